@@ -1,0 +1,210 @@
+// Many rows stream through the device in batches. One long row cannot come back until all of it has
+// arrived, so its head is sorted while its tail uploads, and the two are merged.
+#include "csrc/ops/sort.h"
+
+#include "csrc/ops/lanes.h"
+#include "csrc/ops/rows.h"
+#include "csrc/runtime/device_pool.h"
+
+// Enough batches that filling and draining the pipeline is a small part of the time.
+#define PREFERRED_BATCH_COUNT 8
+
+// A GPU sorts about three times as fast as its link delivers, so a quarter hides the other three.
+#define TAIL_DIVISOR 4
+
+typedef struct {
+    gs_view rows;
+    gs_sorter sorter;
+    size_t head_length; // 0 unless this is one row that is split.
+    gs_batching batching;
+    gs_lanes lanes;
+    size_t scratch_offset;
+    size_t device_bytes;
+} sort_plan;
+
+static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
+    const gs_sorter *sorter = &plan->sorter;
+    const size_t row_length = gs_row_length(&plan->rows);
+    plan->batching = gs_batch_rows(&plan->rows, max_rows);
+    const size_t row_count = plan->batching.rows_per_batch;
+
+    size_t input_width = sorter->codec.key_bytes;
+    size_t output_width = sorter->index_bytes > 0 ? sorter->index_bytes : input_width;
+    if (row_count > 1) { // Repacking swaps the buffers' roles.
+        input_width = output_width = gs_max(input_width, output_width);
+    }
+    size_t scratch_bytes = gs_sorter_scratch_bytes(sorter, row_count, row_length);
+    if (plan->head_length > 0) {
+        const gs_sort_task whole = gs_sorter_task(sorter, 1, row_length);
+        scratch_bytes = gs_max(gs_sorter_scratch_bytes(sorter, 1, plan->head_length),
+                               gs_merge_scratch_bytes(&whole));
+    }
+
+    size_t bytes = 0;
+    const size_t count = row_count * row_length;
+    plan->lanes = gs_lay_out_lanes(&bytes, gs_min(max_lanes, plan->batching.batch_count),
+                                   count * input_width, count * output_width);
+    plan->scratch_offset = gs_workspace_add(&bytes, scratch_bytes);
+    plan->device_bytes = gs_workspace_footprint(bytes);
+}
+
+static size_t preferred_batch_rows(const gs_sort_request *request, const gs_view *rows) {
+    const gs_sort_tuning *tuning = &request->tuning;
+    if (request->in_place) {
+        return gs_row_count(rows);
+    }
+    const size_t row_bytes = gs_row_length(rows) * rows->element_bytes;
+    const size_t even_bytes = gs_view_bytes(rows) / PREFERRED_BATCH_COUNT;
+    const size_t batch_bytes =
+        gs_min(gs_max(even_bytes, tuning->min_batch_bytes), tuning->max_batch_bytes);
+    // Indices are returned in C order, whatever the order of the keys.
+    const bool indices_are_interleaved =
+        request->goal == GS_WANT_INDICES && request->axis != request->keys.ndim - 1;
+    const bool is_interleaved = gs_rows_are_interleaved(rows) || indices_are_interleaved;
+    const size_t min_rows = is_interleaved ? tuning->min_run_bytes / rows->element_bytes : 0;
+    return gs_max(gs_max(batch_bytes / row_bytes, min_rows), 1);
+}
+
+static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) {
+    sort_plan plan = {.rows = gs_row_view(&request->keys, request->axis, &request->keys)};
+    const size_t row_length = gs_row_length(&plan.rows);
+    plan.sorter = gs_choose_sorter(&request->tuning, request->codec, request->goal, row_length);
+    if (plan.rows.ndim == 1 && request->goal != GS_WANT_INDICES && row_length >= TAIL_DIVISOR &&
+        gs_view_bytes(&plan.rows) >= request->tuning.split_min_bytes) {
+        plan.head_length = row_length - row_length / TAIL_DIVISOR;
+    }
+
+    // To fit, give up batch size first and overlap last.
+    lay_out(&plan, preferred_batch_rows(request, &plan.rows), GS_MAX_LANES);
+    while (plan.device_bytes > budget_bytes && plan.batching.rows_per_batch > 1) {
+        lay_out(&plan, gs_ceil_div(plan.batching.rows_per_batch, 2), GS_MAX_LANES);
+    }
+    while (plan.device_bytes > budget_bytes && plan.lanes.count > 1) {
+        lay_out(&plan, 1, plan.lanes.count - 1);
+    }
+    return plan;
+}
+
+gs_plan gs_sort_plan(const gs_sort_request *request, size_t budget_bytes) {
+    const sort_plan plan = make_plan(request, budget_bytes);
+    return (gs_plan){gs_sorter_name(&plan.sorter), plan.device_bytes, plan.batching.batch_count};
+}
+
+typedef struct {
+    sort_plan plan;
+    gs_view result_rows;
+    bool in_place;
+    char *scratch;
+} sort_job;
+
+static gs_status sort_rows(const sort_job *job, gs_pipeline *pipeline, size_t row_count,
+                           size_t row_length, gs_lane buffers) {
+    gs_sort_task task = gs_sorter_task(&job->plan.sorter, row_count, row_length);
+    task.keys = buffers.input;
+    task.result = buffers.output;
+    task.scratch = job->scratch;
+    return gs_sorter_launch(&job->plan.sorter, &task, gs_pipeline_stream(pipeline));
+}
+
+static gs_status sort_split_row(const sort_job *job, gs_pipeline *pipeline, gs_lane lane) {
+    const gs_view *row = &job->plan.rows;
+    const size_t length = gs_row_length(row);
+    const size_t bounds[] = {0, job->plan.head_length, length};
+    gs_ticket tickets[2] = {0};
+    for (int part = 0; part < 2; part++) {
+        gs_view keys = *row;
+        gs_view_narrow(&keys, 0, bounds[part], bounds[part + 1] - bounds[part]);
+        char *device = lane.input + bounds[part] * row->element_bytes;
+        GS_TRY(gs_pipeline_upload(pipeline, &keys, device, 0, &tickets[part]));
+    }
+    for (int part = 0; part < 2; part++) {
+        const size_t offset = bounds[part] * row->element_bytes;
+        GS_TRY(gs_pipeline_await(pipeline, tickets[part]));
+        GS_TRY(sort_rows(job, pipeline, 1, bounds[part + 1] - bounds[part],
+                         (gs_lane){lane.input + offset, lane.output + offset}));
+    }
+
+    gs_sort_task merge = gs_sorter_task(&job->plan.sorter, 1, length);
+    merge.keys = lane.output;
+    merge.result = lane.input;
+    merge.scratch = job->scratch;
+    GS_TRY(gs_cuda(gs_launch_merge(&merge, job->plan.head_length, gs_pipeline_stream(pipeline)),
+                   "start a merge"));
+    gs_ticket download = 0;
+    return gs_pipeline_download(pipeline, &job->result_rows, merge.result, row->element_bytes,
+                                &download);
+}
+
+// Each step reads the lane's input and writes its output, which is then the next step's input.
+static void swap_buffers(gs_lane *lane) {
+    *lane = (gs_lane){.input = lane->output, .output = lane->input};
+}
+
+static gs_status repack(gs_pipeline *pipeline, gs_lane *lane, const gs_layout *layout, size_t count,
+                        size_t element_bytes) {
+    const cudaError_t error = gs_launch_pack(lane->output, lane->input, layout, count,
+                                             element_bytes, gs_pipeline_stream(pipeline));
+    swap_buffers(lane);
+    return gs_cuda(error, "start a transposition");
+}
+
+static gs_crossing crossing_of(const sort_job *job, const gs_view *rows, size_t batch) {
+    const gs_view box = gs_batch_view(rows, &job->plan.batching, batch);
+    return gs_plan_crossing(&box);
+}
+
+static gs_view batch_keys(const void *context, size_t batch) {
+    const sort_job *job = context;
+    return crossing_of(job, &job->plan.rows, batch).host;
+}
+
+static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t batch, gs_lane lane,
+                            gs_ticket *download) {
+    const sort_job *job = context;
+    const gs_crossing in = crossing_of(job, &job->plan.rows, batch);
+    const gs_crossing out = crossing_of(job, &job->result_rows, batch);
+    const size_t count = gs_view_size(&in.host);
+    const size_t row_length = gs_row_length(&job->plan.rows);
+    const size_t index_bytes = job->plan.sorter.index_bytes;
+    const size_t result_width = index_bytes > 0 ? index_bytes : in.host.element_bytes;
+
+    if (in.needs_repacking) {
+        GS_TRY(repack(pipeline, &lane, &in.to_rows, count, in.host.element_bytes));
+    }
+    GS_TRY(sort_rows(job, pipeline, count / row_length, row_length, lane));
+    swap_buffers(&lane);
+    if (out.needs_repacking) {
+        GS_TRY(repack(pipeline, &lane, &out.from_rows, count, result_width));
+    }
+    return gs_pipeline_download(pipeline, &out.host, lane.input, result_width, download);
+}
+
+static gs_status queue_sort(void *argument, gs_pipeline *pipeline, char *workspace) {
+    sort_job *job = argument;
+    const sort_plan *plan = &job->plan;
+    job->scratch = workspace + plan->scratch_offset;
+    if (job->in_place) {
+        gs_pipeline_write_in_place(pipeline);
+    } else {
+        gs_pipeline_expect(pipeline, &job->result_rows);
+    }
+    if (plan->head_length > 0) {
+        return sort_split_row(job, pipeline, gs_lane_for(&plan->lanes, workspace, 0));
+    }
+    const gs_items batches = {plan->batching.batch_count, job, batch_keys, sort_batch};
+    return gs_stream_items(pipeline, &plan->lanes, workspace, &batches);
+}
+
+gs_status gs_sort_run(const gs_sort_request *request, size_t budget_bytes, const gs_view *result,
+                      gs_call *call) {
+    sort_job job = {
+        .plan = make_plan(request, budget_bytes),
+        .result_rows = gs_row_view(result, request->axis, &request->keys),
+        .in_place = request->in_place,
+    };
+    if (job.in_place && job.plan.batching.batch_count > 1) {
+        return gs_fail(GS_FAILED, "rows that go through in batches cannot be sorted in place");
+    }
+    const char *name = request->goal == GS_WANT_INDICES ? "gpusort.argsort" : "gpusort.sort";
+    return gs_call_run(call, &(gs_operation){name, job.plan.device_bytes, queue_sort, &job});
+}

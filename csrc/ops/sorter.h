@@ -1,0 +1,42 @@
+// Chooses the kernels for sorting rows that are on the device, and holds the sorts' tuning.
+#pragma once
+
+#include "csrc/runtime/status.h"
+#include "kernels/sort/launch.h"
+
+// Tests lower these, to reach every path with small arrays.
+typedef struct {
+    size_t radix_min_length;
+    size_t wide_index_min_length;
+    size_t split_min_bytes;
+    size_t min_batch_bytes;
+    size_t max_batch_bytes;
+    size_t min_run_bytes;
+} gs_sort_tuning;
+
+extern const gs_sort_tuning gs_default_sort_tuning;
+
+typedef enum {
+    GS_WANT_KEYS,
+    GS_WANT_STABLE_KEYS,
+    GS_WANT_INDICES,
+} gs_sort_goal;
+
+typedef struct {
+    gs_codec codec;
+    size_t index_bytes; // 0 when the result is keys.
+    bool uses_radix;
+} gs_sorter;
+
+gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
+                           size_t row_length);
+
+const char *gs_sorter_name(const gs_sorter *sorter);
+
+// A task without its buffers.
+gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length);
+
+// Enough for any task of this sorter with no more rows, and none longer.
+size_t gs_sorter_scratch_bytes(const gs_sorter *sorter, size_t row_count, size_t row_length);
+
+gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *task, cudaStream_t stream);

@@ -1,0 +1,51 @@
+// NumPy arrays as views.
+#include "csrc/python/binding.h"
+
+#include "kernels/move/launch.h"
+
+_Static_assert(NPY_MAXDIMS < GS_MAX_DIMS, "an opaque view may add a dimension");
+
+int gs_py_size(PyObject *object, void *size) {
+    *(size_t *)size = PyLong_AsSize_t(object);
+    return !PyErr_Occurred();
+}
+
+static gs_view view_of(PyArrayObject *array) {
+    gs_view view = {
+        .data = PyArray_BYTES(array),
+        .element_bytes = (size_t)PyArray_ITEMSIZE(array),
+        .ndim = PyArray_NDIM(array),
+    };
+    for (int dim = 0; dim < view.ndim; dim++) {
+        view.shape[dim] = (size_t)PyArray_DIM(array, dim);
+        view.strides[dim] = PyArray_STRIDE(array, dim);
+    }
+    return view;
+}
+
+gs_view gs_py_number_view(PyArrayObject *array) {
+    gs_view view = view_of(array);
+    if (PyArray_ISBYTESWAPPED(array)) {
+        view.swap_bytes = PyArray_ISCOMPLEX(array) ? view.element_bytes / 2 : view.element_bytes;
+    }
+    return view;
+}
+
+gs_view gs_py_opaque_view(PyArrayObject *array) {
+    gs_view view = view_of(array);
+    const size_t word_bytes = gs_widest_word_bytes(view.element_bytes);
+    view.shape[view.ndim] = view.element_bytes / word_bytes;
+    view.strides[view.ndim] = (ptrdiff_t)word_bytes;
+    view.ndim++;
+    view.element_bytes = word_bytes;
+    return view;
+}
+
+bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t item_bytes) {
+    if (!PyArray_SAMESHAPE(source, result) || (size_t)PyArray_ITEMSIZE(result) != item_bytes ||
+        PyArray_NBYTES(result) == 0 || PyDataType_REFCHK(PyArray_DESCR(result))) {
+        PyErr_SetString(PyExc_ValueError, "the result array does not match its source");
+        return false;
+    }
+    return PyArray_FailUnlessWriteable(result, "the result array") == 0;
+}

@@ -1,0 +1,69 @@
+// What the files of the binding share. Each adds one family of functions to gpusort._native, whose
+// signatures are in gpusort/_native.pyi. The package checks users' arguments; the checks here only
+// keep a mistake in it from corrupting memory.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gs_numpy_api
+#ifndef GS_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "csrc/ops/plan.h"
+#include "csrc/runtime/call.h"
+
+// Py_RETURN_NONE from Python 3.12's headers takes no reference, which would crash 3.11.
+static inline PyObject *gs_py_none(void) {
+    return Py_NewRef(Py_None);
+}
+
+// Each returns -1 with an exception set on failure.
+int gs_py_add_errors(PyObject *module);
+int gs_py_add_devices(PyObject *module);
+int gs_py_add_memory(PyObject *module);
+int gs_py_add_sort(PyObject *module);
+int gs_py_add_link(PyObject *module);
+
+// errors.c
+
+// Raises the exception for a failed status, and returns NULL.
+PyObject *gs_py_raise(gs_status status);
+
+// arrays.c
+
+// A converter for PyArg_ParseTuple's "O&": a non-negative int into a size_t.
+int gs_py_size(PyObject *object, void *size);
+
+// An array of numbers, which arrive on the device in its byte order.
+gs_view gs_py_number_view(PyArrayObject *array);
+
+// An array of any fixed-size dtype, as plain bytes.
+gs_view gs_py_opaque_view(PyArrayObject *array);
+
+// Whether `result` can be filled from `source`; raises if not. Its item size is `item_bytes`.
+bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t item_bytes);
+
+// calls.c
+
+// A call on a device, during which the GIL is released.
+typedef struct {
+    gs_call call;
+    size_t budget_bytes;
+    bool handles_signals;
+    PyThreadState *thread;
+} gs_py_call;
+
+// A converter for "O&": a gpusort._dispatch.Target into a gs_py_call.
+int gs_py_target(PyObject *object, void *call);
+
+gs_call *gs_py_call_begin(gs_py_call *call);
+
+// Returns the seconds of each phase as a tuple, or raises.
+PyObject *gs_py_call_end(gs_py_call *call, gs_status status);
+
+PyObject *gs_py_plan(gs_plan plan);

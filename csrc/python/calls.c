@@ -1,0 +1,45 @@
+// Running an operation without the GIL, while still answering Ctrl-C.
+#include "csrc/python/binding.h"
+
+int gs_py_target(PyObject *object, void *call) {
+    gs_py_call *target = call;
+    int handles_signals = 0;
+    *target = (gs_py_call){0};
+    const int parsed =
+        PyArg_ParseTuple(object, "iO&O&p", &target->call.device, gs_py_size, &target->budget_bytes,
+                         gs_py_size, &target->call.limit_bytes, &handles_signals);
+    target->handles_signals = handles_signals;
+    return parsed;
+}
+
+static bool signal_handler_raised(void *context) {
+    gs_py_call *call = context;
+    PyEval_RestoreThread(call->thread);
+    const bool raised = PyErr_CheckSignals() < 0;
+    call->thread = PyEval_SaveThread();
+    return raised;
+}
+
+gs_call *gs_py_call_begin(gs_py_call *call) {
+    // Other threads would only wait for the GIL to be told nothing.
+    if (call->handles_signals) {
+        call->call.interrupt = (gs_interrupt){signal_handler_raised, call};
+    }
+    call->thread = PyEval_SaveThread();
+    return &call->call;
+}
+
+PyObject *gs_py_call_end(gs_py_call *call, gs_status status) {
+    PyEval_RestoreThread(call->thread);
+    if (status != GS_OK) {
+        return gs_py_raise(status);
+    }
+    const gs_phases *phases = &call->call.phases;
+    return Py_BuildValue("ddd", phases->upload_seconds, phases->compute_seconds,
+                         phases->download_seconds);
+}
+
+PyObject *gs_py_plan(gs_plan plan) {
+    return Py_BuildValue("sKK", plan.algorithm, (unsigned long long)plan.device_bytes,
+                         (unsigned long long)plan.batch_count);
+}

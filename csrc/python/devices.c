@@ -1,0 +1,80 @@
+// The driver, the devices and the worker threads.
+#include "csrc/python/binding.h"
+
+#include <stdlib.h>
+
+#include "csrc/runtime/driver.h"
+#include "csrc/runtime/workers.h"
+
+static PyObject *start_driver(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    gs_driver_info info = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    const gs_status status = gs_driver_start(&info);
+    PyEval_RestoreThread(thread);
+    if (status != GS_OK) {
+        return gs_py_raise(status);
+    }
+    return Py_BuildValue("ii", info.driver_version, info.device_count);
+}
+
+static PyObject *driver_is_lost(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    return PyBool_FromLong(gs_driver_lost_to_fork());
+}
+
+static PyObject *attribute_dict(const gs_device_info *info) {
+    PyObject *attributes = PyDict_New();
+    for (int i = 0; attributes && i < GS_ATTRIBUTE_COUNT; i++) {
+        PyObject *value = PyLong_FromLong(info->attributes[i].value);
+        if (!value || PyDict_SetItemString(attributes, info->attributes[i].name, value) < 0) {
+            Py_CLEAR(attributes);
+        }
+        Py_XDECREF(value);
+    }
+    return attributes;
+}
+
+static PyObject *describe_device(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int device = 0;
+    if (!PyArg_ParseTuple(arguments, "i", &device)) {
+        return NULL;
+    }
+    gs_device_info info;
+    const gs_status status = gs_device_describe(device, &info);
+    if (status != GS_OK) {
+        return gs_py_raise(status);
+    }
+    return Py_BuildValue("ssy#KN", info.name, info.pci_address, info.uuid,
+                         (Py_ssize_t)sizeof info.uuid, (unsigned long long)info.total_bytes,
+                         attribute_dict(&info));
+}
+
+static PyObject *set_thread_count(PyObject *Py_UNUSED(module), PyObject *argument) {
+    size_t count = 0;
+    if (!gs_py_size(argument, &count)) {
+        return NULL;
+    }
+    gs_workers_set_thread_count(count);
+    return gs_py_none();
+}
+
+// Every call reads this, and a miss in os.environ takes as long as NumPy takes to sort a few keys.
+static PyObject *device_setting(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    const char *setting = getenv("GPUSORT_DEVICE");
+    return setting ? PyUnicode_DecodeFSDefault(setting) : gs_py_none();
+}
+
+static PyMethodDef functions[] = {
+    {"device_setting", device_setting, METH_NOARGS, NULL},
+    {"start_driver", start_driver, METH_NOARGS, NULL},
+    {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},
+    {"describe_device", describe_device, METH_VARARGS, NULL},
+    {"set_thread_count", set_thread_count, METH_O, NULL},
+    {0},
+};
+
+int gs_py_add_devices(PyObject *module) {
+    if (PyModule_AddIntConstant(module, "RUNTIME_VERSION", CUDART_VERSION) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,64 @@
+// Arithmetic on sizes, the clock, and the two things a spinning thread needs.
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+#define GS_KIB ((size_t)1 << 10)
+#define GS_MIB ((size_t)1 << 20)
+#define GS_CACHE_LINE_BYTES 64
+
+static inline size_t gs_min(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t gs_max(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static inline size_t gs_ceil_div(size_t a, size_t b) {
+    return (a + b - 1) / b;
+}
+
+static inline size_t gs_round_up(size_t a, size_t multiple) {
+    return gs_ceil_div(a, multiple) * multiple;
+}
+
+static inline double gs_now_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// Lends the core to its sibling hyperthread for a moment.
+static inline void gs_cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+// Numbered pieces of work that one thread releases and any thread claims, in order.
+typedef struct {
+    alignas(GS_CACHE_LINE_BYTES) atomic_size_t released;
+    alignas(GS_CACHE_LINE_BYTES) atomic_size_t claimed;
+} gs_backlog;
+
+static inline size_t gs_backlog_length(const gs_backlog *backlog) {
+    const size_t claimed = backlog->claimed; // Read first, so that it cannot exceed `released`.
+    return backlog->released - claimed;
+}
+
+static inline bool gs_backlog_claim(gs_backlog *backlog, size_t *piece) {
+    *piece = backlog->claimed;
+    while (*piece < backlog->released) {
+        if (atomic_compare_exchange_weak(&backlog->claimed, piece, *piece + 1)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,87 @@
+// One direction of the link: a queue of transfers that pass, in order, through a pinned ring.
+//
+// Transfers are cut into grains, numbered from the start of the call; grain g uses ring slot
+// g % GS_RING_SLOTS. Each is copied once by a CPU and once by DMA:
+//
+//     upload:    released -> claimed -> copied -> issued -> landed
+//     download:  issued -> landed -> released -> claimed -> copied
+//
+// Any thread claims and copies. All else, and every CUDA call, is the calling thread's, so workers
+// never meet the driver's lock, and many small grains can share one large DMA.
+#pragma once
+
+#include "csrc/runtime/base.h"
+#include "csrc/runtime/staging_copy.h"
+#include "csrc/runtime/status.h"
+
+// Small enough to spread a few MiB over the workers; large enough to dwarf the cost of claiming it.
+#define GS_GRAIN_BYTES (256 * GS_KIB)
+// Holds the DMAs in flight, and as much again for the workers.
+#define GS_RING_SLOTS 128
+#define GS_RING_BYTES (GS_RING_SLOTS * GS_GRAIN_BYTES)
+// Keeps the link busy while the calling thread is launching kernels or copying a grain.
+#define GS_MAX_FLIGHTS 4
+#define GS_MAX_TRANSFERS 8
+
+// A transfer's name: the number of grains up to its end. 0 is complete from the start.
+typedef size_t gs_ticket;
+
+typedef enum { GS_UPLOAD, GS_DOWNLOAD } gs_direction;
+
+typedef struct {
+    gs_view host;
+    char *device;
+    size_t device_element_bytes;
+    size_t device_bytes;
+    size_t first_grain;
+    size_t end_grain;
+    gs_ticket after;     // Upload: the download that must first have left the device.
+    cudaEvent_t written; // Download: the kernels that produce it have finished.
+} gs_transfer;
+
+typedef struct {
+    gs_backlog grains;
+    struct {
+        alignas(GS_CACHE_LINE_BYTES) const gs_transfer *transfer;
+        atomic_size_t copied_end; // The last grain copied here, plus one.
+    } slots[GS_RING_SLOTS];
+
+    gs_direction direction;
+    char *ring;
+    cudaStream_t stream;
+
+    // Every grain below each of these marks has reached that state.
+    size_t queued, copied, issued, landed;
+
+    gs_transfer transfers[GS_MAX_TRANSFERS];
+    size_t first_transfer, end_transfer;
+    struct {
+        cudaEvent_t landing;
+        size_t end_grain;
+    } flights[GS_MAX_FLIGHTS];
+    size_t first_flight, end_flight;
+} gs_channel;
+
+// `channel` starts zeroed. Destroy it after a failed create too.
+gs_status gs_channel_create(gs_channel *channel, gs_direction direction);
+void gs_channel_destroy(gs_channel *channel);
+
+// Forgets all transfers. The stream must be idle and the workers gone.
+void gs_channel_reset(gs_channel *channel);
+
+// The ticket that must be completed before another transfer can be queued.
+gs_ticket gs_channel_blocker(const gs_channel *channel);
+
+// Queues a transfer between `host`, in C order and not empty, and packed device memory.
+gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *device,
+                              size_t device_element_bytes);
+
+// Move grains on as far as is possible without waiting.
+gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);
+gs_status gs_channel_advance_download(gs_channel *channel, bool may_write);
+
+// Makes `stream` wait for a transfer that has been issued.
+gs_status gs_channel_gate_stream(gs_channel *channel, gs_ticket ticket, cudaStream_t stream);
+
+// Any thread: copies one grain, or returns false if none is waiting.
+bool gs_channel_copy_grain(gs_channel *channel);

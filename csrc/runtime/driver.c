@@ -1,0 +1,141 @@
+#include "csrc/runtime/driver.h"
+
+#include <cudaTypedefs.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "csrc/runtime/base.h"
+
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
+static cudaError_t start_error;
+static gs_driver_info driver;
+static atomic_bool lost_to_fork;
+
+// The runtime reports device 0 for a thread that has none, and restoring that would create a
+// context there. So the driver's own calls save and restore, found at run time: linking to them
+// would break the import on machines without a driver.
+static PFN_cuCtxGetCurrent_v4000 get_context;
+static PFN_cuCtxSetCurrent_v4000 set_context;
+
+static void note_fork(void) {
+    lost_to_fork = true;
+}
+
+static cudaError_t find_in_driver(const char *symbol, void *function_pointer) {
+    return cudaGetDriverEntryPointByVersion(symbol, (void **)function_pointer, 4000,
+                                            cudaEnableDefault, NULL);
+}
+
+static void start(void) {
+    (void)cudaDriverGetVersion(&driver.driver_version);
+    if (driver.driver_version == 0) {
+        return;
+    }
+    pthread_atfork(NULL, NULL, note_fork);
+
+    int count = 0;
+    cudaError_t error = cudaGetDeviceCount(&count);
+    if (error == cudaSuccess) {
+        error = find_in_driver("cuCtxGetCurrent", (void *)&get_context);
+    }
+    if (error == cudaSuccess) {
+        error = find_in_driver("cuCtxSetCurrent", (void *)&set_context);
+    }
+    if (error == cudaSuccess) {
+        driver.device_count = count < GS_MAX_DEVICES ? count : GS_MAX_DEVICES;
+    } else if (error != cudaErrorNoDevice && error != cudaErrorInsufficientDriver) {
+        start_error = error;
+    }
+}
+
+bool gs_driver_lost_to_fork(void) {
+    return lost_to_fork;
+}
+
+gs_status gs_driver_start(gs_driver_info *info) {
+    if (lost_to_fork) {
+        return gs_fail(GS_UNAVAILABLE,
+                       "CUDA does not survive fork, and this process's parent had used it; start "
+                       "worker processes with multiprocessing's 'spawn' method");
+    }
+    pthread_once(&start_once, start);
+    *info = driver;
+    return gs_cuda(start_error, "start") == GS_OK ? GS_OK : GS_UNAVAILABLE;
+}
+
+static gs_status check_device(int device) {
+    gs_driver_info info = {0};
+    GS_TRY(gs_driver_start(&info));
+    if (device < 0 || device >= info.device_count) {
+        return gs_fail(GS_UNAVAILABLE, "there is no cuda:%d", device);
+    }
+    return GS_OK;
+}
+
+static const struct {
+    const char *name;
+    enum cudaDeviceAttr key;
+} attributes[] = {
+    {"capability_major", cudaDevAttrComputeCapabilityMajor},
+    {"capability_minor", cudaDevAttrComputeCapabilityMinor},
+    {"multiprocessors", cudaDevAttrMultiProcessorCount},
+    {"clock_khz", cudaDevAttrClockRate},
+    {"memory_clock_khz", cudaDevAttrMemoryClockRate},
+    {"memory_bus_bits", cudaDevAttrGlobalMemoryBusWidth},
+    {"l2_cache_bytes", cudaDevAttrL2CacheSize},
+    {"shared_bytes_per_block", cudaDevAttrMaxSharedMemoryPerBlock},
+    {"shared_bytes_per_block_opt_in", cudaDevAttrMaxSharedMemoryPerBlockOptin},
+    {"shared_bytes_per_multiprocessor", cudaDevAttrMaxSharedMemoryPerMultiprocessor},
+    {"registers_per_block", cudaDevAttrMaxRegistersPerBlock},
+    {"registers_per_multiprocessor", cudaDevAttrMaxRegistersPerMultiprocessor},
+    {"warp_size", cudaDevAttrWarpSize},
+    {"max_threads_per_block", cudaDevAttrMaxThreadsPerBlock},
+    {"max_threads_per_multiprocessor", cudaDevAttrMaxThreadsPerMultiProcessor},
+    {"max_block_x", cudaDevAttrMaxBlockDimX},
+    {"max_block_y", cudaDevAttrMaxBlockDimY},
+    {"max_block_z", cudaDevAttrMaxBlockDimZ},
+    {"max_grid_x", cudaDevAttrMaxGridDimX},
+    {"max_grid_y", cudaDevAttrMaxGridDimY},
+    {"max_grid_z", cudaDevAttrMaxGridDimZ},
+    {"copy_engines", cudaDevAttrAsyncEngineCount},
+    {"ecc", cudaDevAttrEccEnabled},
+    {"kernel_time_limit", cudaDevAttrKernelExecTimeout},
+    {"compute_mode", cudaDevAttrComputeMode},
+};
+_Static_assert(sizeof attributes / sizeof *attributes == GS_ATTRIBUTE_COUNT, "one entry each");
+
+gs_status gs_device_describe(int device, gs_device_info *info) {
+    GS_TRY(check_device(device));
+    struct cudaDeviceProp properties;
+    GS_TRY(gs_cuda(cudaGetDeviceProperties(&properties, device), "describe the device"));
+    memcpy(info->name, properties.name, sizeof info->name);
+    memcpy(info->uuid, properties.uuid.bytes, sizeof info->uuid);
+    (void)snprintf(info->pci_address, sizeof info->pci_address, "%04x:%02x:%02x.0",
+                   (unsigned)properties.pciDomainID, (unsigned)properties.pciBusID,
+                   (unsigned)properties.pciDeviceID);
+    info->total_bytes = properties.totalGlobalMem;
+    for (int i = 0; i < GS_ATTRIBUTE_COUNT; i++) {
+        info->attributes[i].name = attributes[i].name;
+        GS_TRY(
+            gs_cuda(cudaDeviceGetAttribute(&info->attributes[i].value, attributes[i].key, device),
+                    "describe the device"));
+    }
+    return GS_OK;
+}
+
+gs_status gs_device_enter(int device, gs_saved_context *saved) {
+    GS_TRY(check_device(device));
+    if (get_context(saved) != CUDA_SUCCESS) {
+        *saved = NULL;
+    }
+    if (gs_cuda(cudaSetDevice(device), "open the device") != GS_OK) {
+        gs_device_leave(*saved);
+        return GS_UNAVAILABLE;
+    }
+    return GS_OK;
+}
+
+void gs_device_leave(gs_saved_context saved) {
+    (void)set_context(saved);
+}

@@ -1,0 +1,44 @@
+// Starting CUDA, asking it about devices, and borrowing a device for the calling thread.
+// Nothing here runs at import, so a process may fork or set CUDA_VISIBLE_DEVICES until first use.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "csrc/runtime/status.h"
+
+#define GS_MAX_DEVICES 64
+
+typedef struct {
+    int driver_version; // 1000 * major + 10 * minor, or 0 with no driver.
+    int device_count;   // 0 when the driver is missing or too old, or sees no device.
+} gs_driver_info;
+
+// Starts CUDA, but creates no context.
+gs_status gs_driver_start(gs_driver_info *info);
+
+// True in the child of a process that had started CUDA. No CUDA call is safe there.
+bool gs_driver_lost_to_fork(void);
+
+#define GS_ATTRIBUTE_COUNT 25
+
+typedef struct {
+    char name[256];
+    char pci_address[32];
+    unsigned char uuid[16];
+    size_t total_bytes;
+    struct {
+        const char *name;
+        int value;
+    } attributes[GS_ATTRIBUTE_COUNT];
+} gs_device_info;
+
+// Creates no context.
+gs_status gs_device_describe(int device, gs_device_info *info);
+
+// The context that was current before gs_device_enter.
+typedef struct CUctx_st *gs_saved_context;
+
+// Makes `device` current on this thread. After a success, undo it with gs_device_leave.
+gs_status gs_device_enter(int device, gs_saved_context *saved);
+void gs_device_leave(gs_saved_context saved);

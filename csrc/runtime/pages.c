@@ -1,0 +1,30 @@
+#include "csrc/runtime/pages.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t gs_page_bytes(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+char *gs_pages_map(size_t prefix_bytes, size_t bytes) {
+    const size_t padded_bytes = prefix_bytes + bytes + GS_HUGE_PAGE_BYTES;
+    char *start =
+        mmap(NULL, padded_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        return NULL;
+    }
+    const size_t lead_bytes = -((uintptr_t)start + prefix_bytes) % GS_HUGE_PAGE_BYTES;
+    char *boundary = start + lead_bytes + prefix_bytes;
+    if (lead_bytes > 0) {
+        munmap(start, lead_bytes);
+    }
+    munmap(boundary + bytes, GS_HUGE_PAGE_BYTES - lead_bytes);
+    madvise(boundary - prefix_bytes, prefix_bytes + bytes, MADV_HUGEPAGE); // Only a hint.
+    return boundary;
+}
+
+void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes) {
+    munmap(boundary - prefix_bytes, prefix_bytes + bytes);
+}

@@ -1,0 +1,16 @@
+// Private memory straight from the kernel, aligned so that it can be backed by huge pages, which
+// fault in more than twice as fast as small ones.
+#pragma once
+
+#include <stddef.h>
+
+#include "csrc/runtime/base.h"
+
+#define GS_HUGE_PAGE_BYTES (2 * GS_MIB)
+
+size_t gs_page_bytes(void);
+
+// Maps `bytes` of zeros at a huge-page boundary, and `prefix_bytes` more just before them. Both are
+// multiples of the page size. Returns the boundary, or NULL when out of memory.
+char *gs_pages_map(size_t prefix_bytes, size_t bytes);
+void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes);

@@ -1,0 +1,227 @@
+#include "csrc/runtime/pipeline.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "csrc/runtime/prefault.h"
+#include "csrc/runtime/workers.h"
+
+// Long enough for a worker to stay awake through the sort of a few million keys.
+#define WORKER_PATIENCE_SECONDS 500e-6
+// After this long without progress the calling thread naps between polls, at little relative cost.
+#define CALLER_PATIENCE_SECONDS 2e-3
+#define NAP_NANOSECONDS 20000
+// About a microsecond of spinning between looks at the clock and offers to yield the core.
+#define SPINS_PER_YIELD 32
+// A worker is woken only if it will find this many grains: the caller copies one while it wakes.
+#define GRAINS_PER_WORKER 2
+
+struct gs_pipeline {
+    gs_channel uploads;
+    gs_channel downloads;
+    gs_prefault prefault;
+    gs_team team;
+    atomic_bool is_ending;
+    cudaStream_t stream;
+
+    gs_interrupt interrupt;
+    bool writes_in_place;
+    double next_interrupt_check;
+    double began_at, uploaded_at, computed_at;
+};
+
+static bool do_one_piece(gs_pipeline *pipeline) {
+    return gs_channel_copy_grain(&pipeline->uploads) ||
+           gs_channel_copy_grain(&pipeline->downloads) || gs_prefault_step(&pipeline->prefault);
+}
+
+static size_t waiting_pieces(const gs_pipeline *pipeline) {
+    return gs_backlog_length(&pipeline->uploads.grains) +
+           gs_backlog_length(&pipeline->downloads.grains) +
+           gs_backlog_length(&pipeline->prefault.pieces);
+}
+
+// Returns false if the call ends, or nothing comes for a while.
+static bool await_piece(const gs_pipeline *pipeline) {
+    const double deadline = gs_now_seconds() + WORKER_PATIENCE_SECONDS;
+    do {
+        for (int spin = 0; spin < SPINS_PER_YIELD; spin++) {
+            if (pipeline->is_ending) {
+                return false;
+            }
+            if (waiting_pieces(pipeline) > 0) {
+                return true;
+            }
+            gs_cpu_relax();
+        }
+        sched_yield();
+    } while (gs_now_seconds() < deadline);
+    return false;
+}
+
+static void work(void *argument) {
+    gs_pipeline *pipeline = argument;
+    while (!pipeline->is_ending && (do_one_piece(pipeline) || await_piece(pipeline))) {
+    }
+}
+
+static gs_status create_parts(gs_pipeline *pipeline) {
+    GS_TRY(gs_channel_create(&pipeline->uploads, GS_UPLOAD));
+    GS_TRY(gs_channel_create(&pipeline->downloads, GS_DOWNLOAD));
+    return gs_cuda(cudaStreamCreateWithFlags(&pipeline->stream, cudaStreamNonBlocking),
+                   "create a stream");
+}
+
+gs_status gs_pipeline_create(gs_pipeline **pipeline) {
+    gs_pipeline *created = aligned_alloc(alignof(gs_pipeline), sizeof *created);
+    if (!created) {
+        return gs_fail(GS_UNAVAILABLE, "there is no host memory left for the transfer pipeline");
+    }
+    memset(created, 0, sizeof *created);
+    created->team.work = work;
+    created->team.argument = created;
+    const gs_status status = create_parts(created);
+    if (status == GS_OK) {
+        *pipeline = created;
+    } else {
+        gs_channel_destroy(&created->uploads);
+        gs_channel_destroy(&created->downloads);
+        free(created);
+    }
+    return status;
+}
+
+void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt) {
+    gs_channel_reset(&pipeline->uploads);
+    gs_channel_reset(&pipeline->downloads);
+    gs_prefault_reset(&pipeline->prefault);
+    pipeline->is_ending = false;
+    pipeline->interrupt = interrupt;
+    pipeline->writes_in_place = false;
+    pipeline->began_at = pipeline->uploaded_at = pipeline->computed_at = gs_now_seconds();
+    pipeline->next_interrupt_check = pipeline->began_at + GS_INTERRUPT_SECONDS;
+}
+
+static gs_status check_interrupt(gs_pipeline *pipeline, double now) {
+    const bool is_committed = pipeline->writes_in_place && pipeline->downloads.grains.released > 0;
+    if (now < pipeline->next_interrupt_check || is_committed || !pipeline->interrupt.is_requested) {
+        return GS_OK;
+    }
+    pipeline->next_interrupt_check = now + GS_INTERRUPT_SECONDS;
+    if (pipeline->interrupt.is_requested(pipeline->interrupt.context)) {
+        return gs_fail(GS_INTERRUPTED, "the call was interrupted");
+    }
+    return GS_OK;
+}
+
+// One round of the calling thread's duties. It never waits.
+static gs_status advance(gs_pipeline *pipeline) {
+    gs_channel *uploads = &pipeline->uploads;
+    gs_channel *downloads = &pipeline->downloads;
+    const size_t uploaded = uploads->landed;
+    const size_t downloaded = downloads->landed;
+    GS_TRY(gs_channel_advance_upload(uploads, downloads->landed));
+    GS_TRY(gs_channel_advance_download(downloads, gs_prefault_is_done(&pipeline->prefault)));
+    gs_team_grow(&pipeline->team, waiting_pieces(pipeline) / GRAINS_PER_WORKER);
+
+    const double now = gs_now_seconds();
+    if (uploads->landed > uploaded) {
+        pipeline->uploaded_at = pipeline->computed_at = now;
+    } else if (downloads->landed > downloaded && pipeline->computed_at == pipeline->uploaded_at) {
+        pipeline->computed_at = now;
+    }
+    return check_interrupt(pipeline, now);
+}
+
+// Runs the pipeline until `*mark`, one of a channel's counters, reaches `ticket`.
+static gs_status drive_until(gs_pipeline *pipeline, const size_t *mark, gs_ticket ticket) {
+    double busy_at = gs_now_seconds();
+    while (*mark < ticket) {
+        const size_t landed = pipeline->uploads.landed + pipeline->downloads.landed;
+        GS_TRY(advance(pipeline));
+        if (*mark >= ticket) {
+            break;
+        }
+        // A page fault can take long enough to starve the link, so it is left to the workers until
+        // a download is held up by it.
+        const bool worked =
+            gs_channel_copy_grain(&pipeline->uploads) ||
+            gs_channel_copy_grain(&pipeline->downloads) ||
+            (pipeline->downloads.landed > 0 && gs_prefault_step(&pipeline->prefault));
+        if (worked || pipeline->uploads.landed + pipeline->downloads.landed > landed) {
+            busy_at = gs_now_seconds();
+        } else if (gs_now_seconds() - busy_at < CALLER_PATIENCE_SECONDS) {
+            sched_yield();
+        } else {
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        }
+    }
+    return GS_OK;
+}
+
+static gs_status complete(gs_pipeline *pipeline, const gs_channel *channel, gs_ticket ticket) {
+    const size_t *last_stage =
+        channel->direction == GS_UPLOAD ? &channel->landed : &channel->copied;
+    return drive_until(pipeline, last_stage, ticket);
+}
+
+gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *phases) {
+    if (status == GS_OK) {
+        status = complete(pipeline, &pipeline->uploads, pipeline->uploads.queued);
+    }
+    if (status == GS_OK) {
+        status = complete(pipeline, &pipeline->downloads, pipeline->downloads.queued);
+    }
+    pipeline->is_ending = true;
+    cudaStream_t streams[] = {pipeline->uploads.stream, pipeline->stream,
+                              pipeline->downloads.stream};
+    for (size_t i = 0; i < sizeof streams / sizeof *streams; i++) {
+        const cudaError_t error = cudaStreamSynchronize(streams[i]);
+        if (status == GS_OK) {
+            status = gs_cuda(error, "finish its work");
+        }
+    }
+    (void)cudaGetLastError();
+    gs_team_disband(&pipeline->team);
+    phases->upload_seconds = pipeline->uploaded_at - pipeline->began_at;
+    phases->compute_seconds = pipeline->computed_at - pipeline->uploaded_at;
+    phases->download_seconds = gs_now_seconds() - pipeline->computed_at;
+    return status;
+}
+
+cudaStream_t gs_pipeline_stream(const gs_pipeline *pipeline) {
+    return pipeline->stream;
+}
+
+void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result) {
+    gs_prefault_add(&pipeline->prefault, result);
+}
+
+void gs_pipeline_write_in_place(gs_pipeline *pipeline) {
+    pipeline->writes_in_place = true;
+}
+
+gs_status gs_pipeline_upload(gs_pipeline *pipeline, const gs_view *host, void *device,
+                             gs_ticket after, gs_ticket *upload) {
+    gs_channel *channel = &pipeline->uploads;
+    GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
+    gs_transfer *transfer = gs_channel_queue(channel, host, device, host->element_bytes);
+    transfer->after = after;
+    *upload = transfer->end_grain;
+    return GS_OK;
+}
+
+gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload) {
+    GS_TRY(drive_until(pipeline, &pipeline->uploads.issued, upload));
+    return gs_channel_gate_stream(&pipeline->uploads, upload, pipeline->stream);
+}
+
+gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
+                               size_t device_element_bytes, gs_ticket *download) {
+    gs_channel *channel = &pipeline->downloads;
+    GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
+    gs_transfer *transfer = gs_channel_queue(channel, host, device, device_element_bytes);
+    *download = transfer->end_grain;
+    return gs_cuda(cudaEventRecord(transfer->written, pipeline->stream), "record an event");
+}

@@ -1,0 +1,55 @@
+// Overlaps upload, compute and download for one call at a time, in fixed pinned memory.
+//
+// An operation is straight-line code: queue uploads, await one, launch kernels on the pipeline's
+// stream, queue a download, and so on. Whenever it waits, its thread drives both directions of the
+// link and copies alongside the workers.
+#pragma once
+
+#include "csrc/runtime/channel.h"
+
+typedef struct gs_pipeline gs_pipeline;
+
+// Asked every GS_INTERRUPT_SECONDS of waiting whether to give up. `is_requested` may be NULL.
+typedef struct {
+    bool (*is_requested)(void *context);
+    void *context;
+} gs_interrupt;
+
+#define GS_INTERRUPT_SECONDS 0.05
+
+// Consecutive stretches of a call's time. Each includes whatever it overlaps.
+typedef struct {
+    double upload_seconds;   // Until the last input is on the device.
+    double compute_seconds;  // From then until output next arrives.
+    double download_seconds; // From then until the last output is in place.
+} gs_phases;
+
+// For the runtime. The pipeline's device must be current in all that follows.
+
+gs_status gs_pipeline_create(gs_pipeline **pipeline);
+void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt);
+// Completes all transfers if `status` is GS_OK, and abandons them otherwise. Either way, no thread
+// and no stream touches the call's memory afterwards.
+gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *phases);
+
+// For operations. Views are not empty, and travel in C order.
+
+cudaStream_t gs_pipeline_stream(const gs_pipeline *pipeline);
+
+// Announces a result early, so that idle workers can fault in its pages.
+void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result);
+
+// Declares that downloads overwrite the input: once one has begun, interrupts must wait.
+void gs_pipeline_write_in_place(gs_pipeline *pipeline);
+
+// Queues an upload. `device` is not written until the download `after` has left the device.
+gs_status gs_pipeline_upload(gs_pipeline *pipeline, const gs_view *host, void *device,
+                             gs_ticket after, gs_ticket *upload);
+
+// Kernels launched after this returns see the upload, and all earlier ones.
+gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
+
+// Queues a download of what the kernels launched so far leave at `device`. If that is uint32 and
+// `host` is int64, it is widened.
+gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
+                               size_t device_element_bytes, gs_ticket *download);

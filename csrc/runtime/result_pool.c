@@ -1,0 +1,141 @@
+#include "csrc/runtime/result_pool.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "csrc/runtime/pages.h"
+
+// Enough for the results of a few calls; it keeps a run over many sizes from hoarding.
+#define MAX_IDLE_BUFFERS 16
+
+// A buffer serves a smaller result only if it wastes no more than this fraction of it.
+#define WASTE_DIVISOR 4
+
+static pthread_once_t fork_handlers_once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char *idle[MAX_IDLE_BUFFERS]; // Oldest first.
+static size_t idle_count;
+static size_t idle_bytes;
+static size_t limit_bytes;
+
+// A buffer's capacity is stored at the end of one extra page in front of it.
+static size_t *capacity_of(void *data) {
+    return (size_t *)data - 1;
+}
+
+size_t gs_result_capacity(void *data) {
+    return *capacity_of(data);
+}
+
+static void unmap(char *data) {
+    gs_pages_unmap(data, gs_page_bytes(), *capacity_of(data));
+}
+
+static char *remove_idle(size_t position) {
+    char *data = idle[position];
+    idle_count--;
+    idle_bytes -= *capacity_of(data);
+    memmove((void *)&idle[position], (void *)&idle[position + 1],
+            (idle_count - position) * sizeof *idle);
+    return data;
+}
+
+static void evict_down_to(size_t count, size_t bytes) {
+    while (idle_count > count || idle_bytes > bytes) {
+        unmap(remove_idle(0));
+    }
+}
+
+static void unlock_pool(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void lock_before_fork(void) {
+    pthread_mutex_lock(&lock);
+}
+
+// The child has no use for the idle buffers, and would only keep a second copy of them alive.
+static void unlock_in_child(void) {
+    evict_down_to(0, 0);
+    unlock_pool();
+}
+
+static void install_fork_handlers(void) {
+    pthread_atfork(lock_before_fork, unlock_pool, unlock_in_child);
+}
+
+static void lock_pool(void) {
+    pthread_once(&fork_handlers_once, install_fork_handlers);
+    pthread_mutex_lock(&lock);
+}
+
+static char *take_idle(size_t bytes) {
+    char *data = NULL;
+    lock_pool();
+    for (size_t position = idle_count; position-- > 0 && !data;) {
+        const size_t capacity = *capacity_of(idle[position]);
+        if (capacity >= bytes && capacity - bytes <= bytes / WASTE_DIVISOR) {
+            data = remove_idle(position);
+        }
+    }
+    unlock_pool();
+    return data;
+}
+
+void *gs_result_allocate(size_t bytes, bool *is_zeroed) {
+    const size_t capacity = gs_round_up(gs_max(bytes, 1), gs_page_bytes());
+    char *data = take_idle(capacity);
+    if (is_zeroed) {
+        *is_zeroed = !data;
+    }
+    if (data) {
+        return data;
+    }
+    data = gs_pages_map(gs_page_bytes(), capacity);
+    if (!data) {
+        gs_results_empty_cache();
+        data = gs_pages_map(gs_page_bytes(), capacity);
+    }
+    if (data) {
+        *capacity_of(data) = capacity;
+    }
+    return data;
+}
+
+void gs_result_free(void *data) {
+    if (!data) {
+        return;
+    }
+    const size_t capacity = *capacity_of(data);
+    lock_pool();
+    const bool is_kept = capacity <= limit_bytes;
+    if (is_kept) {
+        evict_down_to(MAX_IDLE_BUFFERS - 1, limit_bytes - capacity);
+        idle[idle_count++] = data;
+        idle_bytes += capacity;
+    }
+    unlock_pool();
+    if (!is_kept) {
+        unmap(data);
+    }
+}
+
+void gs_results_set_cache_limit(size_t bytes) {
+    lock_pool();
+    limit_bytes = bytes;
+    evict_down_to(MAX_IDLE_BUFFERS, bytes);
+    unlock_pool();
+}
+
+size_t gs_results_cached_bytes(void) {
+    lock_pool();
+    const size_t bytes = idle_bytes;
+    unlock_pool();
+    return bytes;
+}
+
+void gs_results_empty_cache(void) {
+    lock_pool();
+    evict_down_to(0, 0);
+    unlock_pool();
+}

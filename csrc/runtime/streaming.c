@@ -1,0 +1,73 @@
+#include "csrc/runtime/streaming.h"
+
+#include <string.h>
+
+#include "csrc/runtime/base.h"
+
+#define LINE_BYTES GS_CACHE_LINE_BYTES
+#define INDICES_PER_LINE (LINE_BYTES / sizeof(int64_t))
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+static bool can_stream(void) {
+    return __builtin_cpu_supports("avx2");
+}
+
+__attribute__((target("avx2"))) static void copy_lines(char *to, const char *from, size_t lines) {
+    for (size_t i = 0; i < 2 * lines; i++) {
+        _mm256_stream_si256((__m256i *)to + i, _mm256_loadu_si256((const __m256i_u *)from + i));
+    }
+}
+
+__attribute__((target("avx2"))) static void widen_lines(int64_t *to, const uint32_t *from,
+                                                        size_t lines) {
+    for (size_t i = 0; i < 2 * lines; i++) {
+        const __m128i narrow = _mm_loadu_si128((const __m128i_u *)from + i);
+        _mm256_stream_si256((__m256i *)to + i, _mm256_cvtepu32_epi64(narrow));
+    }
+}
+
+void gs_stream_fence(void) {
+    _mm_sfence();
+}
+#else
+#define can_stream() false
+#define copy_lines(to, from, lines) ((void)0)
+#define widen_lines(to, from, lines) ((void)0)
+
+void gs_stream_fence(void) {}
+#endif
+
+// Only whole cache lines are streamed: a partly written one costs more than it saves.
+static size_t bytes_before_line(const void *address) {
+    return -(uintptr_t)address % LINE_BYTES;
+}
+
+void gs_stream_copy(char *to, const char *from, size_t bytes) {
+    const size_t head = gs_min(bytes, bytes_before_line(to));
+    const size_t lines = can_stream() ? (bytes - head) / LINE_BYTES : 0;
+    const size_t tail = head + lines * LINE_BYTES;
+    memcpy(to, from, head);
+    if (lines > 0) {
+        copy_lines(to + head, from + head, lines);
+    }
+    memcpy(to + tail, from + tail, bytes - tail);
+}
+
+static void widen(int64_t *to, const uint32_t *from, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        to[i] = from[i];
+    }
+}
+
+void gs_stream_widen(int64_t *to, const uint32_t *from, size_t count) {
+    const size_t head = gs_min(count, bytes_before_line(to) / sizeof *to);
+    const size_t lines = can_stream() ? (count - head) / INDICES_PER_LINE : 0;
+    const size_t tail = head + lines * INDICES_PER_LINE;
+    widen(to, from, head);
+    if (lines > 0) {
+        widen_lines(to + head, from + head, lines);
+    }
+    widen(to + tail, from + tail, count - tail);
+}

@@ -1,0 +1,87 @@
+#include "csrc/runtime/view.h"
+
+#include <stdint.h>
+
+size_t gs_view_size(const gs_view *view) {
+    size_t size = 1;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        size *= view->shape[dim];
+    }
+    return size;
+}
+
+size_t gs_view_bytes(const gs_view *view) {
+    return gs_view_size(view) * view->element_bytes;
+}
+
+void gs_view_narrow(gs_view *view, int dim, size_t first, size_t length) {
+    view->data += (ptrdiff_t)first * view->strides[dim];
+    view->shape[dim] = length;
+}
+
+gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim) {
+    gs_view result = *view;
+    result.ndim = ndim;
+    for (int dim = 0; dim < ndim; dim++) {
+        result.shape[dim] = view->shape[order[dim]];
+        result.strides[dim] = view->strides[order[dim]];
+    }
+    return result;
+}
+
+// A broadcast dimension counts as the slowest, which keeps runs of real neighbours together.
+static ptrdiff_t slowness(const gs_view *view, int dim) {
+    const ptrdiff_t stride = view->strides[dim];
+    if (stride == 0) {
+        return PTRDIFF_MAX;
+    }
+    return stride < 0 ? -stride : stride;
+}
+
+int gs_view_memory_order(const gs_view *view, int *order) {
+    int count = 0;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        if (view->shape[dim] > 1) {
+            int place = count++;
+            for (; place > 0 && slowness(view, order[place - 1]) < slowness(view, dim); place--) {
+                order[place] = order[place - 1];
+            }
+            order[place] = dim;
+        }
+    }
+    return count;
+}
+
+gs_view gs_view_collapsed(const gs_view *view) {
+    gs_view result = *view;
+    int last = 0;
+    result.shape[0] = 1;
+    result.strides[0] = (ptrdiff_t)view->element_bytes;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        const size_t length = view->shape[dim];
+        if (length == 1) {
+            continue;
+        }
+        if (result.shape[last] == 1 ||
+            result.strides[last] == view->strides[dim] * (ptrdiff_t)length) {
+            result.shape[last] *= length;
+        } else {
+            result.shape[++last] = length;
+        }
+        result.strides[last] = view->strides[dim];
+    }
+    result.ndim = last + 1;
+    return result;
+}
+
+bool gs_view_is_dense(const gs_view *view) {
+    int order[GS_MAX_DIMS];
+    ptrdiff_t expected_stride = (ptrdiff_t)view->element_bytes;
+    for (int i = gs_view_memory_order(view, order); i-- > 0;) {
+        if (view->strides[order[i]] != expected_stride) {
+            return false;
+        }
+        expected_stride *= (ptrdiff_t)view->shape[order[i]];
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+// A strided array in host memory, as NumPy describes one. Nothing need be aligned.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// NumPy's 64, and one for the parts of an element that is wider than any machine word.
+#define GS_MAX_DIMS 65
+
+typedef struct {
+    char *data;
+    size_t element_bytes; // 1, 2, 4, 8 or 16.
+    size_t swap_bytes;    // Each word of this width is in the other byte order; 0 if native.
+    int ndim;
+    size_t shape[GS_MAX_DIMS];
+    ptrdiff_t strides[GS_MAX_DIMS]; // In bytes. Zero and negative are allowed.
+} gs_view;
+
+size_t gs_view_size(const gs_view *view);
+size_t gs_view_bytes(const gs_view *view);
+
+// Keeps `length` entries of dimension `dim`, from `first` on.
+void gs_view_narrow(gs_view *view, int dim, size_t first, size_t length);
+
+// Dimension i of the result is dimension order[i] of `view`. Those of length 1 may be left out.
+gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim);
+
+// Lists the dimensions longer than 1, from the slowest in memory to the fastest. Returns how many.
+int gs_view_memory_order(const gs_view *view, int *order);
+
+// The same elements in the same order, in as few dimensions as possible, and at least one.
+gs_view gs_view_collapsed(const gs_view *view);
+
+// Whether the elements fill the gs_view_bytes at `data`, in some order.
+bool gs_view_is_dense(const gs_view *view);

@@ -1,0 +1,104 @@
+// What all launchers share: words by width, and the shape of an elementwise launch.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#define GS_CUDA_TRY(expression)                                                                    \
+    do {                                                                                           \
+        const cudaError_t gs_tried = (expression);                                                 \
+        if (gs_tried != cudaSuccess) {                                                             \
+            return gs_tried;                                                                       \
+        }                                                                                          \
+    } while (0)
+
+namespace gs {
+
+using uint128_t = __uint128_t;
+
+template <typename T>
+__host__ __device__ constexpr T ceil_div(T a, T b) {
+    return (a + b - 1) / b;
+}
+
+template <typename T>
+__host__ __device__ constexpr T lesser(T a, T b) {
+    return b < a ? b : a;
+}
+
+// Calls `launch` with an unsigned word of the given width, whose type selects the kernel.
+template <size_t max_bytes = 16, typename Launch>
+cudaError_t with_word(size_t bytes, Launch launch) {
+    switch (bytes) {
+    case 1:
+        return launch(uint8_t{});
+    case 2:
+        return launch(uint16_t{});
+    case 4:
+        return launch(uint32_t{});
+    case 8:
+        return launch(uint64_t{});
+    default:
+        if constexpr (max_bytes == 16) {
+            return launch(uint128_t{});
+        } else {
+            return cudaErrorInvalidValue;
+        }
+    }
+}
+
+// Positions within a row: uint32, or uint64 where a row is too long for that.
+struct Indices {
+    void *data;
+    size_t index_bytes;
+
+    __device__ size_t load(size_t i) const {
+        return index_bytes == 4 ? static_cast<const uint32_t *>(data)[i]
+                                : static_cast<const uint64_t *>(data)[i];
+    }
+
+    __device__ void store(size_t i, size_t index) const {
+        if (index_bytes == 4) {
+            static_cast<uint32_t *>(data)[i] = static_cast<uint32_t>(index);
+        } else {
+            static_cast<uint64_t *>(data)[i] = index;
+        }
+    }
+};
+
+constexpr unsigned transform_threads = 256;
+// Enough loads in flight, per thread, to reach the memory's bandwidth with 4-byte elements.
+constexpr unsigned transform_unroll = 4;
+
+// to[i] = produce(i). All of a thread's loads come before its stores, so that they overlap even
+// though `to` may be what `produce` reads.
+template <typename Word, typename Produce>
+__global__ void __launch_bounds__(transform_threads)
+    transform_kernel(Word *to, size_t count, const __grid_constant__ Produce produce) {
+    const size_t first = size_t{blockIdx.x} * transform_threads * transform_unroll + threadIdx.x;
+    Word words[transform_unroll] = {};
+#pragma unroll
+    for (size_t k = 0; k < transform_unroll; k++) {
+        if (first + k * transform_threads < count) {
+            words[k] = produce(first + k * transform_threads);
+        }
+    }
+#pragma unroll
+    for (size_t k = 0; k < transform_unroll; k++) {
+        if (first + k * transform_threads < count) {
+            to[first + k * transform_threads] = words[k];
+        }
+    }
+}
+
+template <typename Word, typename Produce>
+cudaError_t transform(Word *to, size_t count, const Produce &produce, cudaStream_t stream) {
+    const size_t blocks = ceil_div(count, size_t{transform_threads} * transform_unroll);
+    transform_kernel<<<static_cast<unsigned>(blocks), transform_threads, 0, stream>>>(to, count,
+                                                                                      produce);
+    return cudaGetLastError();
+}
+
+} // namespace gs

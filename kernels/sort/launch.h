@@ -1,0 +1,74 @@
+// The sort launchers. They queue work on a stream, and never allocate or wait. Their scratch sizes
+// are plain arithmetic, so that a call can be planned without a GPU.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/sort/codec.h"
+
+GS_BEGIN_C
+
+// Sorts each row of a packed array. Neither size is zero.
+typedef struct {
+    gs_codec codec;
+    size_t row_count;
+    size_t row_length;
+    size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
+    void *keys;         // Clobbered.
+    void *result;
+    void *scratch; // Aligned to 256 bytes.
+} gs_sort_task;
+
+// An argsort's scratch opens with a second array of keys and a second array of indices.
+typedef struct {
+    size_t indices_offset;
+    size_t end_offset;
+} gs_spare_arrays;
+
+GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_task *task, size_t count) {
+    const size_t key_bytes = task->index_bytes > 0 ? count * task->codec.key_bytes : 0;
+    gs_spare_arrays spare = {(key_bytes + 255) / 256 * 256, 0};
+    spare.end_offset = spare.indices_offset + (count * task->index_bytes + 255) / 256 * 256;
+    return spare;
+}
+
+// Radix sort: CUB's, one row after another. It is the faster for long rows, but takes no complex
+// keys and no 8-byte indices. Indices are stable. Keys are sorted by code, so -0.0 and 0.0, and
+// NaNs among themselves, do not keep their order.
+
+// CUB will only tell its need to a process that has a context. It is 1 KiB for each tile in up to
+// 2^28 keys, and little else; none of its tunings has tiles under 4096 keys, or 2048 of 8 bytes.
+// Were this ever too little, CUB would refuse to start.
+GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_task *task) {
+    const size_t portion = (size_t)1 << 28;
+    const size_t tile_keys = task->codec.key_bytes == 8 ? 2048 : 4096;
+    const size_t tiles = (task->row_length < portion ? task->row_length : portion) / tile_keys + 1;
+    return tiles * 1024 + (task->row_length / portion + 2) * 32768;
+}
+
+GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_task *task) {
+    return gs_spare_arrays_for(task, task->row_length).end_offset + gs_cub_scratch_bytes(task);
+}
+
+cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream);
+
+// Merge sort: all rows at once, of any length and any kind of key. Always stable.
+
+#define GS_MERGE_TILE_KEYS 2304
+
+GS_INLINE size_t gs_merge_scratch_bytes(const gs_sort_task *task) {
+    const size_t tiles_per_row = (task->row_length + GS_MERGE_TILE_KEYS - 1) / GS_MERGE_TILE_KEYS;
+    if (tiles_per_row == 1) {
+        return 0;
+    }
+    return gs_spare_arrays_for(task, task->row_count * task->row_length).end_offset +
+           task->row_count * tiles_per_row * sizeof(size_t);
+}
+
+cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream);
+
+// Finishes a task for keys whose rows are two sorted runs each, the first of them `head_length`
+// long and no shorter than the second. It needs the merge sort's scratch.
+cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaStream_t stream);
+
+GS_END_C

@@ -1,0 +1,219 @@
+// A stable merge sort of all rows at once. One kernel sorts tiles in shared memory, several short
+// rows to a tile; each pass after it doubles the sorted runs of the longer ones. Work is always
+// split by output position, so the cost does not depend on how the keys divide into rows.
+#include "kernels/sort/merge_tile.cuh"
+
+#include <utility>
+
+namespace gs {
+namespace {
+
+// One side of a pass. A null pointer means that the array is not wanted.
+template <typename Word>
+struct Arrays {
+    Word *keys;
+    Indices indices;
+};
+
+struct Rows {
+    size_t count;
+    size_t length;
+
+    __host__ __device__ size_t tiles_per_row() const {
+        return ceil_div(length, size_t{tile_keys});
+    }
+
+    __host__ __device__ size_t tile_count() const {
+        return count * tiles_per_row();
+    }
+};
+
+// A tile of a long row, or several whole short rows. Each segment is sorted on its own.
+struct TileSpan {
+    size_t first_key;
+    size_t first_column;
+    int key_count;
+    int segment_length;
+};
+
+__device__ TileSpan locate_tile(Rows rows, size_t tile, size_t rows_per_tile) {
+    if (rows.length <= tile_keys) {
+        const size_t row = tile * rows_per_tile;
+        const size_t key_count = lesser(rows_per_tile, rows.count - row) * rows.length;
+        return {row * rows.length, 0, static_cast<int>(key_count), static_cast<int>(rows.length)};
+    }
+    const size_t row = tile / rows.tiles_per_row();
+    const size_t column = tile % rows.tiles_per_row() * tile_keys;
+    const size_t key_count = lesser(size_t{tile_keys}, rows.length - column);
+    return {row * rows.length + column, column, static_cast<int>(key_count), tile_keys};
+}
+
+// The pair of runs that `position` falls in, among runs that fill [begin, end).
+template <typename Index>
+__device__ RunPair<Index> runs_around(Index position, Index begin, Index end, Index run_length) {
+    const Index first = position - (position - begin) % (2 * run_length);
+    return {first, lesser(first + run_length, end), lesser(first + 2 * run_length, end)};
+}
+
+template <typename Word>
+__global__ void __launch_bounds__(tile_threads)
+    sort_tiles(gs_codec codec, Rows rows, int threads_per_segment, const Word *keys,
+               Arrays<Word> to) {
+    __shared__ Tile<Rank<Word>> tile;
+    const TileSpan span = locate_tile(rows, blockIdx.x, tile_threads / threads_per_segment);
+    const int thread = static_cast<int>(threadIdx.x);
+    const int begin = lesser(thread / threads_per_segment * span.segment_length, span.key_count);
+    const int end = lesser(begin + span.segment_length, span.key_count);
+    const auto key_at = [&](int i) { return keys[span.first_key + i]; };
+
+    load_ranks<Word>(tile, codec, span.key_count, key_at);
+    Strip<Rank<Word>> strip(begin + thread % threads_per_segment * keys_per_thread, end);
+    strip.load(tile);
+    strip.sort();
+    strip.store(tile);
+    for (int run = keys_per_thread; run < span.segment_length; run *= 2) {
+        strip.merge(tile, runs_around(strip.first, begin, end, run));
+        strip.follow_origins(tile);
+        strip.store(tile);
+    }
+
+    if (to.keys) {
+        store_keys(tile, span.key_count, key_at, to.keys + span.first_key);
+    }
+    if (to.indices.data) {
+        for_each_coalesced(span.key_count, [&](int, int i) {
+            const size_t column = span.first_column + tile.origins[i] % span.segment_length;
+            to.indices.store(span.first_key + i, column);
+        });
+    }
+}
+
+__device__ RunPair<size_t> runs_of_tile(Rows rows, TileSpan span, size_t run_length) {
+    const size_t row_begin = span.first_key - span.first_column;
+    return runs_around(span.first_key, row_begin, row_begin + rows.length, run_length);
+}
+
+// Where each output tile starts in the left run. The search is a chain of slow loads, so all tiles
+// make it at once, ahead of the merge.
+template <typename Word>
+__global__ void __launch_bounds__(tile_threads)
+    find_splits(gs_codec codec, Rows rows, size_t run_length, const Word *keys, size_t *splits) {
+    const size_t tile = size_t{blockIdx.x} * tile_threads + threadIdx.x;
+    if (tile < rows.tile_count()) {
+        const TileSpan span = locate_tile(rows, tile, 1);
+        splits[tile] = merge_path(runs_of_tile(rows, span, run_length), span.first_key,
+                                  [&](size_t i) { return rank_of(codec, keys[i]); });
+    }
+}
+
+template <typename Word>
+__global__ void __launch_bounds__(tile_threads)
+    merge_tiles(gs_codec codec, Rows rows, size_t run_length, const size_t *splits,
+                Arrays<Word> from, Arrays<Word> to) {
+    __shared__ Tile<Rank<Word>> tile;
+    const TileSpan span = locate_tile(rows, blockIdx.x, 1);
+    const RunPair<size_t> runs = runs_of_tile(rows, span, run_length);
+    const bool ends_pair = span.first_key + span.key_count == runs.end;
+    const size_t left = splits[blockIdx.x];
+    const size_t right = runs.middle + (span.first_key - left);
+    const int left_count =
+        static_cast<int>((ends_pair ? runs.middle : splits[blockIdx.x + 1]) - left);
+    const auto source_of = [&](int i) {
+        return i < left_count ? left + i : right + (i - left_count);
+    };
+    const auto key_at = [&](int i) { return from.keys[source_of(i)]; };
+
+    load_ranks<Word>(tile, codec, span.key_count, key_at);
+    Strip<Rank<Word>> strip(static_cast<int>(threadIdx.x) * keys_per_thread, span.key_count);
+    strip.merge(tile, {0, left_count, span.key_count});
+    strip.store(tile);
+
+    if (to.keys) {
+        store_keys(tile, span.key_count, key_at, to.keys + span.first_key);
+    }
+    if (to.indices.data) {
+        size_t indices[keys_per_thread];
+        for_each_coalesced(span.key_count, [&](int k, int i) {
+            indices[k] = from.indices.load(source_of(tile.origins[i]));
+        });
+        for_each_coalesced(span.key_count,
+                           [&](int k, int i) { to.indices.store(span.first_key + i, indices[k]); });
+    }
+}
+
+template <typename Word>
+cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Word> to, cudaStream_t stream) {
+    const Rows rows{task.row_count, task.row_length};
+    int threads_per_segment = 1;
+    while (threads_per_segment < tile_threads &&
+           static_cast<size_t>(threads_per_segment) * keys_per_thread < rows.length) {
+        threads_per_segment *= 2;
+    }
+    const size_t segments_per_tile = tile_threads / threads_per_segment;
+    const auto blocks = static_cast<unsigned>(ceil_div(rows.tile_count(), segments_per_tile));
+    sort_tiles<<<blocks, tile_threads, 0, stream>>>(task.codec, rows, threads_per_segment,
+                                                    static_cast<const Word *>(task.keys), to);
+    return cudaGetLastError();
+}
+
+// No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
+template <typename Word>
+cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, Arrays<Word> from,
+                        Arrays<Word> to, cudaStream_t stream) {
+    const Rows rows{task.row_count, task.row_length};
+    const size_t splits_offset = gs_spare_arrays_for(&task, rows.count * rows.length).end_offset;
+    auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(task.scratch) + splits_offset);
+    const auto tiles = static_cast<unsigned>(rows.tile_count());
+    find_splits<<<ceil_div(tiles, unsigned{tile_threads}), tile_threads, 0, stream>>>(
+        task.codec, rows, run_length, from.keys, splits);
+    GS_CUDA_TRY(cudaGetLastError());
+    merge_tiles<<<tiles, tile_threads, 0, stream>>>(task.codec, rows, run_length, splits, from, to);
+    return cudaGetLastError();
+}
+
+template <typename Word>
+cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
+    const bool wants_indices = task.index_bytes > 0;
+    Arrays<Word> to{static_cast<Word *>(task.result), {}};
+    Arrays<Word> other{static_cast<Word *>(task.keys), {}};
+    if (wants_indices) {
+        char *scratch = static_cast<char *>(task.scratch);
+        const gs_spare_arrays spare = gs_spare_arrays_for(&task, task.row_count * task.row_length);
+        to = {reinterpret_cast<Word *>(scratch), {task.result, task.index_bytes}};
+        other.indices = {scratch + spare.indices_offset, task.index_bytes};
+    }
+    // Tiles can be sorted in place, so start on whichever side makes the last pass end in `result`.
+    for (size_t run = tile_keys; run < task.row_length; run *= 2) {
+        std::swap(to, other);
+    }
+    const auto output_for = [&](size_t sorted_length) {
+        const bool needs_keys = !wants_indices || sorted_length < task.row_length;
+        return Arrays<Word>{needs_keys ? to.keys : nullptr, to.indices};
+    };
+
+    GS_CUDA_TRY(launch_sort_tiles(task, output_for(tile_keys), stream));
+    for (size_t run = tile_keys; run < task.row_length; run *= 2) {
+        std::swap(to, other);
+        GS_CUDA_TRY(launch_pass(task, run, other, output_for(2 * run), stream));
+    }
+    return cudaSuccess;
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) {
+    return gs::with_word(task->codec.key_bytes,
+                         [&](auto word) { return gs::merge_sort<decltype(word)>(*task, stream); });
+}
+
+cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaStream_t stream) {
+    if (task->row_length <= GS_MERGE_TILE_KEYS) {
+        return gs_launch_merge_sort(task, stream);
+    }
+    return gs::with_word(task->codec.key_bytes, [&](auto word) {
+        using Word = decltype(word);
+        return gs::launch_pass<Word>(*task, head_length, {static_cast<Word *>(task->keys), {}},
+                                     {static_cast<Word *>(task->result), {}}, stream);
+    });
+}

@@ -1,0 +1,182 @@
+// Block-level pieces of the merge sort. They order ranks, and track where each came from, so that
+// the keys themselves are moved once per kernel and their bits are never changed.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/common.cuh"
+#include "kernels/sort/launch.h"
+
+namespace gs {
+
+constexpr int tile_threads = 256;
+// Odd, so that the threads' runs start in different banks; at most 10, for 16-byte ranks to fit in
+// 48 KiB of shared memory.
+constexpr int keys_per_thread = 9;
+constexpr int tile_keys = tile_threads * keys_per_thread;
+static_assert(tile_keys == GS_MERGE_TILE_KEYS);
+
+template <typename Word>
+using Rank = std::conditional_t<(sizeof(Word) < 4), uint32_t, Word>;
+
+template <typename Word>
+__device__ Rank<Word> rank_of(const gs_codec &codec, Word key) {
+    if constexpr (sizeof(Word) >= 8) {
+        if (sizeof(Word) == 16 || codec.kind == GS_KEY_COMPLEX) {
+            constexpr size_t part_bytes = sizeof(Word) / 2;
+            const gs_complex_rank rank =
+                gs_rank_complex(&codec, static_cast<uint64_t>(key) & gs_all_bits(part_bytes),
+                                static_cast<uint64_t>(key >> 8 * part_bytes), part_bytes);
+            return Word{rank.high} << 8 * part_bytes | rank.low;
+        }
+    }
+    return static_cast<Rank<Word>>(
+        gs_rank(&codec, static_cast<uint64_t>(key), lesser(sizeof(Word), size_t{8})));
+}
+
+// Two sorted runs side by side: [begin, middle) and [middle, end).
+template <typename Index>
+struct RunPair {
+    Index begin, middle, end;
+};
+
+// Where the left run stands once the merge has filled everything before `position`. Ties go to the
+// left run, which makes the merge stable.
+template <typename Index, typename RankAt>
+__host__ __device__ Index merge_path(RunPair<Index> runs, Index position, RankAt rank_at) {
+    const Index merged = position - runs.begin;
+    Index low = position - lesser(merged, runs.end - runs.middle);
+    Index high = lesser(position, runs.middle);
+    while (low < high) {
+        const Index left = low + (high - low) / 2;
+        if (rank_at(left) <= rank_at(runs.middle + (position - left) - 1)) {
+            low = left + 1;
+        } else {
+            high = left;
+        }
+    }
+    return low;
+}
+
+template <typename R>
+struct Tile {
+    R ranks[tile_keys + 1]; // The merge reads one past a run's end, and ignores it.
+    uint16_t origins[tile_keys];
+};
+
+// A thread's share of a tile: up to keys_per_thread neighbours, from `first` on.
+template <typename R>
+struct Strip {
+    R ranks[keys_per_thread];
+    int origins[keys_per_thread];
+    int first;
+    int count;
+
+    __device__ Strip(int start, int end)
+        : first(lesser(start, end)), count(lesser(keys_per_thread, end - first)) {}
+
+    // Padding has the greatest rank and starts last, so a stable sort leaves it last.
+    __device__ void load(const Tile<R> &tile) {
+#pragma unroll
+        for (int k = 0; k < keys_per_thread; k++) {
+            ranks[k] = k < count ? tile.ranks[first + k] : ~R{0};
+            origins[k] = first + k;
+        }
+    }
+
+    // Odd-even transposition: it swaps only neighbours, and so is stable.
+    __device__ void sort() {
+#pragma unroll
+        for (int round = 0; round < keys_per_thread; round++) {
+#pragma unroll
+            for (int k = round % 2; k + 1 < keys_per_thread; k += 2) {
+                if (ranks[k + 1] < ranks[k]) {
+                    exchange(ranks[k], ranks[k + 1]);
+                    exchange(origins[k], origins[k + 1]);
+                }
+            }
+        }
+    }
+
+    // Takes this strip's part of the merge of `runs`. Origins become positions in the tile.
+    __device__ void merge(const Tile<R> &tile, RunPair<int> runs) {
+        int left = merge_path(runs, first, [&](int i) { return tile.ranks[i]; });
+        int right = runs.middle + (first - left);
+        R left_rank = tile.ranks[left];
+        R right_rank = tile.ranks[right];
+#pragma unroll
+        for (int k = 0; k < keys_per_thread; k++) {
+            const bool takes_left =
+                right >= runs.end || (left < runs.middle && left_rank <= right_rank);
+            ranks[k] = takes_left ? left_rank : right_rank;
+            origins[k] = takes_left ? left++ : right++;
+            const R next = tile.ranks[lesser(origins[k] + 1, runs.end)];
+            left_rank = takes_left ? next : left_rank;
+            right_rank = takes_left ? right_rank : next;
+        }
+    }
+
+    // After a merge: traces the origins back through the rounds before it.
+    __device__ void follow_origins(const Tile<R> &tile) {
+#pragma unroll
+        for (int k = 0; k < keys_per_thread; k++) {
+            if (k < count) {
+                origins[k] = tile.origins[origins[k]];
+            }
+        }
+    }
+
+    // Waits for the tile's readers, then publishes the strip.
+    __device__ void store(Tile<R> &tile) const {
+        __syncthreads();
+#pragma unroll
+        for (int k = 0; k < keys_per_thread; k++) {
+            if (k < count) {
+                tile.ranks[first + k] = ranks[k];
+                tile.origins[first + k] = static_cast<uint16_t>(origins[k]);
+            }
+        }
+        __syncthreads();
+    }
+
+  private:
+    template <typename T>
+    static __device__ void exchange(T &a, T &b) {
+        const T old_a = a;
+        a = b;
+        b = old_a;
+    }
+};
+
+// Visits this thread's positions below `count`, in the order that coalesces global memory accesses.
+template <typename Visit>
+__device__ void for_each_coalesced(int count, Visit visit) {
+#pragma unroll
+    for (int k = 0; k < keys_per_thread; k++) {
+        const int i = k * tile_threads + static_cast<int>(threadIdx.x);
+        if (i < count) {
+            visit(k, i);
+        }
+    }
+}
+
+// ranks[i] = the rank of key_at(i). All loads are issued before any is used.
+template <typename Word, typename KeyAt>
+__device__ void load_ranks(Tile<Rank<Word>> &tile, const gs_codec &codec, int count, KeyAt key_at) {
+    Word keys[keys_per_thread];
+    for_each_coalesced(count, [&](int k, int i) { keys[k] = key_at(i); });
+    for_each_coalesced(count, [&](int k, int i) { tile.ranks[i] = rank_of(codec, keys[k]); });
+    __syncthreads();
+}
+
+// Writes the keys in the tile's order, reading them a second time, from the cache. `to` may be the
+// memory that key_at reads.
+template <typename Word, typename KeyAt>
+__device__ void store_keys(const Tile<Rank<Word>> &tile, int count, KeyAt key_at, Word *to) {
+    Word keys[keys_per_thread];
+    for_each_coalesced(count, [&](int k, int i) { keys[k] = key_at(tile.origins[i]); });
+    __syncthreads();
+    for_each_coalesced(count, [&](int k, int i) { to[i] = keys[k]; });
+}
+
+} // namespace gs
