@@ -1,0 +1,38 @@
+"""Sort NumPy arrays on an NVIDIA GPU, with NumPy's answers, at the speed of the link.
+
+>>> import gpusort
+>>> gpusort.sort([3, 1, 2])
+array([1, 2, 3])
+"""
+
+from . import _locate  # noqa: F401 - it must run before anything imports _native.
+from ._devices import Device, devices, is_available
+from ._dispatch import explain
+from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
+from ._memory import memory_info, release_memory, set_memory_limit, use_memory_limit
+from ._profile import profile
+from ._selection import set_device, use_device
+from ._sorting import argsort, sort, sort_by_key
+from ._version import __version__
+
+__all__ = [
+    "Device",
+    "DeviceMemoryError",
+    "DeviceUnavailableError",
+    "Error",
+    "FallbackWarning",
+    "__version__",
+    "argsort",
+    "devices",
+    "explain",
+    "is_available",
+    "memory_info",
+    "profile",
+    "release_memory",
+    "set_device",
+    "set_memory_limit",
+    "sort",
+    "sort_by_key",
+    "use_device",
+    "use_memory_limit",
+]

@@ -1,0 +1,89 @@
+"""The `gpusort` command."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import _info, bench
+from ._errors import Error
+from ._version import __version__
+from .bench._peers import PEERS
+
+
+def _names(text: str) -> list[str]:
+    return [] if text == "none" else text.split(",")
+
+
+def _sizes(text: str) -> list[int]:
+    sizes = []
+    for entry in text.split(","):
+        match = re.fullmatch(r"(2\^)?([0-9]+)", entry.strip())
+        if not match or (match[1] and int(match[2]) > 62):
+            raise argparse.ArgumentTypeError(f"{entry!r} is not a count, such as 1000 or 2^20")
+        sizes.append(1 << int(match[2]) if match[1] else int(match[2]))
+    return sizes
+
+
+def _file_to_write(text: str) -> Path:
+    """Checked at the start, so that a mistyped path does not waste a run."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
+    return path
+
+
+def _info_command(arguments: argparse.Namespace) -> None:
+    info = _info.collect()
+    print(json.dumps(info, indent=2) if arguments.json else _info.as_text(info))
+
+
+def _bench_command(arguments: argparse.Namespace) -> None:
+    results = bench.run(
+        arguments.suite,
+        sizes=arguments.sizes,
+        dtypes=arguments.dtypes,
+        functions=arguments.functions,
+        peers=arguments.peers,
+        device=arguments.device,
+    )
+    print(results)
+    if arguments.json:
+        results.to_json(arguments.json)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpusort", description="Sort NumPy arrays on a GPU.")
+    parser.add_argument("--version", action="version", version=f"gpusort {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("info", help="describe each GPU, or say why there is none")
+    command.add_argument("--json", action="store_true", help="print JSON")
+    command.set_defaults(run=_info_command)
+
+    command = commands.add_parser("bench", help="time gpusort beside NumPy and the GPU libraries")
+    command.add_argument("suite", choices=bench.SUITES)
+    command.add_argument("--sizes", type=_sizes, help="element counts, as in 1000,2^20")
+    command.add_argument("--dtypes", type=_names, help="as in float32,int64")
+    command.add_argument("--functions", type=_names, help="as in sort,argsort")
+    command.add_argument(
+        "--peers", type=_names, help=f"some of {','.join(PEERS)}, or none (default: all installed)"
+    )
+    command.add_argument("--device", help="as in cuda:1 (default: the current choice)")
+    command.add_argument("--json", type=_file_to_write, metavar="FILE", help="save the figures")
+    command.set_defaults(run=_bench_command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except KeyboardInterrupt:
+        return 130
+    except (Error, ValueError, OSError, MemoryError) as error:
+        print(f"gpusort: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,228 @@
+"""Turns a call into "which device, which plan", and runs it, for every public function."""
+
+import inspect
+import threading
+import warnings
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+
+from . import _host, _memory, _native, _selection
+from ._devices import Device
+from ._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
+from ._profile import Call, Plan, open_profiles
+from ._selection import Choice, DeviceLike
+from ._sizes import format_size
+
+# From this many elements on, the CPU takes long enough that losing the GPU is worth a warning.
+LARGE_JOB_SIZE = 1 << 20
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+Phases: TypeAlias = tuple[float, float, float]
+
+
+class GpuPlan(NamedTuple):
+    algorithm: str
+    device_bytes: int
+    batch_count: int
+
+
+NOTHING_TO_DO = GpuPlan("nothing to do", 0, 1)
+
+
+class Target(NamedTuple):
+    """Where and within what bounds the runtime is to run a job."""
+
+    device: int
+    budget: int
+    limit: int
+    handles_signals: bool
+
+
+def target_on(gpu: Device, budget: int, limit: int) -> Target:
+    _host.configure_runtime()
+    return Target(gpu.index, budget, limit, threading.current_thread() is threading.main_thread())
+
+
+class Job(Generic[Result]):
+    """One call with its arguments checked. It is built from the function's own, less `device`."""
+
+    __slots__ = ("is_worth_gpu", "size")
+
+    function: ClassVar[str]
+    size: int
+    is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.
+
+    def gpu_obstacle(self) -> str | None:
+        """What about the arguments rules out a GPU, if anything."""
+        raise NotImplementedError
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        """The best plan within `budget`, or else the smallest."""
+        raise NotImplementedError
+
+    def run_gpu(self, target: Target) -> tuple[Result, Phases]:
+        raise NotImplementedError
+
+    def run_cpu(self) -> Result:
+        raise NotImplementedError
+
+
+class _OnGpu(NamedTuple):
+    gpu: Device
+    plan: GpuPlan
+    budget: int
+    limit: int
+
+
+class _OnCpu(NamedTuple):
+    reason: str
+    is_fallback: bool
+
+
+_ASKED_FOR_CPU = _OnCpu("the CPU was asked for", is_fallback=False)
+_TOO_SMALL = _OnCpu("NumPy is faster on so little work", is_fallback=False)
+
+
+def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> DeviceMemoryError:
+    limit = _memory.limit_on(gpu)
+    available = min(limit, room)
+    need, have = format_size(required), format_size(available)
+    if need == have:
+        need, have = f"{required} bytes", f"{available} bytes"
+    if limit < room:
+        cause = f"the limit is {have}; raise it with gpusort.set_memory_limit"
+    elif required > room:
+        cause = f"only {have} is free; free some, or use device='cpu'"
+    else:
+        cause = f"the driver refused it with {have} free; try again, or use device='cpu'"
+    message = f"{job.function} needs {need} on {gpu}, but {cause}"
+    return DeviceMemoryError(message, required, available)
+
+
+def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
+    budget = limit = _memory.limit_on(gpu)
+    plan = job.plan_gpu(budget)
+    # Asking what is free takes a while, and is needless when the pool already has enough.
+    if plan.device_bytes > min(limit, _memory.held_on(gpu)):
+        room = _memory.room_on(gpu, may_create_context=will_run)
+        budget = min(limit, room)
+        plan = job.plan_gpu(budget)
+        if plan.device_bytes > budget:
+            raise _memory_error(job, gpu, plan.device_bytes, room)
+    return _OnGpu(gpu, plan, budget, limit)
+
+
+def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
+    if choice == "cpu":
+        return _ASKED_FOR_CPU
+    if choice == "auto" and not job.is_worth_gpu:
+        return _TOO_SMALL
+    if obstacle := job.gpu_obstacle():
+        if choice == "auto":
+            return _OnCpu(obstacle, is_fallback=True)
+        raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
+    try:
+        return _fit(job, _selection.gpu_for(choice), will_run)
+    except (DeviceUnavailableError, DeviceMemoryError) as error:
+        if choice == "auto":
+            return _OnCpu(str(error), is_fallback=True)
+        raise
+
+
+def _describe(place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
+    if isinstance(place, _OnCpu):
+        return Plan("cpu", "NumPy", place.reason, 0)
+    algorithm, device_bytes, batch_count = place.plan
+    if batch_count > 1:
+        algorithm += f" in {batch_count} batches"
+    reason = "the GPU is faster at this size" if choice == "auto" else "a GPU was asked for"
+    return Plan(str(place.gpu), algorithm, reason, device_bytes)
+
+
+def _run_on_gpu(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
+    try:
+        return job.run_gpu(target_on(place.gpu, place.budget, place.limit))
+    except _native.AllocationError:  # Another process has taken the memory since the plan.
+        room = _memory.room_on(place.gpu, may_create_context=True)
+        raise _memory_error(job, place.gpu, place.plan.device_bytes, room) from None
+
+
+def _record(job: Job[Any], plan: Plan, seconds: float, gpu_phases: Phases | None) -> None:
+    if gpu_phases is None:
+        phases = {"compute": seconds}
+    else:
+        names = ("upload", "compute", "download")
+        phases = {"setup": seconds - sum(gpu_phases), **dict(zip(names, gpu_phases, strict=True))}
+    call = Call(**vars(plan), function=job.function, seconds=seconds, phases=phases)
+    for recorded in open_profiles.get():
+        recorded.calls.append(call)
+
+
+def may_skip_dispatch(device: DeviceLike) -> bool:
+    """Whether a call too small for a GPU may go straight to NumPy, sparing a few microseconds."""
+    return _selection.choose(device) in ("auto", "cpu") and not open_profiles.get()
+
+
+def run(job: Job[Result], device: DeviceLike) -> Result:
+    start = perf_counter()
+    choice = _selection.choose(device)
+    place = _place(job, choice, will_run=True)
+    phases = None
+    if isinstance(place, _OnGpu):
+        try:
+            result, phases = _run_on_gpu(job, place)
+        except (DeviceUnavailableError, DeviceMemoryError) as error:  # Both come before any write.
+            if choice != "auto":
+                raise
+            place = _OnCpu(str(error), is_fallback=True)
+    if isinstance(place, _OnCpu):
+        if place.is_fallback and job.size >= LARGE_JOB_SIZE:
+            message = f"{job.function} is running on the CPU: {place.reason}"
+            warnings.warn(message, FallbackWarning, stacklevel=3)
+        result = job.run_cpu()
+    if open_profiles.get():
+        _record(job, _describe(place, choice), perf_counter() - start, phases)
+    return result
+
+
+_job_types: dict[Callable[..., Any], Callable[..., Job[Any]]] = {}
+
+
+def explained_by(job_type: Callable[..., Job[Any]]) -> Callable[[Function], Function]:
+    """Tells `explain` which job a public function runs, and leaves the function as it is."""
+
+    def register(function: Function) -> Function:
+        _job_types[function] = job_type
+        return function
+
+    return register
+
+
+def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
+    """Tell how ``func(*args, **kwargs)`` would run, without running it.
+
+    It raises what the call would raise before starting work.
+
+    Returns
+    -------
+    Plan
+        With ``device``, ``algorithm``, ``reason`` and ``device_bytes``, an upper bound on the
+        device memory used. The wording of ``algorithm`` and ``reason`` may change.
+
+    Examples
+    --------
+    >>> plan = gpusort.explain(gpusort.sort, np.arange(100))
+    >>> plan.device, plan.device_bytes
+    ('cpu', 0)
+    """
+    if not callable(func) or func not in _job_types:
+        names = ", ".join(f"gpusort.{function.__name__}" for function in _job_types)
+        raise TypeError(f"explain takes one of {names}, not {func!r}")
+    arguments = inspect.signature(func).bind(*args, **kwargs)
+    arguments.apply_defaults()
+    device = arguments.arguments.pop("device")
+    job = _job_types[func](*arguments.args, **arguments.kwargs)
+    choice = _selection.choose(device)
+    return _describe(_place(job, choice, will_run=False), choice)

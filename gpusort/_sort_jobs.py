@@ -1,0 +1,195 @@
+"""The jobs behind sort, argsort and sort_by_key."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _masked, _native, _numpy_sort
+from . import _sort_arguments as arguments
+from ._crossover import is_worth_gpu
+from ._dispatch import NOTHING_TO_DO, GpuPlan, Job, Phases, Target
+from ._numpy_sort import Array
+
+_GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
+_INDEX_DTYPE = np.dtype(np.intp)
+_NO_TIME: Phases = (0.0, 0.0, 0.0)
+
+
+def _key_obstacle(keys: Array) -> str | None:
+    # Dtypes from other libraries may reuse NumPy's type characters.
+    if keys.dtype.char in _GPU_KEY_TYPES and keys.dtype.isbuiltin != 2:
+        return None
+    return f"the GPU cannot sort keys of dtype {keys.dtype}"
+
+
+class _AxisJob(Job[Array]):
+    """Sorts along an axis. For a masked array it finds the order of the data, and finishes here."""
+
+    __slots__ = ("axis", "descending", "keys", "masked", "order", "out", "stable", "wants_indices")
+
+    def __init__(
+        self,
+        a: Array,
+        axis: int | None,
+        kind: Any,
+        order: Any,
+        stable: bool | None,
+        descending: bool | None,
+        wants_indices: bool,
+    ) -> None:
+        self.keys, self.axis = arguments.along_axis(a, axis)
+        self.stable = arguments.is_stable(kind, stable)
+        self.descending = bool(descending)
+        if order is not None:
+            arguments.check_order(a, order)
+        self.order = order
+        self.out: Array | None = None
+        self.masked: Array | None = None
+        if _masked.is_masked(a):
+            self.masked, self.keys = self.keys, _masked.keys_of(self.keys)
+            wants_indices = True
+        self.wants_indices = wants_indices
+        self.size = a.size
+        self.is_worth_gpu = is_worth_gpu(self.keys, self.axis, self.stable or wants_indices)
+
+    def gpu_obstacle(self) -> str | None:
+        return _key_obstacle(self.keys)
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        if self.size == 0:
+            return NOTHING_TO_DO
+        return GpuPlan(*_native.plan_sort(self._request(self._writes_in_place(budget)), budget))
+
+    def run_gpu(self, target: Target) -> tuple[Array, Phases]:
+        if self.size == 0:
+            return self.run_cpu(), _NO_TIME
+        in_place = self._writes_in_place(target.budget)
+        if self.wants_indices:
+            # A subclass with an argsort of its own does not want indices in its type.
+            keeps_type = type(self.keys).argsort is np.ndarray.argsort
+            model = self.keys if keeps_type else np.asarray(self.keys)
+            result = _native.empty_like(model, _INDEX_DTYPE, "C")
+        elif self.out is not None and (in_place or not self._overlaps_out()):
+            result = self.out
+        else:
+            result = _native.empty_like(self.keys, self.keys.dtype, "K")
+        phases = _native.run_sort(self._request(in_place), result, target)
+        return self._finish(result), phases
+
+    def run_cpu(self) -> Array:
+        if self.wants_indices:
+            result = _numpy_sort.argsort(self.keys, self.axis, self.order, self.descending)
+        else:
+            result = _numpy_sort.sort(
+                self.keys, self.axis, self.order, self.stable, self.descending
+            )
+        return result if self.masked is None and self.out is None else self._finish(result)
+
+    def _request(self, in_place: bool) -> tuple[Array, int, bool, bool, bool, bool]:
+        return self.keys, self.axis, self.descending, self.stable, self.wants_indices, in_place
+
+    def _overlaps_out(self) -> bool:
+        return self.out is not None and np.may_share_memory(self.keys, self.out)
+
+    def _writes_in_place(self, budget: int) -> bool:
+        """Only if every key is on the device first. Batches go through a temporary array."""
+        if self.wants_indices or not self._overlaps_out():
+            return False
+        return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
+
+    def _finish(self, result: Array) -> Array:
+        raise NotImplementedError
+
+
+class SortJob(_AxisJob):
+    __slots__ = ()
+    function = "sort"
+
+    def __init__(
+        self,
+        a: Any,
+        axis: int | None,
+        kind: Any,
+        order: Any,
+        stable: bool | None,
+        descending: bool | None,
+        out: Array | None,
+    ) -> None:
+        a = np.asanyarray(a)
+        _AxisJob.__init__(self, a, axis, kind, order, stable, descending, False)
+        if out is not None:
+            arguments.check_out(out, a, self.keys.shape)
+            self.out = out
+
+    def _finish(self, result: Array) -> Array:
+        if self.masked is not None:
+            indices = _masked.order_of(self.masked, result, self.axis)
+            result = np.take_along_axis(self.masked, indices, self.axis)
+        if self.out is None or self.out is result:
+            return result
+        self.out[...] = result
+        return self.out
+
+
+class ArgsortJob(_AxisJob):
+    __slots__ = ()
+    function = "argsort"
+
+    def __init__(
+        self,
+        a: Any,
+        axis: int | None,
+        kind: Any,
+        order: Any,
+        stable: bool | None,
+        descending: bool | None,
+    ) -> None:
+        a = np.asanyarray(a)
+        if a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
+            a = a.reshape(1)
+        _AxisJob.__init__(self, a, axis, kind, order, stable, descending, True)
+
+    def _finish(self, result: Array) -> Array:
+        if self.masked is None:
+            return result
+        return _masked.order_of(self.masked, result, self.axis)
+
+
+class SortByKeyJob(Job[tuple[Array, ...]]):
+    __slots__ = ("descending", "keys", "return_keys", "values")
+    function = "sort_by_key"
+
+    def __init__(self, keys: Any, *values: Any, descending: bool, return_keys: bool) -> None:
+        self.keys, self.values = arguments.keys_and_values(keys, values, descending)
+        self.descending = bool(descending)
+        self.return_keys = bool(return_keys)
+        self.size = self.keys.size
+        self.is_worth_gpu = is_worth_gpu(self.keys, 0, stable=True)
+
+    def gpu_obstacle(self) -> str | None:
+        for values in self.values:
+            if values.dtype.hasobject:
+                return f"the GPU cannot move values of dtype {values.dtype}, which are references"
+        return _key_obstacle(self.keys)
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        if self.size == 0:
+            return NOTHING_TO_DO
+        return GpuPlan(*_native.plan_sort_by_key(self._request(), budget))
+
+    def run_gpu(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
+        sources = (self.keys, *self.values) if self.return_keys else self.values
+        results = tuple(_native.empty_like(a, a.dtype, "C") for a in sources)
+        if self.size == 0:
+            return results, _NO_TIME
+        return results, _native.run_sort_by_key(self._request(), _not_empty(results), target)
+
+    def run_cpu(self) -> tuple[Array, ...]:
+        return _numpy_sort.sort_by_key(self.keys, self.values, self.descending, self.return_keys)
+
+    def _request(self) -> tuple[Array, tuple[Array, ...], bool, bool]:
+        return self.keys, _not_empty(self.values), self.descending, self.return_keys
+
+
+def _not_empty(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
+    return tuple(a for a in arrays if a.nbytes > 0)

@@ -1,0 +1,71 @@
+"""Times implementations on one input, and checks every result against NumPy's."""
+
+import statistics
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from .._errors import Error
+from .._numpy_sort import Array
+from ._suite import Implementation, Suite, Table, random_array
+
+# After one warm-up, an implementation runs until it has used this much time, checks included.
+SECONDS_PER_FIGURE = 1.0
+MIN_RUNS = 3
+MAX_RUNS = 101
+# Results that are kept pile up, so there are only so many.
+MAX_KEPT_RUNS = 5
+
+
+def _as_tuple(result: Any) -> tuple[Array, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+class Case:
+    def __init__(self, suite: Suite, table: Table, size: int) -> None:
+        self.table, self.size = table, size
+        self.function = suite.functions[table.function]
+        seeds = range(self.function.input_count)
+        self.inputs = [random_array(np.dtype(table.dtype), size, seed) for seed in seeds]
+        start = perf_counter()
+        self.expected = _as_tuple(self.function.numpy(*self.inputs))
+        self.first_numpy_seconds = perf_counter() - start
+
+    def __str__(self) -> str:
+        return f"{self.table.function} of {self.size} {self.table.dtype}"
+
+    def time(self, name: str, implementation: Implementation) -> list[float]:
+        kept: list[Any] = []
+        self._time_once(name, implementation, kept)
+        deadline = perf_counter() + SECONDS_PER_FIGURE
+        max_runs = MAX_KEPT_RUNS if self.table.keeps_results else MAX_RUNS
+        times: list[float] = []
+        while len(times) < MIN_RUNS or (len(times) < max_runs and perf_counter() < deadline):
+            times.append(self._time_once(name, implementation, kept))
+        return times
+
+    def _time_once(self, name: str, implementation: Implementation, kept: list[Any]) -> float:
+        start = perf_counter()
+        result = implementation(*self.inputs)
+        seconds = perf_counter() - start
+        for actual, expected in zip(_as_tuple(result), self.expected, strict=True):
+            if not np.array_equal(actual, expected):
+                raise Error(f"{name} gave a wrong result for {self}")
+            if self.table.keeps_results:
+                kept.append(actual)
+            elif actual.flags.writeable:
+                actual.fill(0)  # If the buffer is reused, it must not already hold the answer.
+        return seconds
+
+    def row(self, implementation: str, times: Sequence[float]) -> dict[str, Any]:
+        return {
+            "function": self.table.function,
+            "dtype": self.table.dtype,
+            "size": self.size,
+            "keeps_results": self.table.keeps_results,
+            "implementation": implementation,
+            "seconds": statistics.median(times),
+            "runs": len(times),
+        }

@@ -1,0 +1,136 @@
+"""Runs a suite: finds the GPU and the peers, and measures each case on all of them."""
+
+import contextlib
+import importlib.util
+import platform
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _host, _info, _selection
+from .._devices import Device
+from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
+from .._memory import release_memory
+from .._native import AllocationError
+from ._case import Case
+from ._link import Link, first_call_seconds, measure_link
+from ._options import check_names, select_tables
+from ._peers import PEERS, Peer
+from ._results import Results
+from ._suite import Suite
+
+# NumPy's first run gives the right answer. If it takes this long, it is the only one.
+SLOW_SECONDS = 0.5
+
+# Inputs, the right answer, kept results and temporaries, as a multiple of the keys.
+RAM_PER_KEY_BYTE = 12
+# Without a GPU there is little to learn from waiting for the large sizes.
+MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
+
+
+def _measure(
+    case: Case, gpu: Device | None, link: Link | None, peers: dict[str, Peer], results: Results
+) -> None:
+    if link:
+        sizes = (sum(a.nbytes for a in arrays) for arrays in (case.inputs, case.expected))
+        results.rows.append(case.row("link", [link.seconds(*sizes)]))
+
+    for name, implementation in case.function.gpusort(gpu).items():
+        release_memory()  # Buffers left by earlier figures would flatter kept results.
+        try:
+            results.rows.append(case.row(name, case.time(name, implementation)))
+        except (DeviceMemoryError, AllocationError, FallbackWarning) as error:
+            results.notes.append(f"{name}, {case}: {error}")
+    release_memory()
+
+    is_slow = case.first_numpy_seconds > SLOW_SECONDS
+    times = [case.first_numpy_seconds] if is_slow else case.time("numpy", case.function.numpy)
+    results.rows.append(case.row("numpy", times))
+
+    for name, peer in peers.items():
+        try:
+            results.rows.append(case.row(name, case.time(name, case.function.peer(peer))))
+        except Exception as error:  # Out of memory, a dtype it lacks, or a wrong result.
+            results.notes.append(f"{name}, {case}: {_first_line(error)}")
+        peer.release_memory()
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def _open_peers(
+    names: Sequence[str] | None, gpu: Device, stack: contextlib.ExitStack, results: Results
+) -> dict[str, Peer]:
+    peers = {}
+    for name in PEERS if names is None else names:
+        if names is None and not importlib.util.find_spec(name):
+            continue
+        try:
+            peer = stack.enter_context(PEERS[name](gpu.index))
+            peer.upload(np.zeros(1, np.float32))
+        except Exception as error:  # Missing, or built without CUDA.
+            results.notes.append(f"{name} cannot use {gpu}: {_first_line(error)}")
+        else:
+            peers[name] = peer
+    return peers
+
+
+def _find_gpu(device: _selection.DeviceLike, notes: list[str]) -> Device | None:
+    choice = _selection.choose(device)
+    try:
+        return None if choice == "cpu" else _selection.gpu_for(choice)
+    except DeviceUnavailableError as error:
+        if choice != "auto":
+            raise
+        notes.append(f"Only the CPU was timed: {error}")
+        return None
+
+
+def _cpu_name() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def run(
+    suite: Suite,
+    sizes: Sequence[int] | None,
+    dtypes: Sequence[DTypeLike] | None,
+    functions: Sequence[str] | None,
+    peer_names: Sequence[str] | None,
+    device: _selection.DeviceLike,
+) -> Results:
+    tables = select_tables(suite, sizes, dtypes, functions)
+    check_names("peers", peer_names or (), PEERS)
+    results = Results(suite.name, {}, [], [])
+    gpu = _find_gpu(device, results.notes)
+    with contextlib.ExitStack() as stack:
+        # A fallback would time NumPy under gpusort's name.
+        stack.enter_context(warnings.catch_warnings(action="error", category=FallbackWarning))
+        first_call = first_call_seconds(gpu) if gpu else None
+        link = measure_link(gpu) if gpu else None
+        peers = _open_peers(peer_names, gpu, stack, results) if gpu else {}
+        results.machine.update(
+            _info.collect(),
+            date=datetime.now(UTC).isoformat(timespec="seconds"),
+            cpu=_cpu_name(),
+            gpu=gpu and gpu.name,
+            link=link and asdict(link),
+            first_call_seconds=first_call,
+            peer_versions={name: peer.version for name, peer in peers.items()},
+        )
+        for table in tables:
+            largest = _host.usable_ram() // RAM_PER_KEY_BYTE // np.dtype(table.dtype).itemsize
+            largest = largest if gpu else min(largest, MAX_DEFAULT_SIZE_ON_CPU)
+            for size in table.sizes:
+                if sizes is not None or size <= largest:
+                    _measure(Case(suite, table, size), gpu, link, peers, results)
+    return results

@@ -1,0 +1,48 @@
+"""The speed of the link, and what a process pays to open it."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from .. import _memory, _native
+from .._devices import Device
+from .._dispatch import Target, target_on
+
+# Long enough that the copy's fixed cost is under a thousandth of its time.
+_PROBE_BYTES = 256 << 20
+
+_FIRST_CALL = """
+import sys, time, numpy, gpusort
+a = numpy.random.default_rng(0).standard_normal(1 << 20, "float32")
+start = time.perf_counter()
+result = gpusort.sort(a, device=sys.argv[1])
+print(time.perf_counter() - start)
+sys.exit(not numpy.array_equal(result, numpy.sort(a)))
+"""
+
+
+@dataclass(frozen=True)
+class Link:
+    upload_bytes_per_second: float
+    download_bytes_per_second: float
+
+    def seconds(self, input_bytes: int, result_bytes: int) -> float:
+        up, down = self.upload_bytes_per_second, self.download_bytes_per_second
+        return input_bytes / up + result_bytes / down
+
+
+def target_for(gpu: Device) -> Target:
+    limit = _memory.limit_on(gpu)
+    return target_on(gpu, limit, limit)
+
+
+def measure_link(gpu: Device) -> Link:
+    room = min(_memory.limit_on(gpu), _memory.room_on(gpu, may_create_context=True))
+    return Link(*_native.measure_link(max(min(_PROBE_BYTES, room // 2), 1), target_for(gpu)))
+
+
+def first_call_seconds(gpu: Device) -> float | None:
+    """A new process's first sort, of 2^20 float32; None if it fails, as on an exclusive card."""
+    command = [sys.executable, "-c", _FIRST_CALL, str(gpu)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return float(done.stdout) if done.returncode == 0 else None

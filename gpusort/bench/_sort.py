@@ -1,0 +1,66 @@
+"""The suite "sort"."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from .._devices import Device
+from .._numpy_sort import Array
+from .._sorting import argsort, sort, sort_by_key
+from ._peers import Peer
+from ._suite import Function, Implementation, Suite, Table, powers_of_two
+
+
+def _ours(function: Implementation) -> Callable[[Device | None], dict[str, Implementation]]:
+    def implementations(gpu: Device | None) -> dict[str, Implementation]:
+        if gpu is None:
+            return {"gpusort": functools.partial(function, device="cpu")}
+        return {
+            "gpusort": functools.partial(function, device="auto"),
+            "gpusort-gpu": functools.partial(function, device=gpu),
+        }
+
+    return implementations
+
+
+def _numpy_sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
+    order = np.argsort(keys, stable=True)
+    return keys[order], values[order]
+
+
+def _peer_sort_by_key(peer: Peer) -> Implementation:
+    def sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
+        device_keys, device_values = peer.upload(keys), peer.upload(values)
+        order = peer.argsort(device_keys)
+        return peer.download(device_keys[order]), peer.download(device_values[order])
+
+    return sort_by_key
+
+
+_INDEX_SIZES = powers_of_two(10, 14, 18, 22, 26)
+
+SUITE = Suite(
+    "sort",
+    functions={
+        "sort": Function(
+            1, np.sort, _ours(sort), lambda peer: lambda a: peer.download(peer.sort(peer.upload(a)))
+        ),
+        "argsort": Function(
+            1,
+            functools.partial(np.argsort, stable=True),
+            _ours(argsort),
+            lambda peer: lambda a: peer.download(peer.argsort(peer.upload(a))),
+        ),
+        "sort_by_key": Function(2, _numpy_sort_by_key, _ours(sort_by_key), _peer_sort_by_key),
+    },
+    tables=(
+        Table("sort", "float32", powers_of_two(0, 10, 14, 16, 18, 20, 22, 24, 26, 28)),
+        Table("sort", "float64", powers_of_two(10, 14, 18, 22, 27)),
+        Table("sort", "float32", powers_of_two(24, 28), keeps_results=True),
+        Table("sort", "float64", powers_of_two(27), keeps_results=True),
+        Table("argsort", "float32", _INDEX_SIZES),
+        Table("argsort", "int64", _INDEX_SIZES),
+        Table("sort_by_key", "int32", _INDEX_SIZES),
+    ),
+)

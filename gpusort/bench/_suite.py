@@ -1,0 +1,53 @@
+"""What a suite tells the harness."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._devices import Device
+from .._numpy_sort import Array
+from ._peers import Peer
+
+# Takes the inputs, and returns a NumPy array or a tuple of them.
+Implementation: TypeAlias = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """One function on one dtype, by size."""
+
+    function: str
+    dtype: str
+    sizes: tuple[int, ...]
+    keeps_results: bool = False
+
+
+@dataclass(frozen=True)
+class Function:
+    input_count: int
+    numpy: Implementation  # Also the source of the right answer.
+    gpusort: Callable[[Device | None], Mapping[str, Implementation]]
+    peer: Callable[[Peer], Implementation]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    functions: Mapping[str, Function]
+    tables: tuple[Table, ...]
+
+
+def powers_of_two(*exponents: int) -> tuple[int, ...]:
+    return tuple(1 << exponent for exponent in exponents)
+
+
+def random_array(dtype: np.dtype[Any], size: int, seed: int) -> Array:
+    rng = np.random.default_rng(seed)
+    if dtype.kind == "f":
+        normal = rng.standard_normal(size, np.float64 if dtype.itemsize > 4 else np.float32)
+        return normal.astype(dtype, copy=False)
+    limits = np.iinfo(dtype)
+    integers: Array = rng.integers(limits.min, limits.max, size, dtype, endpoint=True)
+    return integers

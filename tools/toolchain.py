@@ -1,0 +1,96 @@
+"""The CUDA toolkit and the compilers' flags, for the build, the tests and the linters."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+CUDA_MAJOR = 13
+# What the build takes from NVIDIA's wheels on a machine without a toolkit.
+TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.0.*"
+
+# Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
+DEFAULT_ARCHS = ("75", "80", "86", "89", "90", "100", "120")
+
+C_FLAGS = ("-std=c11", "-D_GNU_SOURCE=1", f"-I{ROOT}")
+C_WARNINGS = ("-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Wvla")
+# One binary serves Python 3.11 and every later version.
+LIMITED_API = "-DPy_LIMITED_API=0x030B0000"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    root: Path
+
+    @property
+    def nvcc(self) -> Path:
+        return self.root / "bin" / "nvcc"
+
+    @property
+    def include_dir(self) -> Path:
+        return self._find("include", "cuda_runtime_api.h").parent
+
+    @property
+    def static_runtime(self) -> Path:
+        return self._find("lib*", "libcudart_static.a")
+
+    def _find(self, folder: str, name: str) -> Path:
+        for pattern in (f"{folder}/{name}", f"targets/*/{folder}/{name}", f"{folder}/*/{name}"):
+            if found := sorted(self.root.glob(pattern)):
+                return found[0]
+        raise SystemExit(f"The CUDA toolkit in {self.root} has no {name}.")
+
+    def is_supported(self) -> bool:
+        if not self.nvcc.is_file():
+            return False
+        banner = subprocess.run([self.nvcc, "--version"], capture_output=True, check=False).stdout
+        release = re.search(rb"release (\d+)", banner)
+        return release is not None and int(release[1]) >= CUDA_MAJOR
+
+
+def find_toolkit() -> Toolkit | None:
+    """Looks in CUDA_HOME, on the PATH, in the usual place, and then for NVIDIA's wheels."""
+    roots = [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
+    if nvcc := shutil.which("nvcc"):
+        roots.append(Path(nvcc).resolve().parent.parent)
+    roots.append(Path("/usr/local/cuda"))
+    roots += [Path(entry, "nvidia", f"cu{CUDA_MAJOR}") for entry in sys.path]
+    return next(filter(Toolkit.is_supported, map(Toolkit, roots)), None)
+
+
+def require_toolkit() -> Toolkit:
+    toolkit = find_toolkit()
+    if toolkit is None:
+        raise SystemExit(
+            f"Building gpusort needs CUDA {CUDA_MAJOR} or later: set CUDA_HOME to a toolkit, "
+            f"or pip install '{TOOLKIT_REQUIREMENT}'."
+        )
+    return toolkit
+
+
+def gencode_flags(setting: str) -> list[str]:
+    """Machine code for each architecture in `setting`, and PTX for the newest, for later cards."""
+    names = re.split(r"[\s,;]+", setting.strip(" ,;")) if setting.strip() else DEFAULT_ARCHS
+    archs = {name.removeprefix("sm_").replace(".", "") for name in names}
+    if not all(re.fullmatch(r"\d{2,3}[af]?", arch) for arch in archs):
+        raise SystemExit(
+            f"GPUSORT_CUDA_ARCHS is {setting!r}, but must list architectures, as in '86,90a'."
+        )
+    newest = max(int(arch.rstrip("af")) for arch in archs)
+    flags = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in sorted(archs)]
+    return [*flags, f"-gencode=arch=compute_{newest},code=compute_{newest}"]
+
+
+def sources(*patterns: str) -> list[str]:
+    """The files that match, relative to the root of the project."""
+    return sorted(str(path.relative_to(ROOT)) for glob in patterns for path in ROOT.glob(glob))
+
+
+if __name__ == "__main__":
+    # Prints what pip must install before a build without isolation.
+    print("" if find_toolkit() else TOOLKIT_REQUIREMENT)
