@@ -1,0 +1,85 @@
+"""Runs each case on the CPU and on every path through the GPU."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import gpusort
+from gpusort import _native
+
+from .support import ON_STANDIN
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40 if ON_STANDIN else 150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
+    os.environ.pop(name, None)
+
+collect_ignore = [] if ON_STANDIN else ["standin/test_through_python.py"]
+
+# Thresholds that send small arrays down the paths meant for large ones.
+PATHS = {
+    "default": {},
+    "radix": {"radix_min_length": 1},
+    "split-merge": {"split_min_bytes": 0},
+    "split-radix": {"split_min_bytes": 0, "radix_min_length": 1},
+    "wide-indices": {"wide_index_min_length": 1},
+    "batches": {"min_batch_bytes": 0, "min_run_bytes": 0},
+}
+
+
+def pytest_report_header():
+    if ON_STANDIN:
+        return "device: the stand-in for CUDA, not a GPU"
+    return f"GPUs: {', '.join(gpu.name for gpu in gpusort.devices()) or 'none'}"
+
+
+def need_gpu():
+    if not gpusort.devices():
+        if os.environ.get("GPUSORT_REQUIRE_GPU") == "1":
+            pytest.fail("GPUSORT_REQUIRE_GPU is set, but there is no usable GPU")
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request):
+    if request.node.get_closest_marker("hardware"):
+        if ON_STANDIN:
+            pytest.skip("needs a real GPU")
+        need_gpu()
+    yield
+    _native.tune_sort()
+    gpusort.set_device(None)
+    gpusort.set_memory_limit(None)
+
+
+@pytest.fixture
+def gpu():
+    """Makes a GPU the process's device, and gives its name."""
+    need_gpu()
+    gpusort.set_device("cuda:0")
+    return "cuda:0"
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    gpusort.set_device("cpu")
+    return request.getfixturevalue("gpu") if request.param == "gpu" else "cpu"
+
+
+@pytest.fixture(params=["cpu", *PATHS])
+def path(request):
+    """As `device`, once for each path."""
+    gpusort.set_device("cpu")
+    if request.param != "cpu":
+        request.getfixturevalue("gpu")
+        _native.tune_sort(**PATHS[request.param])
+    return request.param

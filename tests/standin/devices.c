@@ -1,0 +1,248 @@
+// The stand-in's devices, memory and faults.
+#include "tests/standin/standin.h"
+
+#include <cuda.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HOST (-1)
+#define MAX_BLOCKS 32
+#define TOTAL_BYTES ((size_t)2 << 30)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    char *data;
+    size_t bytes;
+    int device;
+} blocks[MAX_BLOCKS];
+static atomic_size_t capacities[STANDIN_DEVICES] = {TOTAL_BYTES, TOTAL_BYTES};
+static atomic_bool contexts[STANDIN_DEVICES];
+static atomic_bool has_started;
+static atomic_long calls_until_failure;
+static _Thread_local int current_device = -1;
+
+void standin_require(bool condition, const char *complaint) {
+    if (!condition) {
+        (void)fprintf(stderr, "stand-in: %s\n", complaint);
+        abort();
+    }
+}
+
+void standin_fail_call(long n) {
+    calls_until_failure = n;
+}
+
+bool standin_failure_is_pending(void) {
+    return calls_until_failure > 0;
+}
+
+bool standin_should_fail(void) {
+    return calls_until_failure > 0 && --calls_until_failure == 0;
+}
+
+static int setting(const char *name, int fallback) {
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : fallback;
+}
+
+cudaError_t cudaGetLastError(void) {
+    return cudaSuccess;
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+    return error == cudaErrorMemoryAllocation ? "out of memory" : "an injected fault";
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion) {
+    *driverVersion = setting("STANDIN_DRIVER", CUDART_VERSION);
+    return cudaSuccess;
+}
+
+bool standin_has_started(void) {
+    return has_started;
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    has_started = true;
+    if (setting("STANDIN_DRIVER", CUDART_VERSION) < CUDART_VERSION) {
+        return cudaErrorInsufficientDriver;
+    }
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    *count = visible && !*visible ? 0 : setting("STANDIN_DEVICES", STANDIN_DEVICES);
+    return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
+    *prop = (struct cudaDeviceProp){.name = "Stand-in", .totalGlobalMem = TOTAL_BYTES};
+    prop->pciBusID = device;
+    prop->uuid.bytes[15] = (char)device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
+    (void)device;
+    const int capability = setting("STANDIN_CAPABILITY", 90);
+    *value = attr == cudaDevAttrComputeCapabilityMajor ? capability / 10 : capability % 10;
+    return cudaSuccess;
+}
+
+// A context's handle is the address of its flag.
+static CUresult get_context(CUcontext *context) {
+    *context = current_device < 0 ? NULL : (CUcontext)&contexts[current_device];
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_context(CUcontext context) {
+    current_device = context ? (int)((atomic_bool *)context - contexts) : -1;
+    return CUDA_SUCCESS;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
+                                             unsigned cudaVersion, unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *driverStatus) {
+    (void)cudaVersion;
+    (void)flags;
+    if (driverStatus) {
+        *driverStatus = cudaDriverEntryPointSuccess;
+    }
+    *funcPtr = strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    if (standin_should_fail()) {
+        return cudaErrorDevicesUnavailable;
+    }
+    contexts[device] = true;
+    current_device = device;
+    return cudaSuccess;
+}
+
+bool standin_has_context(int device) {
+    return contexts[device];
+}
+
+int standin_current_device(void) {
+    return current_device;
+}
+
+static void add_block(void *data, size_t bytes, int device) {
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (blocks[i].data) {
+        standin_require(++i < MAX_BLOCKS, "blocks are leaking");
+    }
+    blocks[i].data = data;
+    blocks[i].bytes = bytes;
+    blocks[i].device = device;
+    pthread_mutex_unlock(&lock);
+}
+
+static void remove_block(void *data, int device) {
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (blocks[i].data != data || blocks[i].device != device) {
+        standin_require(++i < MAX_BLOCKS, "freed an unknown block, or on the wrong device");
+    }
+    blocks[i].data = NULL;
+    blocks[i].bytes = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_in_block(const char *data, size_t bytes, int device) {
+    bool found = false;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        const size_t offset = (uintptr_t)data - (uintptr_t)blocks[i].data;
+        found |= blocks[i].data && blocks[i].device == device && offset <= blocks[i].bytes &&
+                 bytes <= blocks[i].bytes - offset;
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+void standin_require_device_memory(const void *data, size_t bytes) {
+    standin_require(current_device >= 0 && is_in_block(data, bytes, current_device),
+                    "not memory of the current device");
+}
+
+bool standin_is_pinned(const void *data, size_t bytes) {
+    return is_in_block(data, bytes, HOST);
+}
+
+size_t standin_allocated_bytes(int device) {
+    size_t bytes = 0;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        bytes += blocks[i].device == device ? blocks[i].bytes : 0;
+    }
+    pthread_mutex_unlock(&lock);
+    return bytes;
+}
+
+size_t standin_pinned_bytes(void) {
+    return standin_allocated_bytes(HOST);
+}
+
+void standin_set_capacity(int device, size_t bytes) {
+    capacities[device] = bytes;
+}
+
+size_t standin_free_bytes(int device) {
+    const size_t allocated = standin_allocated_bytes(device);
+    return capacities[device] > allocated ? capacities[device] - allocated : 0;
+}
+
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
+    *free = standin_free_bytes(current_device);
+    *total = TOTAL_BYTES;
+    return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
+}
+
+static cudaError_t allocate(void **data, size_t bytes, int device) {
+    if (standin_should_fail() || posix_memalign(data, 256, bytes) != 0) {
+        return cudaErrorMemoryAllocation;
+    }
+    add_block(*data, bytes, device);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void **devPtr, size_t size) {
+    return size > standin_free_bytes(current_device) ? cudaErrorMemoryAllocation
+                                                     : allocate(devPtr, size, current_device);
+}
+
+cudaError_t cudaFree(void *devPtr) {
+    remove_block(devPtr, current_device);
+    free(devPtr);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags) {
+    (void)flags;
+    return allocate(pHost, size, HOST);
+}
+
+cudaError_t cudaFreeHost(void *ptr) {
+    remove_block(ptr, HOST);
+    free(ptr);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags) {
+    (void)flags;
+    if (standin_should_fail()) {
+        return cudaErrorMemoryAllocation;
+    }
+    add_block(ptr, size, HOST);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void *ptr) {
+    remove_block(ptr, HOST);
+    return cudaSuccess;
+}

@@ -1,0 +1,149 @@
+// The stand-in's launchers: qsort and memcpy, which spoil every buffer that the real ones may.
+#include "tests/standin/standin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/move/launch.h"
+#include "kernels/sort/launch.h"
+
+#define SPOILED 0xA5
+
+typedef struct {
+    gs_sort_task task;
+    size_t scratch_bytes;
+    bool compares_codes;
+    size_t head_length; // Not 0 for a merge, whose runs must already be sorted.
+} sort_launch;
+
+typedef struct {
+    gs_complex_rank rank;
+    size_t position;
+} entry;
+
+static int compare_entries(const void *left, const void *right) {
+    const entry *a = left;
+    const entry *b = right;
+    if (a->rank.high != b->rank.high) {
+        return a->rank.high < b->rank.high ? -1 : 1;
+    }
+    if (a->rank.low != b->rank.low) {
+        return a->rank.low < b->rank.low ? -1 : 1;
+    }
+    return a->position < b->position ? -1 : 1;
+}
+
+static entry entry_for(const sort_launch *launch, const char *row, size_t position) {
+    const gs_codec *codec = &launch->task.codec;
+    const char *key = row + position * codec->key_bytes;
+    uint64_t bits[2] = {0};
+    if (codec->kind == GS_KEY_COMPLEX) {
+        const size_t part_bytes = codec->key_bytes / 2;
+        memcpy(&bits[0], key, part_bytes);
+        memcpy(&bits[1], key + part_bytes, part_bytes);
+        return (entry){gs_rank_complex(codec, bits[0], bits[1], part_bytes), position};
+    }
+    memcpy(bits, key, codec->key_bytes);
+    const uint64_t rank = launch->compares_codes ? gs_encode(codec, bits[0], codec->key_bytes)
+                                                 : gs_rank(codec, bits[0], codec->key_bytes);
+    return (entry){{rank, 0}, position};
+}
+
+static void run_sort(const void *argument) {
+    const sort_launch *launch = argument;
+    const gs_sort_task *task = &launch->task;
+    const size_t key_bytes = task->codec.key_bytes;
+    memset(task->scratch, SPOILED, launch->scratch_bytes);
+    entry *entries = calloc(task->row_length, sizeof *entries);
+    if (!entries) {
+        abort();
+    }
+    char *result = task->result;
+    for (size_t r = 0; r < task->row_count; r++) {
+        const char *row = (char *)task->keys + r * task->row_length * key_bytes;
+        for (size_t i = 0; i < task->row_length; i++) {
+            entries[i] = entry_for(launch, row, i);
+            standin_require(launch->head_length == 0 || i == 0 || i == launch->head_length ||
+                                compare_entries(&entries[i - 1], &entries[i]) < 0,
+                            "a merge of runs that are not sorted");
+        }
+        qsort(entries, task->row_length, sizeof *entries, compare_entries);
+        for (size_t i = 0; i < task->row_length; i++) {
+            const size_t *position = &entries[i].position;
+            const size_t bytes = task->index_bytes ? task->index_bytes : key_bytes;
+            memcpy(result, task->index_bytes ? (const char *)position : row + *position * key_bytes,
+                   bytes);
+            result += bytes;
+        }
+    }
+    free(entries);
+    memset(task->keys, SPOILED, task->row_count * task->row_length * key_bytes);
+}
+
+static cudaError_t enqueue_sort(sort_launch launch, cudaStream_t stream) {
+    const gs_sort_task *task = &launch.task;
+    const size_t count = task->row_count * task->row_length;
+    const size_t result_width = task->index_bytes ? task->index_bytes : task->codec.key_bytes;
+    standin_require_device_memory(task->keys, count * task->codec.key_bytes);
+    standin_require_device_memory(task->result, count * result_width);
+    standin_require_device_memory(task->scratch, launch.scratch_bytes);
+    return standin_enqueue(stream, run_sort, &launch, sizeof launch);
+}
+
+cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {
+    standin_require(task->codec.kind != GS_KEY_COMPLEX && task->index_bytes != 8,
+                    "not a task for the radix sort");
+    return enqueue_sort((sort_launch){*task, gs_radix_scratch_bytes(task), !task->index_bytes, 0},
+                        stream);
+}
+
+cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) {
+    return gs_launch_merge(task, 0, stream);
+}
+
+cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaStream_t stream) {
+    return enqueue_sort((sort_launch){*task, gs_merge_scratch_bytes(task), false, head_length},
+                        stream);
+}
+
+typedef struct {
+    char *to;
+    const char *from;
+    size_t count;
+    size_t record_bytes;
+    gs_layout layout;
+    const char *order; // If set, it takes the layout's place.
+    size_t index_bytes;
+} move_launch;
+
+static void run_move(const void *argument) {
+    const move_launch *move = argument;
+    for (size_t i = 0; i < move->count; i++) {
+        size_t source = 0;
+        if (move->order) {
+            memcpy(&source, move->order + i * move->index_bytes, move->index_bytes);
+        } else {
+            source = gs_layout_offset(&move->layout, i);
+        }
+        standin_require(source < move->count, "a read out of bounds");
+        memcpy(move->to + i * move->record_bytes, move->from + source * move->record_bytes,
+               move->record_bytes);
+    }
+}
+
+static cudaError_t enqueue_move(const move_launch *move, cudaStream_t stream) {
+    standin_require_device_memory(move->to, move->count * move->record_bytes);
+    standin_require_device_memory(move->from, move->count * move->record_bytes);
+    return standin_enqueue(stream, run_move, move, sizeof *move);
+}
+
+cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
+                           size_t element_bytes, cudaStream_t stream) {
+    return enqueue_move(&(move_launch){to, from, count, element_bytes, *layout, NULL, 0}, stream);
+}
+
+cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,
+                             size_t count, size_t record_bytes, cudaStream_t stream) {
+    return enqueue_move(&(move_launch){to, from, count, record_bytes, {0}, order, index_bytes},
+                        stream);
+}

@@ -1,0 +1,195 @@
+// The stand-in's streams, events and copies.
+#include "tests/standin/standin.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_STREAMS 16
+
+// A point in a stream: reached once that many of its steps have run.
+struct CUevent_st {
+    cudaStream_t stream;
+    size_t position;
+};
+
+typedef struct step {
+    struct step *next;
+    struct CUevent_st awaited;
+    void (*run)(const void *);
+    max_align_t argument[];
+} step;
+
+struct CUstream_st {
+    bool exists;
+    int device;
+    step *first, *last;
+    size_t queued, finished;
+    unsigned eagerness; // Out of 8. It changes now and then, so that each stream lags in turn.
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct CUstream_st streams[MAX_STREAMS];
+
+static unsigned random_below(unsigned bound) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (unsigned)(state >> 33) % bound;
+}
+
+static bool is_reached(struct CUevent_st point) {
+    return !point.stream || point.stream->finished >= point.position;
+}
+
+static void run_some_steps(void) {
+    for (cudaStream_t stream = streams; stream < streams + MAX_STREAMS; stream++) {
+        if (stream->eagerness == 0 || random_below(64) == 0) {
+            stream->eagerness = random_below(2) ? 8 : 1;
+        }
+        while (stream->first && stream->device == standin_current_device() &&
+               is_reached(stream->first->awaited) && random_below(8) < stream->eagerness) {
+            step *done = stream->first;
+            if (done->run) {
+                done->run(done->argument);
+            }
+            stream->first = done->next;
+            stream->finished++;
+            free(done);
+        }
+    }
+}
+
+static cudaError_t append(cudaStream_t stream, step header, const void *argument, size_t bytes) {
+    standin_require(stream && stream->device == standin_current_device(),
+                    "not a stream of the current device");
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    step *added = malloc(sizeof *added + bytes);
+    if (!added) {
+        abort();
+    }
+    *added = header;
+    if (argument) {
+        memcpy(added->argument, argument, bytes);
+    }
+    pthread_mutex_lock(&lock);
+    *(stream->first ? &stream->last->next : &stream->first) = added;
+    stream->last = added;
+    stream->queued++;
+    pthread_mutex_unlock(&lock);
+    return cudaSuccess;
+}
+
+cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
+                            size_t argument_bytes) {
+    return append(stream, (step){.run = run}, argument, argument_bytes);
+}
+
+bool standin_is_idle(void) {
+    bool is_idle = true;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_STREAMS; i++) {
+        is_idle &= !streams[i].first;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_idle;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
+    standin_require(flags == cudaStreamNonBlocking, "a stream would wait for other libraries");
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    pthread_mutex_lock(&lock);
+    cudaStream_t stream = streams;
+    while (stream->exists) {
+        standin_require(++stream < streams + MAX_STREAMS, "streams are leaking");
+    }
+    *stream = (struct CUstream_st){.exists = true, .device = standin_current_device()};
+    pthread_mutex_unlock(&lock);
+    *pStream = stream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    pthread_mutex_lock(&lock);
+    stream->exists = false;
+    pthread_mutex_unlock(&lock);
+    return cudaSuccess;
+}
+
+// As in CUDA, nothing is left running even when this fails.
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    pthread_mutex_lock(&lock);
+    while (stream->first) {
+        run_some_steps();
+    }
+    pthread_mutex_unlock(&lock);
+    return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    (void)flags;
+    return append(stream, (step){.awaited = *event}, NULL, 0);
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+    (void)flags;
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    *event = calloc(1, sizeof **event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    free(event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    *event = (struct CUevent_st){stream, stream->queued};
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+    pthread_mutex_lock(&lock);
+    run_some_steps();
+    const bool is_done = is_reached(*event);
+    pthread_mutex_unlock(&lock);
+    if (!is_done) {
+        return cudaErrorNotReady;
+    }
+    return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
+}
+
+typedef struct {
+    void *to;
+    const void *from;
+    size_t bytes;
+} copy;
+
+static void run_copy(const void *argument) {
+    const copy *job = argument;
+    memcpy(job->to, job->from, job->bytes);
+}
+
+static void require_side(const void *data, size_t bytes, bool is_host) {
+    if (is_host) {
+        standin_require(standin_is_pinned(data, bytes), "a copy with memory that is not pinned");
+    } else {
+        standin_require_device_memory(data, bytes);
+    }
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    require_side(dst, count, kind == cudaMemcpyDeviceToHost);
+    require_side(src, count, kind == cudaMemcpyHostToDevice);
+    return standin_enqueue(stream, run_copy, &(copy){dst, src, count}, sizeof(copy));
+}

@@ -1,0 +1,129 @@
+"""What only the stand-in can stage: a second GPU, faults, and machines that are set up wrongly."""
+
+import ctypes
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import gpusort
+from gpusort import _memory, _native
+
+from ..support import assert_same_bits, awkward, run_python
+
+standin = ctypes.CDLL(_native.__file__)
+standin.standin_failure_is_pending.restype = ctypes.c_bool
+
+WITH_STANDIN = """
+import ctypes, numpy as np, gpusort
+standin = ctypes.CDLL(gpusort._native.__file__)
+standin.standin_has_context.restype = standin.standin_has_started.restype = ctypes.c_bool
+"""
+
+
+def test_auto_settles_on_the_emptiest_card_and_opens_no_other():
+    code = """
+        assert gpusort.is_available() and not standin.standin_has_started()
+        standin.standin_set_capacity(0, ctypes.c_size_t(1 << 30))
+        gpusort.explain(gpusort.sort, np.zeros(1 << 22))
+        gpusort.memory_info(0)
+        assert not standin.standin_has_context(1)
+        standin.standin_set_capacity(1, ctypes.c_size_t(1 << 29))
+        with gpusort.profile() as recorded:
+            gpusort.sort([2, 1], device="cuda")
+        gpusort.release_memory()
+        print(recorded.calls[0].device, standin.standin_has_context(0))
+    """
+    assert run_python(code, imports=WITH_STANDIN) == "cuda:1 False"
+
+
+def test_without_nvml():
+    code = (
+        "print(gpusort.is_available(), gpusort.memory_info().free, gpusort.sort([2, 1], device=1))"
+    )
+    assert run_python(code, STANDIN_NO_NVML="1") == f"True {2 << 30} [1 2]"
+
+
+@pytest.mark.parametrize(
+    ("environment", "cause", "advice"),
+    [
+        ({"STANDIN_DRIVER": "0"}, "no driver", "install NVIDIA's driver"),
+        ({"STANDIN_DRIVER": "12040"}, "driver too old", "supports CUDA 12.4"),
+        ({"STANDIN_DEVICES": "0"}, "no device", "nvidia-smi"),
+        ({"STANDIN_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "0"}, "no device", "nvidia-smi"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "hidden", "CUDA_VISIBLE_DEVICES=''; unset it"),
+        ({"STANDIN_CAPABILITY": "70"}, "card too old", "capability 7.0; use one with 7.5"),
+    ],
+)
+def test_each_cause_of_no_gpu_is_told_apart(environment, cause, advice):
+    code = """
+        from gpusort._cli import main
+        assert not gpusort.is_available()
+        main(["info", "--json"])
+    """
+    problem = json.loads(run_python(code, **environment))["problem"]
+    assert problem["cause"] == cause
+    assert advice in problem["message"]
+
+
+def test_a_fault_in_any_call_leaves_the_input_and_the_runtime_whole(gpu):
+    a = awkward("i4", (30, 20))
+    before, seen = a.copy(), set()
+    gpusort.sort(a)  # Or the making of the pipeline would shift the count.
+    for n in itertools.count(1):
+        gpusort.release_memory()
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            result = gpusort.sort(a, axis=0)
+            break
+        except gpusort.Error as error:
+            seen.add(type(error))
+            assert gpusort.memory_info().in_use == 0
+        finally:
+            standin.standin_fail_call(ctypes.c_long(0))
+        assert_same_bits(a, before)
+    assert seen == {gpusort.Error, gpusort.DeviceUnavailableError, gpusort.DeviceMemoryError}
+    assert_same_bits(result, np.sort(a, axis=0))
+
+
+def test_in_place_batches_never_put_the_input_at_risk(gpu):
+    a = awkward("i4", (8, 64))
+    before = a.copy()
+    gpusort.set_memory_limit(1024)
+    for n in itertools.count(1):
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            gpusort.sort(a, out=a)
+            break
+        except gpusort.Error:
+            assert_same_bits(a, before)
+        finally:
+            standin.standin_fail_call(ctypes.c_long(0))
+    assert_same_bits(a, np.sort(before))
+
+
+@pytest.fixture
+def set_capacity(gpu):
+    gpusort.release_memory()
+    yield lambda size: standin.standin_set_capacity(0, ctypes.c_size_t(size))
+    standin.standin_set_capacity(0, ctypes.c_size_t(2 << 30))
+
+
+def test_batches_shrink_to_what_another_process_leaves(set_capacity):
+    a = awkward("i4", (500, 500))
+    set_capacity(_memory.RESERVED_BYTES + 100_000)
+    assert_same_bits(gpusort.sort(a), np.sort(a))
+    assert gpusort.memory_info().free >= _memory.RESERVED_BYTES
+    with pytest.raises(gpusort.DeviceMemoryError, match=r"only 97\.7 KiB is free"):
+        gpusort.sort(a, axis=None)
+
+
+def test_auto_falls_back_when_memory_vanishes_after_the_plan(set_capacity, monkeypatch):
+    a = awkward("i4", 1 << 20)
+    monkeypatch.setattr(gpusort._selection, "gpu_for", lambda _: gpusort.devices()[0])
+    monkeypatch.setattr(_memory, "room_on", lambda *_, **__: 1 << 30)
+    set_capacity(0)
+    with pytest.warns(gpusort.FallbackWarning, match="refused"), gpusort.profile() as recorded:
+        assert_same_bits(gpusort.sort(a, device="auto"), np.sort(a))
+    assert recorded.calls[0].device == "cpu"

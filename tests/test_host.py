@@ -1,0 +1,65 @@
+"""What the process may use of its machine, and which cards it may see."""
+
+import os
+
+import pytest
+
+from gpusort import _host, _nvml
+
+
+@pytest.fixture
+def cgroups(tmp_path, monkeypatch):
+    def lay_out(membership, files):
+        for name, text in {"membership": membership, **files}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text + "\n")
+
+    monkeypatch.setattr(_host, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(_host, "CGROUP_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.delenv("GPUSORT_NUM_THREADS", raising=False)
+    return lay_out
+
+
+def test_without_control_groups(cgroups):
+    assert _host.thread_count() == 64
+
+
+def test_version_2_limits_are_inherited(cgroups):
+    files = {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}
+    cgroups("0::/a/b", files | {"a/memory.max": "8000000", "a/b/memory.max": "max"})
+    assert (_host.thread_count(), _host.host_cache_limit()) == (3, 1000000)
+
+
+def test_version_1_inside_a_container(cgroups):
+    files = {
+        "cpu,cpuacct/cpu.cfs_quota_us": "400000",
+        "cpu,cpuacct/cpu.cfs_period_us": "100000",
+        "memory/memory.limit_in_bytes": "800",
+    }
+    cgroups("5:memory:/docker/1\n3:cpu,cpuacct:/docker/1", files)
+    assert (_host.thread_count(), _host.host_cache_limit()) == (4, 100)
+
+
+def test_the_thread_count_can_be_overridden(cgroups, monkeypatch):
+    monkeypatch.setenv("GPUSORT_NUM_THREADS", "100")
+    assert _host.thread_count() == 100
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("", []),
+        ("-1", []),
+        ("0", ["GPU-ab2"]),
+        ("1, 0", ["GPU-ab1", "GPU-ab2"]),
+        ("0,7,1", ["GPU-ab2"]),
+        ("GPU-ab1", ["GPU-ab1"]),
+        ("GPU-ab", []),
+    ],
+)
+def test_visible_cards(monkeypatch, setting, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", setting)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    cards = [_nvml.Card("GPU-ab1", (6, 1)), _nvml.Card("GPU-ab2", (8, 6))]
+    assert [card.uuid for card in _nvml.visible_cards(cards)] == expected
