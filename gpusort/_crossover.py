@@ -1,11 +1,24 @@
-"""The sizes from which "auto" sorts on a GPU. docs/performance.md says how they were measured."""
+"""The sizes from which "auto" sorts on a GPU.
+
+A GPU call has a fixed cost of about 0.2 ms, so what matters is how long NumPy takes for each key.
+Each size is one at which the GPU measured about twice as fast or better, which leaves room for
+faster CPUs and slower links. docs/performance.md has the measurement.
+"""
 
 from ._numpy_sort import Array
 
+# Comparison sorts of keys that NumPy cannot vectorise, and its merge sort.
 SMALL_SIZE = 1 << 14
-MIN_SORT_SIZE = 1 << 17
-MIN_ARGSORT_SIZE = 1 << 15
+# Its vectorised quicksort.
+_VECTORISED_SIZE = 1 << 17
+# Its radix sort of narrow integers, and rows so short that any method is quick.
+_LINEAR_SIZE = 1 << 18
+
+_SHORT_ROW_LENGTH = 256
 
 
 def is_worth_gpu(keys: Array, axis: int, stable: bool) -> bool:
-    return keys.size >= (MIN_ARGSORT_SIZE if stable else MIN_SORT_SIZE) and keys.shape[axis] > 1
+    kind, row_length = keys.dtype.kind, keys.shape[axis]
+    if row_length < _SHORT_ROW_LENGTH or (stable and kind in "biu" and keys.itemsize <= 2):
+        return row_length > 1 and keys.size >= _LINEAR_SIZE
+    return keys.size >= (_VECTORISED_SIZE if kind in "biuf" and not stable else SMALL_SIZE)

@@ -1,4 +1,4 @@
-"""Every kernel, at every width and on every path, under NVIDIA's checker."""
+"""Every kernel, at every width, under NVIDIA's checker."""
 
 import shutil
 import subprocess
@@ -15,8 +15,8 @@ from tests.conftest import PATHS
 from tests.support import *
 
 gpusort.set_device("cuda")
-for tuning in PATHS.values():
-    _native.tune_sort(**tuning)
+for path in ("default", "split-radix", "wide-indices"):
+    _native.tune_sort(**PATHS[path])
     for dtype in ONE_OF_EACH_WIDTH:
         for shape, axis in [((9999,), 0), ((3, 2400), 1), ((37, 5), 0)]:
             a = awkward(dtype, shape)

@@ -104,9 +104,9 @@ def test_lengths_around_the_kernels_tiles(gpu, dtype):
 @pytest.mark.parametrize(
     ("dtype", "shape"),
     [
-        pytest.param("f4", (1, 1 << 16), id="one grain"),
+        pytest.param("f4", (1, 1 << 15), id="one grain"),
         pytest.param("f4", (1, 1 << 18), id="radix sort"),
-        pytest.param("f8", (3, 1 << 18), id="radix sort of rows"),
+        pytest.param("f4", (2, 1 << 21), id="radix sort of rows"),
         pytest.param("u1", (1, 1 << 21), id="cache bypass"),
         pytest.param("f4", (1 << 10, 1 << 10), id="second batch"),
         pytest.param("f8", (1, 1 << 22), id="split row, and a full ring"),

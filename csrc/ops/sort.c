@@ -68,7 +68,8 @@ static size_t preferred_batch_rows(const gs_sort_request *request, const gs_view
 static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) {
     sort_plan plan = {.rows = gs_row_view(&request->keys, request->axis, &request->keys)};
     const size_t row_length = gs_row_length(&plan.rows);
-    plan.sorter = gs_choose_sorter(&request->tuning, request->codec, request->goal, row_length);
+    plan.sorter = gs_choose_sorter(&request->tuning, request->codec, request->goal,
+                                   gs_row_count(&plan.rows), row_length);
     if (plan.rows.ndim == 1 && request->goal != GS_WANT_INDICES && row_length >= TAIL_DIVISOR &&
         gs_view_bytes(&plan.rows) >= request->tuning.split_min_bytes) {
         plan.head_length = row_length - row_length / TAIL_DIVISOR;

@@ -28,7 +28,7 @@ static by_key_plan lay_out(const gs_sort_by_key_request *request, size_t max_lan
     }
 
     by_key_plan plan = {
-        .sorter = gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, length)};
+        .sorter = gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1, length)};
     size_t bytes = 0;
     plan.keys_offset = gs_workspace_add(&bytes, key_bytes);
     plan.originals_offset =

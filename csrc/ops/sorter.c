@@ -2,8 +2,11 @@
 
 #include "csrc/runtime/base.h"
 
+// The radix sort launches its kernels anew for each row, and the merge sort once for all of them.
+#define MANY_ROWS_FACTOR 8
+
 const gs_sort_tuning gs_default_sort_tuning = {
-    // Each row costs the radix sort a dozen launches, which a shorter row does not repay.
+    // The radix sort takes a dozen launches, which a shorter row does not repay.
     .radix_min_length = (size_t)1 << 18,
     // The first length with an index that does not fit in 32 bits.
     .wide_index_min_length = ((size_t)1 << 32) + 1,
@@ -19,14 +22,15 @@ const gs_sort_tuning gs_default_sort_tuning = {
 };
 
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
-                           size_t row_length) {
+                           size_t row_count, size_t row_length) {
     gs_sorter sorter = {.codec = codec};
     if (goal == GS_WANT_INDICES) {
         sorter.index_bytes = row_length >= tuning->wide_index_min_length ? 8 : 4;
     }
     const bool needs_merge = codec.kind == GS_KEY_COMPLEX || sorter.index_bytes == 8 ||
                              (goal == GS_WANT_STABLE_KEYS && gs_codec_has_ties(&codec));
-    sorter.uses_radix = !needs_merge && row_length >= tuning->radix_min_length;
+    const size_t min_length = tuning->radix_min_length * (row_count > 1 ? MANY_ROWS_FACTOR : 1);
+    sorter.uses_radix = !needs_merge && row_length >= min_length;
     return sorter;
 }
 

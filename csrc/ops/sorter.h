@@ -29,7 +29,7 @@ typedef struct {
 } gs_sorter;
 
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
-                           size_t row_length);
+                           size_t row_count, size_t row_length);
 
 const char *gs_sorter_name(const gs_sorter *sorter);
 

@@ -3,9 +3,16 @@
 #include <sys/mman.h>
 
 #include "csrc/runtime/pages.h"
+#include "csrc/runtime/streaming.h"
 
 // A DMA this long hides the gap before the next one, and a full set of them fills half the ring.
 #define MAX_DMA_GRAINS (GS_RING_SLOTS / GS_MAX_FLIGHTS / 2)
+
+// A shorter one is over before the next can be issued.
+#define MIN_DOWNLOAD_GRAINS 4
+
+// With fewer grains than this ready or in flight, the link is about to run dry.
+#define HUNGRY_GRAINS MAX_DMA_GRAINS
 
 // A download this large would leave the workers' caches before anyone reads it.
 #define BYPASS_CACHE_BYTES (2 * GS_MIB)
@@ -126,6 +133,29 @@ static span span_of(const gs_channel *channel, const gs_transfer *transfer, size
     };
 }
 
+// Past the cache, a core copies almost twice as fast, but the link then reads from DRAM a fifth
+// slower. So that is done only while the link is the one that waits.
+static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
+    const size_t width = transfer->device_element_bytes;
+    const gs_staging how = {.bypasses_cache = channel->link_is_hungry};
+    gs_stage_in(&transfer->host, part.offset_bytes / width, part.bytes / width, part.staging, how);
+}
+
+// The link writes at half its speed into a slot that a core still caches, as all are when there are
+// many workers. Pushing it out doubles the worker's cost, so that is done only while they keep up.
+static void drain_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
+    const size_t width = transfer->device_element_bytes;
+    const gs_staging how = {
+        .widens = width < transfer->host.element_bytes,
+        .bypasses_cache = transfer->device_bytes >= BYPASS_CACHE_BYTES,
+    };
+    gs_stage_out(&transfer->host, part.offset_bytes / width, part.bytes / width, part.staging, how);
+    const bool will_be_refilled = transfer->device_bytes - part.offset_bytes > GS_RING_BYTES;
+    if (will_be_refilled && gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS) {
+        gs_stream_demote(part.staging, part.bytes);
+    }
+}
+
 bool gs_channel_copy_grain(gs_channel *channel) {
     size_t grain = 0;
     if (!gs_backlog_claim(&channel->grains, &grain)) {
@@ -133,16 +163,10 @@ bool gs_channel_copy_grain(gs_channel *channel) {
     }
     const gs_transfer *transfer = channel->slots[grain % GS_RING_SLOTS].transfer;
     const span part = span_of(channel, transfer, grain, 1);
-    const size_t first = part.offset_bytes / transfer->device_element_bytes;
-    const size_t count = part.bytes / transfer->device_element_bytes;
     if (channel->direction == GS_UPLOAD) {
-        gs_stage_in(&transfer->host, first, count, part.staging);
+        fill_slot(channel, transfer, part);
     } else {
-        const gs_unpacking how = {
-            .widens = transfer->device_element_bytes < transfer->host.element_bytes,
-            .bypasses_cache = transfer->device_bytes >= BYPASS_CACHE_BYTES,
-        };
-        gs_stage_out(&transfer->host, first, count, part.staging, how);
+        drain_slot(channel, transfer, part);
     }
     channel->slots[grain % GS_RING_SLOTS].copied_end = grain + 1;
     return true;
@@ -215,8 +239,13 @@ static gs_status issue(gs_channel *channel, size_t grain_count) {
 // An idle link takes whatever is ready. A busy one waits for a full DMA, which costs no more calls.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads) {
     GS_TRY(collect_landings(channel));
-    release_up_to(channel, gs_min(channel->queued, channel->landed + GS_RING_SLOTS));
     collect_copies(channel);
+    const bool link_is_hungry = channel->copied - channel->landed < HUNGRY_GRAINS;
+    if (channel->link_is_hungry !=
+        link_is_hungry) { // A store would take the line from the workers.
+        channel->link_is_hungry = link_is_hungry;
+    }
+    release_up_to(channel, gs_min(channel->queued, channel->landed + GS_RING_SLOTS));
     for (size_t longest; (longest = longest_dma(channel)) > 0;) {
         const size_t ready = gs_min(longest, channel->copied - channel->issued);
         const bool link_is_busy = channel->end_flight - channel->first_flight > 1;
@@ -239,7 +268,7 @@ gs_status gs_channel_advance_download(gs_channel *channel, bool may_write) {
     collect_copies(channel);
     for (size_t longest; (longest = longest_dma(channel)) > 0;) {
         const size_t taper = gs_min(channel->issued, (channel->queued - channel->issued) / 2);
-        const size_t grain_count = gs_min(longest, gs_max(taper, 2));
+        const size_t grain_count = gs_min(longest, gs_max(taper, MIN_DOWNLOAD_GRAINS));
         if (channel->issued + grain_count > channel->copied + GS_RING_SLOTS) {
             break;
         }

@@ -15,9 +15,9 @@
 #include "csrc/runtime/status.h"
 
 // Small enough to spread a few MiB over the workers; large enough to dwarf the cost of claiming it.
-#define GS_GRAIN_BYTES (256 * GS_KIB)
+#define GS_GRAIN_BYTES (128 * GS_KIB)
 // Holds the DMAs in flight, and as much again for the workers.
-#define GS_RING_SLOTS 128
+#define GS_RING_SLOTS 256
 #define GS_RING_BYTES (GS_RING_SLOTS * GS_GRAIN_BYTES)
 // Keeps the link busy while the calling thread is launching kernels or copying a grain.
 #define GS_MAX_FLIGHTS 4
@@ -49,9 +49,11 @@ typedef struct {
     gs_direction direction;
     char *ring;
     cudaStream_t stream;
+    atomic_bool link_is_hungry;
 
     // Every grain below each of these marks has reached that state.
-    size_t queued, copied, issued, landed;
+    alignas(GS_CACHE_LINE_BYTES) size_t queued;
+    size_t copied, issued, landed;
 
     gs_transfer transfers[GS_MAX_TRANSFERS];
     size_t first_transfer, end_transfer;

@@ -31,7 +31,7 @@ static inline size_t next_run(run_walker *walker, char **start) {
     const size_t length = gs_min(walker->remaining, view->shape[dim] - walker->index[dim]);
     *start = view->data + walker->offset_bytes;
     walker->remaining -= length;
-    for (; walker->remaining > 0; dim--) {
+    for (; walker->remaining > 0 && dim > 0; dim--) {
         walker->offset_bytes -= (ptrdiff_t)walker->index[dim] * view->strides[dim];
         walker->index[dim] = 0;
         if (walker->index[dim - 1] + 1 < view->shape[dim - 1]) {
@@ -98,20 +98,28 @@ static void swap_words(void *packed, size_t bytes, size_t word_bytes) {
     }
 }
 
-void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed) {
+void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how) {
     const size_t width = view->element_bytes;
     const ptrdiff_t stride = view->strides[view->ndim - 1];
+    const bool streams = how.bypasses_cache && stride == (ptrdiff_t)width && view->swap_bytes == 0;
     run_walker walker;
     start_walk(&walker, view, first, count);
     char *run = NULL;
     char *to = packed;
     for (size_t length; (length = next_run(&walker, &run)) > 0; to += length * width) {
-        copy_run(to, (ptrdiff_t)width, run, stride, length, width);
+        if (streams) {
+            gs_stream_copy(to, run, length * width);
+        } else {
+            copy_run(to, (ptrdiff_t)width, run, stride, length, width);
+        }
+    }
+    if (streams) {
+        gs_stream_fence();
     }
     swap_words(packed, count * width, view->swap_bytes);
 }
 
-void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_unpacking how) {
+void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how) {
     const size_t width = how.widens ? sizeof(uint32_t) : view->element_bytes;
     const ptrdiff_t stride = view->strides[view->ndim - 1];
     const bool streams = how.bypasses_cache && stride == (ptrdiff_t)view->element_bytes;

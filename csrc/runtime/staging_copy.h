@@ -4,13 +4,13 @@
 
 #include "csrc/runtime/view.h"
 
-// Packs `count` elements of `view`, from element `first` in C order, in native byte order.
-void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed);
-
 typedef struct {
     bool widens;         // The packed elements are uint32, and the view's are int64.
-    bool bypasses_cache; // For results too large to stay cached: saves reading what is overwritten.
-} gs_unpacking;
+    bool bypasses_cache; // Where the layout allows; see streaming.h.
+} gs_staging;
 
-// The reverse of gs_stage_in. It may clobber `packed`.
-void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_unpacking how);
+// Packs `count` elements of `view`, from element `first` in C order, in native byte order.
+void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);
+
+// The reverse, and the only direction that widens. It may clobber `packed`.
+void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);

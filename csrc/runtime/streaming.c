@@ -10,13 +10,21 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+// One page ahead, since the hardware's own prefetching stops at the end of each.
+#define PREFETCH_LINES 64
+
 static bool can_stream(void) {
     return __builtin_cpu_supports("avx2");
 }
 
 __attribute__((target("avx2"))) static void copy_lines(char *to, const char *from, size_t lines) {
-    for (size_t i = 0; i < 2 * lines; i++) {
-        _mm256_stream_si256((__m256i *)to + i, _mm256_loadu_si256((const __m256i_u *)from + i));
+    for (size_t line = 0; line < lines; line++) {
+        if (line + PREFETCH_LINES < lines) {
+            _mm_prefetch(from + (line + PREFETCH_LINES) * LINE_BYTES, _MM_HINT_T1);
+        }
+        for (size_t i = 2 * line; i < 2 * line + 2; i++) {
+            _mm256_stream_si256((__m256i *)to + i, _mm256_loadu_si256((const __m256i_u *)from + i));
+        }
     }
 }
 
@@ -31,12 +39,24 @@ __attribute__((target("avx2"))) static void widen_lines(int64_t *to, const uint3
 void gs_stream_fence(void) {
     _mm_sfence();
 }
+
+// Processors without this instruction read it as a no-op.
+__attribute__((target("cldemote"))) void gs_stream_demote(char *data, size_t bytes) {
+    for (size_t offset = 0; offset < bytes; offset += LINE_BYTES) {
+        _cldemote(data + offset);
+    }
+}
 #else
 #define can_stream() false
 #define copy_lines(to, from, lines) ((void)0)
 #define widen_lines(to, from, lines) ((void)0)
 
 void gs_stream_fence(void) {}
+
+void gs_stream_demote(char *data, size_t bytes) {
+    (void)data;
+    (void)bytes;
+}
 #endif
 
 // Only whole cache lines are streamed: a partly written one costs more than it saves.

@@ -10,3 +10,6 @@ void gs_stream_widen(int64_t *to, const uint32_t *from, size_t count);
 
 // Must follow these copies before another thread is told about them.
 void gs_stream_fence(void);
+
+// Asks for memory to be moved from this core's own caches to the shared one.
+void gs_stream_demote(char *data, size_t bytes);

@@ -5,7 +5,7 @@
 #include <signal.h>
 
 // Waking a thread costs the waker several microseconds, so each one woken wakes a few more.
-#define WAKE_FAN_OUT 4
+#define WAKE_FAN_OUT 8
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t vacancy_posted = PTHREAD_COND_INITIALIZER;

@@ -41,6 +41,13 @@ GS_INLINE uint64_t gs_sign_bit(size_t bytes) {
     return UINT64_C(1) << (8 * bytes - 1);
 }
 
+GS_INLINE unsigned gs_mantissa_bits(size_t bytes) {
+    if (bytes == 2) {
+        return 10;
+    }
+    return bytes == 4 ? 23 : 52;
+}
+
 GS_INLINE gs_codec gs_make_codec(gs_key_kind kind, size_t key_bytes, bool descending) {
     const size_t bytes = kind == GS_KEY_COMPLEX ? key_bytes / 2 : key_bytes;
     const uint64_t reversal = descending ? gs_all_bits(bytes) : 0;
@@ -50,9 +57,8 @@ GS_INLINE gs_codec gs_make_codec(gs_key_kind kind, size_t key_bytes, bool descen
         codec.rotation = descending ? 0 : 1;
     } else if (kind == GS_KEY_FLOAT || kind == GS_KEY_COMPLEX) {
         // Flipped, the NaNs of one sign lie below everything, one for each non-zero mantissa.
-        const unsigned mantissa_bits = bytes == 2 ? 10 : (bytes == 4 ? 23 : 52);
         codec.flip_if_sign_set = gs_all_bits(bytes) ^ reversal;
-        codec.rotation = (UINT64_C(1) << mantissa_bits) - 1;
+        codec.rotation = (UINT64_C(1) << gs_mantissa_bits(bytes)) - 1;
         codec.infinity = gs_sign_bit(bytes) - 1 - codec.rotation;
     }
     return codec;

@@ -100,6 +100,7 @@ struct Strip {
 
     // Takes this strip's part of the merge of `runs`. Origins become positions in the tile.
     __device__ void merge(const Tile<R> &tile, RunPair<int> runs) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): runs lie within the tile.
         int left = merge_path(runs, first, [&](int i) { return tile.ranks[i]; });
         int right = runs.middle + (first - left);
         R left_rank = tile.ranks[left];

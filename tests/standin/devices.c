@@ -41,7 +41,7 @@ bool standin_failure_is_pending(void) {
 }
 
 bool standin_should_fail(void) {
-    return calls_until_failure > 0 && --calls_until_failure == 0;
+    return calls_until_failure > 0 && atomic_fetch_sub(&calls_until_failure, 1) == 1;
 }
 
 static int setting(const char *name, int fallback) {

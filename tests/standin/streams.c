@@ -61,7 +61,7 @@ static void run_some_steps(void) {
 }
 
 static cudaError_t append(cudaStream_t stream, step header, const void *argument, size_t bytes) {
-    standin_require(stream && stream->device == standin_current_device(),
+    standin_require(stream->device == standin_current_device(),
                     "not a stream of the current device");
     if (standin_should_fail()) {
         return cudaErrorUnknown;

@@ -95,7 +95,8 @@ def test_whole_suite_through_the_binding(launcher, tmp_path):
         "GPUSORT_NUM_THREADS": "3",
         "GPUSORT_REQUIRE_GPU": "1",
     }
-    command = [*launcher, sys.executable, "-m", "pytest", "-q", "--tb=short", "--maxfail=9", "-m", "not standin"]
+    options = ["-q", "--tb=short", "--maxfail=9", "-m", "not standin"]
+    command = [*launcher, sys.executable, "-m", "pytest", *options]
     summary = run(command, cwd=tmp_path, env=os.environ | environment).splitlines()[-1]
     assert " passed" in summary
     print(f"on the stand-in, not a GPU: {summary}")
