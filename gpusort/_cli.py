@@ -7,10 +7,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import _info, bench
+from . import _info
 from ._errors import Error
 from ._version import __version__
+from .bench import _harness
 from .bench._peers import PEERS
+from .bench._results import Results, sections
 
 
 def _names(text: str) -> list[str]:
@@ -41,15 +43,18 @@ def _info_command(arguments: argparse.Namespace) -> None:
 
 
 def _bench_command(arguments: argparse.Namespace) -> None:
-    results = bench.run(
-        arguments.suite,
-        sizes=arguments.sizes,
-        dtypes=arguments.dtypes,
-        functions=arguments.functions,
-        peers=arguments.peers,
-        device=arguments.device,
-    )
-    print(results)
+    printed = 0
+
+    def print_new_sections(results: Results) -> None:
+        nonlocal printed
+        for section in sections(results)[printed:]:
+            print(section, end="\n\n", flush=True)
+            printed += 1
+
+    options = (arguments.sizes, arguments.dtypes, arguments.functions, arguments.peers)
+    results = _harness.run(arguments.suite, *options, arguments.device, print_new_sections)
+    for note in results.notes:
+        print(note)
     if arguments.json:
         results.to_json(arguments.json)
 
@@ -64,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=_info_command)
 
     command = commands.add_parser("bench", help="time gpusort beside NumPy and the GPU libraries")
-    command.add_argument("suite", choices=bench.SUITES)
+    command.add_argument("suite", choices=_harness.SUITES)
     command.add_argument("--sizes", type=_sizes, help="element counts, as in 1000,2^20")
     command.add_argument("--dtypes", type=_names, help="as in float32,int64")
     command.add_argument("--functions", type=_names, help="as in sort,argsort")

@@ -49,7 +49,7 @@ def test_info_agrees_with_nvidia_smi(capsys):
     assert 0 < gpu["free_memory"] <= gpu["total_memory"]
 
 
-@pytest.mark.parametrize("suite", bench.SUITES)
+@pytest.mark.parametrize("suite", ["sort", "transfer"])
 def test_bench_prints_and_saves(device, suite, tmp_path, capsys):
     file = tmp_path / "figures.json"
     assert main(["bench", suite, "--sizes=1000,2^4", "--peers=none", f"--json={file}"]) == 0
@@ -101,3 +101,11 @@ def test_a_bad_option_is_explained(option, message, capsys):
         status = refusal.code
     assert status in (1, 2)
     assert message in capsys.readouterr().err
+
+
+def test_kept_results_get_a_table_of_their_own(monkeypatch):
+    keeping = dataclasses.replace(_sort.SUITE.functions["sort"], keeps_results_from=400)
+    monkeypatch.setitem(_sort.SUITE.functions, "sort", keeping)
+    results = bench.run("sort", sizes=[99, 100], dtypes=["f4"], functions=["sort"], device="cpu")
+    assert {row["size"] for row in results.rows if row["keeps_results"]} == {100}
+    assert "sort, float32, every result kept (ms)" in str(results)

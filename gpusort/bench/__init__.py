@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from numpy.typing import DTypeLike
 
 from .._selection import DeviceLike
-from . import _harness, _sort, _transfer
+from . import _harness
 from ._results import Results
 
-__all__ = ["SUITES", "Results", "run"]
-
-_SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
-SUITES = tuple(_SUITES)
+__all__ = ["Results", "run"]
 
 
 def run(
@@ -50,6 +47,4 @@ def run(
     >>> sorted({row["implementation"] for row in results.rows})
     ['gpusort', 'numpy']
     """
-    if suite not in _SUITES:
-        raise ValueError(f"the suite must be one of {', '.join(SUITES)}, not {suite!r}")
-    return _harness.run(_SUITES[suite], sizes, dtypes, functions, peers, device)
+    return _harness.run(suite, sizes, dtypes, functions, peers, device)

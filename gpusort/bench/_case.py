@@ -1,7 +1,8 @@
 """Times implementations on one input, and checks every result against NumPy's."""
 
+import copy
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -11,8 +12,8 @@ from .._errors import Error
 from .._numpy_sort import Array
 from ._suite import Implementation, Suite, Table, random_array
 
-# After one warm-up, an implementation runs until it has used this much time, checks included.
-SECONDS_PER_FIGURE = 1.0
+# After one warm-up, an implementation runs until its runs add up to this.
+SECONDS_PER_FIGURE = 0.3
 MIN_RUNS = 3
 MAX_RUNS = 101
 # Results that are kept pile up, so there are only so many.
@@ -26,6 +27,7 @@ def _as_tuple(result: Any) -> tuple[Array, ...]:
 class Case:
     def __init__(self, suite: Suite, table: Table, size: int) -> None:
         self.table, self.size = table, size
+        self.keeps_results = False
         self.function = suite.functions[table.function]
         seeds = range(self.function.input_count)
         self.inputs = [random_array(np.dtype(table.dtype), size, seed) for seed in seeds]
@@ -36,13 +38,19 @@ class Case:
     def __str__(self) -> str:
         return f"{self.table.function} of {self.size} {self.table.dtype}"
 
+    def variants(self) -> Iterator["Case"]:
+        yield self
+        if self.inputs[0].nbytes >= self.function.keeps_results_from:
+            keeping = copy.copy(self)
+            keeping.keeps_results = True
+            yield keeping
+
     def time(self, name: str, implementation: Implementation) -> list[float]:
         kept: list[Any] = []
         self._time_once(name, implementation, kept)
-        deadline = perf_counter() + SECONDS_PER_FIGURE
-        max_runs = MAX_KEPT_RUNS if self.table.keeps_results else MAX_RUNS
+        max_runs = MAX_KEPT_RUNS if self.keeps_results else MAX_RUNS
         times: list[float] = []
-        while len(times) < MIN_RUNS or (len(times) < max_runs and perf_counter() < deadline):
+        while len(times) < MIN_RUNS or (len(times) < max_runs and sum(times) < SECONDS_PER_FIGURE):
             times.append(self._time_once(name, implementation, kept))
         return times
 
@@ -53,10 +61,10 @@ class Case:
         for actual, expected in zip(_as_tuple(result), self.expected, strict=True):
             if not np.array_equal(actual, expected):
                 raise Error(f"{name} gave a wrong result for {self}")
-            if self.table.keeps_results:
+            if self.keeps_results:
                 kept.append(actual)
-            elif actual.flags.writeable:
-                actual.fill(0)  # If the buffer is reused, it must not already hold the answer.
+            elif name.startswith("gpusort"):
+                actual.fill(0)  # The buffer will be reused, and must not already hold the answer.
         return seconds
 
     def row(self, implementation: str, times: Sequence[float]) -> dict[str, Any]:
@@ -64,7 +72,7 @@ class Case:
             "function": self.table.function,
             "dtype": self.table.dtype,
             "size": self.size,
-            "keeps_results": self.table.keeps_results,
+            "keeps_results": self.keeps_results,
             "implementation": implementation,
             "seconds": statistics.median(times),
             "runs": len(times),

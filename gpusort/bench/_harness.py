@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import platform
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,12 +17,14 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
+from . import _sort, _transfer
 from ._case import Case
 from ._link import Link, first_call_seconds, measure_link
 from ._options import check_names, select_tables
 from ._peers import PEERS, Peer
 from ._results import Results
-from ._suite import Suite
+
+SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
 
 # NumPy's first run gives the right answer. If it takes this long, it is the only one.
 SLOW_SECONDS = 0.5
@@ -101,16 +103,20 @@ def _cpu_name() -> str:
 
 
 def run(
-    suite: Suite,
+    suite_name: str,
     sizes: Sequence[int] | None,
     dtypes: Sequence[DTypeLike] | None,
     functions: Sequence[str] | None,
     peer_names: Sequence[str] | None,
     device: _selection.DeviceLike,
+    on_table: Callable[[Results], None] = lambda _: None,
 ) -> Results:
+    """`on_table` is given the results so far, each time that a table is complete."""
+    check_names("the suite", [suite_name], SUITES)
+    suite = SUITES[suite_name]
     tables = select_tables(suite, sizes, dtypes, functions)
     check_names("peers", peer_names or (), PEERS)
-    results = Results(suite.name, {}, [], [])
+    results = Results(suite_name, {}, [], [])
     gpu = _find_gpu(device, results.notes)
     with contextlib.ExitStack() as stack:
         # A fallback would time NumPy under gpusort's name.
@@ -132,5 +138,7 @@ def run(
             largest = largest if gpu else min(largest, MAX_DEFAULT_SIZE_ON_CPU)
             for size in table.sizes:
                 if sizes is not None or size <= largest:
-                    _measure(Case(suite, table, size), gpu, link, peers, results)
+                    for case in Case(suite, table, size).variants():
+                        _measure(case, gpu, link, peers, results)
+            on_table(results)
     return results

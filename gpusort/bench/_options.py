@@ -33,20 +33,12 @@ def select_tables(
     tables = [table for table in suite.tables if functions is None or table.function in functions]
     if dtypes is not None:
         names = [_dtype_name(dtype) for dtype in dtypes]
-        firsts: dict[tuple[str, bool], Table] = {}
+        firsts: dict[str, Table] = {}
         for table in tables:
-            firsts.setdefault((table.function, table.keeps_results), table)
+            firsts.setdefault(table.function, table)
         tables = [replace(table, dtype=name) for table in firsts.values() for name in names]
     if sizes is not None:
         if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
             raise ValueError(f"sizes must be whole numbers from 1 up, not {list(sizes)}")
-        tables = [
-            replace(table, sizes=tuple(int(n) for n in sizes if _suits(table, n)))
-            for table in tables
-        ]
+        tables = [replace(table, sizes=tuple(map(int, sizes))) for table in tables]
     return tables
-
-
-def _suits(table: Table, size: int) -> bool:
-    """Keeping results makes a difference only where the suite itself starts to measure it."""
-    return not table.keeps_results or size >= table.sizes[0]

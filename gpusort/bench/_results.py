@@ -43,13 +43,19 @@ class Results:
         Path(path).write_text(json.dumps(document, indent=1) + "\n")
 
     def __str__(self) -> str:
-        sections = [_heading(self.machine)]
-        for (function, dtype, keeps_results), rows in itertools.groupby(
-            self.rows, lambda row: (row["function"], row["dtype"], row["keeps_results"])
-        ):
-            kept = ", every result kept" if keeps_results else ""
-            sections.append(f"{function}, {dtype}{kept} (ms)\n{_table(list(rows))}")
-        return "\n\n".join(sections + self.notes)
+        return "\n\n".join(sections(self) + self.notes)
+
+
+def sections(results: Results) -> list[str]:
+    """The heading, and then each table."""
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for row in results.rows:
+        kept = ", every result kept" if row["keeps_results"] else ""
+        tables.setdefault(f"{row['function']}, {row['dtype']}{kept} (ms)", []).append(row)
+    return [
+        _heading(results.machine),
+        *(f"{name}\n{_table(rows)}" for name, rows in tables.items()),
+    ]
 
 
 def _heading(machine: dict[str, Any]) -> str:

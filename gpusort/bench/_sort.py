@@ -38,13 +38,16 @@ def _peer_sort_by_key(peer: Peer) -> Implementation:
     return sort_by_key
 
 
-_INDEX_SIZES = powers_of_two(10, 14, 18, 22, 26)
+_INDEX_SIZES = powers_of_two(10, 14, 20, 26)
 
 SUITE = Suite(
-    "sort",
     functions={
         "sort": Function(
-            1, np.sort, _ours(sort), lambda peer: lambda a: peer.download(peer.sort(peer.upload(a)))
+            1,
+            np.sort,
+            _ours(sort),
+            lambda peer: lambda a: peer.download(peer.sort(peer.upload(a))),
+            keeps_results_from=1 << 30,
         ),
         "argsort": Function(
             1,
@@ -55,10 +58,8 @@ SUITE = Suite(
         "sort_by_key": Function(2, _numpy_sort_by_key, _ours(sort_by_key), _peer_sort_by_key),
     },
     tables=(
-        Table("sort", "float32", powers_of_two(0, 10, 14, 16, 18, 20, 22, 24, 26, 28)),
-        Table("sort", "float64", powers_of_two(10, 14, 18, 22, 27)),
-        Table("sort", "float32", powers_of_two(24, 28), keeps_results=True),
-        Table("sort", "float64", powers_of_two(27), keeps_results=True),
+        Table("sort", "float32", powers_of_two(0, 10, 14, 16, 18, 20, 22, 24, 28)),
+        Table("sort", "float64", powers_of_two(10, 14, 20, 27)),
         Table("argsort", "float32", _INDEX_SIZES),
         Table("argsort", "int64", _INDEX_SIZES),
         Table("sort_by_key", "int32", _INDEX_SIZES),

@@ -1,5 +1,6 @@
 """What a suite tells the harness."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -21,7 +22,6 @@ class Table:
     function: str
     dtype: str
     sizes: tuple[int, ...]
-    keeps_results: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,12 @@ class Function:
     numpy: Implementation  # Also the source of the right answer.
     gpusort: Callable[[Device | None], Mapping[str, Implementation]]
     peer: Callable[[Peer], Implementation]
+    # From this many bytes of input on, it is also timed with every earlier result kept alive.
+    keeps_results_from: float = math.inf
 
 
 @dataclass(frozen=True)
 class Suite:
-    name: str
     functions: Mapping[str, Function]
     tables: tuple[Table, ...]
 

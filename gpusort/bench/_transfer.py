@@ -23,14 +23,14 @@ def _ours(gpu: Device | None) -> dict[str, Implementation]:
 
 
 SUITE = Suite(
-    "transfer",
     functions={
         "transfer": Function(
-            1, np.copy, _ours, lambda peer: lambda a: peer.download(peer.upload(a))
+            1,
+            np.copy,
+            _ours,
+            lambda peer: lambda a: peer.download(peer.upload(a)),
+            keeps_results_from=1 << 30,
         )
     },
-    tables=(
-        Table("transfer", "float32", powers_of_two(10, 14, 18, 20, 22, 24, 26, 28)),
-        Table("transfer", "float32", powers_of_two(24, 28), keeps_results=True),
-    ),
+    tables=(Table("transfer", "float32", powers_of_two(10, 14, 18, 20, 22, 24, 26, 28)),),
 )
