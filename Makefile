@@ -1,0 +1,46 @@
+# Each target first sets up what it needs, in $(VENV). The package is installed there as editable,
+# because in this folder `import gpusort` finds the source before any installed copy.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE := gpusort/_native.abi3.so
+
+# Compile for this machine's cards alone, or for one card if it has none: a seventh of the time.
+LOCAL_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
+	| awk '$$1 + 0 >= 7.5 { print $$1 }' | sort -u | paste -sd,)
+export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
+
+.PHONY: demo test lint install clean
+
+demo: install
+	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --sizes 2^10,2^16,2^20,2^23
+
+test: install
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: install $(VENV)/lint.done
+	$(BIN)/python -m tools.lint
+
+install: $(VENV)/install.done $(NATIVE)
+
+clean:
+	rm -rf build $(NATIVE) *.egg-info
+
+$(VENV)/tools.done: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'setuptools>=77'
+	$(BIN)/python -m pip install --quiet --group test $(PINS) $$($(BIN)/python tools/toolchain.py)
+	touch $@
+
+$(VENV)/install.done: $(VENV)/tools.done
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable . $(PINS)
+	touch $@
+
+$(VENV)/lint.done: $(VENV)/tools.done
+	$(BIN)/python -m pip install --quiet --group lint
+	touch $@
+
+$(NATIVE): $(shell find csrc kernels -type f) setup.py tools/toolchain.py | $(VENV)/install.done
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
