@@ -36,14 +36,17 @@ GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_task *task, size_t c
 // keys and no 8-byte indices. Indices are stable. Keys are sorted by code, so -0.0 and 0.0, and
 // NaNs among themselves, do not keep their order.
 
-// CUB will only tell its need to a process that has a context. It is 1 KiB for each tile in up to
-// 2^28 keys, and little else; none of its tunings has tiles under 4096 keys, or 2048 of 8 bytes.
-// Were this ever too little, CUB would refuse to start.
+// CUB will only tell its need to a process that has a context, so this bounds it for all cards.
+// Were it ever too little, CUB would refuse to start.
 GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_task *task) {
+    // The one-sweep sort takes 1 KiB for each tile in a portion, and none of its tiles is smaller.
     const size_t portion = (size_t)1 << 28;
     const size_t tile_keys = task->codec.key_bytes == 8 ? 2048 : 4096;
     const size_t tiles = (task->row_length < portion ? task->row_length : portion) / tile_keys + 1;
-    return tiles * 1024 + (task->row_length / portion + 2) * 32768;
+    const size_t one_sweep_bytes = tiles * 1024 + (task->row_length / portion + 2) * 32768;
+    // Before Hopper, narrow keys take its older sort, whose histograms grow with the card instead.
+    const size_t histogram_bytes = task->codec.key_bytes < 4 ? (size_t)16 << 20 : 0;
+    return one_sweep_bytes > histogram_bytes ? one_sweep_bytes : histogram_bytes;
 }
 
 GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_task *task) {
