@@ -6,12 +6,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := gpusort/_native.abi3.so
 
-# Compile for this machine's cards alone, or for one card if it has none: a seventh of the time.
+# Compile for this machine's cards alone, or for one card if it has none, which saves minutes.
 LOCAL_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
 	| awk '$$1 + 0 >= 7.5 { print $$1 }' | sort -u | paste -sd,)
 export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
 
-.PHONY: demo test lint install clean
+SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR)
+SOURCES := $(shell find csrc kernels -type f) setup.py tools/toolchain.py
+
+.PHONY: demo test lint install clean FORCE
 
 demo: install
 	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --sizes 2^10,2^16,2^20,2^23
@@ -33,7 +36,7 @@ $(VENV)/tools.done: pyproject.toml
 	$(BIN)/python -m pip install --quiet --group test $(PINS) $$($(BIN)/python tools/toolchain.py)
 	touch $@
 
-$(VENV)/install.done: $(VENV)/tools.done
+$(VENV)/install.done: $(VENV)/tools.done | build/settings
 	$(BIN)/python -m pip install --quiet --no-build-isolation --editable . $(PINS)
 	touch $@
 
@@ -41,6 +44,11 @@ $(VENV)/lint.done: $(VENV)/tools.done
 	$(BIN)/python -m pip install --quiet --group lint
 	touch $@
 
-$(NATIVE): $(shell find csrc kernels -type f) setup.py tools/toolchain.py | $(VENV)/install.done
-	$(BIN)/python setup.py --quiet build_ext --inplace
+# Rewritten only when the settings change, which then rebuilds the module.
+build/settings: FORCE
+	@mkdir -p build
+	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' > $@
+
+$(NATIVE): $(SOURCES) build/settings | $(VENV)/install.done
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
 	touch $@

@@ -6,6 +6,7 @@ array([1, 2, 3])
 """
 
 from . import _locate  # noqa: F401 - it must run before anything imports _native.
+from . import bench as bench
 from ._devices import Device, devices, is_available
 from ._dispatch import explain
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning

@@ -17,8 +17,8 @@ _LINEAR_SIZE = 1 << 18
 _SHORT_ROW_LENGTH = 256
 
 
-def is_worth_gpu(keys: Array, axis: int, stable: bool) -> bool:
-    kind, row_length = keys.dtype.kind, keys.shape[axis]
+def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
+    kind = keys.dtype.kind
     if row_length < _SHORT_ROW_LENGTH or (stable and kind in "biu" and keys.itemsize <= 2):
         return row_length > 1 and keys.size >= _LINEAR_SIZE
     return keys.size >= (_VECTORISED_SIZE if kind in "biuf" and not stable else SMALL_SIZE)

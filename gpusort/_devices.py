@@ -126,7 +126,12 @@ def inventory() -> Inventory:
     return Inventory(driver_version, visible, usable, problem)
 
 
-os.register_at_fork(after_in_child=inventory.cache_clear)
+def _forget_the_parents_devices() -> None:
+    if inventory.cache_info().currsize > 0 and inventory().usable:
+        inventory.cache_clear()
+
+
+os.register_at_fork(after_in_child=_forget_the_parents_devices)
 
 
 def has_started() -> bool:

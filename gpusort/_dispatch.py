@@ -1,6 +1,7 @@
 """Turns a call into "which device, which plan", and runs it, for every public function."""
 
 import inspect
+import math
 import threading
 import warnings
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from . import _host, _memory, _native, _selection
 from ._devices import Device
-from ._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
+from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
 from ._profile import Call, Plan, open_profiles
 from ._selection import Choice, DeviceLike
 from ._sizes import format_size
@@ -68,6 +69,10 @@ class Job(Generic[Result]):
     def run_cpu(self) -> Result:
         raise NotImplementedError
 
+    def overwrites_input(self) -> bool:
+        """If so, a run that has failed halfway cannot be repeated."""
+        return False
+
 
 class _OnGpu(NamedTuple):
     gpu: Device
@@ -78,11 +83,19 @@ class _OnGpu(NamedTuple):
 
 class _OnCpu(NamedTuple):
     reason: str
-    is_fallback: bool
+    warns_from_size: float = math.inf
 
 
-_ASKED_FOR_CPU = _OnCpu("the CPU was asked for", is_fallback=False)
-_TOO_SMALL = _OnCpu("NumPy is faster on so little work", is_fallback=False)
+_ASKED_FOR_CPU = _OnCpu("the CPU was asked for")
+_TOO_SMALL = _OnCpu("NumPy is faster on so little work")
+
+
+# These come before any work. Any other error is a fault, which is worth a warning at any size.
+_REFUSALS = (DeviceUnavailableError, DeviceMemoryError)
+
+
+def _fallback(error: Error) -> _OnCpu:
+    return _OnCpu(str(error), LARGE_JOB_SIZE if isinstance(error, _REFUSALS) else 0)
 
 
 def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> DeviceMemoryError:
@@ -121,13 +134,13 @@ def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
         return _TOO_SMALL
     if obstacle := job.gpu_obstacle():
         if choice == "auto":
-            return _OnCpu(obstacle, is_fallback=True)
+            return _OnCpu(obstacle, LARGE_JOB_SIZE)
         raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
     try:
         return _fit(job, _selection.gpu_for(choice), will_run)
-    except (DeviceUnavailableError, DeviceMemoryError) as error:
+    except Error as error:
         if choice == "auto":
-            return _OnCpu(str(error), is_fallback=True)
+            return _fallback(error)
         raise
 
 
@@ -173,12 +186,12 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
     if isinstance(place, _OnGpu):
         try:
             result, phases = _run_on_gpu(job, place)
-        except (DeviceUnavailableError, DeviceMemoryError) as error:  # Both come before any write.
-            if choice != "auto":
+        except Error as error:
+            if choice != "auto" or (not isinstance(error, _REFUSALS) and job.overwrites_input()):
                 raise
-            place = _OnCpu(str(error), is_fallback=True)
+            place = _fallback(error)
     if isinstance(place, _OnCpu):
-        if place.is_fallback and job.size >= LARGE_JOB_SIZE:
+        if job.size >= place.warns_from_size:
             message = f"{job.function} is running on the CPU: {place.reason}"
             warnings.warn(message, FallbackWarning, stacklevel=3)
         result = job.run_cpu()

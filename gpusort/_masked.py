@@ -17,11 +17,21 @@ def keys_of(masked: Array) -> Array:
     """The data with one value for all masked elements, so that they keep their order."""
     if masked.dtype.names:  # Fields are masked one by one, and NumPy makes those the greatest.
         return np.ma.filled(masked, np.ma.minimum_fill_value(masked))
-    zero: Any = np.zeros((), masked.dtype)
-    return np.ma.filled(masked, zero)
+    keys, mask = np.array(masked), np.ma.getmaskarray(masked).reshape(masked.shape)
+    if mask.any():
+        keys[mask] = keys.flat[[mask.argmin()]]  # An unmasked one compares with the rest.
+    return keys
 
 
 def order_of(masked: Array, order_of_keys: Array, axis: int) -> Array:
     if masked.dtype.names:
         return order_of_keys
-    return move_last(order_of_keys, np.ma.getmaskarray(masked), axis)
+    return move_last(order_of_keys, np.ma.getmaskarray(masked).reshape(masked.shape), axis)
+
+
+def overwrite(out: Any, result: Array) -> None:
+    """A hard mask would refuse the values that move to its places, and lose them."""
+    was_hard = out.hardmask
+    out.soften_mask()[...] = result
+    if was_hard:
+        out.harden_mask()

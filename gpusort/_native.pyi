@@ -12,7 +12,7 @@ _Target: TypeAlias = tuple[int, int, int, bool]
 _Plan: TypeAlias = tuple[str, int, int]
 # seconds of upload, compute and download
 _Phases: TypeAlias = tuple[float, float, float]
-# keys, axis, descending, stable, whether indices are wanted, in place
+# keys, axis (-1 flattens), descending, stable, whether indices are wanted, in place
 _Sort: TypeAlias = tuple[_Array, int, bool, bool, bool, bool]
 # keys, values, descending, whether the keys are returned
 _SortByKey: TypeAlias = tuple[_Array, tuple[_Array, ...], bool, bool]

@@ -55,7 +55,7 @@ def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Arr
 
 def argsort(a: Array, axis: int, order: Any, descending: bool) -> Array:
     if not descending:
-        return a.argsort(axis, order=order, stable=True)
+        return a.argsort(axis, "stable", order)  # Not every subclass knows `stable=`.
     if a.dtype.kind in _DESCENDING_KINDS:
         return a.argsort(axis, order=order, stable=True, descending=True)
     if a.dtype.kind in _NUMERIC_KINDS:

@@ -38,9 +38,9 @@ def parse_size(value: object, name: str) -> Size:
             if unit in _UNITS and (_UNITS[unit] > 1 or amount.denominator == 1):
                 return Size(amount * _UNITS[unit])
     elif isinstance(value, numbers.Real) and not isinstance(value, bool):
-        # A fraction of one byte can only have been meant as a share.
+        # A float up to 1.0 can only have been meant as a share.
         number = cast(float, value)
-        if number == 0 or 1 <= number < math.inf:
+        if number >= 0 if isinstance(value, numbers.Integral) else 1 < number < math.inf:
             return Size(Fraction(int(number)))
     raise ValueError(
         f"{name} must be a number of bytes, a size such as '2GiB' or '500MB', "

@@ -12,6 +12,7 @@ from ._numpy_sort import Array
 
 _GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
 _INDEX_DTYPE = np.dtype(np.intp)
+_FLATTENED = -1
 _NO_TIME: Phases = (0.0, 0.0, 0.0)
 
 
@@ -25,7 +26,17 @@ def _key_obstacle(keys: Array) -> str | None:
 class _AxisJob(Job[Array]):
     """Sorts along an axis. For a masked array it finds the order of the data, and finishes here."""
 
-    __slots__ = ("axis", "descending", "keys", "masked", "order", "out", "stable", "wants_indices")
+    __slots__ = (
+        "axis",
+        "descending",
+        "keys",
+        "masked",
+        "order",
+        "out",
+        "shape",
+        "stable",
+        "wants_indices",
+    )
 
     def __init__(
         self,
@@ -37,7 +48,12 @@ class _AxisJob(Job[Array]):
         descending: bool | None,
         wants_indices: bool,
     ) -> None:
-        self.keys, self.axis = arguments.along_axis(a, axis)
+        if axis is None and type(a) is np.ndarray and a.ndim > 1 and not a.flags.c_contiguous:
+            # Flattening it here would take a copy, and the GPU needs none.
+            self.keys, self.axis = a, _FLATTENED
+        else:
+            self.keys, self.axis = arguments.along_axis(a, axis)
+        self.shape = (a.size,) if self.axis == _FLATTENED else self.keys.shape
         self.stable = arguments.is_stable(kind, stable)
         self.descending = bool(descending)
         if order is not None:
@@ -50,7 +66,7 @@ class _AxisJob(Job[Array]):
             wants_indices = True
         self.wants_indices = wants_indices
         self.size = a.size
-        self.is_worth_gpu = is_worth_gpu(self.keys, self.axis, self.stable or wants_indices)
+        self.is_worth_gpu = is_worth_gpu(a, self.shape[self.axis], self.stable or wants_indices)
 
     def gpu_obstacle(self) -> str | None:
         return _key_obstacle(self.keys)
@@ -64,36 +80,43 @@ class _AxisJob(Job[Array]):
         if self.size == 0:
             return self.run_cpu(), _NO_TIME
         in_place = self._writes_in_place(target.budget)
-        if self.wants_indices:
-            # A subclass with an argsort of its own does not want indices in its type.
-            keeps_type = type(self.keys).argsort is np.ndarray.argsort
-            model = self.keys if keeps_type else np.asarray(self.keys)
-            result = _native.empty_like(model, _INDEX_DTYPE, "C")
-        elif self.out is not None and (in_place or not self._overlaps_out()):
+        if (
+            self.out is not None
+            and not self.wants_indices
+            and (in_place or not self.overwrites_input())
+        ):
             result = self.out
         else:
-            result = _native.empty_like(self.keys, self.keys.dtype, "K")
-        phases = _native.run_sort(self._request(in_place), result, target)
+            result = self._new_result()
+        destination = result.reshape(self.keys.shape) if self.axis == _FLATTENED else result
+        phases = _native.run_sort(self._request(in_place), destination, target)
         return self._finish(result), phases
 
     def run_cpu(self) -> Array:
+        keys = self.keys.ravel() if self.axis == _FLATTENED else self.keys
         if self.wants_indices:
-            result = _numpy_sort.argsort(self.keys, self.axis, self.order, self.descending)
+            result = _numpy_sort.argsort(keys, self.axis, self.order, self.descending)
         else:
-            result = _numpy_sort.sort(
-                self.keys, self.axis, self.order, self.stable, self.descending
-            )
-        return result if self.masked is None and self.out is None else self._finish(result)
+            result = _numpy_sort.sort(keys, self.axis, self.order, self.stable, self.descending)
+        return self._finish(result)
+
+    def overwrites_input(self) -> bool:
+        return self.out is not None and np.may_share_memory(self.keys, self.out)
+
+    def _new_result(self) -> Array:
+        model = np.broadcast_to(0, self.shape) if self.axis == _FLATTENED else self.keys
+        if not self.wants_indices:
+            return _native.empty_like(model, self.keys.dtype, "K")
+        if type(model).argsort is not np.ndarray.argsort:  # It has its own idea of an index array.
+            model = np.asarray(model)
+        return _native.empty_like(model, _INDEX_DTYPE, "C")
 
     def _request(self, in_place: bool) -> tuple[Array, int, bool, bool, bool, bool]:
         return self.keys, self.axis, self.descending, self.stable, self.wants_indices, in_place
 
-    def _overlaps_out(self) -> bool:
-        return self.out is not None and np.may_share_memory(self.keys, self.out)
-
     def _writes_in_place(self, budget: int) -> bool:
         """Only if every key is on the device first. Batches go through a temporary array."""
-        if self.wants_indices or not self._overlaps_out():
+        if self.wants_indices or not self.overwrites_input():
             return False
         return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
 
@@ -118,7 +141,7 @@ class SortJob(_AxisJob):
         a = np.asanyarray(a)
         _AxisJob.__init__(self, a, axis, kind, order, stable, descending, False)
         if out is not None:
-            arguments.check_out(out, a, self.keys.shape)
+            arguments.check_out(out, a, self.shape)
             self.out = out
 
     def _finish(self, result: Array) -> Array:
@@ -127,7 +150,10 @@ class SortJob(_AxisJob):
             result = np.take_along_axis(self.masked, indices, self.axis)
         if self.out is None or self.out is result:
             return result
-        self.out[...] = result
+        if self.masked is None:
+            self.out[...] = result
+        else:
+            _masked.overwrite(self.out, result)
         return self.out
 
 
@@ -164,7 +190,7 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
         self.descending = bool(descending)
         self.return_keys = bool(return_keys)
         self.size = self.keys.size
-        self.is_worth_gpu = is_worth_gpu(self.keys, 0, stable=True)
+        self.is_worth_gpu = is_worth_gpu(self.keys, self.size, stable=True)
 
     def gpu_obstacle(self) -> str | None:
         for values in self.values:
@@ -179,17 +205,18 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
 
     def run_gpu(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
         sources = (self.keys, *self.values) if self.return_keys else self.values
-        results = tuple(_native.empty_like(a, a.dtype, "C") for a in sources)
+        results = tuple(
+            _native.empty_like(a, a.dtype, "C") if a.nbytes else np.zeros_like(a, order="C")
+            for a in sources
+        )
         if self.size == 0:
             return results, _NO_TIME
-        return results, _native.run_sort_by_key(self._request(), _not_empty(results), target)
+        moved = tuple(result for a, result in zip(sources, results, strict=True) if a.nbytes)
+        return results, _native.run_sort_by_key(self._request(), moved, target)
 
     def run_cpu(self) -> tuple[Array, ...]:
         return _numpy_sort.sort_by_key(self.keys, self.values, self.descending, self.return_keys)
 
     def _request(self) -> tuple[Array, tuple[Array, ...], bool, bool]:
-        return self.keys, _not_empty(self.values), self.descending, self.return_keys
-
-
-def _not_empty(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
-    return tuple(a for a in arrays if a.nbytes > 0)
+        moved = tuple(a for a in self.values if a.nbytes)
+        return self.keys, moved, self.descending, self.return_keys

@@ -89,7 +89,7 @@ def test_bad_device(bad):
 
 
 @pytest.mark.parametrize(
-    "bad", [-1, 0.5, "0.5", "lots", "2 GiBs", "101%", "-1GB", "", np.nan, np.inf, True, [1]]
+    "bad", [-1, 0.5, 1.0, "0.5", "lots", "2 GiBs", "101%", "-1GB", "", np.nan, np.inf, True, [1]]
 )
 def test_bad_limit(bad):
     with pytest.raises(ValueError, match=r"bytes.*'2GiB'.*%"):

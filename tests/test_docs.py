@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import gpusort
-import gpusort.bench
 
 ROOT = Path(__file__).parent.parent
 FUNCTIONS = [getattr(gpusort, name) for name in gpusort.__all__ if name[0].islower()]

@@ -170,3 +170,36 @@ def test_masked_elements_come_after_everything(device):
 def test_masked_records_match_numpy():
     a = np.ma.array([(2, 1), (1, 5), (1, 7)], mask=[(0, 0), (0, 1), (0, 0)], dtype="i4,i4")
     assert gpusort.argsort(a).tolist() == np.argsort(a).tolist()
+
+
+def test_a_hard_mask_moves_with_its_elements(device):
+    a = np.ma.array([3, 1, 2, 0], mask=[1, 0, 0, 0], hard_mask=True)
+    gpusort.sort(a, out=a)
+    assert (a.tolist(), a.data[-1], a.hardmask) == ([0, 1, 2, None], 3, True)
+
+
+def test_masked_objects():
+    a = np.ma.array(np.array(["b", None, "a"], object), mask=[0, 1, 0])
+    assert gpusort.sort(a).tolist() == ["a", "b", None]
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_masked_matrix(device):
+    a = np.ma.array(np.matrix([[3, 1], [2, 0]]), mask=[[0, 1], [0, 0]])
+    assert gpusort.argsort(a, None).ravel().tolist() == [3, 2, 0, 1]
+
+
+def test_a_subclass_with_an_argsort_of_its_own():
+    assert gpusort.argsort(np.array(["b", "a"]).view(OldStyleArray)).tolist() == [1, 0]
+
+
+class OldStyleArray(np.ndarray):
+    def argsort(self, axis=-1, kind=None, order=None):
+        return np.asarray(self).argsort(axis, kind, order)
+
+
+def test_flattening_into_a_strided_or_overlapping_out(path):
+    a = awkward("i8", (30, 20))
+    expected = np.sort(a, None)
+    assert_same_bits(gpusort.sort(a.T, None, out=np.zeros(1200, "i8")[::-2]), expected)
+    assert_same_bits(gpusort.sort(a.T, None, out=a.reshape(-1)), expected)

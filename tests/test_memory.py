@@ -1,7 +1,10 @@
 """Limits, the device pool, and the pool of results."""
 
 import gc
+import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,21 +92,21 @@ def test_a_one_dimensional_sort_plans_little_over_twice_its_input(dtype, stable)
 
 def test_the_cache_obeys_a_new_limit_and_can_be_emptied(gpu):
     gpusort.release_memory()
-    gpusort.sort(np.zeros((1000, 100)))
+    gpusort.sort(np.zeros((3000, 100)))
     info = gpusort.memory_info()
     assert (info.in_use, info.cached) == (0, info.peak)
     assert info.cached > 0
     assert info.host_cached > 0
     gpusort.set_memory_limit(info.cached - 1)
     assert gpusort.memory_info().cached == 0
-    gpusort.sort(np.zeros((1000, 100)))
+    gpusort.sort(np.zeros((3000, 100)))
     gpusort.release_memory()
     info = gpusort.memory_info()
     assert (info.in_use, info.cached, info.peak, info.host_cached) == (0, 0, 0, 0)
 
 
 def test_results_are_ordinary_arrays(gpu):
-    a = awkward("i4", (3000, 100))
+    a = awkward("i8", (3000, 100))
     first, second = gpusort.sort(a), gpusort.sort(a)
     gpusort.release_memory()
     assert first.base is None
@@ -139,3 +142,35 @@ def test_the_host_cache_is_bounded(gpu, bound, kept):
         print(gpusort.memory_info().host_cached)
     """
     assert run_python(code, GPUSORT_HOST_CACHE=bound) == str(kept)
+
+
+def test_small_results_do_not_use_up_the_processs_mappings(gpu):
+    def mappings():
+        return Path("/proc/self/maps").read_text().count("\n")
+
+    before = mappings()
+    kept = [_native.empty_like(np.empty(1 << 14), np.dtype("i8"), "C") for _ in range(500)]
+    assert mappings() - before < len(kept) / 2
+
+
+def test_a_release_during_another_threads_call_takes_effect_when_it_ends(gpu):
+    _native.tune_sort(max_batch_bytes=0)  # Each row is a batch, which makes the call slow.
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(gpusort.sort, np.zeros((20_000, 4)))
+        while gpusort.memory_info().in_use == 0 and not call.done():
+            time.sleep(0.001)
+        gpusort.release_memory()
+        call.result()
+    assert gpusort.memory_info().cached == 0
+
+
+def test_flattening_makes_no_copy_on_the_host(gpu):
+    a = awkward("f4", (600, 1000)).T
+    out = np.empty(a.size, a.dtype)
+    gpusort.sort([2, 1])
+    tracemalloc.start()
+    gpusort.sort(a, axis=None, stable=True, out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < a.nbytes / 4
+    assert_same_bits(out, np.sort(a, axis=None, stable=True))

@@ -43,6 +43,12 @@ def test_values_of_every_kind_at_once(path, length):
     )
 
 
+def test_values_of_no_width(device):
+    nothing = np.zeros(3, [("a", "S0"), ("b", "i4")])["a"]
+    _, empty, letters = gpusort.sort_by_key([3, 1, 2], nothing, np.array([b"c", b"a", b"b"]))
+    assert (empty.tolist(), letters.tolist()) == ([b""] * 3, [b"a", b"b", b"c"])
+
+
 def test_keys_alone(path):
     check(awkward("f8", 100))
 

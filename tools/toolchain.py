@@ -1,6 +1,7 @@
 """The CUDA toolkit and the compilers' flags, for the build, the tests and the linters."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -15,7 +16,9 @@ CUDA_MAJOR = 13
 TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.0.*"
 
 # Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
-DEFAULT_ARCHS = ("75", "80", "86", "89", "90", "100", "120")
+DEFAULT_ARCHS: tuple[str, ...] = ("75", "80", "86", "89", "90", "100", "120")
+if platform.machine() == "aarch64":
+    DEFAULT_ARCHS += ("110",)  # Jetson Thor.
 
 C_FLAGS = ("-std=c11", "-D_GNU_SOURCE=1", f"-I{ROOT}")
 C_WARNINGS = ("-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Wvla")

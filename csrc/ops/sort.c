@@ -14,6 +14,8 @@
 
 typedef struct {
     gs_view rows;
+    size_t row_length;
+    bool is_flattened; // Then `rows` is one row, in any number of dimensions.
     gs_sorter sorter;
     size_t head_length; // 0 unless this is one row that is split.
     gs_batching batching;
@@ -24,13 +26,14 @@ typedef struct {
 
 static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
     const gs_sorter *sorter = &plan->sorter;
-    const size_t row_length = gs_row_length(&plan->rows);
-    plan->batching = gs_batch_rows(&plan->rows, max_rows);
+    const size_t row_length = plan->row_length;
+    plan->batching = plan->is_flattened ? (gs_batching){.batch_count = 1, .rows_per_batch = 1}
+                                        : gs_batch_rows(&plan->rows, max_rows);
     const size_t row_count = plan->batching.rows_per_batch;
 
     size_t input_width = sorter->codec.key_bytes;
     size_t output_width = sorter->index_bytes > 0 ? sorter->index_bytes : input_width;
-    if (row_count > 1) { // Repacking swaps the buffers' roles.
+    if (row_count > 1 || plan->is_flattened) { // Repacking swaps the buffers' roles.
         input_width = output_width = gs_max(input_width, output_width);
     }
     size_t scratch_bytes = gs_sorter_scratch_bytes(sorter, row_count, row_length);
@@ -65,11 +68,21 @@ static size_t preferred_batch_rows(const gs_sort_request *request, const gs_view
     return gs_max(gs_max(batch_bytes / row_bytes, min_rows), 1);
 }
 
+static gs_view rows_of(const gs_sort_request *request, const gs_view *array) {
+    return request->axis == GS_FLATTENED ? *array
+                                         : gs_row_view(array, request->axis, &request->keys);
+}
+
 static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) {
-    sort_plan plan = {.rows = gs_row_view(&request->keys, request->axis, &request->keys)};
-    const size_t row_length = gs_row_length(&plan.rows);
+    sort_plan plan = {
+        .rows = rows_of(request, &request->keys),
+        .is_flattened = request->axis == GS_FLATTENED,
+    };
+    const size_t size = gs_view_size(&plan.rows);
+    const size_t row_length = plan.is_flattened ? size : gs_row_length(&plan.rows);
+    plan.row_length = row_length;
     plan.sorter = gs_choose_sorter(&request->tuning, request->codec, request->goal,
-                                   gs_row_count(&plan.rows), row_length);
+                                   size / row_length, row_length);
     if (plan.rows.ndim == 1 && request->goal != GS_WANT_INDICES && row_length >= TAIL_DIVISOR &&
         gs_view_bytes(&plan.rows) >= request->tuning.split_min_bytes) {
         plan.head_length = row_length - row_length / TAIL_DIVISOR;
@@ -150,7 +163,8 @@ static gs_status repack(gs_pipeline *pipeline, gs_lane *lane, const gs_layout *l
 }
 
 static gs_crossing crossing_of(const sort_job *job, const gs_view *rows, size_t batch) {
-    const gs_view box = gs_batch_view(rows, &job->plan.batching, batch);
+    const gs_batching *batching = &job->plan.batching;
+    const gs_view box = batching->batch_count == 1 ? *rows : gs_batch_view(rows, batching, batch);
     return gs_plan_crossing(&box);
 }
 
@@ -165,7 +179,7 @@ static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t b
     const gs_crossing in = crossing_of(job, &job->plan.rows, batch);
     const gs_crossing out = crossing_of(job, &job->result_rows, batch);
     const size_t count = gs_view_size(&in.host);
-    const size_t row_length = gs_row_length(&job->plan.rows);
+    const size_t row_length = job->plan.row_length;
     const size_t index_bytes = job->plan.sorter.index_bytes;
     const size_t result_width = index_bytes > 0 ? index_bytes : in.host.element_bytes;
 
@@ -200,7 +214,7 @@ gs_status gs_sort_run(const gs_sort_request *request, size_t budget_bytes, const
                       gs_call *call) {
     sort_job job = {
         .plan = make_plan(request, budget_bytes),
-        .result_rows = gs_row_view(result, request->axis, &request->keys),
+        .result_rows = rows_of(request, result),
         .in_place = request->in_place,
     };
     if (job.in_place && job.plan.batching.batch_count > 1) {

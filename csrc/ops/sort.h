@@ -5,6 +5,9 @@
 #include "csrc/ops/sorter.h"
 #include "csrc/runtime/call.h"
 
+// The axis that makes all the keys, in C order, one row.
+#define GS_FLATTENED (-1)
+
 typedef struct {
     gs_view keys; // Not empty.
     int axis;

@@ -6,10 +6,11 @@
 
 #include "csrc/runtime/device_pool.h"
 #include "csrc/runtime/driver.h"
+#include "csrc/runtime/pages.h"
 #include "csrc/runtime/result_pool.h"
 
-// malloc recycles smaller blocks well enough.
-#define POOLED_MIN_BYTES (128 * GS_KIB)
+// malloc recycles smaller blocks well enough, and each of ours takes one of the process's mappings.
+#define POOLED_MIN_BYTES GS_HUGE_PAGE_BYTES
 
 static void *pool_malloc(void *Py_UNUSED(context), size_t bytes) {
     return gs_result_allocate(bytes, NULL);

@@ -47,7 +47,7 @@ static int read_sort(PyObject *object, void *destination) {
         !read_keys(sort->keys, descending, &request->keys, &request->codec)) {
         return false;
     }
-    if (request->axis < 0 || request->axis >= request->keys.ndim) {
+    if (request->axis < GS_FLATTENED || request->axis >= request->keys.ndim) {
         PyErr_SetString(PyExc_ValueError, "the axis is out of range");
         return false;
     }

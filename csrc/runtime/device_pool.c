@@ -13,6 +13,7 @@ typedef struct {
     size_t in_use_bytes;
     size_t peak_bytes;
     size_t card_bytes;
+    bool is_unwanted; // The block was to be freed while it was in use.
 } device_pool;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,6 +25,7 @@ static void free_block(device_pool *pool) {
     }
     pool->block = NULL;
     pool->block_bytes = 0;
+    pool->is_unwanted = false;
 }
 
 static gs_status replace_block(device_pool *pool, size_t bytes) {
@@ -61,7 +63,7 @@ void gs_pool_give_back(int device) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
     pool->in_use_bytes = 0;
-    if (pool->block_bytes > pool->card_bytes / CACHED_SHARE_DIVISOR) {
+    if (pool->is_unwanted || pool->block_bytes > pool->card_bytes / CACHED_SHARE_DIVISOR) {
         free_block(pool);
     }
     pthread_mutex_unlock(&lock);
@@ -74,9 +76,12 @@ static bool lock_unless_forked(void) {
 
 static void trim(int device, size_t limit_bytes) {
     device_pool *pool = &pools[device];
+    if (pool->block_bytes <= limit_bytes) {
+        return;
+    }
+    pool->is_unwanted = true;
     gs_saved_context saved = NULL;
-    if (pool->in_use_bytes == 0 && pool->block_bytes > limit_bytes &&
-        gs_device_enter(device, &saved) == GS_OK) {
+    if (pool->in_use_bytes == 0 && gs_device_enter(device, &saved) == GS_OK) {
         free_block(pool);
         gs_device_leave(saved);
     }

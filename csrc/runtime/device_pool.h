@@ -30,6 +30,7 @@ gs_status gs_pool_take(int device, size_t bytes, size_t limit_bytes, char **work
 void gs_pool_give_back(int device);
 
 // Frees cached memory, on every device, or on `device` if it holds more than `limit_bytes`.
+// A workspace that is in use goes when its call ends.
 void gs_pool_empty_all(void);
 void gs_pool_trim(int device, size_t limit_bytes);
 

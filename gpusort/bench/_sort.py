@@ -7,6 +7,7 @@ import numpy as np
 
 from .._devices import Device
 from .._numpy_sort import Array
+from .._selection import gpu_for
 from .._sorting import argsort, sort, sort_by_key
 from ._peers import Peer
 from ._suite import Function, Implementation, Suite, Table, powers_of_two
@@ -16,6 +17,8 @@ def _ours(function: Implementation) -> Callable[[Device | None], dict[str, Imple
     def implementations(gpu: Device | None) -> dict[str, Implementation]:
         if gpu is None:
             return {"gpusort": functools.partial(function, device="cpu")}
+        if gpu != gpu_for("auto"):
+            return {"gpusort": functools.partial(function, device=gpu)}
         return {
             "gpusort": functools.partial(function, device="auto"),
             "gpusort-gpu": functools.partial(function, device=gpu),

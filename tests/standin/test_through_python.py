@@ -127,3 +127,35 @@ def test_auto_falls_back_when_memory_vanishes_after_the_plan(set_capacity, monke
     with pytest.warns(gpusort.FallbackWarning, match="refused"), gpusort.profile() as recorded:
         assert_same_bits(gpusort.sort(a, device="auto"), np.sort(a))
     assert recorded.calls[0].device == "cpu"
+
+
+def test_auto_survives_any_fault_unless_it_was_writing_in_place(gpu):
+    a = awkward("f8", 1 << 14)
+    gpusort.argsort(a, device="auto")
+    standin.standin_fail_call(ctypes.c_long(2))
+    with pytest.warns(gpusort.FallbackWarning, match="injected fault"):
+        assert_same_bits(gpusort.argsort(a, device="auto"), np.argsort(a, stable=True))
+    gpusort.sort(a, stable=True, device="auto")
+    standin.standin_fail_call(ctypes.c_long(2))
+    with pytest.raises(gpusort.Error, match="injected fault"):
+        gpusort.sort(a, stable=True, out=a, device="auto")
+
+
+def test_a_benchmark_stays_on_the_card_it_was_given():
+    code = """
+        gpusort.bench.run("sort", sizes=[1 << 14], functions=["argsort"], peers=[], device=1)
+        print(standin.standin_has_context(0))
+    """
+    assert run_python(code, imports=WITH_STANDIN) == "False"
+
+
+def test_a_forked_child_is_told_the_real_cause():
+    code = """
+        import os
+        gpusort.devices()
+        if os.fork() == 0:
+            print(gpusort.explain(gpusort.sort, np.zeros(1 << 20)).reason)
+        else:
+            os.wait()
+    """
+    assert "hidden" in run_python(code, CUDA_VISIBLE_DEVICES="")
