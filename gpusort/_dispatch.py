@@ -49,8 +49,6 @@ def target_on(gpu: Device, budget: int, limit: int) -> Target:
 class Job(Generic[Result]):
     """One call with its arguments checked. It is built from the function's own, less `device`."""
 
-    __slots__ = ("is_worth_gpu", "size")
-
     function: ClassVar[str]
     size: int
     is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.

@@ -26,18 +26,6 @@ def _key_obstacle(keys: Array) -> str | None:
 class _AxisJob(Job[Array]):
     """Sorts along an axis. For a masked array it finds the order of the data, and finishes here."""
 
-    __slots__ = (
-        "axis",
-        "descending",
-        "keys",
-        "masked",
-        "order",
-        "out",
-        "shape",
-        "stable",
-        "wants_indices",
-    )
-
     def __init__(
         self,
         a: Array,
@@ -125,7 +113,6 @@ class _AxisJob(Job[Array]):
 
 
 class SortJob(_AxisJob):
-    __slots__ = ()
     function = "sort"
 
     def __init__(
@@ -158,7 +145,6 @@ class SortJob(_AxisJob):
 
 
 class ArgsortJob(_AxisJob):
-    __slots__ = ()
     function = "argsort"
 
     def __init__(
@@ -182,7 +168,6 @@ class ArgsortJob(_AxisJob):
 
 
 class SortByKeyJob(Job[tuple[Array, ...]]):
-    __slots__ = ("descending", "keys", "return_keys", "values")
     function = "sort_by_key"
 
     def __init__(self, keys: Any, *values: Any, descending: bool, return_keys: bool) -> None:

@@ -25,7 +25,7 @@ def commands() -> list[list[str]]:
     c_flags += [f"-isystem{folder}" for folder in headers]
     cuda_flags = [
         *("-xcuda", "-std=c++17", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"),
-        f"--cuda-path={toolkit.root}",
+        f"--cuda-path={toolkit.nvcc.parent.parent}",
         f"-I{toolchain.ROOT}",
         f"-isystem{toolkit.include_dir / 'cccl'}",
     ]

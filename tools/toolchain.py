@@ -28,32 +28,27 @@ LIMITED_API = "-DPy_LIMITED_API=0x030B0000"
 
 @dataclass(frozen=True)
 class Toolkit:
-    root: Path
+    nvcc: Path
+    include_dir: Path
+    static_runtime: Path
 
-    @property
-    def nvcc(self) -> Path:
-        return self.root / "bin" / "nvcc"
 
-    @property
-    def include_dir(self) -> Path:
-        return self._find("include", "cuda_runtime_api.h").parent
+def _find(root: Path, folder: str, name: str) -> Path | None:
+    """NVIDIA's installer, its wheels, conda and Debian each lay a toolkit out differently."""
+    patterns = (f"{folder}/{name}", f"targets/*/{folder}/{name}", f"{folder}/*/{name}")
+    return next((path for pattern in patterns for path in sorted(root.glob(pattern))), None)
 
-    @property
-    def static_runtime(self) -> Path:
-        return self._find("lib*", "libcudart_static.a")
 
-    def _find(self, folder: str, name: str) -> Path:
-        for pattern in (f"{folder}/{name}", f"targets/*/{folder}/{name}", f"{folder}/*/{name}"):
-            if found := sorted(self.root.glob(pattern)):
-                return found[0]
-        raise SystemExit(f"The CUDA toolkit in {self.root} has no {name}.")
-
-    def is_supported(self) -> bool:
-        if not self.nvcc.is_file():
-            return False
-        banner = subprocess.run([self.nvcc, "--version"], capture_output=True, check=False).stdout
-        release = re.search(rb"release (\d+)", banner)
-        return release is not None and int(release[1]) >= CUDA_MAJOR
+def _toolkit_in(root: Path) -> Toolkit | None:
+    nvcc = root / "bin" / "nvcc"
+    header = _find(root, "include", "cuda_runtime_api.h")
+    static_runtime = _find(root, "lib*", "libcudart_static.a")
+    if not (nvcc.is_file() and header and static_runtime):
+        return None
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, check=False).stdout
+    release = re.search(rb"release (\d+)", banner)
+    is_recent = release is not None and int(release[1]) >= CUDA_MAJOR
+    return Toolkit(nvcc, header.parent, static_runtime) if is_recent else None
 
 
 def find_toolkit() -> Toolkit | None:
@@ -63,7 +58,7 @@ def find_toolkit() -> Toolkit | None:
         roots.append(Path(nvcc).resolve().parent.parent)
     roots.append(Path("/usr/local/cuda"))
     roots += [Path(entry, "nvidia", f"cu{CUDA_MAJOR}") for entry in sys.path]
-    return next(filter(Toolkit.is_supported, map(Toolkit, roots)), None)
+    return next(filter(None, map(_toolkit_in, roots)), None)
 
 
 def require_toolkit() -> Toolkit:
