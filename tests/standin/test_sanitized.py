@@ -92,10 +92,11 @@ def test_whole_suite_through_the_binding(launcher, tmp_path):
         "LD_PRELOAD": " ".join(preload),
         "ASAN_OPTIONS": "detect_leaks=0",  # Python does not free everything at exit.
         "PYTHONPATH": str(tmp_path),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "GPUSORT_NUM_THREADS": "3",
         "GPUSORT_REQUIRE_GPU": "1",
     }
-    options = ["-q", "--tb=short", "--maxfail=9", "-m", "not standin"]
+    options = ["-q", "-p", "pytest_timeout", "--tb=short", "--maxfail=9", "-m", "not standin"]
     command = [*launcher, sys.executable, "-m", "pytest", *options]
     summary = run(command, cwd=tmp_path, env=os.environ | environment).splitlines()[-1]
     assert " passed" in summary
