@@ -45,7 +45,7 @@ class BuildWithNvcc(build_ext):
         ]
         digest = hashlib.sha256(repr(command).encode())
         digest.update(subprocess.check_output([toolkit.nvcc, "--version"]))
-        for name in [source, *toolchain.sources("kernels/**/*.h", "kernels/**/*.cuh")]:
+        for name in toolchain.with_includes(source):
             digest.update(Path(name).read_bytes())
         target = Path("build", source).with_suffix(f".{digest.hexdigest()[:12]}.o")
         if not target.exists():

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import re
 import shutil
 import subprocess
 import sys
@@ -69,6 +70,15 @@ def require_toolkit() -> Toolkit:
             f"or pip install '{TOOLKIT_REQUIREMENT}'."
         )
     return toolkit
+
+
+def with_includes(source: str) -> list[str]:
+    """A source file, and every header of the project that it reads."""
+    files = [source]
+    for name in files:
+        included = re.findall(r'^#include "(.+)"', (ROOT / name).read_text(), re.MULTILINE)
+        files += [header for header in included if header not in files]
+    return files
 
 
 def gencode_flags(setting: str) -> list[str]:

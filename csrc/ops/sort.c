@@ -114,7 +114,7 @@ typedef struct {
 static gs_status sort_rows(const sort_job *job, gs_pipeline *pipeline, size_t row_count,
                            size_t row_length, gs_lane buffers) {
     gs_sort_task task = gs_sorter_task(&job->plan.sorter, row_count, row_length);
-    task.keys = buffers.input;
+    task.keys = task.spare = buffers.input;
     task.result = buffers.output;
     task.scratch = job->scratch;
     return gs_sorter_launch(&job->plan.sorter, &task, gs_pipeline_stream(pipeline));
@@ -139,7 +139,7 @@ static gs_status sort_split_row(const sort_job *job, gs_pipeline *pipeline, gs_l
     }
 
     gs_sort_task merge = gs_sorter_task(&job->plan.sorter, 1, length);
-    merge.keys = lane.output;
+    merge.keys = merge.spare = lane.output;
     merge.result = lane.input;
     merge.scratch = job->scratch;
     GS_TRY(gs_cuda(gs_launch_merge(&merge, job->plan.head_length, gs_pipeline_stream(pipeline)),

@@ -86,7 +86,7 @@ static gs_status sort_keys(const by_key_job *job, gs_pipeline *pipeline) {
     }
 
     gs_sort_task task = gs_sorter_task(&plan->sorter, 1, keys->shape[0]);
-    task.keys = buffers.output;
+    task.keys = task.spare = buffers.output;
     task.result = job->workspace + plan->order_offset;
     task.scratch = job->workspace + plan->scratch_offset;
     GS_TRY(gs_sorter_launch(&plan->sorter, &task, stream));

@@ -21,21 +21,47 @@ const gs_sort_tuning gs_default_sort_tuning = {
     .min_run_bytes = 2 * GS_KIB,
 };
 
+static const struct {
+    const char *name;
+    bool needs_spare;
+    size_t (*scratch_bytes)(const gs_sort_task *task);
+    cudaError_t (*launch)(const gs_sort_task *task, cudaStream_t stream);
+} algorithms[] = {
+    [GS_MERGE_SORT] = {"merge sort", true, gs_merge_scratch_bytes, gs_launch_merge_sort},
+    [GS_RADIX_SORT] = {"radix sort", true, gs_radix_scratch_bytes, gs_launch_radix_sort},
+};
+
+static gs_sort_algorithm choose_algorithm(const gs_sort_tuning *tuning, const gs_sorter *sorter,
+                                          size_t row_count, size_t row_length) {
+    const bool needs_merge =
+        sorter->codec.kind == GS_KEY_COMPLEX || sorter->is_stable ||
+        (sorter->index_bytes > 0 && row_length >= tuning->wide_index_min_length);
+    const size_t min_length = tuning->radix_min_length * (row_count > 1 ? MANY_ROWS_FACTOR : 1);
+    return !needs_merge && row_length >= min_length ? GS_RADIX_SORT : GS_MERGE_SORT;
+}
+
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
                            size_t row_count, size_t row_length) {
-    gs_sorter sorter = {.codec = codec};
-    if (goal == GS_WANT_INDICES) {
-        sorter.index_bytes = row_length >= tuning->wide_index_min_length ? 8 : 4;
+    gs_sorter sorter = {
+        .codec = codec,
+        .is_stable = goal == GS_WANT_STABLE_KEYS && gs_codec_has_ties(&codec),
+        .as_turing = tuning->as_turing != 0,
+    };
+    if (goal == GS_WANT_INDICES || goal == GS_WANT_WIDE_INDICES) {
+        const bool is_wide =
+            goal == GS_WANT_WIDE_INDICES || row_length >= tuning->wide_index_min_length;
+        sorter.index_bytes = is_wide ? 8 : 4;
     }
-    const bool needs_merge = codec.kind == GS_KEY_COMPLEX || sorter.index_bytes == 8 ||
-                             (goal == GS_WANT_STABLE_KEYS && gs_codec_has_ties(&codec));
-    const size_t min_length = tuning->radix_min_length * (row_count > 1 ? MANY_ROWS_FACTOR : 1);
-    sorter.uses_radix = !needs_merge && row_length >= min_length;
+    sorter.algorithm = choose_algorithm(tuning, &sorter, row_count, row_length);
     return sorter;
 }
 
 const char *gs_sorter_name(const gs_sorter *sorter) {
-    return sorter->uses_radix ? "radix sort" : "merge sort";
+    return algorithms[sorter->algorithm].name;
+}
+
+bool gs_sorter_needs_spare(const gs_sorter *sorter) {
+    return algorithms[sorter->algorithm].needs_spare;
 }
 
 gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length) {
@@ -44,16 +70,16 @@ gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t ro
         .row_count = row_count,
         .row_length = row_length,
         .index_bytes = sorter->index_bytes,
+        .is_stable = sorter->is_stable,
+        .as_turing = sorter->as_turing,
     };
 }
 
 size_t gs_sorter_scratch_bytes(const gs_sorter *sorter, size_t row_count, size_t row_length) {
     const gs_sort_task task = gs_sorter_task(sorter, row_count, row_length);
-    return sorter->uses_radix ? gs_radix_scratch_bytes(&task) : gs_merge_scratch_bytes(&task);
+    return algorithms[sorter->algorithm].scratch_bytes(&task);
 }
 
 gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *task, cudaStream_t stream) {
-    return gs_cuda(sorter->uses_radix ? gs_launch_radix_sort(task, stream)
-                                      : gs_launch_merge_sort(task, stream),
-                   "start a sort");
+    return gs_cuda(algorithms[sorter->algorithm].launch(task, stream), "start a sort");
 }

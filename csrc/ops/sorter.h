@@ -6,12 +6,16 @@
 
 // Tests lower these, to reach every path with small arrays.
 typedef struct {
+    size_t network_max_length;
+    size_t counting_min_length;
     size_t radix_min_length;
     size_t wide_index_min_length;
     size_t split_min_bytes;
+    size_t pack_min_bytes;
     size_t min_batch_bytes;
     size_t max_batch_bytes;
     size_t min_run_bytes;
+    size_t as_turing; // Not 0 to hold kernels to the oldest card that is supported.
 } gs_sort_tuning;
 
 extern const gs_sort_tuning gs_default_sort_tuning;
@@ -19,19 +23,30 @@ extern const gs_sort_tuning gs_default_sort_tuning;
 typedef enum {
     GS_WANT_KEYS,
     GS_WANT_STABLE_KEYS,
-    GS_WANT_INDICES,
+    GS_WANT_INDICES,      // As narrow as the rows allow.
+    GS_WANT_WIDE_INDICES, // As int64.
 } gs_sort_goal;
 
+typedef enum {
+    GS_MERGE_SORT,
+    GS_RADIX_SORT,
+} gs_sort_algorithm;
+
 typedef struct {
+    gs_sort_algorithm algorithm;
     gs_codec codec;
     size_t index_bytes; // 0 when the result is keys.
-    bool uses_radix;
+    bool is_stable;
+    bool as_turing;
 } gs_sorter;
 
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
                            size_t row_count, size_t row_length);
 
 const char *gs_sorter_name(const gs_sorter *sorter);
+
+// If not, a task's `spare` may be NULL.
+bool gs_sorter_needs_spare(const gs_sorter *sorter);
 
 // A task without its buffers.
 gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length);

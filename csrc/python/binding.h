@@ -15,6 +15,7 @@
 #include <numpy/arrayobject.h>
 
 #include "csrc/ops/plan.h"
+#include "csrc/ops/sorter.h"
 #include "csrc/runtime/call.h"
 
 // Py_RETURN_NONE from Python 3.12's headers takes no reference, which would crash 3.11.
@@ -27,6 +28,7 @@ int gs_py_add_errors(PyObject *module);
 int gs_py_add_devices(PyObject *module);
 int gs_py_add_memory(PyObject *module);
 int gs_py_add_sort(PyObject *module);
+int gs_py_add_tuning(PyObject *module);
 int gs_py_add_link(PyObject *module);
 
 // errors.c
@@ -67,3 +69,7 @@ gs_call *gs_py_call_begin(gs_py_call *call);
 PyObject *gs_py_call_end(gs_py_call *call, gs_status status);
 
 PyObject *gs_py_plan(gs_plan plan);
+
+// tuning.c
+
+const gs_sort_tuning *gs_py_sort_tuning(void);

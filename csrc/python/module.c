@@ -18,7 +18,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && (gs_py_add_errors(module) < 0 || gs_py_add_devices(module) < 0 ||
                    gs_py_add_memory(module) < 0 || gs_py_add_sort(module) < 0 ||
-                   gs_py_add_link(module) < 0)) {
+                   gs_py_add_tuning(module) < 0 || gs_py_add_link(module) < 0)) {
         Py_CLEAR(module);
     }
     return module;

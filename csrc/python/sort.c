@@ -4,8 +4,6 @@
 #include "csrc/ops/sort.h"
 #include "csrc/ops/sort_by_key.h"
 
-static gs_sort_tuning tuning; // Guarded by the GIL.
-
 static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_codec *codec) {
     const int type = PyArray_TYPE(keys);
     gs_key_kind kind = GS_KEY_UNSIGNED;
@@ -54,7 +52,7 @@ static int read_sort(PyObject *object, void *destination) {
     const gs_sort_goal keys_goal = stable ? GS_WANT_STABLE_KEYS : GS_WANT_KEYS;
     request->goal = indices ? GS_WANT_INDICES : keys_goal;
     request->in_place = in_place;
-    request->tuning = tuning;
+    request->tuning = *gs_py_sort_tuning();
     return true;
 }
 
@@ -113,7 +111,7 @@ static int read_sort_by_key(PyObject *object, void *destination) {
     }
     request->returns_keys = returns_keys;
     request->value_count = (size_t)PyTuple_Size(sort->values);
-    request->tuning = tuning;
+    request->tuning = *gs_py_sort_tuning();
     request->values = sort->views = PyMem_Calloc(2 * request->value_count + 1, sizeof(gs_view));
     if (!sort->views) {
         PyErr_NoMemory();
@@ -178,36 +176,14 @@ static PyObject *run_sort_by_key(PyObject *Py_UNUSED(module), PyObject *argument
     return phases;
 }
 
-static PyObject *tune_sort(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"radix_min_length",
-                            "wide_index_min_length",
-                            "split_min_bytes",
-                            "min_batch_bytes",
-                            "max_batch_bytes",
-                            "min_run_bytes",
-                            NULL};
-    gs_sort_tuning wanted = gs_default_sort_tuning;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "|$O&O&O&O&O&O&", names, gs_py_size, &wanted.radix_min_length,
-            gs_py_size, &wanted.wide_index_min_length, gs_py_size, &wanted.split_min_bytes,
-            gs_py_size, &wanted.min_batch_bytes, gs_py_size, &wanted.max_batch_bytes, gs_py_size,
-            &wanted.min_run_bytes)) {
-        return NULL;
-    }
-    tuning = wanted;
-    return gs_py_none();
-}
-
 static PyMethodDef functions[] = {
     {"plan_sort", plan_sort, METH_VARARGS, NULL},
     {"run_sort", run_sort, METH_VARARGS, NULL},
     {"plan_sort_by_key", plan_sort_by_key, METH_VARARGS, NULL},
     {"run_sort_by_key", run_sort_by_key, METH_VARARGS, NULL},
-    {"tune_sort", (PyCFunction)(void (*)(void))tune_sort, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 
 int gs_py_add_sort(PyObject *module) {
-    tuning = gs_default_sort_tuning;
     return PyModule_AddFunctions(module, functions);
 }

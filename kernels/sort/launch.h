@@ -1,23 +1,9 @@
-// The sort launchers. They queue work on a stream, and never allocate or wait. Their scratch sizes
-// are plain arithmetic, so that a call can be planned without a GPU.
+// The launchers of the radix sort and the merge sort.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include "kernels/sort/codec.h"
+#include "kernels/sort/task.h"
 
 GS_BEGIN_C
-
-// Sorts each row of a packed array. Neither size is zero.
-typedef struct {
-    gs_codec codec;
-    size_t row_count;
-    size_t row_length;
-    size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
-    void *keys;         // Clobbered.
-    void *result;
-    void *scratch; // Aligned to 256 bytes.
-} gs_sort_task;
 
 // An argsort's scratch opens with a second array of keys and a second array of indices.
 typedef struct {
@@ -27,13 +13,13 @@ typedef struct {
 
 GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_task *task, size_t count) {
     const size_t key_bytes = task->index_bytes > 0 ? count * task->codec.key_bytes : 0;
-    gs_spare_arrays spare = {(key_bytes + 255) / 256 * 256, 0};
-    spare.end_offset = spare.indices_offset + (count * task->index_bytes + 255) / 256 * 256;
+    gs_spare_arrays spare = {gs_scratch_aligned(key_bytes), 0};
+    spare.end_offset = spare.indices_offset + gs_scratch_aligned(count * task->index_bytes);
     return spare;
 }
 
 // Radix sort: CUB's, one row after another. It is the faster for long rows, but takes no complex
-// keys and no 8-byte indices. Indices are stable. Keys are sorted by code, so -0.0 and 0.0, and
+// keys and no argsort of over 2^32. Keys are sorted by code, so -0.0 and 0.0, and
 // NaNs among themselves, do not keep their order.
 
 // CUB will only tell its need to a process that has a context, so this bounds it for all cards.

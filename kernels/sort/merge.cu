@@ -175,7 +175,7 @@ template <typename Word>
 cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
     const bool wants_indices = task.index_bytes > 0;
     Arrays<Word> to{static_cast<Word *>(task.result), {}};
-    Arrays<Word> other{static_cast<Word *>(task.keys), {}};
+    Arrays<Word> other{static_cast<Word *>(task.spare), {}};
     if (wants_indices) {
         char *scratch = static_cast<char *>(task.scratch);
         const gs_spare_arrays spare = gs_spare_arrays_for(&task, task.row_count * task.row_length);
@@ -213,7 +213,8 @@ cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaSt
     }
     return gs::with_word(task->codec.key_bytes, [&](auto word) {
         using Word = decltype(word);
-        return gs::launch_pass<Word>(*task, head_length, {static_cast<Word *>(task->keys), {}},
+        return gs::launch_pass<Word>(*task, head_length,
+                                     {static_cast<Word *>(const_cast<void *>(task->keys)), {}},
                                      {static_cast<Word *>(task->result), {}}, stream);
     });
 }

@@ -24,13 +24,22 @@ struct Position {
     }
 };
 
+struct Widen {
+    const uint32_t *from;
+
+    __device__ uint64_t operator()(size_t i) const {
+        return from[i];
+    }
+};
+
 template <typename Word>
-cudaError_t sort_row(const gs_sort_task &task, Word *keys, Word *result, cudaStream_t stream) {
+cudaError_t sort_row(const gs_sort_task &task, const Word *keys, Word *spare, Word *result,
+                     cudaStream_t stream) {
     const size_t count = task.row_length;
     size_t cub_bytes = gs_cub_scratch_bytes(&task);
-    cub::DoubleBuffer<Word> codes(keys, result);
+    cub::DoubleBuffer<Word> codes(spare, result);
 
-    GS_CUDA_TRY(gs::transform(keys, count, Convert<Word, gs_encode>{keys, task.codec}, stream));
+    GS_CUDA_TRY(gs::transform(spare, count, Convert<Word, gs_encode>{keys, task.codec}, stream));
     GS_CUDA_TRY(cub::DeviceRadixSort::SortKeys(task.scratch, cub_bytes, codes, count, 0,
                                                8 * sizeof(Word), stream));
     return gs::transform(result, count, Convert<Word, gs_decode>{codes.Current(), task.codec},
@@ -38,36 +47,44 @@ cudaError_t sort_row(const gs_sort_task &task, Word *keys, Word *result, cudaStr
 }
 
 template <typename Word>
-cudaError_t argsort_row(const gs_sort_task &task, Word *keys, uint32_t *result,
+cudaError_t argsort_row(const gs_sort_task &task, const Word *keys, Word *spare, void *result,
                         cudaStream_t stream) {
     const size_t count = task.row_length;
-    const gs_spare_arrays spare = gs_spare_arrays_for(&task, count);
+    const gs_spare_arrays offsets = gs_spare_arrays_for(&task, count);
     char *scratch = static_cast<char *>(task.scratch);
+    auto *indices = reinterpret_cast<uint32_t *>(scratch + offsets.indices_offset);
     size_t cub_bytes = gs_cub_scratch_bytes(&task);
-    cub::DoubleBuffer<Word> ranks(keys, reinterpret_cast<Word *>(scratch));
-    cub::DoubleBuffer<uint32_t> order(result,
-                                      reinterpret_cast<uint32_t *>(scratch + spare.indices_offset));
+    cub::DoubleBuffer<Word> ranks(spare, reinterpret_cast<Word *>(scratch));
+    // The room for wide indices holds two arrays of narrow ones.
+    cub::DoubleBuffer<uint32_t> order(
+        task.index_bytes == 8 ? indices + count : static_cast<uint32_t *>(result), indices);
 
-    GS_CUDA_TRY(gs::transform(keys, count, Convert<Word, gs_rank>{keys, task.codec}, stream));
-    GS_CUDA_TRY(gs::transform(result, count, Position{}, stream));
-    GS_CUDA_TRY(cub::DeviceRadixSort::SortPairs(scratch + spare.end_offset, cub_bytes, ranks, order,
-                                                count, 0, 8 * sizeof(Word), stream));
+    GS_CUDA_TRY(gs::transform(spare, count, Convert<Word, gs_rank>{keys, task.codec}, stream));
+    GS_CUDA_TRY(gs::transform(order.Current(), count, Position{}, stream));
+    GS_CUDA_TRY(cub::DeviceRadixSort::SortPairs(scratch + offsets.end_offset, cub_bytes, ranks,
+                                                order, count, 0, 8 * sizeof(Word), stream));
+    if (task.index_bytes == 8) {
+        return gs::transform(static_cast<uint64_t *>(result), count, Widen{order.Current()},
+                             stream);
+    }
     if (order.Current() == result) {
         return cudaSuccess;
     }
-    return cudaMemcpyAsync(result, order.Current(), count * sizeof *result,
-                           cudaMemcpyDeviceToDevice, stream);
+    return cudaMemcpyAsync(result, indices, count * sizeof *indices, cudaMemcpyDeviceToDevice,
+                           stream);
 }
 
 template <typename Word>
 cudaError_t sort_rows(const gs_sort_task &task, cudaStream_t stream) {
     for (size_t row = 0; row < task.row_count; row++) {
         const size_t first = row * task.row_length;
-        Word *keys = static_cast<Word *>(task.keys) + first;
+        const Word *keys = static_cast<const Word *>(task.keys) + first;
+        Word *spare = static_cast<Word *>(task.spare) + first;
         GS_CUDA_TRY(
             task.index_bytes > 0
-                ? argsort_row(task, keys, static_cast<uint32_t *>(task.result) + first, stream)
-                : sort_row(task, keys, static_cast<Word *>(task.result) + first, stream));
+                ? argsort_row(task, keys, spare,
+                              static_cast<char *>(task.result) + first * task.index_bytes, stream)
+                : sort_row(task, keys, spare, static_cast<Word *>(task.result) + first, stream));
     }
     return cudaSuccess;
 }

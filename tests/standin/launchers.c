@@ -60,7 +60,7 @@ static void run_sort(const void *argument) {
     }
     char *result = task->result;
     for (size_t r = 0; r < task->row_count; r++) {
-        const char *row = (char *)task->keys + r * task->row_length * key_bytes;
+        const char *row = (const char *)task->keys + r * task->row_length * key_bytes;
         for (size_t i = 0; i < task->row_length; i++) {
             entries[i] = entry_for(launch, row, i);
             standin_require(launch->head_length == 0 || i == 0 || i == launch->head_length ||
@@ -77,7 +77,9 @@ static void run_sort(const void *argument) {
         }
     }
     free(entries);
-    memset(task->keys, SPOILED, task->row_count * task->row_length * key_bytes);
+    if (task->spare) {
+        memset(task->spare, SPOILED, task->row_count * task->row_length * key_bytes);
+    }
 }
 
 static cudaError_t enqueue_sort(sort_launch launch, cudaStream_t stream) {
@@ -85,13 +87,16 @@ static cudaError_t enqueue_sort(sort_launch launch, cudaStream_t stream) {
     const size_t count = task->row_count * task->row_length;
     const size_t result_width = task->index_bytes ? task->index_bytes : task->codec.key_bytes;
     standin_require_device_memory(task->keys, count * task->codec.key_bytes);
+    if (task->spare) {
+        standin_require_device_memory(task->spare, count * task->codec.key_bytes);
+    }
     standin_require_device_memory(task->result, count * result_width);
     standin_require_device_memory(task->scratch, launch.scratch_bytes);
     return standin_enqueue(stream, run_sort, &launch, sizeof launch);
 }
 
 cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {
-    standin_require(task->codec.kind != GS_KEY_COMPLEX && task->index_bytes != 8,
+    standin_require(task->codec.kind != GS_KEY_COMPLEX && !task->is_stable && task->spare,
                     "not a task for the radix sort");
     return enqueue_sort((sort_launch){*task, gs_radix_scratch_bytes(task), !task->index_bytes, 0},
                         stream);

@@ -1,0 +1,25 @@
+// What every sort launcher is given. Launchers queue work on a stream, and never allocate or wait.
+// Their scratch sizes are plain arithmetic, so that a call can be planned without a GPU.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/sort/codec.h"
+
+// Sorts each row of a packed array. Neither size is zero. Indices are always stable.
+typedef struct {
+    gs_codec codec;
+    size_t row_count;
+    size_t row_length;
+    size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
+    bool is_stable;     // For keys: zeros, and NaNs, must keep their order.
+    bool as_turing;     // For tests: use only the shared memory and instructions that Turing has.
+    const void *keys;   // Aligned to one key, as the next two are to one element.
+    void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
+    void *result;       // Apart from both.
+    void *scratch;      // Aligned to 256 bytes.
+} gs_sort_task;
+
+GS_INLINE size_t gs_scratch_aligned(size_t bytes) {
+    return (bytes + 255) / 256 * 256;
+}
