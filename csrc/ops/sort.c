@@ -1,16 +1,26 @@
 // Many rows stream through the device in batches. One long row cannot come back until all of it has
-// arrived, so its head is sorted while its tail uploads, and the two are merged.
+// arrived, so its head is sorted while its tail uploads, and the two are merged while the first of
+// the result downloads, packed.
 #include "csrc/ops/sort.h"
 
 #include "csrc/ops/lanes.h"
 #include "csrc/ops/rows.h"
 #include "csrc/runtime/device_pool.h"
+#include "kernels/sort/merge_slice.h"
 
 // Enough batches that filling and draining the pipeline is a small part of the time.
 #define PREFERRED_BATCH_COUNT 8
 
-// A GPU sorts about three times as fast as its link delivers, so a quarter hides the other three.
-#define TAIL_DIVISOR 4
+// The tail's upload should last as long as the head's sort, and a GPU sorts five or more times as
+// fast as its link delivers. A tail that is too short costs much more than one that is too long.
+#define TAIL_DIVISOR 6
+// The merge sort is no faster than the link, and a tail cannot be longer than its head.
+#define MERGE_SORT_TAIL_DIVISOR 2
+
+// Only the first slice's merge is waited for. Each later one is merged while those before it
+// download, so the growth must stay under the ratio of the two speeds.
+#define FIRST_SLICE_DIVISOR 64
+#define SLICE_GROWTH 4
 
 typedef struct {
     gs_view rows;
@@ -18,11 +28,16 @@ typedef struct {
     bool is_flattened; // Then `rows` is one row, in any number of dimensions.
     gs_sorter sorter;
     size_t head_length; // 0 unless this is one row that is split.
+    bool packs;
     gs_batching batching;
     gs_lanes lanes;
     size_t scratch_offset;
     size_t device_bytes;
 } sort_plan;
+
+static size_t result_width_of(const gs_sorter *sorter) {
+    return sorter->index_bytes > 0 ? sorter->index_bytes : sorter->codec.key_bytes;
+}
 
 static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
     const gs_sorter *sorter = &plan->sorter;
@@ -32,7 +47,7 @@ static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
     const size_t row_count = plan->batching.rows_per_batch;
 
     size_t input_width = sorter->codec.key_bytes;
-    size_t output_width = sorter->index_bytes > 0 ? sorter->index_bytes : input_width;
+    size_t output_width = result_width_of(sorter);
     if (row_count > 1 || plan->is_flattened) { // Repacking swaps the buffers' roles.
         input_width = output_width = gs_max(input_width, output_width);
     }
@@ -73,6 +88,16 @@ static gs_view rows_of(const gs_sort_request *request, const gs_view *array) {
                                          : gs_row_view(array, request->axis, &request->keys);
 }
 
+static size_t head_length_for(const sort_plan *plan, const gs_sort_tuning *tuning) {
+    const size_t length = plan->row_length;
+    if (plan->rows.ndim > 1 || length <= GS_MERGE_TILE_KEYS ||
+        gs_view_bytes(&plan->rows) < tuning->split_min_bytes) {
+        return 0;
+    }
+    const bool is_slow = plan->sorter.algorithm == GS_MERGE_SORT;
+    return length - length / (is_slow ? MERGE_SORT_TAIL_DIVISOR : TAIL_DIVISOR);
+}
+
 static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) {
     sort_plan plan = {
         .rows = rows_of(request, &request->keys),
@@ -83,9 +108,11 @@ static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) 
     plan.row_length = row_length;
     plan.sorter = gs_choose_sorter(&request->tuning, request->codec, request->goal,
                                    size / row_length, row_length);
-    if (plan.rows.ndim == 1 && request->goal != GS_WANT_INDICES && row_length >= TAIL_DIVISOR &&
-        gs_view_bytes(&plan.rows) >= request->tuning.split_min_bytes) {
-        plan.head_length = row_length - row_length / TAIL_DIVISOR;
+    if (row_length == size && request->goal != GS_WANT_INDICES) {
+        plan.head_length = head_length_for(&plan, &request->tuning);
+        // The imaginary parts of sorted complex keys are in no order.
+        plan.packs = request->codec.kind != GS_KEY_COMPLEX &&
+                     gs_view_bytes(&plan.rows) >= request->tuning.pack_min_bytes;
     }
 
     // To fit, give up batch size first and overlap last.
@@ -120,6 +147,37 @@ static gs_status sort_rows(const sort_job *job, gs_pipeline *pipeline, size_t ro
     return gs_sorter_launch(&job->plan.sorter, &task, gs_pipeline_stream(pipeline));
 }
 
+static gs_status download_result(const sort_job *job, gs_pipeline *pipeline, const gs_view *host,
+                                 void *device, gs_ticket *download) {
+    if (job->plan.packs) {
+        return gs_pipeline_download_sorted(pipeline, host, device, download);
+    }
+    return gs_pipeline_download(pipeline, host, device, result_width_of(&job->plan.sorter),
+                                download);
+}
+
+// Merges the head and the tail in the lane's output, by way of its input, into the result.
+static gs_status merge_and_download(const sort_job *job, gs_pipeline *pipeline, gs_lane lane) {
+    const size_t length = job->plan.row_length;
+    gs_sort_task merge = gs_sorter_task(&job->plan.sorter, 1, length);
+    merge.keys = lane.output;
+    merge.result = lane.input;
+    merge.scratch = job->scratch;
+
+    size_t end = gs_round_up(length / FIRST_SLICE_DIVISOR, GS_MERGE_TILE_KEYS);
+    for (size_t first = 0; first < length; first = end, end = gs_min(end * SLICE_GROWTH, length)) {
+        GS_TRY(gs_cuda(gs_launch_merge_slice(&merge, job->plan.head_length, first, end,
+                                             gs_pipeline_stream(pipeline)),
+                       "start a merge"));
+        gs_view slice = job->result_rows;
+        gs_view_narrow(&slice, 0, first, end - first);
+        gs_ticket download = 0;
+        GS_TRY(download_result(job, pipeline, &slice, lane.input + first * slice.element_bytes,
+                               &download));
+    }
+    return GS_OK;
+}
+
 static gs_status sort_split_row(const sort_job *job, gs_pipeline *pipeline, gs_lane lane) {
     const gs_view *row = &job->plan.rows;
     const size_t length = gs_row_length(row);
@@ -137,16 +195,7 @@ static gs_status sort_split_row(const sort_job *job, gs_pipeline *pipeline, gs_l
         GS_TRY(sort_rows(job, pipeline, 1, bounds[part + 1] - bounds[part],
                          (gs_lane){lane.input + offset, lane.output + offset}));
     }
-
-    gs_sort_task merge = gs_sorter_task(&job->plan.sorter, 1, length);
-    merge.keys = merge.spare = lane.output;
-    merge.result = lane.input;
-    merge.scratch = job->scratch;
-    GS_TRY(gs_cuda(gs_launch_merge(&merge, job->plan.head_length, gs_pipeline_stream(pipeline)),
-                   "start a merge"));
-    gs_ticket download = 0;
-    return gs_pipeline_download(pipeline, &job->result_rows, merge.result, row->element_bytes,
-                                &download);
+    return merge_and_download(job, pipeline, lane);
 }
 
 // Each step reads the lane's input and writes its output, which is then the next step's input.
@@ -180,8 +229,6 @@ static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t b
     const gs_crossing out = crossing_of(job, &job->result_rows, batch);
     const size_t count = gs_view_size(&in.host);
     const size_t row_length = job->plan.row_length;
-    const size_t index_bytes = job->plan.sorter.index_bytes;
-    const size_t result_width = index_bytes > 0 ? index_bytes : in.host.element_bytes;
 
     if (in.needs_repacking) {
         GS_TRY(repack(pipeline, &lane, &in.to_rows, count, in.host.element_bytes));
@@ -189,9 +236,9 @@ static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t b
     GS_TRY(sort_rows(job, pipeline, count / row_length, row_length, lane));
     swap_buffers(&lane);
     if (out.needs_repacking) {
-        GS_TRY(repack(pipeline, &lane, &out.from_rows, count, result_width));
+        GS_TRY(repack(pipeline, &lane, &out.from_rows, count, result_width_of(&job->plan.sorter)));
     }
-    return gs_pipeline_download(pipeline, &out.host, lane.input, result_width, download);
+    return download_result(job, pipeline, &out.host, lane.input, download);
 }
 
 static gs_status queue_sort(void *argument, gs_pipeline *pipeline, char *workspace) {

@@ -12,6 +12,7 @@ const gs_sort_tuning gs_default_sort_tuning = {
     .wide_index_min_length = ((size_t)1 << 32) + 1,
     // Below this, hiding most of a sort behind its upload saves less than the merge costs.
     .split_min_bytes = 32 * GS_MIB,
+    .pack_min_bytes = 2 * GS_MIB, // Unpacking bypasses the cache, which a smaller result fits.
     // A batch must take longer to cross the link than its kernels take to launch.
     .min_batch_bytes = 4 * GS_MIB,
     // The first upload and the last download overlap nothing, so batches stay short.

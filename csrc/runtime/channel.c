@@ -4,6 +4,7 @@
 
 #include "csrc/runtime/pages.h"
 #include "csrc/runtime/streaming.h"
+#include "csrc/runtime/unpack.h"
 
 // A DMA this long hides the gap before the next one, and a full set of them fills half the ring.
 #define MAX_DMA_GRAINS (GS_RING_SLOTS / GS_MAX_FLIGHTS / 2)
@@ -16,6 +17,13 @@
 
 // A download this large would leave the workers' caches before anyone reads it.
 #define BYPASS_CACHE_BYTES (2 * GS_MIB)
+
+// The keys in a slot that is full of parcels.
+#define PACKED_GRAIN_BYTES (GS_GRAIN_BYTES / sizeof(gs_parcel) * GS_PARCEL_KEY_BYTES)
+_Static_assert(GS_GRAIN_BYTES % sizeof(gs_parcel) == 0, "parcels must run on from slot to slot");
+
+// Above the default, or a kernel that packs would wait for all of a merge that was launched first.
+#define LINK_PRIORITY (-1)
 
 // Registering huge pages is ten times quicker than cudaHostAlloc. A forked child must not inherit
 // them: older kernels would give the parent a fresh copy and leave the GPU with the child's.
@@ -31,7 +39,8 @@ static gs_status pin_ring(gs_channel *channel) {
         return GS_UNAVAILABLE;
     }
     channel->ring = ring;
-    return GS_OK;
+    return gs_cuda(cudaHostGetDevicePointer((void **)&channel->ring_on_device, ring, 0),
+                   "map the staging buffers");
 }
 
 static gs_status create_event(cudaEvent_t *event) {
@@ -47,8 +56,9 @@ static void destroy_event(cudaEvent_t event) {
 gs_status gs_channel_create(gs_channel *channel, gs_direction direction) {
     channel->direction = direction;
     GS_TRY(pin_ring(channel));
-    GS_TRY(gs_cuda(cudaStreamCreateWithFlags(&channel->stream, cudaStreamNonBlocking),
-                   "create a stream"));
+    GS_TRY(gs_cuda(
+        cudaStreamCreateWithPriority(&channel->stream, cudaStreamNonBlocking, LINK_PRIORITY),
+        "create a stream"));
     for (size_t i = 0; i < GS_MAX_FLIGHTS; i++) {
         GS_TRY(create_event(&channel->flights[i].landing));
     }
@@ -92,8 +102,12 @@ gs_ticket gs_channel_blocker(const gs_channel *channel) {
     return channel->transfers[channel->end_transfer % GS_MAX_TRANSFERS].end_grain;
 }
 
+static size_t grain_bytes_of(const gs_transfer *transfer) {
+    return transfer->is_packed ? PACKED_GRAIN_BYTES : GS_GRAIN_BYTES;
+}
+
 gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *device,
-                              size_t device_element_bytes) {
+                              size_t device_element_bytes, bool is_packed) {
     if (channel->end_transfer - channel->first_transfer == GS_MAX_TRANSFERS) {
         channel->first_transfer++;
     }
@@ -102,8 +116,9 @@ gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *de
     transfer->device = device;
     transfer->device_element_bytes = device_element_bytes;
     transfer->device_bytes = gs_view_size(host) * device_element_bytes;
+    transfer->is_packed = is_packed;
     transfer->first_grain = channel->queued;
-    channel->queued += gs_ceil_div(transfer->device_bytes, GS_GRAIN_BYTES);
+    channel->queued += gs_ceil_div(transfer->device_bytes, grain_bytes_of(transfer));
     transfer->end_grain = channel->queued;
     return transfer;
 }
@@ -125,11 +140,12 @@ typedef struct {
 
 static span span_of(const gs_channel *channel, const gs_transfer *transfer, size_t first_grain,
                     size_t grain_count) {
-    const size_t offset_bytes = (first_grain - transfer->first_grain) * GS_GRAIN_BYTES;
+    const size_t grain_bytes = grain_bytes_of(transfer);
+    const size_t offset_bytes = (first_grain - transfer->first_grain) * grain_bytes;
     return (span){
         .staging = channel->ring + first_grain % GS_RING_SLOTS * GS_GRAIN_BYTES,
         .offset_bytes = offset_bytes,
-        .bytes = gs_min(grain_count * GS_GRAIN_BYTES, transfer->device_bytes - offset_bytes),
+        .bytes = gs_min(grain_count * grain_bytes, transfer->device_bytes - offset_bytes),
     };
 }
 
@@ -143,16 +159,29 @@ static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, sp
 
 // The link writes at half its speed into a slot that a core still caches, as all are when there are
 // many workers. Pushing it out doubles the worker's cost, so that is done only while they keep up.
-static void drain_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
+static bool should_demote(const gs_channel *channel, size_t grain) {
+    return channel->slots[grain % GS_RING_SLOTS].will_be_refilled &&
+           gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS;
+}
+
+static void drain_slot(const gs_transfer *transfer, span part, bool demotes) {
     const size_t width = transfer->device_element_bytes;
     const gs_staging how = {
         .widens = width < transfer->host.element_bytes,
         .bypasses_cache = transfer->device_bytes >= BYPASS_CACHE_BYTES,
     };
     gs_stage_out(&transfer->host, part.offset_bytes / width, part.bytes / width, part.staging, how);
-    const bool will_be_refilled = transfer->device_bytes - part.offset_bytes > GS_RING_BYTES;
-    if (will_be_refilled && gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS) {
+    if (demotes) {
         gs_stream_demote(part.staging, part.bytes);
+    }
+}
+
+static void unpack_slot(const gs_transfer *transfer, span part, bool demotes) {
+    gs_parcel *parcels = (gs_parcel *)part.staging;
+    const size_t key_bytes = transfer->device_element_bytes;
+    gs_unpack(transfer->host.data + part.offset_bytes, parcels, part.bytes, key_bytes);
+    if (demotes) {
+        gs_demote_parcels(parcels, part.bytes, key_bytes);
     }
 }
 
@@ -165,8 +194,10 @@ bool gs_channel_copy_grain(gs_channel *channel) {
     const span part = span_of(channel, transfer, grain, 1);
     if (channel->direction == GS_UPLOAD) {
         fill_slot(channel, transfer, part);
+    } else if (transfer->is_packed) {
+        unpack_slot(transfer, part, should_demote(channel, grain));
     } else {
-        drain_slot(channel, transfer, part);
+        drain_slot(transfer, part, should_demote(channel, grain));
     }
     channel->slots[grain % GS_RING_SLOTS].copied_end = grain + 1;
     return true;
@@ -176,6 +207,8 @@ static void release_up_to(gs_channel *channel, size_t end_grain) {
     const size_t released = channel->grains.released;
     for (size_t grain = released; grain < end_grain; grain++) {
         channel->slots[grain % GS_RING_SLOTS].transfer = transfer_of(channel, grain);
+        channel->slots[grain % GS_RING_SLOTS].will_be_refilled =
+            grain + GS_RING_SLOTS < channel->queued;
     }
     if (end_grain > released) {
         channel->grains.released = end_grain;
@@ -213,12 +246,25 @@ static size_t longest_dma(const gs_channel *channel) {
                   transfer_of(channel, grain)->end_grain - grain);
 }
 
+static cudaError_t start_download(const gs_channel *channel, const gs_transfer *transfer,
+                                  span part) {
+    const char *device = transfer->device + part.offset_bytes;
+    if (!transfer->is_packed) {
+        return cudaMemcpyAsync(part.staging, device, part.bytes, cudaMemcpyDeviceToHost,
+                               channel->stream);
+    }
+    gs_parcel *parcels = (gs_parcel *)(channel->ring_on_device + (part.staging - channel->ring));
+    const size_t key_bytes = transfer->device_element_bytes;
+    return gs_launch_pack_parcels(parcels, device, part.bytes / key_bytes, key_bytes,
+                                  channel->stream);
+}
+
 static gs_status issue(gs_channel *channel, size_t grain_count) {
     const gs_transfer *transfer = transfer_of(channel, channel->issued);
     const span part = span_of(channel, transfer, channel->issued, grain_count);
-    char *device = transfer->device + part.offset_bytes;
     cudaStream_t stream = channel->stream;
     if (channel->direction == GS_UPLOAD) {
+        char *device = transfer->device + part.offset_bytes;
         GS_TRY(gs_cuda(
             cudaMemcpyAsync(device, part.staging, part.bytes, cudaMemcpyHostToDevice, stream),
             "upload"));
@@ -226,9 +272,7 @@ static gs_status issue(gs_channel *channel, size_t grain_count) {
         if (part.offset_bytes == 0) {
             GS_TRY(gs_cuda(cudaStreamWaitEvent(stream, transfer->written, 0), "order a download"));
         }
-        GS_TRY(gs_cuda(
-            cudaMemcpyAsync(part.staging, device, part.bytes, cudaMemcpyDeviceToHost, stream),
-            "download"));
+        GS_TRY(gs_cuda(start_download(channel, transfer, part), "download"));
     }
     const size_t flight = channel->end_flight++ % GS_MAX_FLIGHTS;
     channel->issued += grain_count;

@@ -8,6 +8,9 @@
 //
 // Any thread claims and copies. All else, and every CUDA call, is the calling thread's, so workers
 // never meet the driver's lock, and many small grains can share one large DMA.
+//
+// In a packed download, a kernel takes the DMA's place and writes parcels into the ring. A grain is
+// still a fixed stretch of the result, so the host never needs to learn how well the keys packed.
 #pragma once
 
 #include "csrc/runtime/base.h"
@@ -33,6 +36,7 @@ typedef struct {
     char *device;
     size_t device_element_bytes;
     size_t device_bytes;
+    bool is_packed;
     size_t first_grain;
     size_t end_grain;
     gs_ticket after;     // Upload: the download that must first have left the device.
@@ -43,11 +47,13 @@ typedef struct {
     gs_backlog grains;
     struct {
         alignas(GS_CACHE_LINE_BYTES) const gs_transfer *transfer;
+        bool will_be_refilled;
         atomic_size_t copied_end; // The last grain copied here, plus one.
     } slots[GS_RING_SLOTS];
 
     gs_direction direction;
     char *ring;
+    char *ring_on_device; // The same memory, as kernels address it.
     cudaStream_t stream;
     atomic_bool link_is_hungry;
 
@@ -74,9 +80,10 @@ void gs_channel_reset(gs_channel *channel);
 // The ticket that must be completed before another transfer can be queued.
 gs_ticket gs_channel_blocker(const gs_channel *channel);
 
-// Queues a transfer between `host`, in C order and not empty, and packed device memory.
+// Queues a transfer between `host`, in C order and not empty, and contiguous device memory. Only a
+// download that gs_can_unpack may be packed.
 gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *device,
-                              size_t device_element_bytes);
+                              size_t device_element_bytes, bool is_packed);
 
 // Move grains on as far as is possible without waiting.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);

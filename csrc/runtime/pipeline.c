@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "csrc/runtime/prefault.h"
+#include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
 
 // Long enough for a worker to stay awake through the sort of a few million keys.
@@ -206,7 +207,7 @@ gs_status gs_pipeline_upload(gs_pipeline *pipeline, const gs_view *host, void *d
                              gs_ticket after, gs_ticket *upload) {
     gs_channel *channel = &pipeline->uploads;
     GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
-    gs_transfer *transfer = gs_channel_queue(channel, host, device, host->element_bytes);
+    gs_transfer *transfer = gs_channel_queue(channel, host, device, host->element_bytes, false);
     transfer->after = after;
     *upload = transfer->end_grain;
     return GS_OK;
@@ -217,11 +218,23 @@ gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload) {
     return gs_channel_gate_stream(&pipeline->uploads, upload, pipeline->stream);
 }
 
-gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
-                               size_t device_element_bytes, gs_ticket *download) {
+static gs_status queue_download(gs_pipeline *pipeline, const gs_view *host, void *device,
+                                size_t device_element_bytes, bool is_packed, gs_ticket *download) {
     gs_channel *channel = &pipeline->downloads;
     GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
-    gs_transfer *transfer = gs_channel_queue(channel, host, device, device_element_bytes);
+    gs_transfer *transfer =
+        gs_channel_queue(channel, host, device, device_element_bytes, is_packed);
     *download = transfer->end_grain;
     return gs_cuda(cudaEventRecord(transfer->written, pipeline->stream), "record an event");
+}
+
+gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
+                               size_t device_element_bytes, gs_ticket *download) {
+    return queue_download(pipeline, host, device, device_element_bytes, false, download);
+}
+
+gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
+                                      gs_ticket *download) {
+    return queue_download(pipeline, host, device, host->element_bytes, gs_can_unpack(host),
+                          download);
 }

@@ -53,3 +53,8 @@ gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
 // `host` is int64, it is widened.
 gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
                                size_t device_element_bytes, gs_ticket *download);
+
+// The same for sorted keys, which cross the link packed if `host` allows. Packing takes kernels, so
+// it suits a GPU that has little else left to do.
+gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
+                                      gs_ticket *download);

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "kernels/sort/merge_slice.h"
+
 namespace gs {
 namespace {
 
@@ -26,6 +28,12 @@ struct Rows {
     __host__ __device__ size_t tile_count() const {
         return count * tiles_per_row();
     }
+};
+
+// The tiles of the output that a pass writes.
+struct TileRange {
+    size_t first;
+    size_t end;
 };
 
 // A tile of a long row, or several whole short rows. Each segment is sorted on its own.
@@ -97,9 +105,10 @@ __device__ RunPair<size_t> runs_of_tile(Rows rows, TileSpan span, size_t run_len
 // make it at once, ahead of the merge.
 template <typename Word>
 __global__ void __launch_bounds__(tile_threads)
-    find_splits(gs_codec codec, Rows rows, size_t run_length, const Word *keys, size_t *splits) {
-    const size_t tile = size_t{blockIdx.x} * tile_threads + threadIdx.x;
-    if (tile < rows.tile_count()) {
+    find_splits(gs_codec codec, Rows rows, size_t run_length, TileRange tiles, const Word *keys,
+                size_t *splits) {
+    const size_t tile = tiles.first + size_t{blockIdx.x} * tile_threads + threadIdx.x;
+    if (tile < tiles.end) {
         const TileSpan span = locate_tile(rows, tile, 1);
         splits[tile] = merge_path(runs_of_tile(rows, span, run_length), span.first_key,
                                   [&](size_t i) { return rank_of(codec, keys[i]); });
@@ -108,16 +117,17 @@ __global__ void __launch_bounds__(tile_threads)
 
 template <typename Word>
 __global__ void __launch_bounds__(tile_threads)
-    merge_tiles(gs_codec codec, Rows rows, size_t run_length, const size_t *splits,
-                Arrays<Word> from, Arrays<Word> to) {
+    merge_tiles(gs_codec codec, Rows rows, size_t run_length, size_t first_tile,
+                const size_t *splits, Arrays<Word> from, Arrays<Word> to) {
     __shared__ Tile<Rank<Word>> tile;
-    const TileSpan span = locate_tile(rows, blockIdx.x, 1);
+    const size_t tile_index = first_tile + blockIdx.x;
+    const TileSpan span = locate_tile(rows, tile_index, 1);
     const RunPair<size_t> runs = runs_of_tile(rows, span, run_length);
     const bool ends_pair = span.first_key + span.key_count == runs.end;
-    const size_t left = splits[blockIdx.x];
+    const size_t left = splits[tile_index];
     const size_t right = runs.middle + (span.first_key - left);
     const int left_count =
-        static_cast<int>((ends_pair ? runs.middle : splits[blockIdx.x + 1]) - left);
+        static_cast<int>((ends_pair ? runs.middle : splits[tile_index + 1]) - left);
     const auto source_of = [&](int i) {
         return i < left_count ? left + i : right + (i - left_count);
     };
@@ -158,16 +168,19 @@ cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Word> to, cudaStr
 
 // No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
 template <typename Word>
-cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, Arrays<Word> from,
-                        Arrays<Word> to, cudaStream_t stream) {
+cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange tiles,
+                        Arrays<Word> from, Arrays<Word> to, cudaStream_t stream) {
     const Rows rows{task.row_count, task.row_length};
     const size_t splits_offset = gs_spare_arrays_for(&task, rows.count * rows.length).end_offset;
     auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(task.scratch) + splits_offset);
-    const auto tiles = static_cast<unsigned>(rows.tile_count());
-    find_splits<<<ceil_div(tiles, unsigned{tile_threads}), tile_threads, 0, stream>>>(
-        task.codec, rows, run_length, from.keys, splits);
+    // A tile ends where the next one starts.
+    const TileRange starts{tiles.first, lesser(tiles.end + 1, rows.tile_count())};
+    const auto start_count = static_cast<unsigned>(starts.end - starts.first);
+    find_splits<<<ceil_div(start_count, unsigned{tile_threads}), tile_threads, 0, stream>>>(
+        task.codec, rows, run_length, starts, from.keys, splits);
     GS_CUDA_TRY(cudaGetLastError());
-    merge_tiles<<<tiles, tile_threads, 0, stream>>>(task.codec, rows, run_length, splits, from, to);
+    merge_tiles<<<static_cast<unsigned>(tiles.end - tiles.first), tile_threads, 0, stream>>>(
+        task.codec, rows, run_length, tiles.first, splits, from, to);
     return cudaGetLastError();
 }
 
@@ -191,10 +204,11 @@ cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
         return Arrays<Word>{needs_keys ? to.keys : nullptr, to.indices};
     };
 
+    const TileRange all_tiles{0, Rows{task.row_count, task.row_length}.tile_count()};
     GS_CUDA_TRY(launch_sort_tiles(task, output_for(tile_keys), stream));
     for (size_t run = tile_keys; run < task.row_length; run *= 2) {
         std::swap(to, other);
-        GS_CUDA_TRY(launch_pass(task, run, other, output_for(2 * run), stream));
+        GS_CUDA_TRY(launch_pass(task, run, all_tiles, other, output_for(2 * run), stream));
     }
     return cudaSuccess;
 }
@@ -207,13 +221,12 @@ cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) 
                          [&](auto word) { return gs::merge_sort<decltype(word)>(*task, stream); });
 }
 
-cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaStream_t stream) {
-    if (task->row_length <= GS_MERGE_TILE_KEYS) {
-        return gs_launch_merge_sort(task, stream);
-    }
+cudaError_t gs_launch_merge_slice(const gs_sort_task *task, size_t head_length, size_t first,
+                                  size_t end, cudaStream_t stream) {
+    const gs::TileRange tiles{first / gs::tile_keys, gs::ceil_div(end, size_t{gs::tile_keys})};
     return gs::with_word(task->codec.key_bytes, [&](auto word) {
         using Word = decltype(word);
-        return gs::launch_pass<Word>(*task, head_length,
+        return gs::launch_pass<Word>(*task, head_length, tiles,
                                      {static_cast<Word *>(const_cast<void *>(task->keys)), {}},
                                      {static_cast<Word *>(task->result), {}}, stream);
     });

@@ -81,6 +81,7 @@ static gs_sort_request sort_request(const problem *p) {
         .tuning = gs_default_sort_tuning,
     };
     request.tuning.split_min_bytes = 0;
+    request.tuning.pack_min_bytes = 8 * GS_KIB;
     request.tuning.min_batch_bytes = 0;
     request.tuning.max_batch_bytes = gs_view_bytes(&request.keys) / 12;
     return request;
@@ -119,6 +120,27 @@ static void check_at_rest(int device) {
     CHECK(usage.cached_bytes == standin_allocated_bytes(device));
 }
 
+typedef struct {
+    const gs_view *source;
+    const gs_view *result;
+} packed_trip;
+
+// The first row comes back plain, so that both kinds of grain share the ring.
+static gs_status queue_packed_trip(void *argument, gs_pipeline *pipeline, char *workspace) {
+    const packed_trip *trip = argument;
+    gs_view first_row = *trip->result;
+    gs_view rest = *trip->result;
+    gs_view_narrow(&first_row, 0, 0, 1);
+    gs_view_narrow(&rest, 0, 1, rest.shape[0] - 1);
+    gs_ticket ticket = 0;
+    gs_pipeline_expect(pipeline, trip->result);
+    GS_TRY(gs_pipeline_upload(pipeline, trip->source, workspace, 0, &ticket));
+    GS_TRY(gs_pipeline_await(pipeline, ticket));
+    GS_TRY(gs_pipeline_download(pipeline, &first_row, workspace, first_row.element_bytes, &ticket));
+    return gs_pipeline_download_sorted(pipeline, &rest, workspace + gs_view_bytes(&first_row),
+                                       &ticket);
+}
+
 static void check_rings_wrap(void) {
     const problem p = make_problem(2 * GS_RING_SLOTS + 3, GS_GRAIN_BYTES / 4);
     const gs_view source = view_of(&p, p.keys);
@@ -129,6 +151,11 @@ static void check_rings_wrap(void) {
         CHECK(gs_round_trip(&source, &result, &(gs_call){.limit_bytes = NO_LIMIT}) == GS_OK);
         CHECK(is_untouched(&p, p.result));
     }
+    packed_trip trip = {&source, &result};
+    const gs_operation packed = {"packed", gs_view_bytes(&source), queue_packed_trip, &trip};
+    madvise(p.result, gs_view_bytes(&result), MADV_DONTNEED);
+    CHECK(gs_call_run(&(gs_call){.limit_bytes = NO_LIMIT}, &packed) == GS_OK);
+    CHECK(is_untouched(&p, p.result));
     CHECK(standin_pinned_bytes() == 2 * GS_RING_BYTES);
     free_problem(&p);
 }
@@ -174,8 +201,9 @@ static void fail_each_call(gs_status (*operation)(const problem *, gs_call *), p
 static void check_faults(void) {
     fail_each_call(sort, make_problem(1, 2)); // These fall in the making of the pipeline.
     fail_each_call(sort, make_problem(1, 1 << 10));
+    fail_each_call(sort, make_problem(1, 1 << 11)); // Packed, but too short to split.
     fail_each_call(sort, make_problem(48, 64));
-    fail_each_call(sort, make_problem(1, 1 << 17));
+    fail_each_call(sort, make_problem(1, 1 << 15)); // Split, and packed in slices.
     fail_each_call(sort_by_key, make_problem(1, 1 << 10));
 }
 
@@ -196,19 +224,24 @@ static gs_status sleep_then_upload(void *argument, gs_pipeline *pipeline, char *
     return gs_pipeline_upload(pipeline, argument, workspace, 0, &upload);
 }
 
+static void sort_in_place_despite_a_late_interrupt(problem p) {
+    problem in_place = p;
+    in_place.result = p.keys;
+    gs_call call = {.limit_bytes = NO_LIMIT, .interrupt = {once_written, &p}};
+    CHECK(sort(&in_place, &call) == GS_OK && is_sorted(&p, p.keys));
+    free_problem(&p);
+}
+
 static void check_interrupts(void) {
-    problem p = make_problem(1 << 18, 16);
+    const problem p = make_problem(1 << 18, 16);
     gs_view keys = view_of(&p, p.keys);
     gs_call call = {.limit_bytes = NO_LIMIT, .interrupt = {always, NULL}};
     const gs_operation slow = {"slow", gs_view_bytes(&keys), sleep_then_upload, &keys};
     CHECK(gs_call_run(&call, &slow) == GS_INTERRUPTED);
     check_at_rest(0);
 
-    problem in_place = p;
-    in_place.result = p.keys;
-    call.interrupt = (gs_interrupt){once_written, &p};
-    CHECK(sort(&in_place, &call) == GS_OK && is_sorted(&p, p.keys));
-    free_problem(&p);
+    sort_in_place_despite_a_late_interrupt(p);
+    sort_in_place_despite_a_late_interrupt(make_problem(1, 1 << 21));
 }
 
 static void *sort_repeatedly(void *argument) {
