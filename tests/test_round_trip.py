@@ -31,17 +31,24 @@ def test_special_values_keep_their_bits(dtype, descending):
     assert_same_bits(result, expected_sort(a, descending=descending))
 
 
+@pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8"])
-def test_ranges_on_both_sides_of_every_width(dtype):
+def test_one_step_on_either_side_of_every_width(dtype, descending):
     rng, key_bytes = np.random.default_rng(0), np.dtype(dtype).itemsize
-    group_keys, top = GROUP_BYTES // key_bytes, 256**key_bytes - 1
-    for span in [256**width - less for width in range(key_bytes) for less in (1, 0)] + [top]:
-        base = (top - span) // 3
-        group = rng.integers(base, base + span, group_keys, dtype, endpoint=True)
-        group[:2] = base, base + span
-        # Constant groups on either side, so that widths differ within the parcel.
-        a = np.concatenate([group, np.repeat(np.array([0, top], dtype), 9 * group_keys)])
-        assert_same_bits(gpusort.sort(rng.permutation(a)), np.sort(a))
+    top = 256**key_bytes - 1
+    for step in [256**width - less for width in range(key_bytes) for less in (1, 0)] + [top]:
+        low = (top - step) // 3
+        counts = rng.integers(1, PARCEL_BYTES // key_bytes, 2)
+        a = rng.permutation(np.repeat(np.array([low, low + step], dtype), counts))
+        result = gpusort.sort(a, descending=descending)
+        assert_same_bits(result, np.sort(a)[:: -1 if descending else 1])
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4", "i8"])
+def test_steps_that_grow_through_every_width(dtype):
+    rng, bits = np.random.default_rng(0), 8 * np.dtype(dtype).itemsize
+    a = awkward(dtype, 30_000) >> rng.integers(bits, size=30_000).astype(dtype)
+    assert_same_bits(gpusort.sort(a), np.sort(a))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8"])

@@ -255,8 +255,7 @@ static cudaError_t start_download(const gs_channel *channel, const gs_transfer *
     }
     gs_parcel *parcels = (gs_parcel *)(channel->ring_on_device + (part.staging - channel->ring));
     const size_t key_bytes = transfer->device_element_bytes;
-    return gs_launch_pack_parcels(parcels, device, part.bytes / key_bytes, key_bytes,
-                                  channel->stream);
+    return gs_launch_pack_parcels(parcels, device, part.bytes, key_bytes, channel->stream);
 }
 
 static gs_status issue(gs_channel *channel, size_t grain_count) {

@@ -55,6 +55,6 @@ gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void 
                                size_t device_element_bytes, gs_ticket *download);
 
 // The same for sorted keys, which cross the link packed if `host` allows. Packing takes kernels, so
-// it suits a GPU that has little else left to do.
+// it suits a GPU that has little else left to do. `device` is aligned to 16 bytes.
 gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
                                       gs_ticket *download);

@@ -5,14 +5,12 @@
 #include "csrc/runtime/base.h"
 #include "csrc/runtime/streaming.h"
 
-// Memory bounds the loop, so wider vectors would gain nothing, and malloc aligns no further.
-#define VECTOR_BYTES 16
 #define MAX_KEY_BYTES 8
 
-// For each width of offset, the byte shuffle that gives a vector's offsets a key's room each.
+// For each width of step, the byte shuffle that gives a vector's steps a key's room each.
 typedef struct {
     size_t key_bytes;
-    alignas(VECTOR_BYTES) int8_t shuffles[MAX_KEY_BYTES + 1][VECTOR_BYTES];
+    alignas(GS_VECTOR_BYTES) int8_t shuffles[MAX_KEY_BYTES + 1][GS_VECTOR_BYTES];
 } widener;
 
 static widener widener_for(size_t key_bytes) {
@@ -20,7 +18,7 @@ static widener widener_for(size_t key_bytes) {
     memset(made.shuffles, -1, sizeof made.shuffles); // A negative index gives a zero.
     for (size_t width = 1; width <= key_bytes; width++) {
         int8_t source = 0;
-        for (size_t key_start = 0; key_start < VECTOR_BYTES; key_start += key_bytes) {
+        for (size_t key_start = 0; key_start < GS_VECTOR_BYTES; key_start += key_bytes) {
             for (size_t byte = 0; byte < width; byte++) {
                 made.shuffles[width][key_start + byte] = source++;
             }
@@ -32,31 +30,33 @@ static widener widener_for(size_t key_bytes) {
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#define VECTORS_PER_LINE (GS_CACHE_LINE_BYTES / VECTOR_BYTES)
+#define VECTORS_PER_LINE (GS_CACHE_LINE_BYTES / GS_VECTOR_BYTES)
 
 static bool can_shuffle(void) {
     return __builtin_cpu_supports("ssse3");
 }
 
-// A base and its offset never carry out of their key, so one 64-bit addition serves every width.
+// Memory bounds this loop, so wider vectors gain little, and malloc does not align to them.
 // The hardware cannot foresee the jump to the `next` parcel, which is likely to be about as full.
 __attribute__((target("ssse3"))) static void
 unpack_parcel(char *to, const gs_parcel *parcel, const gs_parcel *next, const widener *how) {
-    const size_t keys_per_vector = VECTOR_BYTES / how->key_bytes;
+    const size_t keys_per_vector = GS_VECTOR_BYTES / how->key_bytes;
+    const __m128i inversion = _mm_set1_epi64x((long long)gs_parcel_inversion(parcel->format));
     __m128i *vector = (__m128i *)to;
     size_t position = 0;
-    _mm_prefetch(&next->widths, _MM_HINT_T1);
+    _mm_prefetch(&next->format, _MM_HINT_T1);
     _mm_prefetch(&next->bases[GS_PARCEL_GROUPS - 1], _MM_HINT_T1);
     for (unsigned group = 0; group < GS_PARCEL_GROUPS; group++) {
-        const unsigned width = gs_group_width(parcel->widths, group);
+        const unsigned width = gs_group_width(parcel->format, group);
         const __m128i shuffle = _mm_load_si128((const __m128i *)how->shuffles[width]);
-        const __m128i base = _mm_set1_epi64x((long long)parcel->bases[group]);
+        __m128i sum = _mm_set1_epi64x((long long)parcel->bases[group]);
         for (size_t line = 0; line < GS_GROUP_BYTES / GS_CACHE_LINE_BYTES; line++) {
-            _mm_prefetch(next->offsets + position, _MM_HINT_T1);
+            _mm_prefetch(next->steps + position, _MM_HINT_T1);
             for (size_t i = 0; i < VECTORS_PER_LINE; i++, position += keys_per_vector * width) {
                 const __m128i narrow =
-                    _mm_loadu_si128((const __m128i_u *)(parcel->offsets + position));
-                _mm_stream_si128(vector++, _mm_add_epi64(base, _mm_shuffle_epi8(narrow, shuffle)));
+                    _mm_loadu_si128((const __m128i_u *)(parcel->steps + position));
+                sum = _mm_add_epi64(sum, _mm_shuffle_epi8(narrow, shuffle));
+                _mm_stream_si128(vector++, _mm_xor_si128(sum, inversion));
             }
         }
     }
@@ -70,7 +70,7 @@ bool gs_can_unpack(const gs_view *result) {
     const gs_view run = gs_view_collapsed(result);
     return can_shuffle() && run.ndim == 1 && run.strides[0] == (ptrdiff_t)run.element_bytes &&
            run.element_bytes <= MAX_KEY_BYTES && run.swap_bytes == 0 &&
-           (uintptr_t)run.data % VECTOR_BYTES == 0;
+           (uintptr_t)run.data % GS_VECTOR_BYTES == 0;
 }
 
 void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
@@ -81,7 +81,7 @@ void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_byte
         unpack_parcel(to, parcel, bytes > 0 ? parcel + 1 : parcel, &how);
     }
     if (bytes > 0) {
-        alignas(VECTOR_BYTES) char padded[GS_PARCEL_KEY_BYTES];
+        alignas(GS_VECTOR_BYTES) char padded[GS_PARCEL_KEY_BYTES];
         unpack_parcel(padded, parcel, parcel, &how);
         memcpy(to, padded, bytes);
     }
@@ -90,6 +90,6 @@ void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_byte
 
 void gs_demote_parcels(gs_parcel *parcels, size_t bytes, size_t key_bytes) {
     for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {
-        gs_stream_demote((char *)&parcels[i], gs_parcel_used_bytes(parcels[i].widths, key_bytes));
+        gs_stream_demote((char *)&parcels[i], gs_parcel_used_bytes(parcels[i].format, key_bytes));
     }
 }

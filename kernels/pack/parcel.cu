@@ -1,97 +1,138 @@
 // Packs keys into parcels, a block to a parcel and a warp to a group. The parcel is put together in
-// shared memory, because the link is fast only for whole, aligned lines.
+// shared memory, because the link is fast only for whole, aligned lines. The link bounds the
+// kernel, so one instance serves keys of every width.
 #include "kernels/pack/parcel.h"
 
 #include "kernels/common.cuh"
+#include "kernels/sort/codec.h"
 
 namespace gs {
 namespace {
 
 constexpr unsigned warp_lanes = 32;
 constexpr unsigned parcel_threads = GS_PARCEL_GROUPS * warp_lanes;
-static_assert(offsetof(gs_parcel, offsets) == GS_PARCEL_HEADER_BYTES);
+constexpr unsigned word_bytes = sizeof(uint64_t);
+constexpr unsigned vector_words = GS_VECTOR_BYTES / word_bytes;
+constexpr unsigned group_words = GS_GROUP_BYTES / word_bytes;
+constexpr unsigned words_per_lane = group_words / warp_lanes;
+static_assert(offsetof(gs_parcel, steps) == GS_PARCEL_HEADER_BYTES);
 
-// One lane's share of a group: every 32nd key.
-template <typename Word>
-struct GroupShare {
-    static constexpr unsigned key_count = GS_GROUP_BYTES / sizeof(Word) / warp_lanes;
-    Word keys[key_count];
-    Word least;    // Of the whole group,
-    Word greatest; // once `find_bounds` has run.
+// One parcel's keys, followed by zeros.
+struct alignas(uint4) Keys {
+    uint64_t words[GS_PARCEL_GROUPS * group_words];
 
-    __device__ void load(const Word *row, size_t first, size_t row_length) {
+    // The link is idle until the first blocks have their keys, so all loads start at once.
+    __device__ void load(const uint8_t *data, unsigned bytes) {
+        if (bytes == sizeof words) {
 #pragma unroll
-        for (size_t k = 0; k < key_count; k++) {
-            keys[k] = row[lesser(first + k * warp_lanes, row_length - 1)];
-        }
-    }
-
-    __device__ void find_bounds() {
-        least = greatest = keys[0];
-#pragma unroll
-        for (const Word key : keys) {
-            include(key, key);
-        }
-#pragma unroll
-        for (int distance = warp_lanes / 2; distance > 0; distance /= 2) {
-            include(static_cast<Word>(__shfl_xor_sync(~0U, least, distance)),
-                    static_cast<Word>(__shfl_xor_sync(~0U, greatest, distance)));
-        }
-    }
-
-    __device__ unsigned offset_bytes() const {
-        return ceil_div(64U - __clzll(static_cast<long long>(greatest - least)), 8U);
-    }
-
-    __device__ void store_offsets(uint8_t *group_offsets, unsigned lane) const {
-        const unsigned width = offset_bytes();
-        for (unsigned byte = 0; byte < width; byte++) {
-#pragma unroll
-            for (unsigned k = 0; k < key_count; k++) {
-                group_offsets[(k * warp_lanes + lane) * width + byte] =
-                    static_cast<uint8_t>((keys[k] - least) >> 8 * byte);
+            for (unsigned k = 0; k < sizeof words / sizeof(uint4) / parcel_threads; k++) {
+                const unsigned i = k * parcel_threads + threadIdx.x;
+                reinterpret_cast<uint4 *>(words)[i] =
+                    __ldg(reinterpret_cast<const uint4 *>(data) + i);
+            }
+        } else {
+            for (unsigned i = threadIdx.x; i < sizeof words; i += parcel_threads) {
+                reinterpret_cast<uint8_t *>(words)[i] = i < bytes ? __ldg(data + i) : 0;
             }
         }
+        __syncthreads();
     }
 
-  private:
-    __device__ void include(Word low, Word high) {
-        least = lesser(least, low);
-        greatest = greatest < high ? high : greatest;
+    __device__ uint64_t key_at(unsigned offset, unsigned key_bytes) const {
+        return words[offset / word_bytes] >> 8 * (offset % word_bytes) & gs_all_bits(key_bytes);
     }
 };
 
-template <typename Word>
+__device__ uint64_t repeated(uint64_t key, unsigned key_bytes) {
+    key &= gs_all_bits(key_bytes);
+    for (unsigned filled = key_bytes; filled < word_bytes; filled *= 2) {
+        key |= key << 8 * filled;
+    }
+    return key;
+}
+
+// One lane's share of a group: the steps of every 32nd word.
+struct GroupShare {
+    uint64_t base;
+    uint64_t steps[words_per_lane];
+
+    __device__ GroupShare(const uint64_t *words, uint64_t inversion, unsigned lane,
+                          unsigned key_bytes)
+        : base(repeated(words[0] ^ inversion, key_bytes)) {
+#pragma unroll
+        for (unsigned k = 0; k < words_per_lane; k++) {
+            const unsigned i = k * warp_lanes + lane;
+            const uint64_t previous = i < vector_words ? base : words[i - vector_words] ^ inversion;
+            steps[k] = (words[i] ^ inversion) - previous;
+        }
+    }
+
+    // The bytes that the widest step of any key in the whole group needs.
+    __device__ unsigned group_width(unsigned key_bytes) const {
+        uint64_t bits = 0;
+#pragma unroll
+        for (const uint64_t step : steps) {
+            bits |= step;
+        }
+#pragma unroll
+        for (int distance = warp_lanes / 2; distance > 0; distance /= 2) {
+            bits |= __shfl_xor_sync(~0U, bits, distance);
+        }
+        for (unsigned half = word_bytes / 2; half >= key_bytes; half /= 2) {
+            bits = (bits | bits >> 8 * half) & gs_all_bits(half);
+        }
+        return ceil_div(64U - __clzll(static_cast<long long>(bits)), 8U);
+    }
+
+    __device__ void store(uint8_t *group_steps, unsigned lane, unsigned key_bytes,
+                          unsigned width) const {
+        const unsigned kept_per_word = word_bytes / key_bytes * width;
+#pragma unroll
+        for (unsigned k = 0; k < words_per_lane; k++) {
+            unsigned position = (k * warp_lanes + lane) * kept_per_word;
+#pragma unroll
+            for (unsigned byte = 0; byte < word_bytes; byte++) {
+                if ((byte & (key_bytes - 1)) < width) {
+                    group_steps[position++] = static_cast<uint8_t>(steps[k] >> 8 * byte);
+                }
+            }
+        }
+    }
+};
+
 __global__ void __launch_bounds__(parcel_threads)
-    pack_parcels(gs_parcel *parcels, const Word *keys, size_t count) {
+    pack_parcels(gs_parcel *parcels, const uint8_t *data, size_t total_bytes, unsigned key_bytes) {
+    __shared__ Keys keys;
     alignas(uint4) __shared__ gs_parcel parcel;
     __shared__ unsigned group_widths[GS_PARCEL_GROUPS];
-    constexpr size_t group_keys = GS_GROUP_BYTES / sizeof(Word);
-    constexpr uint64_t one_in_each_key = UINT64_MAX / static_cast<Word>(UINT64_MAX);
     const unsigned group = threadIdx.x / warp_lanes;
     const unsigned lane = threadIdx.x % warp_lanes;
+    const size_t first = blockIdx.x * GS_PARCEL_KEY_BYTES;
+    const auto bytes = static_cast<unsigned>(lesser(total_bytes - first, GS_PARCEL_KEY_BYTES));
 
-    GroupShare<Word> share;
-    share.load(keys, (size_t{blockIdx.x} * GS_PARCEL_GROUPS + group) * group_keys + lane, count);
-    share.find_bounds();
+    keys.load(data + first, bytes);
+    const bool keys_fall = keys.key_at(bytes - key_bytes, key_bytes) < keys.key_at(0, key_bytes);
+    uint64_t format = keys_fall ? GS_PARCEL_INVERTED : 0;
+    const GroupShare share(&keys.words[size_t{group} * group_words], gs_parcel_inversion(format),
+                           lane, key_bytes);
+    const unsigned width = share.group_width(key_bytes);
     if (lane == 0) {
-        parcel.bases[group] = share.least * one_in_each_key;
-        group_widths[group] = share.offset_bytes();
+        parcel.bases[group] = share.base;
+        group_widths[group] = width;
     }
     __syncthreads();
 
-    uint64_t widths = 0;
 #pragma unroll
     for (unsigned each = 0; each < GS_PARCEL_GROUPS; each++) {
-        widths = gs_with_group_width(widths, each, group_widths[each]);
+        format = gs_with_group_width(format, each, group_widths[each]);
     }
     if (threadIdx.x == 0) {
-        parcel.widths = widths;
+        parcel.format = format;
     }
-    share.store_offsets(parcel.offsets + gs_group_start(widths, group, sizeof(Word)), lane);
+    share.store(parcel.steps + gs_group_start(format, group, key_bytes), lane, key_bytes, width);
     __syncthreads();
 
-    const size_t vector_count = gs_parcel_used_bytes(widths, sizeof(Word)) / sizeof(uint4);
+    const size_t vector_count = gs_parcel_used_bytes(format, key_bytes) / sizeof(uint4);
     for (size_t i = threadIdx.x; i < vector_count; i += parcel_threads) {
         reinterpret_cast<uint4 *>(parcels + blockIdx.x)[i] = reinterpret_cast<uint4 *>(&parcel)[i];
     }
@@ -100,12 +141,10 @@ __global__ void __launch_bounds__(parcel_threads)
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t count,
+cudaError_t gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t bytes,
                                    size_t key_bytes, cudaStream_t stream) {
-    const auto blocks = static_cast<unsigned>(gs::ceil_div(count * key_bytes, GS_PARCEL_KEY_BYTES));
-    return gs::with_word<8>(key_bytes, [&](auto word) {
-        gs::pack_parcels<<<blocks, gs::parcel_threads, 0, stream>>>(
-            parcels, static_cast<const decltype(word) *>(keys), count);
-        return cudaGetLastError();
-    });
+    const auto blocks = static_cast<unsigned>(gs::ceil_div(bytes, GS_PARCEL_KEY_BYTES));
+    gs::pack_parcels<<<blocks, gs::parcel_threads, 0, stream>>>(
+        parcels, static_cast<const uint8_t *>(keys), bytes, static_cast<unsigned>(key_bytes));
+    return cudaGetLastError();
 }

@@ -87,54 +87,64 @@ cudaError_t gs_launch_merge_slice(const gs_sort_task *task, size_t head_length, 
 
 typedef struct {
     gs_parcel *parcels;
-    const void *keys;
-    size_t count;
+    const char *keys;
+    size_t bytes;
     size_t key_bytes;
 } pack_launch;
 
-static void pack_group(const pack_launch *pack, size_t first, gs_parcel *parcel, unsigned group) {
-    const size_t key_bytes = pack->key_bytes;
+#define GROUP_WORDS (GS_GROUP_BYTES / sizeof(uint64_t))
+#define VECTOR_WORDS (GS_VECTOR_BYTES / sizeof(uint64_t))
+
+static void pack_group(const uint64_t *words, size_t key_bytes, gs_parcel *parcel, unsigned group) {
+    const uint64_t inversion = gs_parcel_inversion(parcel->format);
+    const uint64_t key_mask = gs_all_bits(key_bytes);
+    const uint64_t base = ((words[0] ^ inversion) & key_mask) * (UINT64_MAX / key_mask);
+    uint64_t steps[GROUP_WORDS];
+    for (size_t i = 0; i < GROUP_WORDS; i++) {
+        steps[i] = (words[i] ^ inversion) -
+                   (i < VECTOR_WORDS ? base : words[i - VECTOR_WORDS] ^ inversion);
+    }
     const size_t count = GS_GROUP_BYTES / key_bytes;
-    uint64_t keys[GS_GROUP_BYTES];
-    uint64_t least = UINT64_MAX;
-    uint64_t greatest = 0;
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = word_at(pack->keys, gs_min(first + i, pack->count - 1), key_bytes);
-        least = gs_min(least, keys[i]);
-        greatest = gs_max(greatest, keys[i]);
-    }
     unsigned width = 0;
-    for (uint64_t range = greatest - least; range > 0; range >>= 8) {
-        width++;
-    }
-    parcel->widths = gs_with_group_width(parcel->widths, group, width);
-    parcel->bases[group] = least * (UINT64_MAX / gs_all_bits(key_bytes));
-    uint8_t *offsets = parcel->offsets + gs_group_start(parcel->widths, group, key_bytes);
     for (size_t i = 0; i < count; i++) {
-        memcpy(offsets + i * width, &(uint64_t){keys[i] - least}, width);
+        while (width < key_bytes && word_at(steps, i, key_bytes) >> 8 * width) {
+            width++;
+        }
+    }
+    parcel->format = gs_with_group_width(parcel->format, group, width);
+    parcel->bases[group] = base;
+    uint8_t *kept = parcel->steps + gs_group_start(parcel->format, group, key_bytes);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(kept + i * width, (const char *)steps + i * key_bytes, width);
     }
 }
 
 static void run_pack(const void *argument) {
     const pack_launch *pack = argument;
+    const size_t key_bytes = pack->key_bytes;
     gs_parcel *parcel = pack->parcels;
-    for (size_t first = 0; first < pack->count; parcel++) {
+    for (size_t first = 0; first < pack->bytes; first += GS_PARCEL_KEY_BYTES, parcel++) {
+        const size_t bytes = gs_min(GS_PARCEL_KEY_BYTES, pack->bytes - first);
+        uint64_t words[GS_PARCEL_GROUPS * GROUP_WORDS] = {0};
+        memcpy(words, pack->keys + first, bytes);
         memset(parcel, SPOILED, sizeof *parcel);
-        parcel->widths = 0;
+        const bool falls =
+            word_at(words, bytes / key_bytes - 1, key_bytes) < word_at(words, 0, key_bytes);
+        parcel->format = falls ? GS_PARCEL_INVERTED : 0;
         for (unsigned group = 0; group < GS_PARCEL_GROUPS; group++) {
-            pack_group(pack, first, parcel, group);
-            first += GS_GROUP_BYTES / pack->key_bytes;
+            pack_group(words + group * GROUP_WORDS, key_bytes, parcel, group);
         }
     }
 }
 
-cudaError_t gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t count,
+cudaError_t gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t bytes,
                                    size_t key_bytes, cudaStream_t stream) {
-    const size_t parcel_count = gs_ceil_div(count * key_bytes, GS_PARCEL_KEY_BYTES);
-    standin_require(key_bytes <= 8, "keys that are too wide to pack");
+    const size_t parcel_count = gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES);
+    standin_require(key_bytes <= 8 && (uintptr_t)keys % GS_VECTOR_BYTES == 0,
+                    "keys that cannot be packed");
     standin_require(standin_is_pinned(parcels, parcel_count * sizeof *parcels),
                     "parcels in memory that is not pinned");
-    standin_require_device_memory(keys, count * key_bytes);
-    const pack_launch pack = {parcels, keys, count, key_bytes};
+    standin_require_device_memory(keys, bytes);
+    const pack_launch pack = {parcels, keys, bytes, key_bytes};
     return standin_enqueue(stream, run_pack, &pack, sizeof pack);
 }
