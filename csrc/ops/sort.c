@@ -94,6 +94,10 @@ static size_t head_length_for(const sort_plan *plan, const gs_sort_tuning *tunin
         gs_view_bytes(&plan->rows) < tuning->split_min_bytes) {
         return 0;
     }
+    // Bytes are counted in less time than their merge would take from the download.
+    if (plan->sorter.codec.key_bytes == 1) {
+        return 0;
+    }
     const bool is_slow = plan->sorter.algorithm == GS_MERGE_SORT;
     return length - length / (is_slow ? MERGE_SORT_TAIL_DIVISOR : TAIL_DIVISOR);
 }

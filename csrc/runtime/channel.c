@@ -159,9 +159,9 @@ static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, sp
 
 // The link writes at half its speed into a slot that a core still caches, as all are when there are
 // many workers. Pushing it out doubles the worker's cost, so that is done only while they keep up.
-static bool should_demote(const gs_channel *channel, size_t grain) {
-    return channel->slots[grain % GS_RING_SLOTS].will_be_refilled &&
-           gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS;
+static bool should_demote(const gs_channel *channel, const gs_transfer *transfer, span part) {
+    const bool will_be_refilled = transfer->device_bytes - part.offset_bytes > GS_RING_BYTES;
+    return will_be_refilled && gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS;
 }
 
 static void drain_slot(const gs_transfer *transfer, span part, bool demotes) {
@@ -195,9 +195,9 @@ bool gs_channel_copy_grain(gs_channel *channel) {
     if (channel->direction == GS_UPLOAD) {
         fill_slot(channel, transfer, part);
     } else if (transfer->is_packed) {
-        unpack_slot(transfer, part, should_demote(channel, grain));
+        unpack_slot(transfer, part, should_demote(channel, transfer, part));
     } else {
-        drain_slot(transfer, part, should_demote(channel, grain));
+        drain_slot(transfer, part, should_demote(channel, transfer, part));
     }
     channel->slots[grain % GS_RING_SLOTS].copied_end = grain + 1;
     return true;
@@ -207,8 +207,6 @@ static void release_up_to(gs_channel *channel, size_t end_grain) {
     const size_t released = channel->grains.released;
     for (size_t grain = released; grain < end_grain; grain++) {
         channel->slots[grain % GS_RING_SLOTS].transfer = transfer_of(channel, grain);
-        channel->slots[grain % GS_RING_SLOTS].will_be_refilled =
-            grain + GS_RING_SLOTS < channel->queued;
     }
     if (end_grain > released) {
         channel->grains.released = end_grain;

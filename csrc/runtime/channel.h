@@ -47,7 +47,6 @@ typedef struct {
     gs_backlog grains;
     struct {
         alignas(GS_CACHE_LINE_BYTES) const gs_transfer *transfer;
-        bool will_be_refilled;
         atomic_size_t copied_end; // The last grain copied here, plus one.
     } slots[GS_RING_SLOTS];
 
