@@ -23,15 +23,15 @@ struct alignas(uint4) Keys {
 
     // The link is idle until the first blocks have their keys, so all loads start at once.
     __device__ void load(const uint8_t *data, unsigned bytes) {
-        if (bytes == sizeof words) {
+        if (bytes == GS_PARCEL_KEY_BYTES) {
 #pragma unroll
-            for (unsigned k = 0; k < sizeof words / sizeof(uint4) / parcel_threads; k++) {
+            for (unsigned k = 0; k < words_per_lane / vector_words; k++) {
                 const unsigned i = k * parcel_threads + threadIdx.x;
                 reinterpret_cast<uint4 *>(words)[i] =
                     __ldg(reinterpret_cast<const uint4 *>(data) + i);
             }
         } else {
-            for (unsigned i = threadIdx.x; i < sizeof words; i += parcel_threads) {
+            for (unsigned i = threadIdx.x; i < GS_PARCEL_KEY_BYTES; i += parcel_threads) {
                 reinterpret_cast<uint8_t *>(words)[i] = i < bytes ? __ldg(data + i) : 0;
             }
         }

@@ -1,12 +1,13 @@
 // The stand-in's part in one long row's way back: the merge in slices, and kernels that write
 // parcels to the host.
-#include "tests/standin/standin.h"
+#include "tests/standin/round_trip.h"
 
 #include <string.h>
 
 #include "csrc/runtime/base.h"
 #include "kernels/pack/parcel.h"
 #include "kernels/sort/merge_slice.h"
+#include "tests/standin/standin.h"
 
 #define SPOILED 0xA5
 
@@ -95,6 +96,12 @@ typedef struct {
 #define GROUP_WORDS (GS_GROUP_BYTES / sizeof(uint64_t))
 #define VECTOR_WORDS (GS_VECTOR_BYTES / sizeof(uint64_t))
 
+static atomic_size_t parcel_bytes;
+
+size_t standin_parcel_bytes(void) {
+    return parcel_bytes;
+}
+
 static void pack_group(const uint64_t *words, size_t key_bytes, gs_parcel *parcel, unsigned group) {
     const uint64_t inversion = gs_parcel_inversion(parcel->format);
     const uint64_t key_mask = gs_all_bits(key_bytes);
@@ -134,6 +141,7 @@ static void run_pack(const void *argument) {
         for (unsigned group = 0; group < GS_PARCEL_GROUPS; group++) {
             pack_group(words + group * GROUP_WORDS, key_bytes, parcel, group);
         }
+        parcel_bytes += gs_parcel_used_bytes(parcel->format, key_bytes);
     }
 }
 

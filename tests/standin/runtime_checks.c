@@ -15,7 +15,9 @@
 #include "csrc/runtime/device_pool.h"
 #include "csrc/runtime/driver.h"
 #include "csrc/runtime/result_pool.h"
+#include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
+#include "tests/standin/round_trip.h"
 
 #define CHECK(condition) standin_require(condition, "failed: " #condition)
 #define NO_LIMIT SIZE_MAX
@@ -160,6 +162,16 @@ static void check_rings_wrap(void) {
     free_problem(&p);
 }
 
+// Keys that are one apart need one byte of their four. Elsewhere than x86-64, nothing is packed.
+static void check_packing(void) {
+    const problem p = make_problem(1, 1 << 18);
+    const gs_view result = view_of(&p, p.result);
+    const size_t least = gs_can_unpack(&result) ? p.row_length : 0;
+    CHECK(sort(&p, &(gs_call){.limit_bytes = NO_LIMIT}) == GS_OK && is_sorted(&p, p.result));
+    CHECK(least <= standin_parcel_bytes() && standin_parcel_bytes() <= least + least / 8);
+    free_problem(&p);
+}
+
 static void check_limits(void) {
     const problem p = make_problem(256, 1024);
     const gs_sort_request request = sort_request(&p);
@@ -294,6 +306,7 @@ int main(int argc, char **argv) {
         {"rings_wrap", check_rings_wrap}, {"limits", check_limits},
         {"faults", check_faults},         {"interrupts", check_interrupts},
         {"threads", check_threads},       {"current_device", check_current_device},
+        {"packing", check_packing},
     };
     gs_workers_set_thread_count(4);
     for (size_t i = 0; argc == 2 && i < sizeof checks / sizeof *checks; i++) {

@@ -18,7 +18,7 @@ from tools import toolchain
 
 pytestmark = pytest.mark.standin
 
-CHECKS = ["rings_wrap", "limits", "faults", "interrupts", "threads", "current_device"]
+CHECKS = ["rings_wrap", "limits", "faults", "interrupts", "threads", "current_device", "packing"]
 DRIVER = "tests/standin/runtime_checks.c"
 RUNTIME = [
     source
