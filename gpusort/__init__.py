@@ -7,6 +7,7 @@ array([1, 2, 3])
 
 from . import _locate  # noqa: F401 - it must run before anything imports _native.
 from . import bench as bench
+from ._device_array import DeviceArray
 from ._devices import Device, devices, is_available
 from ._dispatch import explain
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
@@ -14,10 +15,12 @@ from ._memory import memory_info, release_memory, set_memory_limit, use_memory_l
 from ._profile import profile
 from ._selection import set_device, use_device
 from ._sorting import argsort, sort, sort_by_key
+from ._transfers import to_device, to_host
 from ._version import __version__
 
 __all__ = [
     "Device",
+    "DeviceArray",
     "DeviceMemoryError",
     "DeviceUnavailableError",
     "Error",
@@ -34,6 +37,8 @@ __all__ = [
     "set_memory_limit",
     "sort",
     "sort_by_key",
+    "to_device",
+    "to_host",
     "use_device",
     "use_memory_limit",
 ]

@@ -162,8 +162,8 @@ def free_memory(device: Device) -> int:
     """Creates no context, unless NVML cannot see the device."""
     free = _nvml.free_memory(device.uuid)
     if free is None:
-        in_use, cached, _ = _native.pool_usage(device.index)
-        return max(_native.pool_room(device.index) - in_use - cached, 0)
+        in_use, cached, _, results = _native.pool_usage(device.index)
+        return max(_native.pool_room(device.index) - (in_use + cached - results), 0)
     return free
 
 

@@ -3,12 +3,13 @@
 import inspect
 import math
 import threading
+import traceback
 import warnings
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from . import _host, _memory, _native, _selection
+from . import _devices, _host, _memory, _native, _selection
 from ._devices import Device
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
 from ._profile import Call, Plan, open_profiles
@@ -30,6 +31,7 @@ class GpuPlan(NamedTuple):
 
 
 NOTHING_TO_DO = GpuPlan("nothing to do", 0, 1)
+NO_TIME: Phases = (0.0, 0.0, 0.0)
 
 
 class Target(NamedTuple):
@@ -49,13 +51,16 @@ def target_on(gpu: Device, budget: int, limit: int) -> Target:
 class Job(Generic[Result]):
     """One call with its arguments checked. It is built from the function's own, less `device`."""
 
-    function: ClassVar[str]
+    function: str
     size: int
     is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.
+    reason_for_gpu = "the GPU is faster at this size"
+    home: Choice | None = None  # Where its operands hold it, whatever the current choice.
+    takes_memory_once = True  # If so, a run that is refused memory has done nothing.
 
     def gpu_obstacle(self) -> str | None:
         """What about the arguments rules out a GPU, if anything."""
-        raise NotImplementedError
+        return None
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         """The best plan within `budget`, or else the smallest."""
@@ -97,32 +102,50 @@ def _fallback(error: Error) -> _OnCpu:
 
 
 def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> DeviceMemoryError:
-    limit = _memory.limit_on(gpu)
-    available = min(limit, room)
+    limit, results = _memory.limit_on(gpu), _memory.results_on(gpu)
+    available = min(max(limit - results, 0), room)
     need, have = format_size(required), format_size(available)
     if need == have:
         need, have = f"{required} bytes", f"{available} bytes"
-    if limit < room:
+    or_cpu = ", or use device='cpu'" if job.home is None else ""
+    if available < room and results:
+        cause = (
+            f"device results hold {format_size(results)} of the limit, which leaves {have}; "
+            "delete some, or raise it with gpusort.set_memory_limit"
+        )
+    elif available < room:
         cause = f"the limit is {have}; raise it with gpusort.set_memory_limit"
     elif required > room:
-        cause = f"only {have} is free; free some, or use device='cpu'"
+        cause = f"only {have} is free; free some{or_cpu}"
     else:
-        cause = f"the driver refused it with {have} free; try again, or use device='cpu'"
+        cause = f"the driver refused it with {have} free; try again{or_cpu}"
     message = f"{job.function} needs {need} on {gpu}, but {cause}"
     return DeviceMemoryError(message, required, available)
 
 
 def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
-    budget = limit = _memory.limit_on(gpu)
+    limit = _memory.limit_on(gpu)
+    budget = max(limit - _memory.results_on(gpu), 0)
     plan = job.plan_gpu(budget)
     # Asking what is free takes a while, and is needless when the pool already has enough.
-    if plan.device_bytes > min(limit, _memory.held_on(gpu)):
+    if plan.device_bytes > min(budget, _memory.held_on(gpu)):
         room = _memory.room_on(gpu, may_create_context=will_run)
-        budget = min(limit, room)
+        budget = min(budget, room)
         plan = job.plan_gpu(budget)
         if plan.device_bytes > budget:
             raise _memory_error(job, gpu, plan.device_bytes, room)
     return _OnGpu(gpu, plan, budget, limit)
+
+
+def _choose(job: Job[Any], device: DeviceLike) -> Choice:
+    if job.home is None:
+        return _selection.choose(device)
+    if device is not None and _selection.choose(device) not in ("auto", "cuda", job.home):
+        raise ValueError(
+            f"{job.function} was given device={device!r}, but its input is on cuda:{job.home}; "
+            "leave `device` out, or move the input with gpusort.to_host"
+        )
+    return job.home
 
 
 def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
@@ -142,19 +165,31 @@ def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
         raise
 
 
-def _describe(place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
+def _describe(job: Job[Any], place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
     if isinstance(place, _OnCpu):
         return Plan("cpu", "NumPy", place.reason, 0)
     algorithm, device_bytes, batch_count = place.plan
     if batch_count > 1:
         algorithm += f" in {batch_count} batches"
-    reason = "the GPU is faster at this size" if choice == "auto" else "a GPU was asked for"
+    if job.home is not None:
+        reason = "the data is there"
+    else:
+        reason = job.reason_for_gpu if choice == "auto" else "a GPU was asked for"
     return Plan(str(place.gpu), algorithm, reason, device_bytes)
+
+
+def _attempt(job: Job[Result], target: Target) -> tuple[Result, Phases]:
+    try:
+        return job.run_gpu(target)
+    except BaseException as error:
+        # Whoever keeps the exception must not keep the job's device arrays along with it.
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def _run_on_gpu(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
     try:
-        return job.run_gpu(target_on(place.gpu, place.budget, place.limit))
+        return _attempt(job, target_on(place.gpu, place.budget, place.limit))
     except _native.AllocationError:  # Another process has taken the memory since the plan.
         room = _memory.room_on(place.gpu, may_create_context=True)
         raise _memory_error(job, place.gpu, place.plan.device_bytes, room) from None
@@ -178,7 +213,15 @@ def may_skip_dispatch(device: DeviceLike) -> bool:
 
 def run(job: Job[Result], device: DeviceLike) -> Result:
     start = perf_counter()
-    choice = _selection.choose(device)
+    choice = _choose(job, device)
+    if type(job.home) is int and job.takes_memory_once and not open_profiles.get():
+        # The job cannot go elsewhere, so a plan is needed only if the runtime refuses it.
+        gpu = _devices.device_at(job.home)
+        limit = _memory.limit_on(gpu)
+        try:
+            return _attempt(job, target_on(gpu, limit, limit))[0]
+        except _native.AllocationError:
+            pass
     place = _place(job, choice, will_run=True)
     phases = None
     if isinstance(place, _OnGpu):
@@ -194,7 +237,7 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
             warnings.warn(message, FallbackWarning, stacklevel=3)
         result = job.run_cpu()
     if open_profiles.get():
-        _record(job, _describe(place, choice), perf_counter() - start, phases)
+        _record(job, _describe(job, place, choice), perf_counter() - start, phases)
     return result
 
 
@@ -233,7 +276,7 @@ def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
         raise TypeError(f"explain takes one of {names}, not {func!r}")
     arguments = inspect.signature(func).bind(*args, **kwargs)
     arguments.apply_defaults()
-    device = arguments.arguments.pop("device")
+    device = arguments.arguments.pop("device", None)
     job = _job_types[func](*arguments.args, **arguments.kwargs)
-    choice = _selection.choose(device)
-    return _describe(_place(job, choice, will_run=False), choice)
+    choice = _choose(job, device)
+    return _describe(job, _place(job, choice, will_run=False), choice)

@@ -1,7 +1,6 @@
 """Memory limits, and how much of a GPU a job may have."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,8 +14,7 @@ from ._sizes import Size, parse_size
 
 LimitLike: TypeAlias = int | float | str | None
 
-# Always left free: for a display, and for the kernels that CUDA loads on their first launch.
-RESERVED_BYTES = 256 << 20
+RESERVED_BYTES = _native.RESERVED_BYTES
 
 _WHOLE_CARD = Size(Fraction(1), is_share=True)
 _local_limit: ContextVar[Size | None] = ContextVar("gpusort_memory_limit", default=None)
@@ -34,7 +32,7 @@ class MemoryInfo:
     limit : int
         The most that gpusort may hold; `total` when no limit is set.
     in_use, cached : int
-        What gpusort holds for running calls, and what it keeps for later ones.
+        What gpusort holds for running calls and device results, and what it keeps for later ones.
     peak : int
         The most in use since the start, or since `release_memory`.
     host_cached : int
@@ -57,7 +55,7 @@ def _parse(limit: LimitLike) -> Size:
 def limit_on(device: Device) -> int:
     limit = _local_limit.get() or _process_limit
     if limit is None:
-        setting = os.environ.get("GPUSORT_MEMORY_LIMIT")
+        setting = _native.read_setting("GPUSORT_MEMORY_LIMIT")
         if not setting:
             return device.total_memory
         limit = parse_size(setting, "GPUSORT_MEMORY_LIMIT")
@@ -65,9 +63,14 @@ def limit_on(device: Device) -> int:
 
 
 def held_on(device: Device) -> int:
-    """What the pool holds. Calls take turns, so all of it is there for the next one."""
-    in_use, cached, _ = _native.pool_usage(device.index)
-    return in_use + cached
+    """What the pool holds apart from results. Calls take turns, so the next may have it all."""
+    in_use, cached, _, results = _native.pool_usage(device.index)
+    return in_use + cached - results
+
+
+def results_on(device: Device) -> int:
+    """What device results hold. It counts against the limit."""
+    return _native.pool_usage(device.index)[3]
 
 
 def room_on(device: Device, *, may_create_context: bool) -> int:
@@ -162,7 +165,7 @@ def memory_info(device: _selection.DeviceLike = None) -> MemoryInfo:
     try:
         if choice != "cpu":
             gpu = _selection.gpu_for(choice)
-            in_use, cached, peak = _native.pool_usage(gpu.index)
+            in_use, cached, peak, _ = _native.pool_usage(gpu.index)
             free = _devices.free_memory(gpu)
             return MemoryInfo(
                 gpu.total_memory, free, limit_on(gpu), in_use, cached, peak, host_cached

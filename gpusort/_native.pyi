@@ -5,6 +5,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._device_view import DeviceView
+
 _Array: TypeAlias = NDArray[Any]
 # device, budget, limit, whether this thread handles signals
 _Target: TypeAlias = tuple[int, int, int, bool]
@@ -16,15 +18,24 @@ _Phases: TypeAlias = tuple[float, float, float]
 _Sort: TypeAlias = tuple[_Array, int, bool, bool, bool, bool]
 # keys, values, descending, whether the keys are returned
 _SortByKey: TypeAlias = tuple[_Array, tuple[_Array, ...], bool, bool]
+# keys, axis (-1 flattens), descending, stable, bytes of an index (0 for keys), out
+_ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None]
+# keys, the arrays to reorder, descending
+_ResidentSortByKey: TypeAlias = tuple[DeviceView, tuple[DeviceView, ...], bool]
+# address, shape, strides in bytes, type code and bits, stream, device, whether it is writable
+_Tensor: TypeAlias = tuple[
+    int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int], int, int, bool
+]
 
+RESERVED_BYTES: int
 RUNTIME_VERSION: int
 
 class Error(Exception): ...
 class DeviceUnavailableError(Error): ...
 class AllocationError(Error): ...
 
-def device_setting() -> str | None:
-    """The environment's GPUSORT_DEVICE."""
+def read_setting(name: str, /) -> str | None:
+    """As os.environ.get, but quicker."""
 
 def start_driver() -> tuple[int, int]:
     """The driver's CUDA version (0 with no driver), and the number of devices."""
@@ -41,14 +52,47 @@ def empty_like(model: _Array, dtype: np.dtype[Any], order: Literal["C", "K"], /)
 
 def set_host_cache_limit(limit: int, /) -> None: ...
 def host_cached_bytes() -> int: ...
-def pool_usage(device: int, /) -> tuple[int, int, int]:
-    """In use, cached, and the peak in use."""
+def pool_usage(device: int, /) -> tuple[int, int, int, int]:
+    """In use, cached, the peak in use, and what results hold of that in use."""
 
 def pool_room(device: int, /) -> int:
-    """Free memory plus what the pool holds. Creates a context."""
+    """Free memory plus what the pool holds apart from results. Creates a context."""
 
 def trim_pool(device: int, limit: int, /) -> None: ...
 def empty_pools() -> None: ...
+def block_address(block: object, /) -> int:
+    """A block owns the device memory of one result."""
+
+def block_footprint(size: int, /) -> int: ...
+def device_holding(address: int, /) -> int:
+    """-1 if CUDA does not know the address."""
+
+def upload(source: _Array, target: _Target, /) -> tuple[object, _Phases]:
+    """A block with the source in C order."""
+
+def plan_download(source: DeviceView, /) -> _Plan: ...
+def download(source: DeviceView, result: _Array, target: _Target, /) -> _Phases: ...
+def read_dlpack_capsule(capsule: object, /) -> _Tensor:
+    """The capsule is not consumed, and must outlive any use of the memory."""
+
+def make_dlpack_capsule(
+    view: DeviceView, block: object, type_code: int, is_versioned: bool, /
+) -> object: ...
+def is_dlpack_table(table: object, /) -> bool:
+    """Whether this is a __dlpack_c_exchange_api__ that the next two can use."""
+
+def read_through_dlpack_table(table: object, array: object, /) -> _Tensor: ...
+def make_through_dlpack_table(
+    table: object, view: DeviceView, block: object, type_code: int, /
+) -> object: ...
+def plan_resident_sort(request: _ResidentSort, budget: int, /) -> _Plan: ...
+def run_resident_sort(request: _ResidentSort, target: _Target, /) -> tuple[object, _Phases]:
+    """The result's block, or None if there is an `out`."""
+
+def plan_resident_sort_by_key(request: _ResidentSortByKey, /) -> _Plan: ...
+def run_resident_sort_by_key(
+    request: _ResidentSortByKey, target: _Target, /
+) -> tuple[tuple[object, ...], _Phases]: ...
 def plan_sort(request: _Sort, budget: int, /) -> _Plan: ...
 def run_sort(request: _Sort, result: _Array, target: _Target, /) -> _Phases: ...
 def plan_sort_by_key(request: _SortByKey, budget: int, /) -> _Plan: ...

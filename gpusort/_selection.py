@@ -44,7 +44,7 @@ def choose(device: DeviceLike) -> Choice:
     if choice is None:
         choice = _process_choice
     if choice is None:
-        setting = _native.device_setting()
+        setting = _native.read_setting("GPUSORT_DEVICE")
         return _parse(setting.strip(), "GPUSORT_DEVICE") if setting else "auto"
     return choice
 

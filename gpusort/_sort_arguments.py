@@ -5,10 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ._device_view import DeviceView, Dtype, dtype_name
+from ._libraries import operand
 from ._masked import is_masked
 from ._numpy_sort import Array
 
 _NO_KEYS = np.empty(0)
+_GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
+
+
+def is_gpu_key(dtype: Dtype) -> bool:
+    # Dtypes from other libraries may reuse NumPy's type characters.
+    return dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != 2
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:
@@ -27,13 +35,13 @@ def is_stable(kind: Any, stable: object) -> bool:
     return kind[:1].lower() in ("m", "s", b"m", b"s")  # NumPy too reads only the first letter.
 
 
-def check_order(a: Array, order: Any) -> None:
-    np.empty(0, a.dtype).sort(order=order)
+def check_order(dtype: Dtype, order: Any) -> None:
+    np.empty(0, dtype).sort(order=order)
 
 
 def check_out(out: object, a: Array, shape: tuple[int, ...]) -> None:
     if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
     if not np.can_cast(a.dtype, out.dtype, "equiv"):
         raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {a.dtype}")
     if is_masked(a) != is_masked(out):
@@ -44,27 +52,44 @@ def check_out(out: object, a: Array, shape: tuple[int, ...]) -> None:
         raise ValueError("out is read-only")
 
 
-def _unmasked(a: object) -> Array:
+def check_device_out(out: DeviceView, dtype: Dtype, shape: tuple[int, ...]) -> None:
+    if out.dtype != dtype:
+        raise TypeError(f"out has dtype {dtype_name(out.dtype)}, but the result has dtype {dtype}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if not out.is_writable:
+        raise ValueError("out is read-only")
+    steps = zip(shape, out.explicit_strides(), strict=True)
+    if out.nbytes and any(length > 1 and stride == 0 for length, stride in steps):
+        raise ValueError("out is broadcast, so its elements share their memory")
+
+
+def _unmasked(a: object, keeps_values: bool) -> DeviceView | Array:
     if is_masked(a):
         raise TypeError("sort_by_key does not take masked arrays; use argsort, or fill them first")
-    return np.asanyarray(a)
+    return operand(a, keeps_values)
 
 
 def keys_and_values(
-    keys: Any, values: tuple[Any, ...], descending: object
-) -> tuple[Array, tuple[Array, ...]]:
+    keys: Any, values: tuple[Any, ...], descending: object, return_keys: bool
+) -> tuple[tuple[Any, ...], bool]:
+    """The keys and then the values, as NumPy arrays or DeviceViews, and whether any is a view."""
     if isinstance(keys, tuple) or isinstance(descending, tuple):
         raise TypeError("sort_by_key takes one array of keys and one direction, not a tuple")
-    key_array = keys if type(keys) is np.ndarray else _unmasked(keys)
-    if key_array.ndim != 1:
-        raise ValueError(f"keys must have one dimension, but have shape {key_array.shape}")
-    arrays: tuple[Array, ...] = ()
-    for given in values:
-        array = given if type(given) is np.ndarray else _unmasked(given)
-        if array.ndim == 0 or len(array) != len(key_array):
+    if type(keys) is not np.ndarray:
+        keys = _unmasked(keys, return_keys)
+    if len(keys.shape) != 1:
+        raise ValueError(f"keys must have one dimension, but have shape {keys.shape}")
+    operands: tuple[Any, ...] = (keys,)
+    is_resident = type(keys) is DeviceView
+    for array in values:
+        if type(array) is not np.ndarray:
+            array = _unmasked(array, True)
+            is_resident |= type(array) is DeviceView
+        if array.shape[:1] != keys.shape:
             raise ValueError(
-                f"there are {key_array.size} keys, so each value array needs that length along "
-                f"its first axis, but values[{len(arrays)}] has shape {array.shape}"
+                f"there are {keys.shape[0]} keys, so each value array needs that length along "
+                f"its first axis, but values[{len(operands) - 1}] has shape {array.shape}"
             )
-        arrays += (array,)
-    return key_array, arrays
+        operands += (array,)
+    return operands, is_resident

@@ -1,4 +1,4 @@
-"""The jobs behind sort, argsort and sort_by_key."""
+"""The jobs behind sort, argsort and sort_by_key when every operand is on the host."""
 
 from typing import Any
 
@@ -7,18 +7,15 @@ import numpy as np
 from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
 from ._crossover import is_worth_gpu
-from ._dispatch import NOTHING_TO_DO, GpuPlan, Job, Phases, Target
+from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._numpy_sort import Array
 
-_GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
 _INDEX_DTYPE = np.dtype(np.intp)
 _FLATTENED = -1
-_NO_TIME: Phases = (0.0, 0.0, 0.0)
 
 
 def _key_obstacle(keys: Array) -> str | None:
-    # Dtypes from other libraries may reuse NumPy's type characters.
-    if keys.dtype.char in _GPU_KEY_TYPES and keys.dtype.isbuiltin != 2:
+    if arguments.is_gpu_key(keys.dtype):
         return None
     return f"the GPU cannot sort keys of dtype {keys.dtype}"
 
@@ -45,7 +42,7 @@ class _AxisJob(Job[Array]):
         self.stable = arguments.is_stable(kind, stable)
         self.descending = bool(descending)
         if order is not None:
-            arguments.check_order(a, order)
+            arguments.check_order(a.dtype, order)
         self.order = order
         self.out: Array | None = None
         self.masked: Array | None = None
@@ -66,7 +63,7 @@ class _AxisJob(Job[Array]):
 
     def run_gpu(self, target: Target) -> tuple[Array, Phases]:
         if self.size == 0:
-            return self.run_cpu(), _NO_TIME
+            return self.run_cpu(), NO_TIME
         in_place = self._writes_in_place(target.budget)
         if (
             self.out is not None
@@ -117,7 +114,7 @@ class SortJob(_AxisJob):
 
     def __init__(
         self,
-        a: Any,
+        a: Array,
         axis: int | None,
         kind: Any,
         order: Any,
@@ -125,7 +122,6 @@ class SortJob(_AxisJob):
         descending: bool | None,
         out: Array | None,
     ) -> None:
-        a = np.asanyarray(a)
         _AxisJob.__init__(self, a, axis, kind, order, stable, descending, False)
         if out is not None:
             arguments.check_out(out, a, self.shape)
@@ -149,14 +145,13 @@ class ArgsortJob(_AxisJob):
 
     def __init__(
         self,
-        a: Any,
+        a: Array,
         axis: int | None,
         kind: Any,
         order: Any,
         stable: bool | None,
         descending: bool | None,
     ) -> None:
-        a = np.asanyarray(a)
         if a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
             a = a.reshape(1)
         _AxisJob.__init__(self, a, axis, kind, order, stable, descending, True)
@@ -170,8 +165,8 @@ class ArgsortJob(_AxisJob):
 class SortByKeyJob(Job[tuple[Array, ...]]):
     function = "sort_by_key"
 
-    def __init__(self, keys: Any, *values: Any, descending: bool, return_keys: bool) -> None:
-        self.keys, self.values = arguments.keys_and_values(keys, values, descending)
+    def __init__(self, operands: tuple[Array, ...], descending: bool, return_keys: bool) -> None:
+        self.keys, self.values = operands[0], operands[1:]
         self.descending = bool(descending)
         self.return_keys = bool(return_keys)
         self.size = self.keys.size
@@ -195,7 +190,7 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
             for a in sources
         )
         if self.size == 0:
-            return results, _NO_TIME
+            return results, NO_TIME
         moved = tuple(result for a, result in zip(sources, results, strict=True) if a.nbytes)
         return results, _native.run_sort_by_key(self._request(), moved, target)
 

@@ -4,41 +4,77 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from . import _numpy_sort
 from ._crossover import SMALL_SIZE
-from ._dispatch import explained_by, may_skip_dispatch, run
+from ._device_view import DeviceView
+from ._dispatch import Job, explained_by, may_skip_dispatch, run
+from ._libraries import operand
+from ._resident_sort_jobs import (
+    ResidentSortByKeyJob,
+    ResidentSortJob,
+    SortToDeviceJob,
+    SortToHostJob,
+)
 from ._selection import DeviceLike
 from ._sort_arguments import along_axis, is_stable, keys_and_values
 from ._sort_jobs import ArgsortJob, SortByKeyJob, SortJob
 
 
-def _is_for_numpy(a: NDArray[Any], device: DeviceLike) -> bool:
+def _is_for_numpy(a: object, device: DeviceLike) -> bool:
     is_small = type(a) is np.ndarray and a.ndim > 0 and a.size < SMALL_SIZE
     return is_small and may_skip_dispatch(device)
 
 
-@explained_by(SortJob)
+def _sort_job(
+    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool, out: Any
+) -> Job[Any]:
+    keys = operand(a)
+    if out is not None and type(destination := operand(out)) is DeviceView:
+        return SortToDeviceJob(keys, destination, out, axis, kind, order, stable, descending)
+    if not isinstance(keys, DeviceView):
+        return SortJob(keys, axis, kind, order, stable, descending, out)
+    if out is None:
+        return ResidentSortJob(keys, axis, kind, order, stable, descending, False)
+    return SortToHostJob(keys, out, axis, kind, order, stable, descending)
+
+
+def _argsort_job(
+    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool
+) -> Job[Any]:
+    keys = operand(a, keeps_values=False)
+    if isinstance(keys, DeviceView):
+        return ResidentSortJob(keys, axis, kind, order, stable, descending, True)
+    return ArgsortJob(keys, axis, kind, order, stable, descending)
+
+
+def _sort_by_key_job(keys: Any, *values: Any, descending: bool, return_keys: bool) -> Job[Any]:
+    operands, is_resident = keys_and_values(keys, values, descending, return_keys)
+    job_type = ResidentSortByKeyJob if is_resident else SortByKeyJob
+    return job_type(operands, descending, return_keys)
+
+
+@explained_by(_sort_job)
 def sort(
-    a: ArrayLike,
+    a: Any,
     axis: int | None = -1,
     kind: str | None = None,
     order: str | Sequence[str] | None = None,
     *,
     stable: bool | None = None,
     descending: bool = False,
-    out: NDArray[Any] | None = None,
+    out: Any = None,
     device: DeviceLike = None,
-) -> NDArray[Any]:
+) -> Any:
     """Return a sorted copy of an array, as `numpy.sort` does.
 
     NaN and NaT come last in both directions, and masked elements after them.
 
     Parameters
     ----------
-    a : array_like
-        In any layout. It is not changed, unless it is also `out`.
+    a : array_like or device array
+        In any layout. It is not changed, unless it is also `out`. An array on a GPU, such as
+        CuPy's, PyTorch's or JAX's, is sorted there, and the result stays there.
     axis : int or None, optional
         The axis to sort along. None flattens the array first.
     kind : {"quicksort", "heapsort", "mergesort", "stable"}, optional
@@ -50,20 +86,23 @@ def sort(
         NaNs, which then match NumPy's exactly.
     descending : bool, optional
         Put the largest first.
-    out : ndarray, optional
+    out : ndarray or device array, optional
         Where to put the result, with its shape and dtype. Pass `a` to sort in place.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
-        The default is the current choice; see `set_device`.
+        The default is the GPU that an operand is on, else the current choice; see `set_device`.
 
     Returns
     -------
-    ndarray
-        `out`, or a new array of the same type, shape and dtype as `a`.
+    array
+        `out`, or a new array of the same type, shape and dtype as `a`. A device array from a
+        library other than those three gives a `DeviceArray`.
 
     Raises
     ------
     DeviceUnavailableError, DeviceMemoryError, TypeError
         If a GPU was asked for, and it cannot be used, has no room, or does not sort this dtype.
+    ValueError
+        If the operands, or `device`, name different devices.
 
     Examples
     --------
@@ -73,16 +112,17 @@ def sort(
     array([[3, 1],
            [4, 2]])
     """
-    a = np.asanyarray(a)
+    if type(a) is not np.ndarray:
+        a = operand(a)
     if out is None and _is_for_numpy(a, device):
         a, axis = along_axis(a, axis)
         return _numpy_sort.sort(a, axis, order, is_stable(kind, stable), descending)
-    return run(SortJob(a, axis, kind, order, stable, descending, out), device)
+    return run(_sort_job(a, axis, kind, order, stable, descending, out), device)
 
 
-@explained_by(ArgsortJob)
+@explained_by(_argsort_job)
 def argsort(
-    a: ArrayLike,
+    a: Any,
     axis: int | None = -1,
     kind: str | None = None,
     order: str | Sequence[str] | None = None,
@@ -90,7 +130,7 @@ def argsort(
     stable: bool | None = None,
     descending: bool = False,
     device: DeviceLike = None,
-) -> NDArray[Any]:
+) -> Any:
     """Return the indices that sort an array, as ``numpy.argsort(..., stable=True)`` does.
 
     It is always stable, in both directions, so every device gives the same answer.
@@ -104,37 +144,39 @@ def argsort(
 
     Returns
     -------
-    ndarray of int64
-        Positions along `axis`, in the shape of `a`.
+    array of int64
+        Positions along `axis`, in the shape of `a` and on its device. JAX gets int32 unless its
+        64-bit mode is on.
 
     Examples
     --------
     >>> gpusort.argsort([5, 9, 5, 9], descending=True)
     array([1, 3, 0, 2])
     """
-    a = np.asanyarray(a)
+    if type(a) is not np.ndarray:
+        a = operand(a, keeps_values=False)
     if _is_for_numpy(a, device):
         is_stable(kind, stable)  # For its checks.
         a, axis = along_axis(a, axis)
         return _numpy_sort.argsort(a, axis, order, descending)
-    return run(ArgsortJob(a, axis, kind, order, stable, descending), device)
+    return run(_argsort_job(a, axis, kind, order, stable, descending), device)
 
 
-@explained_by(SortByKeyJob)
+@explained_by(_sort_by_key_job)
 def sort_by_key(
-    keys: ArrayLike,
-    *values: ArrayLike,
+    keys: Any,
+    *values: Any,
     descending: bool = False,
     return_keys: bool = True,
     device: DeviceLike = None,
-) -> tuple[NDArray[Any], ...]:
+) -> tuple[Any, ...]:
     """Sort keys stably, and reorder other arrays along with them.
 
     Parameters
     ----------
-    keys : array_like
+    keys : array_like or device array
         One-dimensional, and not a tuple.
-    *values : array_like
+    *values : array_like or device array
         Each is reordered along its first axis, which is as long as `keys`. They may have any dtype
         and any further axes.
     descending : bool, optional
@@ -146,15 +188,18 @@ def sort_by_key(
 
     Returns
     -------
-    tuple of ndarray
-        The sorted keys, unless `return_keys` is false, and then each of the values.
+    tuple of array
+        The sorted keys, unless `return_keys` is false, and then each of the values. If any
+        operand is on a GPU, they all are.
 
     Examples
     --------
     >>> gpusort.sort_by_key([30, 10, 20], ["c", "a", "b"])
     (array([10, 20, 30]), array(['a', 'b', 'c'], dtype='<U1'))
     """
-    keys, arrays = keys_and_values(keys, values, descending)
-    if _is_for_numpy(keys, device):
-        return _numpy_sort.sort_by_key(keys, arrays, descending, return_keys)
-    return run(SortByKeyJob(keys, *arrays, descending=descending, return_keys=return_keys), device)
+    operands, is_resident = keys_and_values(keys, values, descending, return_keys)
+    if is_resident:
+        return run(ResidentSortByKeyJob(operands, descending, return_keys), device)
+    if _is_for_numpy(operands[0], device):
+        return _numpy_sort.sort_by_key(operands[0], operands[1:], descending, return_keys)
+    return run(SortByKeyJob(operands, descending, return_keys), device)

@@ -14,6 +14,7 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#include "csrc/ops/device_array.h"
 #include "csrc/ops/plan.h"
 #include "csrc/ops/sorter.h"
 #include "csrc/runtime/call.h"
@@ -27,7 +28,10 @@ static inline PyObject *gs_py_none(void) {
 int gs_py_add_errors(PyObject *module);
 int gs_py_add_devices(PyObject *module);
 int gs_py_add_memory(PyObject *module);
+int gs_py_add_device_arrays(PyObject *module);
+int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_sort(PyObject *module);
+int gs_py_add_resident_sort(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 int gs_py_add_link(PyObject *module);
 
@@ -69,6 +73,28 @@ gs_call *gs_py_call_begin(gs_py_call *call);
 PyObject *gs_py_call_end(gs_py_call *call, gs_status status);
 
 PyObject *gs_py_plan(gs_plan plan);
+
+// device_arrays.c
+
+// A converter for "O&": a gpusort._device_view.DeviceView into a gs_device_array.
+int gs_py_device_array(PyObject *object, void *array);
+
+// A DeviceView's dtype, borrowed, or NULL with an exception set.
+PyArray_Descr *gs_py_device_dtype(PyObject *object);
+
+// Creates a block for a call's result, and returns the object that owns it.
+PyObject *gs_py_new_block(int device, size_t bytes, gs_block **block);
+
+// The block that `owner` owns, or NULL with an exception set.
+gs_block *gs_py_block(PyObject *owner);
+
+// As gs_py_call_end, but returns `owners`, which it consumes, and the phases.
+PyObject *gs_py_call_end_with(gs_py_call *call, gs_status status, PyObject *owners);
+
+// sort.c
+
+// Raises if there is no kernel for keys of `dtype`.
+bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 
 // tuning.c
 

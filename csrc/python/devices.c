@@ -57,14 +57,18 @@ static PyObject *set_thread_count(PyObject *Py_UNUSED(module), PyObject *argumen
     return gs_py_none();
 }
 
-// Every call reads this, and a miss in os.environ takes as long as NumPy takes to sort a few keys.
-static PyObject *device_setting(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
-    const char *setting = getenv("GPUSORT_DEVICE");
+// Every call reads some, and a miss in os.environ takes as long as NumPy takes to sort a few keys.
+static PyObject *read_setting(PyObject *Py_UNUSED(module), PyObject *argument) {
+    const char *name = PyUnicode_AsUTF8AndSize(argument, NULL);
+    if (!name) {
+        return NULL;
+    }
+    const char *setting = getenv(name);
     return setting ? PyUnicode_DecodeFSDefault(setting) : gs_py_none();
 }
 
 static PyMethodDef functions[] = {
-    {"device_setting", device_setting, METH_NOARGS, NULL},
+    {"read_setting", read_setting, METH_O, NULL},
     {"start_driver", start_driver, METH_NOARGS, NULL},
     {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},
     {"describe_device", describe_device, METH_VARARGS, NULL},

@@ -107,9 +107,9 @@ static PyObject *pool_usage(PyObject *Py_UNUSED(module), PyObject *argument) {
         return NULL;
     }
     const gs_pool_usage usage = gs_pool_usage_of(device);
-    return Py_BuildValue("KKK", (unsigned long long)usage.in_use_bytes,
-                         (unsigned long long)usage.cached_bytes,
-                         (unsigned long long)usage.peak_bytes);
+    return Py_BuildValue(
+        "KKKK", (unsigned long long)usage.in_use_bytes, (unsigned long long)usage.cached_bytes,
+        (unsigned long long)usage.peak_bytes, (unsigned long long)usage.result_bytes);
 }
 
 static PyObject *pool_room(PyObject *Py_UNUSED(module), PyObject *argument) {
@@ -156,6 +156,9 @@ static PyMethodDef functions[] = {
 };
 
 int gs_py_add_memory(PyObject *module) {
+    if (PyModule_AddIntConstant(module, "RESERVED_BYTES", GS_RESERVED_BYTES) < 0) {
+        return -1;
+    }
     handler_capsule = PyCapsule_New(&handler, "mem_handler", NULL);
     return handler_capsule ? PyModule_AddFunctions(module, functions) : -1;
 }

@@ -15,11 +15,16 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() < 0) {
         return NULL;
     }
+    int (*const families[])(PyObject *) = {
+        gs_py_add_errors,        gs_py_add_devices, gs_py_add_memory,
+        gs_py_add_device_arrays, gs_py_add_dlpack,  gs_py_add_sort,
+        gs_py_add_resident_sort, gs_py_add_tuning,  gs_py_add_link,
+    };
     PyObject *module = PyModule_Create(&definition);
-    if (module && (gs_py_add_errors(module) < 0 || gs_py_add_devices(module) < 0 ||
-                   gs_py_add_memory(module) < 0 || gs_py_add_sort(module) < 0 ||
-                   gs_py_add_tuning(module) < 0 || gs_py_add_link(module) < 0)) {
-        Py_CLEAR(module);
+    for (size_t i = 0; module && i < sizeof families / sizeof *families; i++) {
+        if (families[i](module) < 0) {
+            Py_CLEAR(module);
+        }
     }
     return module;
 }

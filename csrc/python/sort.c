@@ -4,8 +4,8 @@
 #include "csrc/ops/sort.h"
 #include "csrc/ops/sort_by_key.h"
 
-static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_codec *codec) {
-    const int type = PyArray_TYPE(keys);
+bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
+    const int type = dtype->type_num;
     gs_key_kind kind = GS_KEY_UNSIGNED;
     if (PyTypeNum_ISSIGNED(type)) {
         kind = GS_KEY_SIGNED;
@@ -16,16 +16,20 @@ static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_co
     } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
         kind = GS_KEY_COMPLEX;
     } else if (!PyTypeNum_ISUNSIGNED(type) && !PyTypeNum_ISBOOL(type)) {
-        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", PyArray_DESCR(keys));
+        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", dtype);
         return false;
     }
+    *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);
+    return true;
+}
+
+static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_codec *codec) {
     if (PyArray_SIZE(keys) == 0) {
         PyErr_SetString(PyExc_ValueError, "there are no keys");
         return false;
     }
     *view = gs_py_number_view(keys);
-    *codec = gs_make_codec(kind, view->element_bytes, descending);
-    return true;
+    return gs_py_codec(PyArray_DESCR(keys), descending, codec);
 }
 
 typedef struct {

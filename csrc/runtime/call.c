@@ -5,14 +5,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "csrc/runtime/device_pool.h"
 #include "csrc/runtime/driver.h"
 
 static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
 static atomic_bool is_exiting;
 static struct {
     pthread_mutex_t turn;
-    gs_pipeline *pipeline; // Made by the first call, and kept.
+    gs_pipeline *pipeline; // Made by the first call that needs it, and kept.
 } devices[GS_MAX_DEVICES];
 
 // A daemon thread may still be in a call while the process exits. This runs before CUDA's own exit
@@ -66,16 +65,20 @@ static gs_status take_turn(gs_call *call) {
     return gs_fail(GS_INTERRUPTED, "the call was interrupted");
 }
 
-static gs_status run_in_turn(gs_call *call, const gs_operation *operation) {
-    if (is_exiting) {
-        return gs_fail(GS_INTERRUPTED, "the process is exiting");
-    }
+static gs_status take_memory(const gs_call *call, size_t workspace_bytes, char **workspace) {
+    const gs_pool_request request = {workspace_bytes, call->results, call->result_count,
+                                     call->limit_bytes};
+    return gs_pool_take(call->device, &request, workspace);
+}
+
+static gs_status run_on_pipeline(gs_call *call, const void *argument) {
+    const gs_operation *operation = argument;
     gs_pipeline **pipeline = &devices[call->device].pipeline;
     if (!*pipeline) {
         GS_TRY(gs_pipeline_create(pipeline));
     }
     char *workspace = NULL;
-    GS_TRY(gs_pool_take(call->device, operation->workspace_bytes, call->limit_bytes, &workspace));
+    GS_TRY(take_memory(call, operation->workspace_bytes, &workspace));
 
     nvtxRangePushA(operation->name);
     gs_pipeline_begin(*pipeline, (gs_interrupt){should_stop, &call->interrupt});
@@ -86,15 +89,55 @@ static gs_status run_in_turn(gs_call *call, const gs_operation *operation) {
     return status;
 }
 
-gs_status gs_call_run(gs_call *call, const gs_operation *operation) {
+static gs_status run_on_stream(gs_call *call, const void *argument) {
+    const gs_resident_operation *operation = argument;
+    char *workspace = NULL;
+    GS_TRY(take_memory(call, operation->workspace_bytes, &workspace));
+
+    nvtxRangePushA(operation->name);
+    const double began_at = gs_now_seconds();
+    gs_status status = operation->queue(operation->argument, call, workspace);
+    const cudaError_t error = cudaStreamSynchronize(operation->stream);
+    if (status == GS_OK) {
+        status = gs_cuda(error, "finish its work");
+    } else {
+        (void)cudaGetLastError();
+    }
+    call->phases = (gs_phases){.compute_seconds = gs_now_seconds() - began_at};
+    nvtxRangePop();
+    gs_pool_give_back(call->device);
+    return status;
+}
+
+static gs_status run_in_turn(gs_call *call, gs_status (*run)(gs_call *, const void *),
+                             const void *operation) {
     gs_saved_context saved = NULL;
     GS_TRY(gs_device_enter(call->device, &saved));
     pthread_once(&set_up_once, set_up);
     gs_status status = take_turn(call);
     if (status == GS_OK) {
-        status = run_in_turn(call, operation);
+        status =
+            is_exiting ? gs_fail(GS_INTERRUPTED, "the process is exiting") : run(call, operation);
         pthread_mutex_unlock(&devices[call->device].turn);
     }
     gs_device_leave(saved);
     return status;
+}
+
+gs_status gs_call_run(gs_call *call, const gs_operation *operation) {
+    return run_in_turn(call, run_on_pipeline, operation);
+}
+
+gs_status gs_call_run_resident(gs_call *call, const gs_resident_operation *operation) {
+    return run_in_turn(call, run_on_stream, operation);
+}
+
+gs_status gs_call_check_interrupt(gs_call *call, double *next_check) {
+    const double now = gs_now_seconds();
+    if (now < *next_check) {
+        return GS_OK;
+    }
+    *next_check = now + GS_INTERRUPT_SECONDS;
+    return should_stop(&call->interrupt) ? gs_fail(GS_INTERRUPTED, "the call was interrupted")
+                                         : GS_OK;
 }

@@ -17,6 +17,7 @@ static atomic_bool lost_to_fork;
 // would break the import on machines without a driver.
 static PFN_cuCtxGetCurrent_v4000 get_context;
 static PFN_cuCtxSetCurrent_v4000 set_context;
+static PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
 
 static void note_fork(void) {
     lost_to_fork = true;
@@ -41,6 +42,9 @@ static void start(void) {
     }
     if (error == cudaSuccess) {
         error = find_in_driver("cuCtxSetCurrent", (void *)&set_context);
+    }
+    if (error == cudaSuccess) {
+        error = find_in_driver("cuPointerGetAttribute", (void *)&get_pointer_attribute);
     }
     if (error == cudaSuccess) {
         driver.device_count = count < GS_MAX_DEVICES ? count : GS_MAX_DEVICES;
@@ -120,6 +124,15 @@ gs_status gs_device_describe(int device, gs_device_info *info) {
         GS_TRY(
             gs_cuda(cudaDeviceGetAttribute(&info->attributes[i].value, attributes[i].key, device),
                     "describe the device"));
+    }
+    return GS_OK;
+}
+
+gs_status gs_device_holding(const void *address, int *device) {
+    GS_TRY(check_device(0));
+    if (get_pointer_attribute(device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (uintptr_t)address) !=
+        CUDA_SUCCESS) {
+        *device = -1;
     }
     return GS_OK;
 }

@@ -36,6 +36,9 @@ typedef struct {
 // Creates no context.
 gs_status gs_device_describe(int device, gs_device_info *info);
 
+// The device whose memory `address` is, or -1 if CUDA does not know it. Creates no context.
+gs_status gs_device_holding(const void *address, int *device);
+
 // The context that was current before gs_device_enter.
 typedef struct CUctx_st *gs_saved_context;
 

@@ -85,3 +85,48 @@ bool gs_view_is_dense(const gs_view *view) {
     }
     return true;
 }
+
+bool gs_view_is_packed(const gs_view *view) {
+    ptrdiff_t expected_stride = (ptrdiff_t)view->element_bytes;
+    for (int dim = view->ndim; dim-- > 0; expected_stride *= (ptrdiff_t)view->shape[dim]) {
+        if (view->shape[dim] > 1 && view->strides[dim] != expected_stride) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void gs_view_set_packed_strides(gs_view *view) {
+    size_t stride = view->element_bytes;
+    for (int dim = view->ndim; dim-- > 0; stride *= view->shape[dim] > 0 ? view->shape[dim] : 1) {
+        view->strides[dim] = (ptrdiff_t)stride;
+    }
+}
+
+gs_view gs_view_packed_like(const gs_view *model, char *data, size_t element_bytes) {
+    gs_view packed = *model;
+    packed.data = data;
+    packed.element_bytes = element_bytes;
+    gs_view_set_packed_strides(&packed);
+    return packed;
+}
+
+typedef struct {
+    uintptr_t begin;
+    uintptr_t end;
+} span;
+
+static span span_of(const gs_view *view) {
+    span bounds = {(uintptr_t)view->data, (uintptr_t)view->data + view->element_bytes};
+    for (int dim = 0; dim < view->ndim; dim++) {
+        const uintptr_t reach = (uintptr_t)view->strides[dim] * (view->shape[dim] - 1);
+        *(view->strides[dim] < 0 ? &bounds.begin : &bounds.end) += reach;
+    }
+    return bounds;
+}
+
+bool gs_views_may_overlap(const gs_view *a, const gs_view *b) {
+    const span first = span_of(a);
+    const span second = span_of(b);
+    return first.begin < second.end && second.begin < first.end;
+}

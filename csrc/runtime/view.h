@@ -1,4 +1,4 @@
-// A strided array in host memory, as NumPy describes one. Nothing need be aligned.
+// A strided array, as NumPy describes one. Nothing need be aligned.
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 
 typedef struct {
     char *data;
-    size_t element_bytes; // 1, 2, 4, 8 or 16.
+    size_t element_bytes; // In host memory: 1, 2, 4, 8 or 16.
     size_t swap_bytes;    // Each word of this width is in the other byte order; 0 if native.
     int ndim;
     size_t shape[GS_MAX_DIMS];
@@ -33,3 +33,15 @@ gs_view gs_view_collapsed(const gs_view *view);
 
 // Whether the elements fill the gs_view_bytes at `data`, in some order.
 bool gs_view_is_dense(const gs_view *view);
+
+// Whether they fill it in C order.
+bool gs_view_is_packed(const gs_view *view);
+
+// Sets the strides for C order, with no gaps.
+void gs_view_set_packed_strides(gs_view *view);
+
+// A packed view of `data` with the shape of `model`.
+gs_view gs_view_packed_like(const gs_view *model, char *data, size_t element_bytes);
+
+// Whether the stretches of memory that two views span, neither of them empty, meet.
+bool gs_views_may_overlap(const gs_view *a, const gs_view *b);

@@ -5,9 +5,12 @@
 #include <cuda_runtime_api.h>
 #include <stddef.h>
 
-#include "kernels/portable.h"
+#include "kernels/move/copy.h"
 
 GS_BEGIN_C
+
+// Runs near the speed of a plain copy, transpositions included. It alone needs no alignment.
+cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream);
 
 // With every length above 1, an array of more dimensions would not fit in memory.
 #define GS_LAYOUT_DIMS 48
@@ -31,11 +34,6 @@ GS_INLINE size_t gs_layout_offset(const gs_layout *layout, size_t position) {
 // Packs the `count` elements that `layout` describes, each 1, 2, 4, 8 or 16 bytes, in C order.
 cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
                            size_t element_bytes, cudaStream_t stream);
-
-// The widest word, up to 16 bytes, that divides `bytes`.
-GS_INLINE size_t gs_widest_word_bytes(size_t bytes) {
-    return (bytes | 16) & -(bytes | 16);
-}
 
 // to[i] = from[order[i]] for `count` records of any size. Indices are 4 or 8 bytes.
 cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,

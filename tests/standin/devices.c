@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define HOST (-1)
-#define MAX_BLOCKS 32
+#define MAX_BLOCKS 256
 #define TOTAL_BYTES ((size_t)2 << 30)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -101,6 +101,21 @@ static CUresult set_context(CUcontext context) {
     return CUDA_SUCCESS;
 }
 
+static bool is_in_block(const char *data, size_t bytes, int device);
+
+// Only the device's ordinal is ever asked for.
+static CUresult get_pointer_attribute(void *value, CUpointer_attribute attribute,
+                                      const char *address) {
+    (void)attribute;
+    for (int device = 0; device < STANDIN_DEVICES; device++) {
+        if (is_in_block(address, 1, device)) {
+            *(int *)value = device;
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
                                              unsigned cudaVersion, unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *driverStatus) {
@@ -109,7 +124,12 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
     if (driverStatus) {
         *driverStatus = cudaDriverEntryPointSuccess;
     }
-    *funcPtr = strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;
+    if (strcmp(symbol, "cuPointerGetAttribute") == 0) {
+        *funcPtr = (void *)get_pointer_attribute;
+    } else {
+        *funcPtr =
+            strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;
+    }
     return cudaSuccess;
 }
 
@@ -217,6 +237,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size) {
 }
 
 cudaError_t cudaFree(void *devPtr) {
+    standin_drain_device();
     remove_block(devPtr, current_device);
     free(devPtr);
     return cudaSuccess;

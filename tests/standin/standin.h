@@ -39,6 +39,9 @@ void standin_require(bool condition, const char *complaint);
 void standin_require_device_memory(const void *data, size_t bytes);
 bool standin_is_pinned(const void *data, size_t bytes);
 
+// Runs all that is queued on the current device so far.
+void standin_drain_device(void);
+
 // Queues run(a copy of `argument`).
 cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
                             size_t argument_bytes);

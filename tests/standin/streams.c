@@ -30,7 +30,13 @@ struct CUstream_st {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct CUstream_st streams[MAX_STREAMS];
+// The first are the devices' default streams, which here wait for no other.
+static struct CUstream_st streams[MAX_STREAMS] = {{.exists = true, .device = 0},
+                                                  {.exists = true, .device = 1}};
+
+static cudaStream_t resolve(cudaStream_t stream) {
+    return stream == cudaStreamLegacy ? &streams[standin_current_device()] : stream;
+}
 
 static unsigned random_below(unsigned bound) {
     static uint64_t state = 1;
@@ -61,6 +67,7 @@ static void run_some_steps(void) {
 }
 
 static cudaError_t append(cudaStream_t stream, step header, const void *argument, size_t bytes) {
+    stream = resolve(stream);
     standin_require(stream->device == standin_current_device(),
                     "not a stream of the current device");
     if (standin_should_fail()) {
@@ -123,10 +130,25 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 // As in CUDA, nothing is left running even when this fails.
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     pthread_mutex_lock(&lock);
-    while (stream->first) {
+    while (resolve(stream)->first) {
         run_some_steps();
     }
     pthread_mutex_unlock(&lock);
+    return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
+}
+
+void standin_drain_device(void) {
+    pthread_mutex_lock(&lock);
+    for (cudaStream_t stream = streams; stream < streams + MAX_STREAMS; stream++) {
+        while (stream->first && stream->device == standin_current_device()) {
+            run_some_steps();
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+cudaError_t cudaDeviceSynchronize(void) {
+    standin_drain_device();
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }
 
@@ -153,7 +175,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (standin_should_fail()) {
         return cudaErrorUnknown;
     }
-    *event = (struct CUevent_st){stream, stream->queued};
+    *event = (struct CUevent_st){resolve(stream), resolve(stream)->queued};
     return cudaSuccess;
 }
 

@@ -1,20 +1,10 @@
-// Both kernels write in order and read from anywhere. Scattered reads waste part of each memory
+// The gather writes in order and reads from anywhere. Scattered reads waste part of each memory
 // sector, but even so they outrun the link several times over.
 #include "kernels/move/launch.h"
 
 #include "kernels/common.cuh"
 
 namespace {
-
-template <typename Word>
-struct ReadStrided {
-    const Word *from;
-    gs_layout layout;
-
-    __device__ Word operator()(size_t i) const {
-        return from[gs_layout_offset(&layout, i)];
-    }
-};
 
 template <typename Word>
 struct ReadInOrder {
@@ -31,15 +21,6 @@ struct ReadInOrder {
 };
 
 } // namespace
-
-cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
-                           size_t element_bytes, cudaStream_t stream) {
-    return gs::with_word(element_bytes, [&](auto word) {
-        using Word = decltype(word);
-        const ReadStrided<Word> read{static_cast<const Word *>(from), *layout};
-        return gs::transform(static_cast<Word *>(to), count, read, stream);
-    });
-}
 
 cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,
                              size_t count, size_t record_bytes, cudaStream_t stream) {

@@ -1,0 +1,28 @@
+#include "csrc/ops/device_array.h"
+
+#include "kernels/move/launch.h"
+
+gs_status gs_await_producer(const gs_device_array *array, cudaStream_t stream) {
+    if (array->stream == stream) {
+        return GS_OK;
+    }
+    return gs_cuda(cudaStreamSynchronize(array->stream), "finish the work on an operand");
+}
+
+bool gs_is_plain_array(const gs_view *view, size_t word_bytes) {
+    return gs_view_is_packed(view) && (uintptr_t)view->data % word_bytes == 0;
+}
+
+gs_status gs_copy_view(const gs_view *to, const gs_view *from, cudaStream_t stream) {
+    gs_copy copy = {.to = to->data, .from = from->data, .element_bytes = from->element_bytes};
+    for (int dim = 0; dim < from->ndim; dim++) {
+        gs_copy_add_dim(&copy,
+                        (gs_copy_dim){from->shape[dim], to->strides[dim], from->strides[dim]});
+    }
+    return gs_cuda(gs_launch_copy(&copy, stream), "start a copy");
+}
+
+gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream) {
+    const gs_view packed = gs_view_packed_like(view, buffer, view->element_bytes);
+    return gs_copy_view(&packed, view, stream);
+}

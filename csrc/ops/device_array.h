@@ -1,0 +1,22 @@
+// An array that is on the device already, and what any operation on one needs.
+#pragma once
+
+#include "csrc/runtime/status.h"
+#include "csrc/runtime/view.h"
+
+typedef struct {
+    gs_view view;        // Its elements may be of any size.
+    cudaStream_t stream; // Its producer may still have work on it queued here.
+} gs_device_array;
+
+// Makes `array` safe to use on `stream`. Calls block anyway, so the host does the waiting.
+gs_status gs_await_producer(const gs_device_array *array, cudaStream_t stream);
+
+// Whether a kernel can treat `view` as consecutive words of `word_bytes`, in C order.
+bool gs_is_plain_array(const gs_view *view, size_t word_bytes);
+
+// Queues a copy between views of one shape and element size, which are not empty and lie apart.
+gs_status gs_copy_view(const gs_view *to, const gs_view *from, cudaStream_t stream);
+
+// Queues a copy of `view` to `buffer`, in C order.
+gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream);

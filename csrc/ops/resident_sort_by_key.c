@@ -1,0 +1,108 @@
+// An argsort into the workspace, and then one gather for each array. An array that is not packed is
+// packed first, into the room that the sort has finished with.
+#include "csrc/ops/resident_sort_by_key.h"
+
+#include "kernels/move/launch.h"
+
+typedef struct {
+    const gs_resident_by_key_request *request;
+    size_t length;
+    gs_sorter sorter;
+    bool packs_keys;
+    bool has_spare;
+    size_t order_offset;
+    size_t spare_offset; // Values are packed here too, and may run on over the scratch.
+    size_t scratch_offset;
+    size_t workspace_bytes;
+} by_key_plan;
+
+static bool can_gather_from(const gs_view *values) {
+    return gs_is_plain_array(values,
+                             gs_widest_word_bytes(gs_view_bytes(values) / values->shape[0]));
+}
+
+static by_key_plan make_plan(const gs_resident_by_key_request *request) {
+    const gs_view *keys = &request->keys.view;
+    by_key_plan plan = {.request = request, .length = keys->shape[0]};
+    if (plan.length == 0) {
+        return plan;
+    }
+    plan.sorter =
+        gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1, plan.length);
+    plan.packs_keys = !gs_is_plain_array(keys, keys->element_bytes);
+    plan.has_spare = plan.packs_keys || gs_sorter_needs_spare(&plan.sorter);
+
+    size_t bytes = 0;
+    plan.order_offset = gs_workspace_add(&bytes, plan.length * plan.sorter.index_bytes);
+    plan.spare_offset = gs_workspace_add(&bytes, plan.has_spare ? gs_view_bytes(keys) : 0);
+    plan.scratch_offset =
+        gs_workspace_add(&bytes, gs_sorter_scratch_bytes(&plan.sorter, 1, plan.length));
+    for (size_t i = 0; i < request->value_count; i++) {
+        const gs_view *values = &request->values[i].view;
+        if (!can_gather_from(values)) {
+            bytes = gs_max(bytes, plan.spare_offset + gs_view_bytes(values));
+        }
+    }
+    plan.workspace_bytes = gs_workspace_footprint(bytes);
+    return plan;
+}
+
+gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request) {
+    const by_key_plan plan = make_plan(request);
+    size_t bytes = plan.workspace_bytes;
+    for (size_t i = 0; i < request->value_count; i++) {
+        bytes += gs_block_footprint(gs_view_bytes(&request->values[i].view));
+    }
+    return (gs_plan){plan.length > 0 ? gs_sorter_name(&plan.sorter) : "nothing to do", bytes, 1};
+}
+
+static gs_status find_order(const by_key_plan *plan, char *workspace) {
+    const gs_device_array *keys = &plan->request->keys;
+    gs_sort_task task = gs_sorter_task(&plan->sorter, 1, plan->length);
+    task.keys = keys->view.data;
+    task.spare = plan->has_spare ? workspace + plan->spare_offset : NULL;
+    task.result = workspace + plan->order_offset;
+    task.scratch = workspace + plan->scratch_offset;
+    if (plan->packs_keys) {
+        task.keys = task.spare;
+        GS_TRY(gs_pack_view(task.spare, &keys->view, keys->stream));
+    }
+    return gs_sorter_launch(&plan->sorter, &task, keys->stream);
+}
+
+static gs_status reorder(const by_key_plan *plan, const gs_device_array *values, char *result,
+                         char *workspace) {
+    cudaStream_t stream = plan->request->keys.stream;
+    const size_t record_bytes = gs_view_bytes(&values->view) / plan->length;
+    if (record_bytes == 0) {
+        return GS_OK;
+    }
+    GS_TRY(gs_await_producer(values, stream));
+    char *records = values->view.data;
+    if (!can_gather_from(&values->view)) {
+        records = workspace + plan->spare_offset;
+        GS_TRY(gs_pack_view(records, &values->view, stream));
+    }
+    return gs_cuda(gs_launch_gather(result, records, workspace + plan->order_offset,
+                                    plan->sorter.index_bytes, plan->length, record_bytes, stream),
+                   "start a gather");
+}
+
+static gs_status queue_sort_by_key(void *argument, gs_call *call, char *workspace) {
+    const by_key_plan *plan = argument;
+    if (plan->length == 0) {
+        return GS_OK;
+    }
+    GS_TRY(find_order(plan, workspace));
+    for (size_t i = 0; i < plan->request->value_count; i++) {
+        GS_TRY(reorder(plan, &plan->request->values[i], call->results[i]->data, workspace));
+    }
+    return GS_OK;
+}
+
+gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, gs_call *call) {
+    by_key_plan plan = make_plan(request);
+    const gs_resident_operation operation = {"gpusort.sort_by_key", plan.workspace_bytes,
+                                             request->keys.stream, queue_sort_by_key, &plan};
+    return gs_call_run_resident(call, &operation);
+}

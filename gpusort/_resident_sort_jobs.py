@@ -1,0 +1,142 @@
+"""The jobs behind sort, argsort and sort_by_key when an operand is on a GPU.
+
+A short array takes microseconds to sort there, so the usual case does as little here as it can.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from . import _native
+from . import _sort_arguments as arguments
+from ._device_view import DeviceView, Dtype, dtype_name, view_of_block
+from ._dispatch import GpuPlan, Phases, Target
+from ._numpy_sort import Array
+from ._resident_job import ResidentJob, add_phases
+from ._transfer_jobs import download
+
+_FLATTENED = -1
+
+
+def _check_keys(dtype: Dtype) -> None:
+    if not (arguments.is_gpu_key(dtype) and dtype.isnative):
+        raise TypeError(
+            f"the GPU cannot sort keys of dtype {dtype_name(dtype)}; convert them to another dtype"
+        )
+
+
+class ResidentSortJob(ResidentJob[Any]):
+    """sort or argsort of a device array, into a new one."""
+
+    shape: tuple[int, ...]
+
+    def __init__(
+        self,
+        keys: DeviceView,
+        axis: int | None,
+        kind: Any,
+        order: Any,
+        stable: bool | None,
+        descending: bool | None,
+        wants_indices: bool,
+    ) -> None:
+        if wants_indices and not keys.shape:  # Unlike numpy.sort, numpy.argsort takes a scalar.
+            keys = keys._replace(shape=(1,), strides=None)
+        if axis is None:
+            axis, self.shape = _FLATTENED, (math.prod(keys.shape),)
+        else:
+            axis, self.shape = normalize_axis_index(axis, len(keys.shape)), keys.shape
+        stable = arguments.is_stable(kind, stable)
+        if order is not None:
+            arguments.check_order(keys.dtype, order)
+        _check_keys(keys.dtype)
+        self.function = "argsort" if wants_indices else "sort"
+        self.dtype = keys.library.index_dtype(self.shape[axis]) if wants_indices else keys.dtype
+        self.keys, self.home = keys, keys.device
+        index_bytes = self.dtype.itemsize if wants_indices else 0
+        self.options = (axis, bool(descending), stable, index_bytes)
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        return GpuPlan(*_native.plan_resident_sort((self.keys, *self.options, None), budget))
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        result, phases = self.sort(target)
+        return result.library.wrap(result), phases
+
+    def sort(self, target: Target) -> tuple[DeviceView, Phases]:
+        keys = self.keys
+        block, phases = _native.run_resident_sort((keys, *self.options, None), target)
+        return view_of_block(block, self.shape, self.dtype, keys.device, keys.library), phases
+
+
+class SortToHostJob(ResidentSortJob):
+    """sort of a device array into a NumPy array."""
+
+    def __init__(self, keys: DeviceView, out: Array, *options: Any) -> None:
+        super().__init__(keys, *options, wants_indices=False)  # type: ignore[misc]
+        arguments.check_out(out, np.empty(0, keys.dtype), self.shape)
+        self.out = out
+
+    def run_gpu(self, target: Target) -> tuple[Array, Phases]:
+        result, sort_phases = self.sort(target)
+        self.out[...], download_phases = download(result, target)
+        return self.out, add_phases(sort_phases, download_phases)
+
+
+class SortToDeviceJob(ResidentSortJob):
+    """sort of any array into a device array, which the caller knows as `given`."""
+
+    def __init__(
+        self, keys: DeviceView | Array, out: DeviceView, given: object, *options: Any
+    ) -> None:
+        self.function = "sort"
+        self.views = self.settle([keys, out])
+        super().__init__(self.views[0], *options, wants_indices=False)  # type: ignore[misc]
+        arguments.check_device_out(out, self.dtype, self.shape)
+        self.given = given
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        keys, out = self.views
+        request = (keys, *self.options, out)
+        algorithm, size, batches = _native.plan_resident_sort(request, self._left_of(budget))
+        return GpuPlan(algorithm, size + self.upload_bytes, batches)
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        (keys, out), upload_phases = self.upload(self.views, target)
+        target = target._replace(budget=self._left_of(target.budget))
+        _, phases = _native.run_resident_sort((keys, *self.options, out), target)
+        out.library.note_write(self.given)
+        return self.given, add_phases(upload_phases, phases)
+
+    def _left_of(self, budget: int) -> int:
+        return max(budget - self.upload_bytes, 0)
+
+
+class ResidentSortByKeyJob(ResidentJob[tuple[Any, ...]]):
+    function = "sort_by_key"
+
+    def __init__(
+        self, operands: tuple[DeviceView | Array, ...], descending: bool, return_keys: bool
+    ) -> None:
+        self.views = self.settle(operands)
+        _check_keys(self.views[0].dtype)
+        self.descending = bool(descending)
+        self.first_moved = 0 if return_keys else 1
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        algorithm, size, batches = _native.plan_resident_sort_by_key(self._request(self.views))
+        return GpuPlan(algorithm, size + self.upload_bytes, batches)
+
+    def run_gpu(self, target: Target) -> tuple[tuple[Any, ...], Phases]:
+        views, upload_phases = self.upload(self.views, target)
+        blocks, phases = _native.run_resident_sort_by_key(self._request(views), target)
+        results = tuple(
+            a.library.wrap(view_of_block(block, a.shape, a.dtype, a.device, a.library))
+            for a, block in zip(views[self.first_moved :], blocks, strict=True)
+        )
+        return results, add_phases(upload_phases, phases)
+
+    def _request(self, views: list[DeviceView]) -> tuple[DeviceView, tuple[DeviceView, ...], bool]:
+        return views[0], tuple(views[self.first_moved :]), self.descending

@@ -1,0 +1,98 @@
+"""Moving a whole array to a GPU, or back. It travels in its memory order, and keeps that order."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
+from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
+from ._masked import is_masked
+from ._numpy_sort import Array
+
+
+def _memory_order(strides: tuple[int, ...]) -> list[int]:
+    """The axes from the slowest to the fastest. A broadcast one counts as slow."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis] or math.inf))
+
+
+def _inverse(axes: list[int]) -> list[int]:
+    return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def upload_obstacle(a: Array) -> str | None:
+    if is_masked(a):
+        return "a masked array cannot go to the GPU, which would lose its mask"
+    if a.dtype.hasobject:
+        return f"the GPU cannot hold values of dtype {a.dtype}, which are references"
+    return None
+
+
+def upload_bytes(a: Array) -> int:
+    return _native.block_footprint(a.nbytes)
+
+
+def view_before_upload(a: Array, device: int, library: Library) -> DeviceView:
+    """What `upload_in_c_order` will give, without the memory: enough to check and plan with."""
+    dtype = a.dtype.newbyteorder("=")
+    return DeviceView(0, a.shape, None, dtype, DEFAULT_STREAM, device, True, None, library)
+
+
+def upload_in_c_order(a: Array, target: Target, library: Library) -> tuple[DeviceView, Phases]:
+    a = np.asarray(a, a.dtype.newbyteorder("="))
+    block, phases = _native.upload(a, target)
+    return view_of_block(block, a.shape, a.dtype, target.device, library), phases
+
+
+def download(view: DeviceView, target: Target) -> tuple[Array, Phases]:
+    if view.nbytes == 0:
+        return np.empty(view.shape, view.dtype), NO_TIME
+    axes = _memory_order(view.explicit_strides())
+    source = view.transposed(axes)
+    result = _native.empty_like(np.broadcast_to(False, source.shape), view.dtype, "C")
+    phases = _native.download(source, result, target)
+    return result if axes == sorted(axes) else result.transpose(_inverse(axes)), phases
+
+
+class UploadJob(Job[Any]):
+    function = "to_device"
+    is_worth_gpu = True
+    reason_for_gpu = "there is a GPU with room for it"
+
+    def __init__(self, a: Array, library: Library) -> None:
+        self.array, self.library, self.size = a, library, a.size
+
+    def gpu_obstacle(self) -> str | None:
+        return upload_obstacle(self.array)
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        return GpuPlan("upload", upload_bytes(self.array), 1)
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        a = np.asarray(self.array)
+        if a.flags.c_contiguous or 0 in a.strides:
+            view, phases = upload_in_c_order(a, target, self.library)
+            return self.library.wrap(view), phases
+        axes = _memory_order(a.strides)
+        view, phases = upload_in_c_order(a.transpose(axes), target, self.library)
+        return self.library.wrap(view.transposed(_inverse(axes))), phases
+
+    def run_cpu(self) -> Array:
+        return self.array
+
+
+class DownloadJob(Job[Array]):
+    function = "to_host"
+
+    def __init__(self, view: DeviceView) -> None:
+        self.view, self.home = view, view.device
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        if self.view.nbytes == 0:
+            return NOTHING_TO_DO
+        source = self.view.transposed(_memory_order(self.view.explicit_strides()))
+        return GpuPlan(*_native.plan_download(source))
+
+    def run_gpu(self, target: Target) -> tuple[Array, Phases]:
+        return download(self.view, target)

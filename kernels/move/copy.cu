@@ -1,0 +1,201 @@
+// Copies between strided layouts. Where both sides run fastest along the same dimension, each
+// thread moves its own words. Where they do not, one side would waste most of every memory sector,
+// so a block reads a tile along one dimension, turns it in shared memory, and writes it along the
+// other.
+#include "kernels/move/launch.h"
+
+#include <algorithm>
+
+#include "kernels/common.cuh"
+
+namespace {
+
+constexpr unsigned threads = 256;
+constexpr unsigned log_banks = 5;
+
+// Enough loads in flight, per thread, to reach the memory's bandwidth with 4-byte words.
+constexpr unsigned words_per_thread = 4;
+
+template <typename Word>
+__device__ Word load(const char *address) {
+    return *reinterpret_cast<const Word *>(address);
+}
+
+template <typename Word>
+__device__ void store(char *address, Word word) {
+    *reinterpret_cast<Word *>(address) = word;
+}
+
+template <typename Word>
+__global__ void __launch_bounds__(threads)
+    copy_kernel(const __grid_constant__ gs_copy copy, size_t count) {
+    const size_t first = size_t{blockIdx.x} * threads * words_per_thread + threadIdx.x;
+    Word words[words_per_thread] = {};
+    ptrdiff_t destinations[words_per_thread] = {};
+#pragma unroll
+    for (size_t k = 0; k < words_per_thread; k++) {
+        if (first + k * threads < count) {
+            const gs_copy_offsets offsets = gs_copy_locate(&copy, copy.ndim, first + k * threads);
+            words[k] = load<Word>(copy.from + offsets.from);
+            destinations[k] = offsets.to;
+        }
+    }
+#pragma unroll
+    for (size_t k = 0; k < words_per_thread; k++) {
+        if (first + k * threads < count) {
+            store(copy.to + destinations[k], words[k]);
+        }
+    }
+}
+
+// 16 KiB at most, so that a multiprocessor of any card holds several tiles.
+constexpr unsigned log_tile_words(size_t word_bytes) {
+    if (word_bytes <= 4) {
+        return 12;
+    }
+    return word_bytes == 8 ? 11 : 10;
+}
+
+// A tile is read down its columns and written along its rows. Its sides are powers of two.
+struct Tiling {
+    gs_copy_dim down;
+    gs_copy_dim along;
+    unsigned log_height;
+    unsigned log_width;
+    unsigned tiles_down;
+    unsigned tiles_along;
+    unsigned log_padding_period; // After so many words of shared memory comes the padding.
+    unsigned padding_words;
+
+    // With the padding, neither a warp's part of a column nor of a row meets a bank twice.
+    __device__ unsigned slot(unsigned row, unsigned column) const {
+        const unsigned word = (column << log_height) + row;
+        return word + (word >> log_padding_period) * padding_words;
+    }
+};
+
+// `planes` has the dimensions other than the tiling's two.
+template <typename Word, unsigned tile_words>
+__global__ void __launch_bounds__(threads)
+    transpose_kernel(const __grid_constant__ gs_copy planes, const Tiling tiling) {
+    constexpr unsigned steps = tile_words / threads;
+    __shared__ Word tile[tile_words + (tile_words >> log_banks)];
+
+    const unsigned band = blockIdx.x / tiling.tiles_along;
+    const size_t left = size_t{blockIdx.x % tiling.tiles_along} << tiling.log_width;
+    const size_t top = size_t{band % tiling.tiles_down} << tiling.log_height;
+    const auto height =
+        static_cast<unsigned>(gs::lesser(tiling.down.length - top, size_t{1} << tiling.log_height));
+    const auto width = static_cast<unsigned>(
+        gs::lesser(tiling.along.length - left, size_t{1} << tiling.log_width));
+    const gs_copy_offsets plane = gs_copy_locate(&planes, planes.ndim, band / tiling.tiles_down);
+    const char *from = planes.from + plane.from +
+                       static_cast<ptrdiff_t>(top) * tiling.down.from_stride +
+                       static_cast<ptrdiff_t>(left) * tiling.along.from_stride;
+    char *to = planes.to + plane.to + static_cast<ptrdiff_t>(top) * tiling.down.to_stride +
+               static_cast<ptrdiff_t>(left) * tiling.along.to_stride;
+
+    Word words[steps] = {};
+#pragma unroll
+    for (unsigned step = 0; step < steps; step++) {
+        const unsigned word = step * threads + threadIdx.x;
+        const unsigned row = word & ((1U << tiling.log_height) - 1);
+        const unsigned column = word >> tiling.log_height;
+        if (row < height && column < width) {
+            words[step] = load<Word>(from + row * tiling.down.from_stride +
+                                     column * tiling.along.from_stride);
+        }
+    }
+#pragma unroll
+    for (unsigned step = 0; step < steps; step++) {
+        tile[tiling.slot(step * threads + threadIdx.x, 0)] = words[step];
+    }
+    __syncthreads();
+#pragma unroll
+    for (unsigned step = 0; step < steps; step++) {
+        const unsigned word = step * threads + threadIdx.x;
+        const unsigned row = word >> tiling.log_width;
+        const unsigned column = word & ((1U << tiling.log_width) - 1);
+        if (row < height && column < width) {
+            store(to + row * tiling.down.to_stride + column * tiling.along.to_stride,
+                  tile[tiling.slot(row, column)]);
+        }
+    }
+}
+
+unsigned ceil_log2(size_t length) {
+    return 64 - static_cast<unsigned>(__builtin_clzll(length - 1));
+}
+
+// Square, unless a dimension is too short for that: the other then gets the rest of the tile.
+Tiling tile_dims(gs_copy_dim down, gs_copy_dim along, unsigned log_words) {
+    const unsigned log_least_width = std::min(ceil_log2(along.length), log_words / 2);
+    const unsigned log_height = std::min(ceil_log2(down.length), log_words - log_least_width);
+    const unsigned log_width = log_words - log_height;
+    return {
+        down,
+        along,
+        log_height,
+        log_width,
+        static_cast<unsigned>(gs::ceil_div(down.length, size_t{1} << log_height)),
+        static_cast<unsigned>(gs::ceil_div(along.length, size_t{1} << log_width)),
+        std::max(log_height, log_banks),
+        1U << (log_banks - std::min(log_width, log_banks)),
+    };
+}
+
+// A broadcast dimension is read from the cache in any order, so it counts only when it is last.
+int fastest_source_dim(const gs_copy &copy) {
+    int fastest = copy.ndim - 1;
+    for (int i = 0; i < copy.ndim - 1; i++) {
+        const size_t stride = gs_magnitude(copy.dims[i].from_stride);
+        if (stride != 0 && stride < gs_magnitude(copy.dims[fastest].from_stride)) {
+            fastest = i;
+        }
+    }
+    return fastest;
+}
+
+template <typename Word>
+cudaError_t copy_words(gs_copy copy, cudaStream_t stream) {
+    constexpr unsigned log_words = log_tile_words(sizeof(Word));
+    // A smaller plane would leave most of a tile's threads idle, and the cache can turn it.
+    constexpr size_t min_plane_words = size_t{1} << (log_words - 2);
+    const int last = copy.ndim - 1;
+    const int down = fastest_source_dim(copy);
+    if (down == last || copy.dims[down].length * copy.dims[last].length < min_plane_words) {
+        const size_t count = gs_copy_size(&copy, copy.ndim);
+        const size_t blocks = gs::ceil_div(count, size_t{threads} * words_per_thread);
+        copy_kernel<Word><<<static_cast<unsigned>(blocks), threads, 0, stream>>>(copy, count);
+        return cudaGetLastError();
+    }
+
+    const Tiling tiling = tile_dims(copy.dims[down], copy.dims[last], log_words);
+    std::copy(copy.dims + down + 1, copy.dims + last, copy.dims + down);
+    copy.ndim -= 2;
+    const size_t blocks = gs_copy_size(&copy, copy.ndim) * tiling.tiles_down * tiling.tiles_along;
+    transpose_kernel<Word, 1U << log_words>
+        <<<static_cast<unsigned>(blocks), threads, 0, stream>>>(copy, tiling);
+    return cudaGetLastError();
+}
+
+} // namespace
+
+cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream) {
+    gs_copy words = *copy;
+    gs_copy_simplify(&words);
+    return gs::with_word(words.element_bytes,
+                         [&](auto word) { return copy_words<decltype(word)>(words, stream); });
+}
+
+cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
+                           size_t element_bytes, cudaStream_t stream) {
+    gs_copy copy = {static_cast<char *>(to), static_cast<const char *>(from), element_bytes, 0, {}};
+    size_t to_stride = count * element_bytes;
+    for (int i = 0; i < layout->ndim; i++) {
+        to_stride /= layout->shape[i];
+        gs_copy_add_dim(&copy, {layout->shape[i], static_cast<ptrdiff_t>(to_stride),
+                                static_cast<ptrdiff_t>(layout->strides[i] * element_bytes)});
+    }
+    return gs_launch_copy(&copy, stream);
+}

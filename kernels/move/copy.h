@@ -1,0 +1,104 @@
+// A copy between two strided layouts, and its reduction to the fewest dimensions and widest words.
+// It is plain index arithmetic, so that it is tested without a GPU.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kernels/portable.h"
+
+// With every length above 1, an array of more than 48 would not fit in memory. One more is for the
+// words of an element.
+#define GS_COPY_DIMS 49
+
+typedef struct {
+    size_t length;
+    ptrdiff_t to_stride; // In bytes, as is the next. Either may be negative.
+    ptrdiff_t from_stride;
+} gs_copy_dim;
+
+// Nothing need be aligned. No two elements of `to` overlap each other, or one of `from`.
+typedef struct {
+    char *to;
+    const char *from;
+    size_t element_bytes;
+    int ndim;
+    gs_copy_dim dims[GS_COPY_DIMS]; // From the slowest in `to` to the fastest.
+} gs_copy;
+
+// The widest word, up to 16 bytes, that divides `bytes`.
+GS_INLINE size_t gs_widest_word_bytes(size_t bytes) {
+    return (bytes | 16) & -(bytes | 16);
+}
+
+GS_INLINE size_t gs_magnitude(ptrdiff_t stride) {
+    return (size_t)(stride < 0 ? -stride : stride);
+}
+
+// Dimensions may be added in any order.
+GS_INLINE void gs_copy_add_dim(gs_copy *copy, gs_copy_dim dim) {
+    if (dim.length == 1) {
+        return;
+    }
+    int place = copy->ndim++;
+    for (; place > 0 && gs_magnitude(copy->dims[place - 1].to_stride) < gs_magnitude(dim.to_stride);
+         place--) {
+        copy->dims[place] = copy->dims[place - 1];
+    }
+    copy->dims[place] = dim;
+}
+
+// Leaves the same copy with at least one dimension, and elements that are aligned words.
+GS_INLINE void gs_copy_simplify(gs_copy *copy) {
+    const gs_copy_dim element = {copy->element_bytes, 1, 1};
+    copy->dims[copy->ndim] = element;
+    size_t boundaries = (uintptr_t)copy->to | (uintptr_t)copy->from;
+    int last = 0;
+    for (int i = 1; i <= copy->ndim; i++) {
+        const gs_copy_dim outer = copy->dims[last];
+        gs_copy_dim inner = copy->dims[i];
+        if (outer.to_stride == inner.to_stride * (ptrdiff_t)inner.length &&
+            outer.from_stride == inner.from_stride * (ptrdiff_t)inner.length) {
+            inner.length *= outer.length;
+        } else {
+            boundaries |= gs_magnitude(outer.to_stride) | gs_magnitude(outer.from_stride);
+            last++;
+        }
+        copy->dims[last] = inner;
+    }
+
+    // The last dimension is now the longest run of bytes that lie together on both sides.
+    gs_copy_dim *run = &copy->dims[last];
+    copy->element_bytes = gs_widest_word_bytes(boundaries | run->length);
+    run->length /= copy->element_bytes;
+    run->to_stride = run->from_stride = (ptrdiff_t)copy->element_bytes;
+    copy->ndim = run->length == 1 && last > 0 ? last : last + 1;
+}
+
+typedef struct {
+    ptrdiff_t to;
+    ptrdiff_t from;
+} gs_copy_offsets;
+
+// Where the element numbered `position`, in C order over the first `ndim` dimensions, lies.
+GS_INLINE gs_copy_offsets gs_copy_locate(const gs_copy *copy, int ndim, size_t position) {
+    gs_copy_offsets offsets = {0, 0};
+    for (int i = ndim - 1; i >= 0; i--) {
+        const gs_copy_dim *dim = &copy->dims[i];
+        const size_t outer = i > 0 ? position / dim->length : 0;
+        const ptrdiff_t index = (ptrdiff_t)(position - outer * dim->length);
+        offsets.to += index * dim->to_stride;
+        offsets.from += index * dim->from_stride;
+        position = outer;
+    }
+    return offsets;
+}
+
+// The number of elements in the first `ndim` dimensions.
+GS_INLINE size_t gs_copy_size(const gs_copy *copy, int ndim) {
+    size_t size = 1;
+    for (int i = 0; i < ndim; i++) {
+        size *= copy->dims[i].length;
+    }
+    return size;
+}
