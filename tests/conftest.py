@@ -1,6 +1,7 @@
 """Runs each case on the CPU and on every path through the GPU."""
 
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,12 +27,20 @@ for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
 collect_ignore = [] if ON_STANDIN else ["standin/test_through_python.py"]
 
 # Thresholds that send small arrays down the paths meant for large ones.
+NETWORK = {"enumeration_max_keys": 0, "counting_min_length": sys.maxsize}
+COUNTING = NETWORK | {"counting_min_length": 1}
+MERGE = NETWORK | {"network_max_length": 0}
+RADIX = MERGE | {"radix_min_length": 1}
 PATHS = {
     "default": {},
-    "radix": {"radix_min_length": 1},
+    "network": NETWORK,
+    "merge": MERGE,
+    "radix": RADIX,
+    "counting": COUNTING,
+    "turing": COUNTING | {"as_turing": 1},
     "split-merge": {"split_min_bytes": 0},
-    "split-radix": {"split_min_bytes": 0, "radix_min_length": 1},
-    "wide-indices": {"wide_index_min_length": 1},
+    "split-radix": RADIX | {"split_min_bytes": 0},
+    "wide-indices": MERGE | {"wide_index_min_length": 1},
     "batches": {"min_batch_bytes": 0, "min_run_bytes": 0},
 }
 

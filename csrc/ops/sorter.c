@@ -1,11 +1,26 @@
 #include "csrc/ops/sorter.h"
 
 #include "csrc/runtime/base.h"
+#include "kernels/sort/counting.h"
+#include "kernels/sort/enumeration.h"
+#include "kernels/sort/network.h"
 
 // The radix sort launches its kernels anew for each row, and the merge sort once for all of them.
 #define MANY_ROWS_FACTOR 8
 
+// Bytes have a smaller table of counts to repay.
+#define BYTE_COUNTING_DIVISOR 16
+
+// Up to this length, no other sort is much quicker than the network, for few rows or for many.
+#define SHORT_ROW_LENGTH 256
+
 const gs_sort_tuning gs_default_sort_tuning = {
+    // In all rows together. Past this, comparing all pairs costs more than idle hardware saves.
+    .enumeration_max_keys = 8192,
+    // The size of a block is the only bound.
+    .network_max_length = SIZE_MAX,
+    // For 16-bit keys. A shorter row does not repay clearing and summing 65,536 counts.
+    .counting_min_length = (size_t)1 << 16,
     // The radix sort takes a dozen launches, which a shorter row does not repay.
     .radix_min_length = (size_t)1 << 18,
     // The first length with an index that does not fit in 32 bits.
@@ -22,18 +37,70 @@ const gs_sort_tuning gs_default_sort_tuning = {
     .min_run_bytes = 2 * GS_KIB,
 };
 
+static size_t no_scratch(const gs_sort_task *task) {
+    (void)task;
+    return 0;
+}
+
 static const struct {
     const char *name;
     bool needs_spare;
     size_t (*scratch_bytes)(const gs_sort_task *task);
     cudaError_t (*launch)(const gs_sort_task *task, cudaStream_t stream);
 } algorithms[] = {
+    [GS_ENUMERATION_SORT] = {"enumeration sort", false, no_scratch, gs_launch_enumeration_sort},
+    [GS_NETWORK_SORT] = {"network sort", false, no_scratch, gs_launch_network_sort},
+    [GS_COUNTING_SORT] = {"counting sort", false, gs_counting_scratch_bytes,
+                          gs_launch_counting_sort},
     [GS_MERGE_SORT] = {"merge sort", true, gs_merge_scratch_bytes, gs_launch_merge_sort},
     [GS_RADIX_SORT] = {"radix sort", true, gs_radix_scratch_bytes, gs_launch_radix_sort},
 };
 
+static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    return task->codec.kind != GS_KEY_COMPLEX && task->row_length > SHORT_ROW_LENGTH &&
+           task->row_count * task->row_length <= tuning->enumeration_max_keys;
+}
+
+static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : 1;
+    return task->codec.key_bytes <= 2 && task->index_bytes == 0 && !task->is_stable &&
+           task->row_length >= tuning->counting_min_length / divisor;
+}
+
+// Wide items cost the network more than they do the merge sort, so padding decides between them.
+// The merge sort pads a row to 9/8 of a power of two, and the network to 5/4, 3/2 or 2 times one.
+static bool merge_beats_network(const gs_sort_task *task) {
+    const size_t length = task->row_length;
+    if (!gs_network_has_wide_items(task) || length <= SHORT_ROW_LENGTH) {
+        return false;
+    }
+    size_t power = SHORT_ROW_LENGTH;
+    while (2 * power < length) {
+        power *= 2;
+    }
+    const bool is_widest = task->codec.key_bytes == 8 && (task->index_bytes > 0 || task->is_stable);
+    return length <= power + power / 8 ||
+           (is_widest && power > SHORT_ROW_LENGTH && length > power + power / 2);
+}
+
+static bool suits_network(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    return task->codec.kind != GS_KEY_COMPLEX &&
+           task->row_length <= gs_min(tuning->network_max_length, gs_network_max_length(task)) &&
+           !merge_beats_network(task);
+}
+
 static gs_sort_algorithm choose_algorithm(const gs_sort_tuning *tuning, const gs_sorter *sorter,
                                           size_t row_count, size_t row_length) {
+    const gs_sort_task task = gs_sorter_task(sorter, row_count, row_length);
+    if (suits_enumeration(tuning, &task)) {
+        return GS_ENUMERATION_SORT;
+    }
+    if (suits_counting(tuning, &task)) {
+        return GS_COUNTING_SORT;
+    }
+    if (suits_network(tuning, &task)) {
+        return GS_NETWORK_SORT;
+    }
     const bool needs_merge =
         sorter->codec.kind == GS_KEY_COMPLEX || sorter->is_stable ||
         (sorter->index_bytes > 0 && row_length >= tuning->wide_index_min_length);

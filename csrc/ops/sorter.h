@@ -6,6 +6,7 @@
 
 // Tests lower these, to reach every path with small arrays.
 typedef struct {
+    size_t enumeration_max_keys;
     size_t network_max_length;
     size_t counting_min_length;
     size_t radix_min_length;
@@ -28,6 +29,9 @@ typedef enum {
 } gs_sort_goal;
 
 typedef enum {
+    GS_ENUMERATION_SORT,
+    GS_NETWORK_SORT,
+    GS_COUNTING_SORT,
     GS_MERGE_SORT,
     GS_RADIX_SORT,
 } gs_sort_algorithm;

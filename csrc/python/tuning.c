@@ -11,11 +11,17 @@ static const struct {
     const char *name;
     size_t offset;
 } fields[] = {
-    FIELD(network_max_length), FIELD(counting_min_length),
-    FIELD(radix_min_length),   FIELD(wide_index_min_length),
-    FIELD(split_min_bytes),    FIELD(pack_min_bytes),
-    FIELD(min_batch_bytes),    FIELD(max_batch_bytes),
-    FIELD(min_run_bytes),      FIELD(as_turing),
+    FIELD(enumeration_max_keys),
+    FIELD(network_max_length),
+    FIELD(counting_min_length),
+    FIELD(radix_min_length),
+    FIELD(wide_index_min_length),
+    FIELD(split_min_bytes),
+    FIELD(pack_min_bytes),
+    FIELD(min_batch_bytes),
+    FIELD(max_batch_bytes),
+    FIELD(min_run_bytes),
+    FIELD(as_turing),
 };
 
 const gs_sort_tuning *gs_py_sort_tuning(void) {

@@ -5,7 +5,10 @@
 #include <string.h>
 
 #include "kernels/move/launch.h"
+#include "kernels/sort/counting.h"
+#include "kernels/sort/enumeration.h"
 #include "kernels/sort/launch.h"
+#include "kernels/sort/network.h"
 
 #define SPOILED 0xA5
 
@@ -53,7 +56,9 @@ static void run_sort(const void *argument) {
     const sort_launch *launch = argument;
     const gs_sort_task *task = &launch->task;
     const size_t key_bytes = task->codec.key_bytes;
-    memset(task->scratch, SPOILED, launch->scratch_bytes);
+    if (launch->scratch_bytes > 0) {
+        memset(task->scratch, SPOILED, launch->scratch_bytes);
+    }
     entry *entries = calloc(task->row_length, sizeof *entries);
     if (!entries) {
         abort();
@@ -91,8 +96,35 @@ static cudaError_t enqueue_sort(sort_launch launch, cudaStream_t stream) {
         standin_require_device_memory(task->spare, count * task->codec.key_bytes);
     }
     standin_require_device_memory(task->result, count * result_width);
-    standin_require_device_memory(task->scratch, launch.scratch_bytes);
+    if (launch.scratch_bytes > 0) {
+        standin_require_device_memory(task->scratch, launch.scratch_bytes);
+    }
     return standin_enqueue(stream, run_sort, &launch, sizeof launch);
+}
+
+static gs_sort_task without_spare(gs_sort_task task) {
+    task.spare = NULL;
+    return task;
+}
+
+cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream) {
+    standin_require(task->codec.kind != GS_KEY_COMPLEX, "not a task for the enumeration sort");
+    return enqueue_sort((sort_launch){without_spare(*task), 0, false, 0}, stream);
+}
+
+cudaError_t gs_launch_network_sort(const gs_sort_task *task, cudaStream_t stream) {
+    standin_require(task->codec.kind != GS_KEY_COMPLEX &&
+                        task->row_length <= gs_network_max_length(task),
+                    "not a task for the network sort");
+    const bool compares_codes = !task->index_bytes && !task->is_stable;
+    return enqueue_sort((sort_launch){without_spare(*task), 0, compares_codes, 0}, stream);
+}
+
+cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
+    standin_require(task->codec.key_bytes <= 2 && !task->index_bytes && !task->is_stable,
+                    "not a task for the counting sort");
+    return enqueue_sort(
+        (sort_launch){without_spare(*task), gs_counting_scratch_bytes(task), true, 0}, stream);
 }
 
 cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {

@@ -1,0 +1,408 @@
+// Counts each code, sums the counts into the ends of runs, and writes the runs. No key is moved.
+//
+// Blocks count in shared memory, in 32-bit counters that their share of a row cannot overflow. The
+// runs are written by output position, so that the work is even however long they are.
+#include "kernels/sort/counting.h"
+
+#include <cub/block/block_scan.cuh>
+
+#include "kernels/gpu.cuh"
+
+namespace gs {
+namespace {
+
+using Count = unsigned long long; // The 64-bit type that atomicAdd takes.
+
+constexpr unsigned warp_threads = 32;
+// Enough loads in flight to reach the memory's bandwidth with one block on a multiprocessor.
+constexpr unsigned vectors_in_flight = 4;
+constexpr unsigned write_threads = 256;
+// Enough that the last blocks to finish leave little idle, yet few searches start from nothing.
+constexpr size_t write_blocks_per_multiprocessor = 32;
+// Half of what a counter holds, which leaves room for a row's ragged edges.
+constexpr size_t max_keys_per_block = size_t{1} << 31;
+
+template <typename Key>
+constexpr unsigned code_count = 1U << 8 * sizeof(Key);
+
+template <typename Key>
+struct alignas(16) Vector {
+    static constexpr unsigned length = 16 / sizeof(Key);
+    Key keys[length];
+};
+
+// A row as aligned vectors, which the blocks along y share out, and the few keys at its edges.
+template <typename Key>
+struct RowShare {
+    size_t head_length;
+    size_t tail_start;
+    size_t first_vector;
+    size_t end_vector;
+
+    __device__ RowShare(const Key *row, size_t length) {
+        const size_t head_bytes = -reinterpret_cast<uintptr_t>(row) % sizeof(Vector<Key>);
+        head_length = lesser(head_bytes / sizeof(Key), length);
+        const size_t vectors = (length - head_length) / Vector<Key>::length;
+        const size_t share = ceil_div(vectors, size_t{gridDim.y} * warp_threads) * warp_threads;
+        tail_start = head_length + vectors * Vector<Key>::length;
+        first_vector = blockIdx.y * share;
+        end_vector = lesser(first_vector + share, vectors);
+    }
+
+    // The position of the one edge key that this thread takes; past the row if it takes none.
+    __device__ size_t edge_position() const {
+        if (blockIdx.y > 0) {
+            return SIZE_MAX;
+        }
+        return threadIdx.x < head_length ? threadIdx.x : tail_start + (threadIdx.x - head_length);
+    }
+};
+
+// A tally is a block's counters, as one thread sees them. Blocks along x take the same keys, one
+// for each of `slice_count` slices of the possible keys.
+
+// Each lane has its own counters, in its own bank, so no two atomics of a warp ever collide.
+struct ByteTally {
+    using Key = uint8_t;
+    static constexpr unsigned threads = 256;
+    static constexpr unsigned slice_count = 1;
+    static constexpr unsigned counter_count = code_count<Key> * warp_threads;
+
+    uint32_t *counters;
+
+    __device__ void add(unsigned key) const {
+        atomicAdd(&counters[key * warp_threads + threadIdx.x % warp_threads], 1);
+    }
+
+    __device__ void finish() const {}
+
+    __device__ uint32_t total(unsigned key) const {
+        uint32_t sum = 0;
+        for (unsigned lane = 0; lane < warp_threads; lane++) {
+            sum += counters[key * warp_threads + (lane + key) % warp_threads];
+        }
+        return sum;
+    }
+};
+
+// No card has room for 65,536 counters, so a block counts the keys whose low bits are its slice's.
+// That spreads a narrow range over all blocks, and a second read of a key comes from the cache.
+// From Ampere on, the hardware merges a warp's increments of one counter, which it would not do
+// for counters packed two to a word.
+template <unsigned slices>
+struct SlicedTally {
+    using Key = uint16_t;
+    static constexpr unsigned threads = 1024;
+    static constexpr unsigned slice_count = slices;
+    // A last counter takes the keys of other slices, which is cheaper than a branch for each key.
+    static constexpr unsigned counter_count = code_count<Key> / slices + 1;
+
+    uint32_t *counters;
+
+    static __device__ bool takes(unsigned key) {
+        return key % slices == blockIdx.x % slices;
+    }
+
+    __device__ void add(unsigned key) const {
+        atomicAdd(&counters[takes(key) ? key / slices : counter_count - 1], 1);
+    }
+
+    __device__ void finish() const {}
+
+    __device__ uint32_t total(unsigned key) const {
+        return counters[key / slices];
+    }
+};
+
+// Turing makes colliding atomics queue, so each thread counts its two latest keys in registers. A
+// key common enough to collide is then seldom written.
+struct TuringTally : SlicedTally<4> {
+    static constexpr unsigned counter_count = code_count<Key> / slice_count;
+
+    struct Pending {
+        unsigned key;
+        uint32_t count;
+    };
+
+    Pending latest{};
+    Pending earlier{};
+
+    __device__ void write(Pending pending) const {
+        if (pending.count > 0) {
+            atomicAdd(&counters[pending.key / slice_count], pending.count);
+        }
+    }
+
+    __device__ void add(unsigned key) {
+        if (!takes(key)) {
+            return;
+        }
+        if (key != latest.key) {
+            if (key != earlier.key) {
+                write(earlier);
+                earlier = {key, 0};
+            }
+            const Pending displaced = latest;
+            latest = earlier;
+            earlier = displaced;
+        }
+        latest.count++;
+    }
+
+    __device__ void finish() const {
+        write(latest);
+        write(earlier);
+    }
+};
+
+template <typename Tally>
+__device__ void add_vector(Tally &tally, uint4 vector) {
+    constexpr unsigned key_bits = 8 * sizeof(typename Tally::Key);
+    const uint32_t words[] = {vector.x, vector.y, vector.z, vector.w};
+#pragma unroll
+    for (unsigned bit = 0; bit < 128; bit += key_bits) {
+        tally.add((words[bit / 32] >> bit % 32) % (1U << key_bits));
+    }
+}
+
+template <typename Tally, typename Key = typename Tally::Key>
+__global__ void __launch_bounds__(Tally::threads)
+    count_keys(gs_codec codec, const Key *keys, size_t row_length, Count *tables) {
+    extern __shared__ uint32_t counters[];
+    for (unsigned i = threadIdx.x; i < Tally::counter_count; i += Tally::threads) {
+        counters[i] = 0;
+    }
+    __syncthreads();
+
+    const Key *row = keys + blockIdx.z * row_length;
+    const RowShare<Key> share(row, row_length);
+    const auto *vectors = reinterpret_cast<const uint4 *>(row + share.head_length);
+    Tally tally{};
+    tally.counters = counters;
+    for (size_t first = share.first_vector + threadIdx.x; first < share.end_vector;
+         first += size_t{vectors_in_flight} * Tally::threads) {
+        uint4 loaded[vectors_in_flight] = {};
+#pragma unroll
+        for (size_t k = 0; k < vectors_in_flight; k++) {
+            if (first + k * Tally::threads < share.end_vector) {
+                loaded[k] = vectors[first + k * Tally::threads];
+            }
+        }
+#pragma unroll
+        for (size_t k = 0; k < vectors_in_flight; k++) {
+            if (first + k * Tally::threads < share.end_vector) {
+                add_vector(tally, loaded[k]);
+            }
+        }
+    }
+    if (share.edge_position() < row_length) {
+        tally.add(row[share.edge_position()]);
+    }
+    tally.finish();
+    __syncthreads();
+
+    Count *table = tables + size_t{blockIdx.z} * code_count<Key>;
+    for (unsigned key = threadIdx.x * Tally::slice_count + blockIdx.x; key < code_count<Key>;
+         key += Tally::threads * Tally::slice_count) {
+        if (const uint32_t total = tally.total(key); total > 0) {
+            atomicAdd(&table[gs_encode(&codec, key, sizeof(Key))], Count{total});
+        }
+    }
+}
+
+// The sums are taken a page of counts to a block, since one block would be slow to read a table.
+// A table of 16-bit codes has as many pages as a page has counts, so its totals fill one page.
+constexpr unsigned page_counts = GS_COUNTING_PAGE_COUNTS;
+constexpr unsigned sum_threads = page_counts / 2;
+
+struct alignas(16) CountPair {
+    Count first;
+    Count second;
+};
+
+using PageScan = cub::BlockScan<Count, sum_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+
+struct PageSums {
+    Count through_thread;
+    Count total;
+};
+
+__device__ PageSums sum_page(CountPair pair, PageScan::TempStorage &storage) {
+    PageSums sums{};
+    PageScan(storage).InclusiveSum(pair.first + pair.second, sums.through_thread, sums.total);
+    return sums;
+}
+
+__global__ void __launch_bounds__(sum_threads) total_pages(const CountPair *tables, Count *totals) {
+    __shared__ PageScan::TempStorage storage;
+    const PageSums sums = sum_page(tables[blockIdx.x * sum_threads + threadIdx.x], storage);
+    if (threadIdx.x == 0) {
+        totals[blockIdx.x] = sums.total;
+    }
+}
+
+// Turns each count into the position in its row at which the code's run ends.
+__global__ void __launch_bounds__(sum_threads)
+    find_run_ends(CountPair *tables, const Count *totals, unsigned pages_per_table) {
+    __shared__ PageScan::TempStorage storage[2];
+    const unsigned page = blockIdx.x % pages_per_table;
+    const auto total_if_earlier = [&](unsigned other_page) {
+        return other_page < page ? totals[blockIdx.x - page + other_page] : 0;
+    };
+    CountPair &pair = tables[blockIdx.x * sum_threads + threadIdx.x];
+    const CountPair counts = pair;
+    const CountPair earlier{total_if_earlier(threadIdx.x),
+                            total_if_earlier(threadIdx.x + sum_threads)};
+    const Count page_start = sum_page(earlier, storage[0]).total;
+    const Count end = page_start + sum_page(counts, storage[1]).through_thread;
+    pair = {end - counts.second, end};
+}
+
+template <typename Key>
+cudaError_t sum_counts(Count *tables, unsigned row_count, cudaStream_t stream) {
+    constexpr unsigned pages_per_table = code_count<Key> / page_counts;
+    auto *pairs = reinterpret_cast<CountPair *>(tables);
+    Count *totals = tables + size_t{row_count} * code_count<Key>;
+    if (pages_per_table > 1) {
+        total_pages<<<row_count * pages_per_table, sum_threads, 0, stream>>>(pairs, totals);
+        GS_CUDA_TRY(cudaGetLastError());
+    }
+    find_run_ends<<<row_count * pages_per_table, sum_threads, 0, stream>>>(pairs, totals,
+                                                                           pages_per_table);
+    return cudaGetLastError();
+}
+
+// Finds the keys at ascending positions of a sorted row.
+template <typename Key>
+struct RunCursor {
+    const Count *ends;
+    unsigned code = 0;
+    Count end = 0; // Of the run of `code`; 0 before the first search.
+    // How far to look first. The first search bisects the whole table.
+    unsigned reach = code_count<Key>;
+
+    // Strides double until they pass the run, since most searches end nearby.
+    __device__ void advance_to(size_t position) {
+        if (position < end) {
+            return;
+        }
+        code += end > 0 ? 1 : 0;
+        unsigned last = lesser(code + reach - 1, code_count<Key> - 1);
+        for (end = __ldg(&ends[last]); end <= position; end = __ldg(&ends[last])) {
+            code = last + 1;
+            reach *= 2;
+            last = lesser(last + reach, code_count<Key> - 1);
+        }
+        while (code < last) {
+            const unsigned middle = (code + last) / 2;
+            if (const Count middle_end = __ldg(&ends[middle]); middle_end > position) {
+                last = middle;
+                end = middle_end;
+            } else {
+                code = middle + 1;
+            }
+        }
+        reach = 1;
+    }
+
+    __device__ Key key_at(const gs_codec &codec, size_t position) {
+        advance_to(position);
+        return static_cast<Key>(gs_decode(&codec, code, sizeof(Key)));
+    }
+};
+
+template <typename Key>
+__global__ void __launch_bounds__(write_threads)
+    write_runs(gs_codec codec, const Count *tables, size_t row_length, Key *result) {
+    const Count *ends = tables + size_t{blockIdx.z} * code_count<Key>;
+    Key *row = result + blockIdx.z * row_length;
+    const RowShare<Key> share(row, row_length);
+    auto *vectors = reinterpret_cast<Vector<Key> *>(row + share.head_length);
+
+    RunCursor<Key> cursor{ends};
+    for (size_t i = share.first_vector + threadIdx.x; i < share.end_vector; i += write_threads) {
+        const size_t first = share.head_length + i * Vector<Key>::length;
+        const Key first_key = cursor.key_at(codec, first);
+        Vector<Key> vector;
+        for (Key &key : vector.keys) {
+            key = first_key;
+        }
+        if (cursor.end < first + Vector<Key>::length) {
+#pragma unroll
+            for (unsigned k = 1; k < Vector<Key>::length; k++) {
+                vector.keys[k] = cursor.key_at(codec, first + k);
+            }
+        }
+        vectors[i] = vector;
+    }
+    if (const size_t position = share.edge_position(); position < row_length) {
+        row[position] = RunCursor<Key>{ends}.key_at(codec, position);
+    }
+}
+
+// Into how many shares to cut each row: enough for the blocks wanted, unless they would be tiny.
+unsigned count_shares(size_t row_length, size_t wanted_shares, size_t min_share_length) {
+    const size_t shares = lesser(wanted_shares, row_length / min_share_length);
+    const size_t least = ceil_div(row_length, max_keys_per_block);
+    return static_cast<unsigned>(shares > least ? shares : least);
+}
+
+template <typename Tally>
+cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t stream) {
+    using Key = typename Tally::Key;
+    constexpr int shared_bytes = Tally::counter_count * sizeof(uint32_t);
+    GS_CUDA_TRY(cudaFuncSetAttribute(count_keys<Tally>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     shared_bytes));
+    int resident_blocks = 0;
+    GS_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, count_keys<Tally>,
+                                                              Tally::threads, shared_bytes));
+    const auto multiprocessors = static_cast<size_t>(gpu.multiprocessors);
+    const size_t length = task.row_length;
+    const size_t table_bytes = gs_counting_table_bytes(&task);
+    const size_t group_rows = gs_counting_group_rows(&task);
+    auto *tables = static_cast<Count *>(task.scratch);
+
+    for (size_t first_row = 0; first_row < task.row_count; first_row += group_rows) {
+        const auto rows = static_cast<unsigned>(lesser(group_rows, task.row_count - first_row));
+        // One wave of blocks counts, each with at least as many keys as it has counters to clear.
+        const dim3 count_grid(
+            Tally::slice_count,
+            count_shares(length, multiprocessors * resident_blocks / Tally::slice_count / rows,
+                         Tally::counter_count),
+            rows);
+        const dim3 write_grid(1,
+                              count_shares(length,
+                                           multiprocessors * write_blocks_per_multiprocessor / rows,
+                                           size_t{write_threads} * Vector<Key>::length),
+                              rows);
+
+        GS_CUDA_TRY(cudaMemsetAsync(tables, 0, rows * table_bytes, stream));
+        count_keys<Tally><<<count_grid, Tally::threads, shared_bytes, stream>>>(
+            task.codec, static_cast<const Key *>(task.keys) + first_row * length, length, tables);
+        GS_CUDA_TRY(cudaGetLastError());
+        GS_CUDA_TRY(sum_counts<Key>(tables, rows, stream));
+        write_runs<<<write_grid, write_threads, 0, stream>>>(
+            task.codec, tables, length, static_cast<Key *>(task.result) + first_row * length);
+        GS_CUDA_TRY(cudaGetLastError());
+    }
+    return cudaSuccess;
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
+    gs::Gpu gpu{};
+    GS_CUDA_TRY(gs::describe_gpu(task->as_turing, gpu));
+    if (task->codec.key_bytes == 1) {
+        return gs::counting_sort<gs::ByteTally>(*task, gpu, stream);
+    }
+    if (gpu.capability_major < 8) {
+        return gs::counting_sort<gs::TuringTally>(*task, gpu, stream);
+    }
+    using Halves = gs::SlicedTally<2>;
+    return Halves::counter_count * sizeof(uint32_t) <=
+                   static_cast<size_t>(gpu.shared_bytes_per_block)
+               ? gs::counting_sort<Halves>(*task, gpu, stream)
+               : gs::counting_sort<gs::SlicedTally<4>>(*task, gpu, stream);
+}

@@ -1,0 +1,105 @@
+// Puts each key in its place by counting the keys that come before it. That compares every pair,
+// but no block waits for another, so the whole card works on a row that any other sort would leave
+// to one multiprocessor.
+//
+// A block places one chunk of keys, a key for each lane. Its warps share out the row's chunks.
+#include "kernels/sort/enumeration.h"
+
+#include <type_traits>
+
+#include "kernels/common.cuh"
+
+namespace gs {
+namespace {
+
+constexpr unsigned chunk_keys = 32;
+// Enough warps to hide the latency of the loads, with one block on a multiprocessor.
+constexpr unsigned block_warps = 16;
+
+template <typename Rank>
+struct alignas(16) Chunk {
+    Rank ranks[chunk_keys];
+
+    template <typename Predicate>
+    __device__ unsigned count_if(Predicate holds) const {
+        unsigned count = 0;
+#pragma unroll
+        for (const Rank rank : ranks) {
+            if (holds(rank)) {
+                count++;
+            }
+        }
+        return count;
+    }
+};
+
+template <typename Key>
+__global__ void __launch_bounds__(block_warps *chunk_keys)
+    place_keys(const __grid_constant__ gs_sort_task task, unsigned chunks_per_row) {
+    using Rank = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
+    __shared__ Chunk<Rank> chunks[block_warps];
+    __shared__ unsigned counts[block_warps][chunk_keys];
+    const unsigned lane = threadIdx.x;
+    const unsigned warp = threadIdx.y;
+    const unsigned own_chunk = blockIdx.x % chunks_per_row;
+    const size_t row_start = blockIdx.x / chunks_per_row * task.row_length;
+    const auto has_key = [&](unsigned chunk) {
+        return chunk * chunk_keys + lane < task.row_length;
+    };
+    const auto key_of = [&](unsigned chunk) {
+        const Key *row = static_cast<const Key *>(task.keys) + row_start;
+        return has_key(chunk) ? row[chunk * chunk_keys + lane] : Key{};
+    };
+    // Padding has the greatest rank and the last positions, so it comes before no key.
+    const auto rank_of = [&](Key key, unsigned chunk) {
+        return has_key(chunk) ? static_cast<Rank>(gs_rank(&task.codec, key, sizeof(Key))) : ~Rank{};
+    };
+
+    const Key own_key = key_of(own_chunk);
+    Key next_key = key_of(warp);
+    const Rank own_rank = rank_of(own_key, own_chunk);
+    unsigned count = 0;
+    for (unsigned chunk = warp; chunk < chunks_per_row; chunk += block_warps) {
+        chunks[warp].ranks[lane] = rank_of(next_key, chunk);
+        next_key = key_of(chunk + block_warps);
+        __syncwarp();
+        count += chunk < own_chunk
+                     ? chunks[warp].count_if([&](Rank rank) { return rank <= own_rank; })
+                     : chunks[warp].count_if([&](Rank rank) { return rank < own_rank; });
+        __syncwarp();
+    }
+    counts[warp][lane] = count;
+    __syncthreads();
+    if (warp > 0) {
+        return;
+    }
+
+    // Ties within the block's own chunk are all that has not been counted.
+    size_t place = __popc(__match_any_sync(~0U, own_rank) & ((1U << lane) - 1));
+    for (const auto &counted : counts) {
+        place += counted[lane];
+    }
+    if (!has_key(own_chunk)) {
+        return;
+    }
+    if (task.index_bytes > 0) {
+        Indices{task.result, task.index_bytes}.store(row_start + place,
+                                                     own_chunk * chunk_keys + lane);
+    } else {
+        static_cast<Key *>(task.result)[row_start + place] = own_key;
+    }
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream) {
+    const auto chunks_per_row =
+        gs::ceil_div(static_cast<unsigned>(task->row_length), gs::chunk_keys);
+    const auto blocks = static_cast<unsigned>(task->row_count) * chunks_per_row;
+    return gs::with_word<8>(task->codec.key_bytes, [&](auto key) {
+        gs::place_keys<decltype(key)>
+            <<<blocks, dim3(gs::chunk_keys, gs::block_warps), 0, stream>>>(*task, chunks_per_row);
+        return cudaGetLastError();
+    });
+}

@@ -1,0 +1,13 @@
+// The enumeration sort: the quickest for a few thousand keys, with one launch and neither scratch
+// nor spare. Its work is the square of the row length. It is always stable, and takes no complex
+// keys.
+#pragma once
+
+#include "kernels/sort/task.h"
+
+GS_BEGIN_C
+
+// The task must have fewer than 2^31 keys.
+cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream);
+
+GS_END_C

@@ -1,0 +1,177 @@
+// A bitonic sort of items that a power of two of threads hold in registers, a strip each.
+//
+// Most comparators fall within a strip, where they cost no data movement. A strip may have any even
+// length, which is how rows avoid being padded to a power of two. Only the work within a strip is
+// unrolled, so one kernel serves any number of threads.
+#pragma once
+
+#include "kernels/common.cuh"
+
+namespace gs {
+
+constexpr unsigned warp_threads = 32;
+constexpr unsigned all_lanes = 0xFFFFFFFF;
+constexpr int max_strip_length = 32;
+
+// A 64-bit rank and a position, in three registers.
+struct WideItem {
+    uint32_t position;
+    uint32_t low;
+    uint32_t high;
+
+    // The borrow out of a subtraction, which takes fewer instructions than any comparison in C++.
+    __device__ bool operator<(const WideItem &other) const {
+        uint32_t borrow = 0;
+        asm("{.reg .u32 unused; sub.cc.u32 unused, %1, %4; subc.cc.u32 unused, %2, %5;"
+            "subc.cc.u32 unused, %3, %6; subc.u32 %0, 0, 0;}"
+            : "=r"(borrow)
+            : "r"(position), "r"(low), "r"(high), "r"(other.position), "r"(other.low),
+              "r"(other.high));
+        return borrow != 0;
+    }
+
+    __device__ WideItem operator^(const WideItem &other) const {
+        return {position ^ other.position, low ^ other.low, high ^ other.high};
+    }
+};
+
+template <typename Item>
+__device__ Item shuffle_xor(Item item, unsigned mask) {
+    return __shfl_xor_sync(all_lanes, item, static_cast<int>(mask));
+}
+
+__device__ inline WideItem shuffle_xor(WideItem item, unsigned mask) {
+    return {shuffle_xor(item.position, mask), shuffle_xor(item.low, mask),
+            shuffle_xor(item.high, mask)};
+}
+
+// One side of a comparator.
+template <typename Item>
+__device__ Item keep(bool wants_greater, Item mine, Item other) {
+    return (other < mine) != wants_greater ? other : mine;
+}
+
+__device__ inline uint32_t keep(bool wants_greater, uint32_t mine, uint32_t other) {
+    return wants_greater ? max(mine, other) : min(mine, other);
+}
+
+template <typename Item>
+__device__ void order(Item &low, Item &high) {
+    const Item least = high < low ? high : low;
+    // Given a second selection, the compiler would repeat the comparison.
+    high = high ^ low ^ least;
+    low = least;
+}
+
+__device__ inline void order(uint32_t &low, uint32_t &high) {
+    const uint32_t least = min(low, high);
+    high = max(low, high);
+    low = least;
+}
+
+// Batcher's odd-even merge of the two sorted halves of a power of two of items, `stride` apart.
+// Those from `end` on are taken to be infinite, so their comparators drop out.
+template <int first, int span, int stride, int end, typename Item>
+__device__ __forceinline__ void merge_odd_even(Item *items) {
+    if constexpr (2 * stride < span) {
+        merge_odd_even<first, span, 2 * stride, end>(items);
+        merge_odd_even<first + stride, span, 2 * stride, end>(items);
+#pragma unroll
+        for (int i = first + stride; i + stride < lesser(first + span, end); i += 2 * stride) {
+            order(items[i], items[i + stride]);
+        }
+    } else if constexpr (first + stride < end) {
+        order(items[first], items[first + stride]);
+    }
+}
+
+template <int count, int first = 0, int span = max_strip_length, typename Item>
+__device__ __forceinline__ void sort_strip(Item *items) {
+    if constexpr (span > 1 && first < count) {
+        sort_strip<count, first, span / 2>(items);
+        if constexpr (first + span / 2 < count) {
+            sort_strip<count, first + span / 2, span / 2>(items);
+            merge_odd_even<first, span, 1, count>(items);
+        }
+    }
+}
+
+template <int count, typename Item>
+__device__ __forceinline__ void sort_bitonic_strip(Item *items) {
+    if constexpr (count % 2 == 0) {
+#pragma unroll
+        for (int i = 0; i < count / 2; i++) {
+            order(items[i], items[i + count / 2]);
+        }
+        sort_bitonic_strip<count / 2>(items);
+        sort_bitonic_strip<count / 2>(items + count / 2);
+    } else {
+        sort_strip<count>(items);
+    }
+}
+
+// Shared memory in which each warp of a block has room for its strips.
+template <typename Item>
+struct WarpRooms {
+    char *first;
+    unsigned bytes_per_warp;
+
+    // Item k of the thread's strip is k warps' widths further on.
+    __device__ Item *strip_of(unsigned thread) const {
+        return reinterpret_cast<Item *>(first + size_t{thread / warp_threads} * bytes_per_warp) +
+               thread % warp_threads;
+    }
+};
+
+// Compares each item with its like in the thread `distance` away. The stage that opens a merge is
+// mirrored instead, first item against last, which lets all runs ascend.
+template <bool is_mirrored, int count, typename Item>
+__device__ __forceinline__ void compare_across(Item (&items)[count], unsigned distance,
+                                               WarpRooms<Item> rooms) {
+    const unsigned mask = is_mirrored ? 2 * distance - 1 : distance;
+    const bool is_upper = (threadIdx.x & distance) != 0;
+    if (distance < warp_threads) {
+#pragma unroll
+        for (int k = 0; k < count / 2; k++) {
+            Item &front = items[k];
+            Item &back = items[count - 1 - k];
+            const Item for_front = shuffle_xor(is_mirrored ? back : front, mask);
+            const Item for_back = shuffle_xor(is_mirrored ? front : back, mask);
+            front = keep(is_upper, front, for_front);
+            back = keep(is_upper, back, for_back);
+        }
+        return;
+    }
+    Item *mine = rooms.strip_of(threadIdx.x);
+    const Item *theirs = rooms.strip_of(threadIdx.x ^ mask);
+#pragma unroll
+    for (size_t k = 0; k < count; k++) {
+        mine[k * warp_threads] = items[k];
+    }
+    __syncthreads();
+#pragma unroll
+    for (size_t k = 0; k < count; k++) {
+        items[k] =
+            keep(is_upper, items[k], theirs[(is_mirrored ? count - 1 - k : k) * warp_threads]);
+    }
+    __syncthreads();
+}
+
+// Sorts the strips of each aligned group of threads as one sequence. The whole block must call it.
+template <int count, typename Item>
+__device__ __forceinline__ void sort_strips(Item (&items)[count], unsigned group_threads,
+                                            WarpRooms<Item> rooms) {
+    static_assert(count % 2 == 0 && count <= max_strip_length);
+    sort_strip<count>(items);
+#pragma unroll 1
+    for (unsigned run_threads = 1; run_threads < group_threads; run_threads *= 2) {
+        compare_across<true>(items, run_threads, rooms);
+#pragma unroll 1
+        for (unsigned distance = run_threads / 2; distance > 0; distance /= 2) {
+            compare_across<false>(items, distance, rooms);
+        }
+        sort_bitonic_strip<count>(items);
+    }
+}
+
+} // namespace gs
