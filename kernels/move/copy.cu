@@ -10,7 +10,8 @@
 
 namespace {
 
-constexpr unsigned threads = 256;
+constexpr unsigned log_threads = 8;
+constexpr unsigned threads = 1U << log_threads;
 constexpr unsigned log_banks = 5;
 
 // Enough loads in flight, per thread, to reach the memory's bandwidth with 4-byte words.
@@ -64,13 +65,38 @@ struct Tiling {
     unsigned log_width;
     unsigned tiles_down;
     unsigned tiles_along;
-    unsigned log_padding_period; // After so many words of shared memory comes the padding.
-    unsigned padding_words;
+    unsigned column_pitch; // In shared memory. It is padded so that a row meets no bank twice.
+};
 
-    // With the padding, neither a warp's part of a column nor of a row meets a bank twice.
-    __device__ unsigned slot(unsigned row, unsigned column) const {
-        const unsigned word = (column << log_height) + row;
-        return word + (word >> log_padding_period) * padding_words;
+// One thread's way through a tile, with neighbouring threads side by side on its `fast` side. The
+// way is a straight line, so that each step costs an addition.
+struct Walk {
+    unsigned fast;
+    unsigned slow;
+    unsigned fast_step;
+    unsigned slow_step;
+    unsigned steps; // Until it leaves the array.
+
+    __device__ Walk(unsigned log_fast, unsigned log_slow, unsigned fast_end, unsigned slow_end) {
+        const bool is_spanned = log_fast <= log_threads;
+        const unsigned log_run = is_spanned ? log_fast : log_threads - log_slow;
+        fast = threadIdx.x & ((1U << log_run) - 1);
+        slow = threadIdx.x >> log_run;
+        fast_step = is_spanned ? 0 : 1U << log_run;
+        slow_step = is_spanned ? threads >> log_run : 0;
+        const unsigned last_step = is_spanned ? (slow_end - 1 - slow) >> (log_threads - log_run)
+                                              : (fast_end - 1 - fast) >> log_run;
+        steps = fast < fast_end && slow < slow_end ? last_step + 1 : 0;
+    }
+
+    template <typename Stride>
+    __device__ Stride start(Stride fast_stride, Stride slow_stride) const {
+        return fast * fast_stride + slow * slow_stride;
+    }
+
+    template <typename Stride>
+    __device__ Stride step(Stride fast_stride, Stride slow_stride) const {
+        return fast_step * fast_stride + slow_step * slow_stride;
     }
 };
 
@@ -79,7 +105,7 @@ template <typename Word, unsigned tile_words>
 __global__ void __launch_bounds__(threads)
     transpose_kernel(const __grid_constant__ gs_copy planes, const Tiling tiling) {
     constexpr unsigned steps = tile_words / threads;
-    __shared__ Word tile[tile_words + (tile_words >> log_banks)];
+    __shared__ Word tile[tile_words + tile_words / 2]; // The most padding is for columns of two.
 
     const unsigned band = blockIdx.x / tiling.tiles_along;
     const size_t left = size_t{blockIdx.x % tiling.tiles_along} << tiling.log_width;
@@ -95,31 +121,34 @@ __global__ void __launch_bounds__(threads)
     char *to = planes.to + plane.to + static_cast<ptrdiff_t>(top) * tiling.down.to_stride +
                static_cast<ptrdiff_t>(left) * tiling.along.to_stride;
 
+    const Walk in(tiling.log_height, tiling.log_width, height, width);
+    from += in.start(tiling.down.from_stride, tiling.along.from_stride);
     Word words[steps] = {};
 #pragma unroll
-    for (unsigned step = 0; step < steps; step++) {
-        const unsigned word = step * threads + threadIdx.x;
-        const unsigned row = word & ((1U << tiling.log_height) - 1);
-        const unsigned column = word >> tiling.log_height;
-        if (row < height && column < width) {
-            words[step] = load<Word>(from + row * tiling.down.from_stride +
-                                     column * tiling.along.from_stride);
+    for (unsigned i = 0; i < steps; i++) {
+        if (i < in.steps) {
+            words[i] = load<Word>(from);
         }
+        from += in.step(tiling.down.from_stride, tiling.along.from_stride);
     }
 #pragma unroll
-    for (unsigned step = 0; step < steps; step++) {
-        tile[tiling.slot(step * threads + threadIdx.x, 0)] = words[step];
+    for (unsigned i = 0; i < steps; i++) {
+        tile[in.start(1U, tiling.column_pitch) + i * in.step(1U, tiling.column_pitch)] = words[i];
     }
     __syncthreads();
+
+    const Walk out(tiling.log_width, tiling.log_height, width, height);
+    to += out.start(tiling.along.to_stride, tiling.down.to_stride);
 #pragma unroll
-    for (unsigned step = 0; step < steps; step++) {
-        const unsigned word = step * threads + threadIdx.x;
-        const unsigned row = word >> tiling.log_width;
-        const unsigned column = word & ((1U << tiling.log_width) - 1);
-        if (row < height && column < width) {
-            store(to + row * tiling.down.to_stride + column * tiling.along.to_stride,
-                  tile[tiling.slot(row, column)]);
+    for (unsigned i = 0; i < steps; i++) {
+        words[i] = tile[out.start(tiling.column_pitch, 1U) + i * out.step(tiling.column_pitch, 1U)];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < steps; i++) {
+        if (i < out.steps) {
+            store(to, words[i]);
         }
+        to += out.step(tiling.along.to_stride, tiling.down.to_stride);
     }
 }
 
@@ -139,8 +168,7 @@ Tiling tile_dims(gs_copy_dim down, gs_copy_dim along, unsigned log_words) {
         log_width,
         static_cast<unsigned>(gs::ceil_div(down.length, size_t{1} << log_height)),
         static_cast<unsigned>(gs::ceil_div(along.length, size_t{1} << log_width)),
-        std::max(log_height, log_banks),
-        1U << (log_banks - std::min(log_width, log_banks)),
+        (1U << log_height) + (1U << (log_banks - std::min(log_width, log_banks))),
     };
 }
 
