@@ -120,6 +120,12 @@ def test_gradients_are_not_dropped_in_silence(torch):
         assert gpusort.sort(weights, out=weights).tolist() == [3.0, 4.0]
 
 
+def test_a_tensor_without_memory_is_refused(torch):
+    with pytest.raises((BufferError, RuntimeError)):
+        gpusort.sort(torch._efficientzerotensor(5, device="cuda"))
+    assert gpusort.sort(torch.zeros(1, device="cuda")).tolist() == [0]
+
+
 def test_lazy_conjugates_and_negations(torch):
     conjugate = torch.tensor([1 + 1j, 1 + 2j], device="cuda").conj()
     assert gpusort.sort(conjugate).tolist() == [1 - 2j, 1 - 1j]

@@ -17,6 +17,14 @@ static PyObject *scaled_tuple(const int64_t *values, int count, uint64_t scale) 
     return tuple;
 }
 
+static bool is_empty(const dl_tensor *tensor) {
+    bool has_zero = false;
+    for (int dim = 0; dim < tensor->ndim; dim++) {
+        has_zero |= tensor->shape[dim] == 0;
+    }
+    return has_zero;
+}
+
 static PyObject *describe(const dl_tensor *tensor, bool is_writable, void *stream) {
     if (tensor->device_type != DL_CUDA && tensor->device_type != DL_CUDA_MANAGED) {
         return PyErr_Format(PyExc_BufferError, "DLPack device type %d is not a CUDA GPU",
@@ -27,6 +35,9 @@ static PyObject *describe(const dl_tensor *tensor, bool is_writable, void *strea
                             tensor->type_lanes, tensor->type_bits);
     }
     const uint64_t address = (uintptr_t)tensor->data + tensor->byte_offset;
+    if (!tensor->data && !is_empty(tensor)) { // As a wrapper of other arrays may be.
+        return PyErr_Format(PyExc_BufferError, "the array has no memory of its own");
+    }
     PyObject *strides = tensor->strides
                             ? scaled_tuple(tensor->strides, tensor->ndim, tensor->type_bits / 8U)
                             : gs_py_none();
