@@ -52,7 +52,9 @@ def _bench_command(arguments: argparse.Namespace) -> None:
             printed += 1
 
     options = (arguments.sizes, arguments.dtypes, arguments.functions, arguments.peers)
-    results = _harness.run(arguments.suite, *options, arguments.device, print_new_sections)
+    results = _harness.run(
+        arguments.suite, *options, arguments.device, arguments.only, print_new_sections
+    )
     for note in results.notes:
         print(note)
     if arguments.json:
@@ -76,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--peers", type=_names, help=f"some of {','.join(PEERS)}, or none (default: all installed)"
     )
+    command.add_argument("--only", choices=_harness.PARTS, help="leave the other tables out")
     command.add_argument("--device", help="as in cuda:1 (default: the current choice)")
     command.add_argument("--json", type=_file_to_write, metavar="FILE", help="save the figures")
     command.set_defaults(run=_bench_command)

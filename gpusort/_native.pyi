@@ -106,3 +106,5 @@ def measure_link(size: int, target: _Target, /) -> tuple[float, float]:
     """Bytes per second, up and down."""
 
 def round_trip(source: _Array, result: _Array, target: _Target, /) -> _Phases: ...
+def plain_cub_sort(keys: DeviceView, target: _Target, /) -> tuple[object, _Phases]:
+    """A block with the keys sorted as unsigned words. The compute time is CUB's alone."""

@@ -12,12 +12,15 @@ import pytest
 import gpusort
 from gpusort import bench
 from gpusort._cli import main
-from gpusort.bench import _case, _peers, _sort
+from gpusort.bench import _case, _distributions, _peers, _resident, _sort
+
+from .producers import real
 
 
 @pytest.fixture(autouse=True)
 def _few_runs(monkeypatch):
     monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
+    monkeypatch.setattr(_resident, "SECONDS_PER_FIGURE", 0)
 
 
 def test_info_as_a_module():
@@ -57,7 +60,8 @@ def test_bench_prints_and_saves(device, suite, tmp_path, capsys):
     saved = json.loads(file.read_text())
     assert (saved["format_version"], saved["suite"], saved["notes"]) == (1, suite, [])
     assert saved["machine"]["numpy_version"] == np.__version__
-    assert {row["size"] for row in saved["rows"]} == {1000, 16}
+    assert {row["size"] for row in saved["rows"] if row["row_length"] == row["size"]} == {1000, 16}
+    assert any(row["resident"] for row in saved["rows"]) == (device != "cpu" and suite == "sort")
     assert all(row["seconds"] > 0 for row in saved["rows"])
     assert ("link" in {row["implementation"] for row in saved["rows"]}) == (device != "cpu")
 
@@ -72,9 +76,10 @@ def test_a_wrong_result_of_ours_ends_the_run(monkeypatch):
 
 
 def test_a_peer_that_fails_is_noted_and_left_out(gpu, monkeypatch):
-    wrong_sort = _peers.Peer("0", np.copy, np.copy, np.copy, np.argsort, lambda: None)
+    sorts = (np.copy, np.argsort, _sort._numpy_sort_by_key)
+    wrong_sort = _peers.Peer("0", np.copy, np.copy, *sorts, lambda: None, None, None)
     monkeypatch.setitem(_peers.PEERS, "cupy", lambda _: contextlib.nullcontext(wrong_sort))
-    results = bench.run("sort", sizes=[50], dtypes=["i4"], peers=["cupy"])
+    results = bench.run("sort", sizes=[50], dtypes=["i4"], peers=["cupy"], only="round-trip")
     assert results.notes == [
         "cupy, sort of 50 int32: cupy gave a wrong result for sort of 50 int32"
     ]
@@ -90,6 +95,7 @@ def test_a_peer_that_fails_is_noted_and_left_out(gpu, monkeypatch):
         ("--dtypes=text", "such as int64"),
         ("--functions=shuffle", "sort, argsort"),
         ("--peers=cuml", "cupy, torch, jax"),
+        ("--only=rows", "resident"),
         ("--device=gpu", "'cuda:N'"),
         ("--json=no/such/folder.json", "existing folder"),
     ],
@@ -109,3 +115,69 @@ def test_kept_results_get_a_table_of_their_own(monkeypatch):
     results = bench.run("sort", sizes=[99, 100], dtypes=["f4"], functions=["sort"], device="cpu")
     assert {row["size"] for row in results.rows if row["keeps_results"]} == {100}
     assert "sort, float32, every result kept (ms)" in str(results)
+
+
+def test_the_resident_tables(gpu):
+    results = bench.run("sort", sizes=[300], peers=[], only="resident")
+    assert results.notes == []
+    assert all(row["resident"] for row in results.rows)
+    assert {row["row_length"] for row in results.rows} == {32, 33, 100, 300}
+
+    rows = [row for row in results.rows if row["table"] == "resident sort, 300 64-bit keys"]
+    ours, cubs = (
+        np.array([row["seconds"] for row in rows if row["implementation"] == name])
+        for name in ("gpusort", "cub")
+    )
+    table = str(results).partition("64-bit keys (ms)\n")[2].splitlines()[1:15]
+    assert [line.split()[0] for line in table[10:]] == [
+        "geometric",
+        "sorted",
+        "reversed",
+        "constant",
+    ]
+    gain = np.exp(np.log(cubs / ours)[:10].mean())
+    assert float(table[10].split()[-1]) == pytest.approx(gain, rel=0.01)
+
+
+def test_a_wrong_resident_result_ends_the_run(gpu, monkeypatch):
+    monkeypatch.setattr(gpusort._sorting, "sort", lambda a: a)
+    with pytest.raises(gpusort.Error, match="gpusort gave a wrong result for resident sort of 50"):
+        bench.run("sort", sizes=[50], peers=[], only="resident")
+
+
+@pytest.mark.parametrize("key_bytes", [4, 8])
+def test_the_distributions_are_what_they_say(key_bytes):
+    def keys(name):
+        dtype = _distributions.dtype_for(name, key_bytes)
+        a = _distributions.generate(name, dtype, 50_000)
+        assert (a.shape, a.dtype) == ((50_000,), dtype)
+        return a
+
+    def counts(name):
+        return np.unique(keys(name), return_counts=True)[1]
+
+    greatest = 2.0 ** (8 * key_bytes - 1)
+    assert keys("normal").std() == pytest.approx(1, abs=0.02)
+    assert np.log(keys("lognormal")).std() == pytest.approx(2, abs=0.04)
+    assert np.isnan(keys("normal, 1% NaN")).mean() == pytest.approx(0.01, abs=0.002)
+    assert np.quantile(keys("uniform") / greatest, [0.25, 1]) == pytest.approx([-0.5, 1], abs=0.02)
+    assert counts("Zipf")[0] > 1.5 * counts("Zipf")[1] > 5000
+    assert len(counts("1,000 distinct")) == 1000
+    assert set(counts("each value 100 times")) == {100}
+    assert np.ptp(keys("narrow range")) < 2**20
+    order = np.argsort(keys("nearly sorted timestamps"))
+    assert 100 < np.abs(order - np.arange(len(order))).max() <= 256
+    assert np.sum(np.diff(np.sort(keys("tight clusters")) / greatest) > 1e-4) == 15
+    assert np.array_equal(keys("sorted"), np.sort(keys("uniform")))
+    assert np.array_equal(keys("reversed")[::-1], keys("sorted"))
+    assert len(counts("constant")) == 1
+
+
+@pytest.mark.hardware
+@pytest.mark.parametrize("peer", _peers.PEERS)
+def test_a_real_peer_is_timed_in_every_table(peer):
+    real(peer)
+    results = bench.run("sort", sizes=[100], dtypes=["i4"], peers=[peer])
+    assert results.notes == []
+    timed = {row["table"] for row in results.rows if row["implementation"] == peer}
+    assert timed == {row["table"] for row in results.rows}

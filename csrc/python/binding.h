@@ -62,6 +62,7 @@ typedef struct {
     size_t budget_bytes;
     bool handles_signals;
     PyThreadState *thread;
+    gs_block *only_result;
 } gs_py_call;
 
 // A converter for "O&": a gpusort._dispatch.Target into a gs_py_call.
@@ -84,6 +85,9 @@ PyArray_Descr *gs_py_device_dtype(PyObject *object);
 
 // Creates a block for a call's result, and returns the object that owns it.
 PyObject *gs_py_new_block(int device, size_t bytes, gs_block **block);
+
+// The same, for a call that has just this one.
+PyObject *gs_py_add_result(gs_py_call *call, size_t bytes);
 
 // The block that `owner` owns, or NULL with an exception set.
 gs_block *gs_py_block(PyObject *owner);

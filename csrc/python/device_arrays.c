@@ -99,6 +99,12 @@ PyObject *gs_py_new_block(int device, size_t bytes, gs_block **block) {
     return owner;
 }
 
+PyObject *gs_py_add_result(gs_py_call *call, size_t bytes) {
+    call->call.results = &call->only_result;
+    call->call.result_count = 1;
+    return gs_py_new_block(call->call.device, bytes, &call->only_result);
+}
+
 PyObject *gs_py_call_end_with(gs_py_call *call, gs_status status, PyObject *owners) {
     PyObject *phases = gs_py_call_end(call, status);
     // Raised any later, a KeyboardInterrupt would keep the results alive in its traceback.
@@ -139,13 +145,10 @@ static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     }
     const gs_view view = gs_py_opaque_view(source);
-    gs_block *block = NULL;
-    PyObject *owner = gs_py_new_block(call.call.device, gs_view_bytes(&view), &block);
+    PyObject *owner = gs_py_add_result(&call, gs_view_bytes(&view));
     if (!owner) {
         return NULL;
     }
-    call.call.results = &block;
-    call.call.result_count = 1;
     return gs_py_call_end_with(&call, gs_upload_run(&view, gs_py_call_begin(&call)), owner);
 }
 

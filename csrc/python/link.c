@@ -2,6 +2,7 @@
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/link.h"
+#include "csrc/ops/yardstick.h"
 
 static PyObject *measure_link(PyObject *Py_UNUSED(module), PyObject *arguments) {
     size_t bytes = 0;
@@ -33,9 +34,23 @@ static PyObject *round_trip(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return gs_py_call_end(&call, gs_round_trip(&from, &to, gs_py_call_begin(&call)));
 }
 
+static PyObject *plain_cub_sort(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    gs_device_array keys;
+    gs_py_call call;
+    if (!PyArg_ParseTuple(arguments, "O&O&", gs_py_device_array, &keys, gs_py_target, &call)) {
+        return NULL;
+    }
+    PyObject *owner = gs_py_add_result(&call, gs_view_bytes(&keys.view));
+    if (!owner) {
+        return NULL;
+    }
+    return gs_py_call_end_with(&call, gs_plain_cub_sort(&keys, gs_py_call_begin(&call)), owner);
+}
+
 static PyMethodDef functions[] = {
     {"measure_link", measure_link, METH_VARARGS, NULL},
     {"round_trip", round_trip, METH_VARARGS, NULL},
+    {"plain_cub_sort", plain_cub_sort, METH_VARARGS, NULL},
     {0},
 };
 

@@ -67,16 +67,12 @@ static PyObject *run_sort(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&O&", read_sort, &sort, gs_py_target, &call)) {
         return NULL;
     }
-    gs_block *block = NULL;
     PyObject *owner = sort.request.out
                           ? gs_py_none()
-                          : gs_py_new_block(call.call.device,
-                                            gs_resident_sort_result_bytes(&sort.request), &block);
+                          : gs_py_add_result(&call, gs_resident_sort_result_bytes(&sort.request));
     if (!owner) {
         return NULL;
     }
-    call.call.results = &block;
-    call.call.result_count = block ? 1 : 0;
     const gs_status status =
         gs_resident_sort_run(&sort.request, call.budget_bytes, gs_py_call_begin(&call));
     return gs_py_call_end_with(&call, status, owner);

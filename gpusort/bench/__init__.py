@@ -1,4 +1,4 @@
-"""Benchmarks of gpusort beside NumPy, the link, and whichever GPU libraries are installed."""
+"""Benchmarks of gpusort beside NumPy, the link, CUB, and whichever GPU libraries are installed."""
 
 from collections.abc import Sequence
 
@@ -19,22 +19,28 @@ def run(
     functions: Sequence[str] | None = None,
     peers: Sequence[str] | None = None,
     device: DeviceLike = None,
+    only: str | None = None,
 ) -> Results:
-    """Time a suite of round trips, from NumPy array to NumPy array, and check every result.
+    """Time a suite, and check its results.
+
+    Both suites time round trips, from NumPy array to NumPy array. On a GPU, ``"sort"`` also times
+    resident arrays, beside plain CUB, by size, distribution and row length.
 
     Parameters
     ----------
     suite : {"sort", "transfer"}
     sizes : sequence of int, optional
-        Element counts. The default goes up to 1 GiB, or as far as this machine allows.
+        Element counts. The default goes up to 2^28, or as far as this machine allows.
     dtypes : sequence of dtype, optional
-        Floats are normally distributed, and integers uniformly.
+        In tables by size, floats are normally distributed, and integers uniformly.
     functions : sequence of str, optional
         Some of the suite's functions, such as ``["argsort"]``.
     peers : sequence of {"cupy", "torch", "jax"}, optional
         The default is all that are installed.
     device : str, int or Device, optional
         The GPU to measure. With none, only the CPU is timed.
+    only : {"round-trip", "resident"}, optional
+        The default is both.
 
     Returns
     -------
@@ -47,4 +53,4 @@ def run(
     >>> sorted({row["implementation"] for row in results.rows})
     ['gpusort', 'numpy']
     """
-    return _harness.run(suite, sizes, dtypes, functions, peers, device)
+    return _harness.run(suite, sizes, dtypes, functions, peers, device, only)

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._errors import Error
 from .._numpy_sort import Array
-from ._suite import Implementation, Suite, Table, random_array
+from ._distributions import generate, usual_distribution
+from ._suite import Implementation, Suite, Table
 
 # After one warm-up, an implementation runs until its runs add up to this.
 SECONDS_PER_FIGURE = 0.3
@@ -30,7 +31,8 @@ class Case:
         self.keeps_results = False
         self.function = suite.functions[table.function]
         seeds = range(self.function.input_count)
-        self.inputs = [random_array(np.dtype(table.dtype), size, seed) for seed in seeds]
+        self.distribution = usual_distribution(table.dtype)
+        self.inputs = [generate(self.distribution, table.dtype, size, seed) for seed in seeds]
         start = perf_counter()
         self.expected = _as_tuple(self.function.numpy(*self.inputs))
         self.first_numpy_seconds = perf_counter() - start
@@ -68,10 +70,15 @@ class Case:
         return seconds
 
     def row(self, implementation: str, times: Sequence[float]) -> dict[str, Any]:
+        kept = ", every result kept" if self.keeps_results else ""
         return {
+            "table": f"{self.table.function}, {self.table.dtype}{kept}",
             "function": self.table.function,
             "dtype": self.table.dtype,
+            "distribution": self.distribution,
             "size": self.size,
+            "row_length": self.size,
+            "resident": False,
             "keeps_results": self.keeps_results,
             "implementation": implementation,
             "seconds": statistics.median(times),

@@ -2,9 +2,10 @@
 
 import contextlib
 import importlib.util
+import itertools
 import platform
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,14 +18,17 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
-from . import _sort, _transfer
+from . import _resident, _sort, _transfer
 from ._case import Case
 from ._link import Link, first_call_seconds, measure_link
-from ._options import check_names, select_tables
+from ._options import check_names, dtype_name, select_tables
 from ._peers import PEERS, Peer
-from ._results import Results
+from ._resident_tables import ResidentCase, select_cases
+from ._results import Results, first_line
+from ._suite import Suite, Table
 
 SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
+PARTS = ("round-trip", "resident")
 
 # NumPy's first run gives the right answer. If it takes this long, it is the only one.
 SLOW_SECONDS = 0.5
@@ -58,12 +62,8 @@ def _measure(
         try:
             results.rows.append(case.row(name, case.time(name, case.function.peer(peer))))
         except Exception as error:  # Out of memory, a dtype it lacks, or a wrong result.
-            results.notes.append(f"{name}, {case}: {_first_line(error)}")
+            results.notes.append(f"{name}, {case}: {first_line(error)}")
         peer.release_memory()
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def _open_peers(
@@ -77,7 +77,7 @@ def _open_peers(
             peer = stack.enter_context(PEERS[name](gpu.index))
             peer.upload(np.zeros(1, np.float32))
         except Exception as error:  # Missing, or built without CUDA.
-            results.notes.append(f"{name} cannot use {gpu}: {_first_line(error)}")
+            results.notes.append(f"{name} cannot use {gpu}: {first_line(error)}")
         else:
             peers[name] = peer
     return peers
@@ -102,6 +102,37 @@ def _cpu_name() -> str:
     return platform.machine()
 
 
+def _run_round_trips(
+    suite: Suite,
+    tables: list[Table],
+    are_sizes_given: bool,
+    gpu: Device | None,
+    link: Link | None,
+    peers: dict[str, Peer],
+    results: Results,
+) -> Iterator[None]:
+    """Yields after each table, as does the next."""
+    for table in tables:
+        largest = _host.usable_ram() // RAM_PER_KEY_BYTE // np.dtype(table.dtype).itemsize
+        largest = largest if gpu else min(largest, MAX_DEFAULT_SIZE_ON_CPU)
+        for size in table.sizes:
+            if are_sizes_given or size <= largest:
+                for case in Case(suite, table, size).variants():
+                    _measure(case, gpu, link, peers, results)
+        yield
+
+
+def _run_resident(
+    cases: list[ResidentCase], gpu: Device, peers: dict[str, Peer], results: Results
+) -> Iterator[None]:
+    with _resident.open_workshop(gpu) as workshop:
+        for _, table in itertools.groupby(cases, lambda case: case.table):
+            for case in table:
+                _resident.measure(case, gpu, workshop, peers, results)
+            _resident.release_memory(workshop, peers)
+            yield
+
+
 def run(
     suite_name: str,
     sizes: Sequence[int] | None,
@@ -109,6 +140,7 @@ def run(
     functions: Sequence[str] | None,
     peer_names: Sequence[str] | None,
     device: _selection.DeviceLike,
+    only: str | None,
     on_table: Callable[[Results], None] = lambda _: None,
 ) -> Results:
     """`on_table` is given the results so far, each time that a table is complete."""
@@ -116,13 +148,18 @@ def run(
     suite = SUITES[suite_name]
     tables = select_tables(suite, sizes, dtypes, functions)
     check_names("peers", peer_names or (), PEERS)
+    check_names(
+        "only", [] if only is None else [only], PARTS if suite_name == "sort" else PARTS[:1]
+    )
     results = Results(suite_name, {}, [], [])
     gpu = _find_gpu(device, results.notes)
+    if only == "resident" and not gpu:
+        results.notes.append("Resident sorts need a GPU, so nothing was timed.")
     with contextlib.ExitStack() as stack:
         # A fallback would time NumPy under gpusort's name.
         stack.enter_context(warnings.catch_warnings(action="error", category=FallbackWarning))
-        first_call = first_call_seconds(gpu) if gpu else None
-        link = measure_link(gpu) if gpu else None
+        first_call = first_call_seconds(gpu) if gpu and only != "resident" else None
+        link = measure_link(gpu) if gpu and only != "resident" else None
         peers = _open_peers(peer_names, gpu, stack, results) if gpu else {}
         results.machine.update(
             _info.collect(),
@@ -133,12 +170,16 @@ def run(
             first_call_seconds=first_call,
             peer_versions={name: peer.version for name, peer in peers.items()},
         )
-        for table in tables:
-            largest = _host.usable_ram() // RAM_PER_KEY_BYTE // np.dtype(table.dtype).itemsize
-            largest = largest if gpu else min(largest, MAX_DEFAULT_SIZE_ON_CPU)
-            for size in table.sizes:
-                if sizes is not None or size <= largest:
-                    for case in Case(suite, table, size).variants():
-                        _measure(case, gpu, link, peers, results)
-            on_table(results)
+        if only != "resident":
+            for _ in _run_round_trips(suite, tables, sizes is not None, gpu, link, peers, results):
+                on_table(results)
+        if gpu and suite_name == "sort" and only != "round-trip":
+            cases = select_cases(
+                None if sizes is None else list(map(int, sizes)),
+                None if dtypes is None else list(map(dtype_name, dtypes)),
+                functions,
+            )
+            cases = [case for case in cases if sizes is not None or _resident.fits(case, gpu)]
+            for _ in _run_resident(cases, gpu, peers, results):
+                on_table(results)
     return results

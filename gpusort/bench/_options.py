@@ -16,7 +16,7 @@ def check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
             raise ValueError(f"{kind} must be among {', '.join(known)}, not {name!r}")
 
 
-def _dtype_name(dtype: DTypeLike) -> str:
+def dtype_name(dtype: DTypeLike) -> str:
     with contextlib.suppress(TypeError):
         if np.dtype(dtype).char in np.typecodes["AllInteger"] + "efd":
             return np.dtype(dtype).name
@@ -32,7 +32,7 @@ def select_tables(
     check_names("functions", functions or (), suite.functions)
     tables = [table for table in suite.tables if functions is None or table.function in functions]
     if dtypes is not None:
-        names = [_dtype_name(dtype) for dtype in dtypes]
+        names = [dtype_name(dtype) for dtype in dtypes]
         firsts: dict[str, Table] = {}
         for table in tables:
             firsts.setdefault(table.function, table)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,28 +19,55 @@ class Peer:
     upload: Callable[[Array], Any]
     download: Callable[[Any], Array]
     sort: Callable[[Any], Any]
-    argsort: Callable[[Any], Any]  # Stable.
+    argsort: Callable[[Any], Any]  # Stable, as is the next.
+    sort_by_key: Callable[[Any, Any], Sequence[Any]]
     release_memory: Callable[[], object]
+    adopt: Callable[[Any], Any]  # Another library's device array, in place.
+    wait: Callable[[Any], object]  # Until a result, or a tuple of them, is complete.
+
+
+def _cupy_sort_by_key(keys: Any, values: Any) -> tuple[Any, Any]:
+    order = keys.argsort()
+    return keys[order], values[order]
+
+
+def _torch_sort_by_key(keys: Any, values: Any) -> tuple[Any, Any]:
+    sorted_keys, order = keys.sort(stable=True)
+    return sorted_keys, values[order]
 
 
 @contextlib.contextmanager
 def _cupy(index: int) -> Iterator[Peer]:
     cupy = importlib.import_module("cupy")
     with cupy.cuda.Device(index):
-        release = cupy.get_default_memory_pool().free_all_blocks
-        yield Peer(cupy.__version__, cupy.asarray, cupy.asnumpy, cupy.sort, cupy.argsort, release)
+        stream = cupy.cuda.get_current_stream()
+        yield Peer(
+            cupy.__version__,
+            upload=cupy.asarray,
+            download=cupy.asnumpy,
+            sort=cupy.sort,
+            argsort=cupy.argsort,
+            sort_by_key=_cupy_sort_by_key,
+            release_memory=cupy.get_default_memory_pool().free_all_blocks,
+            adopt=cupy.asarray,
+            wait=lambda _: stream.synchronize(),
+        )
 
 
 @contextlib.contextmanager
 def _torch(index: int) -> Iterator[Peer]:
     torch = importlib.import_module("torch")
+    stream = torch.cuda.current_stream(index)
     yield Peer(
         str(torch.__version__),
         upload=lambda a: torch.from_numpy(a).to(f"cuda:{index}"),
         download=lambda tensor: tensor.cpu().numpy(),
         sort=lambda tensor: torch.sort(tensor).values,
         argsort=functools.partial(torch.argsort, stable=True),
+        sort_by_key=_torch_sort_by_key,
         release_memory=torch.cuda.empty_cache,
+        adopt=torch.from_dlpack,
+        wait=lambda _: stream.synchronize(),
     )
 
 
@@ -58,7 +85,10 @@ def _jax(index: int) -> Iterator[Peer]:
             download=np.asarray,
             sort=jax.jit(functools.partial(jax.numpy.sort, stable=False)),
             argsort=jax.jit(jax.numpy.argsort),
+            sort_by_key=jax.jit(jax.lax.sort_key_val),
             release_memory=lambda: None,
+            adopt=jax.numpy.from_dlpack,
+            wait=jax.block_until_ready,
         )
     finally:
         jax.config.update("jax_enable_x64", was_wide)

@@ -3,20 +3,25 @@
 import itertools
 import json
 import os
+import statistics
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ._distributions import ORDERED
 from ._peers import PEERS
+from ._resident_tables import size_name
 
 FORMAT_VERSION = 1
 
-_COLUMNS = ("link", "gpusort", "gpusort-gpu", "numpy", *PEERS)
+_COLUMNS = ("link", "gpusort", "gpusort-gpu", "cub", "numpy", *PEERS)
+_LABELS = ("size", "row length", "keys")
+_RATIOS = ("x link time", "gain on numpy", "gain on cub", "on best peer")
 
 
 @dataclass
 class Results:
-    """What `run` measured. Its ``str`` is a table for each function and dtype.
+    """What `run` measured. Its ``str`` is the tables.
 
     Attributes
     ----------
@@ -24,7 +29,8 @@ class Results:
     machine : dict
         The hardware and the versions.
     rows : list of dict
-        One for each figure, with ``function``, ``dtype``, ``size``, ``keeps_results``,
+        One for each figure, with ``table`` (its title), ``function``, ``dtype``,
+        ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
         ``implementation``, ``seconds`` (a median) and ``runs``.
     notes : list of str
         What was left out, and why.
@@ -46,12 +52,16 @@ class Results:
         return "\n\n".join(sections(self) + self.notes)
 
 
+def first_line(error: Exception) -> str:
+    """An error, as a note quotes it."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def sections(results: Results) -> list[str]:
     """The heading, and then each table."""
     tables: dict[str, list[dict[str, Any]]] = {}
     for row in results.rows:
-        kept = ", every result kept" if row["keeps_results"] else ""
-        tables.setdefault(f"{row['function']}, {row['dtype']}{kept} (ms)", []).append(row)
+        tables.setdefault(f"{row['table']} (ms)", []).append(row)
     return [
         _heading(results.machine),
         *(f"{name}\n{_table(rows)}" for name, rows in tables.items()),
@@ -76,24 +86,44 @@ def _number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}" if value >= 1e-3 else f"{value:.4f}"
 
 
-def _cells(size: int, seconds: dict[str, float]) -> dict[str, str]:
-    cells = {"size": f"2^{size.bit_length() - 1}" if size.bit_count() == 1 else str(size)}
-    cells |= {name: _number(value * 1e3) for name, value in seconds.items()}
+def _cells(seconds: dict[str, float]) -> dict[str, str]:
+    cells = {name: _number(value * 1e3) for name, value in seconds.items()}
     if ours := seconds.get("gpusort"):
         if "link" in seconds:
             cells["x link time"] = _number(ours / seconds["link"])
-        cells["gain on numpy"] = _number(seconds["numpy"] / ours)
+        for name in seconds.keys() & {"numpy", "cub"}:
+            cells[f"gain on {name}"] = _number(seconds[name] / ours)
         if peers := [seconds[name] for name in PEERS if name in seconds]:
             cells["on best peer"] = _number(min(peers) / ours)
     return cells
 
 
+def _label(row: dict[str, Any], is_by_distribution: bool) -> tuple[str, str]:
+    """The heading of the first column, and this row's entry in it."""
+    if is_by_distribution:
+        return "keys", row["distribution"]
+    if row["row_length"] != row["size"]:
+        return "row length", str(row["row_length"])
+    return "size", size_name(row["size"])
+
+
+def _geometric_means(lines: list[dict[str, float]]) -> dict[str, float]:
+    names = [name for name in lines[0] if all(name in line for line in lines)]
+    return {name: statistics.geometric_mean(line[name] for line in lines) for name in names}
+
+
 def _table(rows: list[dict[str, Any]]) -> str:
-    lines = [
-        _cells(size, {row["implementation"]: row["seconds"] for row in same_size})
-        for size, same_size in itertools.groupby(rows, lambda row: row["size"])
+    is_by_distribution = len({row["distribution"] for row in rows}) > 1
+    figures = [
+        (label, {row["implementation"]: row["seconds"] for row in same})
+        for label, same in itertools.groupby(rows, lambda row: _label(row, is_by_distribution))
     ]
-    headers = ["size", *_COLUMNS, "x link time", "gain on numpy", "on best peer"]
+    usual = [seconds for (_, entry), seconds in figures if entry not in ORDERED]
+    if is_by_distribution and usual:
+        label = ("keys", f"geometric mean of {len(usual)}")
+        figures.insert(len(usual), (label, _geometric_means(usual)))
+    lines = [{heading: entry, **_cells(seconds)} for (heading, entry), seconds in figures]
+    headers = [*_LABELS, *_COLUMNS, *_RATIOS]
     columns = [
         [header, *(line.get(header, "-") for line in lines)]
         for header in headers

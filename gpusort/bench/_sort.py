@@ -33,12 +33,7 @@ def _numpy_sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
 
 
 def _peer_sort_by_key(peer: Peer) -> Implementation:
-    def sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
-        device_keys, device_values = peer.upload(keys), peer.upload(values)
-        order = peer.argsort(device_keys)
-        return peer.download(device_keys[order]), peer.download(device_values[order])
-
-    return sort_by_key
+    return lambda *arrays: tuple(map(peer.download, peer.sort_by_key(*map(peer.upload, arrays))))
 
 
 _INDEX_SIZES = powers_of_two(10, 14, 20, 26)

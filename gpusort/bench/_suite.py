@@ -5,10 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from .._devices import Device
-from .._numpy_sort import Array
 from ._peers import Peer
 
 # Takes the inputs, and returns a NumPy array or a tuple of them.
@@ -42,13 +39,3 @@ class Suite:
 
 def powers_of_two(*exponents: int) -> tuple[int, ...]:
     return tuple(1 << exponent for exponent in exponents)
-
-
-def random_array(dtype: np.dtype[Any], size: int, seed: int) -> Array:
-    rng = np.random.default_rng(seed)
-    if dtype.kind == "f":
-        normal = rng.standard_normal(size, np.float64 if dtype.itemsize > 4 else np.float32)
-        return normal.astype(dtype, copy=False)
-    limits = np.iinfo(dtype)
-    integers: Array = rng.integers(limits.min, limits.max, size, dtype, endpoint=True)
-    return integers

@@ -1,0 +1,128 @@
+"""Keys like those that programs sort. `xp` is NumPy or CuPy, and decides where they are made.
+
+Each is drawn in float64 and converted last, which keeps the kernels that CuPy must compile few.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+_ZIPF_EXPONENT = 1.3
+_CLUSTER_COUNT = 16
+# A timestamp is up to this many places from where it belongs.
+_JITTER_PLACES = 256
+_EPOCH_NANOSECONDS = 1_700_000_000 * 10**9
+
+
+class _Draw(NamedTuple):
+    xp: Any
+    rng: Any
+    dtype: np.dtype[Any]
+    size: int
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.dtype.itemsize
+
+    def below(self, bound: float, dtype: DTypeLike, count: int) -> Any:
+        """Uniform integers from 0 on. `bound` is at most 2^53."""
+        return (self.rng.random(count) * float(bound)).astype(dtype)
+
+    def any_bits(self, count: int) -> Any:
+        words = self.below(2**32, np.uint32, -(-count * self.dtype.itemsize // 4))
+        return words.view(self.dtype)[:count]
+
+    def picks_from(self, count: int) -> Any:
+        """Each key is one of `count` uniform values."""
+        return self.any_bits(count)[self.below(count, np.int64, self.size)]
+
+
+def _normal(draw: _Draw) -> Any:
+    return draw.rng.standard_normal(draw.size)
+
+
+def _lognormal(draw: _Draw) -> Any:
+    return draw.xp.exp(_normal(draw) * 2.0)
+
+
+def _normal_with_nans(draw: _Draw) -> Any:
+    return draw.xp.where(draw.rng.random(draw.size) < 0.01, np.nan, _normal(draw))
+
+
+def _uniform(draw: _Draw) -> Any:
+    return draw.any_bits(draw.size)
+
+
+def _zipf(draw: _Draw) -> Any:
+    """The whole part of a Pareto variate, which has Zipf's tail."""
+    ranks = (1.0 - draw.rng.random(draw.size)) ** (-1 / (_ZIPF_EXPONENT - 1))
+    return draw.xp.minimum(ranks, 2.0 ** (draw.bits - 2))
+
+
+def _few_distinct(draw: _Draw) -> Any:
+    return draw.picks_from(1000)
+
+
+def _repeated(draw: _Draw) -> Any:
+    shuffle = draw.xp.argsort(draw.rng.random(draw.size))
+    return draw.any_bits(draw.size // 100 + 1)[shuffle // 100]
+
+
+def _narrow(draw: _Draw) -> Any:
+    return draw.below(2 ** min(20, draw.bits - 4), draw.dtype, draw.size)
+
+
+def _timestamps(draw: _Draw) -> Any:
+    places = draw.xp.arange(draw.size, dtype=float) + draw.rng.random(draw.size) * _JITTER_PLACES
+    if draw.bits == 64:
+        return (places * 1e5).astype(draw.dtype) + _EPOCH_NANOSECONDS
+    return places * ((2.0 ** (draw.bits - 1) - 1) / (draw.size + _JITTER_PLACES))
+
+
+def _clusters(draw: _Draw) -> Any:
+    spread = draw.below(2 ** (draw.bits // 2 + draw.bits // 8), draw.dtype, draw.size)
+    return draw.picks_from(_CLUSTER_COUNT) + spread
+
+
+def _sorted(draw: _Draw) -> Any:
+    return draw.xp.sort(_uniform(draw))
+
+
+def _reversed(draw: _Draw) -> Any:
+    return _sorted(draw)[::-1].copy()
+
+
+def _constant(draw: _Draw) -> Any:
+    return draw.picks_from(1)
+
+
+FLOATS = {"normal": _normal, "lognormal": _lognormal, "normal, 1% NaN": _normal_with_nans}
+INTEGERS = {
+    "uniform": _uniform,
+    "Zipf": _zipf,
+    "1,000 distinct": _few_distinct,
+    "each value 100 times": _repeated,
+    "narrow range": _narrow,
+    "nearly sorted timestamps": _timestamps,
+    "tight clusters": _clusters,
+}
+# Integers too. They have short cuts, and so are left out of means.
+ORDERED = {"sorted": _sorted, "reversed": _reversed, "constant": _constant}
+
+_MAKERS: dict[str, Callable[[_Draw], Any]] = {**FLOATS, **INTEGERS, **ORDERED}
+
+
+def usual_distribution(dtype: DTypeLike) -> str:
+    return "normal" if np.dtype(dtype).kind == "f" else "uniform"
+
+
+def dtype_for(name: str, key_bytes: int) -> str:
+    return f"{'float' if name in FLOATS else 'int'}{8 * key_bytes}"
+
+
+def generate(name: str, dtype: DTypeLike, size: int, seed: int = 0, xp: Any = np) -> Any:
+    """`dtype` is a float for the names in FLOATS, and an integer for the others."""
+    draw = _Draw(xp, xp.random.default_rng(seed), np.dtype(dtype), size)
+    return _MAKERS[name](draw).astype(dtype, copy=False)

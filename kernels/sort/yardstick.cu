@@ -1,0 +1,20 @@
+// No key codec and no choice of algorithm: nothing here can make CUB look slower than it is.
+#include "kernels/sort/yardstick.h"
+
+#include <cub/device/device_radix_sort.cuh>
+
+#include "kernels/common.cuh"
+
+cudaError_t gs_launch_plain_cub_sort(void *to, const void *from, size_t count, size_t word_bytes,
+                                     void *scratch, size_t *scratch_bytes, cudaStream_t stream) {
+    if (count > UINT32_MAX) {
+        return cudaErrorInvalidValue;
+    }
+    return gs::with_word<8>(word_bytes, [&](auto word) {
+        using Word = decltype(word);
+        // CUB is fastest with a 32-bit count.
+        return cub::DeviceRadixSort::SortKeys(
+            scratch, *scratch_bytes, static_cast<const Word *>(from), static_cast<Word *>(to),
+            static_cast<uint32_t>(count), 0, 8 * sizeof(Word), stream);
+    });
+}
