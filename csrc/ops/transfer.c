@@ -5,6 +5,7 @@ typedef struct {
     const gs_block *result;
 } upload_job;
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is gs_operation's.
 static gs_status queue_upload(void *argument, gs_pipeline *pipeline, char *workspace) {
     (void)workspace;
     const upload_job *job = argument;

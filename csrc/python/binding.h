@@ -78,7 +78,7 @@ PyObject *gs_py_plan(gs_plan plan);
 // device_arrays.c
 
 // A converter for "O&": a gpusort._device_view.DeviceView into a gs_device_array.
-int gs_py_device_array(PyObject *object, void *array);
+int gs_py_device_array(PyObject *object, void *destination);
 
 // A DeviceView's dtype, borrowed, or NULL with an exception set.
 PyArray_Descr *gs_py_device_dtype(PyObject *object);

@@ -1,12 +1,16 @@
 // The stand-in's strided copy. It moves the words that the real launcher would, one at a time.
 #include "tests/standin/standin.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/move/launch.h"
 
 static void run_copy(const void *argument) {
     const gs_copy *copy = argument;
+    if (copy->ndim < 1 || copy->ndim > GS_COPY_DIMS) {
+        abort();
+    }
     const size_t count = gs_copy_size(copy, copy->ndim);
     for (size_t i = 0; i < count; i++) {
         const gs_copy_offsets offsets = gs_copy_locate(copy, copy->ndim, i);
