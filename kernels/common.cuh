@@ -18,6 +18,9 @@ namespace gs {
 
 using uint128_t = __uint128_t;
 
+constexpr int warp_lanes = 32;
+constexpr unsigned all_lanes = ~0U;
+
 template <typename T>
 __host__ __device__ constexpr T ceil_div(T a, T b) {
     return (a + b - 1) / b;
@@ -26,6 +29,21 @@ __host__ __device__ constexpr T ceil_div(T a, T b) {
 template <typename T>
 __host__ __device__ constexpr T lesser(T a, T b) {
     return b < a ? b : a;
+}
+
+template <typename T>
+__host__ __device__ constexpr T greater(T a, T b) {
+    return a < b ? b : a;
+}
+
+// Calls visit(0) to visit(count - 1) with constants, so that the arrays they index stay in
+// registers.
+template <int count, typename Visit>
+__device__ __forceinline__ void unrolled(Visit visit) {
+#pragma unroll
+    for (int k = 0; k < count; k++) {
+        visit(k);
+    }
 }
 
 // Calls `launch` with an unsigned word of the given width, whose type selects the kernel.

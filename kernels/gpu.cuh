@@ -5,11 +5,13 @@
 
 namespace gs {
 
+constexpr int turing_shared_bytes = 64 << 10;
+
 struct Gpu {
     int multiprocessors;
     int shared_bytes_per_multiprocessor;
     int shared_bytes_per_block; // For a kernel that opts in.
-    int capability_major;       // Instructions that Turing lacks are used only from 8 on.
+    int capability_major;       // 7 for Turing.
 };
 
 // `as_turing` holds a newer card to the oldest that is supported, so that its path can be tested.
@@ -25,7 +27,6 @@ inline cudaError_t describe_gpu(bool as_turing, Gpu &gpu) {
     GS_CUDA_TRY(read(gpu.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin));
     GS_CUDA_TRY(read(gpu.capability_major, cudaDevAttrComputeCapabilityMajor));
     if (as_turing) {
-        constexpr int turing_shared_bytes = 64 << 10;
         gpu = {gpu.multiprocessors, turing_shared_bytes, turing_shared_bytes, 7};
     }
     return cudaSuccess;

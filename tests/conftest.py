@@ -29,18 +29,20 @@ collect_ignore = [] if ON_STANDIN else ["standin/test_through_python.py"]
 # Thresholds that send small arrays down the paths meant for large ones.
 NETWORK = {"enumeration_max_keys": 0, "counting_min_length": sys.maxsize}
 COUNTING = NETWORK | {"counting_min_length": 1}
-MERGE = NETWORK | {"network_max_length": 0}
-RADIX = MERGE | {"radix_min_length": 1}
+MERGE = NETWORK | {"network_max_length": 0, "partition_min_keys": sys.maxsize}
+# Each of the two takes the keys that the other does not.
+PARTITION = MERGE | {"partition_min_length": 1, "partition_min_keys": 1, "radix_min_length": 1}
 PATHS = {
     "default": {},
     "network": NETWORK,
     "merge": MERGE,
-    "radix": RADIX,
+    "partition": PARTITION,
     "counting": COUNTING,
-    "turing": COUNTING | {"as_turing": 1},
-    "split-merge": {"split_min_bytes": 0},
-    "split-radix": RADIX | {"split_min_bytes": 0},
-    "wide-indices": MERGE | {"wide_index_min_length": 1},
+    "turing": COUNTING | {"as_turing": 1, "partition_min_keys": 1},
+    "packed": {"pack_min_bytes": 0},
+    "split-merge": MERGE | {"split_min_bytes": 0},
+    "split-partition": PARTITION | {"split_min_bytes": 0, "pack_min_bytes": 0},
+    "wide-indices": PARTITION | {"wide_index_min_length": 1},
     "batches": {"min_batch_bytes": 0, "min_run_bytes": 0},
 }
 

@@ -11,19 +11,43 @@ pytestmark = pytest.mark.hardware
 SANITIZED_WORK = """
 import numpy as np, gpusort
 from gpusort import _native
+from gpusort.bench._distributions import generate
 from tests.conftest import PATHS
 from tests.support import *
 
+def check(a, axis=-1, place=np.asarray):
+    gpusort.release_memory()  # So that the workspace has no slack to hide an overrun.
+    order = expected_order(a, axis)
+    expected = np.take_along_axis(a, order, axis)
+    assert_same_values(gpusort.to_host(gpusort.sort(place(a), axis)), expected)
+    assert_same_bits(gpusort.to_host(gpusort.argsort(place(a), axis)), order)
+    if a.dtype.kind == "f":
+        assert_same_bits(gpusort.to_host(gpusort.sort(place(a), axis, stable=True)), expected)
+
 gpusort.set_device("cuda")
-for path in ("default", "split-radix", "wide-indices"):
-    _native.tune_sort(**PATHS[path])
-    for dtype in ONE_OF_EACH_WIDTH:
-        for shape, axis in [((9999,), 0), ((3, 2400), 1), ((37, 5), 0)]:
-            a = awkward(dtype, shape)
-            gpusort.release_memory()  # So that the workspace has no slack to hide an overrun.
-            assert_same_values(gpusort.sort(a, axis), expected_sort(a, axis))
-            assert_same_bits(gpusort.argsort(a, axis), expected_order(a, axis))
-        assert_same_bits(gpusort.sort_by_key(a[:, 0], a)[1], a[expected_order(a[:, 0])])
+for dtype in ONE_OF_EACH_WIDTH:
+    for path, shape, axis in [
+        ("default", 999, 0),
+        ("network", (3, 2400), 1),
+        ("network", (37, 5), 0),
+        ("counting", 9999, 0),
+        ("turing", 9999, 0),
+        ("split-merge", 9999, 0),
+        ("split-partition", 9999, 0),
+        ("wide-indices", (2, 2400), 1),
+    ]:
+        _native.tune_sort(**PATHS[path])
+        check(awkward(dtype, shape), axis)
+    a = awkward(dtype, (37, 5))
+    check(a, 0, gpusort.to_device)
+    assert_same_bits(gpusort.sort_by_key(a[:, 0], a)[1], a[expected_order(a[:, 0])])
+
+for as_turing in (0, 1):
+    _native.tune_sort(**PATHS["partition"], as_turing=as_turing)
+    for dtype in ("f4", "f8"):
+        check(awkward(dtype, 23_001), place=gpusort.to_device)
+    for name, dtype in [("uniform", "i4"), ("Zipf", "i4"), ("Zipf", "i8"), ("reversed", "i4")]:
+        check(generate(name, dtype, 23_001), place=gpusort.to_device)
 """
 
 

@@ -95,3 +95,24 @@ def test_host_memory_grows_by_the_result_alone(gpu):
         print(peak() - before - result.nbytes)
     """
     assert int(run_python(code)) < 64 << 20
+
+
+def test_partition_sort_past_32_bits(gpu):
+    cupy = pytest.importorskip("cupy")
+    length, step = 2**32 + 5, 2**28
+    need(0, 13 * length)
+    # An odd multiplier permutes the 32-bit words, and the last five keys repeat the first.
+    multiplier = 2654435761
+    keys = cupy.empty(length, "u4")
+    cupy.ElementwiseKernel("", "uint32 key", f"key = i * {multiplier}u")(keys)
+    result = gpusort.sort(keys)
+    repeated = sorted(i * multiplier % 2**32 for i in range(5))
+    for first in range(0, 2**32, step):
+        extra = [value for value in repeated if first <= value < first + step]
+        expected = cupy.concatenate(
+            [cupy.arange(step, dtype="u4") + np.uint32(first), cupy.array(extra, "u4")]
+        )
+        start = first + sum(value < first for value in repeated)
+        assert (result[start : start + expected.size] == cupy.sort(expected)).all()
+    del keys, result
+    cupy.get_default_memory_pool().free_all_blocks()

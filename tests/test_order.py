@@ -5,7 +5,9 @@ import pytest
 from numpy import inf, nan
 
 import gpusort
+from gpusort import _native
 
+from .conftest import PATHS
 from .support import (
     DTYPES,
     NUMPY_HAS_DESCENDING,
@@ -92,7 +94,8 @@ def test_gpu_never_alters_bits(gpu, dtype, descending):
 
 @pytest.mark.hardware
 @pytest.mark.parametrize("dtype", ONE_OF_EACH_WIDTH)
-def test_lengths_around_the_kernels_tiles(gpu, dtype):
+def test_lengths_around_the_merge_sorts_tiles(gpu, dtype):
+    _native.tune_sort(**PATHS["merge"])
     steps = [9 << power for power in range(12)]
     for length in {*range(1, 40), *(step + nudge for step in steps for nudge in (-1, 0, 1))}:
         for rows in (1, 3, 1 + 6000 // length):
@@ -105,8 +108,11 @@ def test_lengths_around_the_kernels_tiles(gpu, dtype):
     ("dtype", "shape"),
     [
         pytest.param("f4", (1, 1 << 15), id="one grain"),
-        pytest.param("f4", (1, 1 << 18), id="radix sort"),
-        pytest.param("f4", (2, 1 << 21), id="radix sort of rows"),
+        pytest.param("f4", (1, 1 << 14), id="partition sort"),
+        pytest.param("i8", (20, 4097), id="partition sort of rows"),
+        pytest.param("f2", (1, 1 << 18), id="radix sort"),
+        pytest.param("i2", (2, 1 << 21), id="radix sort of rows"),
+        pytest.param("f4", (1, 1 << 19), id="packed download"),
         pytest.param("u1", (1, 1 << 21), id="cache bypass"),
         pytest.param("f4", (1 << 10, 1 << 10), id="second batch"),
         pytest.param("f8", (1, 1 << 22), id="split row, and a full ring"),

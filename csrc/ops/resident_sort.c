@@ -95,6 +95,10 @@ static void make_plan(resident_plan *plan, const gs_resident_sort_request *reque
     const size_t row_count = gs_view_size(&plan->key_rows) / plan->row_length;
     plan->sorter = choose_sorter(request, row_count, plan->row_length);
     plan->packs_keys = !gs_is_plain_array(&plan->key_rows, request->codec.key_bytes);
+    if (plan->packs_keys &&
+        gs_sorter_rereads_keys(&plan->sorter)) { // They are packed in the spare.
+        (void)gs_sorter_economize(&plan->sorter);
+    }
     plan->overwrites_keys =
         request->out && gs_views_may_overlap(&plan->key_rows, &plan->result_rows);
     plan->unpacks_result =

@@ -56,12 +56,24 @@ gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request) {
     return (gs_plan){plan.length > 0 ? gs_sorter_name(&plan.sorter) : "nothing to do", bytes, 1};
 }
 
-static gs_status find_order(const by_key_plan *plan, char *workspace) {
+// Whether the sort itself can give the first result, because that is the keys.
+static bool sort_gives_first_result(const by_key_plan *plan) {
+    if (plan->request->value_count == 0 || !gs_sorter_offers_keys(&plan->sorter)) {
+        return false;
+    }
+    const gs_view *keys = &plan->request->keys.view;
+    const gs_view *first = &plan->request->values[0].view;
+    return first->data == keys->data && first->strides[0] == keys->strides[0] &&
+           first->element_bytes == keys->element_bytes && gs_view_size(first) == plan->length;
+}
+
+static gs_status find_order(const by_key_plan *plan, void *sorted_keys, char *workspace) {
     const gs_device_array *keys = &plan->request->keys;
     gs_sort_task task = gs_sorter_task(&plan->sorter, 1, plan->length);
     task.keys = keys->view.data;
     task.spare = plan->has_spare ? workspace + plan->spare_offset : NULL;
     task.result = workspace + plan->order_offset;
+    task.sorted_keys = sorted_keys;
     task.scratch = workspace + plan->scratch_offset;
     if (plan->packs_keys) {
         task.keys = task.spare;
@@ -93,8 +105,9 @@ static gs_status queue_sort_by_key(void *argument, gs_call *call, char *workspac
     if (plan->length == 0) {
         return GS_OK;
     }
-    GS_TRY(find_order(plan, workspace));
-    for (size_t i = 0; i < plan->request->value_count; i++) {
+    const bool gives_first = sort_gives_first_result(plan);
+    GS_TRY(find_order(plan, gives_first ? call->results[0]->data : NULL, workspace));
+    for (size_t i = gives_first ? 1 : 0; i < plan->request->value_count; i++) {
         GS_TRY(reorder(plan, &plan->request->values[i], call->results[i]->data, workspace));
     }
     return GS_OK;

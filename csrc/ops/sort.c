@@ -6,7 +6,7 @@
 #include "csrc/ops/lanes.h"
 #include "csrc/ops/rows.h"
 #include "csrc/runtime/device_pool.h"
-#include "kernels/sort/merge_slice.h"
+#include "kernels/sort/merge.h"
 
 // Enough batches that filling and draining the pipeline is a small part of the time.
 #define PREFERRED_BATCH_COUNT 8
@@ -14,8 +14,9 @@
 // The tail's upload should last as long as the head's sort, and a GPU sorts five or more times as
 // fast as its link delivers. A tail that is too short costs much more than one that is too long.
 #define TAIL_DIVISOR 6
-// The merge sort is no faster than the link, and a tail cannot be longer than its head.
-#define MERGE_SORT_TAIL_DIVISOR 2
+// The merge sort is no faster than the link, and a tail cannot be longer than its head. A sort that
+// rereads its keys is halved too, so that each half can borrow the other's room.
+#define HALVES_DIVISOR 2
 
 // Only the first slice's merge is waited for. Each later one is merged while those before it
 // download, so the growth must stay under the ratio of the two speeds.
@@ -60,8 +61,10 @@ static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
 
     size_t bytes = 0;
     const size_t count = row_count * row_length;
+    const size_t output_count =
+        gs_max(count, gs_sorter_rereads_keys(sorter) ? 2 * plan->head_length : 0);
     plan->lanes = gs_lay_out_lanes(&bytes, gs_min(max_lanes, plan->batching.batch_count),
-                                   count * input_width, count * output_width);
+                                   count * input_width, output_count * output_width);
     plan->scratch_offset = gs_workspace_add(&bytes, scratch_bytes);
     plan->device_bytes = gs_workspace_footprint(bytes);
 }
@@ -98,8 +101,9 @@ static size_t head_length_for(const sort_plan *plan, const gs_sort_tuning *tunin
     if (plan->sorter.codec.key_bytes == 1) {
         return 0;
     }
-    const bool is_slow = plan->sorter.algorithm == GS_MERGE_SORT;
-    return length - length / (is_slow ? MERGE_SORT_TAIL_DIVISOR : TAIL_DIVISOR);
+    const bool is_halved =
+        plan->sorter.algorithm == GS_MERGE_SORT || gs_sorter_rereads_keys(&plan->sorter);
+    return length - length / (is_halved ? HALVES_DIVISOR : TAIL_DIVISOR);
 }
 
 static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) {
@@ -118,14 +122,20 @@ static sort_plan make_plan(const gs_sort_request *request, size_t budget_bytes) 
         plan.packs = request->codec.kind != GS_KEY_COMPLEX &&
                      gs_view_bytes(&plan.rows) >= request->tuning.pack_min_bytes;
     }
+    if (plan.head_length == 0 && gs_sorter_rereads_keys(&plan.sorter)) {
+        (void)gs_sorter_economize(&plan.sorter);
+    }
 
-    // To fit, give up batch size first and overlap last.
+    // To fit, give up batch size first, then overlap, and the faster sort last.
     lay_out(&plan, preferred_batch_rows(request, &plan.rows), GS_MAX_LANES);
     while (plan.device_bytes > budget_bytes && plan.batching.rows_per_batch > 1) {
         lay_out(&plan, gs_ceil_div(plan.batching.rows_per_batch, 2), GS_MAX_LANES);
     }
     while (plan.device_bytes > budget_bytes && plan.lanes.count > 1) {
         lay_out(&plan, 1, plan.lanes.count - 1);
+    }
+    if (plan.device_bytes > budget_bytes && gs_sorter_economize(&plan.sorter)) {
+        lay_out(&plan, 1, 1);
     }
     return plan;
 }
@@ -143,9 +153,10 @@ typedef struct {
 } sort_job;
 
 static gs_status sort_rows(const sort_job *job, gs_pipeline *pipeline, size_t row_count,
-                           size_t row_length, gs_lane buffers) {
+                           size_t row_length, gs_lane buffers, char *spare) {
     gs_sort_task task = gs_sorter_task(&job->plan.sorter, row_count, row_length);
-    task.keys = task.spare = buffers.input;
+    task.keys = buffers.input;
+    task.spare = spare;
     task.result = buffers.output;
     task.scratch = job->scratch;
     return gs_sorter_launch(&job->plan.sorter, &task, gs_pipeline_stream(pipeline));
@@ -195,9 +206,12 @@ static gs_status sort_split_row(const sort_job *job, gs_pipeline *pipeline, gs_l
     }
     for (int part = 0; part < 2; part++) {
         const size_t offset = bounds[part] * row->element_bytes;
+        const gs_lane buffers = {lane.input + offset, lane.output + offset};
+        // The tail's output is not yet in use, or the head's input no longer.
+        char *borrowed = part == 0 ? lane.output + bounds[1] * row->element_bytes : lane.input;
         GS_TRY(gs_pipeline_await(pipeline, tickets[part]));
-        GS_TRY(sort_rows(job, pipeline, 1, bounds[part + 1] - bounds[part],
-                         (gs_lane){lane.input + offset, lane.output + offset}));
+        GS_TRY(sort_rows(job, pipeline, 1, bounds[part + 1] - bounds[part], buffers,
+                         gs_sorter_rereads_keys(&job->plan.sorter) ? borrowed : buffers.input));
     }
     return merge_and_download(job, pipeline, lane);
 }
@@ -237,7 +251,7 @@ static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t b
     if (in.needs_repacking) {
         GS_TRY(repack(pipeline, &lane, &in.to_rows, count, in.host.element_bytes));
     }
-    GS_TRY(sort_rows(job, pipeline, count / row_length, row_length, lane));
+    GS_TRY(sort_rows(job, pipeline, count / row_length, row_length, lane, lane.input));
     swap_buffers(&lane);
     if (out.needs_repacking) {
         GS_TRY(repack(pipeline, &lane, &out.from_rows, count, result_width_of(&job->plan.sorter)));

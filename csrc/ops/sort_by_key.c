@@ -11,15 +11,16 @@
 
 typedef struct {
     gs_sorter sorter;
-    size_t keys_offset;      // Clobbered by the sort; the sorted keys are then gathered here.
-    size_t originals_offset; // The keys as they arrive, which the sort leaves alone if it must.
+    size_t keys_offset;      // The sort's spare, and then the sorted keys.
+    size_t originals_offset; // The keys as they arrive: the same place, unless they are returned.
     size_t order_offset;
     size_t scratch_offset;
     gs_lanes lanes;
     size_t device_bytes;
 } by_key_plan;
 
-static by_key_plan lay_out(const gs_sort_by_key_request *request, size_t max_lanes) {
+static by_key_plan lay_out(const gs_sort_by_key_request *request, gs_sorter sorter,
+                           size_t max_lanes) {
     const size_t length = request->keys.shape[0];
     const size_t key_bytes = gs_view_bytes(&request->keys);
     size_t value_bytes = 0;
@@ -27,8 +28,7 @@ static by_key_plan lay_out(const gs_sort_by_key_request *request, size_t max_lan
         value_bytes = gs_max(value_bytes, gs_view_bytes(&request->values[i]));
     }
 
-    by_key_plan plan = {
-        .sorter = gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1, length)};
+    by_key_plan plan = {.sorter = sorter};
     size_t bytes = 0;
     plan.keys_offset = gs_workspace_add(&bytes, key_bytes);
     plan.originals_offset =
@@ -43,8 +43,16 @@ static by_key_plan lay_out(const gs_sort_by_key_request *request, size_t max_lan
 }
 
 static by_key_plan make_plan(const gs_sort_by_key_request *request, size_t budget_bytes) {
-    const by_key_plan plan = lay_out(request, VALUE_LANES);
-    return plan.device_bytes <= budget_bytes ? plan : lay_out(request, 1);
+    gs_sorter sorter = gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1,
+                                        request->keys.shape[0]);
+    by_key_plan plan = lay_out(request, sorter, VALUE_LANES);
+    if (plan.device_bytes > budget_bytes) {
+        plan = lay_out(request, sorter, 1);
+    }
+    if (plan.device_bytes > budget_bytes && gs_sorter_economize(&sorter)) {
+        plan = lay_out(request, sorter, 1);
+    }
+    return plan;
 }
 
 gs_plan gs_sort_by_key_plan(const gs_sort_by_key_request *request, size_t budget_bytes) {
@@ -79,21 +87,21 @@ static gs_status sort_keys(const by_key_job *job, gs_pipeline *pipeline) {
     gs_ticket ticket = 0;
     GS_TRY(gs_pipeline_upload(pipeline, keys, buffers.input, 0, &ticket));
     GS_TRY(gs_pipeline_await(pipeline, ticket));
-    if (job->request->returns_keys) {
-        GS_TRY(gs_cuda(cudaMemcpyAsync(buffers.output, buffers.input, gs_view_bytes(keys),
-                                       cudaMemcpyDeviceToDevice, stream),
-                       "copy the keys"));
-    }
 
+    const bool gathers_keys = job->request->returns_keys && !gs_sorter_offers_keys(&plan->sorter);
     gs_sort_task task = gs_sorter_task(&plan->sorter, 1, keys->shape[0]);
-    task.keys = task.spare = buffers.output;
+    task.keys = buffers.input;
+    task.spare = buffers.output;
     task.result = job->workspace + plan->order_offset;
+    task.sorted_keys = job->request->returns_keys && !gathers_keys ? buffers.output : NULL;
     task.scratch = job->workspace + plan->scratch_offset;
     GS_TRY(gs_sorter_launch(&plan->sorter, &task, stream));
-    if (!job->request->returns_keys) {
-        return GS_OK;
+    if (gathers_keys) {
+        return gather_and_download(job, pipeline, buffers, &job->results[0], &ticket);
     }
-    return gather_and_download(job, pipeline, buffers, &job->results[0], &ticket);
+    return task.sorted_keys ? gs_pipeline_download(pipeline, &job->results[0], task.sorted_keys,
+                                                   keys->element_bytes, &ticket)
+                            : GS_OK;
 }
 
 static gs_view value_array(const void *context, size_t item) {

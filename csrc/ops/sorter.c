@@ -3,7 +3,10 @@
 #include "csrc/runtime/base.h"
 #include "kernels/sort/counting.h"
 #include "kernels/sort/enumeration.h"
+#include "kernels/sort/merge.h"
 #include "kernels/sort/network.h"
+#include "kernels/sort/partition/launch.h"
+#include "kernels/sort/radix.h"
 
 // The radix sort launches its kernels anew for each row, and the merge sort once for all of them.
 #define MANY_ROWS_FACTOR 8
@@ -21,6 +24,10 @@ const gs_sort_tuning gs_default_sort_tuning = {
     .network_max_length = SIZE_MAX,
     // For 16-bit keys. A shorter row does not repay clearing and summing 65,536 counts.
     .counting_min_length = (size_t)1 << 16,
+    // A block would be less than half full with a shorter row.
+    .partition_min_length = 4097,
+    // In all rows together. Fewer take the merge sort less time than one round of partitioning.
+    .partition_min_keys = (size_t)1 << 14,
     // The radix sort takes a dozen launches, which a shorter row does not repay.
     .radix_min_length = (size_t)1 << 18,
     // The first length with an index that does not fit in 32 bits.
@@ -52,6 +59,8 @@ static const struct {
     [GS_NETWORK_SORT] = {"network sort", false, no_scratch, gs_launch_network_sort},
     [GS_COUNTING_SORT] = {"counting sort", false, gs_counting_scratch_bytes,
                           gs_launch_counting_sort},
+    [GS_PARTITION_SORT] = {"partition sort", true, gs_partition_scratch_bytes,
+                           gs_launch_partition_sort},
     [GS_MERGE_SORT] = {"merge sort", true, gs_merge_scratch_bytes, gs_launch_merge_sort},
     [GS_RADIX_SORT] = {"radix sort", true, gs_radix_scratch_bytes, gs_launch_radix_sort},
 };
@@ -89,6 +98,24 @@ static bool suits_network(const gs_sort_tuning *tuning, const gs_sort_task *task
            !merge_beats_network(task);
 }
 
+static bool has_wide_positions(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    return task->index_bytes > 0 && task->row_length >= tuning->wide_index_min_length;
+}
+
+static bool suits_partition(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    const size_t min_key_bytes = has_wide_positions(tuning, task) ? 8 : 4;
+    return task->codec.kind != GS_KEY_COMPLEX && task->codec.key_bytes >= min_key_bytes &&
+           task->row_length >= tuning->partition_min_length &&
+           task->row_count * task->row_length >= tuning->partition_min_keys;
+}
+
+static bool suits_radix(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+    const size_t factor = task->row_count > 1 ? MANY_ROWS_FACTOR : 1;
+    return task->codec.key_bytes <= 2 && task->index_bytes > 0 &&
+           !has_wide_positions(tuning, task) &&
+           task->row_length >= tuning->radix_min_length * factor;
+}
+
 static gs_sort_algorithm choose_algorithm(const gs_sort_tuning *tuning, const gs_sorter *sorter,
                                           size_t row_count, size_t row_length) {
     const gs_sort_task task = gs_sorter_task(sorter, row_count, row_length);
@@ -101,11 +128,10 @@ static gs_sort_algorithm choose_algorithm(const gs_sort_tuning *tuning, const gs
     if (suits_network(tuning, &task)) {
         return GS_NETWORK_SORT;
     }
-    const bool needs_merge =
-        sorter->codec.kind == GS_KEY_COMPLEX || sorter->is_stable ||
-        (sorter->index_bytes > 0 && row_length >= tuning->wide_index_min_length);
-    const size_t min_length = tuning->radix_min_length * (row_count > 1 ? MANY_ROWS_FACTOR : 1);
-    return !needs_merge && row_length >= min_length ? GS_RADIX_SORT : GS_MERGE_SORT;
+    if (suits_partition(tuning, &task)) {
+        return GS_PARTITION_SORT;
+    }
+    return suits_radix(tuning, &task) ? GS_RADIX_SORT : GS_MERGE_SORT;
 }
 
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
@@ -129,7 +155,24 @@ const char *gs_sorter_name(const gs_sorter *sorter) {
 }
 
 bool gs_sorter_needs_spare(const gs_sorter *sorter) {
-    return algorithms[sorter->algorithm].needs_spare;
+    // A partition sort that has indices keeps its wider words in the scratch.
+    return algorithms[sorter->algorithm].needs_spare && !gs_sorter_offers_keys(sorter);
+}
+
+bool gs_sorter_rereads_keys(const gs_sorter *sorter) {
+    return sorter->algorithm == GS_PARTITION_SORT && sorter->is_stable;
+}
+
+bool gs_sorter_offers_keys(const gs_sorter *sorter) {
+    return sorter->algorithm == GS_PARTITION_SORT && sorter->index_bytes > 0;
+}
+
+bool gs_sorter_economize(gs_sorter *sorter) {
+    const bool changes = gs_sorter_rereads_keys(sorter) || gs_sorter_offers_keys(sorter);
+    if (changes) {
+        sorter->algorithm = GS_MERGE_SORT;
+    }
+    return changes;
 }
 
 gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length) {

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "csrc/runtime/status.h"
-#include "kernels/sort/launch.h"
+#include "kernels/sort/task.h"
 
 // Tests lower these, to reach every path with small arrays.
 typedef struct {
     size_t enumeration_max_keys;
     size_t network_max_length;
     size_t counting_min_length;
+    size_t partition_min_length;
+    size_t partition_min_keys;
     size_t radix_min_length;
     size_t wide_index_min_length;
     size_t split_min_bytes;
@@ -32,6 +34,7 @@ typedef enum {
     GS_ENUMERATION_SORT,
     GS_NETWORK_SORT,
     GS_COUNTING_SORT,
+    GS_PARTITION_SORT,
     GS_MERGE_SORT,
     GS_RADIX_SORT,
 } gs_sort_algorithm;
@@ -51,6 +54,16 @@ const char *gs_sorter_name(const gs_sorter *sorter);
 
 // If not, a task's `spare` may be NULL.
 bool gs_sorter_needs_spare(const gs_sorter *sorter);
+
+// If so, a task's `spare` may not be its `keys`.
+bool gs_sorter_rereads_keys(const gs_sorter *sorter);
+
+// If so, a task for the indices of one row may ask for `sorted_keys` too.
+bool gs_sorter_offers_keys(const gs_sorter *sorter);
+
+// Changes to a slower sort that never rereads keys and whose indices take less memory, if there is
+// one. Returns whether it did.
+bool gs_sorter_economize(gs_sorter *sorter);
 
 // A task without its buffers.
 gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length);

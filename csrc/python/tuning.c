@@ -14,6 +14,8 @@ static const struct {
     FIELD(enumeration_max_keys),
     FIELD(network_max_length),
     FIELD(counting_min_length),
+    FIELD(partition_min_length),
+    FIELD(partition_min_keys),
     FIELD(radix_min_length),
     FIELD(wide_index_min_length),
     FIELD(split_min_bytes),

@@ -186,7 +186,7 @@ def measure(
         trial = _Trial(case, workshop)
         ours = _by_the_clock(getattr(_sorting, case.function), *trial.inputs)
         results.rows.append(trial.measure("gpusort", ours, trial.expected))
-        if case.function == "sort" and case.row_length == case.size < 1 << 32:
+        if case.function == "sort" and case.row_length == case.size:
             cub = _with_cub(trial.inputs[0], gpu)
             results.rows.append(trial.measure("cub", cub, trial.expected_of_cub()))
     except (MemoryError, _native.AllocationError) as error:

@@ -9,7 +9,6 @@
 namespace gs {
 namespace {
 
-constexpr unsigned warp_lanes = 32;
 constexpr unsigned parcel_threads = GS_PARCEL_GROUPS * warp_lanes;
 constexpr unsigned word_bytes = sizeof(uint64_t);
 constexpr unsigned vector_words = GS_VECTOR_BYTES / word_bytes;

@@ -92,6 +92,12 @@ GS_INLINE uint64_t gs_rank(const gs_codec *codec, uint64_t bits, size_t bytes) {
     return magnitude > codec->infinity ? gs_all_bits(bytes) : code;
 }
 
+// Any other rank is the code of its key.
+GS_INLINE bool gs_is_shared_rank(const gs_codec *codec, uint64_t rank, size_t bytes) {
+    return gs_codec_has_ties(codec) &&
+           (rank == gs_all_bits(bytes) || rank == gs_encode(codec, 0, bytes));
+}
+
 typedef struct {
     uint64_t high;
     uint64_t low;

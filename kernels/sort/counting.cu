@@ -13,7 +13,6 @@ namespace {
 
 using Count = unsigned long long; // The 64-bit type that atomicAdd takes.
 
-constexpr unsigned warp_threads = 32;
 // Enough loads in flight to reach the memory's bandwidth with one block on a multiprocessor.
 constexpr unsigned vectors_in_flight = 4;
 constexpr unsigned write_threads = 256;
@@ -43,7 +42,7 @@ struct RowShare {
         const size_t head_bytes = -reinterpret_cast<uintptr_t>(row) % sizeof(Vector<Key>);
         head_length = lesser(head_bytes / sizeof(Key), length);
         const size_t vectors = (length - head_length) / Vector<Key>::length;
-        const size_t share = ceil_div(vectors, size_t{gridDim.y} * warp_threads) * warp_threads;
+        const size_t share = ceil_div(vectors, size_t{gridDim.y} * warp_lanes) * warp_lanes;
         tail_start = head_length + vectors * Vector<Key>::length;
         first_vector = blockIdx.y * share;
         end_vector = lesser(first_vector + share, vectors);
@@ -66,20 +65,20 @@ struct ByteTally {
     using Key = uint8_t;
     static constexpr unsigned threads = 256;
     static constexpr unsigned slice_count = 1;
-    static constexpr unsigned counter_count = code_count<Key> * warp_threads;
+    static constexpr unsigned counter_count = code_count<Key> * warp_lanes;
 
     uint32_t *counters;
 
     __device__ void add(unsigned key) const {
-        atomicAdd(&counters[key * warp_threads + threadIdx.x % warp_threads], 1);
+        atomicAdd(&counters[key * warp_lanes + threadIdx.x % warp_lanes], 1);
     }
 
     __device__ void finish() const {}
 
     __device__ uint32_t total(unsigned key) const {
         uint32_t sum = 0;
-        for (unsigned lane = 0; lane < warp_threads; lane++) {
-            sum += counters[key * warp_threads + (lane + key) % warp_threads];
+        for (unsigned lane = 0; lane < warp_lanes; lane++) {
+            sum += counters[key * warp_lanes + (lane + key) % warp_lanes];
         }
         return sum;
     }

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "kernels/sort/merge_slice.h"
+#include "kernels/sort/merge.h"
 
 namespace gs {
 namespace {

@@ -5,7 +5,8 @@
 #include <type_traits>
 
 #include "kernels/common.cuh"
-#include "kernels/sort/launch.h"
+#include "kernels/sort/merge.h"
+#include "kernels/sort/merge_path.cuh"
 
 namespace gs {
 
@@ -32,30 +33,6 @@ __device__ Rank<Word> rank_of(const gs_codec &codec, Word key) {
     }
     return static_cast<Rank<Word>>(
         gs_rank(&codec, static_cast<uint64_t>(key), lesser(sizeof(Word), size_t{8})));
-}
-
-// Two sorted runs side by side: [begin, middle) and [middle, end).
-template <typename Index>
-struct RunPair {
-    Index begin, middle, end;
-};
-
-// Where the left run stands once the merge has filled everything before `position`. Ties go to the
-// left run, which makes the merge stable.
-template <typename Index, typename RankAt>
-__host__ __device__ Index merge_path(RunPair<Index> runs, Index position, RankAt rank_at) {
-    const Index merged = position - runs.begin;
-    Index low = position - lesser(merged, runs.end - runs.middle);
-    Index high = lesser(position, runs.middle);
-    while (low < high) {
-        const Index left = low + (high - low) / 2;
-        if (rank_at(left) <= rank_at(runs.middle + (position - left) - 1)) {
-            low = left + 1;
-        } else {
-            high = left;
-        }
-    }
-    return low;
 }
 
 template <typename R>

@@ -72,7 +72,7 @@ struct Format {
     static constexpr __host__ __device__ unsigned shared_bytes_per_warp(size_t strip_length) {
         const size_t staged_bytes = (strip_length + 1) * sizeof(Word);
         const size_t item_bytes = strip_length * sizeof(Item);
-        return warp_threads *
+        return warp_lanes *
                static_cast<unsigned>(staged_bytes > item_bytes ? staged_bytes : item_bytes);
     }
 };
@@ -107,8 +107,8 @@ struct Tile {
     }
 
     __device__ Slot slot(unsigned step) const {
-        const unsigned first_thread = threadIdx.x / warp_threads * warp_threads;
-        const unsigned in_warp = step * warp_threads + threadIdx.x % warp_threads;
+        const unsigned first_thread = threadIdx.x / warp_lanes * warp_lanes;
+        const unsigned in_warp = step * warp_lanes + threadIdx.x % warp_lanes;
         const unsigned owning_lane = in_warp / strip_length;
         const unsigned row = (first_thread + owning_lane) >> rows.log_threads_per_row;
         const unsigned padded_length = unsigned{strip_length} << rows.log_threads_per_row;
@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(max_block_threads)
     extern __shared__ uint64_t shared[];
     const WarpRooms<Item> rooms{reinterpret_cast<char *>(shared),
                                 Format::shared_bytes_per_warp(strip_length)};
-    const unsigned lane = threadIdx.x % warp_threads;
+    const unsigned lane = threadIdx.x % warp_lanes;
     Word *staged = reinterpret_cast<Word *>(rooms.strip_of(threadIdx.x - lane));
     Word *strip = staged + size_t{lane} * (strip_length + 1);
     const unsigned threads_per_row = 1U << rows.log_threads_per_row;
@@ -245,7 +245,7 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
     const auto blocks =
         static_cast<unsigned>(ceil_div(rows.count * threads_per_row, size_t{threads}));
     const unsigned shared_bytes =
-        threads / warp_threads * Format::shared_bytes_per_warp(strip_length);
+        threads / warp_lanes * Format::shared_bytes_per_warp(strip_length);
     sort_short_rows<Format, strip_length><<<blocks, threads, shared_bytes, stream>>>(task, rows);
     return cudaGetLastError();
 }

@@ -5,13 +5,10 @@
 // unrolled, so one kernel serves any number of threads.
 #pragma once
 
-#include "kernels/common.cuh"
+#include "kernels/block.cuh"
+#include "kernels/sort/strip.cuh"
 
 namespace gs {
-
-constexpr unsigned warp_threads = 32;
-constexpr unsigned all_lanes = 0xFFFFFFFF;
-constexpr int max_strip_length = 32;
 
 // A 64-bit rank and a position, in three registers.
 struct WideItem {
@@ -35,11 +32,6 @@ struct WideItem {
     }
 };
 
-template <typename Item>
-__device__ Item shuffle_xor(Item item, unsigned mask) {
-    return __shfl_xor_sync(all_lanes, item, static_cast<int>(mask));
-}
-
 __device__ inline WideItem shuffle_xor(WideItem item, unsigned mask) {
     return {shuffle_xor(item.position, mask), shuffle_xor(item.low, mask),
             shuffle_xor(item.high, mask)};
@@ -53,47 +45,6 @@ __device__ Item keep(bool wants_greater, Item mine, Item other) {
 
 __device__ inline uint32_t keep(bool wants_greater, uint32_t mine, uint32_t other) {
     return wants_greater ? max(mine, other) : min(mine, other);
-}
-
-template <typename Item>
-__device__ void order(Item &low, Item &high) {
-    const Item least = high < low ? high : low;
-    // Given a second selection, the compiler would repeat the comparison.
-    high = high ^ low ^ least;
-    low = least;
-}
-
-__device__ inline void order(uint32_t &low, uint32_t &high) {
-    const uint32_t least = min(low, high);
-    high = max(low, high);
-    low = least;
-}
-
-// Batcher's odd-even merge of the two sorted halves of a power of two of items, `stride` apart.
-// Those from `end` on are taken to be infinite, so their comparators drop out.
-template <int first, int span, int stride, int end, typename Item>
-__device__ __forceinline__ void merge_odd_even(Item *items) {
-    if constexpr (2 * stride < span) {
-        merge_odd_even<first, span, 2 * stride, end>(items);
-        merge_odd_even<first + stride, span, 2 * stride, end>(items);
-#pragma unroll
-        for (int i = first + stride; i + stride < lesser(first + span, end); i += 2 * stride) {
-            order(items[i], items[i + stride]);
-        }
-    } else if constexpr (first + stride < end) {
-        order(items[first], items[first + stride]);
-    }
-}
-
-template <int count, int first = 0, int span = max_strip_length, typename Item>
-__device__ __forceinline__ void sort_strip(Item *items) {
-    if constexpr (span > 1 && first < count) {
-        sort_strip<count, first, span / 2>(items);
-        if constexpr (first + span / 2 < count) {
-            sort_strip<count, first + span / 2, span / 2>(items);
-            merge_odd_even<first, span, 1, count>(items);
-        }
-    }
 }
 
 template <int count, typename Item>
@@ -118,8 +69,8 @@ struct WarpRooms {
 
     // Item k of the thread's strip is k warps' widths further on.
     __device__ Item *strip_of(unsigned thread) const {
-        return reinterpret_cast<Item *>(first + size_t{thread / warp_threads} * bytes_per_warp) +
-               thread % warp_threads;
+        return reinterpret_cast<Item *>(first + size_t{thread / warp_lanes} * bytes_per_warp) +
+               thread % warp_lanes;
     }
 };
 
@@ -130,7 +81,7 @@ __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned di
                                                WarpRooms<Item> rooms) {
     const unsigned mask = is_mirrored ? 2 * distance - 1 : distance;
     const bool is_upper = (threadIdx.x & distance) != 0;
-    if (distance < warp_threads) {
+    if (distance < warp_lanes) {
 #pragma unroll
         for (int k = 0; k < count / 2; k++) {
             Item &front = items[k];
@@ -146,13 +97,12 @@ __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned di
     const Item *theirs = rooms.strip_of(threadIdx.x ^ mask);
 #pragma unroll
     for (size_t k = 0; k < count; k++) {
-        mine[k * warp_threads] = items[k];
+        mine[k * warp_lanes] = items[k];
     }
     __syncthreads();
 #pragma unroll
     for (size_t k = 0; k < count; k++) {
-        items[k] =
-            keep(is_upper, items[k], theirs[(is_mirrored ? count - 1 - k : k) * warp_threads]);
+        items[k] = keep(is_upper, items[k], theirs[(is_mirrored ? count - 1 - k : k) * warp_lanes]);
     }
     __syncthreads();
 }

@@ -1,6 +1,6 @@
-// CUB's radix sort on unsigned words, between passes of the key codec. CUB's own treatment of
+// CUB's radix sort on unsigned words, after a pass of the key codec. CUB's own treatment of
 // floats is of no use here: it puts NaNs with the sign bit set first.
-#include "kernels/sort/launch.h"
+#include "kernels/sort/radix.h"
 
 #include <cub/device/device_radix_sort.cuh>
 
@@ -8,13 +8,13 @@
 
 namespace {
 
-template <typename Word, uint64_t (*convert)(const gs_codec *, uint64_t, size_t)>
-struct Convert {
+template <typename Word>
+struct Rank {
     const Word *from;
     gs_codec codec;
 
     __device__ Word operator()(size_t i) const {
-        return static_cast<Word>(convert(&codec, from[i], sizeof(Word)));
+        return static_cast<Word>(gs_rank(&codec, from[i], sizeof(Word)));
     }
 };
 
@@ -33,20 +33,6 @@ struct Widen {
 };
 
 template <typename Word>
-cudaError_t sort_row(const gs_sort_task &task, const Word *keys, Word *spare, Word *result,
-                     cudaStream_t stream) {
-    const size_t count = task.row_length;
-    size_t cub_bytes = gs_cub_scratch_bytes(&task);
-    cub::DoubleBuffer<Word> codes(spare, result);
-
-    GS_CUDA_TRY(gs::transform(spare, count, Convert<Word, gs_encode>{keys, task.codec}, stream));
-    GS_CUDA_TRY(cub::DeviceRadixSort::SortKeys(task.scratch, cub_bytes, codes, count, 0,
-                                               8 * sizeof(Word), stream));
-    return gs::transform(result, count, Convert<Word, gs_decode>{codes.Current(), task.codec},
-                         stream);
-}
-
-template <typename Word>
 cudaError_t argsort_row(const gs_sort_task &task, const Word *keys, Word *spare, void *result,
                         cudaStream_t stream) {
     const size_t count = task.row_length;
@@ -59,7 +45,7 @@ cudaError_t argsort_row(const gs_sort_task &task, const Word *keys, Word *spare,
     cub::DoubleBuffer<uint32_t> order(
         task.index_bytes == 8 ? indices + count : static_cast<uint32_t *>(result), indices);
 
-    GS_CUDA_TRY(gs::transform(spare, count, Convert<Word, gs_rank>{keys, task.codec}, stream));
+    GS_CUDA_TRY(gs::transform(spare, count, Rank<Word>{keys, task.codec}, stream));
     GS_CUDA_TRY(gs::transform(order.Current(), count, Position{}, stream));
     GS_CUDA_TRY(cub::DeviceRadixSort::SortPairs(scratch + offsets.end_offset, cub_bytes, ranks,
                                                 order, count, 0, 8 * sizeof(Word), stream));
@@ -80,11 +66,8 @@ cudaError_t sort_rows(const gs_sort_task &task, cudaStream_t stream) {
         const size_t first = row * task.row_length;
         const Word *keys = static_cast<const Word *>(task.keys) + first;
         Word *spare = static_cast<Word *>(task.spare) + first;
-        GS_CUDA_TRY(
-            task.index_bytes > 0
-                ? argsort_row(task, keys, spare,
-                              static_cast<char *>(task.result) + first * task.index_bytes, stream)
-                : sort_row(task, keys, spare, static_cast<Word *>(task.result) + first, stream));
+        char *result = static_cast<char *>(task.result) + first * task.index_bytes;
+        GS_CUDA_TRY(argsort_row(task, keys, spare, result, stream));
     }
     return cudaSuccess;
 }
@@ -92,6 +75,6 @@ cudaError_t sort_rows(const gs_sort_task &task, cudaStream_t stream) {
 } // namespace
 
 cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {
-    return gs::with_word<8>(task->codec.key_bytes,
-                            [&](auto word) { return sort_rows<decltype(word)>(*task, stream); });
+    return task->codec.key_bytes == 1 ? sort_rows<uint8_t>(*task, stream)
+                                      : sort_rows<uint16_t>(*task, stream);
 }

@@ -17,9 +17,24 @@ typedef struct {
     const void *keys;   // Aligned to one key, as the next two are to one element.
     void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
     void *result;       // Apart from both.
+    void *sorted_keys;  // For an argsort of one row, if the launcher offers it; else NULL.
     void *scratch;      // Aligned to 256 bytes.
 } gs_sort_task;
 
 GS_INLINE size_t gs_scratch_aligned(size_t bytes) {
     return (bytes + 255) / 256 * 256;
+}
+
+// The scratch of a radix or merge argsort opens with a second array of keys and a second array of
+// indices.
+typedef struct {
+    size_t indices_offset;
+    size_t end_offset;
+} gs_spare_arrays;
+
+GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_task *task, size_t count) {
+    const size_t key_bytes = task->index_bytes > 0 ? count * task->codec.key_bytes : 0;
+    gs_spare_arrays spare = {gs_scratch_aligned(key_bytes), 0};
+    spare.end_offset = spare.indices_offset + gs_scratch_aligned(count * task->index_bytes);
+    return spare;
 }

@@ -7,8 +7,10 @@
 #include "kernels/move/launch.h"
 #include "kernels/sort/counting.h"
 #include "kernels/sort/enumeration.h"
-#include "kernels/sort/launch.h"
+#include "kernels/sort/merge.h"
 #include "kernels/sort/network.h"
+#include "kernels/sort/partition/launch.h"
+#include "kernels/sort/radix.h"
 
 #define SPOILED 0xA5
 
@@ -16,7 +18,6 @@ typedef struct {
     gs_sort_task task;
     size_t scratch_bytes;
     bool compares_codes;
-    size_t head_length; // Not 0 for a merge, whose runs must already be sorted.
 } sort_launch;
 
 typedef struct {
@@ -68,9 +69,6 @@ static void run_sort(const void *argument) {
         const char *row = (const char *)task->keys + r * task->row_length * key_bytes;
         for (size_t i = 0; i < task->row_length; i++) {
             entries[i] = entry_for(launch, row, i);
-            standin_require(launch->head_length == 0 || i == 0 || i == launch->head_length ||
-                                compare_entries(&entries[i - 1], &entries[i]) < 0,
-                            "a merge of runs that are not sorted");
         }
         qsort(entries, task->row_length, sizeof *entries, compare_entries);
         for (size_t i = 0; i < task->row_length; i++) {
@@ -79,6 +77,10 @@ static void run_sort(const void *argument) {
             memcpy(result, task->index_bytes ? (const char *)position : row + *position * key_bytes,
                    bytes);
             result += bytes;
+            if (task->sorted_keys) {
+                memcpy((char *)task->sorted_keys + i * key_bytes, row + *position * key_bytes,
+                       key_bytes);
+            }
         }
     }
     free(entries);
@@ -109,7 +111,7 @@ static gs_sort_task without_spare(gs_sort_task task) {
 
 cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream) {
     standin_require(task->codec.kind != GS_KEY_COMPLEX, "not a task for the enumeration sort");
-    return enqueue_sort((sort_launch){without_spare(*task), 0, false, 0}, stream);
+    return enqueue_sort((sort_launch){without_spare(*task), 0, false}, stream);
 }
 
 cudaError_t gs_launch_network_sort(const gs_sort_task *task, cudaStream_t stream) {
@@ -117,30 +119,37 @@ cudaError_t gs_launch_network_sort(const gs_sort_task *task, cudaStream_t stream
                         task->row_length <= gs_network_max_length(task),
                     "not a task for the network sort");
     const bool compares_codes = !task->index_bytes && !task->is_stable;
-    return enqueue_sort((sort_launch){without_spare(*task), 0, compares_codes, 0}, stream);
+    return enqueue_sort((sort_launch){without_spare(*task), 0, compares_codes}, stream);
 }
 
 cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
     standin_require(task->codec.key_bytes <= 2 && !task->index_bytes && !task->is_stable,
                     "not a task for the counting sort");
-    return enqueue_sort(
-        (sort_launch){without_spare(*task), gs_counting_scratch_bytes(task), true, 0}, stream);
+    return enqueue_sort((sort_launch){without_spare(*task), gs_counting_scratch_bytes(task), true},
+                        stream);
+}
+
+cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream) {
+    standin_require(task->codec.kind != GS_KEY_COMPLEX && task->codec.key_bytes >= 4 &&
+                        (task->index_bytes || task->spare) &&
+                        !(task->is_stable && task->spare == task->keys),
+                    "not a task for the partition sort");
+    const bool compares_codes = !task->index_bytes && !task->is_stable;
+    return enqueue_sort((sort_launch){task->index_bytes ? without_spare(*task) : *task,
+                                      gs_partition_scratch_bytes(task), compares_codes},
+                        stream);
 }
 
 cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {
-    standin_require(task->codec.kind != GS_KEY_COMPLEX && !task->is_stable && task->spare,
+    standin_require(task->codec.key_bytes <= 2 && task->index_bytes && task->spare &&
+                        !task->sorted_keys,
                     "not a task for the radix sort");
-    return enqueue_sort((sort_launch){*task, gs_radix_scratch_bytes(task), !task->index_bytes, 0},
-                        stream);
+    return enqueue_sort((sort_launch){*task, gs_radix_scratch_bytes(task), false}, stream);
 }
 
 cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) {
-    return gs_launch_merge(task, 0, stream);
-}
-
-cudaError_t gs_launch_merge(const gs_sort_task *task, size_t head_length, cudaStream_t stream) {
-    return enqueue_sort((sort_launch){*task, gs_merge_scratch_bytes(task), false, head_length},
-                        stream);
+    standin_require(task->spare && !task->sorted_keys, "not a task for the merge sort");
+    return enqueue_sort((sort_launch){*task, gs_merge_scratch_bytes(task), false}, stream);
 }
 
 typedef struct {

@@ -6,7 +6,7 @@
 
 #include "csrc/runtime/base.h"
 #include "kernels/pack/parcel.h"
-#include "kernels/sort/merge_slice.h"
+#include "kernels/sort/merge.h"
 #include "tests/standin/standin.h"
 
 #define SPOILED 0xA5

@@ -1,7 +1,7 @@
 // The stand-in's CUB, which is its own merge sort of unsigned words.
 #include "kernels/sort/yardstick.h"
 
-#include "kernels/sort/launch.h"
+#include "kernels/sort/merge.h"
 
 cudaError_t gs_launch_plain_cub_sort(void *to, const void *from, size_t count, size_t word_bytes,
                                      void *scratch, size_t *scratch_bytes, cudaStream_t stream) {

@@ -1,0 +1,109 @@
+// Scans and reductions over a warp, and over a block whose size is chosen at run time.
+#pragma once
+
+#include "kernels/common.cuh"
+
+namespace gs {
+
+// Read afresh each time. Otherwise the compiler hoists every address that depends on it out of a
+// persistent kernel's loops, and spills them all.
+__device__ inline int thread_index() {
+    int index = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    __builtin_assume(index >= 0 && index < 1024);
+    return index;
+}
+
+__device__ inline int thread_count() {
+    return static_cast<int>(blockDim.x);
+}
+
+__device__ inline int lane_index() {
+    return thread_index() % warp_lanes;
+}
+
+__device__ inline int warp_index() {
+    return thread_index() / warp_lanes;
+}
+
+template <typename T>
+__device__ T warp_inclusive_sum(T value) {
+    const int lane = lane_index();
+#pragma unroll
+    for (int distance = 1; distance < warp_lanes; distance *= 2) {
+        const T before = __shfl_up_sync(all_lanes, value, distance);
+        value += lane >= distance ? before : 0;
+    }
+    return value;
+}
+
+template <typename Word>
+struct Range {
+    Word low, high;
+};
+
+template <typename Word>
+__device__ Word shuffle_xor(Word word, unsigned mask) {
+    if constexpr (sizeof(Word) <= 8) {
+        return __shfl_xor_sync(all_lanes, word, static_cast<int>(mask));
+    } else {
+        return Word{shuffle_xor(static_cast<uint64_t>(word >> 64), mask)} << 64 |
+               shuffle_xor(static_cast<uint64_t>(word), mask);
+    }
+}
+
+// The sum over each aligned group of `lanes`, in all of them.
+template <int lanes = warp_lanes, typename T>
+__device__ T warp_sum(T value) {
+#pragma unroll
+    for (int mask = 1; mask < lanes; mask *= 2) {
+        value += shuffle_xor(value, mask);
+    }
+    return value;
+}
+
+// The lanes that want to write their values side by side, in order. Returns how many did.
+template <typename T>
+__device__ int warp_append(T *to, T value, bool is_wanted) {
+    const unsigned wanted = __ballot_sync(all_lanes, is_wanted);
+    if (is_wanted) {
+        to[__popc(wanted & ((1U << threadIdx.x % warp_lanes) - 1))] = value;
+    }
+    return __popc(wanted);
+}
+
+template <typename Word>
+__device__ Range<Word> warp_range(Range<Word> range) {
+#pragma unroll 1
+    for (int lanes = 1; lanes < warp_lanes; lanes *= 2) {
+        range = {lesser(range.low, shuffle_xor(range.low, lanes)),
+                 greater(range.high, shuffle_xor(range.high, lanes))};
+    }
+    return range;
+}
+
+// The next two have one barrier each. Another must come before `per_warp` is used again.
+
+template <typename Word>
+__device__ Range<Word> block_range(Range<Word> range, Range<Word> *per_warp) {
+    range = warp_range(range);
+    if (lane_index() == 0) {
+        per_warp[warp_index()] = range;
+    }
+    __syncthreads();
+    return warp_range(per_warp[lane_index() * warp_lanes < thread_count() ? lane_index() : 0]);
+}
+
+template <typename T, int max_warps>
+__device__ T block_exclusive_sum(T value, T (&per_warp)[max_warps]) {
+    const T inclusive = warp_inclusive_sum(value);
+    const int thread = thread_index();
+    if (thread % warp_lanes == warp_lanes - 1) {
+        per_warp[thread / warp_lanes] = inclusive;
+    }
+    __syncthreads();
+    const T before = thread % max_warps < thread / warp_lanes ? per_warp[thread % max_warps] : 0;
+    return warp_sum<max_warps>(before) + inclusive - value;
+}
+
+} // namespace gs

@@ -1,0 +1,32 @@
+// The search that lets each thread take its own part of a merge.
+#pragma once
+
+#include "kernels/common.cuh"
+
+namespace gs {
+
+// Two sorted runs side by side: [begin, middle) and [middle, end).
+template <typename Index>
+struct RunPair {
+    Index begin, middle, end;
+};
+
+// Where the left run stands once the merge has filled everything before `position`. Ties go to the
+// left run, which makes the merge stable.
+template <typename Index, typename RankAt>
+__host__ __device__ Index merge_path(RunPair<Index> runs, Index position, RankAt rank_at) {
+    const Index merged = position - runs.begin;
+    Index low = position - lesser(merged, runs.end - runs.middle);
+    Index high = lesser(position, runs.middle);
+    while (low < high) {
+        const Index left = low + (high - low) / 2;
+        if (rank_at(left) <= rank_at(runs.middle + (position - left) - 1)) {
+            low = left + 1;
+        } else {
+            high = left;
+        }
+    }
+    return low;
+}
+
+} // namespace gs

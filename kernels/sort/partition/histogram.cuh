@@ -1,0 +1,78 @@
+// Counting sorts in shared memory.
+#pragma once
+
+#include "kernels/sort/partition/shared.cuh"
+
+namespace gs::partition {
+
+// A counter's offset in bytes, which saves a shift at each use.
+using Slot = uint32_t;
+
+__device__ inline Slot slot_of(uint32_t counter) {
+    return counter * sizeof(uint32_t);
+}
+
+// No more than 64 KiB of them.
+struct Counters {
+    uint32_t *counters;
+
+    __device__ uint32_t &at(Slot slot) const {
+        return *reinterpret_cast<uint32_t *>(reinterpret_cast<char *>(counters) + slot);
+    }
+
+    // Counts a word. The receipt names the counter, and how many were counted there before.
+    __device__ uint32_t add(Slot slot) const {
+        return (slot << 16) + atomicAdd(&at(slot), 1);
+    }
+
+    // Once the counts have been turned into starts: where in the tile a word goes.
+    __device__ uint32_t redeem(uint32_t receipt) const {
+        return at(receipt >> 16) + (receipt & 0xFFFF);
+    }
+};
+
+__device__ inline uint32_t sum_of(uint4 counts) {
+    return counts.x + counts.y + counts.z + counts.w;
+}
+
+__device__ inline uint4 starts_of(uint4 counts, uint32_t first) {
+    return {first, first + counts.x, first + counts.x + counts.y,
+            first + counts.x + counts.y + counts.z};
+}
+
+// Counters of which each thread looks after a run. The first `count` are in use.
+template <typename Word, int per_thread>
+struct Histogram : Counters {
+    int count;
+
+    __device__ void clear() const {
+        for_own_vectors([](uint4 &counts) { counts = {}; });
+    }
+
+    // Turns counts into starts, with a barrier before and after. They are read twice, since the
+    // tile leaves no registers to keep them in.
+    __device__ void scan() const {
+        __syncthreads();
+        uint32_t sum = 0;
+        for_own_vectors([&](uint4 counts) { sum += sum_of(counts); });
+        uint32_t start = block_exclusive_sum(sum, Shared<Word>::fixed().warp_sums);
+        for_own_vectors([&](uint4 &vector) {
+            const uint4 counts = vector;
+            vector = starts_of(counts, start);
+            start += sum_of(counts);
+        });
+        __syncthreads();
+    }
+
+  private:
+    template <typename Visit>
+    __device__ void for_own_vectors(Visit visit) const {
+        const int first = thread_index() * per_thread;
+        if (first < count) {
+            auto *vectors = reinterpret_cast<uint4 *>(counters + first);
+            unrolled<per_thread / 4>([&](int v) { visit(vectors[v]); });
+        }
+    }
+};
+
+} // namespace gs::partition

@@ -1,0 +1,157 @@
+// What the blocks of a partition sort share: the arrays, and the lists of work.
+#pragma once
+
+#include "kernels/sort/partition/launch.h"
+#include "kernels/sort/partition/ruler.cuh"
+#include "kernels/sort/partition/shape.cuh"
+
+namespace gs::partition {
+
+using Counter = unsigned long long; // As atomicAdd spells it.
+
+// Where some keys are. They keep their range of positions, and alternate between two buffers.
+enum class Place : uint8_t { front, back, input };
+
+// The input may be the back buffer itself.
+__device__ inline Place place_after(Place place) {
+    return place == Place::front ? Place::back : Place::front;
+}
+
+// How words are assigned to buckets. A leaf with `none` has to find its own range.
+enum class Method : uint8_t { none, ruler, table, tally };
+
+// Keys that belong at their positions, in some order, and are too many for one block.
+template <typename Word>
+struct Segment {
+    Ruler<Word> ruler; // A tally uses only its range.
+    size_t first;
+    size_t size;
+    uint32_t first_tile; // Counted through the whole list.
+    uint16_t bucket_count;
+    Place place;
+    Method method;
+    bool is_even; // As far as the counts of its neighbours can tell.
+};
+
+// As many neighbouring keys as a block can hold, or fewer, and all that it needs to know of them. A
+// *leaf* is a tile whose keys belong at its positions, in some order.
+template <typename Word>
+struct alignas(16) Tile {
+    Ruler<Word> ruler;
+    size_t first;
+    size_t segment_first;
+    uint16_t size;
+    uint16_t bucket_count;
+    Place place;
+    Method method;
+};
+
+template <typename Word>
+__device__ int tile_capacity() {
+    return thread_count() * words_per_thread<Word>;
+}
+
+enum class Order : uint8_t { unknown, ascending, descending };
+
+struct Control {
+    // The next round's work. Segments in the upper half and their tiles in the lower are claimed by
+    // one addition, which keeps the list in the order of its tiles.
+    Counter segments_and_tiles;
+    uint32_t leaf_count;
+    uint32_t leaf_tickets;
+    uint32_t tile_tickets;
+
+    // For a lone row.
+    uint32_t is_out_of_order;
+    Order sampled_order;
+    uint32_t cells[max_threads * cells_per_thread];
+};
+static_assert(sizeof(Control) <= GS_PARTITION_CONTROL_BYTES);
+
+struct Round {
+    uint32_t number;
+    uint32_t segment_count;
+    uint32_t tile_count;
+    uint32_t leaf_count;
+};
+
+// The sort itself sees only unsigned *words*: a key's code, or its rank above its index. Words of
+// the second kind all differ, so their one order is the stable one.
+template <typename KeyType, typename WordType>
+struct Job {
+    using Key = KeyType;
+    using Word = WordType;
+    static constexpr bool has_indices = sizeof(Word) > sizeof(Key);
+
+    gs_codec codec;
+    size_t row_count;
+    size_t row_length;
+    size_t index_bytes;
+    int index_shift;      // Closes the gap between rank and index, so that ties spread evenly.
+    int joined_leaf_size; // Small buckets are joined up to this size.
+    bool has_bulk_copies;
+
+    const Key *keys;
+    void *result;
+    Key *sorted_keys;
+    Word *buffers[2];
+    Control *control;
+    Segment<Word> *segment_lists[2];
+    Tile<Word> *leaves;
+    Tile<Word> *tiles;
+    Counter *counters;
+
+    __device__ Word word_of(Key key, size_t index) const {
+        if constexpr (has_indices) {
+            const Word rank = gs_rank(&codec, key, sizeof(Key));
+            return rank << 8 * sizeof(Key) | static_cast<Key>(index) << index_shift;
+        } else {
+            return static_cast<Word>(gs_encode(&codec, key, sizeof(Key)));
+        }
+    }
+
+    // Calls `write` with each array of results, and the function that turns a word into its
+    // element.
+    template <typename Write>
+    __device__ void with_result(Write write) const {
+        if constexpr (has_indices) {
+            const auto index_of = [this](Word word) {
+                return static_cast<Key>(word) >> index_shift;
+            };
+            if (index_bytes == 4) {
+                write(static_cast<uint32_t *>(result), index_of);
+            } else {
+                write(static_cast<uint64_t *>(result), index_of);
+            }
+            if (sorted_keys) {
+                write(sorted_keys, [this, index_of](Word word) {
+                    const auto rank = static_cast<Key>(word >> 8 * sizeof(Key));
+                    return gs_is_shared_rank(&codec, rank, sizeof(Key))
+                               ? keys[index_of(word)]
+                               : gs_decode(&codec, rank, sizeof(Key));
+                });
+            }
+        } else if (codec.kind == GS_KEY_UNSIGNED || codec.kind == GS_KEY_SIGNED) {
+            write(static_cast<Key *>(result),
+                  [this](Word word) { return word ^ static_cast<Word>(codec.flip_if_sign_clear); });
+        } else {
+            write(static_cast<Key *>(result),
+                  [this](Word word) { return gs_decode(&codec, word, sizeof(Key)); });
+        }
+    }
+
+    __device__ Word *buffer(Place place) const {
+        return place == Place::front ? buffers[0] : buffers[1];
+    }
+
+    __device__ Segment<Word> *segments(uint32_t round) const {
+        return round % 2 == 0 ? segment_lists[0] : segment_lists[1];
+    }
+
+    // A segment's counters: the bounds of its buckets, and then its cursors.
+    __device__ Counter *counters_at(size_t segment_first) const {
+        return counters + segment_first / GS_PARTITION_KEYS_PER_COUNTER;
+    }
+};
+
+} // namespace gs::partition

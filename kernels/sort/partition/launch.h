@@ -1,0 +1,60 @@
+// Partition sort: long rows of 4- or 8-byte keys that are not complex. docs/sorting.md explains it.
+#pragma once
+
+#include "kernels/sort/task.h"
+
+GS_BEGIN_C
+
+// The lists of work are sized from these bounds, which hold on every card.
+#define GS_PARTITION_MIN_TILE_KEYS 2304
+#define GS_PARTITION_MAX_BLOCKS 512
+#define GS_PARTITION_ENTRY_BYTES 80
+#define GS_PARTITION_CONTROL_BYTES (13 << 10)
+// A segment has one 8-byte counter for every so many of its positions.
+#define GS_PARTITION_KEYS_PER_COUNTER 32
+
+// Offsets into the scratch, which opens with the control block.
+typedef struct {
+    size_t segments[2];
+    size_t leaves;
+    size_t tiles;
+    size_t counters;
+    size_t words[2];
+    bool result_holds_words; // In place of the first of those arrays.
+    size_t end;
+} gs_partition_layout;
+
+GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_task *task) {
+    const size_t count = task->row_count * task->row_length;
+    // A segment is longer than a tile. Two neighbouring leaves together are longer than a tile, or
+    // than a block's part of all the keys.
+    const size_t max_segments = count / GS_PARTITION_MIN_TILE_KEYS + 1;
+    const size_t max_leaves =
+        3 * max_segments + (size_t)2 * GS_PARTITION_MAX_BLOCKS + task->row_count;
+    const size_t segment_bytes = gs_scratch_aligned(max_segments * GS_PARTITION_ENTRY_BYTES);
+    // An argsort's words are twice as wide as its keys. A sort of keys has `result` and `spare`.
+    const size_t word_bytes = task->index_bytes > 0 ? 2 * task->codec.key_bytes : 0;
+    const size_t array_bytes = gs_scratch_aligned(count * word_bytes);
+
+    gs_partition_layout at;
+    at.result_holds_words = word_bytes == task->index_bytes;
+    at.segments[0] = GS_PARTITION_CONTROL_BYTES;
+    at.segments[1] = at.segments[0] + segment_bytes;
+    at.leaves = at.segments[1] + segment_bytes;
+    at.tiles = at.leaves + gs_scratch_aligned(max_leaves * GS_PARTITION_ENTRY_BYTES);
+    at.counters = at.tiles + 2 * segment_bytes;
+    at.words[0] = at.counters + gs_scratch_aligned(count / GS_PARTITION_KEYS_PER_COUNTER * 8);
+    at.words[1] = at.words[0] + (at.result_holds_words ? 0 : array_bytes);
+    at.end = at.words[1] + array_bytes;
+    return at;
+}
+
+GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_task *task) {
+    return gs_partition_layout_for(task).end;
+}
+
+// An argsort needs no `spare` and offers `sorted_keys`; of 4-byte keys, it takes rows of up to
+// 2^32. For stable keys, `spare` must not be `keys`, which are read again at the end.
+cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream);
+
+GS_END_C

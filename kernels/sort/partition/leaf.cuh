@@ -1,0 +1,277 @@
+// A block sorts a leaf and writes its part of the result.
+//
+// Within a leaf, keys are usually spread almost evenly. One split into as many bins as there are
+// words then leaves each a few places from home, and small networks in registers do the rest. If
+// that turns out not to be enough, the same work is the first round of a merge sort.
+#pragma once
+
+#include "kernels/sort/merge_path.cuh"
+#include "kernels/sort/partition/histogram.cuh"
+#include "kernels/sort/partition/queue.cuh"
+#include "kernels/sort/partition/tile.cuh"
+#include "kernels/sort/strip.cuh"
+
+namespace gs::partition {
+
+// A leaf is sorted by whole warps, and each thread has a *strip* of neighbouring words.
+template <typename Word>
+__device__ int strip_count_for(int leaf_size) {
+    return ceil_div(leaf_size, Stripe<Word>::per_warp) * warp_lanes;
+}
+
+// The last counters are for the padding, one for each lane.
+template <typename Word>
+__device__ int bin_count_for(int leaf_size) {
+    return strip_count_for<Word>(leaf_size) * bins_per_thread<Word> - warp_lanes;
+}
+
+template <typename Word>
+__device__ Histogram<Word, bins_per_thread<Word>> bins_for(int strip_count) {
+    return {{Shared<Word>::template table<uint32_t>()}, strip_count * bins_per_thread<Word>};
+}
+
+template <typename Word>
+__device__ void prepare_leaves() {
+    bins_for<Word>(thread_count()).clear();
+}
+
+// Copy `count` words between registers and shared memory that is aligned to 16 bytes.
+
+template <int count, typename Word>
+__device__ void load_vectors(Word *to, const Word *from) {
+    unrolled<count / words_per_vector<Word>>([&](int v) {
+        const uint4 bits = reinterpret_cast<const uint4 *>(from)[v];
+        memcpy(to + v * words_per_vector<Word>, &bits, sizeof bits);
+    });
+}
+
+template <int count, typename Word>
+__device__ void store_vectors(Word *to, const Word *from) {
+    unrolled<count / words_per_vector<Word>>([&](int v) {
+        uint4 bits;
+        memcpy(&bits, from + v * words_per_vector<Word>, sizeof bits);
+        reinterpret_cast<uint4 *>(to)[v] = bits;
+    });
+}
+
+template <typename Word>
+__device__ Range<Word> range_of(Share<Word> &share) {
+    Range<Word> range{~Word{0}, 0};
+    share.set_padding(share.words, range.high);
+    share.for_each([&](int k) { range.high = greater(range.high, share.words[k]); });
+    share.set_padding(share.words, range.low);
+    share.for_each([&](int k) { range.low = lesser(range.low, share.words[k]); });
+    return block_range(range, Shared<Word>::fixed().warp_ranges);
+}
+
+// Puts the share in the arena, in the order of its bins, and clears those again.
+template <typename Word>
+__device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share<Word>::count],
+                       int strip_count) {
+    const auto bins = bins_for<Word>(strip_count);
+    auto &positions = bins_of_words;
+    share.for_each([&](int k) { positions[k] = bins.add(slot_of(bins_of_words[k])); });
+    bins.scan();
+    share.for_each([&](int k) { positions[k] = bins.redeem(positions[k]); });
+    share.for_each([&](int k) { Shared<Word>::arena()[positions[k]] = share.words[k]; });
+    __syncthreads();
+    bins.clear();
+}
+
+// Into bins of equal width, with the padding last.
+template <typename Word>
+__device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
+    const int bin_count = bin_count_for<Word>(leaf.size);
+    const Ruler<Word> ruler =
+        leaf.method == Method::none ? Ruler<Word>::over(range_of(share), bin_count) : leaf.ruler;
+    if (thread_index() == 0) {
+        Shared<Word>::fixed().leaf_ruler = ruler;
+    }
+    uint32_t bins[Share<Word>::count] = {};
+    share.set_padding(share.words, ~Word{0});
+    share.for_each([&](int k) { bins[k] = ruler.step_at(ruler.offset(share.words[k])); });
+    share.set_padding(bins, static_cast<uint32_t>(bin_count + lane_index()));
+    spread(share, bins, strip_count_for<Word>(leaf.size));
+}
+
+// A second attempt, from the arena: each of those bins is divided in proportion to its words.
+// Threads take their strips, since neighbouring lanes would otherwise queue for the same counters.
+template <typename Word>
+__device__ void spread_by_density(const Tile<Word> &leaf) {
+    const int strip_count = strip_count_for<Word>(leaf.size);
+    const uint32_t bin_count = bin_count_for<Word>(leaf.size);
+    const auto counts = bins_for<Word>(strip_count);
+    const Ruler<Word> ruler = Shared<Word>::fixed().leaf_ruler;
+    const int first = thread_index() * Share<Word>::count;
+    Share<Word> share{Stripe<Word>::of_tile(leaf.size), {}};
+    if (share.is_active()) {
+        load_vectors<Share<Word>::count>(share.words, Shared<Word>::arena() + first);
+    }
+    const auto place_of = [&](int k) { // A bin, with a fraction of 32 bits.
+        return uint64_t{ruler.offset(lesser(share.words[k], ruler.range.high))} * ruler.scale;
+    };
+    const auto is_real = [&](int k) { return first + k < leaf.size; };
+    share.for_each(
+        [&](int k) { atomicAdd(&counts.counters[is_real(k) ? place_of(k) >> 32 : bin_count], 1); });
+    counts.scan();
+
+    const uint32_t bins_per_word =
+        ((bin_count - 1) << 16) / greater<uint32_t>(leaf.size, bin_count);
+    uint32_t bins[Share<Word>::count] = {};
+    share.for_each([&](int k) {
+        const uint32_t *starts = counts.counters + (place_of(k) >> 32);
+        const uint32_t fraction = static_cast<uint32_t>(place_of(k)) >> 16;
+        const uint32_t likely_position = (starts[0] << 16) + (starts[1] - starts[0]) * fraction;
+        bins[k] = is_real(k) ? __umulhi(likely_position, bins_per_word) : bin_count + lane_index();
+    });
+    __syncthreads();
+    counts.clear();
+    __syncthreads();
+    spread(share, bins, strip_count);
+}
+
+// Each thread sorts its strip, and merges the end of it with the start of the next. The strips are
+// sorted afterwards in any case. Returns how many seams are not.
+template <typename Word>
+__device__ int sort_strips(const Tile<Word> &leaf) {
+    constexpr int length = words_per_thread<Word>;
+    constexpr int reach = seam_reach<Word>;
+    static_assert(2 * reach < length, "the words that are checked must lie in neither seam");
+    Word *own = Shared<Word>::arena() + thread_index() * length;
+    Word strip[length + reach] = {};
+    if (thread_index() < strip_count_for<Word>(leaf.size)) {
+        load_vectors<length>(strip, own);
+        if (!exchange_neighbours<length, neighbour_rounds<Word>>(strip)) {
+            sort_strip<length>(strip);
+        }
+        store_vectors<length - reach>(own, strip);
+    }
+    __syncthreads();
+
+    const int strip_count = strip_count_for<Word>(leaf.size);
+    bool is_beyond_reach = false;
+    Word *seam = strip + length - reach;
+    if (thread_index() + 1 < strip_count) {
+        load_vectors<reach>(seam + reach, own + length);
+        is_beyond_reach = seam[-1] > seam[reach] || seam[reach - 1] > own[length + reach];
+        if (!is_beyond_reach) {
+            merge_halves<2 * reach>(seam);
+            store_vectors<reach>(own + length, seam + reach);
+        }
+    }
+    if (thread_index() < strip_count) {
+        store_vectors<reach>(own + length - reach, seam);
+    }
+    return __syncthreads_count(is_beyond_reach);
+}
+
+// The part of the merge of `runs` that starts at `first`. It reads one word past a run, and ignores
+// it.
+template <typename Word, int length>
+__device__ void merge_strip(const Word *words, RunPair<int> runs, int first,
+                            Word (&merged)[length]) {
+    int left = merge_path(runs, first, [&](int i) { return words[i]; });
+    int right = runs.middle + (first - left);
+    Word left_word = words[left];
+    Word right_word = words[right];
+    unrolled<length>([&](int k) {
+        const bool takes_left =
+            right >= runs.end || (left < runs.middle && left_word <= right_word);
+        merged[k] = takes_left ? left_word : right_word;
+        const Word next = words[takes_left ? ++left : ++right];
+        left_word = takes_left ? next : left_word;
+        right_word = takes_left ? right_word : next;
+    });
+}
+
+// The bins are in order already, so only threads in a bin that straddles two runs have work.
+template <typename Word>
+__device__ void merge_strips(int strip_count) {
+    constexpr int length = words_per_thread<Word>;
+    Word *words = Shared<Word>::arena();
+    const int first = thread_index() * length;
+    for (int half = 1; half < strip_count; half *= 2) {
+        const int first_strip = thread_index() & -(2 * half);
+        const RunPair<int> runs{first_strip * length, (first_strip + half) * length,
+                                lesser(first_strip + 2 * half, strip_count) * length};
+        const bool has_work = first < runs.end && runs.middle < runs.end &&
+                              (first < runs.middle ? words[first + length - 1] > words[runs.middle]
+                                                   : words[first] < words[runs.middle - 1]);
+        Word merged[length] = {};
+        if (has_work) {
+            merge_strip(words, runs, first, merged);
+        }
+        if (__syncthreads_or(has_work)) {
+            if (has_work) {
+                store_vectors<length>(words + first, merged);
+            }
+            __syncthreads();
+        }
+    }
+}
+
+// One warp writes up to the first boundary, so that all other stores are of whole sectors.
+template <typename Job, typename Word>
+__device__ void write_leaf(const Job &job, const Tile<Word> &leaf) {
+    job.with_result([&](auto *result, auto convert) {
+        using Element = std::remove_pointer_t<decltype(result)>;
+        const Word *words = Shared<Word>::arena();
+        result += leaf.first;
+        const int head = elements_to_boundary(result, warp_lanes * sizeof(Element));
+        if (thread_index() < lesser<int>(head, leaf.size)) {
+            result[thread_index()] = static_cast<Element>(convert(words[thread_index()]));
+        }
+        const auto stripe = Stripe<Word>::of_tile(leaf.size - head);
+        const int first = head + stripe.first();
+        words += first;
+        result += first;
+        // In batches, since the next leaf has most of the registers.
+        constexpr int batch = ceil_div(Stripe<Word>::count, 3);
+        const int left = stripe.left_for_warp - lane_index();
+        if (stripe.is_active()) {
+            unrolled<3>([&](int b) {
+                Element elements[batch];
+                const auto exists = [&](int i) { return b * batch + i < Stripe<Word>::count; };
+                const auto offset_of = [&](int i) { return (b * batch + i) * warp_lanes; };
+                unrolled<batch>([&](int i) {
+                    elements[i] =
+                        exists(i) ? static_cast<Element>(convert(words[offset_of(i)])) : 0;
+                });
+                unrolled<batch>([&](int i) {
+                    if (exists(i) && offset_of(i) < left) {
+                        __stcg(result + offset_of(i), elements[i]);
+                    }
+                });
+            });
+        }
+    });
+}
+
+// `share` has been requested for the current leaf, and is left requested for the next.
+template <typename Job, typename Word>
+__device__ void sort_leaf(const Job &job, const Queue<Word> &queue, Share<Word> &share) {
+    const Tile<Word> &leaf = queue.current();
+    share.accept(job, leaf);
+    spread_evenly(leaf, share);
+
+    // In wider words, what crowds a bin is usually too far down for a second spread to see.
+    int failures = 0;
+#pragma unroll 1
+    for (bool may_retry = sizeof(Word) == 4;; may_retry = false) {
+        failures = sort_strips(leaf);
+        if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size)) {
+            break;
+        }
+        spread_by_density(leaf);
+    }
+    if (failures > 0) {
+        merge_strips<Word>(strip_count_for<Word>(leaf.size));
+    }
+
+    const auto lookup = queue.begin_lookup();
+    share = Share<Word>::request(job, queue.next());
+    write_leaf(job, leaf);
+    queue.end_lookup(lookup);
+}
+
+} // namespace gs::partition

@@ -1,0 +1,172 @@
+// The first step of a round: a block samples a segment and chooses how to divide it.
+#pragma once
+
+#include "kernels/sort/partition/histogram.cuh"
+#include "kernels/sort/partition/tile.cuh"
+
+namespace gs::partition {
+
+// An index in the `stratum`th of a segment's equal parts. It is hashed, so that periodic keys look
+// no different from shuffled ones.
+template <typename Word>
+__device__ size_t sample_index(const Segment<Word> &segment, size_t stratum_size, int stratum) {
+    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    const size_t first = stratum * stratum_size;
+    const uint64_t mixed = (segment.first + segment.size + first) * golden_ratio;
+    return first + __umul64hi((mixed ^ mixed >> 32) * golden_ratio, stratum_size);
+}
+
+template <typename Word>
+__device__ Range<Word> widened(Range<Word> range, Word margin) {
+    return {range.low - lesser(margin, range.low), range.high + lesser<Word>(margin, ~range.high)};
+}
+
+// As few rounds as will do. The earlier ones, which scatter over more memory, get fewer buckets.
+template <typename Word>
+__device__ int choose_fan_out(const Segment<Word> &segment) {
+    const float leaves =
+        static_cast<float>(segment.size) / static_cast<float>(tile_capacity<Word>());
+    const auto most = static_cast<float>(thread_count() - 1);
+    const float later_rounds = floorf(__log2f(leaves * min_buckets_per_leaf) / __log2f(most));
+    float wanted = leaves * buckets_per_leaf / __powf(most * planned_fan_out_share, later_rounds);
+    if (later_rounds == 0) { // Keeps the number of buckets that are joined whole.
+        const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
+        wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
+    }
+    return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), most));
+}
+
+// Looks for up to `max_values` neighbouring values that hold most of the sample, which is in the
+// arena. If they are there, the median of three is likely to be among them.
+template <typename Word>
+__device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
+    const Word max_span = max_values - 1;
+    const Word span = sampled.high - sampled.low;
+    if (span <= max_span) {
+        crowd = widened<Word>(sampled, lesser<Word>(span / 8 + 8, (max_span - span) / 2));
+        return true;
+    }
+    const Word *samples = Shared<Word>::arena();
+    const Word a = samples[0];
+    const Word b = samples[thread_count() / 2];
+    const Word c = samples[thread_count() - 1];
+    const Word median = greater(lesser(a, b), lesser(greater(a, b), c));
+    crowd.low =
+        lesser(median - lesser(max_span / 2, median - sampled.low), sampled.high - max_span);
+    crowd.high = crowd.low + max_span;
+    return 2 * __syncthreads_count(samples[thread_index()] - crowd.low <= max_span) >
+           thread_count();
+}
+
+template <typename Word>
+__device__ Order order_of_sample() {
+    const Word word = Shared<Word>::arena()[thread_index()];
+    const Word next = Shared<Word>::arena()[lesser(thread_index() + 1, thread_count() - 1)];
+    if (__syncthreads_and(word <= next)) {
+        return Order::ascending;
+    }
+    return __syncthreads_and(word >= next) ? Order::descending : Order::unknown;
+}
+
+// Builds a lone row's table from a larger sample. Returns whether it differs much from a ruler.
+template <typename Job, typename Word>
+__device__ bool build_table(const Job &job, const Segment<Word> &row, const Ruler<Word> &ruler) {
+    const int cell_count = thread_count() * cells_per_thread;
+    const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
+                                                         cell_count + 1};
+    const auto per_thread = static_cast<int>(
+        lesser<size_t>(table_samples_per_thread, row.size / tile_capacity<Word>()));
+    const int sample_count = per_thread * thread_count();
+    const size_t stratum_size = row.size / sample_count;
+    __syncthreads();
+    histogram.clear();
+    __syncthreads();
+
+    constexpr int batch = 8; // Loads in flight.
+#pragma unroll 1
+    for (int first = 0; first < per_thread; first += batch) {
+        Word words[batch];
+        uint32_t cells[batch];
+        unrolled<batch>([&](int k) {
+            const int stratum = lesser(first + k, per_thread - 1) * thread_count() + thread_index();
+            const size_t index = sample_index(row, stratum_size, stratum);
+            words[k] = job.word_of(job.keys[index], index);
+        });
+        find_buckets(ruler, Method::ruler, words, cells);
+        unrolled<batch>([&](int k) {
+            if (first + k < per_thread) {
+                atomicAdd(&histogram.counters[cells[k]], 1);
+            }
+        });
+    }
+    histogram.scan();
+
+    const uint32_t end = (row.bucket_count << Table::fraction_bits) - 1;
+    const uint32_t scale = (end << 16) / sample_count;
+    const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
+    for (int cell = thread_index(); cell < cell_count; cell += thread_count()) {
+        job.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+    }
+    const auto below = static_cast<int>(histogram.counters[thread_index() * cells_per_thread]);
+    return __syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8);
+}
+
+// Completes a segment's entry and clears its counters. Only a lone row is given a table, since most
+// distributions are nearly flat within one of its buckets.
+template <typename Job, typename Word>
+__device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lone_row) {
+    const size_t index = sample_index(segment, segment.size / thread_count(), thread_index());
+    const Word word = segment.place == Place::input
+                          ? job.word_of(job.keys[segment.first + index], index)
+                          : job.buffer(segment.place)[segment.first + index];
+    __syncthreads();
+    Shared<Word>::arena()[thread_index()] = word;
+    const Range<Word> sampled =
+        block_range(Range<Word>{word, word}, Shared<Word>::fixed().warp_ranges);
+    if (is_lone_row) {
+        const Order order = order_of_sample<Word>();
+        if (thread_index() == 0) {
+            job.control->sampled_order = order;
+            job.control->is_out_of_order = 0;
+        }
+    }
+
+    // A tally has two buckets and two cursors beside its values, and one more bound than buckets.
+    const auto counter_count = static_cast<int>(lesser<size_t>(
+        segment.size / GS_PARTITION_KEYS_PER_COUNTER, thread_count() * counters_per_thread));
+    int cursor_count = 2;
+    if (!Job::has_indices && find_crowd(sampled, counter_count - 5, segment.ruler.range)) {
+        segment.method = Method::tally;
+        segment.bucket_count = Tally<Word>{segment.ruler.range}.bucket_count();
+    } else {
+        // The sample misses a little of each end, which would crowd the outermost buckets.
+        const Range<Word> range = widened<Word>(sampled, (sampled.high - sampled.low) / 96);
+        const auto cell_ruler = Ruler<Word>::around(range, thread_count() * cells_per_thread);
+        cursor_count = lesser(choose_fan_out(segment), (counter_count - 1) / 2);
+        segment.bucket_count = cursor_count;
+        const bool is_skewed = is_lone_row && build_table(job, segment, cell_ruler);
+        segment.method = is_skewed ? Method::table : Method::ruler;
+        segment.ruler = is_skewed ? cell_ruler : Ruler<Word>::around(range, segment.bucket_count);
+    }
+    for (int i = thread_index(); i <= segment.bucket_count + cursor_count; i += thread_count()) {
+        job.counters_at(segment.first)[i] = 0;
+    }
+}
+
+template <typename Job>
+__device__ void plan_segments(const Job &job, const Round &round) {
+    using Word = typename Job::Word;
+    Segment<Word> *segments = job.segments(round.number);
+    for (uint32_t i = blockIdx.x; i < round.segment_count; i += gridDim.x) {
+        const uint32_t first_tile_of_row = i * (round.tile_count / round.segment_count);
+        const Segment<Word> row{{}, i * job.row_length, job.row_length, first_tile_of_row,
+                                0,  Place::input,       Method::none,   false};
+        Segment<Word> segment = round.number == 0 ? row : segments[i];
+        plan_segment(job, segment, round.number == 0 && job.row_count == 1);
+        if (thread_index() == 0) {
+            segments[i] = segment;
+        }
+    }
+}
+
+} // namespace gs::partition

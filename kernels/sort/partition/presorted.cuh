@@ -1,0 +1,52 @@
+// The short cut for a row that is already in order, or in reverse.
+#pragma once
+
+#include <cuda/atomic>
+
+#include "kernels/sort/partition/job.cuh"
+
+namespace gs::partition {
+
+// Writes the result on the assumption that the sample told the truth, and checks it on the way. The
+// input is left whole, and all warps give up soon after one has found a counterexample.
+template <typename Job, typename Element, typename Convert>
+__device__ void copy_in_order(const Job &job, Order order, Element *result, Convert convert) {
+    using Key = typename Job::Key;
+    constexpr int batch = 48 / sizeof(Key); // Enough loads in flight to reach the bandwidth.
+    const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
+        job.control->is_out_of_order);
+    const size_t last = job.row_length - 1;
+    const auto source_of = [&](size_t i) {
+        return order == Order::ascending ? lesser(i, last) : last - lesser(i, last);
+    };
+
+    const size_t warp = (size_t{blockIdx.x} * blockDim.x + thread_index()) / warp_lanes;
+    const size_t stride = size_t{gridDim.x} * blockDim.x * batch;
+    for (size_t first = warp * warp_lanes * batch + lane_index(); first <= last; first += stride) {
+        const auto position_of = [&](int k) { return first + size_t{warp_lanes} * k; };
+        Key keys[batch];
+        Key successors[batch];
+        unrolled<batch>([&](int k) {
+            keys[k] = job.keys[source_of(position_of(k))];
+            successors[k] = job.keys[source_of(position_of(k) + 1)];
+        });
+        const bool has_given_up = is_out_of_order.load(cuda::memory_order_relaxed) != 0;
+        bool gives_up = false;
+        unrolled<batch>([&](int k) {
+            const size_t i = position_of(k);
+            const auto word = job.word_of(keys[k], source_of(i));
+            gives_up |= job.word_of(successors[k], source_of(i + 1)) < word;
+            if (i <= last) {
+                result[i] = static_cast<Element>(convert(word));
+            }
+        });
+        if (gives_up) {
+            is_out_of_order.store(1, cuda::memory_order_relaxed);
+        }
+        if (gives_up || has_given_up) {
+            return;
+        }
+    }
+}
+
+} // namespace gs::partition

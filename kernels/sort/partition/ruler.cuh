@@ -1,0 +1,119 @@
+// The three ways of assigning words to buckets. All are monotonic and accept any word, so a poor
+// choice can cost time but never correctness.
+#pragma once
+
+#include "kernels/block.cuh"
+
+namespace gs::partition {
+
+template <typename Word>
+__device__ int leading_zeros(Word word) {
+    if constexpr (sizeof(Word) == 4) {
+        return __clz(static_cast<int>(word));
+    } else if constexpr (sizeof(Word) == 8) {
+        return __clzll(static_cast<long long>(word));
+    } else {
+        const auto upper = static_cast<uint64_t>(word >> 64);
+        return upper ? leading_zeros(upper) : 64 + leading_zeros(static_cast<uint64_t>(word));
+    }
+}
+
+// Divides a range into equal steps. A word's *offset* is the leading 32 bits of its distance from
+// the low end, and one multiplication turns that into its step.
+template <typename Word>
+struct Ruler {
+    static constexpr int tail_bits = 8 * sizeof(Word) - 32;
+
+    Range<Word> range;
+    int shift;
+    uint32_t scale;
+
+    // For words that all lie within the range.
+    static __device__ Ruler over(Range<Word> range, int steps) {
+        Ruler ruler{range, leading_zeros((range.high - range.low) | 1), 0};
+        // Just under 2^32, which outweighs the rounding and keeps the last step below `steps`.
+        constexpr float one = 0x0.fffffp32F;
+        const auto span = static_cast<float>(ruler.offset(range.high) | 1U << 31);
+        ruler.scale = static_cast<uint32_t>(__fdividef(static_cast<float>(steps) * one, span));
+        return ruler;
+    }
+
+    __device__ uint32_t offset(Word word) const {
+        return static_cast<uint32_t>((word - range.low) << shift >> tail_bits);
+    }
+
+    __device__ uint32_t step_at(uint32_t offset) const {
+        return __umulhi(offset, scale);
+    }
+
+    // For any words: those beyond an end of the range are taken to be at it.
+    static __device__ Ruler around(Range<Word> range, int steps) {
+        const Range<Word> heads{Word{head(range.low)} << tail_bits,
+                                Word{head(range.high)} << tail_bits};
+        return over(over(range, steps).is_coarse() ? heads : range, steps);
+    }
+
+    // If the heads alone take thousands of values, the rest of a wide word need not be looked at.
+    __device__ bool is_coarse() const {
+        return tail_bits == 0 || shift < 20;
+    }
+
+    __device__ uint32_t coarse_offset(Word word) const {
+        return (min(max(head(word), head(range.low)), head(range.high)) - head(range.low)) << shift;
+    }
+
+    __device__ uint32_t fine_offset(Word word) const {
+        return offset(greater(lesser(word, range.high), range.low));
+    }
+
+    // Bounds on the words in steps [first, end). Fails if those take words from beyond the range.
+    __device__ bool find_range_of_steps(uint32_t first, uint32_t end, Range<Word> &bounds) const {
+        const auto distance_to = [&](uint64_t step) {
+            return Word{static_cast<uint32_t>((step << 32) / scale)} << tail_bits >> shift;
+        };
+        const Word unit = Word{1} << tail_bits;
+        const Word ignored = is_coarse() ? unit - 1 : unit >> shift;
+        const Word reach = distance_to(end);
+        bounds = {range.low + distance_to(first), range.low + reach + ignored};
+        return first > 0 && end <= step_at(offset(range.high)) &&
+               ignored <= range.high - range.low - reach;
+    }
+
+    static __device__ uint32_t head(Word word) {
+        return static_cast<uint32_t>(word >> tail_bits);
+    }
+};
+
+// Follows a sampled distribution, by interpolating within each step of a ruler. A cell holds its
+// first bucket in its upper half and its width in buckets in its lower, both in fixed point.
+struct Table {
+    static constexpr int fraction_bits = 6;
+
+    const uint32_t *cells;
+    uint32_t scale;
+
+    __device__ uint32_t bucket_at(uint32_t offset) const {
+        const uint64_t position = uint64_t{offset} * scale;
+        const uint32_t cell = cells[position >> 32];
+        const uint32_t within_cell = static_cast<uint32_t>(position) >> 16;
+        return (cell + (cell & 0xFFFF) * within_cell) >> (16 + fraction_bits);
+    }
+};
+
+// A bucket for each value in a range, between one for the strays below and one for those above.
+template <typename Word>
+struct Tally {
+    Range<Word> range;
+
+    __device__ uint32_t bucket_count() const {
+        return static_cast<uint32_t>(range.high - range.low) + 3;
+    }
+
+    __device__ uint32_t bucket_of(Word word) const {
+        const uint32_t inside = static_cast<uint32_t>(word - range.low) + 1;
+        const uint32_t unless_below = word > range.high ? bucket_count() - 1 : inside;
+        return word < range.low ? 0 : unless_below;
+    }
+};
+
+} // namespace gs::partition

@@ -1,0 +1,77 @@
+// A block's shared memory: a fixed part, then tables, then the *arena*, which holds a tile's words.
+// Each step of a round has its own use for the last two.
+#pragma once
+
+#include "kernels/sort/partition/job.cuh"
+
+namespace gs::partition {
+
+// The unit in which memory is written.
+template <typename Word>
+constexpr int words_per_sector = 32 / sizeof(Word);
+
+template <typename Word>
+struct QueueState {
+    Tile<Word> entries[4]; // A ring. Slower warps may still be in the turn before.
+    const Tile<Word> *tiles;
+    uint32_t *tickets;
+    uint32_t count;
+    uint32_t ticket;
+    uint32_t ticket_offset;
+};
+
+template <typename Word>
+struct Shared {
+    static constexpr int max_warps = 16;
+    static_assert(max_threads <= max_warps * warp_lanes);
+
+    struct alignas(128) Fixed {
+        Round round;
+        QueueState<Word> queue;
+        Tile<Word> counted;
+        Ruler<Word> leaf_ruler;
+        Range<Word> warp_ranges[max_warps];
+        uint32_t warp_sums[max_warps];
+        Counter wide_warp_sums[max_warps];
+        Counter stray_positions[2];
+        int claimed_words;
+        int used_words;
+    };
+
+    // The tables hold either a leaf's bins, or a split's tables and then the cells.
+    static constexpr int split_bytes_per_thread = 48;
+    static constexpr int table_bytes_per_thread =
+        greater(split_bytes_per_thread + cells_per_thread * 4, bins_per_thread<Word> * 4);
+
+    // With room to start each bucket's run at a whole sector.
+    static constexpr int arena_words_per_thread =
+        words_per_thread<Word> + words_per_sector<Word> - 1;
+    static_assert(arena_words_per_thread * sizeof(Word) >= counters_per_thread * sizeof(uint32_t));
+
+    static constexpr int bytes_for(int threads) {
+        return sizeof(Fixed) +
+               threads * (table_bytes_per_thread + arena_words_per_thread * sizeof(Word));
+    }
+
+    static __device__ Fixed &fixed() {
+        extern __shared__ uint4 memory[];
+        return *reinterpret_cast<Fixed *>(memory);
+    }
+
+    // A table that follows others with `offset` bytes for each thread.
+    template <typename T>
+    static __device__ T *table(size_t offset = 0) {
+        return reinterpret_cast<T *>(reinterpret_cast<char *>(&fixed() + 1) + blockDim.x * offset);
+    }
+
+    static __device__ uint32_t *cells() {
+        return table<uint32_t>(split_bytes_per_thread);
+    }
+
+    template <typename T = Word>
+    static __device__ T *arena() {
+        return table<T>(table_bytes_per_thread);
+    }
+};
+
+} // namespace gs::partition

@@ -1,0 +1,184 @@
+// The last step of a round: a block sends a tile's words to their buckets.
+//
+// Order within a bucket does not matter yet. So one shared-memory atomic ranks a word, where a
+// stable radix pass needs a warp vote for every bit, and one global atomic places a whole run.
+#pragma once
+
+#include "kernels/bulk_copy.cuh"
+#include "kernels/sort/partition/histogram.cuh"
+#include "kernels/sort/partition/queue.cuh"
+#include "kernels/sort/partition/run.cuh"
+
+namespace gs::partition {
+
+template <typename Job, typename Word>
+__device__ Share<Word> request_for_split(const Job &job, const Tile<Word> &tile) {
+    return !Job::has_indices && tile.method == Method::tally ? Share<Word>{}
+                                                             : Share<Word>::request(job, tile);
+}
+
+// Each thread looks after the bucket of its number. The last one's takes the padding.
+template <typename Word>
+struct SplitTables {
+    // Four counters for each bucket keep a crowded one from stalling the warp.
+    uint4 *counts = Shared<Word>::template table<uint4>(0);
+    uint4 *starts = Shared<Word>::template table<uint4>(16);
+    Route *bodies = Shared<Word>::template table<Route>(32);
+    Route *tails = Shared<Word>::template table<Route>(40);
+};
+
+template <typename Word>
+__device__ void prepare_splits() {
+    SplitTables<Word>().counts[thread_index()] = {};
+    if (thread_index() == 0) {
+        Shared<Word>::fixed().claimed_words = 0;
+    }
+}
+
+template <typename Word>
+__device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
+                           uint32_t (&receipts)[Share<Word>::count]) {
+    if (share.is_active()) {
+        const Counters counts{&SplitTables<Word>().counts->x};
+        const Slot own_slot = slot_of(lane_index() % 4);
+        find_buckets(tile.ruler, tile.method, share.words, receipts);
+        share.set_padding(receipts, blockDim.x - 1);
+        share.for_each(
+            [&](int k) { receipts[k] = counts.add(receipts[k] * sizeof(uint4) + own_slot); });
+    }
+}
+
+// Takes a bucket's counts, claims room for its run in the bucket and in the arena, and leaves its
+// starts. Runs may lie in the arena in any order, so warps need not wait for each other.
+template <typename Word>
+__device__ Run<Word> claim_run(Counter *cursors) {
+    const SplitTables<Word> tables;
+    const int bucket = thread_index();
+    const uint4 counts = tables.counts[bucket];
+    tables.counts[bucket] = {};
+    const bool is_padding = bucket + 1 == thread_count();
+    Run<Word> run{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, 0, {}};
+    if (run.size > 0) {
+        run.claim(cursors + bucket);
+    }
+
+    const int room = (run.size + run.per_sector - 1) & -run.per_sector;
+    const int end_in_warp = warp_inclusive_sum(room);
+    int warp_start = 0;
+    if (bucket % warp_lanes == warp_lanes - 1) {
+        warp_start = atomicAdd(&Shared<Word>::fixed().claimed_words, end_in_warp);
+    }
+    run.start = __shfl_sync(all_lanes, warp_start, warp_lanes - 1) + end_in_warp - room;
+    const uint32_t padding_start =
+        blockDim.x * Shared<Word>::arena_words_per_thread - sum_of(counts);
+    tables.starts[bucket] = starts_of(counts, is_padding ? padding_start : run.start);
+    return run;
+}
+
+// For cards without bulk copies: the block goes through the arena a vector at a time. Two lanes
+// share a sector, whose first word tells its bucket.
+template <typename Word>
+__device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
+    constexpr int width = words_per_vector<Word>;
+    const Ruler<Word> ruler = tile.ruler;
+    const Method method = tile.method;
+    const int end = Shared<Word>::fixed().used_words;
+    const int stride = thread_count() * width;
+    const int lane = lane_index();
+#pragma unroll 1
+    for (int first = warp_index() * warp_lanes * width; first < end;
+         first += stride * write_batch) {
+        const auto start_of = [&](int k) { return first + lane * width + k * stride; };
+        uint4 vectors[write_batch];
+        Word leaders[write_batch];
+        uint32_t buckets[write_batch];
+        Route routes[write_batch];
+        unrolled<write_batch>([&](int k) {
+            const Word *words = Shared<Word>::arena() + lesser(start_of(k), end - width);
+            vectors[k] = *reinterpret_cast<const uint4 *>(words);
+            memcpy(&leaders[k], &vectors[k], sizeof(Word));
+        });
+        find_buckets(ruler, method, leaders, buckets);
+        unrolled<write_batch>([&](int k) {
+            routes[k] = SplitTables<Word>().bodies[__shfl_sync(all_lanes, buckets[k], lane & -2)];
+        });
+        unrolled<write_batch>([&](int k) {
+            const int before_end = routes[k].arena_end() - start_of(k);
+            if (start_of(k) < end && before_end > 0) {
+                __stcg(reinterpret_cast<uint4 *>(buffer + routes[k].end_position() - before_end),
+                       vectors[k]);
+            }
+        });
+    }
+}
+
+template <typename Word>
+__device__ void write_tails(const Tile<Word> &tile, Word *buffer) {
+    constexpr int lanes = words_per_sector<Word>;
+    const int before_end = lanes - thread_index() % lanes;
+    const int bucket_count = tile.bucket_count;
+#pragma unroll 4
+    for (int bucket = thread_index() / lanes; bucket < bucket_count;
+         bucket += thread_count() / lanes) {
+        const Route route = SplitTables<Word>().tails[bucket];
+        if (before_end <= route.size()) {
+            buffer[route.end_position() - before_end] =
+                Shared<Word>::arena()[route.arena_end() - before_end];
+        }
+    }
+}
+
+// `share` has been requested for the current tile, and is left requested for the next.
+template <typename Job, typename Word>
+__device__ void split_tile(const Job &job, const Queue<Word> &queue, Share<Word> &share) {
+    const Tile<Word> &tile = queue.current();
+    const SplitTables<Word> tables;
+    const BulkCopies bulk{job.has_bulk_copies};
+    Word *arena = Shared<Word>::arena();
+
+    uint32_t positions[Share<Word>::count] = {};
+    share.accept(job, tile);
+    rank_words(tile, share, positions);
+    __syncthreads();
+
+    // What is asked of global memory here is not needed until the words are in order.
+    const Counter *bounds =
+        job.counters_at(tile.segment_first) + lesser(thread_index(), tile.bucket_count - 1);
+    Run<Word> run = claim_run<Word>(job.counters_at(tile.segment_first) + tile.bucket_count + 1);
+    const size_t bucket_begin = bounds[0];
+    const size_t bucket_end = bounds[1];
+    bulk.await_reads();
+    __syncthreads();
+
+    share.for_each([&](int k) { positions[k] = Counters{&tables.starts->x}.redeem(positions[k]); });
+    share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
+    bulk.release_shared();
+    Word *buffer = job.buffer(place_after(tile.place));
+    run.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
+    if (thread_index() < tile.bucket_count) {
+        tables.bodies[thread_index()] = run.body_route();
+        tables.tails[thread_index()] = run.tail_route();
+    }
+    if (thread_index() == 0) {
+        auto &fixed = Shared<Word>::fixed();
+        fixed.used_words = fixed.claimed_words;
+        fixed.claimed_words = 0;
+    }
+    __syncthreads();
+
+    if (run.size > 0) {
+        run.write_wrapped_parts(buffer, arena);
+    }
+    const auto lookup = queue.begin_lookup();
+    share = request_for_split(job, queue.next());
+    if (bulk.are_available()) {
+        bulk.store(buffer + run.ring.position_of(run.body_number()), arena + run.start,
+                   run.straight_body_size());
+    } else {
+        write_bodies(tile, buffer);
+    }
+    write_tails(tile, buffer);
+    queue.end_lookup(lookup);
+}
+
+} // namespace gs::partition

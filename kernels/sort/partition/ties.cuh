@@ -1,0 +1,129 @@
+// Makes a sort of floats stable. Equal keys have equal bits, except zeros and NaNs, so it is enough
+// to write those again, in the order they had.
+#pragma once
+
+#include "kernels/block.cuh"
+#include "kernels/sort/task.h"
+
+namespace gs::ties {
+
+constexpr int block_threads = 256;
+// Loads in flight, for each thread.
+constexpr int batch = 8;
+// Enough warps to fill a large card, yet few for each to sum the counts of the others.
+constexpr size_t max_chunks = 8192;
+constexpr size_t min_chunk_length = 2304;
+
+struct Counts {
+    uint64_t before_zero;
+    uint64_t zeros;
+    uint64_t nans;
+};
+
+// Each warp has a chunk of one row.
+template <typename Key>
+struct Chunks {
+    gs_codec codec;
+    size_t row_length;
+    size_t per_row;
+    size_t count;
+    size_t length;
+    const Key *keys;
+    Key *result;
+    Counts *counts;
+
+    static __device__ size_t own() {
+        return (size_t{blockIdx.x} * block_threads + threadIdx.x) / warp_lanes;
+    }
+
+    // The whole warp calls visit(key, is_before_zero, is_zero, is_nan) for 32 keys at a time.
+    template <typename Visit>
+    __device__ void for_each_key(Visit visit) const {
+        const Key *row = keys + own() / per_row * row_length;
+        const size_t begin = own() % per_row * length;
+        const size_t end = lesser(begin + length, row_length);
+        const uint64_t zero_rank = gs_rank(&codec, 0, sizeof(Key));
+        for (size_t first = begin; first < end; first += size_t{batch} * warp_lanes) {
+            const auto position_of = [&](int k) {
+                return first + size_t{warp_lanes} * k + threadIdx.x % warp_lanes;
+            };
+            Key loaded[batch];
+            unrolled<batch>([&](int k) { loaded[k] = row[lesser(position_of(k), end - 1)]; });
+            unrolled<batch>([&](int k) {
+                const bool exists = position_of(k) < end;
+                const uint64_t rank = gs_rank(&codec, loaded[k], sizeof(Key));
+                visit(loaded[k], exists && rank < zero_rank, exists && rank == zero_rank,
+                      exists && rank == gs_all_bits(sizeof(Key)));
+            });
+        }
+    }
+};
+
+__device__ inline Counts warp_total(Counts counts) {
+    return {warp_sum(counts.before_zero), warp_sum(counts.zeros), warp_sum(counts.nans)};
+}
+
+template <typename Key>
+__global__ void __launch_bounds__(block_threads)
+    count_ties(const __grid_constant__ Chunks<Key> chunks) {
+    if (chunks.own() >= chunks.count) {
+        return;
+    }
+    Counts counts{};
+    chunks.for_each_key([&](Key /*key*/, bool is_before_zero, bool is_zero, bool is_nan) {
+        counts = {counts.before_zero + is_before_zero, counts.zeros + is_zero,
+                  counts.nans + is_nan};
+    });
+    counts = warp_total(counts);
+    if (threadIdx.x % warp_lanes == 0) {
+        chunks.counts[chunks.own()] = counts;
+    }
+}
+
+template <typename Key>
+__global__ void __launch_bounds__(block_threads)
+    rewrite_ties(const __grid_constant__ Chunks<Key> chunks) {
+    const size_t own = chunks.own();
+    if (own >= chunks.count || chunks.counts[own].zeros + chunks.counts[own].nans == 0) {
+        return;
+    }
+    const size_t row = own / chunks.per_row;
+    const unsigned lane = threadIdx.x % warp_lanes;
+    Counts sums{}; // Of the whole row, of earlier chunks, and of this one and later ones.
+    for (size_t i = row * chunks.per_row + lane; i < (row + 1) * chunks.per_row; i += warp_lanes) {
+        const Counts counts = chunks.counts[i];
+        sums = {sums.before_zero + counts.before_zero, sums.zeros + (i < own ? counts.zeros : 0),
+                sums.nans + (i < own ? 0 : counts.nans)};
+    }
+    sums = warp_total(sums);
+
+    Key *zeros = chunks.result + row * chunks.row_length + sums.before_zero + sums.zeros;
+    Key *nans = chunks.result + (row + 1) * chunks.row_length - sums.nans;
+    chunks.for_each_key([&](Key key, bool /*is_before_zero*/, bool is_zero, bool is_nan) {
+        zeros += warp_append(zeros, key, is_zero);
+        nans += warp_append(nans, key, is_nan);
+    });
+}
+
+// It takes less of the scratch than the sort has just finished with.
+template <typename Key>
+cudaError_t restore_order(const gs_sort_task &task, cudaStream_t stream) {
+    const size_t per_row =
+        lesser(ceil_div(task.row_length, min_chunk_length), ceil_div(max_chunks, task.row_count));
+    const Chunks<Key> chunks{task.codec,
+                             task.row_length,
+                             per_row,
+                             per_row * task.row_count,
+                             ceil_div(task.row_length, per_row * warp_lanes) * warp_lanes,
+                             static_cast<const Key *>(task.keys),
+                             static_cast<Key *>(task.result),
+                             static_cast<Counts *>(task.scratch)};
+    const auto blocks =
+        static_cast<unsigned>(ceil_div<size_t>(chunks.count * warp_lanes, block_threads));
+    count_ties<<<blocks, block_threads, 0, stream>>>(chunks);
+    GS_CUDA_TRY(cudaGetLastError());
+    rewrite_ties<<<blocks, block_threads, 0, stream>>>(chunks);
+    return cudaGetLastError();
+}
+
+} // namespace gs::ties

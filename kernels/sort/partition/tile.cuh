@@ -1,0 +1,158 @@
+// A tile in a block's registers.
+#pragma once
+
+#include "kernels/sort/partition/shared.cuh"
+
+namespace gs::partition {
+
+constexpr int line_bytes = 128;
+
+// How many elements lie between `data` and the next multiple of `bytes`.
+template <typename T>
+__device__ int elements_to_boundary(const T *data, size_t bytes) {
+    return static_cast<int>(-reinterpret_cast<size_t>(data) % bytes / sizeof(T));
+}
+
+template <typename Word>
+constexpr int words_per_vector = sizeof(uint4) / sizeof(Word);
+
+// A thread's positions in a tile. A warp has consecutive ones, and takes them 32 at a time. The
+// warp in which a tile ends makes up its number with padding, so that few steps have to test each
+// word.
+template <typename Word>
+struct Stripe {
+    static constexpr int count = words_per_thread<Word>;
+    static constexpr int per_warp = warp_lanes * count;
+
+    int left_for_warp; // In the tile, from this warp's first position on.
+
+    static __device__ Stripe of_tile(int size) {
+        return {size - warp_index() * per_warp};
+    }
+
+    static __device__ int first() {
+        const int thread = thread_index();
+        return thread / warp_lanes * per_warp + thread % warp_lanes;
+    }
+
+    __device__ bool is_active() const {
+        return left_for_warp > 0;
+    }
+
+    // Visits words and padding alike. Number k is 32 k positions after first().
+    template <typename Visit>
+    __device__ void for_each(Visit visit) const {
+        if (is_active()) {
+            unrolled<count>(visit);
+        }
+    }
+
+    template <typename Visit>
+    __device__ void for_each_real(Visit visit) const {
+        if (left_for_warp >= per_warp) {
+            for_each(visit);
+        } else {
+            const int left = left_for_warp - lane_index();
+            for_each([&](int k) {
+                if (k * warp_lanes < left) {
+                    visit(k);
+                }
+            });
+        }
+    }
+
+    template <typename T>
+    __device__ void set_padding(T (&values)[count], T value) const {
+        if (left_for_warp < per_warp) {
+            const int left = left_for_warp - lane_index();
+            for_each([&](int k) { values[k] = k * warp_lanes < left ? values[k] : value; });
+        }
+    }
+};
+
+// A thread's words. Loading is in two steps, so that other work can come between them.
+template <typename Word>
+struct Share : Stripe<Word> {
+    Word words[Stripe<Word>::count];
+
+    template <typename Job>
+    static __device__ Share request(const Job &job, const Tile<Word> &tile) {
+        Share share{Stripe<Word>::of_tile(tile.size), {}};
+        if constexpr (!Job::has_indices) {
+            const Word *from = tile.place == Place::input ? job.keys : job.buffer(tile.place);
+            share.load_in_any_order(from + tile.first, tile.size);
+        } else if (tile.place == Place::input) {
+            const auto *keys = job.keys + tile.first + share.first();
+            share.for_each_real([&](int k) { share.words[k] = keys[ptrdiff_t{k} * warp_lanes]; });
+        } else {
+            share.load_in_any_order(job.buffer(tile.place) + tile.first, tile.size);
+        }
+        return share;
+    }
+
+    // Turns keys from the input into words. A segment there is a whole row.
+    template <typename Job>
+    __device__ void accept(const Job &job, const Tile<Word> &tile) {
+        if (tile.place == Place::input) {
+            const size_t index = tile.first - tile.segment_first + this->first();
+            this->for_each([&](int k) {
+                const auto key = static_cast<typename Job::Key>(words[k]);
+                words[k] = job.word_of(key, index + size_t{warp_lanes} * k);
+            });
+        }
+    }
+
+    // Starts at the first line boundary and wraps round, so that all warps but the last load
+    // vectors.
+    __device__ void load_in_any_order(const Word *from, int size) {
+        constexpr int width = words_per_vector<Word>;
+        const int head = lesser(elements_to_boundary(from, line_bytes), size - 1);
+        const int warp_first = head + size - this->left_for_warp;
+        if (warp_first + this->per_warp <= size) {
+            const auto *vectors = reinterpret_cast<const uint4 *>(from + warp_first) + lane_index();
+            unrolled<Stripe<Word>::count / width>([&](int v) {
+                const uint4 bits = __ldcg(vectors + ptrdiff_t{v} * warp_lanes);
+                memcpy(words + v * width, &bits, sizeof bits);
+            });
+        } else {
+            const int first = warp_first + lane_index();
+            this->for_each([&](int k) {
+                const int i = first + k * warp_lanes;
+                words[k] = from[i < size ? i : lesser(i - size, head)];
+            });
+        }
+    }
+};
+
+// For a ruler or a table. Each choice is made once for all the words.
+template <typename Word, int count>
+__device__ void find_buckets(const Ruler<Word> &ruler, Method method, const Word (&words)[count],
+                             uint32_t (&buckets)[count]) {
+    if (ruler.is_coarse()) {
+        unrolled<count>([&](int k) { buckets[k] = ruler.coarse_offset(words[k]); });
+    } else {
+        unrolled<count>([&](int k) { buckets[k] = ruler.fine_offset(words[k]); });
+    }
+    if (method == Method::table) {
+        const Table table{Shared<Word>::cells(), ruler.scale};
+        unrolled<count>([&](int k) { buckets[k] = table.bucket_at(buckets[k]); });
+    } else {
+        unrolled<count>([&](int k) { buckets[k] = ruler.step_at(buckets[k]); });
+    }
+}
+
+// Starts a tile on its way into the L2 cache, where there are no registers to take it yet.
+template <typename Job, typename Word>
+__device__ void prefetch(const Job &job, const Tile<Word> &tile) {
+    const bool is_input = tile.place == Place::input;
+    const char *data = is_input
+                           ? reinterpret_cast<const char *>(job.keys + tile.first)
+                           : reinterpret_cast<const char *>(job.buffer(tile.place) + tile.first);
+    const auto bytes = static_cast<int>(tile.size * (is_input ? sizeof *job.keys : sizeof(Word)));
+#pragma unroll 1
+    for (int i = thread_index() * line_bytes; i < bytes; i += thread_count() * line_bytes) {
+        asm volatile("prefetch.global.L2 [%0];" : : "l"(data + i));
+    }
+}
+
+} // namespace gs::partition
