@@ -16,7 +16,8 @@ CUDA_MAJOR = 13
 TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.0.*"
 
 # Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
-DEFAULT_ARCHS: tuple[str, ...] = ("75", "80", "86", "89", "90", "100", "120")
+# Ada, 8.9, runs the code for 8.6.
+DEFAULT_ARCHS: tuple[str, ...] = ("75", "80", "86", "90", "100", "120")
 if platform.machine() == "aarch64":
     DEFAULT_ARCHS += ("110",)  # Jetson Thor.
 

@@ -72,7 +72,7 @@ static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_task *
 
 static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *task) {
     const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : 1;
-    return task->codec.key_bytes <= 2 && task->index_bytes == 0 && !task->is_stable &&
+    return task->codec.key_bytes <= 2 && task->index_bytes == 0 &&
            task->row_length >= tuning->counting_min_length / divisor;
 }
 

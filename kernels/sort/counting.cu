@@ -7,6 +7,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "kernels/gpu.cuh"
+#include "kernels/sort/ties.cuh"
 
 namespace gs {
 namespace {
@@ -383,6 +384,15 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
         write_runs<<<write_grid, write_threads, 0, stream>>>(
             task.codec, tables, length, static_cast<Key *>(task.result) + first_row * length);
         GS_CUDA_TRY(cudaGetLastError());
+        if constexpr (sizeof(Key) == 2) {
+            if (task.is_stable) {
+                gs_sort_task group = task;
+                group.row_count = rows;
+                group.keys = static_cast<const Key *>(task.keys) + first_row * length;
+                group.result = static_cast<Key *>(task.result) + first_row * length;
+                GS_CUDA_TRY(ties::restore_order<Key>(group, stream));
+            }
+        }
     }
     return cudaSuccess;
 }

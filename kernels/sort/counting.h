@@ -1,5 +1,5 @@
-// The counting sort: keys of one or two bytes, by code, in rows of any length. It gives neither
-// indices nor a stable order, and needs no spare.
+// The counting sort: keys of one or two bytes, in rows of any length. It gives no indices, and
+// needs no spare.
 #pragma once
 
 #include "kernels/sort/task.h"

@@ -123,10 +123,11 @@ cudaError_t gs_launch_network_sort(const gs_sort_task *task, cudaStream_t stream
 }
 
 cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
-    standin_require(task->codec.key_bytes <= 2 && !task->index_bytes && !task->is_stable,
+    standin_require(task->codec.key_bytes <= 2 && !task->index_bytes,
                     "not a task for the counting sort");
-    return enqueue_sort((sort_launch){without_spare(*task), gs_counting_scratch_bytes(task), true},
-                        stream);
+    return enqueue_sort(
+        (sort_launch){without_spare(*task), gs_counting_scratch_bytes(task), !task->is_stable},
+        stream);
 }
 
 cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream) {

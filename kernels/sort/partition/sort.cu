@@ -14,7 +14,7 @@
 #include "kernels/sort/partition/presorted.cuh"
 #include "kernels/sort/partition/schedule.cuh"
 #include "kernels/sort/partition/split.cuh"
-#include "kernels/sort/partition/ties.cuh"
+#include "kernels/sort/ties.cuh"
 
 namespace gs::partition {
 namespace {

@@ -105,7 +105,8 @@ __global__ void __launch_bounds__(block_threads)
     });
 }
 
-// It takes less of the scratch than the sort has just finished with.
+// For a task that has been sorted by code. Its scratch must hold the counts of each chunk: at most
+// 192 KiB for a row, and one Counts for each 2304 keys or part of them.
 template <typename Key>
 cudaError_t restore_order(const gs_sort_task &task, cudaStream_t stream) {
     const size_t per_row =
