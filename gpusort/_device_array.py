@@ -1,6 +1,7 @@
 """gpusort's own array on a GPU: a handle that other libraries can use in place."""
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,15 @@ class DeviceArray:
 
     def __bool__(self) -> bool:
         raise TypeError("a DeviceArray has no truth value; use len() or gpusort.to_host")
+
+    def __eq__(self, other: object) -> bool:
+        # Answering by identity would let one program take other branches than it does on NumPy.
+        raise TypeError("a DeviceArray cannot be compared; use gpusort.to_host first")
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __iter__(self) -> Iterator["DeviceArray"]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> "DeviceArray":
         indices = [_basic_index(index) for index in (key if isinstance(key, tuple) else (key,))]

@@ -24,6 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Phases: TypeAlias = tuple[float, float, float]
 
 
+def add_phases(first: Phases, second: Phases) -> Phases:
+    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
+
+
 class GpuPlan(NamedTuple):
     algorithm: str
     device_bytes: int

@@ -19,7 +19,7 @@ _Sort: TypeAlias = tuple[_Array, int, bool, bool, bool, bool]
 # keys, values, descending, whether the keys are returned
 _SortByKey: TypeAlias = tuple[_Array, tuple[_Array, ...], bool, bool]
 # keys, axis (-1 flattens), descending, stable, bytes of an index (0 for keys), out
-_ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None]
+_ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None, bool]
 # keys, the arrays to reorder, descending
 _ResidentSortByKey: TypeAlias = tuple[DeviceView, tuple[DeviceView, ...], bool]
 # address, shape, strides in bytes, type code and bits, stream, device, whether it is writable
@@ -89,7 +89,7 @@ def plan_resident_sort(request: _ResidentSort, budget: int, /) -> _Plan: ...
 def run_resident_sort(request: _ResidentSort, target: _Target, /) -> tuple[object, _Phases]:
     """The result's block, or None if there is an `out`."""
 
-def plan_resident_sort_by_key(request: _ResidentSortByKey, /) -> _Plan: ...
+def plan_resident_sort_by_key(request: _ResidentSortByKey, budget: int, /) -> _Plan: ...
 def run_resident_sort_by_key(
     request: _ResidentSortByKey, target: _Target, /
 ) -> tuple[tuple[object, ...], _Phases]: ...

@@ -11,10 +11,6 @@ from ._transfer_jobs import upload_bytes, upload_in_c_order, upload_obstacle, vi
 Result = TypeVar("Result")
 
 
-def add_phases(first: Phases, second: Phases) -> Phases:
-    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
-
-
 class ResidentJob(Job[Result]):
     """A job with at least one operand on a GPU."""
 
@@ -42,6 +38,10 @@ class ResidentJob(Job[Result]):
                 )
             views.append(a)
         return views
+
+    def left_of(self, budget: int) -> int:
+        """What the uploads leave of it."""
+        return max(budget - self.upload_bytes, 0)
 
     def upload(self, views: list[DeviceView], target: Target) -> tuple[list[DeviceView], Phases]:
         """The views from `settle`, with memory behind all of them."""

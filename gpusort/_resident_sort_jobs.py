@@ -12,9 +12,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from . import _native
 from . import _sort_arguments as arguments
 from ._device_view import DeviceView, Dtype, dtype_name, view_of_block
-from ._dispatch import GpuPlan, Phases, Target
+from ._dispatch import GpuPlan, Phases, Target, add_phases
 from ._numpy_sort import Array
-from ._resident_job import ResidentJob, add_phases
+from ._resident_job import ResidentJob
 from ._transfer_jobs import download
 
 _FLATTENED = -1
@@ -59,7 +59,7 @@ class ResidentSortJob(ResidentJob[Any]):
         self.options = (axis, bool(descending), stable, index_bytes)
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        return GpuPlan(*_native.plan_resident_sort((self.keys, *self.options, None), budget))
+        return GpuPlan(*_native.plan_resident_sort((self.keys, *self.options, None, False), budget))
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         result, phases = self.sort(target)
@@ -67,7 +67,7 @@ class ResidentSortJob(ResidentJob[Any]):
 
     def sort(self, target: Target) -> tuple[DeviceView, Phases]:
         keys = self.keys
-        block, phases = _native.run_resident_sort((keys, *self.options, None), target)
+        block, phases = _native.run_resident_sort((keys, *self.options, None, False), target)
         return view_of_block(block, self.shape, self.dtype, keys.device, keys.library), phases
 
 
@@ -99,19 +99,18 @@ class SortToDeviceJob(ResidentSortJob):
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         keys, out = self.views
-        request = (keys, *self.options, out)
-        algorithm, size, batches = _native.plan_resident_sort(request, self._left_of(budget))
+        request = (keys, *self.options, out, bool(self.uploads))
+        algorithm, size, batches = _native.plan_resident_sort(request, self.left_of(budget))
         return GpuPlan(algorithm, size + self.upload_bytes, batches)
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         (keys, out), upload_phases = self.upload(self.views, target)
-        target = target._replace(budget=self._left_of(target.budget))
-        _, phases = _native.run_resident_sort((keys, *self.options, out), target)
+        target = target._replace(budget=self.left_of(target.budget))
+        _, phases = _native.run_resident_sort(
+            (keys, *self.options, out, bool(self.uploads)), target
+        )
         out.library.note_write(self.given)
         return self.given, add_phases(upload_phases, phases)
-
-    def _left_of(self, budget: int) -> int:
-        return max(budget - self.upload_bytes, 0)
 
 
 class ResidentSortByKeyJob(ResidentJob[tuple[Any, ...]]):
@@ -126,11 +125,13 @@ class ResidentSortByKeyJob(ResidentJob[tuple[Any, ...]]):
         self.first_moved = 0 if return_keys else 1
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        algorithm, size, batches = _native.plan_resident_sort_by_key(self._request(self.views))
+        request = self._request(self.views)
+        algorithm, size, batches = _native.plan_resident_sort_by_key(request, self.left_of(budget))
         return GpuPlan(algorithm, size + self.upload_bytes, batches)
 
     def run_gpu(self, target: Target) -> tuple[tuple[Any, ...], Phases]:
         views, upload_phases = self.upload(self.views, target)
+        target = target._replace(budget=self.left_of(target.budget))
         blocks, phases = _native.run_resident_sort_by_key(self._request(views), target)
         results = tuple(
             a.library.wrap(view_of_block(block, a.shape, a.dtype, a.device, a.library))

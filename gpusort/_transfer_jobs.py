@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from . import _native
 from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
-from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
+from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._masked import is_masked
 from ._numpy_sort import Array
 
@@ -45,14 +46,47 @@ def upload_in_c_order(a: Array, target: Target, library: Library) -> tuple[Devic
     return view_of_block(block, a.shape, a.dtype, target.device, library), phases
 
 
+def _slab(source: DeviceView, first: int, length: int) -> DeviceView:
+    strides = source.explicit_strides()
+    shape = (min(length, source.shape[0] - first), *source.shape[1:])
+    return source._replace(
+        address=source.address + first * strides[0], shape=shape, strides=strides
+    )
+
+
+def _plan_slabs(source: DeviceView, budget: int) -> tuple[int, GpuPlan]:
+    """Packing takes device memory, so under a tight budget the slowest axis is cut into slabs."""
+    length = source.shape[0]
+    while True:
+        algorithm, size, _ = _native.plan_download(_slab(source, 0, length))
+        if size <= budget or length == 1:
+            return length, GpuPlan(algorithm, size, -(-source.shape[0] // length))
+        length = -(-length // 2)
+
+
+def _in_memory_order(view: DeviceView) -> tuple[DeviceView, list[int]]:
+    """With at least one axis, and the axes of length 1 last, where they hinder no cut."""
+    axes = sorted(_memory_order(view.explicit_strides()), key=lambda axis: view.shape[axis] == 1)
+    return view.transposed(axes) if axes else view._replace(shape=(1,), strides=None), axes
+
+
 def download(view: DeviceView, target: Target) -> tuple[Array, Phases]:
     if view.nbytes == 0:
         return np.empty(view.shape, view.dtype), NO_TIME
-    axes = _memory_order(view.explicit_strides())
-    source = view.transposed(axes)
-    result = _native.empty_like(np.broadcast_to(False, source.shape), view.dtype, "C")
-    phases = _native.download(source, result, target)
-    return result if axes == sorted(axes) else result.transpose(_inverse(axes)), phases
+    source, axes = _in_memory_order(view)
+    # A model with no memory, whose strides put the axes in that order.
+    strides = [len(axes) - place for place in _inverse(axes)]
+    model = as_strided(np.empty(1, np.dtype([])), view.shape, strides)
+    result = _native.empty_like(model, view.dtype, "C" if axes == sorted(axes) else "K")
+    destination = np.atleast_1d(result.transpose(axes))
+    length, _ = _plan_slabs(source, target.budget)
+    phases = NO_TIME
+    for first in range(0, len(destination), length):
+        slab = _slab(source, first, length)
+        phases = add_phases(
+            phases, _native.download(slab, destination[first : first + length], target)
+        )
+    return result, phases
 
 
 class UploadJob(Job[Any]):
@@ -91,8 +125,7 @@ class DownloadJob(Job[Array]):
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.view.nbytes == 0:
             return NOTHING_TO_DO
-        source = self.view.transposed(_memory_order(self.view.explicit_strides()))
-        return GpuPlan(*_native.plan_download(source))
+        return _plan_slabs(_in_memory_order(self.view)[0], budget)[1]
 
     def run_gpu(self, target: Target) -> tuple[Array, Phases]:
         return download(self.view, target)

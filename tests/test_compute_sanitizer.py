@@ -45,9 +45,12 @@ for dtype in ONE_OF_EACH_WIDTH:
 for as_turing in (0, 1):
     _native.tune_sort(**PATHS["partition"], as_turing=as_turing)
     for dtype in ("f4", "f8"):
-        check(awkward(dtype, 23_001), place=gpusort.to_device)
+        a = awkward(dtype, 16_400)  # Just over a power of two, so that padding has wild indices.
+        check(a, place=gpusort.to_device)
+        (keys,) = gpusort.sort_by_key(gpusort.to_device(a))
+        assert_same_bits(gpusort.to_host(keys), expected_sort(a))
     for name, dtype in [("uniform", "i4"), ("Zipf", "i4"), ("Zipf", "i8"), ("reversed", "i4")]:
-        check(generate(name, dtype, 23_001), place=gpusort.to_device)
+        check(generate(name, dtype, 12_001), place=gpusort.to_device)
 """
 
 

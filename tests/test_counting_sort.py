@@ -35,7 +35,6 @@ def test_takes_rows_from_its_threshold(gpu, dtype, min_length):
 def test_leaves_what_it_cannot_do(counting):
     a = awkward("f2", 100)
     assert "counting" in gpusort.explain(gpusort.sort, a).algorithm
-    assert "counting" not in gpusort.explain(gpusort.sort, a, stable=True).algorithm
     assert "counting" not in gpusort.explain(gpusort.argsort, a).algorithm
 
 
@@ -66,6 +65,15 @@ def test_rows_in_several_groups(counting, dtype, group_rows):
     for rows in (group_rows, group_rows + 1, 2 * group_rows + 3):
         a = awkward(dtype, (rows, 21))
         assert_same_bits(gpusort.sort(a), np.sort(a))
+
+
+@pytest.mark.parametrize("shape", [(50_001,), (70, 301)])
+@pytest.mark.parametrize("descending", [False, True], ids=["up", "down"])
+def test_stable_float16(counting, descending, shape):
+    a = awkward("f2", shape)
+    assert "counting" in gpusort.explain(gpusort.sort, a, stable=True).algorithm
+    result = gpusort.sort(a, stable=True, descending=descending)
+    assert_same_bits(result, expected_sort(a, descending=descending))
 
 
 @pytest.mark.hardware

@@ -165,7 +165,9 @@ def test_a_one_dimensional_sort_plans_little_over_twice_its_input(gpu, dtype, st
     for length in np.geomspace(1, 2**34, 100).astype(int).tolist():
         for strides in (None, (0,)):
             keys = view._replace(shape=(length,), strides=strides)
-            _, planned, _ = _native.plan_resident_sort((keys, 0, False, stable, 0, None), UNLIMITED)
+            _, planned, _ = _native.plan_resident_sort(
+                (keys, 0, False, stable, 0, None, False), UNLIMITED
+            )
             assert keys.nbytes <= planned <= 2.2 * keys.nbytes + 64 * MIB
 
 
@@ -216,3 +218,35 @@ def test_ctrl_c_stops_a_long_call(gpu):
         print(time.monotonic() - began < 4, gpusort.memory_info().in_use == held)
     """
     assert run_python(code) == "True True"
+
+
+def test_comparing_is_refused_and_rows_iterate(gpu):
+    a = gpusort.to_device([1, 2, 3])
+    for compare in (lambda: a[0] == 1, lambda: a[0] != 1, lambda: 2 in a):
+        with pytest.raises(TypeError, match="to_host"):
+            compare()
+    assert [gpusort.to_host(item) for item in a] == [1, 2, 3]
+    with pytest.raises(TypeError, match="no dimensions"):
+        list(a[0])
+
+
+def test_a_result_comes_home_under_a_limit_that_it_exceeds(gpu):
+    a = np.arange(1 << 18)
+    on_gpu = gpusort.to_device(a)
+    gpusort.set_memory_limit("1MiB")
+    assert_same_bits(gpusort.to_host(on_gpu), a)
+
+
+def test_a_strided_array_comes_home_in_pieces(gpu):
+    a = np.arange(1001 * 64).reshape(1, 1001, 64)
+    on_gpu = gpusort.to_device(a)[:, ::-1].T
+    gpusort.set_memory_limit(gpusort.memory_info().in_use + a.nbytes // 3)
+    assert_same_bits(gpusort.to_host(on_gpu), a[:, ::-1].T)
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_a_download_owns_its_data_and_keeps_its_order(gpu, axes):
+    a = np.arange(24).reshape(2, 3, 4).transpose(axes)
+    result = gpusort.to_host(gpusort.to_device(a))
+    assert (result.flags.owndata, result.strides) == (True, a.strides)
+    assert_same_bits(result, a)

@@ -63,6 +63,11 @@ UNKIND = {
     "a crowd among others": lambda rng, bits: np.where(bits % 5 > 0, bits[0], bits),
     "values that each fill a leaf": lambda rng, bits: rng.choice(bits[:40], bits.size),
     "dense little clusters": lambda rng, bits: rng.choice(bits[:900] // 2, bits.size) + bits % 50,
+    "clusters among outliers": lambda rng, bits: (
+        rng.choice(bits[:3] // 2, bits.size)
+        + bits % 12 * 2000
+        + (bits % 5 == 0) * (bits >> 8 + bits % 23)
+    ),
     "at the bottom": lambda rng, bits: bits % 20,
     "at the top": lambda rng, bits: ~(bits % 20),
     "at both ends": lambda rng, bits: np.where(bits & 64, bits % 20, ~(bits % 20)),
@@ -174,13 +179,23 @@ def test_a_stable_row_from_the_host_borrows_room_from_its_other_half(gpu, length
     assert_same_bits(gpusort.sort(a, stable=True), expected_sort(a))
 
 
+@pytest.mark.parametrize("place", [np.asarray, gpusort.to_device])
 @pytest.mark.parametrize("function", [gpusort.argsort, gpusort.sort_by_key])
-def test_a_tight_limit_takes_the_merge_sort_before_it_refuses(gpu, function):
-    a = awkward("i8", 300_000)
+def test_a_tight_limit_takes_the_merge_sort_before_it_refuses(gpu, function, place):
+    keys = awkward("i8", 300_000)
+    a = place(keys)
     roomy = gpusort.explain(function, a)
-    gpusort.set_memory_limit(roomy.device_bytes - 1)
+    gpusort.set_memory_limit(gpusort.memory_info().in_use + roomy.device_bytes - 1)
     tight = gpusort.explain(function, a)
     assert (roomy.algorithm, tight.algorithm) == ("partition sort", "merge sort")
     result = function(a)
-    in_order = a[result] if function is gpusort.argsort else result[0]
-    assert_same_bits(in_order, np.sort(a))
+    in_order = keys[np.asarray(result)] if function is gpusort.argsort else np.asarray(result[0])
+    assert_same_bits(in_order, np.sort(keys))
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_uploaded_keys_serve_as_the_spare(gpu, stable):
+    a = awkward("f4", 40_000)
+    out = gpusort.to_device(np.zeros_like(a))[::-1]
+    assert gpusort.explain(gpusort.sort, a, out=out, stable=stable).device_bytes < 3 * a.nbytes
+    assert_same_values(gpusort.to_host(gpusort.sort(a, out=out, stable=stable)), np.sort(a))

@@ -13,6 +13,7 @@ typedef struct {
     bool packs_keys;
     bool unpacks_result;
     bool overwrites_keys;
+    bool keys_are_spare;
     bool result_is_spare; // A new result that is written last can serve the sort until then.
     gs_batching batching;
     size_t spare_offset;
@@ -57,8 +58,8 @@ static void lay_out(resident_plan *plan, size_t max_rows) {
     plan->result_is_spare = !request->out && plan->unpacks_result &&
                             plan->batching.batch_count == 1 &&
                             result_width(request) >= request->codec.key_bytes;
-    const bool has_spare =
-        !plan->result_is_spare && (plan->packs_keys || gs_sorter_needs_spare(&plan->sorter));
+    const bool has_spare = !plan->result_is_spare && !plan->keys_are_spare &&
+                           (plan->packs_keys || gs_sorter_needs_spare(&plan->sorter));
     const size_t scratch_bytes =
         gs_sorter_scratch_bytes(&plan->sorter, row_count, plan->row_length);
 
@@ -95,20 +96,23 @@ static void make_plan(resident_plan *plan, const gs_resident_sort_request *reque
     const size_t row_count = gs_view_size(&plan->key_rows) / plan->row_length;
     plan->sorter = choose_sorter(request, row_count, plan->row_length);
     plan->packs_keys = !gs_is_plain_array(&plan->key_rows, request->codec.key_bytes);
-    if (plan->packs_keys &&
-        gs_sorter_rereads_keys(&plan->sorter)) { // They are packed in the spare.
-        (void)gs_sorter_economize(&plan->sorter);
-    }
     plan->overwrites_keys =
         request->out && gs_views_may_overlap(&plan->key_rows, &plan->result_rows);
     plan->unpacks_result =
         plan->overwrites_keys || !gs_is_plain_array(&plan->result_rows, result_width(request));
+    plan->keys_are_spare = request->may_clobber_keys && !plan->packs_keys && plan->unpacks_result;
+    if ((plan->packs_keys || plan->keys_are_spare) && gs_sorter_rereads_keys(&plan->sorter)) {
+        (void)gs_sorter_economize(&plan->sorter);
+    }
 
     // In place, nothing may be written until all is sorted, so there can be no batches.
     lay_out(plan, row_count);
     while (plan->device_bytes > budget_bytes && plan->batching.rows_per_batch > 1 &&
            !plan->overwrites_keys) {
         lay_out(plan, gs_ceil_div(plan->batching.rows_per_batch, 2));
+    }
+    if (plan->device_bytes > budget_bytes && gs_sorter_economize(&plan->sorter)) {
+        lay_out(plan, plan->batching.rows_per_batch);
     }
 }
 
@@ -129,7 +133,9 @@ static gs_status sort_batch(const resident_plan *plan, const gs_view *keys, cons
     task.keys = keys->data;
     task.result = plan->unpacks_result ? workspace + plan->sorted_offset : result->data;
     task.scratch = workspace + plan->scratch_offset;
-    if (plan->packs_keys || gs_sorter_needs_spare(&plan->sorter)) {
+    if (plan->keys_are_spare) {
+        task.spare = keys->data;
+    } else if (plan->packs_keys || gs_sorter_needs_spare(&plan->sorter)) {
         task.spare = plan->result_is_spare ? result->data : workspace + plan->spare_offset;
     }
     if (plan->packs_keys) {

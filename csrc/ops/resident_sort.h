@@ -13,6 +13,7 @@ typedef struct {
     // Where sorted keys go, which may overlap the keys. If NULL, the call has one result instead,
     // which is filled in C order.
     const gs_device_array *out;
+    bool may_clobber_keys; // They are a copy that was made for this call.
     gs_sort_tuning tuning;
 } gs_resident_sort_request;
 

@@ -14,6 +14,7 @@ typedef struct {
     size_t spare_offset; // Values are packed here too, and may run on over the scratch.
     size_t scratch_offset;
     size_t workspace_bytes;
+    size_t device_bytes;
 } by_key_plan;
 
 static bool can_gather_from(const gs_view *values) {
@@ -21,39 +22,49 @@ static bool can_gather_from(const gs_view *values) {
                              gs_widest_word_bytes(gs_view_bytes(values) / values->shape[0]));
 }
 
-static by_key_plan make_plan(const gs_resident_by_key_request *request) {
-    const gs_view *keys = &request->keys.view;
-    by_key_plan plan = {.request = request, .length = keys->shape[0]};
-    if (plan.length == 0) {
-        return plan;
-    }
-    plan.sorter =
-        gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1, plan.length);
-    plan.packs_keys = !gs_is_plain_array(keys, keys->element_bytes);
-    plan.has_spare = plan.packs_keys || gs_sorter_needs_spare(&plan.sorter);
-
+static void lay_out(by_key_plan *plan) {
+    const gs_resident_by_key_request *request = plan->request;
+    plan->has_spare = plan->packs_keys || gs_sorter_needs_spare(&plan->sorter);
     size_t bytes = 0;
-    plan.order_offset = gs_workspace_add(&bytes, plan.length * plan.sorter.index_bytes);
-    plan.spare_offset = gs_workspace_add(&bytes, plan.has_spare ? gs_view_bytes(keys) : 0);
-    plan.scratch_offset =
-        gs_workspace_add(&bytes, gs_sorter_scratch_bytes(&plan.sorter, 1, plan.length));
+    plan->order_offset = gs_workspace_add(&bytes, plan->length * plan->sorter.index_bytes);
+    plan->spare_offset =
+        gs_workspace_add(&bytes, plan->has_spare ? gs_view_bytes(&request->keys.view) : 0);
+    plan->scratch_offset =
+        gs_workspace_add(&bytes, gs_sorter_scratch_bytes(&plan->sorter, 1, plan->length));
     for (size_t i = 0; i < request->value_count; i++) {
         const gs_view *values = &request->values[i].view;
         if (!can_gather_from(values)) {
-            bytes = gs_max(bytes, plan.spare_offset + gs_view_bytes(values));
+            bytes = gs_max(bytes, plan->spare_offset + gs_view_bytes(values));
         }
     }
-    plan.workspace_bytes = gs_workspace_footprint(bytes);
+    plan->workspace_bytes = gs_workspace_footprint(bytes);
+}
+
+static by_key_plan make_plan(const gs_resident_by_key_request *request, size_t budget_bytes) {
+    const gs_view *keys = &request->keys.view;
+    by_key_plan plan = {.request = request, .length = keys->shape[0]};
+    size_t result_bytes = 0;
+    for (size_t i = 0; i < request->value_count; i++) {
+        result_bytes += gs_block_footprint(gs_view_bytes(&request->values[i].view));
+    }
+    if (plan.length > 0) {
+        plan.sorter =
+            gs_choose_sorter(&request->tuning, request->codec, GS_WANT_INDICES, 1, plan.length);
+        plan.packs_keys = !gs_is_plain_array(keys, keys->element_bytes);
+        lay_out(&plan);
+        if (plan.workspace_bytes + result_bytes > budget_bytes &&
+            gs_sorter_economize(&plan.sorter)) {
+            lay_out(&plan);
+        }
+    }
+    plan.device_bytes = plan.workspace_bytes + result_bytes;
     return plan;
 }
 
-gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request) {
-    const by_key_plan plan = make_plan(request);
-    size_t bytes = plan.workspace_bytes;
-    for (size_t i = 0; i < request->value_count; i++) {
-        bytes += gs_block_footprint(gs_view_bytes(&request->values[i].view));
-    }
-    return (gs_plan){plan.length > 0 ? gs_sorter_name(&plan.sorter) : "nothing to do", bytes, 1};
+gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request, size_t budget_bytes) {
+    const by_key_plan plan = make_plan(request, budget_bytes);
+    return (gs_plan){plan.length > 0 ? gs_sorter_name(&plan.sorter) : "nothing to do",
+                     plan.device_bytes, 1};
 }
 
 // Whether the sort itself can give the first result, because that is the keys.
@@ -113,8 +124,9 @@ static gs_status queue_sort_by_key(void *argument, gs_call *call, char *workspac
     return GS_OK;
 }
 
-gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, gs_call *call) {
-    by_key_plan plan = make_plan(request);
+gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, size_t budget_bytes,
+                                 gs_call *call) {
+    by_key_plan plan = make_plan(request, budget_bytes);
     const gs_resident_operation operation = {"gpusort.sort_by_key", plan.workspace_bytes,
                                              request->keys.stream, queue_sort_by_key, &plan};
     return gs_call_run_resident(call, &operation);

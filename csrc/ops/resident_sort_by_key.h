@@ -15,8 +15,9 @@ typedef struct {
     gs_sort_tuning tuning;
 } gs_resident_by_key_request;
 
-// The plan's bytes include the results.
-gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request);
+// The budget and the plan's bytes include the results.
+gs_plan gs_resident_by_key_plan(const gs_resident_by_key_request *request, size_t budget_bytes);
 
 // The call has a result for each of the values, which is filled in C order.
-gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, gs_call *call);
+gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, size_t budget_bytes,
+                                 gs_call *call);

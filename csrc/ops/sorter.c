@@ -168,7 +168,10 @@ bool gs_sorter_offers_keys(const gs_sorter *sorter) {
 }
 
 bool gs_sorter_economize(gs_sorter *sorter) {
-    const bool changes = gs_sorter_rereads_keys(sorter) || gs_sorter_offers_keys(sorter);
+    // Words as wide as the indices are kept in the result, which no other sort can better.
+    const bool has_costly_words =
+        gs_sorter_offers_keys(sorter) && sorter->index_bytes < 2 * sorter->codec.key_bytes;
+    const bool changes = gs_sorter_rereads_keys(sorter) || has_costly_words;
     if (changes) {
         sorter->algorithm = GS_MERGE_SORT;
     }

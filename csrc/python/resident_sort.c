@@ -35,13 +35,15 @@ static int read_sort(PyObject *object, void *destination) {
     PyObject *out = NULL;
     int descending = 0;
     int stable = 0;
-    if (!PyArg_ParseTuple(object, "OippO&O", &keys, &request->axis, &descending, &stable,
-                          gs_py_size, &request->index_bytes, &out) ||
+    int may_clobber = 0;
+    if (!PyArg_ParseTuple(object, "OippO&Op", &keys, &request->axis, &descending, &stable,
+                          gs_py_size, &request->index_bytes, &out, &may_clobber) ||
         !read_keys(keys, descending, &request->keys, &request->codec) ||
         (out != Py_None && !gs_py_device_array(out, &sort->out))) {
         return false;
     }
     request->is_stable = stable;
+    request->may_clobber_keys = may_clobber;
     request->out = out == Py_None ? NULL : &sort->out;
     request->tuning = *gs_py_sort_tuning();
     if (request->axis < GS_FLATTENED || request->axis >= request->keys.view.ndim ||
@@ -121,11 +123,13 @@ static int read_sort_by_key(PyObject *object, void *destination) {
     return matches;
 }
 
-static PyObject *plan_sort_by_key(PyObject *Py_UNUSED(module), PyObject *argument) {
+static PyObject *plan_sort_by_key(PyObject *Py_UNUSED(module), PyObject *arguments) {
     by_key_arguments sort = {0};
-    PyObject *plan = read_sort_by_key(argument, &sort)
-                         ? gs_py_plan(gs_resident_by_key_plan(&sort.request))
-                         : NULL;
+    size_t budget_bytes = 0;
+    PyObject *plan = NULL;
+    if (PyArg_ParseTuple(arguments, "O&O&", read_sort_by_key, &sort, gs_py_size, &budget_bytes)) {
+        plan = gs_py_plan(gs_resident_by_key_plan(&sort.request, budget_bytes));
+    }
     free_by_key_arguments(&sort);
     return plan;
 }
@@ -154,7 +158,8 @@ static PyObject *run_sort_by_key(PyObject *Py_UNUSED(module), PyObject *argument
         owners = add_results(&sort, &call.call);
     }
     if (owners) {
-        const gs_status status = gs_resident_by_key_run(&sort.request, gs_py_call_begin(&call));
+        const gs_status status =
+            gs_resident_by_key_run(&sort.request, call.budget_bytes, gs_py_call_begin(&call));
         outcome = gs_py_call_end_with(&call, status, owners);
     }
     free_by_key_arguments(&sort);
@@ -164,7 +169,7 @@ static PyObject *run_sort_by_key(PyObject *Py_UNUSED(module), PyObject *argument
 static PyMethodDef functions[] = {
     {"plan_resident_sort", plan_sort, METH_VARARGS, NULL},
     {"run_resident_sort", run_sort, METH_VARARGS, NULL},
-    {"plan_resident_sort_by_key", plan_sort_by_key, METH_O, NULL},
+    {"plan_resident_sort_by_key", plan_sort_by_key, METH_VARARGS, NULL},
     {"run_resident_sort_by_key", run_sort_by_key, METH_VARARGS, NULL},
     {0},
 };

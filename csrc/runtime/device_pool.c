@@ -3,6 +3,7 @@
 #include "csrc/runtime/device_pool.h"
 
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #include "csrc/runtime/driver.h"
@@ -263,7 +264,9 @@ gs_status gs_pool_take(int device, const gs_pool_request *request, char **worksp
     if (has_reused) {
         GS_TRY(gs_cuda(cudaDeviceSynchronize(), "finish the work on a freed result"));
     }
-    size_t max_held_bytes = request->limit_bytes;
+    // A call that takes nothing, such as a download, may run however much is held.
+    const bool takes_nothing = request->workspace_bytes == 0 && request->result_count == 0;
+    size_t max_held_bytes = takes_nothing ? SIZE_MAX : request->limit_bytes;
     if (must_grow) {
         GS_TRY(fit_to_card(pool, &max_held_bytes));
     }

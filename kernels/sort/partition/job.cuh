@@ -110,8 +110,8 @@ struct Job {
         }
     }
 
-    // Calls `write` with each array of results, and the function that turns a word into its
-    // element.
+    // Calls `write` with each array of results, and the function, safe on padding too, that turns a
+    // word into its element.
     template <typename Write>
     __device__ void with_result(Write write) const {
         if constexpr (has_indices) {
@@ -127,7 +127,7 @@ struct Job {
                 write(sorted_keys, [this, index_of](Word word) {
                     const auto rank = static_cast<Key>(word >> 8 * sizeof(Key));
                     return gs_is_shared_rank(&codec, rank, sizeof(Key))
-                               ? keys[index_of(word)]
+                               ? keys[lesser<size_t>(index_of(word), row_length - 1)]
                                : gs_decode(&codec, rank, sizeof(Key));
                 });
             }

@@ -54,7 +54,8 @@ GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_task *task) {
 }
 
 // An argsort needs no `spare` and offers `sorted_keys`; of 4-byte keys, it takes rows of up to
-// 2^32. For stable keys, `spare` must not be `keys`, which are read again at the end.
+// 2^32. For those and for stable keys, `keys` are read again at the end, so nothing may share their
+// memory.
 cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream);
 
 GS_END_C

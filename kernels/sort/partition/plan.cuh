@@ -29,15 +29,26 @@ __device__ int choose_fan_out(const Segment<Word> &segment) {
     const auto most = static_cast<float>(thread_count() - 1);
     const float later_rounds = floorf(__log2f(leaves * min_buckets_per_leaf) / __log2f(most));
     float wanted = leaves * buckets_per_leaf / __powf(most * planned_fan_out_share, later_rounds);
-    if (later_rounds == 0) { // Keeps the number of buckets that are joined whole.
+    if (later_rounds == 0) { // A leaf should take a whole number of buckets, and be nearly full.
         const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
     }
     return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), most));
 }
 
-// Looks for up to `max_values` neighbouring values that hold most of the sample, which is in the
-// arena. If they are there, the median of three is likely to be among them.
+// The next four read the sample, which is in the arena.
+
+// If most of the sample lies close together, this is likely to be among it.
+template <typename Word>
+__device__ Word median_of_three() {
+    const Word *samples = Shared<Word>::arena();
+    const Word a = samples[0];
+    const Word b = samples[thread_count() / 2];
+    const Word c = samples[thread_count() - 1];
+    return greater(lesser(a, b), lesser(greater(a, b), c));
+}
+
+// Looks for up to `max_values` neighbouring values that hold most of the sample.
 template <typename Word>
 __device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
     const Word max_span = max_values - 1;
@@ -46,16 +57,34 @@ __device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &cro
         crowd = widened<Word>(sampled, lesser<Word>(span / 8 + 8, (max_span - span) / 2));
         return true;
     }
-    const Word *samples = Shared<Word>::arena();
-    const Word a = samples[0];
-    const Word b = samples[thread_count() / 2];
-    const Word c = samples[thread_count() - 1];
-    const Word median = greater(lesser(a, b), lesser(greater(a, b), c));
+    const Word median = median_of_three<Word>();
     crowd.low =
         lesser(median - lesser(max_span / 2, median - sampled.low), sampled.high - max_span);
     crowd.high = crowd.low + max_span;
-    return 2 * __syncthreads_count(samples[thread_index()] - crowd.low <= max_span) >
+    return 2 * __syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low <= max_span) >
            thread_count();
+}
+
+// Outliers can stretch the range until most of the sample would share a bucket, round after round.
+// This leaves them to the outermost buckets instead. What remains is wide enough to be divided.
+template <typename Word>
+__device__ Range<Word> without_outliers(Range<Word> range) {
+    const Word word = Shared<Word>::arena()[thread_index()];
+    const Word median = median_of_three<Word>();
+    const Word distance = greater(word, median) - lesser(word, median);
+    for (;;) {
+        const bool is_near = distance <= (range.high - range.low) / min_fan_out;
+        if (2 * __syncthreads_count(is_near) <= thread_count()) {
+            return range;
+        }
+        const Word kept = is_near ? word : median;
+        const Range<Word> near =
+            block_range(Range<Word>{kept, kept}, Shared<Word>::fixed().warp_ranges);
+        if (near.high - near.low < min_fan_out) {
+            return range;
+        }
+        range = near;
+    }
 }
 
 template <typename Word>
@@ -139,8 +168,9 @@ __device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lon
         segment.method = Method::tally;
         segment.bucket_count = Tally<Word>{segment.ruler.range}.bucket_count();
     } else {
+        const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
         // The sample misses a little of each end, which would crowd the outermost buckets.
-        const Range<Word> range = widened<Word>(sampled, (sampled.high - sampled.low) / 96);
+        const Range<Word> range = widened<Word>(core, (core.high - core.low) / 96);
         const auto cell_ruler = Ruler<Word>::around(range, thread_count() * cells_per_thread);
         cursor_count = lesser(choose_fan_out(segment), (counter_count - 1) / 2);
         segment.bucket_count = cursor_count;

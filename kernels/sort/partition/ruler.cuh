@@ -1,5 +1,6 @@
-// The three ways of assigning words to buckets. All are monotonic and accept any word, so a poor
-// choice can cost time but never correctness.
+// The three ways of assigning a segment's words to buckets. All are monotonic and accept any word,
+// so a poor choice can cost time but never correctness. A leaf's ruler is given true bounds
+// instead.
 #pragma once
 
 #include "kernels/block.cuh"

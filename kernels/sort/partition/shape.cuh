@@ -20,7 +20,7 @@ constexpr int words_per_thread<uint64_t> = 18;
 template <>
 constexpr int words_per_thread<uint128_t> = 9;
 
-// About one for each word of a leaf, and again an odd number of vectors.
+// More would cost more to scan than they save in sorting. Again an odd number of vectors.
 template <typename Word>
 constexpr int bins_per_thread = sizeof(Word) == 8 ? 12 : 20;
 
