@@ -9,11 +9,16 @@ import pytest
 pytestmark = pytest.mark.hardware
 
 SANITIZED_WORK = """
-import numpy as np, gpusort
+import sys, numpy as np, gpusort
 from gpusort import _native
 from gpusort.bench._distributions import generate
 from tests.conftest import PATHS
 from tests.support import *
+
+def tune(path, as_turing=0):
+    # initcheck does not see what bulk copies write, so it gets the kernels that make none.
+    holds_back = as_turing or sys.argv[1] == "initcheck"
+    _native.tune_sort(**{"as_turing": holds_back} | PATHS[path])
 
 def check(a, axis=-1, place=np.asarray):
     gpusort.release_memory()  # So that the workspace has no slack to hide an overrun.
@@ -36,14 +41,14 @@ for dtype in ONE_OF_EACH_WIDTH:
         ("split-partition", 9999, 0),
         ("wide-indices", (2, 2400), 1),
     ]:
-        _native.tune_sort(**PATHS[path])
+        tune(path)
         check(awkward(dtype, shape), axis)
     a = awkward(dtype, (37, 5))
     check(a, 0, gpusort.to_device)
     assert_same_bits(gpusort.sort_by_key(a[:, 0], a)[1], a[expected_order(a[:, 0])])
 
 for as_turing in (0, 1):
-    _native.tune_sort(**PATHS["partition"], as_turing=as_turing)
+    tune("partition", as_turing)
     for dtype in ("f4", "f8"):
         a = awkward(dtype, 16_400)  # Just over a power of two, so that padding has wild indices.
         check(a, place=gpusort.to_device)
@@ -59,7 +64,7 @@ for as_turing in (0, 1):
 def test_compute_sanitizer_finds_nothing(tool):
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
     done = subprocess.run(
-        [*command, sys.executable, "-c", SANITIZED_WORK],
+        [*command, sys.executable, "-c", SANITIZED_WORK, tool],
         capture_output=True,
         text=True,
         check=False,

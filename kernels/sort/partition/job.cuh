@@ -44,6 +44,8 @@ struct alignas(16) Tile {
     uint16_t bucket_count;
     Place place;
     Method method;
+    // Entries are read as whole words, so their padding is written too.
+    uint8_t unused[sizeof(Word) == 8 ? 2 : 10] = {};
 };
 
 template <typename Word>
