@@ -24,10 +24,12 @@ def counting(request, gpu):
     _native.tune_sort(**PATHS[request.param])
 
 
-@pytest.mark.parametrize(("dtype", "min_length"), [("u1", 1 << 12), ("i2", 1 << 16)])
-def test_takes_rows_from_its_threshold(gpu, dtype, min_length):
+@pytest.mark.parametrize(
+    ("dtype", "rows", "min_length"), [("u1", 3, 1 << 12), ("i2", 3, 1 << 16), ("i2", 1, 1 << 14)]
+)
+def test_takes_rows_from_its_threshold(gpu, dtype, rows, min_length):
     for length in (min_length - 1, min_length):
-        a = awkward(dtype, (3, length))
+        a = awkward(dtype, (rows, length))
         assert ("counting" in gpusort.explain(gpusort.sort, a).algorithm) == (length == min_length)
         assert_same_bits(gpusort.sort(a), np.sort(a))
 

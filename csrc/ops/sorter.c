@@ -13,6 +13,8 @@
 
 // Bytes have a smaller table of counts to repay.
 #define BYTE_COUNTING_DIVISOR 16
+// For a lone row, the launches of the merge sort's passes cost more than the table does.
+#define LONE_ROW_COUNTING_DIVISOR 4
 
 // Up to this length, no other sort is much quicker than the network, for few rows or for many.
 #define SHORT_ROW_LENGTH 256
@@ -71,7 +73,8 @@ static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_task *
 }
 
 static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *task) {
-    const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : 1;
+    const size_t unless_bytes = task->row_count == 1 ? LONE_ROW_COUNTING_DIVISOR : 1;
+    const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : unless_bytes;
     return task->codec.key_bytes <= 2 && task->index_bytes == 0 &&
            task->row_length >= tuning->counting_min_length / divisor;
 }
