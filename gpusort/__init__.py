@@ -7,6 +7,8 @@ array([1, 2, 3])
 
 from . import _locate  # noqa: F401 - it must run before anything imports _native.
 from . import bench as bench
+from . import fft as fft
+from . import signal as signal
 from ._device_array import DeviceArray
 from ._devices import Device, devices, is_available
 from ._dispatch import explain

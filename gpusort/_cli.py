@@ -91,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.run(arguments)
     except KeyboardInterrupt:
         return 130
-    except (Error, ValueError, OSError, MemoryError) as error:
+    except (Error, ValueError, OSError, MemoryError, ImportError) as error:
         print(f"gpusort: {error}", file=sys.stderr)
         return 1
     return 0

@@ -1,4 +1,4 @@
-"""The sizes from which "auto" sorts on a GPU.
+"""The sizes from which "auto" takes a GPU.
 
 A GPU call has a fixed cost of about 0.2 ms, so what matters is how long NumPy takes for each key.
 Each size is one at which the GPU measured about twice as fast or better, which leaves room for
@@ -15,6 +15,11 @@ _VECTORISED_SIZE = 1 << 17
 _LINEAR_SIZE = 1 << 18
 
 _SHORT_ROW_LENGTH = 256
+
+# In numbers that go through a transform, overlaps and padding included.
+TRANSFORM_SIZE = 1 << 17
+# Converting is little more than a copy, which the link only just beats.
+CONVERSION_SIZE = 1 << 23
 
 
 def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:

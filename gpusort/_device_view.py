@@ -28,6 +28,10 @@ class Library:
         """The type for positions among so many."""
         return INT64
 
+    def coordinate_dtype(self) -> Dtype:
+        """The type for frequencies and times."""
+        return FLOAT64
+
     def note_write(self, a: Any) -> None:
         """Called after `a` has been written."""
 
@@ -77,6 +81,7 @@ def _opaque(name: str, size: int) -> Dtype:
 
 
 INT64 = np.dtype(np.int64)
+FLOAT64 = np.dtype(np.float64)
 
 _FLOAT8_NAMES = "e3m4 e4m3 e4m3b11fnuz e4m3fn e4m3fnuz e5m2 e5m2fnuz e8m0fnu"
 

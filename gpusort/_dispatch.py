@@ -1,5 +1,6 @@
 """Turns a call into "which device, which plan", and runs it, for every public function."""
 
+import dataclasses
 import inspect
 import math
 import threading
@@ -61,6 +62,7 @@ class Job(Generic[Result]):
     reason_for_gpu = "the GPU is faster at this size"
     home: Choice | None = None  # Where its operands hold it, whatever the current choice.
     takes_memory_once = True  # If so, a run that is refused memory has done nothing.
+    peak_bytes: int | None = None  # Set by a run that may take less than its plan allows.
 
     def gpu_obstacle(self) -> str | None:
         """What about the arguments rules out a GPU, if anything."""
@@ -205,6 +207,8 @@ def _record(job: Job[Any], plan: Plan, seconds: float, gpu_phases: Phases | None
     else:
         names = ("upload", "compute", "download")
         phases = {"setup": seconds - sum(gpu_phases), **dict(zip(names, gpu_phases, strict=True))}
+        if job.peak_bytes is not None:
+            plan = dataclasses.replace(plan, device_bytes=job.peak_bytes)
     call = Call(**vars(plan), function=job.function, seconds=seconds, phases=phases)
     for recorded in open_profiles.get():
         recorded.calls.append(call)
@@ -258,6 +262,10 @@ def explained_by(job_type: Callable[..., Job[Any]]) -> Callable[[Function], Func
     return register
 
 
+def _public_name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__.partition('._')[0]}.{function.__name__}"
+
+
 def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     """Tell how ``func(*args, **kwargs)`` would run, without running it.
 
@@ -276,7 +284,7 @@ def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     ('cpu', 0)
     """
     if not callable(func) or func not in _job_types:
-        names = ", ".join(f"gpusort.{function.__name__}" for function in _job_types)
+        names = ", ".join(_public_name(function) for function in _job_types)
         raise TypeError(f"explain takes one of {names}, not {func!r}")
     arguments = inspect.signature(func).bind(*args, **kwargs)
     arguments.apply_defaults()

@@ -19,6 +19,7 @@ from ._device_view import (
     DEFAULT_STREAM,
     DLPACK_CODES,
     DLPACK_DTYPES,
+    FLOAT64,
     INT64,
     DeviceView,
     Dtype,
@@ -170,6 +171,9 @@ class _Jax(Library):
 
     def index_dtype(self, length: int) -> Dtype:
         return self.jax.dtypes.canonicalize_dtype(INT64) if length <= 1 << 31 else INT64
+
+    def coordinate_dtype(self) -> Dtype:
+        return self.jax.dtypes.canonicalize_dtype(FLOAT64)  # type: ignore[no-any-return]
 
 
 _KNOWN = (("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Array", _Jax))

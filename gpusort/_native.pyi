@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._device_view import DeviceView
+from ._spectra._recipe import Recipe
 
 _Array: TypeAlias = NDArray[Any]
 # device, budget, limit, whether this thread handles signals
@@ -101,6 +102,25 @@ def run_sort_by_key(
 ) -> _Phases: ...
 def tune_sort(**overrides: int) -> None:
     """For tests: sets the named fields of gs_sort_tuning, and the others to their defaults."""
+
+def load_cufft(path: str, /) -> None: ...
+def plan_spectra(
+    recipe: Recipe, samples: _Array | DeviceView, result: _Array | DeviceView, budget: int, /
+) -> _Plan:
+    """Only the layout of the result counts, and not the memory that it takes."""
+
+def run_spectra(
+    recipe: Recipe,
+    samples: _Array | DeviceView,
+    result: _Array | DeviceView,
+    is_new: bool,
+    target: _Target,
+    /,
+) -> tuple[tuple[object, _Phases], int]:
+    """The block of a new result on the device, or None; and the device memory that was taken."""
+
+def tune_spectra(**overrides: int) -> None:
+    """As tune_sort, for gs_spectra_tuning."""
 
 def measure_link(size: int, target: _Target, /) -> tuple[float, float]:
     """Bytes per second, up and down."""

@@ -7,19 +7,34 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from . import _native
-from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
+from ._device_view import DEFAULT_STREAM, DeviceView, Dtype, Library, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._masked import is_masked
 from ._numpy_sort import Array
 
+_NOTHING = np.empty(1, np.dtype([]))
 
-def _memory_order(strides: tuple[int, ...]) -> list[int]:
+
+def memory_order(strides: tuple[int, ...]) -> list[int]:
     """The axes from the slowest to the fastest. A broadcast one counts as slow."""
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis] or math.inf))
 
 
 def _inverse(axes: list[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def layout_model(shape: tuple[int, ...], axes: list[int]) -> Array:
+    """An array with no memory, whose axes lie in this order, from the slowest to the fastest."""
+    strides = [len(axes) - place for place in _inverse(axes)]
+    return as_strided(_NOTHING, shape, strides)
+
+
+def empty_in_order(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
+    """From the pool of result buffers."""
+    return _native.empty_like(
+        layout_model(shape, axes), dtype, "C" if axes == sorted(axes) else "K"
+    )
 
 
 def upload_obstacle(a: Array) -> str | None:
@@ -66,7 +81,7 @@ def _plan_slabs(source: DeviceView, budget: int) -> tuple[int, GpuPlan]:
 
 def _in_memory_order(view: DeviceView) -> tuple[DeviceView, list[int]]:
     """With at least one axis, and the axes of length 1 last, where they hinder no cut."""
-    axes = sorted(_memory_order(view.explicit_strides()), key=lambda axis: view.shape[axis] == 1)
+    axes = sorted(memory_order(view.explicit_strides()), key=lambda axis: view.shape[axis] == 1)
     return view.transposed(axes) if axes else view._replace(shape=(1,), strides=None), axes
 
 
@@ -74,10 +89,7 @@ def download(view: DeviceView, target: Target) -> tuple[Array, Phases]:
     if view.nbytes == 0:
         return np.empty(view.shape, view.dtype), NO_TIME
     source, axes = _in_memory_order(view)
-    # A model with no memory, whose strides put the axes in that order.
-    strides = [len(axes) - place for place in _inverse(axes)]
-    model = as_strided(np.empty(1, np.dtype([])), view.shape, strides)
-    result = _native.empty_like(model, view.dtype, "C" if axes == sorted(axes) else "K")
+    result = empty_in_order(view.shape, view.dtype, axes)
     destination = np.atleast_1d(result.transpose(axes))
     length, _ = _plan_slabs(source, target.budget)
     phases = NO_TIME
@@ -108,7 +120,7 @@ class UploadJob(Job[Any]):
         if a.flags.c_contiguous or 0 in a.strides:
             view, phases = upload_in_c_order(a, target, self.library)
             return self.library.wrap(view), phases
-        axes = _memory_order(a.strides)
+        axes = memory_order(a.strides)
         view, phases = upload_in_c_order(a.transpose(axes), target, self.library)
         return self.library.wrap(view.transposed(_inverse(axes))), phases
 

@@ -12,12 +12,13 @@ from ._selection import Choice, DeviceLike
 from ._transfer_jobs import DownloadJob, UploadJob
 
 
-class _StayJob(Job[Any]):
+class StayJob(Job[Any]):
     """The array is already where it is wanted."""
 
     size = 0
+    is_worth_gpu = False
 
-    def __init__(self, function: str, a: object, home: Choice) -> None:
+    def __init__(self, function: str, a: object, home: Choice | None) -> None:
         self.function, self.array, self.home = function, a, home
 
     def plan_gpu(self, budget: int) -> GpuPlan:
@@ -34,13 +35,13 @@ def _to_device_job(a: Any) -> Job[Any]:
     source = operand(a, keeps_values=False)
     if isinstance(source, np.ndarray):
         return UploadJob(source, OWN_LIBRARY)
-    return _StayJob("to_device", a, source.device)
+    return StayJob("to_device", a, source.device)
 
 
 def _to_host_job(a: Any) -> Job[Array]:
     source = operand(a, keeps_values=False)
     if isinstance(source, np.ndarray):
-        return _StayJob("to_host", source, "cpu")
+        return StayJob("to_host", source, "cpu")
     return DownloadJob(source)
 
 

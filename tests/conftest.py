@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import gpusort
 from gpusort import _native
 
+from .spectra.support import call_on_host, call_resident
 from .support import ON_STANDIN
 
 settings.register_profile(
@@ -24,7 +25,11 @@ settings.load_profile("seeded")
 for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
     os.environ.pop(name, None)
 
-collect_ignore = [] if ON_STANDIN else ["standin/test_through_python.py"]
+collect_ignore = (
+    []
+    if ON_STANDIN
+    else ["standin/test_through_python.py", "standin/test_spectra_through_python.py"]
+)
 
 # Thresholds that send small arrays down the paths meant for large ones.
 NETWORK = {"enumeration_max_keys": 0, "counting_min_length": sys.maxsize}
@@ -68,6 +73,7 @@ def _isolated(request):
         need_gpu()
     yield
     _native.tune_sort()
+    _native.tune_spectra()
     gpusort.set_device(None)
     gpusort.set_memory_limit(None)
 
@@ -94,3 +100,23 @@ def path(request):
         request.getfixturevalue("gpu")
         _native.tune_sort(**PATHS[request.param])
     return request.param
+
+
+# Likewise for spectra. Five frames to a batch leave a short one at the end of most arrays.
+SPECTRA_PATHS = {
+    "default": {},
+    "cufft": {"fuses": 0},
+    "batches": {"max_batch_frames": 5, "max_run_length": 2},
+    "cufft-batches": {"fuses": 0, "max_batch_frames": 5, "max_run_length": 2},
+}
+
+
+@pytest.fixture(params=["cpu", *SPECTRA_PATHS, *(f"resident-{name}" for name in SPECTRA_PATHS)])
+def spectra(request):
+    """Calls a function of gpusort.fft or gpusort.signal on each path, from NumPy and back."""
+    gpusort.set_device("cpu")
+    name = request.param.removeprefix("resident-")
+    if name != "cpu":
+        request.getfixturevalue("gpu")
+        _native.tune_spectra(**SPECTRA_PATHS[name])
+    return call_on_host if name == request.param else call_resident

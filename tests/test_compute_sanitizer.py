@@ -8,7 +8,7 @@ import pytest
 
 pytestmark = pytest.mark.hardware
 
-SANITIZED_WORK = """
+SANITIZED_SORTS = """
 import sys, numpy as np, gpusort
 from gpusort import _native
 from gpusort.bench._distributions import generate
@@ -58,13 +58,40 @@ for as_turing in (0, 1):
         check(generate(name, dtype, 12_001), place=gpusort.to_device)
 """
 
+SANITIZED_SPECTRA = """
+import numpy as np, gpusort
+from gpusort import fft, signal
+from tests.spectra.support import *
+
+def check(function, a, **options):
+    gpusort.release_memory()
+    actual = function(gpusort.to_device(a), **options)
+    expected = function(a, **options, device="cpu")
+    if isinstance(expected, tuple):
+        actual, expected = actual[-1], expected[-1]
+    assert error(gpusort.to_host(actual), expected) < 1e-5
+
+for n in (128, 256, 512, 1024, 2048, 4096, 8192):
+    check(fft.rfft, noise("i2", (5, n)))
+    check(fft.fft, noise("u1", (3, n - 2)), n=n // 2, iq="interleaved", window=np.ones(n // 2 - 1))
+    check(signal.welch, noise("i2", (3, 3 * n + 1)), window=np.hanning(n))
+check(fft.to_float, noise("i1", 4099))
+for dtype in ("i2", "f8"):
+    x, options = noise(dtype, (2, 1001)), {"window": np.hanning(11), "nfft": 12}
+    check(fft.irfft2, x[:, :7])
+    check(signal.welch, x, detrend="linear", **options)
+    check(signal.welch, x, average="median", **options)
+    check(signal.spectrogram, x, mode="phase", **options)
+"""
+
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool):
+@pytest.mark.parametrize("work", [SANITIZED_SORTS, SANITIZED_SPECTRA], ids=["sorts", "spectra"])
+def test_compute_sanitizer_finds_nothing(tool, work):
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
     done = subprocess.run(
-        [*command, sys.executable, "-c", SANITIZED_WORK, tool],
+        [*command, sys.executable, "-c", work, tool],
         capture_output=True,
         text=True,
         check=False,

@@ -9,7 +9,8 @@ import pytest
 import gpusort
 
 ROOT = Path(__file__).parent.parent
-FUNCTIONS = [getattr(gpusort, name) for name in gpusort.__all__ if name[0].islower()]
+MODULES = [gpusort, gpusort.fft, gpusort.signal]
+FUNCTIONS = [getattr(m, name) for m in MODULES for name in m.__all__ if name[0].islower()]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -22,7 +23,9 @@ def check(text, name):
     return results.attempted
 
 
-@pytest.mark.parametrize("item", [gpusort, gpusort.bench.run, *FUNCTIONS], ids=lambda f: f.__name__)
+@pytest.mark.parametrize(
+    "item", [*MODULES, gpusort.bench.run, *FUNCTIONS], ids=lambda f: f.__name__
+)
 def test_docstring(item):
     assert check(item.__doc__, item.__name__) > 0
 

@@ -29,7 +29,8 @@ typedef struct {
     const void *context;
     // The host array that is uploaded into the lane's input.
     gs_view (*input)(const void *context, size_t item);
-    // Launches the item's kernels and queues its download. It may use both buffers freely.
+    // Launches the item's kernels and queues its download, or a mark. It may use both buffers
+    // freely.
     gs_status (*process)(const void *context, gs_pipeline *pipeline, size_t item, gs_lane lane,
                          gs_ticket *download);
 } gs_items;

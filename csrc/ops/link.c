@@ -56,7 +56,7 @@ static gs_status measure(void *argument, gs_pipeline *pipeline, char *workspace)
 gs_status gs_measure_link(size_t bytes, gs_link_rates *rates, gs_call *call) {
     link_job job = {bytes, rates};
     return gs_call_run(
-        call, &(gs_operation){"gpusort.link", gs_workspace_footprint(bytes), measure, &job});
+        call, &(gs_operation){"gpusort.link", gs_workspace_footprint(bytes), measure, &job, NULL});
 }
 
 typedef struct {
@@ -77,5 +77,6 @@ static gs_status queue_round_trip(void *argument, gs_pipeline *pipeline, char *w
 gs_status gs_round_trip(const gs_view *source, const gs_view *result, gs_call *call) {
     round_trip_job job = {source, result};
     const size_t bytes = gs_workspace_footprint(gs_view_bytes(source));
-    return gs_call_run(call, &(gs_operation){"gpusort.round_trip", bytes, queue_round_trip, &job});
+    return gs_call_run(call,
+                       &(gs_operation){"gpusort.round_trip", bytes, queue_round_trip, &job, NULL});
 }

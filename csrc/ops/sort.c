@@ -286,5 +286,5 @@ gs_status gs_sort_run(const gs_sort_request *request, size_t budget_bytes, const
         return gs_fail(GS_FAILED, "rows that go through in batches cannot be sorted in place");
     }
     const char *name = request->goal == GS_WANT_INDICES ? "gpusort.argsort" : "gpusort.sort";
-    return gs_call_run(call, &(gs_operation){name, job.plan.device_bytes, queue_sort, &job});
+    return gs_call_run(call, &(gs_operation){name, job.plan.device_bytes, queue_sort, &job, NULL});
 }

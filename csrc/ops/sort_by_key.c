@@ -132,5 +132,5 @@ gs_status gs_sort_by_key_run(const gs_sort_by_key_request *request, size_t budge
                              const gs_view *results, gs_call *call) {
     by_key_job job = {request, results, make_plan(request, budget_bytes), NULL};
     return gs_call_run(call, &(gs_operation){"gpusort.sort_by_key", job.plan.device_bytes,
-                                             queue_sort_by_key, &job});
+                                             queue_sort_by_key, &job, NULL});
 }

@@ -18,7 +18,7 @@ static gs_status queue_upload(void *argument, gs_pipeline *pipeline, char *works
 
 gs_status gs_upload_run(const gs_view *source, gs_call *call) {
     upload_job job = {source, call->results[0]};
-    return gs_call_run(call, &(gs_operation){"gpusort.to_device", 0, queue_upload, &job});
+    return gs_call_run(call, &(gs_operation){"gpusort.to_device", 0, queue_upload, &job, NULL});
 }
 
 // The link copies only packed memory, so any other layout is packed on the device first.
@@ -53,5 +53,5 @@ static gs_status queue_download(void *argument, gs_pipeline *pipeline, char *wor
 gs_status gs_download_run(const gs_device_array *source, const gs_view *result, gs_call *call) {
     download_job job = {source, result};
     const size_t bytes = gs_download_plan(source).device_bytes;
-    return gs_call_run(call, &(gs_operation){"gpusort.to_host", bytes, queue_download, &job});
+    return gs_call_run(call, &(gs_operation){"gpusort.to_host", bytes, queue_download, &job, NULL});
 }

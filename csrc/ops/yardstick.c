@@ -30,8 +30,9 @@ gs_status gs_plain_cub_sort(const gs_device_array *keys, gs_call *call) {
     const gs_status status = call_cub(&job, NULL, NULL);
     gs_device_leave(saved);
     GS_TRY(status);
-    const gs_resident_operation operation = {"gpusort.cub",
-                                             gs_workspace_footprint(job.scratch_bytes),
-                                             keys->stream, queue_cub_sort, &job};
+    const gs_resident_operation operation = {
+        "gpusort.cub", gs_workspace_footprint(job.scratch_bytes),
+        keys->stream,  queue_cub_sort,
+        &job,          NULL};
     return gs_call_run_resident(call, &operation);
 }

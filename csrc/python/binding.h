@@ -17,6 +17,7 @@
 #include "csrc/ops/device_array.h"
 #include "csrc/ops/plan.h"
 #include "csrc/ops/sorter.h"
+#include "csrc/ops/spectra/request.h"
 #include "csrc/runtime/call.h"
 
 // Py_RETURN_NONE from Python 3.12's headers takes no reference, which would crash 3.11.
@@ -32,6 +33,7 @@ int gs_py_add_device_arrays(PyObject *module);
 int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_sort(PyObject *module);
 int gs_py_add_resident_sort(PyObject *module);
+int gs_py_add_spectra(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 int gs_py_add_link(PyObject *module);
 
@@ -103,3 +105,4 @@ bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 // tuning.c
 
 const gs_sort_tuning *gs_py_sort_tuning(void);
+const gs_spectra_tuning *gs_py_spectra_tuning(void);

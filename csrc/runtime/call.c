@@ -65,10 +65,13 @@ static gs_status take_turn(gs_call *call) {
     return gs_fail(GS_INTERRUPTED, "the call was interrupted");
 }
 
-static gs_status take_memory(const gs_call *call, size_t workspace_bytes, char **workspace) {
+static gs_status take_memory(gs_call *call, size_t workspace_bytes, gs_fixture *fixture,
+                             char **workspace) {
     const gs_pool_request request = {workspace_bytes, call->results, call->result_count,
-                                     call->limit_bytes};
-    return gs_pool_take(call->device, &request, workspace);
+                                     call->limit_bytes, fixture};
+    GS_TRY(gs_pool_take(call->device, &request, workspace));
+    call->device_bytes = gs_pool_request_bytes(&request);
+    return GS_OK;
 }
 
 static gs_status run_on_pipeline(gs_call *call, const void *argument) {
@@ -78,7 +81,7 @@ static gs_status run_on_pipeline(gs_call *call, const void *argument) {
         GS_TRY(gs_pipeline_create(pipeline));
     }
     char *workspace = NULL;
-    GS_TRY(take_memory(call, operation->workspace_bytes, &workspace));
+    GS_TRY(take_memory(call, operation->workspace_bytes, operation->fixture, &workspace));
 
     nvtxRangePushA(operation->name);
     gs_pipeline_begin(*pipeline, (gs_interrupt){should_stop, &call->interrupt});
@@ -92,7 +95,7 @@ static gs_status run_on_pipeline(gs_call *call, const void *argument) {
 static gs_status run_on_stream(gs_call *call, const void *argument) {
     const gs_resident_operation *operation = argument;
     char *workspace = NULL;
-    GS_TRY(take_memory(call, operation->workspace_bytes, &workspace));
+    GS_TRY(take_memory(call, operation->workspace_bytes, operation->fixture, &workspace));
 
     nvtxRangePushA(operation->name);
     const double began_at = gs_now_seconds();

@@ -11,7 +11,8 @@ typedef struct {
     gs_interrupt interrupt;
     gs_block *const *results; // Those that stay on the device. The call gives them their memory.
     size_t result_count;
-    gs_phases phases; // Filled in by the call.
+    gs_phases phases; // Filled in by the call, as is the next.
+    size_t device_bytes;
 } gs_call;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     // Queues the work. It may return at any point: the runtime waits for it, or abandons it.
     gs_status (*queue)(void *argument, gs_pipeline *pipeline, char *workspace);
     void *argument;
+    gs_fixture *fixture; // NULL, or one that it needs.
 } gs_operation;
 
 // Returns when the work is finished or given up. The thread's current device is left as it was.
@@ -34,6 +36,7 @@ typedef struct {
     // Queues the work. It may return at any point, and the runtime waits for what it has queued.
     gs_status (*queue)(void *argument, gs_call *call, char *workspace);
     void *argument;
+    gs_fixture *fixture; // NULL, or one that it needs.
 } gs_resident_operation;
 
 gs_status gs_call_run_resident(gs_call *call, const gs_resident_operation *operation);

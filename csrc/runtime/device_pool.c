@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "csrc/runtime/driver.h"
 
@@ -19,9 +20,10 @@
 typedef struct {
     gs_block *workspace;
     size_t workspace_in_use_bytes;
+    gs_block *fixture; // The running call's.
     bool is_running;
     bool is_unwanted; // The workspace was to be freed while a call was running.
-    gs_block *idle;   // Freed results, the latest first.
+    gs_block *idle;   // Freed results and unused fixtures, the latest first.
     size_t idle_bytes;
     size_t idle_count;
     size_t result_bytes;
@@ -42,13 +44,28 @@ static size_t workspace_bytes(const device_pool *pool) {
     return pool->workspace ? pool->workspace->bytes : 0;
 }
 
+// What cannot be evicted, apart from the running call's workspace.
+static size_t fixed_bytes(const device_pool *pool) {
+    return pool->result_bytes + (pool->fixture ? pool->fixture->bytes : 0);
+}
+
+static size_t in_use_bytes(const device_pool *pool) {
+    return fixed_bytes(pool) + pool->workspace_in_use_bytes;
+}
+
 static size_t held_bytes(const device_pool *pool) {
-    return pool->result_bytes + pool->idle_bytes + workspace_bytes(pool);
+    return fixed_bytes(pool) + pool->idle_bytes + workspace_bytes(pool);
 }
 
 static void push(gs_block **list, gs_block *block) {
     block->next = *list;
     *list = block;
+}
+
+static void add_idle(device_pool *pool, gs_block *block) {
+    pool->idle_bytes += block->bytes;
+    pool->idle_count++;
+    push(&pool->idle, block);
 }
 
 static gs_block *unlink_idle(device_pool *pool, gs_block **link) {
@@ -88,7 +105,9 @@ static void destroy_blocks(gs_block *list, bool can_free) {
     while (list) {
         gs_block *block = list;
         list = block->next;
-        if (can_free) {
+        if (can_free && block->fixture.destroy) {
+            block->fixture.destroy(&block->fixture);
+        } else if (can_free) {
             (void)gs_cuda(cudaFree(block->data), "free memory"); // Nothing more can be done.
         }
         free(block);
@@ -137,9 +156,7 @@ bool gs_block_drop(gs_block *block) {
     }
     device_pool *pool = &pools[block->device];
     pool->result_bytes -= block->bytes;
-    pool->idle_bytes += block->bytes;
-    pool->idle_count++;
-    push(&pool->idle, block);
+    add_idle(pool, block);
     const bool must_shed = has_too_much_idle(pool, pool->limit_bytes);
     pthread_mutex_unlock(&lock);
     return must_shed;
@@ -157,7 +174,7 @@ void gs_pool_shed(int device) {
 // Gives `result` the memory of an idle block of its size, if there is one.
 static bool reuse_idle(device_pool *pool, gs_block *result) {
     for (gs_block **link = &pool->idle; *link; link = &(*link)->next) {
-        if ((*link)->bytes == result->bytes) {
+        if ((*link)->data && (*link)->bytes == result->bytes) {
             gs_block *idle = unlink_idle(pool, link);
             result->data = idle->data;
             pool->result_bytes += result->bytes;
@@ -186,7 +203,7 @@ static gs_status make_room(device_pool *pool, size_t wanted_bytes, size_t fresh_
                            size_t max_held_bytes) {
     gs_block *doomed = NULL;
     pthread_mutex_lock(&lock);
-    const size_t kept_bytes = pool->result_bytes + fresh_bytes;
+    const size_t kept_bytes = fixed_bytes(pool) + fresh_bytes;
     const bool fits = kept_bytes + wanted_bytes <= max_held_bytes;
     if (fits) {
         if (workspace_bytes(pool) < wanted_bytes ||
@@ -244,7 +261,42 @@ static gs_status allocate_missing(int device, const gs_pool_request *request) {
     return GS_OK;
 }
 
-gs_status gs_pool_take(int device, const gs_pool_request *request, char **workspace) {
+static bool reuse_fixture(device_pool *pool, gs_fixture *wanted) {
+    for (gs_block **link = &pool->idle; *link; link = &(*link)->next) {
+        const gs_fixture *kept = &(*link)->fixture;
+        if (kept->create == wanted->create && !memcmp(kept->key, wanted->key, sizeof kept->key)) {
+            *wanted = *kept;
+            pool->fixture = unlink_idle(pool, link);
+            return true;
+        }
+    }
+    return false;
+}
+
+static gs_status take_fixture(int device, gs_fixture *fixture, size_t max_held_bytes) {
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    const bool is_kept = reuse_fixture(pool, fixture);
+    pthread_mutex_unlock(&lock);
+    if (is_kept) {
+        return GS_OK;
+    }
+    GS_TRY(fit_to_card(pool, &max_held_bytes));
+    GS_TRY(make_room(pool, 0, fixture->bytes, max_held_bytes));
+    GS_TRY(fixture->create(fixture));
+    gs_block *block = create_block(device, fixture->bytes);
+    if (!block) {
+        fixture->destroy(fixture);
+        return gs_fail(GS_FAILED, "there is no host memory left");
+    }
+    block->fixture = *fixture;
+    pthread_mutex_lock(&lock);
+    pool->fixture = block;
+    pthread_mutex_unlock(&lock);
+    return GS_OK;
+}
+
+static gs_status take_memory(int device, const gs_pool_request *request, char **workspace) {
     device_pool *pool = &pools[device];
     size_t fresh_bytes = 0;
     bool has_reused = false;
@@ -265,24 +317,49 @@ gs_status gs_pool_take(int device, const gs_pool_request *request, char **worksp
         GS_TRY(gs_cuda(cudaDeviceSynchronize(), "finish the work on a freed result"));
     }
     // A call that takes nothing, such as a download, may run however much is held.
-    const bool takes_nothing = request->workspace_bytes == 0 && request->result_count == 0;
+    const bool takes_nothing = gs_pool_request_bytes(request) == 0;
     size_t max_held_bytes = takes_nothing ? SIZE_MAX : request->limit_bytes;
     if (must_grow) {
         GS_TRY(fit_to_card(pool, &max_held_bytes));
     }
     GS_TRY(make_room(pool, request->workspace_bytes, fresh_bytes, max_held_bytes));
-    const gs_status status = allocate_missing(device, request);
-    if (status != GS_OK) {
-        gs_pool_give_back(device);
-        return status;
-    }
+    GS_TRY(allocate_missing(device, request));
 
     pthread_mutex_lock(&lock);
     pool->workspace_in_use_bytes = request->workspace_bytes;
-    pool->peak_bytes = gs_max(pool->peak_bytes, pool->result_bytes + request->workspace_bytes);
+    pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
     *workspace = pool->workspace ? pool->workspace->data : NULL;
     pthread_mutex_unlock(&lock);
     return GS_OK;
+}
+
+static size_t whole_workspace_bytes(const gs_pool_request *request) {
+    const gs_fixture *fixture = request->fixture;
+    return fixture ? gs_workspace_footprint(request->workspace_bytes + fixture->work_bytes)
+                   : request->workspace_bytes;
+}
+
+size_t gs_pool_request_bytes(const gs_pool_request *request) {
+    size_t bytes =
+        whole_workspace_bytes(request) + (request->fixture ? request->fixture->bytes : 0);
+    for (size_t i = 0; i < request->result_count; i++) {
+        bytes += request->results[i]->bytes;
+    }
+    return bytes;
+}
+
+gs_status gs_pool_take(int device, const gs_pool_request *request, char **workspace) {
+    gs_status status =
+        request->fixture ? take_fixture(device, request->fixture, request->limit_bytes) : GS_OK;
+    if (status == GS_OK) {
+        gs_pool_request whole = *request;
+        whole.workspace_bytes = whole_workspace_bytes(request);
+        status = take_memory(device, &whole, workspace);
+    }
+    if (status != GS_OK) {
+        gs_pool_give_back(device);
+    }
+    return status;
 }
 
 void gs_pool_give_back(int device) {
@@ -291,6 +368,11 @@ void gs_pool_give_back(int device) {
     pthread_mutex_lock(&lock);
     pool->is_running = false;
     pool->workspace_in_use_bytes = 0;
+    if (pool->fixture) {
+        add_idle(pool, pool->fixture);
+        pool->fixture = NULL;
+        evict_idle(pool, pool->is_unwanted ? 0 : pool->limit_bytes, &doomed);
+    }
     if (pool->is_unwanted || workspace_bytes(pool) > pool->card_bytes / CACHED_SHARE_DIVISOR) {
         evict_workspace(pool, &doomed);
     }
@@ -324,7 +406,7 @@ void gs_pool_empty_all(void) {
     for (int device = 0; device < GS_MAX_DEVICES && lock_unless_forked(); device++) {
         device_pool *pool = &pools[device];
         gs_block *doomed = trim(pool, 0);
-        pool->peak_bytes = pool->result_bytes + pool->workspace_in_use_bytes;
+        pool->peak_bytes = in_use_bytes(pool);
         pthread_mutex_unlock(&lock);
         destroy_blocks_on(device, doomed);
     }
@@ -334,7 +416,7 @@ gs_pool_usage gs_pool_usage_of(int device) {
     gs_pool_usage usage = {0};
     if (lock_unless_forked()) {
         const device_pool *pool = &pools[device];
-        usage.in_use_bytes = pool->result_bytes + pool->workspace_in_use_bytes;
+        usage.in_use_bytes = in_use_bytes(pool);
         usage.cached_bytes = held_bytes(pool) - usage.in_use_bytes;
         usage.peak_bytes = pool->peak_bytes;
         usage.result_bytes = pool->result_bytes;

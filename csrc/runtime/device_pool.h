@@ -1,7 +1,7 @@
 // Device memory. A call takes all it needs at once, so it fails before any work or not at all: one
 // workspace, and a block for each result that stays on the device. Calls on a device take turns, so
 // the pool only ever keeps the latest workspace. It also keeps some freed blocks, for later results
-// of the same size.
+// of the same size, and the fixtures of recent calls.
 #pragma once
 
 #include <stddef.h>
@@ -31,6 +31,17 @@ static inline size_t gs_workspace_footprint(size_t bytes) {
     return bytes > GS_MIB ? gs_round_up(bytes, 2 * GS_MIB) : bytes;
 }
 
+// Something that allocates device memory for itself and is slow to make: a cuFFT plan. The pool
+// counts it, keeps it for later calls with the same key, and destroys it when it is in the way.
+typedef struct gs_fixture {
+    size_t key[6];
+    size_t bytes;
+    gs_status (*create)(struct gs_fixture *fixture); // Sets the last two fields.
+    void (*destroy)(const struct gs_fixture *fixture);
+    int handle;
+    size_t work_bytes; // What it needs at the end of the workspace.
+} gs_fixture;
+
 // The memory of one result. Its references are counted here and not by Python, since other
 // libraries drop theirs on threads without the GIL, and after the interpreter has gone.
 typedef struct gs_block {
@@ -39,6 +50,7 @@ typedef struct gs_block {
     int device;
     atomic_size_t references;
     struct gs_block *next;
+    gs_fixture fixture; // Within the pool, a block may stand for one of these instead of `data`.
 } gs_block;
 
 // What a result takes from the card. Sizes are rounded so that similar results share blocks.
@@ -56,8 +68,12 @@ typedef struct {
     size_t workspace_bytes; // May be 0.
     gs_block *const *results;
     size_t result_count;
-    size_t limit_bytes; // On all that the pool holds, earlier results included.
+    size_t limit_bytes;  // On all that the pool holds, earlier results included.
+    gs_fixture *fixture; // NULL, or one to find or create.
 } gs_pool_request;
+
+// What a request takes, once its fixture is known.
+size_t gs_pool_request_bytes(const gs_pool_request *request);
 
 // Both need `device` current and its turn held. No stream has work left on what is taken.
 gs_status gs_pool_take(int device, const gs_pool_request *request, char **workspace);

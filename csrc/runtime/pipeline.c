@@ -25,6 +25,7 @@ struct gs_pipeline {
     gs_team team;
     atomic_bool is_ending;
     cudaStream_t stream;
+    char marks[GS_MAX_TRANSFERS];
 
     gs_interrupt interrupt;
     bool writes_in_place;
@@ -231,6 +232,15 @@ static gs_status queue_download(gs_pipeline *pipeline, const gs_view *host, void
 gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
                                size_t device_element_bytes, gs_ticket *download) {
     return queue_download(pipeline, host, device, device_element_bytes, false, download);
+}
+
+// It is a download of one byte, which nobody reads.
+gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download) {
+    const gs_view mark = {
+        .data = &pipeline->marks[pipeline->downloads.end_transfer % GS_MAX_TRANSFERS],
+        .element_bytes = 1,
+    };
+    return queue_download(pipeline, &mark, device, 1, false, download);
 }
 
 gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,

@@ -54,7 +54,12 @@ gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
 gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
                                size_t device_element_bytes, gs_ticket *download);
 
-// The same for sorted keys, which cross the link packed if `host` allows. Packing takes kernels, so
-// it suits a GPU that has little else left to do. `device` is aligned to 16 bytes.
+// For work that has no result yet: a ticket that is complete once the kernels launched so far are.
+// `device` is any memory that holds a value.
+gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download);
+
+// The same as a download, for sorted keys, which cross the link packed if `host` allows. Packing
+// takes kernels, so it suits a GPU that has little else left to do. `device` is aligned to 16
+// bytes.
 gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
                                       gs_ticket *download);

@@ -1,4 +1,4 @@
-"""Benchmarks of gpusort beside NumPy, the link, CUB, and whichever GPU libraries are installed."""
+"""Benchmarks of gpusort beside NumPy, SciPy, the link, CUB, and the installed GPU libraries."""
 
 from collections.abc import Sequence
 
@@ -23,14 +23,16 @@ def run(
 ) -> Results:
     """Time a suite, and check its results.
 
-    Both suites time round trips, from NumPy array to NumPy array. On a GPU, ``"sort"`` also times
-    resident arrays, beside plain CUB, by size, distribution and row length.
+    Every suite times round trips, from NumPy array to NumPy array. On a GPU, ``"sort"`` also times
+    resident arrays, beside plain CUB, by size, distribution and row length. ``"fft"`` times both
+    kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
 
     Parameters
     ----------
-    suite : {"sort", "transfer"}
+    suite : {"sort", "transfer", "fft"}
     sizes : sequence of int, optional
-        Element counts. The default goes up to 2^28, or as far as this machine allows.
+        Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
+        allows.
     dtypes : sequence of dtype, optional
         In tables by size, floats are normally distributed, and integers uniformly.
     functions : sequence of str, optional

@@ -2,7 +2,7 @@
 
 import copy
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -19,6 +19,13 @@ MIN_RUNS = 3
 MAX_RUNS = 101
 # Results that are kept pile up, so there are only so many.
 MAX_KEPT_RUNS = 5
+
+
+def repeated(time_once: Callable[[], float], max_runs: int = MAX_RUNS) -> list[float]:
+    times: list[float] = []
+    while len(times) < MIN_RUNS or (len(times) < max_runs and sum(times) < SECONDS_PER_FIGURE):
+        times.append(time_once())
+    return times
 
 
 def _as_tuple(result: Any) -> tuple[Array, ...]:
@@ -51,10 +58,7 @@ class Case:
         kept: list[Any] = []
         self._time_once(name, implementation, kept)
         max_runs = MAX_KEPT_RUNS if self.keeps_results else MAX_RUNS
-        times: list[float] = []
-        while len(times) < MIN_RUNS or (len(times) < max_runs and sum(times) < SECONDS_PER_FIGURE):
-            times.append(self._time_once(name, implementation, kept))
-        return times
+        return repeated(lambda: self._time_once(name, implementation, kept), max_runs)
 
     def _time_once(self, name: str, implementation: Implementation, kept: list[Any]) -> float:
         start = perf_counter()

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import platform
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -18,16 +19,20 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
-from . import _resident, _sort, _transfer
+from . import _fft, _fft_functions, _resident, _sort, _transfer
 from ._case import Case
 from ._link import Link, first_call_seconds, measure_link
-from ._options import check_names, dtype_name, select_tables
+from ._options import check_names, checked_sizes, dtype_name, select_tables
 from ._peers import PEERS, Peer
 from ._resident_tables import ResidentCase, select_cases
 from ._results import Results, first_line
 from ._suite import Suite, Table
 
-SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
+_EXACT_SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
+# The functions of each.
+SUITES = {name: list(suite.functions) for name, suite in _EXACT_SUITES.items()} | {
+    "fft": list(_fft_functions.FUNCTIONS)
+}
 PARTS = ("round-trip", "resident")
 
 # NumPy's first run gives the right answer. If it takes this long, it is the only one.
@@ -133,6 +138,29 @@ def _run_resident(
             yield
 
 
+def _run_fft(
+    cases: list[_fft.FftCase],
+    only: str | None,
+    gpu: Device | None,
+    link: Link | None,
+    peers: dict[str, Peer],
+    results: Results,
+) -> Iterator[None]:
+    """A case's round trip and its resident run share their samples and SciPy's slow answer."""
+    with contextlib.ExitStack() as stack:
+        workshop = None
+        if gpu and only != "round-trip":
+            workshop = stack.enter_context(_resident.open_workshop(gpu))
+        for _, table in itertools.groupby(cases, lambda case: case.table):
+            for case in table:
+                trial = _fft.Trial(case, results)
+                if only != "resident":
+                    trial.time_round_trips(gpu, link, peers)
+                if workshop:
+                    trial.time_resident(workshop, peers)
+            yield
+
+
 def run(
     suite_name: str,
     sizes: Sequence[int] | None,
@@ -145,16 +173,16 @@ def run(
 ) -> Results:
     """`on_table` is given the results so far, each time that a table is complete."""
     check_names("the suite", [suite_name], SUITES)
-    suite = SUITES[suite_name]
-    tables = select_tables(suite, sizes, dtypes, functions)
+    check_names("functions", functions or (), SUITES[suite_name])
+    names = None if dtypes is None else list(map(dtype_name, dtypes))
+    sizes = None if sizes is None else checked_sizes(sizes)
     check_names("peers", peer_names or (), PEERS)
-    check_names(
-        "only", [] if only is None else [only], PARTS if suite_name == "sort" else PARTS[:1]
-    )
+    parts = PARTS[:1] if suite_name == "transfer" else PARTS
+    check_names("only", [] if only is None else [only], parts)
     results = Results(suite_name, {}, [], [])
     gpu = _find_gpu(device, results.notes)
     if only == "resident" and not gpu:
-        results.notes.append("Resident sorts need a GPU, so nothing was timed.")
+        results.notes.append("Resident figures need a GPU, so nothing was timed.")
     with contextlib.ExitStack() as stack:
         # A fallback would time NumPy under gpusort's name.
         stack.enter_context(warnings.catch_warnings(action="error", category=FallbackWarning))
@@ -170,16 +198,21 @@ def run(
             first_call_seconds=first_call,
             peer_versions={name: peer.version for name, peer in peers.items()},
         )
-        if only != "resident":
-            for _ in _run_round_trips(suite, tables, sizes is not None, gpu, link, peers, results):
-                on_table(results)
-        if gpu and suite_name == "sort" and only != "round-trip":
-            cases = select_cases(
-                None if sizes is None else list(map(int, sizes)),
-                None if dtypes is None else list(map(dtype_name, dtypes)),
-                functions,
+        parts_to_run = []
+        if suite_name == "fft" and (gpu or only != "resident"):
+            largest = sys.maxsize if gpu else MAX_DEFAULT_SIZE_ON_CPU
+            fft_cases = _fft.select_cases(sizes, names, functions, largest)
+            parts_to_run.append(_run_fft(fft_cases, only, gpu, link, peers, results))
+        if suite_name in _EXACT_SUITES and only != "resident":
+            suite = _EXACT_SUITES[suite_name]
+            tables = select_tables(suite, sizes, names, functions)
+            parts_to_run.append(
+                _run_round_trips(suite, tables, sizes is not None, gpu, link, peers, results)
             )
+        if gpu and suite_name == "sort" and only != "round-trip":
+            cases = select_cases(sizes, names, functions)
             cases = [case for case in cases if sizes is not None or _resident.fits(case, gpu)]
-            for _ in _run_resident(cases, gpu, peers, results):
-                on_table(results)
+            parts_to_run.append(_run_resident(cases, gpu, peers, results))
+        for _ in itertools.chain(*parts_to_run):
+            on_table(results)
     return results

@@ -23,22 +23,24 @@ def dtype_name(dtype: DTypeLike) -> str:
     raise ValueError(f"dtypes must be integers or floats, such as int64 or float32, not {dtype!r}")
 
 
+def checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
+    if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
+        raise ValueError(f"sizes must be whole numbers from 1 up, not {list(sizes)}")
+    return tuple(map(int, sizes))
+
+
 def select_tables(
     suite: Suite,
     sizes: Sequence[int] | None,
-    dtypes: Sequence[DTypeLike] | None,
+    dtypes: Sequence[str] | None,
     functions: Sequence[str] | None,
 ) -> list[Table]:
-    check_names("functions", functions or (), suite.functions)
     tables = [table for table in suite.tables if functions is None or table.function in functions]
     if dtypes is not None:
-        names = [dtype_name(dtype) for dtype in dtypes]
         firsts: dict[str, Table] = {}
         for table in tables:
             firsts.setdefault(table.function, table)
-        tables = [replace(table, dtype=name) for table in firsts.values() for name in names]
+        tables = [replace(table, dtype=name) for table in firsts.values() for name in dtypes]
     if sizes is not None:
-        if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
-            raise ValueError(f"sizes must be whole numbers from 1 up, not {list(sizes)}")
-        tables = [replace(table, sizes=tuple(map(int, sizes))) for table in tables]
+        tables = [replace(table, sizes=tuple(sizes)) for table in tables]
     return tables

@@ -4,11 +4,12 @@ import contextlib
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._numpy_sort import Array
 
@@ -24,6 +25,41 @@ class Peer:
     release_memory: Callable[[], object]
     adopt: Callable[[Any], Any]  # Another library's device array, in place.
     wait: Callable[[Any], object]  # Until a result, or a tuple of them, is complete.
+    # Those of the suite "fft" that it has. Each takes raw samples and a segment's length.
+    spectra: Mapping[str, Callable[[Any, int], Any]]
+
+
+def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """What samples are converted to before they are transformed."""
+    return np.result_type(dtype, np.float32)
+
+
+def _array_spectra(xp: Any, signal_module: str) -> dict[str, Callable[[Any, int], Any]]:
+    """For a library that follows NumPy and SciPy."""
+
+    def to_float(a: Any, _: int = 0) -> Any:
+        return a.astype(float_dtype(a.dtype), copy=False)
+
+    def by_segments(name: str) -> Callable[[Any, int], Any]:
+        def call(x: Any, length: int) -> Any:
+            function = getattr(importlib.import_module(signal_module), name)
+            return function(to_float(x), nperseg=length)[-1]
+
+        return call
+
+    return {
+        "to_float": to_float,
+        "rfft": lambda a, _: xp.fft.rfft(to_float(a)),
+        "welch": by_segments("welch"),
+        "spectrogram": by_segments("spectrogram"),
+    }
+
+
+def _torch_spectra(torch: Any) -> dict[str, Callable[[Any, int], Any]]:
+    def to_float(a: Any, _: int = 0) -> Any:
+        return a.float() if a.element_size() <= 2 or a.dtype == torch.float32 else a.double()
+
+    return {"to_float": to_float, "rfft": lambda a, _: torch.fft.rfft(to_float(a))}
 
 
 def _cupy_sort_by_key(keys: Any, values: Any) -> tuple[Any, Any]:
@@ -51,6 +87,7 @@ def _cupy(index: int) -> Iterator[Peer]:
             release_memory=cupy.get_default_memory_pool().free_all_blocks,
             adopt=cupy.asarray,
             wait=lambda _: stream.synchronize(),
+            spectra=_array_spectra(cupy, "cupyx.scipy.signal"),
         )
 
 
@@ -68,6 +105,7 @@ def _torch(index: int) -> Iterator[Peer]:
         release_memory=torch.cuda.empty_cache,
         adopt=torch.from_dlpack,
         wait=lambda _: stream.synchronize(),
+        spectra=_torch_spectra(torch),
     )
 
 
@@ -89,6 +127,11 @@ def _jax(index: int) -> Iterator[Peer]:
             release_memory=lambda: None,
             adopt=jax.numpy.from_dlpack,
             wait=jax.block_until_ready,
+            spectra={
+                name: jax.jit(function, static_argnums=1)
+                for name, function in _array_spectra(jax.numpy, "jax.scipy.signal").items()
+                if name != "spectrogram"
+            },
         )
     finally:
         jax.config.update("jax_enable_x64", was_wide)

@@ -1,5 +1,6 @@
 """A run's figures: as rows, as a file, and as tables."""
 
+import functools
 import itertools
 import json
 import os
@@ -14,9 +15,9 @@ from ._resident_tables import size_name
 
 FORMAT_VERSION = 1
 
-_COLUMNS = ("link", "gpusort", "gpusort-gpu", "cub", "numpy", *PEERS)
+_COLUMNS = ("link", "gpusort", "gpusort-gpu", "cub", "numpy", "scipy", *PEERS)
 _LABELS = ("size", "row length", "keys")
-_RATIOS = ("x link time", "gain on numpy", "gain on cub", "on best peer")
+_RATIOS = ("x link time", "gain on numpy", "gain on scipy", "gain on cub", "on best peer", "error")
 
 
 @dataclass
@@ -31,7 +32,8 @@ class Results:
     rows : list of dict
         One for each figure, with ``table`` (its title), ``function``, ``dtype``,
         ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
-        ``implementation``, ``seconds`` (a median) and ``runs``.
+        ``implementation``, ``seconds`` (a median) and ``runs``. Those of the suite ``"fft"`` also
+        have ``error``, in the 2-norm and relative to double precision.
     notes : list of str
         What was left out, and why.
     """
@@ -91,18 +93,18 @@ def _cells(seconds: dict[str, float]) -> dict[str, str]:
     if ours := seconds.get("gpusort"):
         if "link" in seconds:
             cells["x link time"] = _number(ours / seconds["link"])
-        for name in seconds.keys() & {"numpy", "cub"}:
+        for name in seconds.keys() & {"numpy", "scipy", "cub"}:
             cells[f"gain on {name}"] = _number(seconds[name] / ours)
         if peers := [seconds[name] for name in PEERS if name in seconds]:
             cells["on best peer"] = _number(min(peers) / ours)
     return cells
 
 
-def _label(row: dict[str, Any], is_by_distribution: bool) -> tuple[str, str]:
+def _label(row: dict[str, Any], is_by_distribution: bool, is_by_length: bool) -> tuple[str, str]:
     """The heading of the first column, and this row's entry in it."""
     if is_by_distribution:
         return "keys", row["distribution"]
-    if row["row_length"] != row["size"]:
+    if is_by_length:
         return "row length", str(row["row_length"])
     return "size", size_name(row["size"])
 
@@ -114,15 +116,25 @@ def _geometric_means(lines: list[dict[str, float]]) -> dict[str, float]:
 
 def _table(rows: list[dict[str, Any]]) -> str:
     is_by_distribution = len({row["distribution"] for row in rows}) > 1
+    is_by_length = any(row["row_length"] != row["size"] for row in rows) and (
+        len({row["row_length"] for row in rows}) >= len({row["size"] for row in rows})
+    )
+    label_of = functools.partial(
+        _label, is_by_distribution=is_by_distribution, is_by_length=is_by_length
+    )
     figures = [
         (label, {row["implementation"]: row["seconds"] for row in same})
-        for label, same in itertools.groupby(rows, lambda row: _label(row, is_by_distribution))
+        for label, same in itertools.groupby(rows, label_of)
     ]
     usual = [seconds for (_, entry), seconds in figures if entry not in ORDERED]
     if is_by_distribution and usual:
         label = ("keys", f"geometric mean of {len(usual)}")
         figures.insert(len(usual), (label, _geometric_means(usual)))
     lines = [{heading: entry, **_cells(seconds)} for (heading, entry), seconds in figures]
+    ours = [row for row in rows if row["implementation"] == "gpusort" and "error" in row]
+    errors = {label_of(row): f"{row['error']:.1e}" for row in ours}
+    for (label, _), line in zip(figures, lines, strict=True):
+        line.update({"error": errors[label]} if label in errors else {})
     headers = [*_LABELS, *_COLUMNS, *_RATIOS]
     columns = [
         [header, *(line.get(header, "-") for line in lines)]

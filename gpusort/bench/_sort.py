@@ -1,30 +1,13 @@
 """The suite "sort"."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
-from .._devices import Device
 from .._numpy_sort import Array
-from .._selection import gpu_for
 from .._sorting import argsort, sort, sort_by_key
 from ._peers import Peer
-from ._suite import Function, Implementation, Suite, Table, powers_of_two
-
-
-def _ours(function: Implementation) -> Callable[[Device | None], dict[str, Implementation]]:
-    def implementations(gpu: Device | None) -> dict[str, Implementation]:
-        if gpu is None:
-            return {"gpusort": functools.partial(function, device="cpu")}
-        if gpu != gpu_for("auto"):
-            return {"gpusort": functools.partial(function, device=gpu)}
-        return {
-            "gpusort": functools.partial(function, device="auto"),
-            "gpusort-gpu": functools.partial(function, device=gpu),
-        }
-
-    return implementations
+from ._suite import Function, Implementation, Suite, Table, on_each_device, powers_of_two
 
 
 def _numpy_sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
@@ -43,17 +26,19 @@ SUITE = Suite(
         "sort": Function(
             1,
             np.sort,
-            _ours(sort),
+            on_each_device(sort),
             lambda peer: lambda a: peer.download(peer.sort(peer.upload(a))),
             keeps_results_from=1 << 30,
         ),
         "argsort": Function(
             1,
             functools.partial(np.argsort, stable=True),
-            _ours(argsort),
+            on_each_device(argsort),
             lambda peer: lambda a: peer.download(peer.argsort(peer.upload(a))),
         ),
-        "sort_by_key": Function(2, _numpy_sort_by_key, _ours(sort_by_key), _peer_sort_by_key),
+        "sort_by_key": Function(
+            2, _numpy_sort_by_key, on_each_device(sort_by_key), _peer_sort_by_key
+        ),
     },
     tables=(
         Table("sort", "float32", powers_of_two(0, 10, 14, 16, 18, 20, 22, 24, 28)),

@@ -24,6 +24,7 @@ void standin_set_capacity(int device, size_t bytes);
 size_t standin_allocated_bytes(int device);
 size_t standin_free_bytes(int device);
 size_t standin_pinned_bytes(void);
+size_t standin_plan_count(void);
 bool standin_has_context(int device);
 bool standin_has_started(void);
 bool standin_is_idle(void);
@@ -41,6 +42,16 @@ bool standin_is_pinned(const void *data, size_t bytes);
 
 // Runs all that is queued on the current device so far.
 void standin_drain_device(void);
+
+// The unscaled transform of `length` values that lie `stride` apart, in place.
+void standin_dft(double _Complex *values, size_t length, size_t stride, bool is_inverse);
+
+// An array of floats or doubles, by index.
+double standin_read(const void *data, bool is_double, size_t i);
+void standin_write(void *data, bool is_double, size_t i, double value);
+
+// Zeroed, and never NULL.
+void *standin_temporary(size_t bytes);
 
 // Queues run(a copy of `argument`).
 cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,

@@ -211,7 +211,22 @@ static void require_side(const void *data, size_t bytes, bool is_host) {
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
+    if (kind == cudaMemcpyDefault) { // The one way to upload from memory that is not pinned.
+        standin_require_device_memory(dst, count);
+        return standin_enqueue(stream, run_copy, &(copy){dst, src, count}, sizeof(copy));
+    }
     require_side(dst, count, kind == cudaMemcpyDeviceToHost);
     require_side(src, count, kind == cudaMemcpyHostToDevice);
     return standin_enqueue(stream, run_copy, &(copy){dst, src, count}, sizeof(copy));
+}
+
+static void run_clear(const void *argument) {
+    const copy *job = argument;
+    memset(job->to, 0, job->bytes);
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
+    standin_require(value == 0, "only clearing is supported");
+    standin_require_device_memory(devPtr, count);
+    return standin_enqueue(stream, run_clear, &(copy){devPtr, NULL, count}, sizeof(copy));
 }

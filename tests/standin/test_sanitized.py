@@ -22,7 +22,7 @@ CHECKS = ["rings_wrap", "limits", "faults", "interrupts", "threads", "current_de
 DRIVER = "tests/standin/runtime_checks.c"
 RUNTIME = [
     source
-    for source in toolchain.sources("csrc/runtime/*.c", "csrc/ops/*.c", "tests/standin/*.c")
+    for source in toolchain.sources("csrc/runtime/*.c", "csrc/ops/**/*.c", "tests/standin/*.c")
     if source != DRIVER
 ]
 
@@ -44,7 +44,7 @@ def build(target, sources, sanitizers, compile_flags=(), link_flags=()):
         return output
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        run([*common, *pool.map(compile_one, sources), *link_flags, "-o", target])
+        run([*common, *pool.map(compile_one, sources), *link_flags, "-lm", "-o", target])
     return target
 
 
@@ -76,6 +76,9 @@ def test_whole_suite_through_the_binding(launcher, tmp_path):
     for file in ("pyproject.toml", "README.md"):
         shutil.copy(toolchain.ROOT / file, tmp_path)
     shutil.copy(Path(__file__).with_name("fake_nvml.py"), tmp_path / "pynvml.py")
+    (tmp_path / "cuda").mkdir()
+    (tmp_path / "cuda" / "__init__.py").touch()
+    shutil.copy(Path(__file__).with_name("fake_pathfinder.py"), tmp_path / "cuda" / "pathfinder.py")
     includes = ["-isystem", sysconfig.get_path("include"), "-isystem", np.get_include()]
     build(
         tmp_path / "gpusort" / "_native.abi3.so",

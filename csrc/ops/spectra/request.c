@@ -1,0 +1,106 @@
+#include "csrc/ops/spectra/request.h"
+
+#include <stdint.h>
+
+const gs_spectra_tuning gs_default_spectra_tuning = {
+    // Of input and result together. A batch must take longer on the link than its launches take.
+    .min_batch_bytes = 4 * GS_MIB,
+    // The first upload and the last download overlap nothing, so batches stay short.
+    .max_batch_bytes = 16 * GS_MIB,
+    // Interleaved rows are copied in runs as wide as their batch. Short runs defeat prefetching.
+    .min_run_bytes = 2 * GS_KIB,
+    // Launches this large leave no gaps worth closing.
+    .max_workspace_bytes = 1024 * GS_MIB,
+    // Memory is the only bound.
+    .max_batch_frames = SIZE_MAX,
+    // Powers are summed in single precision over so many frames at most, and from there in double.
+    .max_run_length = 32,
+    .fuses = true,
+};
+
+size_t gs_result_element_bytes(const gs_spectra_request *request) {
+    const bool is_complex =
+        request->transform == GS_NO_TRANSFORM
+            ? request->front.is_complex
+            : request->transform != GS_INVERSE_REAL && request->measure == GS_COMPLEX;
+    return gs_real_bytes(&request->front) * (is_complex ? 2 : 1);
+}
+
+static size_t bin_count(const gs_spectra_request *request, int axis) {
+    const bool is_halved = request->transform == GS_FORWARD_REAL && axis == request->rank - 1;
+    return is_halved ? request->lengths[axis] / 2 + 1 : request->lengths[axis];
+}
+
+static void append_dim(gs_view *to, const gs_view *from, int dim, size_t length) {
+    to->shape[to->ndim] = length;
+    to->strides[to->ndim++] = from->strides[dim];
+}
+
+static bool is_among(int dim, const int *axes, int count) {
+    bool is_found = false;
+    for (int axis = 0; axis < count; axis++) {
+        is_found |= axes[axis] == dim;
+    }
+    return is_found;
+}
+
+static bool matches(const gs_spectra_request *request) {
+    const int first = gs_first_axis_dim(request);
+    const size_t *shape = request->result.shape + first;
+    const size_t length = gs_last_length(request);
+    bool is_right =
+        shape[0] == (request->average == GS_NO_AVERAGE ? request->frame_count : 1) &&
+        request->frame_length <= (request->transform == GS_INVERSE_REAL ? length / 2 + 1 : length);
+    for (int axis = 0; axis < request->rank; axis++) {
+        is_right = is_right && shape[1 + axis] == bin_count(request, axis);
+    }
+    for (int dim = 0; dim < first; dim++) {
+        is_right = is_right && request->samples.shape[dim] == request->result.shape[dim];
+    }
+    return is_right && gs_view_size(&request->samples) > 0 && gs_view_size(&request->result) > 0;
+}
+
+bool gs_arrange_spectra(gs_spectra_request *request, const int *axes) {
+    const gs_view samples = request->samples;
+    const gs_view result = request->result;
+    const int extra = samples.ndim - 1;
+    const int last = axes[request->rank - 1];
+    for (int axis = 0; axis < request->rank; axis++) {
+        if (axes[axis] >= extra || is_among(axes[axis], axes, axis)) {
+            return false;
+        }
+    }
+    if (result.ndim != samples.ndim || request->frame_count == 0 || request->frame_length == 0 ||
+        gs_frames_span(request, request->frame_count) > samples.shape[last] ||
+        samples.shape[extra] != gs_part_count(&request->front) || gs_view_size(&result) == 0) {
+        return false;
+    }
+
+    request->samples.ndim = request->result.ndim = 0;
+    int order[GS_MAX_DIMS];
+    const int long_dims = gs_view_memory_order(&samples, order);
+    for (int i = 0; i < long_dims; i++) {
+        if (order[i] != extra && !is_among(order[i], axes, request->rank)) {
+            append_dim(&request->samples, &samples, order[i], samples.shape[order[i]]);
+            append_dim(&request->result, &result, order[i], result.shape[order[i]]);
+        }
+    }
+    if (request->samples.ndim == 0) {
+        append_dim(&request->samples, &samples, 0, 1);
+        append_dim(&request->result, &result, 0, 1);
+    }
+
+    const bool converts = request->transform == GS_NO_TRANSFORM;
+    const int frames_dim = converts ? last : extra;
+    append_dim(&request->result, &result, frames_dim, result.shape[frames_dim]);
+    for (int axis = 0; axis < request->rank; axis++) {
+        const int dim = axes[axis];
+        const size_t used = dim == last ? gs_frames_span(request, request->frame_count)
+                                        : gs_min(samples.shape[dim], request->lengths[axis]);
+        append_dim(&request->samples, &samples, dim, used);
+        const int bins_dim = converts ? extra : dim;
+        append_dim(&request->result, &result, bins_dim, result.shape[bins_dim]);
+    }
+    append_dim(&request->samples, &samples, extra, samples.shape[extra]);
+    return matches(request);
+}

@@ -1,0 +1,233 @@
+// The one operation behind gpusort.fft and gpusort.signal. Its plan and its run take the same task:
+// a Recipe from gpusort._spectra, the samples and the result, which are both NumPy arrays or both
+// DeviceViews.
+#include "csrc/python/binding.h"
+
+#include "csrc/ops/spectra/run.h"
+
+typedef struct {
+    gs_spectra_request request;
+    gs_device_array samples;
+    gs_device_array result;
+    int axes[GS_MAX_RANK];
+    bool has_pairs;
+    bool has_frames;
+} spectra_task;
+
+static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *front) {
+    static const struct {
+        char kind;
+        npy_intp bytes;
+        gs_part_type type;
+    } types[] = {
+        {'b', 1, GS_UINT8},   {'i', 1, GS_INT8},     {'u', 1, GS_UINT8},   {'i', 2, GS_INT16},
+        {'u', 2, GS_UINT16},  {'f', 2, GS_FLOAT16},  {'f', 4, GS_FLOAT32}, {'c', 8, GS_FLOAT32},
+        {'i', 4, GS_INT32},   {'u', 4, GS_UINT32},   {'i', 8, GS_INT64},   {'u', 8, GS_UINT64},
+        {'f', 8, GS_FLOAT64}, {'c', 16, GS_FLOAT64},
+    };
+    front->is_complex = has_pairs || dtype->kind == 'c';
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        if (types[i].kind == dtype->kind && types[i].bytes == PyDataType_ELSIZE(dtype)) {
+            front->type = types[i].type;
+            return front->type == GS_UINT8 || front->is_double == (front->type > GS_FLOAT32);
+        }
+    }
+    return false;
+}
+
+static bool read_axes(PyObject *axes, PyObject *lengths, spectra_task *task) {
+    const Py_ssize_t rank = PyTuple_Size(axes);
+    if (rank < 1 || rank > GS_MAX_RANK || PyTuple_Size(lengths) != rank) {
+        return false;
+    }
+    task->request.rank = (int)rank;
+    for (int axis = 0; axis < rank; axis++) {
+        size_t dim = 0;
+        if (!gs_py_size(PyTuple_GetItem(axes, axis), &dim) ||
+            !gs_py_size(PyTuple_GetItem(lengths, axis), &task->request.lengths[axis]) ||
+            dim >= GS_MAX_DIMS) {
+            return false;
+        }
+        task->axes[axis] = (int)dim;
+    }
+    return true;
+}
+
+static bool read_window(PyObject *object, gs_spectra_request *request) {
+    if (object == Py_None) {
+        return true;
+    }
+    PyArrayObject *window = (PyArrayObject *)object;
+    if (!PyArray_Check(object) || !PyArray_IS_C_CONTIGUOUS(window)) {
+        return false;
+    }
+    request->front.window = PyArray_DATA(window);
+    return (size_t)PyArray_NBYTES(window) == gs_window_bytes(request);
+}
+
+static bool read_recipe(PyObject *recipe, PyArray_Descr *dtype, spectra_task *task) {
+    gs_spectra_request *request = &task->request;
+    gs_front_end *front = &request->front;
+    PyObject *axes = NULL;
+    PyObject *lengths = NULL;
+    PyObject *window = NULL;
+    int choices[4] = {0};
+    int flags[3] = {0};
+    if (!PyArg_ParseTuple(recipe, "iO!O!O&ppdddOiO&O&piid", &choices[0], &PyTuple_Type, &axes,
+                          &PyTuple_Type, &lengths, gs_py_size, &request->frame_length, &flags[0],
+                          &flags[1], &front->scale, &front->offsets[0], &front->offsets[1], &window,
+                          &choices[1], gs_py_size, &request->hop, gs_py_size, &request->frame_count,
+                          &flags[2], &choices[2], &choices[3], &request->average_factor)) {
+        return false;
+    }
+    request->transform = (gs_transform)choices[0];
+    front->detrend = (gs_detrend)choices[1];
+    request->measure = (gs_measure)choices[2];
+    request->average = (gs_average)choices[3];
+    front->is_double = flags[0];
+    task->has_pairs = flags[1];
+    task->has_frames = flags[2];
+    return read_part_type(dtype, task->has_pairs, front) && read_axes(axes, lengths, task) &&
+           read_window(window, request);
+}
+
+static bool add_dim(gs_view *view, size_t length, size_t stride) {
+    if (view->ndim == GS_MAX_DIMS) {
+        return false;
+    }
+    view->shape[view->ndim] = length;
+    view->strides[view->ndim++] = (ptrdiff_t)stride;
+    return true;
+}
+
+static bool arrange(spectra_task *task) {
+    gs_spectra_request *request = &task->request;
+    gs_view *samples = &request->samples;
+    *samples = task->samples.view;
+    request->result = task->result.view;
+    request->result.element_bytes = gs_result_element_bytes(request);
+    if (!task->has_pairs) {
+        const size_t part_count = gs_part_count(&request->front);
+        samples->element_bytes /= part_count;
+        (void)add_dim(samples, part_count, samples->element_bytes);
+    }
+    if (samples->ndim == 1) { // A scalar is a row of one.
+        samples->shape[1] = samples->shape[0];
+        samples->strides[1] = samples->strides[0];
+        samples->shape[0] = 1;
+        samples->ndim = 2;
+        (void)add_dim(&request->result, 1, 0);
+    }
+    return (task->has_frames || add_dim(&request->result, 1, 0)) &&
+           gs_arrange_spectra(request, task->axes);
+}
+
+static bool fail_to_match(void) {
+    if (!PyErr_Occurred()) {
+        PyErr_SetString(PyExc_ValueError, "the recipe does not match the samples or the result");
+    }
+    return false;
+}
+
+// To plan, a result on the host need only have the right shape and order of axes.
+static bool read_task(PyObject *recipe, PyObject *samples, PyObject *result, spectra_task *task) {
+    task->request = (gs_spectra_request){.tuning = *gs_py_spectra_tuning()};
+    task->request.is_resident = !PyArray_Check(samples) || !PyArray_Check(result);
+    PyArray_Descr *dtype = NULL;
+    if (!task->request.is_resident) {
+        task->samples.view = gs_py_number_view((PyArrayObject *)samples);
+        task->result.view = gs_py_number_view((PyArrayObject *)result);
+        dtype = PyArray_DESCR((PyArrayObject *)samples);
+    } else if (gs_py_device_array(samples, &task->samples) &&
+               gs_py_device_array(result, &task->result)) {
+        dtype = gs_py_device_dtype(samples);
+    }
+    return (dtype && read_recipe(recipe, dtype, task) && arrange(task)) || fail_to_match();
+}
+
+static PyObject *plan_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *recipe = NULL;
+    PyObject *samples = NULL;
+    PyObject *result = NULL;
+    size_t budget_bytes = 0;
+    spectra_task task;
+    if (!PyArg_ParseTuple(arguments, "OOOO&", &recipe, &samples, &result, gs_py_size,
+                          &budget_bytes) ||
+        !read_task(recipe, samples, result, &task)) {
+        return NULL;
+    }
+    gs_spectra_plan plan;
+    gs_plan_spectra(&plan, &task.request, budget_bytes);
+    return gs_py_plan(gs_describe_spectra_plan(&plan));
+}
+
+static PyObject *run_on_host(const spectra_task *task, PyArrayObject *result, bool is_new,
+                             gs_py_call *call) {
+    if (!gs_py_check_result(result, result, task->request.result.element_bytes)) {
+        return NULL;
+    }
+    const gs_status status =
+        gs_spectra_run(&task->request, is_new, call->budget_bytes, gs_py_call_begin(call));
+    return gs_py_call_end_with(call, status, gs_py_none());
+}
+
+static PyObject *run_resident(spectra_task *task, bool is_new, gs_py_call *call) {
+    const gs_view *result = &task->result.view;
+    if (result->element_bytes != task->request.result.element_bytes ||
+        (is_new && !gs_view_is_packed(result))) {
+        (void)fail_to_match();
+        return NULL;
+    }
+    if (!is_new && gs_views_may_overlap(result, &task->samples.view)) {
+        PyErr_SetString(PyExc_ValueError, "out must not share memory with the samples");
+        return NULL;
+    }
+    PyObject *owner = is_new ? gs_py_add_result(call, gs_view_bytes(result)) : gs_py_none();
+    if (!owner) {
+        return NULL;
+    }
+    const gs_status status =
+        gs_resident_spectra_run(&task->request, task->samples.stream, is_new ? NULL : &task->result,
+                                call->budget_bytes, gs_py_call_begin(call));
+    return gs_py_call_end_with(call, status, owner);
+}
+
+static PyObject *run_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *recipe = NULL;
+    PyObject *samples = NULL;
+    PyObject *result = NULL;
+    int is_new = 0;
+    gs_py_call call;
+    spectra_task task;
+    if (!PyArg_ParseTuple(arguments, "OOOpO&", &recipe, &samples, &result, &is_new, gs_py_target,
+                          &call) ||
+        !read_task(recipe, samples, result, &task)) {
+        return NULL;
+    }
+    PyObject *outcome = task.request.is_resident
+                            ? run_resident(&task, is_new, &call)
+                            : run_on_host(&task, (PyArrayObject *)result, is_new, &call);
+    return outcome ? Py_BuildValue("NK", outcome, (unsigned long long)call.call.device_bytes)
+                   : NULL;
+}
+
+static PyObject *load_cufft(PyObject *Py_UNUSED(module), PyObject *argument) {
+    PyObject *path = NULL;
+    if (!PyUnicode_FSConverter(argument, (void *)&path)) {
+        return NULL;
+    }
+    const gs_status status = gs_cufft_load(PyBytes_AsString(path));
+    Py_DECREF(path);
+    return status == GS_OK ? gs_py_none() : gs_py_raise(status);
+}
+
+static PyMethodDef functions[] = {
+    {"load_cufft", load_cufft, METH_O, NULL},
+    {"plan_spectra", plan_spectra, METH_VARARGS, NULL},
+    {"run_spectra", run_spectra, METH_VARARGS, NULL},
+    {0},
+};
+
+int gs_py_add_spectra(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}

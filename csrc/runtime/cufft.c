@@ -1,0 +1,180 @@
+#include "csrc/runtime/cufft.h"
+
+#include <dlfcn.h>
+
+#include "csrc/runtime/cufft_abi.h"
+
+// A length with a larger prime factor goes through Bluestein's convolution.
+#define MAX_RADIX 127
+// Up to here that is padded to a power of two, and beyond to a product of small primes.
+#define MAX_POWER_PADDED_LENGTH 4096
+
+// The words of a plan's key.
+enum { TYPE, IS_DOUBLE, COUNT, LENGTHS };
+_Static_assert(sizeof((gs_fixture){0}.key) == (LENGTHS + GS_MAX_RANK) * sizeof(size_t), "one each");
+
+typedef struct {
+    gs_cufft_create *create;
+    gs_cufft_destroy *destroy;
+    gs_cufft_set_auto_allocation *set_auto_allocation;
+    gs_cufft_make_plan *make_plan;
+    gs_cufft_set_stream *set_stream;
+    gs_cufft_set_work_area *set_work_area;
+    gs_cufft_execute *execute;
+} functions;
+
+static functions cufft; // Written once, before `is_loaded`. The GIL keeps two loads apart.
+static atomic_bool is_loaded;
+
+static bool find(void *library, const char *symbol, void *function_pointer) {
+    return (*(void **)function_pointer = dlsym(library, symbol)) != NULL;
+}
+
+gs_status gs_cufft_load(const char *path) {
+    if (is_loaded) {
+        return GS_OK;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    is_loaded = library && find(library, "cufftCreate", (void *)&cufft.create) &&
+                find(library, "cufftDestroy", (void *)&cufft.destroy) &&
+                find(library, "cufftSetAutoAllocation", (void *)&cufft.set_auto_allocation) &&
+                find(library, "cufftXtMakePlanMany", (void *)&cufft.make_plan) &&
+                find(library, "cufftSetStream", (void *)&cufft.set_stream) &&
+                find(library, "cufftSetWorkArea", (void *)&cufft.set_work_area) &&
+                find(library, "cufftXtExec", (void *)&cufft.execute);
+    return is_loaded ? GS_OK : gs_fail(GS_UNAVAILABLE, "%s", dlerror());
+}
+
+// `action` completes "cuFFT could not ...".
+static gs_status check(int result, const char *action) {
+    switch (result) {
+    case GS_CUFFT_SUCCESS:
+        return GS_OK;
+    case GS_CUFFT_ALLOC_FAILED:
+        return gs_fail(GS_NO_DEVICE_MEMORY, "cuFFT could not %s (out of memory)", action);
+    case GS_CUFFT_INVALID_SIZE:
+    case GS_CUFFT_NOT_SUPPORTED:
+        return gs_fail(GS_UNAVAILABLE,
+                       "cuFFT could not %s of this size; pad it to a length with no prime factor "
+                       "over %d, or use device='cpu'",
+                       action, MAX_RADIX);
+    default:
+        return gs_fail(GS_FAILED, "cuFFT could not %s (its error %d)", action, result);
+    }
+}
+
+// The length of Bluestein's convolution, from above, or 0 if there is none.
+static size_t convolution_length(size_t length) {
+    size_t rest = length >> __builtin_ctzl(length);
+    for (size_t factor = 3; factor <= MAX_RADIX && rest > 1; factor += 2) {
+        while (rest % factor == 0) {
+            rest /= factor;
+        }
+    }
+    if (rest == 1) {
+        return 0;
+    }
+    return length > MAX_POWER_PADDED_LENGTH ? 2 * length + length / 4
+                                            : (size_t)2 << (64 - __builtin_clzl(length));
+}
+
+static bool is_real_axis(const gs_cufft_shape *shape, int axis) {
+    return axis == shape->rank - 1 && shape->type != GS_COMPLEX_TO_COMPLEX;
+}
+
+// A real transform is a complex one of half its length.
+static size_t complex_length(const gs_cufft_shape *shape, int axis) {
+    return shape->lengths[axis] / (is_real_axis(shape, axis) ? 2 : 1);
+}
+
+static size_t complex_bytes(const gs_cufft_shape *shape) {
+    return shape->is_double ? 16 : 8;
+}
+
+// A copy of the spectra, or two of the longest convolution, with two copies more if it is real.
+size_t gs_cufft_work_bound(const gs_cufft_shape *shape) {
+    double spectra_bytes = (double)(shape->count * complex_bytes(shape));
+    double copies = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const size_t length = complex_length(shape, axis);
+        const size_t padded = convolution_length(length);
+        const double needed =
+            2 * (double)padded / (double)length + (shape->type == GS_COMPLEX_TO_COMPLEX ? 0 : 2);
+        copies = padded > 0 && needed > copies ? needed : copies;
+        spectra_bytes *= (double)(length + (is_real_axis(shape, axis) ? 1 : 0));
+    }
+    return (size_t)(copies * spectra_bytes) + 4 * GS_KIB;
+}
+
+// Twiddles, and for a convolution two tables of its length. A real transform has all that twice.
+static size_t table_bytes(const gs_cufft_shape *shape) {
+    size_t bytes = 0;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const size_t length = complex_length(shape, axis);
+        const size_t padded = convolution_length(length);
+        const size_t twiddle_bytes =
+            32 * GS_KIB + gs_min(gs_max(length, padded) * complex_bytes(shape), 224 * GS_KIB);
+        bytes += (is_real_axis(shape, axis) ? 2 : 1) *
+                 (twiddle_bytes + 2 * gs_workspace_footprint(padded * complex_bytes(shape)));
+    }
+    return bytes;
+}
+
+static int make_plan(gs_fixture *plan) {
+    const size_t *key = plan->key;
+    long long lengths[GS_MAX_RANK];
+    int rank = 0;
+    for (; rank < GS_MAX_RANK && key[LENGTHS + rank] > 0; rank++) {
+        lengths[rank] = (long long)key[LENGTHS + rank];
+    }
+    const cudaDataType real_type = key[IS_DOUBLE] ? CUDA_R_64F : CUDA_R_32F;
+    const cudaDataType complex_type = key[IS_DOUBLE] ? CUDA_C_64F : CUDA_C_32F;
+    return cufft.make_plan(plan->handle, rank, lengths, NULL, 1, 0,
+                           key[TYPE] == GS_REAL_TO_COMPLEX ? real_type : complex_type, NULL, 1, 0,
+                           key[TYPE] == GS_COMPLEX_TO_REAL ? real_type : complex_type,
+                           (long long)key[COUNT], &plan->work_bytes, complex_type);
+}
+
+static void destroy(const gs_fixture *plan) {
+    (void)cufft.destroy(plan->handle); // Nothing more can be done.
+}
+
+static gs_status create(gs_fixture *plan) {
+    if (!is_loaded) {
+        return gs_fail(GS_UNAVAILABLE, "cuFFT has not been loaded");
+    }
+    GS_TRY(check(cufft.create(&plan->handle), "start"));
+    int result = cufft.set_auto_allocation(plan->handle, false);
+    if (result == GS_CUFFT_SUCCESS) {
+        result = make_plan(plan);
+    }
+    if (result != GS_CUFFT_SUCCESS) {
+        destroy(plan);
+    }
+    return check(result, "plan a transform");
+}
+
+gs_fixture gs_cufft_plan(const gs_cufft_shape *shape) {
+    gs_fixture plan = {
+        .key = {[TYPE] = shape->type, [IS_DOUBLE] = shape->is_double, [COUNT] = shape->count},
+        .bytes = table_bytes(shape),
+        .create = create,
+        .destroy = destroy,
+    };
+    for (int axis = 0; axis < shape->rank; axis++) {
+        plan.key[LENGTHS + axis] = shape->lengths[axis];
+    }
+    return plan;
+}
+
+gs_status gs_cufft_launch(const gs_fixture *plan, void *to, void *from, bool is_inverse,
+                          void *work_area, cudaStream_t stream) {
+    if (plan->work_bytes > 0) {
+        GS_TRY(check(cufft.set_work_area(plan->handle, work_area), "take its work area"));
+    }
+    GS_TRY(check(cufft.set_stream(plan->handle, stream), "take a stream"));
+    const int result =
+        cufft.execute(plan->handle, from, to, is_inverse ? GS_CUFFT_INVERSE : GS_CUFFT_FORWARD);
+    (void)cufft.set_stream(plan->handle, NULL); // The plan may outlive the stream.
+    return check(result, "start a transform");
+}

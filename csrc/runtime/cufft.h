@@ -1,0 +1,32 @@
+// cuFFT, which is loaded on first use and so is needed neither to build nor to sort. Its plans are
+// fixtures of the device's pool, and take their work areas from the call's workspace.
+#pragma once
+
+#include "csrc/runtime/device_pool.h"
+
+#define GS_MAX_RANK 3
+
+typedef enum { GS_COMPLEX_TO_COMPLEX, GS_REAL_TO_COMPLEX, GS_COMPLEX_TO_REAL } gs_cufft_type;
+
+// A batch of packed transforms. A real one's last length is even: at odd lengths cuFFT transforms
+// two rows as one, so that a NaN or a large value in either would spoil the other.
+typedef struct {
+    gs_cufft_type type;
+    bool is_double;
+    int rank;
+    size_t lengths[GS_MAX_RANK];
+    size_t count;
+} gs_cufft_shape;
+
+// Starts nothing. After a success, later calls change nothing.
+gs_status gs_cufft_load(const char *path);
+
+// cuFFT tells the size of a work area only with a context, and that of its tables never. So these
+// two estimate them from above, by what cuFFT 12.0 takes. A larger work area is given all the same.
+size_t gs_cufft_work_bound(const gs_cufft_shape *shape);
+gs_fixture gs_cufft_plan(const gs_cufft_shape *shape);
+
+// Both arrays are aligned to a complex number. Complex transforms may be in place, and a complex to
+// real one overwrites its input.
+gs_status gs_cufft_launch(const gs_fixture *plan, void *to, void *from, bool is_inverse,
+                          void *work_area, cudaStream_t stream);

@@ -1,0 +1,221 @@
+#include "kernels/fft/average.h"
+
+#include "kernels/fft/parts.cuh"
+
+namespace gs {
+namespace {
+
+// The work of a thread that takes every `slice_count`th frame of one column. Neighbouring threads
+// take neighbouring bins.
+template <typename T>
+struct Slice {
+    size_t column_count, column, index;
+
+    __device__ explicit Slice(const gs_measures &powers)
+        : column_count(powers.row_count * powers.bin_count), column(grid_thread() % column_count),
+          index(grid_thread() / column_count) {}
+
+    template <typename Visit>
+    __device__ void for_each(const gs_measures &powers, size_t slice_count, Visit visit) const {
+        const size_t row = column / powers.bin_count;
+        const T *values = static_cast<const T *>(powers.data) +
+                          row * powers.frames_per_row * powers.bin_count +
+                          column % powers.bin_count;
+#pragma unroll 8
+        for (size_t frame = index; frame < powers.frames_per_row; frame += slice_count) {
+            visit(values[frame * powers.bin_count]);
+        }
+    }
+};
+
+template <typename Real>
+__global__ void __launch_bounds__(block_threads)
+    add_to_sums(double *sums, gs_measures powers, size_t slice_count, bool is_first) {
+    const Slice<Real> slice(powers);
+    if (slice.index < slice_count) {
+        double sum = is_first ? 0 : sums[grid_thread()];
+        slice.for_each(powers, slice_count, [&](Real power) { sum += power; });
+        sums[grid_thread()] = sum;
+    }
+}
+
+// Each column has `lanes` neighbouring threads, a power of two.
+template <typename Real>
+__global__ void __launch_bounds__(block_threads)
+    join_sums(gs_measures to, const double *sums, size_t slice_count, unsigned lanes,
+              double factor) {
+    const size_t column_count = to.row_count * to.bin_count;
+    const size_t column = grid_thread() / lanes;
+    double sum = 0;
+    if (column < column_count) {
+#pragma unroll 8
+        for (size_t slice = threadIdx.x % lanes; slice < slice_count; slice += lanes) {
+            sum += sums[slice * column_count + column];
+        }
+    }
+    for (int mask = 1; mask < static_cast<int>(lanes); mask *= 2) {
+        sum += __shfl_xor_sync(all_lanes, sum, mask);
+    }
+    if (column < column_count && threadIdx.x % lanes == 0) {
+        static_cast<Real *>(to.data)[column] = static_cast<Real>(sum * factor);
+    }
+}
+
+constexpr int digit_values = 1 << GS_MEDIAN_DIGIT_BITS;
+// What a thread counts. Fewer would not repay adding its tallies to the state.
+constexpr size_t frames_per_slice = 128;
+
+using Count = unsigned long long;
+
+// One column's state. Fields lie column_count apart, so that a warp reads each in one piece.
+struct Selection {
+    Count *fields;
+    size_t column_count;
+
+    __device__ Count &field(int index) const {
+        return fields[index * column_count];
+    }
+    __device__ Count &prefix(int middle) const {
+        return field(middle);
+    }
+    __device__ Count &below(int middle) const {
+        return field(2 + middle);
+    }
+    __device__ Count &nans() const {
+        return field(4);
+    }
+    __device__ Count &tally(int middle, int digit) const {
+        return field(5 + middle * digit_values + digit);
+    }
+};
+
+// Powers are never negative, so their bits are in the order of their values.
+template <typename Real>
+using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+
+template <typename Real>
+__global__ void __launch_bounds__(block_threads)
+    count_digits(Count *state, gs_measures powers, size_t slice_count, int shift) {
+    __shared__ unsigned tallies[2][digit_values][block_threads];
+    const Slice<Real> slice(powers);
+    if (slice.index >= slice_count) {
+        return;
+    }
+    const Selection selection = {state + slice.column, slice.column_count};
+    Bits<Real> prefixes[2];
+    unrolled<2>([&](int middle) {
+        prefixes[middle] = static_cast<Bits<Real>>(selection.prefix(middle));
+        unrolled<digit_values>([&](int digit) { tallies[middle][digit][threadIdx.x] = 0; });
+    });
+
+    bool has_nan = false;
+    slice.for_each(powers, slice_count, [&](Real power) {
+        has_nan |= isnan(power);
+        Bits<Real> bits = 0;
+        memcpy(&bits, &power, sizeof bits);
+        bits >>= shift;
+        unrolled<2>([&](int middle) {
+            if (bits / digit_values == prefixes[middle]) {
+                tallies[middle][bits % digit_values][threadIdx.x]++;
+            }
+        });
+    });
+
+    if (has_nan) {
+        atomicAdd(&selection.nans(), 1);
+    }
+    unrolled<2 * digit_values>([&](int k) {
+        if (const unsigned tally = tallies[k / digit_values][k % digit_values][threadIdx.x]) {
+            atomicAdd(&selection.tally(k / digit_values, k % digit_values), tally);
+        }
+    });
+}
+
+// Returns the digits so far of the value that has `rank` others before it, and clears its tallies.
+__device__ Count settle_digit(const Selection &selection, int middle, size_t rank) {
+    Count below = selection.below(middle);
+    Count end = below;
+    int chosen = 0;
+    unrolled<digit_values>([&](int digit) {
+        end += selection.tally(middle, digit);
+        selection.tally(middle, digit) = 0;
+        if (end <= rank) {
+            below = end;
+            chosen = digit + 1;
+        }
+    });
+    selection.below(middle) = below;
+    return selection.prefix(middle) = selection.prefix(middle) * digit_values + chosen;
+}
+
+template <typename Real>
+__global__ void __launch_bounds__(block_threads)
+    settle_digits(gs_measures to, Count *state, size_t frame_count, bool is_last, double factor) {
+    const size_t column_count = to.row_count * to.bin_count;
+    if (grid_thread() >= column_count) {
+        return;
+    }
+    const Selection selection = {state + grid_thread(), column_count};
+    double median = 0;
+    unrolled<2>([&](int middle) {
+        const size_t rank = (frame_count - 1 + middle) / 2;
+        const auto bits = static_cast<Bits<Real>>(settle_digit(selection, middle, rank));
+        Real value = 0;
+        memcpy(&value, &bits, sizeof value);
+        median += 0.5 * value;
+    });
+    if (is_last) {
+        static_cast<Real *>(to.data)[grid_thread()] =
+            static_cast<Real>(selection.nans() > 0 ? nan("") : median * factor);
+    }
+}
+
+size_t columns_of(const gs_measures *measures) {
+    return measures->row_count * measures->bin_count;
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_add_to_mean(void *state, const gs_measures *powers, bool is_first,
+                                  cudaStream_t stream) {
+    using namespace gs;
+    const size_t slice_count = gs_mean_slice_count(columns_of(powers));
+    return with_real(powers->is_double, [&](auto real) {
+        return launch_threads(add_to_sums<decltype(real)>, slice_count * columns_of(powers), stream,
+                              static_cast<double *>(state), *powers, slice_count, is_first);
+    });
+}
+
+cudaError_t gs_launch_finish_mean(const gs_measures *to, const void *state, double factor,
+                                  cudaStream_t stream) {
+    using namespace gs;
+    const size_t slice_count = gs_mean_slice_count(columns_of(to));
+    const auto lanes = static_cast<unsigned>(lesser<size_t>(slice_count, warp_lanes));
+    return with_real(to->is_double, [&](auto real) {
+        return launch_threads(join_sums<decltype(real)>, lanes * columns_of(to), stream, *to,
+                              static_cast<const double *>(state), slice_count, lanes, factor);
+    });
+}
+
+cudaError_t gs_launch_count_for_median(void *state, const gs_measures *powers, size_t pass,
+                                       cudaStream_t stream) {
+    using namespace gs;
+    const size_t slice_count = ceil_div(powers->frames_per_row, frames_per_slice);
+    const size_t digits_left = gs_median_pass_count(powers->is_double) - 1 - pass;
+    return with_real(powers->is_double, [&](auto real) {
+        return launch_threads(count_digits<decltype(real)>, slice_count * columns_of(powers),
+                              stream, static_cast<Count *>(state), *powers, slice_count,
+                              static_cast<int>(digits_left * GS_MEDIAN_DIGIT_BITS));
+    });
+}
+
+cudaError_t gs_launch_end_median_pass(const gs_measures *to, void *state, size_t frame_count,
+                                      size_t pass, double factor, cudaStream_t stream) {
+    using namespace gs;
+    const bool is_last = pass + 1 == gs_median_pass_count(to->is_double);
+    return with_real(to->is_double, [&](auto real) {
+        return launch_threads(settle_digits<decltype(real)>, columns_of(to), stream, *to,
+                              static_cast<Count *>(state), frame_count, is_last, factor);
+    });
+}

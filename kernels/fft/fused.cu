@@ -1,0 +1,317 @@
+// A team of threads takes a run of neighbouring frames, one after the other. That spreads the cost
+// of its twiddles, finds overlapping samples in the cache, and sums powers in registers.
+//
+// Real frames are read as half as many complex values, so both kinds share one kernel. It is
+// compiled for each length, and branches on all else: every thread goes the same way.
+#include "kernels/fft/fused.h"
+
+#include "kernels/block.cuh"
+#include "kernels/fft/parts.cuh"
+#include "kernels/fft/team_fft.cuh"
+
+#ifndef RESIDENT
+#define RESIDENT 768
+#endif
+#ifndef RESIDENT_POWER
+#define RESIDENT_POWER 640
+#endif
+#ifndef MINT
+#define MINT 128
+#endif
+#ifndef RUN
+#define RUN 4
+#endif
+
+namespace gs {
+namespace {
+
+// Enough to repay the twiddles. Longer runs leave the GPU half idle for longer at the end.
+constexpr size_t unsummed_run_length = RUN;
+constexpr int min_threads_per_block = MINT;
+
+// As many as leave each the registers that it needs. Powers take 17 more.
+template <bool is_power>
+constexpr int resident_threads = is_power ? RESIDENT_POWER : RESIDENT;
+
+constexpr int threads_for(int length) {
+    return greater(length / values_per_thread, min_threads_per_block);
+}
+
+struct Job {
+    gs_frames frames;
+    gs_fused_result result;
+    Level<float> offset;
+    ptrdiff_t hop_bytes;
+    int part_count; // In a frame, before it is padded.
+    float gain;     // What undoes the factor of two in real transforms.
+    int run_length; // The most frames that a team takes.
+    Divisor runs_per_row;
+};
+
+template <typename Visit>
+__device__ __forceinline__ void with_part(gs_part_type type, Visit visit) {
+    if (type == GS_INT16) {
+        visit(int16_t{});
+    } else if (type == GS_UINT16) {
+        visit(uint16_t{});
+    } else if (type == GS_INT8) {
+        visit(int8_t{});
+    } else if (type == GS_UINT8) {
+        visit(uint8_t{});
+    } else {
+        visit(float{});
+    }
+}
+
+// One thread's share of a team's steps.
+template <int length>
+struct Member {
+    using Fft = TeamFft<length>;
+    static constexpr int team_size = Fft::team_size;
+
+    const Job &job;
+    int index;
+
+    __device__ bool is_complex() const {
+        return job.frames.front.is_complex;
+    }
+    __device__ bool detrends() const {
+        return job.frames.front.detrend == GS_REMOVE_MEAN;
+    }
+    __device__ bool is_padded() const {
+        return job.part_count < 2 * length;
+    }
+
+    // Of the first part of a value.
+    __device__ int position(int k) const {
+        return 2 * (index + k * team_size);
+    }
+
+    // Subtracts the coarse level, and pads with zeros.
+    template <typename Part>
+    __device__ __forceinline__ void load(const Part *parts, Values &values) const {
+        using Pair = Vector<Part, 2>;
+        float2 level = {job.offset.coarse[0], job.offset.coarse[1]};
+        if (detrends()) {
+            const Part *pivot = parts + pivot_position(job.frames);
+            level = {static_cast<float>(pivot[0]), static_cast<float>(pivot[is_complex()])};
+        }
+        if (!is_padded() && Pair::fits(parts)) {
+            unrolled<values_per_thread>([&](int k) {
+                const Pair pair = *reinterpret_cast<const Pair *>(parts + position(k));
+                values[k] =
+                    float2{static_cast<float>(pair.at[0]), static_cast<float>(pair.at[1])} - level;
+            });
+            return;
+        }
+        const auto part = [&](int at, float its_level) {
+            return at < job.part_count ? static_cast<float>(parts[at]) - its_level : 0;
+        };
+        unrolled<values_per_thread>([&](int k) {
+            values[k] = {part(position(k), level.x), part(position(k) + 1, level.y)};
+        });
+    }
+
+    // Includes the one sync that must come between frames.
+    __device__ __forceinline__ float2 fine_level(const Values &values, float2 *warp_sums) const {
+        if (!detrends()) {
+            Fft::sync();
+            return {job.offset.fine[0], job.offset.fine[1]};
+        }
+        float2 sum = values[0];
+        unrolled<values_per_thread - 1>([&](int k) { sum = sum + values[k + 1]; });
+        constexpr int lanes = lesser(team_size, warp_lanes);
+        if (is_complex()) {
+            sum = {warp_sum<lanes>(sum.x), warp_sum<lanes>(sum.y)};
+        } else {
+            sum.x = sum.y = warp_sum<lanes>(sum.x + sum.y);
+        }
+        if (team_size > warp_lanes && index % warp_lanes == 0) {
+            warp_sums[index / warp_lanes] = sum;
+        }
+        Fft::sync();
+        if constexpr (team_size > warp_lanes) {
+            sum = warp_sums[0];
+            unrolled<team_size / warp_lanes - 1>([&](int k) { sum = sum + warp_sums[k + 1]; });
+        }
+        const float share = __frcp_rn(static_cast<float>(job.part_count >> is_complex()));
+        return {sum.x * share, sum.y * share};
+    }
+
+    __device__ __forceinline__ void weigh(Values &values, float2 level) const {
+        const auto *window = static_cast<const float *>(job.frames.front.window);
+        const auto scale = static_cast<float>(job.frames.front.scale);
+        const auto apply = [&](auto weights_at) {
+            unrolled<values_per_thread>([&](int k) {
+                const float2 weights = weights_at(position(k));
+                values[k] = {fmaf(values[k].x, job.gain, -level.x * job.gain) * weights.x,
+                             fmaf(values[k].y, job.gain, -level.y * job.gain) * weights.y};
+            });
+        };
+        if (is_padded()) {
+            const auto weight = [&](int at) {
+                return at >= job.part_count ? 0 : window ? __ldg(window + at) : scale;
+            };
+            apply([&](int at) { return float2{weight(at), weight(at + 1)}; });
+        } else if (window) {
+            apply([&](int at) { return __ldg(reinterpret_cast<const float2 *>(window + at)); });
+        } else {
+            apply([&](int) { return float2{scale, scale}; });
+        }
+    }
+
+    __device__ int bin_count() const {
+        return is_complex() ? length : job.result.is_one_sided ? length + 1 : 2 * length;
+    }
+
+    // Stores a frame's complex values or powers, as TeamFft left them.
+    template <typename Bin>
+    __device__ __forceinline__ void store(size_t frame, const Bin (&bins)[values_per_thread],
+                                          Bin middle) const {
+        constexpr int half = values_per_thread / 2;
+        Bin *to = static_cast<Bin *>(job.result.data) + frame * bin_count();
+        if (is_complex()) {
+            unrolled<values_per_thread>([&](int k) { to[index + k * team_size] = bins[k]; });
+            return;
+        }
+        const auto each_bin = [&](auto put) {
+            unrolled<half>([&](int k) {
+                const bool has_mirror = k > 0 || index > 0;
+                put(index + k * team_size, bins[k], has_mirror);
+                put(length - index - k * team_size, bins[half + k], has_mirror);
+            });
+            if (index == 0) {
+                put(length / 2, middle, true);
+            }
+        };
+        if (job.result.is_one_sided) {
+            each_bin(
+                [&](int bin, Bin value, bool has_mirror) { to[bin] = folded(value, has_mirror); });
+        } else {
+            each_bin([&](int bin, Bin value, bool has_mirror) {
+                to[bin] = value;
+                if (has_mirror) {
+                    to[2 * length - bin] = mirrored(value);
+                }
+            });
+        }
+    }
+
+    __device__ static float2 mirrored(float2 value) {
+        return conjugate(value);
+    }
+    __device__ static float mirrored(float power) {
+        return power;
+    }
+    __device__ static float2 folded(float2 value, bool /*has_mirror*/) {
+        return value;
+    }
+    __device__ static float folded(float power, bool has_mirror) {
+        return has_mirror ? 2 * power : power;
+    }
+};
+
+__device__ inline void add_power(float &sum, float2 value) {
+    sum = fmaf(value.x, value.x, fmaf(value.y, value.y, sum));
+}
+
+template <int length, bool is_power, int threads = threads_for(length),
+          int min_blocks = resident_threads<is_power> / threads>
+__global__ void __launch_bounds__(threads, min_blocks)
+    transform_frames(const __grid_constant__ Job job) {
+    using Fft = TeamFft<length>;
+    constexpr int team_count = threads / Fft::team_size;
+    __shared__ float2 exchanges[team_count][Fft::shared_values];
+    __shared__ float2 warp_sums[threads / warp_lanes];
+    const int team = static_cast<int>(threadIdx.x) / Fft::team_size;
+    const Member<length> member = {job, static_cast<int>(threadIdx.x % Fft::team_size)};
+    const Fft fft(exchanges[team], member.index);
+
+    // A team that is out of frames repeats one, to keep in step, and stores nothing.
+    const gs_frames &frames = job.frames;
+    const size_t run = size_t{blockIdx.x} * team_count + team;
+    const auto [row, place] = job.runs_per_row.divide(run);
+    const size_t first = place * job.run_length;
+    const bool is_live = row < frames.row_count;
+    const int count =
+        is_live ? static_cast<int>(lesser<size_t>(frames.frames_per_row - first, job.run_length))
+                : 0;
+    const char *start = frames.data;
+    if (is_live) {
+        start += static_cast<ptrdiff_t>(row) * frames.row_stride_bytes +
+                 static_cast<ptrdiff_t>(first) * job.hop_bytes;
+    }
+    const bool sums = job.result.run_length > 1;
+    size_t destination = sums ? run : row * frames.frames_per_row + first;
+
+    float powers[values_per_thread] = {};
+    float middle_power = 0;
+    for (int turn = 0; turn < (team_count == 1 ? count : job.run_length); turn++) {
+        Values values;
+        with_part(frames.front.type, [&](auto part) {
+            member.load(reinterpret_cast<const decltype(part) *>(start), values);
+        });
+        start += turn + 1 < count ? job.hop_bytes : 0;
+        member.weigh(values,
+                     member.fine_level(values, warp_sums + team * Fft::team_size / warp_lanes));
+        fft.transform(values);
+        const float2 middle = member.is_complex() ? float2{} : fft.untangle(values);
+        if constexpr (is_power) {
+            unrolled<values_per_thread>([&](int k) { add_power(powers[k], values[k]); });
+            add_power(middle_power, middle);
+            if (sums ? turn + 1 == count : turn < count) {
+                member.store(destination++, powers, middle_power);
+                unrolled<values_per_thread>([&](int k) { powers[k] = 0; });
+                middle_power = 0;
+            }
+        } else if (turn < count) {
+            member.store(destination++, values, middle);
+        }
+    }
+}
+
+template <int length = GS_FUSED_MIN_PAIRS>
+cudaError_t launch(const Job &job, size_t pair_count, cudaStream_t stream) {
+    if constexpr (length < GS_FUSED_MAX_PAIRS) {
+        if (pair_count > length) {
+            return launch<2 * length>(job, pair_count, stream);
+        }
+    }
+    const size_t team_count = job.frames.row_count * job.runs_per_row.value;
+    const size_t blocks =
+        ceil_div<size_t>(team_count * TeamFft<length>::team_size, threads_for(length));
+    const auto kernel =
+        job.result.is_power ? transform_frames<length, true> : transform_frames<length, false>;
+    kernel<<<static_cast<unsigned>(blocks), threads_for(length), 0, stream>>>(job);
+    return cudaGetLastError();
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
+                            cudaStream_t stream) {
+    using namespace gs;
+    const gs_front_end &front = frames->front;
+    const size_t part_bytes = front.type == GS_FLOAT32 ? 4 : front.type >= GS_INT16 ? 2 : 1;
+    auto hop_bytes = static_cast<ptrdiff_t>(frames->hop * gs_part_count(&front) * part_bytes);
+    gs_frames runs = *frames;
+    if (frames->frames_per_row == 1 && to->run_length == 1) { // A run can then cross rows.
+        runs.frames_per_row = frames->row_count;
+        runs.row_count = 1;
+        hop_bytes = frames->row_stride_bytes;
+    }
+    const size_t run_length =
+        to->run_length > 1 ? to->run_length : lesser(unsummed_run_length, runs.frames_per_row);
+    const Job job = {
+        .frames = runs,
+        .result = *to,
+        .offset = Level<float>::of_offsets(front),
+        .hop_bytes = hop_bytes,
+        .part_count = static_cast<int>(frames->length * gs_part_count(&front)),
+        .gain = front.is_complex ? 1.0F : 0.5F,
+        .run_length = static_cast<int>(run_length),
+        .runs_per_row = Divisor(ceil_div(runs.frames_per_row, run_length)),
+    };
+    return launch(job, frames->padded_length * gs_part_count(&front) / 2, stream);
+}

@@ -1,0 +1,31 @@
+// The front end, a forward transform and the power in one kernel, for the lengths most in use.
+// Frames never reach memory as floats, which is over half of the traffic on the way through cuFFT.
+#pragma once
+
+#include "kernels/fft/frames.h"
+
+GS_BEGIN_C
+
+// In pairs of parts. A shorter frame's stores would not fill a sector of memory, and a longer one
+// would not fit in the shared memory that every card has.
+#define GS_FUSED_MIN_PAIRS 64
+#define GS_FUSED_MAX_PAIRS 4096
+
+GS_INLINE bool gs_can_fuse(const gs_front_end *front, size_t padded_length) {
+    const size_t parts = padded_length * gs_part_count(front);
+    return !front->is_double && front->type != GS_FLOAT16 && front->detrend != GS_REMOVE_LINE &&
+           (parts & (parts - 1)) == 0 && parts / 2 >= GS_FUSED_MIN_PAIRS &&
+           parts / 2 <= GS_FUSED_MAX_PAIRS;
+}
+
+typedef struct {
+    void *data;        // Packed, and aligned to its elements.
+    bool is_one_sided; // For real samples only. A power then includes that of its mirror image.
+    bool is_power;     // If not, the result is complex.
+    size_t run_length; // Powers are summed over so many frames, as in gs_launch_measure.
+} gs_fused_result;
+
+cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
+                            cudaStream_t stream);
+
+GS_END_C

@@ -1,0 +1,155 @@
+// The types of parts and of results, vector access to them, and the indexing that kernels share.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include <type_traits>
+
+#include "kernels/common.cuh"
+#include "kernels/fft/frames.h"
+
+namespace gs {
+
+template <typename Launch>
+cudaError_t with_real(bool is_double, Launch launch) {
+    return is_double ? launch(double{}) : launch(float{});
+}
+
+// Calls `launch` with a value of the result's type, and one of the parts' type.
+template <typename Launch>
+cudaError_t with_types(const gs_front_end &front, Launch launch) {
+    switch (front.type) {
+    case GS_INT8:
+        return launch(float{}, int8_t{});
+    case GS_UINT8:
+        return front.is_double ? launch(double{}, uint8_t{}) : launch(float{}, uint8_t{});
+    case GS_INT16:
+        return launch(float{}, int16_t{});
+    case GS_UINT16:
+        return launch(float{}, uint16_t{});
+    case GS_FLOAT16:
+        return launch(float{}, __half{});
+    case GS_FLOAT32:
+        return launch(float{}, float{});
+    case GS_INT32:
+        return launch(double{}, int32_t{});
+    case GS_UINT32:
+        return launch(double{}, uint32_t{});
+    case GS_INT64:
+        return launch(double{}, int64_t{});
+    case GS_UINT64:
+        return launch(double{}, uint64_t{});
+    default:
+        return launch(double{}, double{});
+    }
+}
+
+// Neighbours that are loaded or stored together.
+template <typename T, int count>
+struct alignas(lesser(count * sizeof(T), size_t{16})) Vector {
+    T at[count];
+
+    __device__ static bool fits(const void *address) {
+        return reinterpret_cast<uintptr_t>(address) % alignof(Vector) == 0;
+    }
+
+    // These two take any address that is aligned to a T.
+
+    __device__ static Vector load(const T *from) {
+        if (fits(from)) {
+            return *reinterpret_cast<const Vector *>(from);
+        }
+        Vector loaded;
+        unrolled<count>([&](int k) { loaded.at[k] = from[k]; });
+        return loaded;
+    }
+
+    __device__ void store(T *to) const {
+        if (fits(to)) {
+            *reinterpret_cast<Vector *>(to) = *this;
+        } else {
+            unrolled<count>([&](int k) { to[k] = at[k]; });
+        }
+    }
+};
+
+template <typename Real>
+using Complex = Vector<Real, 2>;
+
+// What is subtracted from the real parts and from the imaginary ones, in two steps. One number
+// would be rounded, and on a large offset that error can outweigh a small signal.
+template <typename Real>
+struct Level {
+    Real coarse[2], fine[2];
+
+    static Level of_offsets(const gs_front_end &front) {
+        Level level = {};
+        for (int part = 0; part < 2; part++) {
+            const double offset = front.offsets[front.is_complex ? part : 0];
+            level.coarse[part] = static_cast<Real>(offset);
+            level.fine[part] = static_cast<Real>(offset - level.coarse[part]);
+        }
+        return level;
+    }
+};
+
+// The first part of the sample that trends are measured from, which keeps their sums small. An
+// outlier there would not, but the middle of a window lets it dominate the spectrum anyway.
+__host__ __device__ inline size_t pivot_position(const gs_frames &frames) {
+    return frames.length / 2 * gs_part_count(&frames.front);
+}
+
+struct Division {
+    size_t quotient, remainder;
+};
+
+// Divides in a dozen instructions, where the operator takes up to a hundred.
+struct Divisor {
+    size_t value, reciprocal;
+
+    explicit Divisor(size_t divisor) : value(divisor), reciprocal(SIZE_MAX / divisor) {}
+
+    __device__ Division divide(size_t dividend) const {
+        const size_t quotient = __umul64hi(dividend, reciprocal); // Right, or one short.
+        const size_t remainder = dividend - quotient * value;
+        return remainder < value ? Division{quotient, remainder}
+                                 : Division{quotient + 1, remainder - value};
+    }
+};
+
+// Finds frames by their numbers, which run through all the rows.
+template <typename Part>
+struct FrameFinder {
+    const char *data;
+    ptrdiff_t row_stride_bytes;
+    size_t hop_parts;
+    Divisor frames_per_row;
+
+    explicit FrameFinder(const gs_frames &frames)
+        : data(frames.data), row_stride_bytes(frames.row_stride_bytes),
+          hop_parts(frames.hop * gs_part_count(&frames.front)),
+          frames_per_row(frames.frames_per_row) {}
+
+    __device__ const Part *operator[](size_t frame) const {
+        const auto [row, place] = frames_per_row.divide(frame);
+        const char *start = data + static_cast<ptrdiff_t>(row) * row_stride_bytes;
+        return reinterpret_cast<const Part *>(start) + place * hop_parts;
+    }
+};
+
+constexpr unsigned block_threads = 256;
+
+__device__ inline size_t grid_thread() {
+    return size_t{blockIdx.x} * block_threads + threadIdx.x;
+}
+
+// Launches at least `count` threads, which grid_thread numbers.
+template <typename... Parameters, typename... Arguments>
+cudaError_t launch_threads(void (*kernel)(Parameters...), size_t count, cudaStream_t stream,
+                           const Arguments &...arguments) {
+    const auto blocks = static_cast<unsigned>(ceil_div(count, size_t{block_threads}));
+    kernel<<<blocks, block_threads, 0, stream>>>(arguments...);
+    return cudaGetLastError();
+}
+
+} // namespace gs

@@ -1,0 +1,111 @@
+// Fits a constant or a line to each frame. Warps sum stretches of a frame, so that a few long
+// frames fill the GPU too, and a second kernel adds those sums in a fixed order.
+#pragma once
+
+#include "kernels/block.cuh"
+#include "kernels/fft/parts.cuh"
+
+namespace gs {
+
+template <typename Real>
+struct Trend {
+    Level<Real> level; // At the centre of the frame.
+    Real slope[2];     // For each sample.
+};
+
+// Of the parts less the pivot, and of those times their distance from the centre.
+struct Moments {
+    double sum[2], lever[2];
+};
+
+static_assert(sizeof(Trend<double>) == 6 * sizeof(double) && sizeof(Moments) == 4 * sizeof(double),
+              "gs_framing_scratch_bytes must agree");
+
+// Lanes alternate between the real and the imaginary parts. Each gets the sum of its own kind.
+__device__ inline double sum_by_part(double value, bool is_complex) {
+    for (int mask = is_complex ? 2 : 1; mask < warp_lanes; mask *= 2) {
+        value += __shfl_xor_sync(all_lanes, value, mask);
+    }
+    return value;
+}
+
+template <typename Real, typename Part>
+__global__ void __launch_bounds__(block_threads)
+    sum_stretches(Moments *moments, gs_frames frames, FrameFinder<Part> finder, Divisor stretches) {
+    const size_t warp = grid_thread() / warp_lanes;
+    const auto [frame, stretch] = stretches.divide(warp);
+    if (frame >= frames.row_count * frames.frames_per_row) {
+        return;
+    }
+    const int shift = frames.front.is_complex ? 1 : 0;
+    const int lane = lane_index();
+    const size_t first = stretch * GS_TREND_STRETCH_PARTS;
+    const auto count =
+        static_cast<int>(lesser<size_t>((frames.length << shift) - first, GS_TREND_STRETCH_PARTS));
+    const Part *parts = finder[frame];
+    const auto pivot = static_cast<Real>(parts[pivot_position(frames) + (lane & shift)]);
+
+    Real sum = 0;
+    Real lever = 0; // About the middle of the stretch, where it is least.
+    const int middle = count / 2 >> shift;
+#pragma unroll 8
+    for (int i = lane; i < count; i += warp_lanes) {
+        const Real value = static_cast<Real>(parts[first + i]) - pivot;
+        sum += value;
+        lever += value * static_cast<Real>((i >> shift) - middle);
+    }
+    const double whole_sum = sum_by_part(sum, shift);
+    const double whole_lever = sum_by_part(lever, shift);
+    if (lane < 2) {
+        const double from_centre = static_cast<double>((first >> shift) + middle) -
+                                   0.5 * static_cast<double>(frames.length - 1);
+        moments[warp].sum[lane] = whole_sum;
+        moments[warp].lever[lane] = whole_lever + whole_sum * from_centre;
+    }
+}
+
+// A warp to each frame.
+template <typename Real, typename Part>
+__global__ void __launch_bounds__(block_threads)
+    fit_trends(Trend<Real> *trends, const Moments *moments, gs_frames frames,
+               FrameFinder<Part> finder) {
+    const size_t frame = grid_thread() / warp_lanes;
+    if (frame >= frames.row_count * frames.frames_per_row) {
+        return;
+    }
+    const size_t stretch_count = gs_trend_stretch_count(&frames);
+    const int part = lane_index() % 2;
+    double sum = 0;
+    double lever = 0;
+    for (size_t i = lane_index() / 2; i < stretch_count; i += warp_lanes / 2) {
+        sum += moments[frame * stretch_count + i].sum[part];
+        lever += moments[frame * stretch_count + i].lever[part];
+    }
+    sum = sum_by_part(sum, true);
+    lever = sum_by_part(lever, true);
+    if (lane_index() < 2) {
+        const auto length = static_cast<double>(frames.length);
+        const bool has_slope = frames.front.detrend == GS_REMOVE_LINE && frames.length > 1;
+        const size_t pivot = pivot_position(frames) + (frames.front.is_complex ? part : 0);
+        trends[frame].level.coarse[part] = static_cast<Real>(finder[frame][pivot]);
+        trends[frame].level.fine[part] = static_cast<Real>(sum / length);
+        trends[frame].slope[part] =
+            has_slope ? static_cast<Real>(12 * lever / (length * (length * length - 1))) : 0;
+    }
+}
+
+// Leaves a trend for each frame at the start of `scratch`.
+template <typename Real, typename Part>
+cudaError_t find_trends(const gs_frames &frames, void *scratch, cudaStream_t stream) {
+    const size_t frame_count = frames.row_count * frames.frames_per_row;
+    const size_t stretch_count = gs_trend_stretch_count(&frames);
+    const FrameFinder<Part> finder(frames);
+    auto *trends = static_cast<Trend<Real> *>(scratch);
+    auto *moments = reinterpret_cast<Moments *>(trends + frame_count);
+    GS_CUDA_TRY(launch_threads(sum_stretches<Real, Part>, frame_count * stretch_count * warp_lanes,
+                               stream, moments, frames, finder, Divisor(stretch_count)));
+    return launch_threads(fit_trends<Real, Part>, frame_count * warp_lanes, stream, trends, moments,
+                          frames, finder);
+}
+
+} // namespace gs

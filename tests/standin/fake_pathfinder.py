@@ -1,0 +1,10 @@
+"""Takes the place of cuda.pathfinder. The stand-in's cuFFT is in the module itself."""
+
+from types import SimpleNamespace
+
+from gpusort import _native
+
+
+def load_nvidia_dynamic_lib(name):
+    assert name == "cufft"
+    return SimpleNamespace(abs_path=_native.__file__)

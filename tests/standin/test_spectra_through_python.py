@@ -1,0 +1,51 @@
+"""Faults in transforms, and the life of cuFFT's plans."""
+
+import ctypes
+import itertools
+
+import numpy as np
+import pytest
+
+import gpusort
+from gpusort import _native
+
+from ..spectra.support import error, noise
+from ..spectra.test_resources import CALLS, last
+
+standin = ctypes.CDLL(_native.__file__)
+standin.standin_failure_is_pending.restype = ctypes.c_bool
+
+
+@pytest.mark.parametrize("name", ["irfft", "fftn", "welch", "median"])
+@pytest.mark.parametrize("place", [np.asarray, gpusort.to_device])
+def test_a_fault_in_any_call_leaks_nothing(gpu, name, place):
+    function, options = CALLS[name]
+    a = noise("i2", (2, 200))
+    expected, samples = last(function(a, **options)), place(a)
+    held = gpusort.memory_info().in_use
+    _native.tune_spectra(max_batch_frames=100 if name != "welch" else 2)
+    for n in itertools.count(1):
+        gpusort.release_memory()
+        assert standin.standin_plan_count() == 0
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            results = function(samples, **options)
+        except gpusort.Error:
+            assert gpusort.memory_info().in_use == held
+            continue
+        finally:
+            has_met_no_fault = standin.standin_failure_is_pending()
+            standin.standin_fail_call(ctypes.c_long(0))
+        assert error(last(results), expected) < 1e-6
+        del results
+        if has_met_no_fault:
+            break
+
+
+def test_plans_are_reused_on_their_own_device(gpu):
+    gpusort.release_memory()
+    for count, device in [(1, 0), (1, 0), (2, 1), (2, 0)]:
+        assert gpusort.fft.rfft(np.ones(12), device=device)[0] == 12
+        assert standin.standin_plan_count() == count
+    gpusort.release_memory()
+    assert standin.standin_plan_count() == 0
