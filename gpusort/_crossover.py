@@ -19,7 +19,7 @@ _SHORT_ROW_LENGTH = 256
 # In numbers that go through a transform, overlaps and padding included.
 TRANSFORM_SIZE = 1 << 17
 # Converting is little more than a copy, which the link only just beats.
-CONVERSION_SIZE = 1 << 23
+CONVERSION_SIZE = 1 << 22
 
 
 def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:

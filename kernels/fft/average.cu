@@ -5,8 +5,10 @@
 namespace gs {
 namespace {
 
-// The work of a thread that takes every `slice_count`th frame of one column. Neighbouring threads
-// take neighbouring bins.
+// Enough in flight to reach the memory's bandwidth, with few threads.
+constexpr int loads_at_once = 16;
+
+// A thread's share of one column's frames. Neighbouring threads take neighbouring bins.
 template <typename T>
 struct Slice {
     size_t column_count, column, index;
@@ -17,13 +19,22 @@ struct Slice {
 
     template <typename Visit>
     __device__ void for_each(const gs_measures &powers, size_t slice_count, Visit visit) const {
-        const size_t row = column / powers.bin_count;
-        const T *values = static_cast<const T *>(powers.data) +
-                          row * powers.frames_per_row * powers.bin_count +
-                          column % powers.bin_count;
-#pragma unroll 8
-        for (size_t frame = index; frame < powers.frames_per_row; frame += slice_count) {
-            visit(values[frame * powers.bin_count]);
+        const size_t length = ceil_div(powers.frames_per_row, slice_count);
+        const size_t first = lesser(index * length, powers.frames_per_row);
+        const size_t line = column / powers.bin_count * powers.frames_per_row + first;
+        const T *next = static_cast<const T *>(powers.data) + line * powers.bin_count +
+                        column % powers.bin_count;
+        size_t left = lesser(length, powers.frames_per_row - first);
+        for (; left >= loads_at_once; left -= loads_at_once) {
+            T values[loads_at_once];
+            unrolled<loads_at_once>([&](int k) {
+                values[k] = *next;
+                next += powers.bin_count;
+            });
+            unrolled<loads_at_once>([&](int k) { visit(values[k]); });
+        }
+        for (; left > 0; left--, next += powers.bin_count) {
+            visit(*next);
         }
     }
 };

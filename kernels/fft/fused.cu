@@ -9,29 +9,21 @@
 #include "kernels/fft/parts.cuh"
 #include "kernels/fft/team_fft.cuh"
 
-#ifndef RESIDENT
-#define RESIDENT 768
-#endif
-#ifndef RESIDENT_POWER
-#define RESIDENT_POWER 640
-#endif
-#ifndef MINT
-#define MINT 128
-#endif
-#ifndef RUN
-#define RUN 4
-#endif
-
 namespace gs {
 namespace {
 
-// Enough to repay the twiddles. Longer runs leave the GPU half idle for longer at the end.
-constexpr size_t unsummed_run_length = RUN;
-constexpr int min_threads_per_block = MINT;
+// Enough to repay the twiddles. But teams that share a warp must write neighbouring spectra at the
+// same time, or memory gets their ends as parts of sectors.
+constexpr size_t unsummed_run_length(size_t pair_count) {
+    return pair_count < size_t{warp_lanes} * values_per_thread ? 1 : 4;
+}
+
+// The fewer teams share a barrier the better, down to a warp for each of the four schedulers.
+constexpr int min_threads_per_block = 128;
 
 // As many as leave each the registers that it needs. Powers take 17 more.
 template <bool is_power>
-constexpr int resident_threads = is_power ? RESIDENT_POWER : RESIDENT;
+constexpr int resident_threads = is_power ? 640 : 768;
 
 constexpr int threads_for(int length) {
     return greater(length / values_per_thread, min_threads_per_block);
@@ -43,7 +35,7 @@ struct Job {
     Level<float> offset;
     ptrdiff_t hop_bytes;
     int part_count; // In a frame, before it is padded.
-    float gain;     // What undoes the factor of two in real transforms.
+    float2 gains;   // For the two parts of a value, on the way in.
     int run_length; // The most frames that a team takes.
     Divisor runs_per_row;
 };
@@ -141,11 +133,12 @@ struct Member {
     __device__ __forceinline__ void weigh(Values &values, float2 level) const {
         const auto *window = static_cast<const float *>(job.frames.front.window);
         const auto scale = static_cast<float>(job.frames.front.scale);
+        const float2 gains = job.gains;
         const auto apply = [&](auto weights_at) {
             unrolled<values_per_thread>([&](int k) {
                 const float2 weights = weights_at(position(k));
-                values[k] = {fmaf(values[k].x, job.gain, -level.x * job.gain) * weights.x,
-                             fmaf(values[k].y, job.gain, -level.y * job.gain) * weights.y};
+                values[k] = {fmaf(values[k].x, gains.x, -level.x * gains.x) * weights.x,
+                             fmaf(values[k].y, gains.y, -level.y * gains.y) * weights.y};
             });
         };
         if (is_padded()) {
@@ -265,6 +258,9 @@ __global__ void __launch_bounds__(threads, min_blocks)
                 middle_power = 0;
             }
         } else if (turn < count) {
+            if (job.result.is_inverse) {
+                unrolled<values_per_thread>([&](int k) { values[k] = conjugate(values[k]); });
+            }
             member.store(destination++, values, middle);
         }
     }
@@ -301,17 +297,22 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
         runs.row_count = 1;
         hop_bytes = frames->row_stride_bytes;
     }
-    const size_t run_length =
-        to->run_length > 1 ? to->run_length : lesser(unsummed_run_length, runs.frames_per_row);
+    const size_t pair_count = frames->padded_length * gs_part_count(&front) / 2;
+    const size_t run_length = to->run_length > 1
+                                  ? to->run_length
+                                  : lesser(unsummed_run_length(pair_count), runs.frames_per_row);
+    // Untangling doubles. An inverse transform is a forward one between two conjugations.
+    const float gain = front.is_complex ? 1.0F : 0.5F;
+    const float2 gains = {gain, to->is_inverse ? -gain : gain};
     const Job job = {
         .frames = runs,
         .result = *to,
         .offset = Level<float>::of_offsets(front),
         .hop_bytes = hop_bytes,
         .part_count = static_cast<int>(frames->length * gs_part_count(&front)),
-        .gain = front.is_complex ? 1.0F : 0.5F,
+        .gains = gains,
         .run_length = static_cast<int>(run_length),
         .runs_per_row = Divisor(ceil_div(runs.frames_per_row, run_length)),
     };
-    return launch(job, frames->padded_length * gs_part_count(&front) / 2, stream);
+    return launch(job, pair_count, stream);
 }

@@ -1,4 +1,4 @@
-// The front end, a forward transform and the power in one kernel, for the lengths most in use.
+// The front end, a transform and the power in one kernel, for the lengths most in use.
 // Frames never reach memory as floats, which is over half of the traffic on the way through cuFFT.
 #pragma once
 
@@ -21,6 +21,7 @@ GS_INLINE bool gs_can_fuse(const gs_front_end *front, size_t padded_length) {
 typedef struct {
     void *data;        // Packed, and aligned to its elements.
     bool is_one_sided; // For real samples only. A power then includes that of its mirror image.
+    bool is_inverse;   // For complex samples only.
     bool is_power;     // If not, the result is complex.
     size_t run_length; // Powers are summed over so many frames, as in gs_launch_measure.
 } gs_fused_result;

@@ -86,8 +86,10 @@ struct Level {
         Level level = {};
         for (int part = 0; part < 2; part++) {
             const double offset = front.offsets[front.is_complex ? part : 0];
-            level.coarse[part] = static_cast<Real>(offset);
-            level.fine[part] = static_cast<Real>(offset - level.coarse[part]);
+            // GCC's vectoriser would otherwise drop the rounding, and leave nothing for `fine`.
+            const volatile auto coarse = static_cast<Real>(offset);
+            level.coarse[part] = coarse;
+            level.fine[part] = static_cast<Real>(offset - coarse);
         }
         return level;
     }

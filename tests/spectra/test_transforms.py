@@ -46,6 +46,7 @@ def test_each_power_of_two(gpu, exponent):
     a = noise("i2", (3, 2 * n))
     for call in (call_on_host, call_resident):
         check(call, "rfft", a[:, :n])
+        check(call, "ifft", a.astype("f4").view("c8"))
         check(call, "fft", a[:, 1 : n - 2], n)
         result = call(fft.fft, a, iq="interleaved", window="hamming")
         assert_close(

@@ -188,7 +188,7 @@ static void run_fused(const void *argument) {
     float complex *spectra = standin_temporary(count * bins * sizeof *spectra);
     for (size_t frame = 0; frame < count; frame++) {
         read_frame(frames, frame, values);
-        standin_dft(values, length, 1, false);
+        standin_dft(values, length, 1, to->is_inverse);
         for (size_t bin = 0; bin < bins; bin++) {
             spectra[frame * bins + bin] = (float complex)values[bin];
         }

@@ -17,8 +17,9 @@ static void choose_transform(gs_spectra_plan *plan) {
     const gs_spectra_request *request = plan->request;
     const gs_transform transform = request->transform;
     const size_t length = gs_last_length(request);
-    plan->is_fused = (transform == GS_FORWARD || transform == GS_FORWARD_REAL) &&
-                     request->rank == 1 && request->tuning.fuses &&
+    const bool has_kernel = transform == GS_FORWARD || transform == GS_FORWARD_REAL ||
+                            (transform == GS_INVERSE && request->front.is_complex);
+    plan->is_fused = has_kernel && request->rank == 1 && request->tuning.fuses &&
                      gs_can_fuse(&request->front, length);
     plan->uses_cufft = transform != GS_NO_TRANSFORM && !plan->is_fused;
     plan->measures =

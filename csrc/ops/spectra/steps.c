@@ -123,6 +123,7 @@ static gs_status transform(const gs_spectra_steps *steps, const gs_spectra_batch
     const gs_fused_result result = {
         .data = to,
         .is_one_sided = plan->request->transform == GS_FORWARD_REAL,
+        .is_inverse = plan->request->transform == GS_INVERSE,
         .is_power = plan->request->measure == GS_POWER,
         .run_length = plan->run_length,
     };
