@@ -11,6 +11,17 @@ from ._transfer_jobs import upload_bytes, upload_in_c_order, upload_obstacle, vi
 Result = TypeVar("Result")
 
 
+def common_device(function: str, views: Sequence[DeviceView]) -> int:
+    device = views[0].device
+    for view in views:
+        if view.device != device:
+            raise ValueError(
+                f"{function} has operands on cuda:{device} and on cuda:{view.device}; "
+                "put them on one GPU"
+            )
+    return device
+
+
 class ResidentJob(Job[Result]):
     """A job with at least one operand on a GPU."""
 
@@ -21,7 +32,7 @@ class ResidentJob(Job[Result]):
     def settle(self, operands: Sequence[DeviceView | Array]) -> list[DeviceView]:
         """Views of all the operands. A host array's takes after the first that is on the GPU."""
         first = next(a for a in operands if isinstance(a, DeviceView))
-        self.home = first.device
+        self.home = common_device(self.function, [a for a in operands if isinstance(a, DeviceView)])
         views = []
         for position, a in enumerate(operands):
             if not isinstance(a, DeviceView):
@@ -31,11 +42,6 @@ class ResidentJob(Job[Result]):
                 self.upload_bytes += upload_bytes(a)
                 self.takes_memory_once = False
                 a = view_before_upload(a, first.device, first.library)
-            elif a.device != first.device:
-                raise ValueError(
-                    f"{self.function} has operands on cuda:{first.device} and on cuda:{a.device}; "
-                    "put them on one GPU"
-                )
             views.append(a)
         return views
 

@@ -12,7 +12,7 @@ from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add
 from ._masked import is_masked
 from ._numpy_sort import Array
 
-_NOTHING = np.empty(1, np.dtype([]))
+_NO_BYTES = np.dtype([])
 
 
 def memory_order(strides: tuple[int, ...]) -> list[int]:
@@ -24,16 +24,16 @@ def _inverse(axes: list[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
 
 
-def layout_model(shape: tuple[int, ...], axes: list[int]) -> Array:
-    """An array with no memory, whose axes lie in this order, from the slowest to the fastest."""
-    strides = [len(axes) - place for place in _inverse(axes)]
-    return as_strided(_NOTHING, shape, strides)
+def layout_model(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
+    """An array that must not be read, whose axes lie in this order, the slowest first."""
+    strides = [(len(axes) - place) * max(dtype.itemsize, 1) for place in _inverse(axes)]
+    return as_strided(np.empty(1, dtype), shape, strides)
 
 
 def empty_in_order(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
     """From the pool of result buffers."""
     return _native.empty_like(
-        layout_model(shape, axes), dtype, "C" if axes == sorted(axes) else "K"
+        layout_model(shape, _NO_BYTES, axes), dtype, "C" if axes == sorted(axes) else "K"
     )
 
 

@@ -26,14 +26,15 @@ gs_status gs_stream_items(gs_pipeline *pipeline, const gs_lanes *lanes, char *wo
     gs_ticket downloads[GS_MAX_LANES] = {0};
     size_t next = 0;
     for (size_t item = 0; item < items->count; item++) {
-        for (; next <= item + lead && next < items->count; next++) {
+        for (; items->input && next <= item + lead && next < items->count; next++) {
             const gs_view input = items->input(items->context, next);
             const size_t lane = next % lanes->count;
             GS_TRY(gs_pipeline_upload(pipeline, &input, gs_lane_for(lanes, workspace, next).input,
                                       downloads[lane], &uploads[lane]));
         }
         const size_t lane = item % lanes->count;
-        GS_TRY(gs_pipeline_await(pipeline, uploads[lane]));
+        GS_TRY(items->input ? gs_pipeline_await(pipeline, uploads[lane])
+                            : gs_pipeline_await_download(pipeline, downloads[lane]));
         GS_TRY(items->process(items->context, pipeline, item, gs_lane_for(lanes, workspace, item),
                               &downloads[lane]));
     }

@@ -27,7 +27,7 @@ gs_lane gs_lane_for(const gs_lanes *lanes, char *workspace, size_t item);
 typedef struct {
     size_t count;
     const void *context;
-    // The host array that is uploaded into the lane's input.
+    // The host array that is uploaded into the lane's input. NULL if items upload nothing.
     gs_view (*input)(const void *context, size_t item);
     // Launches the item's kernels and queues its download, or a mark. It may use both buffers
     // freely.

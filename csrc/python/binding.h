@@ -85,6 +85,9 @@ int gs_py_device_array(PyObject *object, void *destination);
 // A DeviceView's dtype, borrowed, or NULL with an exception set.
 PyArray_Descr *gs_py_device_dtype(PyObject *object);
 
+// Reads a DeviceView, or a NumPy array of numbers. Returns its dtype in the same way.
+PyArray_Descr *gs_py_any_array(PyObject *object, gs_device_array *array);
+
 // Creates a block for a call's result, and returns the object that owns it.
 PyObject *gs_py_new_block(int device, size_t bytes, gs_block **block);
 

@@ -73,6 +73,14 @@ int gs_py_device_array(PyObject *object, void *destination) {
            read_strides(PyTuple_GetItem(object, STRIDES), &array->view);
 }
 
+PyArray_Descr *gs_py_any_array(PyObject *object, gs_device_array *array) {
+    if (!PyArray_Check(object)) {
+        return gs_py_device_array(object, array) ? gs_py_device_dtype(object) : NULL;
+    }
+    *array = (gs_device_array){.view = gs_py_number_view((PyArrayObject *)object)};
+    return PyArray_DESCR((PyArrayObject *)object);
+}
+
 gs_block *gs_py_block(PyObject *owner) {
     return PyCapsule_GetPointer(owner, BLOCK_CAPSULE);
 }

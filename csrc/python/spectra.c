@@ -1,18 +1,15 @@
-// The one operation behind gpusort.fft and gpusort.signal. Its plan and its run take the same task:
-// a Recipe from gpusort._spectra, the samples and the result, which are both NumPy arrays or both
-// DeviceViews.
+// The one operation behind gpusort.fft and gpusort.signal. Its plan and its run take a Recipe from
+// gpusort._spectra, the samples and the result. Each of those two is a NumPy array or a DeviceView.
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/spectra/run.h"
 
+// Which of the caller's dimensions mean what.
 typedef struct {
-    gs_spectra_request request;
-    gs_device_array samples;
-    gs_device_array result;
     int axes[GS_MAX_RANK];
     bool has_pairs;
     bool has_frames;
-} spectra_task;
+} roles;
 
 static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *front) {
     static const struct {
@@ -35,20 +32,20 @@ static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *f
     return false;
 }
 
-static bool read_axes(PyObject *axes, PyObject *lengths, spectra_task *task) {
+static bool read_axes(PyObject *axes, PyObject *lengths, gs_spectra_request *request, roles *dims) {
     const Py_ssize_t rank = PyTuple_Size(axes);
     if (rank < 1 || rank > GS_MAX_RANK || PyTuple_Size(lengths) != rank) {
         return false;
     }
-    task->request.rank = (int)rank;
+    request->rank = (int)rank;
     for (int axis = 0; axis < rank; axis++) {
         size_t dim = 0;
         if (!gs_py_size(PyTuple_GetItem(axes, axis), &dim) ||
-            !gs_py_size(PyTuple_GetItem(lengths, axis), &task->request.lengths[axis]) ||
+            !gs_py_size(PyTuple_GetItem(lengths, axis), &request->lengths[axis]) ||
             dim >= GS_MAX_DIMS) {
             return false;
         }
-        task->axes[axis] = (int)dim;
+        dims->axes[axis] = (int)dim;
     }
     return true;
 }
@@ -65,8 +62,8 @@ static bool read_window(PyObject *object, gs_spectra_request *request) {
     return (size_t)PyArray_NBYTES(window) == gs_window_bytes(request);
 }
 
-static bool read_recipe(PyObject *recipe, PyArray_Descr *dtype, spectra_task *task) {
-    gs_spectra_request *request = &task->request;
+static bool read_recipe(PyObject *recipe, PyArray_Descr *dtype, gs_spectra_request *request,
+                        roles *dims) {
     gs_front_end *front = &request->front;
     PyObject *axes = NULL;
     PyObject *lengths = NULL;
@@ -85,10 +82,10 @@ static bool read_recipe(PyObject *recipe, PyArray_Descr *dtype, spectra_task *ta
     request->measure = (gs_measure)choices[2];
     request->average = (gs_average)choices[3];
     front->is_double = flags[0];
-    task->has_pairs = flags[1];
-    task->has_frames = flags[2];
-    return read_part_type(dtype, task->has_pairs, front) && read_axes(axes, lengths, task) &&
-           read_window(window, request);
+    dims->has_pairs = flags[1];
+    dims->has_frames = flags[2];
+    return read_part_type(dtype, dims->has_pairs, front) &&
+           read_axes(axes, lengths, request, dims) && read_window(window, request);
 }
 
 static bool add_dim(gs_view *view, size_t length, size_t stride) {
@@ -100,13 +97,13 @@ static bool add_dim(gs_view *view, size_t length, size_t stride) {
     return true;
 }
 
-static bool arrange(spectra_task *task) {
+static bool arrange(gs_spectra_task *task, const roles *dims) {
     gs_spectra_request *request = &task->request;
     gs_view *samples = &request->samples;
     *samples = task->samples.view;
     request->result = task->result.view;
     request->result.element_bytes = gs_result_element_bytes(request);
-    if (!task->has_pairs) {
+    if (!dims->has_pairs) {
         const size_t part_count = gs_part_count(&request->front);
         samples->element_bytes /= part_count;
         (void)add_dim(samples, part_count, samples->element_bytes);
@@ -118,8 +115,8 @@ static bool arrange(spectra_task *task) {
         samples->ndim = 2;
         (void)add_dim(&request->result, 1, 0);
     }
-    return (task->has_frames || add_dim(&request->result, 1, 0)) &&
-           gs_arrange_spectra(request, task->axes);
+    return (dims->has_frames || add_dim(&request->result, 1, 0)) &&
+           gs_arrange_spectra(request, dims->axes);
 }
 
 static bool fail_to_match(void) {
@@ -130,19 +127,19 @@ static bool fail_to_match(void) {
 }
 
 // To plan, a result on the host need only have the right shape and order of axes.
-static bool read_task(PyObject *recipe, PyObject *samples, PyObject *result, spectra_task *task) {
-    task->request = (gs_spectra_request){.tuning = *gs_py_spectra_tuning()};
-    task->request.is_resident = !PyArray_Check(samples) || !PyArray_Check(result);
-    PyArray_Descr *dtype = NULL;
-    if (!task->request.is_resident) {
-        task->samples.view = gs_py_number_view((PyArrayObject *)samples);
-        task->result.view = gs_py_number_view((PyArrayObject *)result);
-        dtype = PyArray_DESCR((PyArrayObject *)samples);
-    } else if (gs_py_device_array(samples, &task->samples) &&
-               gs_py_device_array(result, &task->result)) {
-        dtype = gs_py_device_dtype(samples);
-    }
-    return (dtype && read_recipe(recipe, dtype, task) && arrange(task)) || fail_to_match();
+static bool read_task(PyObject *recipe, PyObject *samples, PyObject *result,
+                      gs_spectra_task *task) {
+    gs_spectra_request *request = &task->request;
+    *request = (gs_spectra_request){
+        .are_samples_resident = !PyArray_Check(samples),
+        .is_result_resident = !PyArray_Check(result),
+        .tuning = *gs_py_spectra_tuning(),
+    };
+    PyArray_Descr *dtype = gs_py_any_array(samples, &task->samples);
+    roles dims = {0};
+    return (dtype && gs_py_any_array(result, &task->result) &&
+            read_recipe(recipe, dtype, request, &dims) && arrange(task, &dims)) ||
+           fail_to_match();
 }
 
 static PyObject *plan_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -150,7 +147,7 @@ static PyObject *plan_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) 
     PyObject *samples = NULL;
     PyObject *result = NULL;
     size_t budget_bytes = 0;
-    spectra_task task;
+    gs_spectra_task task;
     if (!PyArg_ParseTuple(arguments, "OOOO&", &recipe, &samples, &result, gs_py_size,
                           &budget_bytes) ||
         !read_task(recipe, samples, result, &task)) {
@@ -161,35 +158,23 @@ static PyObject *plan_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return gs_py_plan(gs_describe_spectra_plan(&plan));
 }
 
-static PyObject *run_on_host(const spectra_task *task, PyArrayObject *result, bool is_new,
-                             gs_py_call *call) {
-    if (!gs_py_check_result(result, result, task->request.result.element_bytes)) {
-        return NULL;
-    }
-    const gs_status status =
-        gs_spectra_run(&task->request, is_new, call->budget_bytes, gs_py_call_begin(call));
-    return gs_py_call_end_with(call, status, gs_py_none());
-}
-
-static PyObject *run_resident(spectra_task *task, bool is_new, gs_py_call *call) {
+static bool check_result(const gs_spectra_task *task, PyObject *object) {
+    const gs_spectra_request *request = &task->request;
     const gs_view *result = &task->result.view;
-    if (result->element_bytes != task->request.result.element_bytes ||
-        (is_new && !gs_view_is_packed(result))) {
-        (void)fail_to_match();
-        return NULL;
+    if (!request->is_result_resident) {
+        PyArrayObject *array = (PyArrayObject *)object;
+        return gs_py_check_result(array, array, request->result.element_bytes);
     }
-    if (!is_new && gs_views_may_overlap(result, &task->samples.view)) {
+    if (result->element_bytes != request->result.element_bytes ||
+        (task->is_result_new && !(gs_is_resident(request) && gs_view_is_packed(result)))) {
+        return fail_to_match();
+    }
+    if (gs_is_resident(request) && !task->is_result_new &&
+        gs_views_may_overlap(result, &task->samples.view)) {
         PyErr_SetString(PyExc_ValueError, "out must not share memory with the samples");
-        return NULL;
+        return false;
     }
-    PyObject *owner = is_new ? gs_py_add_result(call, gs_view_bytes(result)) : gs_py_none();
-    if (!owner) {
-        return NULL;
-    }
-    const gs_status status =
-        gs_resident_spectra_run(&task->request, task->samples.stream, is_new ? NULL : &task->result,
-                                call->budget_bytes, gs_py_call_begin(call));
-    return gs_py_call_end_with(call, status, owner);
+    return true;
 }
 
 static PyObject *run_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -198,15 +183,24 @@ static PyObject *run_spectra(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *result = NULL;
     int is_new = 0;
     gs_py_call call;
-    spectra_task task;
+    gs_spectra_task task;
     if (!PyArg_ParseTuple(arguments, "OOOpO&", &recipe, &samples, &result, &is_new, gs_py_target,
                           &call) ||
         !read_task(recipe, samples, result, &task)) {
         return NULL;
     }
-    PyObject *outcome = task.request.is_resident
-                            ? run_resident(&task, is_new, &call)
-                            : run_on_host(&task, (PyArrayObject *)result, is_new, &call);
+    task.is_result_new = is_new;
+    if (!check_result(&task, result)) {
+        return NULL;
+    }
+    PyObject *owner = is_new && task.request.is_result_resident
+                          ? gs_py_add_result(&call, gs_view_bytes(&task.result.view))
+                          : gs_py_none();
+    if (!owner) {
+        return NULL;
+    }
+    const gs_status status = gs_spectra_run(&task, call.budget_bytes, gs_py_call_begin(&call));
+    PyObject *outcome = gs_py_call_end_with(&call, status, owner);
     return outcome ? Py_BuildValue("NK", outcome, (unsigned long long)call.call.device_bytes)
                    : NULL;
 }

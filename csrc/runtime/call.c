@@ -40,6 +40,11 @@ static void set_up(void) {
     (void)atexit(stop_calls);
 }
 
+void gs_calls_stop_first_at_exit(void) {
+    pthread_once(&set_up_once, set_up);
+    (void)atexit(stop_calls);
+}
+
 static bool should_stop(void *context) {
     const gs_interrupt *interrupt = context;
     return is_exiting || (interrupt->is_requested && interrupt->is_requested(interrupt->context));
@@ -143,4 +148,9 @@ gs_status gs_call_check_interrupt(gs_call *call, double *next_check) {
     *next_check = now + GS_INTERRUPT_SECONDS;
     return should_stop(&call->interrupt) ? gs_fail(GS_INTERRUPTED, "the call was interrupted")
                                          : GS_OK;
+}
+
+gs_status gs_call_catch_up(gs_call *call, cudaStream_t stream, double *next_check) {
+    GS_TRY(gs_cuda(cudaStreamSynchronize(stream), "finish its work"));
+    return gs_call_check_interrupt(call, next_check);
 }

@@ -44,3 +44,10 @@ gs_status gs_call_run_resident(gs_call *call, const gs_resident_operation *opera
 // For a resident operation that queues many launches. It asks whether to give up only once the
 // clock has passed `*next_check`, which it then moves on.
 gs_status gs_call_check_interrupt(gs_call *call, double *next_check);
+
+// The same after waiting for `stream`, where what has been queued could keep Ctrl-C waiting.
+gs_status gs_call_catch_up(gs_call *call, cudaStream_t stream, double *next_check);
+
+// Exit handlers run from the latest to the earliest, and calls must have stopped before any library
+// that they use is taken down. So this follows whatever may have registered one.
+void gs_calls_stop_first_at_exit(void);

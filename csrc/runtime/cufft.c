@@ -2,12 +2,16 @@
 
 #include <dlfcn.h>
 
+#include "csrc/runtime/call.h"
 #include "csrc/runtime/cufft_abi.h"
 
 // A length with a larger prime factor goes through Bluestein's convolution.
 #define MAX_RADIX 127
 // Up to here that is padded to a power of two, and beyond to a product of small primes.
 #define MAX_POWER_PADDED_LENGTH 4096
+
+// Exit handlers cannot be taken back, so only so many plans register one.
+#define EARLY_PLAN_COUNT 256
 
 // The words of a plan's key.
 enum { TYPE, IS_DOUBLE, COUNT, LENGTHS };
@@ -150,6 +154,11 @@ static gs_status create(gs_fixture *plan) {
     }
     if (result != GS_CUFFT_SUCCESS) {
         destroy(plan);
+    }
+    // cuFFT starts its parts when a plan first needs them, and its compiler among them.
+    static atomic_int plans_made;
+    if (plans_made < EARLY_PLAN_COUNT && plans_made++ < EARLY_PLAN_COUNT) {
+        gs_calls_stop_first_at_exit();
     }
     return check(result, "plan a transform");
 }

@@ -234,6 +234,10 @@ gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void 
     return queue_download(pipeline, host, device, device_element_bytes, false, download);
 }
 
+gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download) {
+    return drive_until(pipeline, &pipeline->downloads.landed, download);
+}
+
 // It is a download of one byte, which nobody reads.
 gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download) {
     const gs_view mark = {

@@ -54,6 +54,9 @@ gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
 gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void *device,
                                size_t device_element_bytes, gs_ticket *download);
 
+// Returns once a download has left the device, for kernels that overwrite it and follow no upload.
+gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download);
+
 // For work that has no result yet: a ticket that is complete once the kernels launched so far are.
 // `device` is any memory that holds a value.
 gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download);

@@ -52,6 +52,27 @@ int gs_view_memory_order(const gs_view *view, int *order) {
     return count;
 }
 
+gs_view gs_view_in_memory_order(const gs_view *view) {
+    int order[GS_MAX_DIMS];
+    const int ndim = gs_view_memory_order(view, order);
+    return gs_view_transposed(view, order, ndim);
+}
+
+gs_view gs_view_packed_in_memory_order(const gs_view *view, char *data) {
+    gs_view packed = *view;
+    packed.data = data;
+    packed.swap_bytes = 0;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        packed.strides[dim] = 0;
+    }
+    int order[GS_MAX_DIMS];
+    size_t stride = view->element_bytes;
+    for (int i = gs_view_memory_order(view, order); i-- > 0; stride *= view->shape[order[i]]) {
+        packed.strides[order[i]] = (ptrdiff_t)stride;
+    }
+    return packed;
+}
+
 gs_view gs_view_collapsed(const gs_view *view) {
     gs_view result = *view;
     int last = 0;

@@ -28,6 +28,12 @@ gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim);
 // Lists the dimensions longer than 1, from the slowest in memory to the fastest. Returns how many.
 int gs_view_memory_order(const gs_view *view, int *order);
 
+// With its dimensions in that order, which is the quickest to copy it in.
+gs_view gs_view_in_memory_order(const gs_view *view);
+
+// Where its elements are once they have been copied to `data` in that order, in native byte order.
+gs_view gs_view_packed_in_memory_order(const gs_view *view, char *data);
+
 // The same elements in the same order, in as few dimensions as possible, and at least one.
 gs_view gs_view_collapsed(const gs_view *view);
 

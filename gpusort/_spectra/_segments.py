@@ -37,9 +37,9 @@ def _check_choice(name: str, value: object, choices: Any) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def _read_window(window: Any, nperseg: Any, available: int) -> Array:
+def _read_window(window: Any, nperseg: Any, available: int, no_length: type[Exception]) -> Array:
     if not _windows.is_name(window):
-        values = _windows.given(window)
+        values = _windows.given(window, no_length)
         if nperseg is not None and nperseg != len(values):
             raise ValueError(f"nperseg is {nperseg}, but the window has {len(values)} values")
         if not 0 < len(values) <= available:
@@ -68,6 +68,7 @@ class _SegmentsJob(SpectraJob):
     """On the CPU it goes block by block, unless the arguments are ones that only SciPy takes."""
 
     default_overlap_divisor: int
+    scalar_window_error: type[Exception]
     own_argument: str  # The one after those that the two functions share.
 
     def cut(
@@ -86,9 +87,10 @@ class _SegmentsJob(SpectraJob):
         samples = self.samples
         if samples.array.dtype.kind == "b":  # Here SciPy and NumPy differ.
             samples.real_dtype = FLOAT32
-        axis = normalize_axis_index(int(axis), len(samples.shape))
+        given_axis = int(axis)  # What SciPy shows a detrend function depends on how it is counted.
+        axis = normalize_axis_index(given_axis, len(samples.shape))
         available = samples.shape[axis]
-        self.window = _read_window(window, nperseg, available)
+        self.window = _read_window(window, nperseg, available, self.scalar_window_error)
         length = len(self.window)
         nfft = length if nfft is None else int(nfft)
         if nfft < length:
@@ -111,7 +113,7 @@ class _SegmentsJob(SpectraJob):
             detrend,
             is_one_sided,
             scaling,
-            axis,
+            given_axis,
         )
         self.gain = self._find_gain(fs, scaling)
         if callable(detrend):
@@ -172,6 +174,7 @@ class _SegmentsJob(SpectraJob):
 
 class WelchJob(_SegmentsJob):
     default_overlap_divisor = 2
+    scalar_window_error = TypeError
 
     def __init__(
         self, x: Any, *arguments: Any, scale: float, offset: float, iq: str | None
@@ -201,6 +204,7 @@ class WelchJob(_SegmentsJob):
 
 class SpectrogramJob(_SegmentsJob):
     default_overlap_divisor = 8
+    scalar_window_error = ValueError
 
     def __init__(
         self, x: Any, *arguments: Any, out: Any, scale: float, offset: float, iq: str | None

@@ -39,13 +39,14 @@ def named(window: Any, length: int) -> Array:
     return (_kept if is_hashable and length <= _MAX_KEPT_LENGTH else _make)(window, length)
 
 
-def given(window: Any) -> Array:
-    """The values, on the host wherever they were."""
+def given(window: Any, no_length: type[Exception] = TypeError) -> Array:
+    """The values, on the host wherever they were. `no_length` is raised for a scalar."""
     if is_masked(window):
         raise TypeError("a window cannot be a masked array; fill it first")
     values = np.asarray(window if isinstance(window, np.ndarray | list) else to_host(window))
-    if values.dtype.kind not in "biufc":
-        raise TypeError(f"window must be a name or an array of numbers, not {window!r}")
     if values.ndim != 1:
-        raise ValueError(f"window must be 1-D, but has shape {values.shape}")
+        error = no_length if values.ndim == 0 else ValueError
+        raise error(f"window must be a name or an array that is 1-D, but has shape {values.shape}")
+    if values.dtype.kind not in "biufc":
+        raise TypeError(f"window must hold numbers, not {values.dtype}")
     return values

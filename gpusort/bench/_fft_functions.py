@@ -58,11 +58,18 @@ def _by_rows(
     )
 
 
+def _for_scipy(x: Array) -> Array:
+    """It would detrend float16 in that precision, and be too far off to check others by."""
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
 def _by_segments(name: str, part: Callable[[Any], Any]) -> FftFunction:
     """SciPy takes integers in double precision, and rounds only its result."""
     return FftFunction(
         lambda x, length, **options: getattr(signal, name)(x, nperseg=length, **options)[-1],
-        _on_all_cores(lambda _, module, x, length: getattr(module, name)(x, nperseg=length)[-1]),
+        _on_all_cores(
+            lambda _, module, x, length: getattr(module, name)(_for_scipy(x), nperseg=length)[-1]
+        ),
         False,
         part,
         lambda _, answer: part(answer).astype(np.float64),

@@ -1,12 +1,12 @@
-// The types of parts and of results, vector access to them, and the indexing that kernels share.
+// The types of parts and of results, the levels that are subtracted, and where frames lie.
 #pragma once
 
 #include <cuda_fp16.h>
 
 #include <type_traits>
 
-#include "kernels/common.cuh"
 #include "kernels/fft/frames.h"
+#include "kernels/indexing.cuh"
 
 namespace gs {
 
@@ -44,35 +44,6 @@ cudaError_t with_types(const gs_front_end &front, Launch launch) {
     }
 }
 
-// Neighbours that are loaded or stored together.
-template <typename T, int count>
-struct alignas(lesser(count * sizeof(T), size_t{16})) Vector {
-    T at[count];
-
-    __device__ static bool fits(const void *address) {
-        return reinterpret_cast<uintptr_t>(address) % alignof(Vector) == 0;
-    }
-
-    // These two take any address that is aligned to a T.
-
-    __device__ static Vector load(const T *from) {
-        if (fits(from)) {
-            return *reinterpret_cast<const Vector *>(from);
-        }
-        Vector loaded;
-        unrolled<count>([&](int k) { loaded.at[k] = from[k]; });
-        return loaded;
-    }
-
-    __device__ void store(T *to) const {
-        if (fits(to)) {
-            *reinterpret_cast<Vector *>(to) = *this;
-        } else {
-            unrolled<count>([&](int k) { to[k] = at[k]; });
-        }
-    }
-};
-
 template <typename Real>
 using Complex = Vector<Real, 2>;
 
@@ -101,24 +72,6 @@ __host__ __device__ inline size_t pivot_position(const gs_frames &frames) {
     return frames.length / 2 * gs_part_count(&frames.front);
 }
 
-struct Division {
-    size_t quotient, remainder;
-};
-
-// Divides in a dozen instructions, where the operator takes up to a hundred.
-struct Divisor {
-    size_t value, reciprocal;
-
-    explicit Divisor(size_t divisor) : value(divisor), reciprocal(SIZE_MAX / divisor) {}
-
-    __device__ Division divide(size_t dividend) const {
-        const size_t quotient = __umul64hi(dividend, reciprocal); // Right, or one short.
-        const size_t remainder = dividend - quotient * value;
-        return remainder < value ? Division{quotient, remainder}
-                                 : Division{quotient + 1, remainder - value};
-    }
-};
-
 // Finds frames by their numbers, which run through all the rows.
 template <typename Part>
 struct FrameFinder {
@@ -138,20 +91,5 @@ struct FrameFinder {
         return reinterpret_cast<const Part *>(start) + place * hop_parts;
     }
 };
-
-constexpr unsigned block_threads = 256;
-
-__device__ inline size_t grid_thread() {
-    return size_t{blockIdx.x} * block_threads + threadIdx.x;
-}
-
-// Launches at least `count` threads, which grid_thread numbers.
-template <typename... Parameters, typename... Arguments>
-cudaError_t launch_threads(void (*kernel)(Parameters...), size_t count, cudaStream_t stream,
-                           const Arguments &...arguments) {
-    const auto blocks = static_cast<unsigned>(ceil_div(count, size_t{block_threads}));
-    kernel<<<blocks, block_threads, 0, stream>>>(arguments...);
-    return cudaGetLastError();
-}
 
 } // namespace gs

@@ -29,7 +29,7 @@ def test_the_command(device, capsys, tmp_path):
 
 
 def test_other_functions_and_dtypes(device):
-    functions, dtypes = ["spectrogram", "to_float"], ["uint8", "float64"]
+    functions, dtypes = ["spectrogram", "to_float"], ["uint8", "float16"]
     results = gpusort.bench.run(
         "fft", sizes=[2048], functions=functions, dtypes=dtypes, peers=[], only="round-trip"
     )

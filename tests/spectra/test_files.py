@@ -100,3 +100,15 @@ def test_the_cpu_needs_no_more_memory_for_a_longer_recording(monkeypatch, name, 
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + x.nbytes / 20
+
+
+@pytest.mark.parametrize("mode", ["psd", "complex"])
+@pytest.mark.parametrize("nperseg", [100, 128])
+def test_samples_and_out_on_different_sides_go_in_pieces(gpu, nperseg, mode):
+    x, options = noise("i2", 150_000), {"nperseg": nperseg, "mode": mode}
+    expected = signal.spectrogram(x, **options, device="cpu")[2]
+    blank = np.zeros(expected.shape, expected.dtype)
+    for samples, out in [(to_device(x), blank.copy()), (x, to_device(blank))]:
+        with gpusort.use_memory_limit(gpusort.memory_info().in_use + 200_000):
+            signal.spectrogram(samples, **options, out=out)
+        assert_close(to_host(out), expected, expected.dtype)

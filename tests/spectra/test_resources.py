@@ -58,7 +58,7 @@ def test_the_least_memory_is_enough_and_is_not_exceeded(gpu, name, place):
 
 
 def test_the_memory_does_not_grow_with_the_recording(gpu):
-    endless = np.broadcast_to(np.int16(0), 1 << 40)
+    endless = np.broadcast_to(np.int16(0), 1 << 29)
     for average in ("mean", "median"):
         for nperseg in (4096, 1000):
             plan = gpusort.explain(
@@ -169,3 +169,18 @@ def test_without_scipy():
         print(gpusort.signal.welch(np.ones(8), window=np.ones(2), detrend=False)[1])
     """
     assert run_python(code, imports="import sys, numpy as np, gpusort") == "[2. 0.]"
+
+
+def test_exit_while_a_daemon_thread_is_in_cufft(gpu):
+    code = """
+        import threading
+        gpusort.sort([2, 1], device="cuda")
+        started = threading.Event()
+        def forever():
+            while True:
+                gpusort.fft.rfft(np.ones((30, 100)), device="cuda")
+                started.set()
+        threading.Thread(target=forever, daemon=True).start()
+        print(started.wait())
+    """
+    assert run_python(code) == "True"

@@ -213,6 +213,7 @@ def test_no_rows(spectra, name):
     ("options", "cause"),
     [
         ({"detrend": lambda segment: segment - segment.max()}, "detrend function"),
+        ({"detrend": scipy.signal.detrend}, "detrend function"),
         ({"window": np.exp(1j * np.arange(8)) + 1, "return_onesided": False}, "complex window"),
     ],
 )
@@ -237,6 +238,8 @@ def test_what_only_scipy_can_do(device, name, options, cause):
         {"window": np.ones((8, 8))},
         {"window": np.ones(700)},
         {"window": []},
+        {"window": None},
+        {"window": 8},
         {"window": "square"},
         {"window": "kaiser"},
         {"axis": 1},

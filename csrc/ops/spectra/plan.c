@@ -68,7 +68,7 @@ gs_spectra_batch gs_spectra_batch_at(const gs_spectra_plan *plan, size_t index) 
     };
     const bool averages = request->average != GS_NO_AVERAGE;
     size_t first_frame = batch.piece * plan->frames_per_piece;
-    if (request->is_resident && !averages) {
+    if (request->is_result_resident && !averages) {
         const int dim = plan->rows.cut_dim;
         const size_t missing = plan->rows.step - batch.samples.shape[dim];
         move_back(&batch.samples, dim, missing);
@@ -87,20 +87,15 @@ gs_spectra_batch gs_spectra_batch_at(const gs_spectra_plan *plan, size_t index) 
     return batch;
 }
 
-static void pack_in_memory_order(gs_view *view, char *data) {
-    int order[GS_MAX_DIMS];
-    size_t stride = view->element_bytes;
-    for (int i = gs_view_memory_order(view, order); i-- > 0; stride *= view->shape[order[i]]) {
-        view->strides[order[i]] = (ptrdiff_t)stride;
-    }
-    view->data = data;
-    view->swap_bytes = 0;
-}
-
-gs_spectra_batch gs_spectra_batch_in_lane(const gs_spectra_batch *batch, gs_lane lane) {
+gs_spectra_batch gs_spectra_batch_in_lane(const gs_spectra_plan *plan,
+                                          const gs_spectra_batch *batch, gs_lane lane) {
     gs_spectra_batch moved = *batch;
-    pack_in_memory_order(&moved.samples, lane.input);
-    pack_in_memory_order(&moved.result, lane.output);
+    if (!plan->request->are_samples_resident) {
+        moved.samples = gs_view_packed_in_memory_order(&batch->samples, lane.input);
+    }
+    if (!plan->request->is_result_resident) {
+        moved.result = gs_view_packed_in_memory_order(&batch->result, lane.output);
+    }
     return moved;
 }
 
@@ -144,13 +139,16 @@ static bool needs_no_front_end(const gs_spectra_plan *plan) {
            front->scale == 1 && front->offsets[0] == 0 && front->offsets[1] == 0 &&
            front->detrend == GS_KEEP_TREND && request->transform != GS_INVERSE_REAL &&
            front->is_complex == (plan->cufft.type == GS_COMPLEX_TO_COMPLEX) &&
-           request->frame_count == 1 && request->frame_length == plan->padded_length;
+           request->frame_count == 1 && request->frame_length == plan->padded_length &&
+           (request->is_result_resident || !request->are_samples_resident);
 }
 
 // Whether every batch of `view` starts as well aligned as the first. Those in lanes always do.
 static bool stays_aligned(const gs_spectra_request *request, const gs_view *view, size_t bytes) {
+    const bool is_resident =
+        view == &request->samples ? request->are_samples_resident : request->is_result_resident;
     bool is_aligned = true;
-    for (int dim = 0; request->is_resident && dim <= gs_first_axis_dim(request); dim++) {
+    for (int dim = 0; is_resident && dim <= gs_first_axis_dim(request); dim++) {
         const bool is_cut = dim < gs_first_axis_dim(request) || request->frame_count > 1;
         is_aligned &=
             !is_cut || view->shape[dim] == 1 || view->strides[dim] % (ptrdiff_t)bytes == 0;
@@ -255,10 +253,13 @@ static void lay_out(gs_spectra_plan *plan, size_t max_frames, size_t min_rows, s
     cut_batches(plan, max_frames, min_rows);
     gs_spectra_batch batch = gs_spectra_batch_at(plan, 0);
     size_t bytes = 0;
-    if (!plan->request->is_resident) {
-        batch = gs_spectra_batch_in_lane(&batch, (gs_lane){0});
-        plan->lanes = gs_lay_out_lanes(&bytes, gs_min(max_lanes, gs_spectra_batch_count(plan)),
-                                       gs_view_bytes(&batch.samples), gs_view_bytes(&batch.result));
+    const gs_spectra_request *request = plan->request;
+    if (!gs_is_resident(request)) {
+        batch = gs_spectra_batch_in_lane(plan, &batch, (gs_lane){0});
+        plan->lanes =
+            gs_lay_out_lanes(&bytes, gs_min(max_lanes, gs_spectra_batch_count(plan)),
+                             request->are_samples_resident ? 0 : gs_view_bytes(&batch.samples),
+                             request->is_result_resident ? 0 : gs_view_bytes(&batch.result));
     }
     choose_steps(plan, &batch);
     lay_out_steps(plan, &batch, &bytes);
@@ -299,7 +300,7 @@ static size_t rows_to_take_together(const gs_spectra_request *request) {
 static size_t preferred_batch_frames(const gs_spectra_request *request) {
     const gs_spectra_tuning *tuning = &request->tuning;
     const size_t frame_count = row_count_of(request) * request->frame_count;
-    if (request->is_resident) {
+    if (gs_is_resident(request)) {
         return frame_count;
     }
     const size_t bytes = gs_view_bytes(&request->samples) + gs_view_bytes(&request->result);
@@ -334,7 +335,8 @@ void gs_plan_spectra(gs_spectra_plan *plan, const gs_spectra_request *request,
     // To fit, give up a median's single sweep first, then batch size, and overlap last.
     if (request->average == GS_MEDIAN) {
         lay_out_preferred(plan, min_rows * request->frame_count, min_rows, budget_bytes);
-        if (plan->device_bytes <= budget_bytes && plan->piece_count == 1) {
+        if (plan->device_bytes <= gs_min(request->tuning.max_workspace_bytes, budget_bytes) &&
+            plan->piece_count == 1) {
             return;
         }
     }

@@ -60,8 +60,9 @@ typedef struct {
 size_t gs_spectra_batch_count(const gs_spectra_plan *plan);
 gs_spectra_batch gs_spectra_batch_at(const gs_spectra_plan *plan, size_t index);
 
-// A batch of host arrays as it lies in a lane, having crossed the link in its memory order.
-gs_spectra_batch gs_spectra_batch_in_lane(const gs_spectra_batch *batch, gs_lane lane);
+// With what is on the host as it lies in a lane, having crossed the link in its memory order.
+gs_spectra_batch gs_spectra_batch_in_lane(const gs_spectra_plan *plan,
+                                          const gs_spectra_batch *batch, gs_lane lane);
 
 // Whether kernels can read `samples`, a batch's, as they lie. If so, gives the stride of its lines.
 bool gs_are_plain_lines(const gs_view *samples, ptrdiff_t *stride_bytes);

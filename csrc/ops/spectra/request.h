@@ -50,13 +50,18 @@ typedef struct {
     gs_average average;
     double average_factor; // Multiplies the sum or the median.
 
-    bool is_resident; // Both views are on the device, or neither.
+    bool are_samples_resident;
+    bool is_result_resident;
     gs_spectra_tuning tuning;
 } gs_spectra_request;
 
 // Puts the views in the form above. They come with the caller's dimensions, which `axes` names, and
 // then one for the parts and one for the frames. Returns false if they do not match the request.
 bool gs_arrange_spectra(gs_spectra_request *request, const int *axes);
+
+static inline bool gs_is_resident(const gs_spectra_request *request) {
+    return request->are_samples_resident && request->is_result_resident;
+}
 
 // The dimensions of rows come before this one. In the result, it counts the frames.
 static inline int gs_first_axis_dim(const gs_spectra_request *request) {

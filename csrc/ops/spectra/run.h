@@ -1,14 +1,18 @@
-// Runs a plan: through the pipeline for host arrays, and on its input's stream for device arrays.
+// Runs a plan: on the samples' stream if all is on the device, and otherwise through the pipeline.
 #pragma once
 
 #include "csrc/ops/device_array.h"
 #include "csrc/ops/spectra/plan.h"
 #include "csrc/runtime/call.h"
 
-// A new result's pages are faulted in early. An `out` may be a file too large for that.
-gs_status gs_spectra_run(const gs_spectra_request *request, bool is_result_new, size_t budget_bytes,
-                         gs_call *call);
+typedef struct {
+    gs_spectra_request request;
+    gs_device_array samples; // As the caller has them, wherever they are.
+    gs_device_array result;
+    // A new one on the device is the call's own. A new one on the host has its pages faulted in
+    // early, while an `out` may be a file too large for that.
+    bool is_result_new;
+} gs_spectra_task;
 
-// The result is `out`, or if that is NULL the call's own. `budget_bytes` does not cover it.
-gs_status gs_resident_spectra_run(gs_spectra_request *request, cudaStream_t stream,
-                                  const gs_device_array *out, size_t budget_bytes, gs_call *call);
+// `budget_bytes` does not cover a new result.
+gs_status gs_spectra_run(gs_spectra_task *task, size_t budget_bytes, gs_call *call);

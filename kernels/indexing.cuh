@@ -1,0 +1,70 @@
+// From a thread to its data: flat grids, quick division, and vector access at any alignment.
+#pragma once
+
+#include "kernels/common.cuh"
+
+namespace gs {
+
+constexpr unsigned block_threads = 256;
+
+__device__ inline size_t grid_thread() {
+    return size_t{blockIdx.x} * block_threads + threadIdx.x;
+}
+
+// Launches at least `count` threads, which grid_thread numbers.
+template <typename... Parameters, typename... Arguments>
+cudaError_t launch_threads(void (*kernel)(Parameters...), size_t count, cudaStream_t stream,
+                           const Arguments &...arguments) {
+    const auto blocks = static_cast<unsigned>(ceil_div(count, size_t{block_threads}));
+    kernel<<<blocks, block_threads, 0, stream>>>(arguments...);
+    return cudaGetLastError();
+}
+
+struct Division {
+    size_t quotient, remainder;
+};
+
+// Divides in a dozen instructions, where the operator takes up to a hundred.
+struct Divisor {
+    size_t value, reciprocal;
+
+    explicit Divisor(size_t divisor) : value(divisor), reciprocal(SIZE_MAX / divisor) {}
+
+    __device__ Division divide(size_t dividend) const {
+        const size_t quotient = __umul64hi(dividend, reciprocal); // Right, or one short.
+        const size_t remainder = dividend - quotient * value;
+        return remainder < value ? Division{quotient, remainder}
+                                 : Division{quotient + 1, remainder - value};
+    }
+};
+
+// Neighbours that are loaded or stored together.
+template <typename T, int count>
+struct alignas(lesser(count * sizeof(T), size_t{16})) Vector {
+    T at[count];
+
+    __device__ static bool fits(const void *address) {
+        return reinterpret_cast<uintptr_t>(address) % alignof(Vector) == 0;
+    }
+
+    // These two take any address that is aligned to a T.
+
+    __device__ static Vector load(const T *from) {
+        if (fits(from)) {
+            return *reinterpret_cast<const Vector *>(from);
+        }
+        Vector loaded;
+        unrolled<count>([&](int k) { loaded.at[k] = from[k]; });
+        return loaded;
+    }
+
+    __device__ void store(T *to) const {
+        if (fits(to)) {
+            *reinterpret_cast<Vector *>(to) = *this;
+        } else {
+            unrolled<count>([&](int k) { to[k] = at[k]; });
+        }
+    }
+};
+
+} // namespace gs
