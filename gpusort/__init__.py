@@ -14,6 +14,7 @@ from ._devices import Device, devices, is_available
 from ._dispatch import explain
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
 from ._memory import memory_info, release_memory, set_memory_limit, use_memory_limit
+from ._products import matmul, sgemm
 from ._profile import profile
 from ._selection import set_device, use_device
 from ._sorting import argsort, sort, sort_by_key
@@ -32,11 +33,13 @@ __all__ = [
     "devices",
     "explain",
     "is_available",
+    "matmul",
     "memory_info",
     "profile",
     "release_memory",
     "set_device",
     "set_memory_limit",
+    "sgemm",
     "sort",
     "sort_by_key",
     "to_device",

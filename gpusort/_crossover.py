@@ -5,6 +5,9 @@ Each size is one at which the GPU measured about twice as fast or better, which 
 faster CPUs and slower links. docs/performance.md has the measurement.
 """
 
+import functools
+
+from . import _host
 from ._numpy_sort import Array
 
 # Comparison sorts of keys that NumPy cannot vectorise, and its merge sort.
@@ -27,3 +30,25 @@ def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
     if row_length < _SHORT_ROW_LENGTH or (stable and kind in "biu" and keys.itemsize <= 2):
         return row_length > 1 and keys.size >= _LINEAR_SIZE
     return keys.size >= (_VECTORISED_SIZE if kind in "biuf" and not stable else SMALL_SIZE)
+
+
+# One core's multiply-adds, and a round trip's floats, each second.
+_CORE_RATE = 3e10
+_LINK_RATE = 6e9
+_CALL_SECONDS = 2e-4
+# BLAS gives a product one more core for each so many multiply-adds.
+_TERMS_PER_CORE = 1 << 18
+
+_cores = functools.cache(_host.usable_cores)
+
+
+def is_product_worth_gpu(a: Array, b: Array, result_size: int) -> bool:
+    terms = result_size * a.shape[-1]
+    if terms < _CORE_RATE * _CALL_SECONDS:
+        return False
+    terms_each = (
+        a.shape[-1] * (a.shape[-2] if a.ndim > 1 else 1) * (b.shape[-1] if b.ndim > 1 else 1)
+    )
+    cores = min(terms_each // _TERMS_PER_CORE + 1, _cores())
+    gpu_seconds = _CALL_SECONDS + (a.size + b.size + result_size) / _LINK_RATE
+    return bool(terms / (cores * _CORE_RATE) > 1.5 * gpu_seconds)

@@ -58,6 +58,7 @@ class Job(Generic[Result]):
 
     function: str
     size: int
+    gpu: Device  # Set before it is planned or run there.
     is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.
     reason_for_gpu = "the GPU is faster at this size"
     home: Choice | None = None  # Where its operands hold it, whatever the current choice.
@@ -130,6 +131,7 @@ def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> Devic
 
 
 def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
+    job.gpu = gpu
     limit = _memory.limit_on(gpu)
     budget = max(limit - _memory.results_on(gpu), 0)
     plan = job.plan_gpu(budget)
@@ -224,7 +226,7 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
     choice = _choose(job, device)
     if type(job.home) is int and job.takes_memory_once and not open_profiles.get():
         # The job cannot go elsewhere, so a plan is needed only if the runtime refuses it.
-        gpu = _devices.device_at(job.home)
+        job.gpu = gpu = _devices.device_at(job.home)
         limit = _memory.limit_on(gpu)
         try:
             return _attempt(job, target_on(gpu, limit, limit))[0]

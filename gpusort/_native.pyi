@@ -23,6 +23,9 @@ _SortByKey: TypeAlias = tuple[_Array, tuple[_Array, ...], bool, bool]
 _ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None, bool]
 # keys, the arrays to reorder, descending
 _ResidentSortByKey: TypeAlias = tuple[DeviceView, tuple[DeviceView, ...], bool]
+# a, b, c, the result (its shape, if it is a new one on the device), whether that is new, alpha,
+# beta, whether the split product may be used
+_Product: TypeAlias = tuple[Any, Any, Any, Any, bool, float, float, bool]
 # address, shape, strides in bytes, type code and bits, stream, device, whether it is writable
 _Tensor: TypeAlias = tuple[
     int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int], int, int, bool
@@ -121,6 +124,15 @@ def run_spectra(
 
 def tune_spectra(**overrides: int) -> None:
     """As tune_sort, for gs_spectra_tuning."""
+
+def plan_product(request: _Product, budget: int, /) -> _Plan:
+    """The memory of a new result is not included."""
+
+def run_product(request: _Product, target: _Target, /) -> tuple[object, _Phases]:
+    """The block of a new result on the device, or None. The target's budget covers it."""
+
+def tune_gemm(**overrides: int) -> None:
+    """As tune_sort, for gs_gemm_tuning."""
 
 def measure_link(size: int, target: _Target, /) -> tuple[float, float]:
     """Bytes per second, up and down."""

@@ -74,6 +74,7 @@ def _isolated(request):
     yield
     _native.tune_sort()
     _native.tune_spectra()
+    _native.tune_gemm()
     gpusort.set_device(None)
     gpusort.set_memory_limit(None)
 

@@ -77,7 +77,7 @@ def test_a_wrong_result_of_ours_ends_the_run(monkeypatch):
 
 def test_a_peer_that_fails_is_noted_and_left_out(gpu, monkeypatch):
     sorts = (np.copy, np.argsort, _sort._numpy_sort_by_key)
-    wrong_sort = _peers.Peer("0", np.copy, np.copy, *sorts, lambda: None, None, None, {})
+    wrong_sort = _peers.Peer("0", np.copy, np.copy, *sorts, lambda: None, None, None, {}, None)
     monkeypatch.setitem(_peers.PEERS, "cupy", lambda _: contextlib.nullcontext(wrong_sort))
     results = bench.run("sort", sizes=[50], dtypes=["i4"], peers=["cupy"], only="round-trip")
     assert results.notes == [

@@ -84,14 +84,30 @@ for dtype in ("i2", "f8"):
     check(signal.spectrogram, x, mode="phase", **options)
 """
 
+SANITIZED_PRODUCTS = """
+import numpy as np, gpusort
+from gpusort import _native
+from tests.products.support import *
+
+for kernel, slice_count in [(1, 1), (2, 3), (3, 2), (4, 0)]:
+    _native.tune_gemm(kernel=kernel, slice_count=slice_count)
+    for m, k, n in [(128, 320, 128), (131, 257, 3 if kernel == 3 else 70)]:
+        for order in "CF":
+            gpusort.release_memory()
+            a, b = np.asarray(normal(m, k), order=order), np.asarray(normal(k, n), order=order)
+            a[5, 5] = np.inf
+            assert_within_bound(gpusort.matmul(gpusort.to_device(a), gpusort.to_device(b)), a, b)
+"""
+WORK = {"sorts": SANITIZED_SORTS, "spectra": SANITIZED_SPECTRA, "products": SANITIZED_PRODUCTS}
+
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-@pytest.mark.parametrize("work", [SANITIZED_SORTS, SANITIZED_SPECTRA], ids=["sorts", "spectra"])
+@pytest.mark.parametrize("work", WORK)
 def test_compute_sanitizer_finds_nothing(tool, work):
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
     done = subprocess.run(
-        [*command, sys.executable, "-c", work, tool],
+        [*command, sys.executable, "-c", WORK[work], tool],
         capture_output=True,
         text=True,
         check=False,

@@ -89,6 +89,8 @@ def gencode_flags(setting: str) -> list[str]:
         raise SystemExit(
             f"GPUSORT_CUDA_ARCHS is {setting!r}, but must list architectures, as in '86,90a'."
         )
+    # Hopper's tensor cores need its own target, and there is no other card of that generation.
+    archs = {"90a" if arch == "90" else arch for arch in archs}
     newest = max(int(arch.rstrip("af")) for arch in archs)
     flags = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in sorted(archs)]
     return [*flags, f"-gencode=arch=compute_{newest},code=compute_{newest}"]

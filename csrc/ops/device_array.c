@@ -2,11 +2,14 @@
 
 #include "kernels/move/launch.h"
 
+gs_status gs_await_stream(cudaStream_t producer, cudaStream_t stream) {
+    return producer == stream
+               ? GS_OK
+               : gs_cuda(cudaStreamSynchronize(producer), "finish the work on an operand");
+}
+
 gs_status gs_await_producer(const gs_device_array *array, cudaStream_t stream) {
-    if (array->stream == stream) {
-        return GS_OK;
-    }
-    return gs_cuda(cudaStreamSynchronize(array->stream), "finish the work on an operand");
+    return gs_await_stream(array->stream, stream);
 }
 
 bool gs_is_plain_array(const gs_view *view, size_t word_bytes) {

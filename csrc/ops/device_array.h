@@ -11,6 +11,7 @@ typedef struct {
 
 // Makes `array` safe to use on `stream`. Calls block anyway, so the host does the waiting.
 gs_status gs_await_producer(const gs_device_array *array, cudaStream_t stream);
+gs_status gs_await_stream(cudaStream_t producer, cudaStream_t stream);
 
 // Whether a kernel can treat `view` as consecutive words of `word_bytes`, in C order.
 bool gs_is_plain_array(const gs_view *view, size_t word_bytes);

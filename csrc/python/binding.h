@@ -15,6 +15,7 @@
 #include <numpy/arrayobject.h>
 
 #include "csrc/ops/device_array.h"
+#include "csrc/ops/gemm/request.h"
 #include "csrc/ops/plan.h"
 #include "csrc/ops/sorter.h"
 #include "csrc/ops/spectra/request.h"
@@ -34,6 +35,7 @@ int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_sort(PyObject *module);
 int gs_py_add_resident_sort(PyObject *module);
 int gs_py_add_spectra(PyObject *module);
+int gs_py_add_gemm(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 int gs_py_add_link(PyObject *module);
 
@@ -85,6 +87,9 @@ int gs_py_device_array(PyObject *object, void *destination);
 // A DeviceView's dtype, borrowed, or NULL with an exception set.
 PyArray_Descr *gs_py_device_dtype(PyObject *object);
 
+// Reads a tuple into the shape of a view whose `element_bytes` is set; raises if it is too big.
+bool gs_py_shape(PyObject *shape, gs_view *view);
+
 // Reads a DeviceView, or a NumPy array of numbers. Returns its dtype in the same way.
 PyArray_Descr *gs_py_any_array(PyObject *object, gs_device_array *array);
 
@@ -109,3 +114,4 @@ bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 
 const gs_sort_tuning *gs_py_sort_tuning(void);
 const gs_spectra_tuning *gs_py_spectra_tuning(void);
+const gs_gemm_tuning *gs_py_gemm_tuning(void);

@@ -12,7 +12,7 @@
 // The fields of gpusort._device_view.DeviceView that the runtime reads.
 enum { ADDRESS, SHAPE, STRIDES, DTYPE, STREAM, FIELD_COUNT };
 
-static bool read_shape(PyObject *shape, gs_view *view) {
+bool gs_py_shape(PyObject *shape, gs_view *view) {
     const Py_ssize_t ndim = PyTuple_Size(shape);
     if (ndim < 0) {
         return false;
@@ -69,7 +69,7 @@ int gs_py_device_array(PyObject *object, void *destination) {
     if (!array->stream) {
         array->stream = cudaStreamLegacy;
     }
-    return !PyErr_Occurred() && read_shape(PyTuple_GetItem(object, SHAPE), &array->view) &&
+    return !PyErr_Occurred() && gs_py_shape(PyTuple_GetItem(object, SHAPE), &array->view) &&
            read_strides(PyTuple_GetItem(object, STRIDES), &array->view);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *front) {
     static const struct {
         char kind;
-        npy_intp bytes;
+        int bytes;
         gs_part_type type;
     } types[] = {
         {'b', 1, GS_UINT8},   {'i', 1, GS_INT8},     {'u', 1, GS_UINT8},   {'i', 2, GS_INT16},

@@ -2,10 +2,12 @@
 #include "csrc/python/binding.h"
 
 #include <stddef.h>
+#include <string.h>
 
 // Guarded by the GIL.
 static gs_sort_tuning sort_tuning;
 static gs_spectra_tuning spectra_tuning;
+static gs_gemm_tuning gemm_tuning;
 
 typedef struct {
     const char *name;
@@ -42,6 +44,22 @@ static const field spectra_fields[] = {
     {0},
 };
 
+static const field gemm_fields[] = {
+    FIELD(gs_gemm_tuning, min_panel_bytes),
+    FIELD(gs_gemm_tuning, max_panel_bytes),
+    FIELD(gs_gemm_tuning, max_panel_terms),
+    FIELD(gs_gemm_tuning, max_panel_side),
+    FIELD(gs_gemm_tuning, max_panel_depth),
+    FIELD(gs_gemm_tuning, max_panel_count),
+    FIELD(gs_gemm_tuning, kernel),
+    FIELD(gs_gemm_tuning, slice_count),
+    {0},
+};
+
+const gs_gemm_tuning *gs_py_gemm_tuning(void) {
+    return &gemm_tuning;
+}
+
 const gs_sort_tuning *gs_py_sort_tuning(void) {
     return &sort_tuning;
 }
@@ -60,48 +78,48 @@ static size_t *field_named(void *tuning, const field *fields, PyObject *name) {
     return NULL;
 }
 
-static bool override(void *tuning, const field *fields, PyObject *arguments, PyObject *keywords) {
-    if (!PyArg_ParseTuple(arguments, "")) {
-        return false;
-    }
+// Sets `tuning`, of `bytes`, to `defaults` but for the fields that the keywords name.
+static PyObject *tune(void *tuning, const void *defaults, size_t bytes, const field *fields,
+                      PyObject *keywords) {
+    memcpy(tuning, defaults, bytes);
     PyObject *name = NULL;
     PyObject *value = NULL;
     for (Py_ssize_t i = 0; keywords && PyDict_Next(keywords, &i, &name, &value);) {
         size_t *threshold = field_named(tuning, fields, name);
         if (!threshold || !gs_py_size(value, threshold)) {
-            return false;
+            memcpy(tuning, defaults, bytes);
+            return NULL;
         }
     }
-    return true;
-}
-
-static PyObject *tune_sort(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    gs_sort_tuning wanted = gs_default_sort_tuning;
-    if (!override(&wanted, sort_fields, arguments, keywords)) {
-        return NULL;
-    }
-    sort_tuning = wanted;
     return gs_py_none();
 }
 
-static PyObject *tune_spectra(PyObject *Py_UNUSED(module), PyObject *arguments,
+static PyObject *tune_sort(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
+                           PyObject *keywords) {
+    return tune(&sort_tuning, &gs_default_sort_tuning, sizeof sort_tuning, sort_fields, keywords);
+}
+
+static PyObject *tune_spectra(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
                               PyObject *keywords) {
-    gs_spectra_tuning wanted = gs_default_spectra_tuning;
-    if (!override(&wanted, spectra_fields, arguments, keywords)) {
-        return NULL;
-    }
-    spectra_tuning = wanted;
-    return gs_py_none();
+    return tune(&spectra_tuning, &gs_default_spectra_tuning, sizeof spectra_tuning, spectra_fields,
+                keywords);
+}
+
+static PyObject *tune_gemm(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
+                           PyObject *keywords) {
+    return tune(&gemm_tuning, &gs_default_gemm_tuning, sizeof gemm_tuning, gemm_fields, keywords);
 }
 
 static PyMethodDef functions[] = {
     {"tune_sort", (PyCFunction)(void (*)(void))tune_sort, METH_VARARGS | METH_KEYWORDS, NULL},
     {"tune_spectra", (PyCFunction)(void (*)(void))tune_spectra, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"tune_gemm", (PyCFunction)(void (*)(void))tune_gemm, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 
 int gs_py_add_tuning(PyObject *module) {
     sort_tuning = gs_default_sort_tuning;
     spectra_tuning = gs_default_spectra_tuning;
+    gemm_tuning = gs_default_gemm_tuning;
     return PyModule_AddFunctions(module, functions);
 }

@@ -99,7 +99,7 @@ static size_t complex_bytes(const gs_cufft_shape *shape) {
 size_t gs_cufft_work_bound(const gs_cufft_shape *shape) {
     double spectra_bytes = (double)(shape->count * complex_bytes(shape));
     double copies = 1;
-    for (int axis = 0; axis < shape->rank; axis++) {
+    for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
         const size_t length = complex_length(shape, axis);
         const size_t padded = convolution_length(length);
         const double needed =
@@ -113,7 +113,7 @@ size_t gs_cufft_work_bound(const gs_cufft_shape *shape) {
 // Twiddles, and for a convolution two tables of its length. A real transform has all that twice.
 static size_t table_bytes(const gs_cufft_shape *shape) {
     size_t bytes = 0;
-    for (int axis = 0; axis < shape->rank; axis++) {
+    for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
         const size_t length = complex_length(shape, axis);
         const size_t padded = convolution_length(length);
         const size_t twiddle_bytes =
@@ -156,8 +156,8 @@ static gs_status create(gs_fixture *plan) {
         destroy(plan);
     }
     // cuFFT starts its parts when a plan first needs them, and its compiler among them.
-    static atomic_int plans_made;
-    if (plans_made < EARLY_PLAN_COUNT && plans_made++ < EARLY_PLAN_COUNT) {
+    static atomic_size_t plans_made;
+    if (atomic_fetch_add(&plans_made, 1) < EARLY_PLAN_COUNT) {
         gs_calls_stop_first_at_exit();
     }
     return check(result, "plan a transform");
@@ -170,7 +170,7 @@ gs_fixture gs_cufft_plan(const gs_cufft_shape *shape) {
         .create = create,
         .destroy = destroy,
     };
-    for (int axis = 0; axis < shape->rank; axis++) {
+    for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
         plan.key[LENGTHS + axis] = shape->lengths[axis];
     }
     return plan;

@@ -26,10 +26,11 @@ def run(
     Every suite times round trips, from NumPy array to NumPy array. On a GPU, ``"sort"`` also times
     resident arrays, beside plain CUB, by size, distribution and row length. ``"fft"`` times both
     kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
+    ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft"}
+    suite : {"sort", "transfer", "fft", "gemm"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.

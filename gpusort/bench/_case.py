@@ -21,6 +21,14 @@ MAX_RUNS = 101
 MAX_KEPT_RUNS = 5
 
 
+def seconds_of(call: Callable[[], Any]) -> float:
+    start = perf_counter()
+    result = call()
+    seconds = perf_counter() - start
+    del result  # Only now, since freeing it is no part of the call.
+    return seconds
+
+
 def repeated(time_once: Callable[[], float], max_runs: int = MAX_RUNS) -> list[float]:
     times: list[float] = []
     while len(times) < MIN_RUNS or (len(times) < max_runs and sum(times) < SECONDS_PER_FIGURE):

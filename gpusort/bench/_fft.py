@@ -13,7 +13,7 @@ from .. import _host, _memory, _native
 from .._devices import Device
 from .._errors import Error, FallbackWarning
 from .._transfers import to_host
-from ._case import repeated
+from ._case import repeated, seconds_of
 from ._distributions import generate, usual_distribution
 from ._fft_functions import FUNCTIONS
 from ._link import Link
@@ -132,17 +132,9 @@ class Trial:
 
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
         """Checks a run before those that are timed."""
-
-        def once() -> float:
-            start = perf_counter()
-            result = call()
-            seconds = perf_counter() - start
-            del result
-            return seconds
-
         if not (error := self._error(call())) < _MAX_ERROR:
             raise Error(f"{name} gave a wrong result for {self.case}")
-        self._add_row(name, is_resident, repeated(once), error)
+        self._add_row(name, is_resident, repeated(functools.partial(seconds_of, call)), error)
 
     def _measure_ours(
         self, name: str, is_resident: bool, call: Callable[..., Any], samples: Any

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,7 +20,7 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
-from . import _fft, _fft_functions, _resident, _sort, _transfer
+from . import _fft, _fft_functions, _gemm, _resident, _sort, _transfer
 from ._case import Case
 from ._link import Link, first_call_seconds, measure_link
 from ._options import check_names, checked_sizes, dtype_name, select_tables
@@ -31,7 +32,8 @@ from ._suite import Suite, Table
 _EXACT_SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
 # The functions of each.
 SUITES = {name: list(suite.functions) for name, suite in _EXACT_SUITES.items()} | {
-    "fft": list(_fft_functions.FUNCTIONS)
+    "fft": list(_fft_functions.FUNCTIONS),
+    "gemm": ["matmul"],
 }
 PARTS = ("round-trip", "resident")
 
@@ -42,6 +44,7 @@ SLOW_SECONDS = 0.5
 RAM_PER_KEY_BYTE = 12
 # Without a GPU there is little to learn from waiting for the large sizes.
 MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
+MAX_DEFAULT_SIDE_ON_CPU = 1024
 
 
 def _measure(
@@ -138,22 +141,23 @@ def _run_resident(
             yield
 
 
-def _run_fft(
-    cases: list[_fft.FftCase],
+def _run_trials(
+    make_trial: Callable[[Any, Results], _fft.Trial | _gemm.Trial],
+    cases: Sequence[_fft.FftCase | _gemm.GemmCase],
     only: str | None,
     gpu: Device | None,
     link: Link | None,
     peers: dict[str, Peer],
     results: Results,
 ) -> Iterator[None]:
-    """A case's round trip and its resident run share their samples and SciPy's slow answer."""
+    """A case's round trip and its resident run share their input and the right answer."""
     with contextlib.ExitStack() as stack:
         workshop = None
         if gpu and only != "round-trip":
             workshop = stack.enter_context(_resident.open_workshop(gpu))
         for _, table in itertools.groupby(cases, lambda case: case.table):
             for case in table:
-                trial = _fft.Trial(case, results)
+                trial = make_trial(case, results)
                 if only != "resident":
                     trial.time_round_trips(gpu, link, peers)
                 if workshop:
@@ -175,6 +179,8 @@ def run(
     check_names("the suite", [suite_name], SUITES)
     check_names("functions", functions or (), SUITES[suite_name])
     names = None if dtypes is None else list(map(dtype_name, dtypes))
+    if suite_name == "gemm":
+        check_names("dtypes", names or (), ["float32"])
     sizes = None if sizes is None else checked_sizes(sizes)
     check_names("peers", peer_names or (), PEERS)
     parts = PARTS[:1] if suite_name == "transfer" else PARTS
@@ -202,7 +208,12 @@ def run(
         if suite_name == "fft" and (gpu or only != "resident"):
             largest = sys.maxsize if gpu else MAX_DEFAULT_SIZE_ON_CPU
             fft_cases = _fft.select_cases(sizes, names, functions, largest)
-            parts_to_run.append(_run_fft(fft_cases, only, gpu, link, peers, results))
+            parts_to_run.append(_run_trials(_fft.Trial, fft_cases, only, gpu, link, peers, results))
+        if suite_name == "gemm" and (gpu or only != "resident"):
+            gemm_cases = _gemm.select_cases(sizes, sys.maxsize if gpu else MAX_DEFAULT_SIDE_ON_CPU)
+            parts_to_run.append(
+                _run_trials(_gemm.Trial, gemm_cases, only, gpu, link, peers, results)
+            )
         if suite_name in _EXACT_SUITES and only != "resident":
             suite = _EXACT_SUITES[suite_name]
             tables = select_tables(suite, sizes, names, functions)

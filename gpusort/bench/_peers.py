@@ -27,6 +27,7 @@ class Peer:
     wait: Callable[[Any], object]  # Until a result, or a tuple of them, is complete.
     # Those of the suite "fft" that it has. Each takes raw samples and a segment's length.
     spectra: Mapping[str, Callable[[Any, int], Any]]
+    matmul: Callable[[Any, Any], Any]  # In float32, with TF32 off.
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -88,6 +89,7 @@ def _cupy(index: int) -> Iterator[Peer]:
             adopt=cupy.asarray,
             wait=lambda _: stream.synchronize(),
             spectra=_array_spectra(cupy, "cupyx.scipy.signal"),
+            matmul=cupy.matmul,
         )
 
 
@@ -106,6 +108,7 @@ def _torch(index: int) -> Iterator[Peer]:
         adopt=torch.from_dlpack,
         wait=lambda _: stream.synchronize(),
         spectra=_torch_spectra(torch),
+        matmul=torch.matmul,
     )
 
 
@@ -127,6 +130,7 @@ def _jax(index: int) -> Iterator[Peer]:
             release_memory=lambda: None,
             adopt=jax.numpy.from_dlpack,
             wait=jax.block_until_ready,
+            matmul=jax.jit(functools.partial(jax.numpy.matmul, precision="highest")),
             spectra={
                 name: jax.jit(function, static_argnums=1)
                 for name, function in _array_spectra(jax.numpy, "jax.scipy.signal").items()

@@ -15,9 +15,19 @@ from ._resident_tables import size_name
 
 FORMAT_VERSION = 1
 
-_COLUMNS = ("link", "gpusort", "gpusort-gpu", "cub", "numpy", "scipy", *PEERS)
-_LABELS = ("size", "row length", "keys")
-_RATIOS = ("x link time", "gain on numpy", "gain on scipy", "gain on cub", "on best peer", "error")
+_COLUMNS = ("link", "gpusort", "gpusort-gpu", "gpusort-ieee", "cub", "numpy", "scipy", *PEERS)
+_LABELS = ("size", "row length", "keys", "m x k x n")
+_RATIOS = (
+    "x link time",
+    "gain on numpy",
+    "gain on scipy",
+    "gain on cub",
+    "on best peer",
+    "ieee on best peer",
+    "TFLOP/s",
+    "error",
+    "peer error",
+)
 
 
 @dataclass
@@ -32,8 +42,9 @@ class Results:
     rows : list of dict
         One for each figure, with ``table`` (its title), ``function``, ``dtype``,
         ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
-        ``implementation``, ``seconds`` (a median) and ``runs``. Those of the suite ``"fft"`` also
-        have ``error``, in the 2-norm and relative to double precision.
+        ``implementation``, ``seconds`` (a median) and ``runs``. Those of ``"fft"`` and ``"gemm"``
+        also have ``error``, in the 2-norm and relative to double precision, and the latter
+        ``shape`` and ``flops``.
     notes : list of str
         What was left out, and why.
     """
@@ -114,7 +125,23 @@ def _geometric_means(lines: list[dict[str, float]]) -> dict[str, float]:
     return {name: statistics.geometric_mean(line[name] for line in lines) for name in names}
 
 
+def _product_line(shape: str, rows: list[dict[str, Any]]) -> dict[str, str]:
+    by_name = {row["implementation"]: row for row in rows}
+    seconds = {name: row["seconds"] for name, row in by_name.items()}
+    line = {"m x k x n": shape, **_cells(seconds)}
+    if ours := by_name.get("gpusort"):
+        line |= {"TFLOP/s": _number(ours["flops"] / 1e12), "error": f"{ours['error']:.1e}"}
+    if peers := [by_name[name] for name in PEERS if name in by_name]:
+        line["peer error"] = f"{min(row['error'] for row in peers):.1e}"
+        if ieee := seconds.get("gpusort-ieee"):
+            line["ieee on best peer"] = _number(min(row["seconds"] for row in peers) / ieee)
+    return line
+
+
 def _table(rows: list[dict[str, Any]]) -> str:
+    if "shape" in rows[0]:
+        shapes = itertools.groupby(rows, lambda row: row["shape"])
+        return _columns([_product_line(shape, list(same)) for shape, same in shapes])
     is_by_distribution = len({row["distribution"] for row in rows}) > 1
     is_by_length = any(row["row_length"] != row["size"] for row in rows) and (
         len({row["row_length"] for row in rows}) >= len({row["size"] for row in rows})
@@ -135,6 +162,10 @@ def _table(rows: list[dict[str, Any]]) -> str:
     errors = {label_of(row): f"{row['error']:.1e}" for row in ours}
     for (label, _), line in zip(figures, lines, strict=True):
         line.update({"error": errors[label]} if label in errors else {})
+    return _columns(lines)
+
+
+def _columns(lines: list[dict[str, str]]) -> str:
     headers = [*_LABELS, *_COLUMNS, *_RATIOS]
     columns = [
         [header, *(line.get(header, "-") for line in lines)]

@@ -64,8 +64,8 @@ __global__ void __launch_bounds__(block_threads)
             sum += sums[slice * column_count + column];
         }
     }
-    for (int mask = 1; mask < static_cast<int>(lanes); mask *= 2) {
-        sum += __shfl_xor_sync(all_lanes, sum, mask);
+    for (int distance = 1; distance < static_cast<int>(lanes); distance *= 2) {
+        sum += __shfl_xor_sync(all_lanes, sum, distance);
     }
     if (column < column_count && threadIdx.x % lanes == 0) {
         static_cast<Real *>(to.data)[column] = static_cast<Real>(sum * factor);

@@ -143,7 +143,10 @@ struct Member {
         };
         if (is_padded()) {
             const auto weight = [&](int at) {
-                return at >= job.part_count ? 0 : window ? __ldg(window + at) : scale;
+                if (at >= job.part_count) {
+                    return 0.0F;
+                }
+                return window ? __ldg(window + at) : scale;
             };
             apply([&](int at) { return float2{weight(at), weight(at + 1)}; });
         } else if (window) {
@@ -154,7 +157,8 @@ struct Member {
     }
 
     __device__ int bin_count() const {
-        return is_complex() ? length : job.result.is_one_sided ? length + 1 : 2 * length;
+        const int real_count = job.result.is_one_sided ? length + 1 : 2 * length;
+        return is_complex() ? length : real_count;
     }
 
     // Stores a frame's complex values or powers, as TeamFft left them.
@@ -289,7 +293,11 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
                             cudaStream_t stream) {
     using namespace gs;
     const gs_front_end &front = frames->front;
-    const size_t part_bytes = front.type == GS_FLOAT32 ? 4 : front.type >= GS_INT16 ? 2 : 1;
+    size_t part_bytes = 0;
+    (void)with_types(front, [&](auto /*real*/, auto part) {
+        part_bytes = sizeof part;
+        return cudaSuccess;
+    });
     auto hop_bytes = static_cast<ptrdiff_t>(frames->hop * gs_part_count(&front) * part_bytes);
     gs_frames runs = *frames;
     if (frames->frames_per_row == 1 && to->run_length == 1) { // A run can then cross rows.
@@ -298,9 +306,9 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
         hop_bytes = frames->row_stride_bytes;
     }
     const size_t pair_count = frames->padded_length * gs_part_count(&front) / 2;
-    const size_t run_length = to->run_length > 1
-                                  ? to->run_length
-                                  : lesser(unsummed_run_length(pair_count), runs.frames_per_row);
+    const size_t run_length = to->run_length > 1 ? to->run_length
+                                                 : lesser(unsummed_run_length(pair_count),
+                                                          greater<size_t>(runs.frames_per_row, 1));
     // Untangling doubles. An inverse transform is a forward one between two conjugations.
     const float gain = front.is_complex ? 1.0F : 0.5F;
     const float2 gains = {gain, to->is_inverse ? -gain : gain};

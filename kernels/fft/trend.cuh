@@ -23,8 +23,8 @@ static_assert(sizeof(Trend<double>) == 6 * sizeof(double) && sizeof(Moments) == 
 
 // Lanes alternate between the real and the imaginary parts. Each gets the sum of its own kind.
 __device__ inline double sum_by_part(double value, bool is_complex) {
-    for (int mask = is_complex ? 2 : 1; mask < warp_lanes; mask *= 2) {
-        value += __shfl_xor_sync(all_lanes, value, mask);
+    for (int distance = is_complex ? 2 : 1; distance < warp_lanes; distance *= 2) {
+        value += __shfl_xor_sync(all_lanes, value, distance);
     }
     return value;
 }

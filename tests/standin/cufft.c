@@ -123,7 +123,8 @@ int cufftSetAutoAllocation(int handle, int allocates) {
 // Of the spectra, or of the reals.
 static size_t array_bytes(const plan *p, bool is_real) {
     const size_t last = p->lengths[p->rank - 1];
-    const size_t numbers = is_real ? last : p->takes_reals || p->gives_reals ? last + 2 : 2 * last;
+    const size_t spectrum_numbers = p->takes_reals || p->gives_reals ? last + 2 : 2 * last;
+    const size_t numbers = is_real ? last : spectrum_numbers;
     return p->count * (p->size / last) * numbers * (p->is_double ? 8 : 4);
 }
 
@@ -173,8 +174,8 @@ static void transform_one(const plan *p, size_t item, double complex *values) {
         if (p->takes_reals) {
             values[i] = standin_read(p->input, p->is_double, at);
         } else if (!p->gives_reals || bin < half) {
-            values[i] = CMPLX(standin_read(p->input, p->is_double, 2 * at),
-                              standin_read(p->input, p->is_double, 2 * at + 1));
+            ((double *)&values[i])[0] = standin_read(p->input, p->is_double, 2 * at);
+            ((double *)&values[i])[1] = standin_read(p->input, p->is_double, 2 * at + 1);
             values[i] *= p->gives_reals && bin > 0 && bin + 1 < half ? 2 : 1;
         } else {
             values[i] = 0;

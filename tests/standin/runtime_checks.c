@@ -154,7 +154,7 @@ static void check_rings_wrap(void) {
         CHECK(is_untouched(&p, p.result));
     }
     packed_trip trip = {&source, &result};
-    const gs_operation packed = {"packed", gs_view_bytes(&source), queue_packed_trip, &trip};
+    const gs_operation packed = {"packed", gs_view_bytes(&source), queue_packed_trip, &trip, NULL};
     madvise(p.result, gs_view_bytes(&result), MADV_DONTNEED);
     CHECK(gs_call_run(&(gs_call){.limit_bytes = NO_LIMIT}, &packed) == GS_OK);
     CHECK(is_untouched(&p, p.result));
@@ -248,7 +248,7 @@ static void check_interrupts(void) {
     const problem p = make_problem(1 << 18, 16);
     gs_view keys = view_of(&p, p.keys);
     gs_call call = {.limit_bytes = NO_LIMIT, .interrupt = {always, NULL}};
-    const gs_operation slow = {"slow", gs_view_bytes(&keys), sleep_then_upload, &keys};
+    const gs_operation slow = {"slow", gs_view_bytes(&keys), sleep_then_upload, &keys, NULL};
     CHECK(gs_call_run(&call, &slow) == GS_INTERRUPTED);
     check_at_rest(0);
 

@@ -31,9 +31,10 @@ static cudaError_t enqueue(cudaStream_t stream, void (*run)(const void *), launc
 static double half_to_double(uint16_t bits) {
     const int exponent = bits >> 10 & 31;
     const int fraction = bits & 1023;
-    const double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                             : exponent == 0 ? ldexp(fraction, -24)
-                                             : ldexp(1024 + fraction, exponent - 25);
+    const double finite =
+        exponent == 0 ? ldexp(fraction, -24) : ldexp(1024 + fraction, exponent - 25);
+    const double special = fraction ? NAN : INFINITY;
+    const double magnitude = exponent == 31 ? special : finite;
     return bits >> 15 ? -magnitude : magnitude;
 }
 

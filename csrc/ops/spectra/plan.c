@@ -348,8 +348,7 @@ void gs_plan_spectra(gs_spectra_plan *plan, const gs_spectra_request *request,
 }
 
 gs_plan gs_describe_spectra_plan(const gs_spectra_plan *plan) {
-    const char *algorithm = plan->is_fused     ? "fused FFT"
-                            : plan->uses_cufft ? "cuFFT"
-                                               : "conversion";
+    const char *transform = plan->is_fused ? "fused FFT" : "cuFFT";
+    const char *algorithm = plan->request->transform == GS_NO_TRANSFORM ? "conversion" : transform;
     return (gs_plan){algorithm, plan->device_bytes, gs_spectra_batch_count(plan)};
 }

@@ -64,6 +64,9 @@ bool gs_arrange_spectra(gs_spectra_request *request, const int *axes) {
     const gs_view samples = request->samples;
     const gs_view result = request->result;
     const int extra = samples.ndim - 1;
+    if (request->rank < 1 || request->rank > GS_MAX_RANK) {
+        return false;
+    }
     const int last = axes[request->rank - 1];
     for (int axis = 0; axis < request->rank; axis++) {
         if (axes[axis] >= extra || is_among(axes[axis], axes, axis)) {

@@ -1,0 +1,120 @@
+#include "csrc/ops/gemm/method.h"
+
+#include "kernels/gemm/split.h"
+#include "kernels/move/copy.h"
+
+#define MULTIPROCESSORS 132
+#define LAUNCH_SECONDS 3e-6
+#define BYTES_PER_SECOND 3.3e12
+// For one tile, in the split product.
+#define SLAB_SECONDS 1.12e-6
+
+// A slice's sums must not cost much more to write than to compute.
+#define MIN_SLICE_DEPTH 32
+// Kernels count a slice's terms in an int.
+#define MAX_SLICE_DEPTH ((size_t)1 << 30)
+#define MAX_SLICE_COUNT 8192
+// Matrices with no side over this would fill a sixteenth of a small tile at most.
+#define MAX_TINY_SIDE 16
+// What keeps memory busy in the thin kernel.
+#define THIN_THREADS ((size_t)1 << 18)
+
+typedef struct {
+    size_t count, m, n, k;
+} sizes;
+
+static const struct {
+    size_t side;
+    double terms_per_second; // On one multiprocessor.
+    double min_rounds;       // A multiprocessor with fewer blocks than this is no quicker.
+    double overhead_depth;   // What starting and storing a tile take, in steps of k.
+} tilings[] = {
+    [GS_LARGE_TILES] = {GS_TILE_SIDE, 1.9e11, 1, 48},
+    [GS_SMALL_TILES] = {GS_SMALL_TILE_SIDE, 1.67e11, 2.5, 16},
+};
+
+static double rounds_of(sizes size, size_t side, size_t slice_count) {
+    const size_t tile_count = size.count * gs_ceil_div(size.m, side) * gs_ceil_div(size.n, side);
+    return (double)gs_ceil_div(tile_count * slice_count, MULTIPROCESSORS);
+}
+
+static double tiled_seconds(sizes size, gs_fma_choice choice) {
+    const size_t side = tilings[choice.kernel].side;
+    const double rounds = rounds_of(size, side, choice.slice_count);
+    const double min_rounds = tilings[choice.kernel].min_rounds;
+    const double depth =
+        (double)size.k / (double)choice.slice_count + tilings[choice.kernel].overhead_depth;
+    const double sums_bytes =
+        (double)(choice.slice_count * size.count * size.m * size.n * sizeof(float));
+    return (rounds > min_rounds ? rounds : min_rounds) * depth * (double)(side * side) /
+               tilings[choice.kernel].terms_per_second +
+           (choice.slice_count > 1 ? LAUNCH_SECONDS + 2 * sums_bytes / BYTES_PER_SECOND : 0);
+}
+
+// The operands are read twice and written once, before the product itself.
+static double split_seconds(sizes size) {
+    const double operand_bytes = (double)gs_slabs_bytes(size.count, size.m, size.k) +
+                                 (double)gs_slabs_bytes(size.count, size.n, size.k);
+    const double tile_seconds =
+        (double)gs_ceil_div(size.k, GS_SLAB_DEPTH) * SLAB_SECONDS + LAUNCH_SECONDS;
+    return 3 * LAUNCH_SECONDS + 3 * operand_bytes / BYTES_PER_SECOND +
+           rounds_of(size, GS_TILE_SIDE, 1) * tile_seconds;
+}
+
+static gs_fma_choice choose_tiles(sizes size) {
+    gs_fma_choice best = {GS_LARGE_TILES, 1};
+    double best_seconds = tiled_seconds(size, best);
+    for (gs_fma_kernel kernel = GS_LARGE_TILES; kernel <= GS_SMALL_TILES; kernel++) {
+        size_t count = 1;
+        do {
+            const double seconds = tiled_seconds(size, (gs_fma_choice){kernel, count});
+            if (seconds < best_seconds) {
+                best = (gs_fma_choice){kernel, count};
+                best_seconds = seconds;
+            }
+            count *= 2;
+        } while (count * MIN_SLICE_DEPTH <= size.k && count <= MAX_SLICE_COUNT);
+    }
+    return best;
+}
+
+static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
+    const ptrdiff_t *strides = a->strides + a->ndim - 2;
+    const bool runs_along_k = size.m == 1 || gs_magnitude(strides[1]) <= gs_magnitude(strides[0]);
+    const size_t lanes = runs_along_k ? 32 : 1;
+    const size_t threads = size.count * gs_ceil_div(size.n, GS_THIN_COLUMNS) * size.m * lanes;
+    const size_t count = gs_min(THIN_THREADS / threads, size.k / (lanes * MIN_SLICE_DEPTH));
+    return (gs_fma_choice){GS_THIN, gs_max(gs_min(count, MAX_SLICE_COUNT), 1)};
+}
+
+gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth) {
+    const gs_view *a = &request->operands[GS_A];
+    const gs_view *result = &request->operands[GS_RESULT];
+    sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth};
+    size.count = gs_view_size(result) / (size.m * size.n);
+    const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_TINY_SIDE;
+    const bool can_split = request->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&
+                           depth <= MAX_SLICE_DEPTH && gs_split_is_built();
+
+    gs_gemm_method method = {.fma = is_thin ? choose_thin(size, a) : choose_tiles(size)};
+    method.splits = can_split && !is_thin && split_seconds(size) < tiled_seconds(size, method.fma);
+
+    const gs_gemm_tuning *tuning = &request->tuning;
+    if (tuning->kernel > 0) {
+        method.splits = can_split && tuning->kernel == GS_FORCE_SPLIT;
+        method.fma.kernel = (gs_fma_kernel)((tuning->kernel - 1) % (GS_FORCE_SPLIT - 1));
+    }
+    method.fma.slice_count =
+        gs_max(tuning->slice_count > 0 ? tuning->slice_count : method.fma.slice_count,
+               gs_ceil_div(depth, MAX_SLICE_DEPTH));
+    return method;
+}
+
+const char *gs_gemm_method_name(gs_gemm_method method) {
+    static const char *const names[] = {
+        [GS_LARGE_TILES] = "multiply-adds in large tiles",
+        [GS_SMALL_TILES] = "multiply-adds in small tiles",
+        [GS_THIN] = "multiply-adds by rows",
+    };
+    return method.splits ? "split product on tensor cores" : names[method.fma.kernel];
+}

@@ -1,0 +1,17 @@
+// Chooses the kernel for a product, by estimates of its time on an H200. They depend on nothing but
+// the shape and the layout, so that the same input gives the same bits whatever else the card is
+// doing.
+#pragma once
+
+#include "csrc/ops/gemm/request.h"
+#include "kernels/gemm/fma.h"
+
+typedef struct {
+    bool splits;
+    gs_fma_choice fma; // If not.
+} gs_gemm_method;
+
+// For all of the request's rows and columns, and `depth` of its k at a time.
+gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth);
+
+const char *gs_gemm_method_name(gs_gemm_method method);

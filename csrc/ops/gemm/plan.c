@@ -1,0 +1,256 @@
+#include "csrc/ops/gemm/plan.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "csrc/runtime/device_pool.h"
+#include "kernels/gemm/split.h"
+
+#define PREFERRED_PANEL_COUNT 16
+// With fewer rows, a panel would leave the GPU idle or waiting for b.
+#define MIN_STREAMED_ROWS 512
+// Cutting k changes the order of the sums, and makes b cross the link again and again. So it is cut
+// only once it is this many times as long as a panel's sides.
+#define DEPTH_TO_SIDE 16
+#define MIN_CUT_DEPTH 512
+
+typedef struct {
+    size_t m, n, k;
+} counts;
+
+static counts panel_counts(const gs_gemm_plan *plan) {
+    const gs_view *operands = plan->request->operands;
+    return (counts){gs_ceil_div(gs_rows_of(&operands[GS_A]), plan->m),
+                    gs_ceil_div(gs_rows_of(&operands[GS_B]), plan->n),
+                    gs_max(gs_ceil_div(gs_columns_of(&operands[GS_A]), plan->k), 1)};
+}
+
+size_t gs_panel_count(const gs_gemm_plan *plan) {
+    const counts count = panel_counts(plan);
+    return plan->batches.batch_count * count.n * count.m * count.k;
+}
+
+// Returns its length.
+static size_t cut(gs_view *view, int from_end, size_t index, size_t step) {
+    const int dim = view->ndim - from_end;
+    gs_view_narrow(view, dim, index * step, gs_min(step, view->shape[dim] - index * step));
+    return view->shape[dim];
+}
+
+void gs_find_panel(gs_panel *panel, const gs_gemm_plan *plan, size_t index) {
+    const counts count = panel_counts(plan);
+    const counts at = {index / count.k % count.m, index / count.k / count.m % count.n,
+                       index % count.k};
+    gs_view *views = panel->operands;
+    for (int operand = 0; operand < GS_OPERAND_COUNT; operand++) {
+        gs_view *view = &views[operand];
+        *view = gs_batch_view(&plan->request->operands[operand], &plan->batches,
+                              index / count.k / count.m / count.n);
+        if (operand == GS_B) {
+            panel->n = cut(view, 2, at.n, plan->n);
+        } else {
+            panel->m = cut(view, 2, at.m, plan->m);
+        }
+        if (operand <= GS_B) {
+            panel->k = cut(view, 1, at.k, plan->k);
+        } else {
+            (void)cut(view, 1, at.n, plan->n);
+        }
+        for (int dim = 0; operand != GS_RESULT && dim < view->ndim; dim++) {
+            view->shape[dim] =
+                view->strides[dim] == 0 ? gs_min(view->shape[dim], 1) : view->shape[dim];
+        }
+    }
+    panel->is_first = at.k == 0;
+    panel->is_last = at.k + 1 == count.k;
+}
+
+static ptrdiff_t stride_in_floats(const gs_view *view, int dim) {
+    return dim < 0 || view->shape[dim] == 1 ? 0 : view->strides[dim] / (ptrdiff_t)sizeof(float);
+}
+
+static gs_matrices matrices_of(const gs_view *view) {
+    gs_matrices matrices = {(float *)view->data,
+                            stride_in_floats(view, view->ndim - 2),
+                            stride_in_floats(view, view->ndim - 1),
+                            {0}};
+    for (int dim = 0; dim < GS_BATCH_DIMS; dim++) {
+        matrices.batch_strides[dim] = stride_in_floats(view, view->ndim - 2 - GS_BATCH_DIMS + dim);
+    }
+    return matrices;
+}
+
+// Later terms are added to the result itself.
+gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel) {
+    const gs_view *views = panel->operands;
+    const gs_view *result = &views[GS_RESULT];
+    gs_product product = {
+        .m = panel->m,
+        .n = panel->n,
+        .k = panel->k,
+        .a = matrices_of(&views[GS_A]),
+        .b = matrices_of(&views[GS_B]),
+        .c = matrices_of(panel->is_first && plan->request->beta != 0 ? &views[GS_C] : result),
+        .result = matrices_of(result),
+        .alpha = plan->request->alpha,
+        .beta = panel->is_first ? plan->request->beta : 1,
+    };
+    for (int dim = 0; dim < GS_BATCH_DIMS; dim++) {
+        const int own = result->ndim - 2 - GS_BATCH_DIMS + dim;
+        product.batch_shape[dim] = own < 0 ? 1 : result->shape[own];
+    }
+    return product;
+}
+
+static bool is_aligned(const gs_view *view) {
+    uintptr_t bits = (uintptr_t)view->data;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        bits |= view->shape[dim] > 1 ? (uintptr_t)view->strides[dim] : 0;
+    }
+    return bits % sizeof(float) == 0;
+}
+
+bool gs_gemm_overwrites_input(const gs_gemm_request *request) {
+    const gs_view *result = &request->operands[GS_RESULT];
+    const gs_view *c = &request->operands[GS_C];
+    if (!request->is_resident || request->is_result_new) {
+        return false;
+    }
+    const bool is_c = c->data == result->data &&
+                      !memcmp(c->strides, result->strides, (size_t)c->ndim * sizeof *c->strides);
+    const bool has_terms = gs_columns_of(&request->operands[GS_A]) > 0;
+    return (!is_c && gs_views_may_overlap(c, result)) ||
+           (has_terms && (gs_views_may_overlap(&request->operands[GS_A], result) ||
+                          gs_views_may_overlap(&request->operands[GS_B], result)));
+}
+
+static size_t buffer_count(const gs_gemm_plan *plan, gs_operand operand) {
+    const gs_gemm_request *request = plan->request;
+    const gs_view *view = &request->operands[operand];
+    if ((operand == GS_C && request->beta == 0) || gs_view_size(view) == 0) {
+        return 0;
+    }
+    if (request->is_resident) {
+        return !is_aligned(view) || (operand == GS_RESULT && gs_gemm_overwrites_input(request));
+    }
+    const counts count = panel_counts(plan);
+    size_t uses = gs_panel_count(plan) / (operand == GS_A ? 1 : count.k);
+    if (operand == GS_B) { // Its next is only ever uploaded beside the current one.
+        bool is_shared = true;
+        for (int dim = 0; dim < gs_batch_ndim(request); dim++) {
+            is_shared &= view->shape[dim] == 1 || view->strides[dim] == 0;
+        }
+        uses = count.n * count.k == 1 && (is_shared || plan->batches.batch_count == 1) ? 1 : 2;
+    }
+    return gs_min(uses, plan->lane_count);
+}
+
+static void lay_out(gs_gemm_plan *plan, size_t max_count) {
+    const gs_gemm_request *request = plan->request;
+    gs_view batches = request->operands[GS_RESULT];
+    batches.ndim--;
+    plan->batches = gs_batch_rows(&batches, max_count);
+    plan->method =
+        gs_choose_gemm_method(request, gs_min(plan->k, gs_columns_of(&request->operands[GS_A])));
+
+    gs_panel panel;
+    gs_find_panel(&panel, plan, 0);
+    size_t bytes = 0;
+    for (gs_operand operand = 0; operand < GS_OPERAND_COUNT; operand++) {
+        plan->buffers[operand].count = buffer_count(plan, operand);
+        for (size_t i = 0; i < plan->buffers[operand].count; i++) {
+            plan->buffers[operand].offsets[i] =
+                gs_workspace_add(&bytes, gs_view_bytes(&panel.operands[operand]));
+        }
+    }
+    const gs_product product = gs_product_of(plan, &panel);
+    size_t scratch_bytes = gs_fma_scratch_bytes(&product, plan->method.fma);
+    if (plan->method.splits) {
+        const size_t count = gs_product_count(&product);
+        plan->split_offsets[GS_A] =
+            gs_workspace_add(&bytes, gs_split_bytes(count, panel.m, panel.k));
+        plan->split_offsets[GS_B] =
+            gs_workspace_add(&bytes, gs_split_bytes(count, panel.n, panel.k));
+        scratch_bytes =
+            count * gs_tiles_along(panel.m) * gs_tiles_along(panel.n) * sizeof(gs_strip_flags);
+    }
+    plan->scratch_offset = gs_workspace_add(&bytes, scratch_bytes);
+    plan->device_bytes = gs_workspace_footprint(bytes);
+}
+
+static size_t halved(size_t length, size_t multiple) {
+    return gs_round_up(gs_ceil_div(length, 2), multiple);
+}
+
+// Returns false if there is nothing left to give up. Sides stay whole tiles, which keeps the bits.
+static bool shrink(gs_gemm_plan *plan) {
+    const bool may_cut_result = !gs_gemm_overwrites_input(plan->request);
+    const bool can_cut_m = may_cut_result && plan->m > GS_TILE_SIDE;
+    const bool can_cut_n = may_cut_result && plan->n > GS_TILE_SIDE;
+    const bool is_deep = plan->k / DEPTH_TO_SIDE > gs_max(plan->m, plan->n);
+    size_t count = plan->batches.rows_per_batch;
+    if (may_cut_result && count > 1) {
+        count = gs_ceil_div(count, 2);
+    } else if (plan->k > MIN_CUT_DEPTH && (is_deep || !(can_cut_m || can_cut_n))) {
+        plan->k = halved(plan->k, GS_SLAB_DEPTH);
+    } else if (can_cut_m && (2 * plan->m >= plan->n || !can_cut_n)) {
+        plan->m = halved(plan->m, GS_TILE_SIDE);
+    } else if (can_cut_n) {
+        plan->n = halved(plan->n, GS_TILE_SIDE);
+    } else if (plan->lane_count > 1) {
+        plan->lane_count--;
+    } else {
+        return false;
+    }
+    lay_out(plan, count);
+    return true;
+}
+
+// Sets m so that transfers and products overlap, and returns how many of the batch go together.
+static size_t choose_streamed_panels(gs_gemm_plan *plan, size_t count) {
+    const gs_gemm_tuning *tuning = &plan->request->tuning;
+    const size_t row_bytes = (plan->k + plan->n) * sizeof(float);
+    const size_t product_bytes = plan->m * row_bytes + plan->n * plan->k * sizeof(float);
+    const size_t even_bytes = count * gs_ceil_div(product_bytes, PREFERRED_PANEL_COUNT);
+    const size_t panel_bytes =
+        gs_min(gs_max(even_bytes, tuning->min_panel_bytes), tuning->max_panel_bytes);
+    plan->m = gs_min(plan->m,
+                     gs_round_up(gs_max(panel_bytes / row_bytes, MIN_STREAMED_ROWS), GS_TILE_SIDE));
+    return gs_max(panel_bytes / product_bytes, 1);
+}
+
+static bool takes_too_long(const gs_gemm_plan *plan) {
+    const double terms =
+        (double)plan->batches.rows_per_batch * (double)plan->m * (double)plan->n * (double)plan->k;
+    return terms > (double)plan->request->tuning.max_panel_terms &&
+           !gs_gemm_overwrites_input(plan->request);
+}
+
+void gs_plan_gemm(gs_gemm_plan *plan, const gs_gemm_request *request, size_t budget_bytes) {
+    const gs_view *result = &request->operands[GS_RESULT];
+    const gs_gemm_tuning *tuning = &request->tuning;
+    const bool may_cut_result = !gs_gemm_overwrites_input(request);
+    const size_t max_side = may_cut_result ? tuning->max_panel_side : SIZE_MAX;
+    *plan = (gs_gemm_plan){
+        .request = request,
+        .m = gs_min(gs_rows_of(result), max_side),
+        .n = gs_min(gs_columns_of(result), max_side),
+        .k = gs_max(gs_min(gs_columns_of(&request->operands[GS_A]), tuning->max_panel_depth), 1),
+        .lane_count = request->is_resident ? 1 : GS_MAX_LANES,
+    };
+    size_t count = 1; // Of the products in the dimensions that a kernel can take at once.
+    for (int dim = gs_batch_ndim(request);
+         dim-- > 0 && dim >= gs_batch_ndim(request) - GS_BATCH_DIMS;) {
+        count *= result->shape[dim];
+    }
+    if (!request->is_resident) {
+        count = gs_min(count, choose_streamed_panels(plan, count));
+    }
+    lay_out(plan, may_cut_result ? gs_min(count, tuning->max_panel_count) : count);
+    while ((plan->device_bytes > budget_bytes || takes_too_long(plan)) && shrink(plan)) {
+    }
+}
+
+gs_plan gs_describe_gemm_plan(const gs_gemm_plan *plan) {
+    return (gs_plan){gs_gemm_method_name(plan->method), plan->device_bytes, gs_panel_count(plan)};
+}

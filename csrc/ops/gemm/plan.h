@@ -1,0 +1,49 @@
+// Cuts a product into panels, and lays out their buffers.
+//
+// Panels go by batch, then by n, then by m, and last by k. So b, the smaller operand, stays on the
+// device while a streams past it, and a result stays there until all its terms have been added.
+#pragma once
+
+#include "csrc/ops/gemm/method.h"
+#include "csrc/ops/lanes.h"
+#include "csrc/ops/plan.h"
+#include "csrc/ops/rows.h"
+
+typedef struct {
+    const gs_gemm_request *request;
+    gs_gemm_method method;
+
+    gs_batching batches;
+    size_t m, n, k; // Of a panel.
+    size_t lane_count;
+
+    // An operand with no buffers is used where it lies.
+    struct {
+        size_t count;
+        size_t offsets[GS_MAX_LANES];
+    } buffers[GS_OPERAND_COUNT];
+    size_t split_offsets[2];
+    size_t scratch_offset; // The flags of a split product, or the sums of slices.
+    size_t device_bytes;
+} gs_gemm_plan;
+
+// If so, all of the result must be computed before any of it is written, which takes a batch of at
+// most GS_BATCH_DIMS dimensions.
+bool gs_gemm_overwrites_input(const gs_gemm_request *request);
+
+// A new result's memory is the caller's to count.
+void gs_plan_gemm(gs_gemm_plan *plan, const gs_gemm_request *request, size_t budget_bytes);
+
+gs_plan gs_describe_gemm_plan(const gs_gemm_plan *plan);
+
+typedef struct {
+    gs_view operands[GS_OPERAND_COUNT]; // As in the request, but what is broadcast has length 1.
+    size_t m, n, k;
+    bool is_first, is_last; // Along k.
+} gs_panel;
+
+size_t gs_panel_count(const gs_gemm_plan *plan);
+void gs_find_panel(gs_panel *panel, const gs_gemm_plan *plan, size_t index);
+
+// A panel whose operands are on the device, as the kernels take it.
+gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel);

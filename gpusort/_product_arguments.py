@@ -1,0 +1,75 @@
+"""Checks of matmul's and sgemm's arguments, with NumPy's exceptions, the same on every device."""
+
+from typing import Any
+
+import numpy as np
+
+from ._device_view import DeviceView, Dtype, dtype_name
+from ._libraries import operand
+from ._masked import is_masked
+from ._numpy_sort import Array
+
+FLOAT32 = np.dtype(np.float32)
+
+
+def read(a: Any) -> DeviceView | Array:
+    if is_masked(a):
+        raise TypeError("a masked array cannot be multiplied; fill it first, or use numpy.ma.dot")
+    return operand(a)
+
+
+def allows_split(precision: object) -> bool:
+    if not isinstance(precision, str) or precision not in ("auto", "ieee"):
+        raise ValueError(f"precision must be 'auto' or 'ieee', not {precision!r}")
+    return precision == "auto"
+
+
+def dtype_obstacle(*dtypes: Dtype) -> str | None:
+    """Unless NumPy would compute in float32."""
+    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != 2 for dtype in dtypes)
+    if narrow and np.result_type(*dtypes) == FLOAT32:
+        return None
+    names = " and ".join(map(dtype_name, dtypes))
+    return f"the GPU multiplies in float32, which NumPy does not for {names}"
+
+
+def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    if len(a) == len(b) == 2 and a[1] == b[0]:
+        return a[0], b[1]
+    if a and b and a[-1] == b[max(len(b) - 2, 0)]:
+        try:
+            batch = a[:-2] if a[:-2] == b[:-2] else np.broadcast_shapes(a[:-2], b[:-2])
+        except ValueError:
+            pass
+        else:
+            return (*batch, *a[-2:-1], *b[1:][-1:])
+    np.matmul(*(np.broadcast_to(np.float32(0), shape) for shape in (a, b)))  # For its own words.
+    raise ValueError(f"shapes {a} and {b} cannot be multiplied")
+
+
+def check_host_out(out: object, shape: tuple[int, ...], core_ndim: int) -> None:
+    """NumPy casts to it within a kind, and broadcasts the batch to it."""
+    if not isinstance(out, np.ndarray) or is_masked(out):
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
+    if not np.can_cast(FLOAT32, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a float32 result")
+    pairs = enumerate(zip(reversed(shape), reversed(out.shape), strict=False))
+    if out.ndim < len(shape) or any(n != m and (n != 1 or i < core_ndim) for i, (n, m) in pairs):
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+def matrix(name: str, a: DeviceView | Array, trans: object = False) -> DeviceView | Array:
+    """As SciPy's BLAS wrappers take it: a vector is a column, and 2 transposes as 1 does."""
+    if trans not in (0, 1, 2):
+        raise ValueError(f"trans_{name} must be a bool, or 0, 1 or 2, not {trans!r}")
+    if len(a.shape) > 2:
+        raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")
+    shape = (*a.shape, 1, 1)[:2]
+    if not isinstance(a, DeviceView):
+        a = np.asarray(a).reshape(shape)
+        return a.T if trans else a
+    if a.shape != shape:
+        a = a._replace(shape=shape, strides=(*a.explicit_strides(), 0, 0)[:2])
+    return a.transposed([1, 0]) if trans else a

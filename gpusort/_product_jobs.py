@@ -1,0 +1,204 @@
+"""The jobs behind matmul and sgemm: ``alpha * a @ b + beta * c``, with the arguments checked."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._crossover import is_product_worth_gpu
+from ._device_view import DeviceView, view_of_block
+from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
+from ._product_arguments import FLOAT32, dtype_obstacle
+from ._resident_job import ResidentJob
+from ._spectra._recipe import Recipe, Transform
+from ._transfer_jobs import download, empty_in_order, layout_model, upload_in_c_order
+
+_HOPPER = (9, 0)
+
+
+class Product(NamedTuple):
+    function: str
+    operands: tuple[Any, ...]  # a, b, and c unless beta is 0.
+    shape: tuple[int, ...]
+    allows_split: bool
+    out: Any = None  # As read.
+    given_out: Any = None
+    alpha: float = 1.0
+    beta: float = 0.0
+
+    def request(self, operands: Any, result: Any, is_new: bool, job: Job[Any]) -> Any:
+        may_split = self.allows_split and job.gpu.compute_capability == _HOPPER
+        c = operands[2] if self.beta else None
+        return operands[0], operands[1], c, result, is_new, self.alpha, self.beta, may_split
+
+
+class HostProductJob(Job[Any]):
+    def __init__(self, product: Product) -> None:
+        self.product, self.function = product, product.function
+        a, b, *c = product.operands
+        self.size = max(a.size, b.size)
+        self.is_worth_gpu = is_product_worth_gpu(a, b, math.prod(product.shape))
+        self.is_trivial = a.size == 0 or b.size == 0
+        axes = list(range(len(product.shape)))
+        self.order = axes if self.function == "matmul" else axes[::-1]  # As SciPy's.
+
+        out = product.out
+        self.writes_out = (
+            out is not None
+            and out.dtype.char == "f"
+            and out.shape == product.shape
+            and (0 not in out.strides or out.size == 1)
+            and not (np.may_share_memory(out, a) or np.may_share_memory(out, b))
+        )
+        self.is_in_place = self.writes_out and bool(c)
+
+    def gpu_obstacle(self) -> str | None:
+        a, b, *_ = self.product.operands
+        return dtype_obstacle(a.dtype, b.dtype)
+
+    def overwrites_input(self) -> bool:
+        return self.is_in_place
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        if self.is_trivial:
+            return NOTHING_TO_DO
+        product = self.product
+        models = [a if a.dtype.char == "f" else np.empty_like(a, FLOAT32) for a in product.operands]
+        result = (
+            product.out if self.writes_out else layout_model(product.shape, FLOAT32, self.order)
+        )
+        return GpuPlan(*_native.plan_product(product.request(models, result, True, self), budget))
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        if self.is_trivial:
+            return self.run_cpu(), NO_TIME
+        product, is_new = self.product, not self.writes_out
+        operands = [a if a.dtype.char == "f" else a.astype(FLOAT32) for a in product.operands]
+        result = empty_in_order(product.shape, FLOAT32, self.order) if is_new else product.out
+        _, phases = _native.run_product(product.request(operands, result, is_new, self), target)
+        if product.out is not None:
+            if is_new:
+                np.copyto(product.out, result)
+            return product.given_out, phases
+        model = max(product.operands[:2], key=lambda a: a.__array_priority__)
+        if type(model) is not np.ndarray:
+            return model.__array_wrap__(result, None, result.ndim == 0), phases
+        return result if result.ndim else result[()], phases
+
+    def run_cpu(self) -> Any:
+        product = self.product
+        a, b, *c = product.operands
+        if self.function == "matmul":
+            return np.matmul(a, b, out=product.given_out)
+        result = np.empty(product.shape, FLOAT32, "F")
+        with np.errstate(all="ignore"):  # BLAS does not warn.
+            np.matmul(b.T, a.T, out=result.T)
+            if product.alpha != 1:
+                result *= np.float32(product.alpha)
+            if c:
+                result += np.float32(product.beta) * c[0]
+        if product.out is None:
+            return result
+        product.out[...] = result
+        return product.given_out
+
+
+def _widening(a: DeviceView) -> tuple[Recipe, DeviceView]:
+    """How a narrower operand, which is not empty, becomes float32, and a model of the result."""
+    recipe = Recipe(Transform.NONE, (len(a.shape) - 1,), (1,), 1, False, False, 1.0)
+    return recipe._replace(frame_count=a.shape[-1]), a._replace(
+        address=0, strides=None, dtype=FLOAT32
+    )
+
+
+class ResidentProductJob(ResidentJob[Any]):
+    """A small product takes microseconds, so the usual case does as little here as it can."""
+
+    def __init__(self, product: Product) -> None:
+        self.product, self.function = product, product.function
+        a, b, *others = product.operands
+        self.has_device_out = type(product.out) is DeviceView
+        self.is_plain = (
+            type(a) is type(b) is DeviceView
+            and a.dtype == b.dtype == FLOAT32
+            and a.device == b.device
+            and product.out is None
+            and not others
+            and 0 not in product.shape
+        )
+        if self.is_plain:
+            self.views, self.home = [a, b], a.device
+            return
+        if obstacle := dtype_obstacle(a.dtype, b.dtype):
+            raise TypeError(f"{obstacle}; convert the operands, or move them with gpusort.to_host")
+        self.views = self.settle([*product.operands, *[product.out] * self.has_device_out])
+        if not all(view.dtype.isnative for view in self.views):
+            raise TypeError("operands on the GPU must be in its byte order")
+        self.takes_memory_once = False
+
+    def _result_bytes(self) -> int:
+        size = math.prod(self.product.shape) * FLOAT32.itemsize
+        return 0 if self.has_device_out else _native.block_footprint(size)
+
+    def _request(self, views: list[DeviceView]) -> Any:
+        result = views[-1] if self.has_device_out else self.product.shape
+        return self.product.request(views, result, not self.has_device_out, self)
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        held, peak, views = self.upload_bytes, 0, []
+        for view in self.views:
+            if view.dtype != FLOAT32 and view.nbytes:
+                recipe, wide = _widening(view)
+                held += _native.block_footprint(wide.nbytes)
+                peak = max(
+                    peak, held + _native.plan_spectra(recipe, view, wide, max(budget - held, 0))[1]
+                )
+                view = wide
+            views.append(view._replace(dtype=FLOAT32))
+        held += self._result_bytes()
+        if 0 in self.product.shape:
+            return GpuPlan("nothing to do", max(peak, held), 1)
+        name, size, count = _native.plan_product(self._request(views), max(budget - held, 0))
+        return GpuPlan(name, max(peak, held + size), count)
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        if not self.is_plain:
+            return self._run_with_preparations(target)
+        block, phases = _native.run_product(self._request(self.views), target)
+        library = self.views[0].library
+        return library.wrap(
+            view_of_block(block, self.product.shape, FLOAT32, target.device, library)
+        ), phases
+
+    def _run_with_preparations(self, target: Target) -> tuple[Any, Phases]:
+        product = self.product
+        views, phases = self.upload(self.views, target)
+        library, budget = views[0].library, self.left_of(target.budget)
+        for position, view in enumerate(views):
+            views[position] = view._replace(dtype=FLOAT32)
+            if view.dtype != FLOAT32 and view.nbytes:
+                recipe, wide = _widening(view)
+                budget = max(budget - _native.block_footprint(wide.nbytes), 0)
+                (block, more), _ = _native.run_spectra(
+                    recipe, view, wide, True, target._replace(budget=budget)
+                )
+                views[position] = view_of_block(block, view.shape, FLOAT32, view.device, library)
+                phases = add_phases(phases, more)
+
+        if 0 in product.shape:
+            if product.out is not None:
+                return product.given_out, phases
+            result, more = upload_in_c_order(np.empty(product.shape, FLOAT32), target, library)
+            return library.wrap(result), add_phases(phases, more)
+        block, more = _native.run_product(self._request(views), target._replace(budget=budget))
+        phases = add_phases(phases, more)
+        if self.has_device_out:
+            product.out.library.note_write(product.given_out)
+            return product.given_out, phases
+        result = view_of_block(block, product.shape, FLOAT32, target.device, library)
+        if product.out is None:
+            return library.wrap(result), phases
+        values, more = download(result, target)
+        np.copyto(product.out, values)
+        return product.given_out, add_phases(phases, more)

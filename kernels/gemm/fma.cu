@@ -1,0 +1,214 @@
+#include "kernels/gemm/fma.h"
+
+#include "kernels/gemm/fma_tile.cuh"
+
+namespace gs {
+namespace {
+
+// 128 sums to a thread leave few instructions that are not multiply-adds.
+using LargeTile = TileShape<GS_TILE_SIDE, 8, 16, 8, 2>;
+using SmallTile = TileShape<GS_SMALL_TILE_SIDE, 8, 8, 8, 8>;
+
+// Slices start at multiples of this, which keeps them aligned and their panels whole.
+constexpr size_t slice_step = 32;
+// There are more only when there are very few results.
+constexpr size_t max_slices_per_thread = 256;
+
+// With several slices, the result of `product` holds one set of sums for each.
+struct Job {
+    gs_product product;
+    Batches batches;
+    size_t slice_depth;
+    ptrdiff_t slice_stride;
+
+    __device__ size_t first_k() const {
+        return lesser(blockIdx.y * slice_depth, product.k);
+    }
+    __device__ int depth() const {
+        return static_cast<int>(lesser(product.k - first_k(), slice_depth));
+    }
+
+    __device__ Output output(BatchIndex batch, size_t row, size_t column) const {
+        Output output(product, batch, row, column);
+        output.result.data += blockIdx.y * slice_stride;
+        return output;
+    }
+};
+
+template <typename Shape, bool a_runs_along_k, bool b_runs_along_k>
+__global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
+    multiply_tiles(const __grid_constant__ Job job, const __grid_constant__ TileOrder order,
+                   const gs_strip_flags *flags) {
+    __shared__ typename TileSums<Shape>::Panels panels[2];
+    const TileIndex tile = order[blockIdx.x];
+    if (flags && flags[order.position(tile)] == 0) {
+        return;
+    }
+    const gs_product &product = job.product;
+    const BatchIndex batch = job.batches[tile.batch];
+    const size_t row = tile.row * Shape::side;
+    const size_t column = tile.column * Shape::side;
+    PanelLoader<Shape, a_runs_along_k> a(batch.of(product.a).from(row, job.first_k()),
+                                         product.m - row);
+    PanelLoader<Shape, b_runs_along_k> b(batch.of(product.b).from(column, job.first_k()),
+                                         product.n - column);
+    TileSums<Shape> sums;
+    sums.multiply(a, b, job.depth(), panels);
+
+    const gs_strip_flags strips = flags ? flags[order.position(tile)] : ~gs_strip_flags{0};
+    sums.store(job.output(batch, row, column), !flags,
+               [&](int at) { return (strips >> at / GS_STRIP_ROWS * 8 & 0xff) != 0; });
+}
+
+// For vectors and tiny matrices, where memory is the limit and a tile would be mostly empty. Each
+// row of `a` has `lanes` neighbouring threads, a power of two, which share out k in fours.
+template <int columns>
+__global__ void __launch_bounds__(block_threads)
+    multiply_thin(const __grid_constant__ Job job, Divisor rows, Divisor column_groups, int lanes) {
+    const gs_product &product = job.product;
+    const auto [group_number, row] = rows.divide(grid_thread() >> (__ffs(lanes) - 1));
+    const auto [batch_number, group] = column_groups.divide(group_number);
+    const bool is_live = batch_number < gs_product_count(&product);
+    const BatchIndex batch = job.batches[batch_number];
+    const int lane = static_cast<int>(threadIdx.x) % lanes;
+    const Matrix a = batch.of(product.a).from(row, job.first_k());
+    const Matrix b = batch.of(product.b).from(group * columns, job.first_k());
+    const Output output = job.output(batch, row, group * columns);
+
+    float sums[columns] = {};
+    const auto quad_of = [](const Matrix &matrix, int at_row, int k) {
+        const float *from = matrix.at(at_row, k);
+        const ptrdiff_t stride = matrix.column_stride;
+        return stride == 1 ? Quad::load(from)
+                           : Quad{{from[0], from[stride], from[2 * stride], from[3 * stride]}};
+    };
+    const auto row_of_b = [&](int j) { return lesser(j, output.columns - 1); };
+    const auto add_products = [&](const Quad &factors, int k) {
+        unrolled<columns>([&](int j) {
+            const Quad others = quad_of(b, row_of_b(j), k);
+            unrolled<4>([&](int i) { sums[j] = fmaf(factors.at[i], others.at[i], sums[j]); });
+        });
+    };
+    constexpr int quads_at_once = 4;
+    const int depth = is_live ? job.depth() : 0;
+    const int step = 4 * lanes;
+    int k = 4 * lane;
+    for (; k + (quads_at_once - 1) * step + 4 <= depth; k += quads_at_once * step) {
+        Quad factors[quads_at_once];
+        unrolled<quads_at_once>([&](int i) { factors[i] = quad_of(a, 0, k + i * step); });
+        unrolled<quads_at_once>([&](int i) { add_products(factors[i], k + i * step); });
+    }
+    for (; k + 4 <= depth; k += step) {
+        add_products(quad_of(a, 0, k), k);
+    }
+    for (; k < depth; k++) {
+        unrolled<columns>(
+            [&](int j) { sums[j] = fmaf(*a.at(0, k), *b.at(row_of_b(j), k), sums[j]); });
+    }
+    unrolled<columns>([&](int j) {
+        for (int distance = 1; distance < lanes; distance *= 2) {
+            sums[j] += __shfl_xor_sync(all_lanes, sums[j], distance);
+        }
+        if (is_live && lane == 0) {
+            output.store(0, j, sums[j]);
+        }
+    });
+}
+
+// Each result has `lanes` neighbouring threads, a power of two, which share out the slices.
+__global__ void __launch_bounds__(block_threads)
+    add_slices(const __grid_constant__ gs_product product, Batches batches, Divisor rows,
+               Divisor columns, const float *sums, size_t slice_count, int lanes) {
+    const size_t size = gs_product_count(&product) * product.m * product.n;
+    const size_t index = grid_thread() >> (__ffs(lanes) - 1);
+    const unsigned lane = threadIdx.x & (lanes - 1);
+    float sum = 0;
+#pragma unroll 16
+    for (size_t slice = index < size ? lane : slice_count; slice < slice_count; slice += lanes) {
+        sum += sums[slice * size + index];
+    }
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        sum += __shfl_xor_sync(all_lanes, sum, distance);
+    }
+    if (index < size && lane == 0) {
+        const auto [line, column] = columns.divide(index);
+        const auto [batch, row] = rows.divide(line);
+        Output(product, batches[batch], row, column).store(0, 0, sum);
+    }
+}
+
+bool runs_along_k(const gs_matrices &matrices) {
+    return matrices.row_stride == 0 ||
+           std::abs(matrices.column_stride) <= std::abs(matrices.row_stride);
+}
+
+template <typename Shape>
+cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_strip_flags *flags,
+                         cudaStream_t stream) {
+    const gs_product &product = job.product;
+    const decltype(&multiply_tiles<Shape, false, false>) kernels[2][2] = {
+        {multiply_tiles<Shape, false, false>, multiply_tiles<Shape, false, true>},
+        {multiply_tiles<Shape, true, false>, multiply_tiles<Shape, true, true>},
+    };
+    const TileOrder order(product, Shape::side);
+    const dim3 grid(gs_product_count(&product) * order.rows * order.columns, slice_count);
+    kernels[runs_along_k(product.a)][runs_along_k(product.b)]<<<grid, Shape::threads, 0, stream>>>(
+        job, order, flags);
+    return cudaGetLastError();
+}
+
+cudaError_t launch_thin(const Job &job, size_t slice_count, cudaStream_t stream) {
+    const gs_product &product = job.product;
+    int lanes = 1;
+    while (runs_along_k(product.a) && lanes < warp_lanes && size_t{32} * lanes <= product.k) {
+        lanes *= 2;
+    }
+    const size_t groups = ceil_div<size_t>(product.n, GS_THIN_COLUMNS);
+    const size_t threads = gs_product_count(&product) * groups * product.m * lanes;
+    const dim3 grid(ceil_div<size_t>(threads, block_threads), slice_count);
+    const auto kernel = product.n == 1 ? multiply_thin<1> : multiply_thin<GS_THIN_COLUMNS>;
+    kernel<<<grid, block_threads, 0, stream>>>(job, Divisor(product.m), Divisor(groups), lanes);
+    return cudaGetLastError();
+}
+
+// The same product, into packed sums.
+gs_product into_slices(gs_product product, float *sums) {
+    product.alpha = 1;
+    product.beta = 0;
+    product.result = {sums, static_cast<ptrdiff_t>(product.n), 1, {}};
+    size_t stride = product.m * product.n;
+    for (int dim = GS_BATCH_DIMS; dim-- > 0; stride *= product.batch_shape[dim]) {
+        product.result.batch_strides[dim] = static_cast<ptrdiff_t>(stride);
+    }
+    return product;
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choice, void *scratch,
+                                  cudaStream_t stream) {
+    using namespace gs;
+    const size_t slice_count = choice.slice_count;
+    const size_t size = gs_product_count(product) * product->m * product->n;
+    auto *sums = static_cast<float *>(scratch);
+    const Job job = {slice_count > 1 ? into_slices(*product, sums) : *product, Batches(*product),
+                     ceil_div(product->k, slice_count * slice_step) * slice_step,
+                     static_cast<ptrdiff_t>(size)};
+    const auto launch_tiled =
+        choice.kernel == GS_LARGE_TILES ? launch_tiles<LargeTile> : launch_tiles<SmallTile>;
+    GS_CUDA_TRY(choice.kernel == GS_THIN ? launch_thin(job, slice_count, stream)
+                                         : launch_tiled(job, slice_count, nullptr, stream));
+    if (slice_count == 1) {
+        return cudaSuccess;
+    }
+    const int lanes = slice_count > max_slices_per_thread ? warp_lanes : 1;
+    return launch_threads(add_slices, size * lanes, stream, *product, job.batches,
+                          Divisor(product->m), Divisor(product->n), sums, slice_count, lanes);
+}
+
+cudaError_t gs_launch_fma_strips(const gs_product *product, const gs_strip_flags *flags,
+                                 cudaStream_t stream) {
+    using namespace gs;
+    return launch_tiles<LargeTile>({*product, Batches(*product), product->k, 0}, 1, flags, stream);
+}

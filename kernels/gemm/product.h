@@ -1,0 +1,46 @@
+// result = alpha a b^T + beta c, for a batch of float matrices in any layout.
+//
+// The second operand is held transposed, so that both run along k and are treated alike. Swapping
+// them transposes the result.
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "kernels/portable.h"
+
+GS_BEGIN_C
+
+#define GS_BATCH_DIMS 3
+
+// Strides are in floats, and may be zero or negative.
+typedef struct {
+    float *data;
+    ptrdiff_t row_stride, column_stride;
+    ptrdiff_t batch_strides[GS_BATCH_DIMS];
+} gs_matrices;
+
+// Only k may be 0. With a beta of 0, c is not read. It may be the result, which overlaps nothing
+// else.
+typedef struct {
+    size_t m, n, k;
+    size_t batch_shape[GS_BATCH_DIMS];
+    gs_matrices a; // m by k
+    gs_matrices b; // n by k
+    gs_matrices c, result;
+    float alpha, beta;
+} gs_product;
+
+GS_INLINE size_t gs_product_count(const gs_product *product) {
+    return product->batch_shape[0] * product->batch_shape[1] * product->batch_shape[2];
+}
+
+// The side of a large tile of the result, in every kernel.
+#define GS_TILE_SIDE 128
+
+GS_INLINE size_t gs_tiles_along(size_t length) {
+    return (length + GS_TILE_SIDE - 1) / GS_TILE_SIDE;
+}
+
+GS_END_C
