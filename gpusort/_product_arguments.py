@@ -1,5 +1,6 @@
 """Checks of matmul's and sgemm's arguments, with NumPy's exceptions, the same on every device."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ FLOAT32 = np.dtype(np.float32)
 
 
 def read(a: Any) -> DeviceView | Array:
-    if is_masked(a):
+    array = operand(a)
+    if type(array) is not DeviceView and is_masked(array):
         raise TypeError("a masked array cannot be multiplied; fill it first, or use numpy.ma.dot")
-    return operand(a)
+    return array
 
 
 def allows_split(precision: object) -> bool:
@@ -37,12 +39,10 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     if len(a) == len(b) == 2 and a[1] == b[0]:
         return a[0], b[1]
     if a and b and a[-1] == b[max(len(b) - 2, 0)]:
-        try:
-            batch = a[:-2] if a[:-2] == b[:-2] else np.broadcast_shapes(a[:-2], b[:-2])
-        except ValueError:
-            pass
-        else:
-            return (*batch, *a[-2:-1], *b[1:][-1:])
+        # numpy.broadcast_shapes takes only half as many axes as matmul does.
+        pairs = list(zip_longest(a[:-2][::-1], b[:-2][::-1], fillvalue=1))[::-1]
+        if all(n == m or 1 in (n, m) for n, m in pairs):
+            return (*(m if n == 1 else n for n, m in pairs), *a[-2:-1], *b[1:][-1:])
     np.matmul(*(np.broadcast_to(np.float32(0), shape) for shape in (a, b)))  # For its own words.
     raise ValueError(f"shapes {a} and {b} cannot be multiplied")
 
@@ -51,18 +51,18 @@ def check_host_out(out: object, shape: tuple[int, ...], core_ndim: int) -> None:
     """NumPy casts to it within a kind, and broadcasts the batch to it."""
     if not isinstance(out, np.ndarray) or is_masked(out):
         raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
-    if not np.can_cast(FLOAT32, out.dtype, "same_kind"):
-        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a float32 result")
-    pairs = enumerate(zip(reversed(shape), reversed(out.shape), strict=False))
-    if out.ndim < len(shape) or any(n != m and (n != 1 or i < core_ndim) for i, (n, m) in pairs):
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
+    if not np.can_cast(FLOAT32, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a float32 result")
+    pairs = enumerate(zip_longest(shape[::-1], out.shape[::-1], fillvalue=1))
+    if out.ndim < core_ndim or any(n != m and (n != 1 or i < core_ndim) for i, (n, m) in pairs):
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
 
 
 def matrix(name: str, a: DeviceView | Array, trans: object = False) -> DeviceView | Array:
     """As SciPy's BLAS wrappers take it: a vector is a column, and 2 transposes as 1 does."""
-    if trans not in (0, 1, 2):
+    if trans not in (None, 0, 1, 2):
         raise ValueError(f"trans_{name} must be a bool, or 0, 1 or 2, not {trans!r}")
     if len(a.shape) > 2:
         raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")

@@ -14,7 +14,7 @@ from ._sort_arguments import check_device_out
 
 
 def _job(product: Product) -> Job[Any]:
-    is_resident = type(product.out) is DeviceView or DeviceView in map(type, product.operands)
+    is_resident = DeviceView in map(type, product.operands) or type(product.out) is DeviceView
     return ResidentProductJob(product) if is_resident else HostProductJob(product)
 
 
@@ -22,10 +22,12 @@ def _matmul_job(a: Any, b: Any, out: Any, *, precision: str) -> Job[Any]:
     a, b = arguments.read(a), arguments.read(b)
     shape = arguments.product_shape(a.shape, b.shape)
     product = Product("matmul", (a, b), shape, arguments.allows_split(precision))
+    if type(out) is tuple:  # As any ufunc takes it.
+        if len(out) != 1:
+            raise ValueError(f"out must be one array, not {len(out)}")
+        (out,) = out
     if out is None:
         return _job(product)
-    if type(out) is tuple and len(out) == 1:  # As any ufunc takes it.
-        (out,) = out
     view = out if isinstance(out, np.ndarray | list | tuple) else arguments.read(out)
     if isinstance(view, DeviceView):
         check_device_out(view, FLOAT32, shape)
@@ -51,7 +53,10 @@ def _sgemm_job(
     precision: str,
 ) -> Job[Any]:
     with np.errstate(over="ignore"):
-        alpha, beta = float(np.float32(float(alpha))), float(np.float32(float(beta)))
+        alpha, beta = (
+            float(np.float32(float(alpha))),
+            float(np.float32(float(0 if beta is None else beta))),
+        )
     a = arguments.matrix("a", arguments.read(a), trans_a)
     b = arguments.matrix("b", arguments.read(b), trans_b)
     if obstacle := arguments.dtype_obstacle(a.dtype, b.dtype):
@@ -70,8 +75,9 @@ def _sgemm_job(
         raise ValueError(f"c has shape {view.shape}, but the product has shape {shape}")
     if beta != 0:
         product = product._replace(operands=(a, b, view), beta=beta)
-    if overwrite_c and given.shape == shape and _can_overwrite(c, view):
-        product = product._replace(out=view, given_out=c)
+    if overwrite_c and _can_overwrite(c, view):
+        is_column = isinstance(view, np.ndarray) and given.shape != shape  # SciPy returns a matrix.
+        product = product._replace(out=view, given_out=view if is_column else c)
     return _job(product)
 
 
@@ -102,7 +108,8 @@ def matmul(
         Matrices, vectors or stacks of matrices, in any layout. If either is on a GPU, so is the
         result. Dtypes that NumPy would not multiply in float32 go to NumPy under ``"auto"``.
     out : ndarray or device array, optional
-        Where to put the result. It may share memory with `a` or `b`.
+        Where to put the result. It may share memory with `a` or `b`. On a GPU it has exactly
+        the result's shape and dtype.
     precision : {"auto", "ieee"}, optional
         ``"ieee"`` uses float32 multiply-adds alone. ``"auto"`` uses Hopper's tensor cores where
         they are faster. It keeps float32's error bound, but may round the last bits of an

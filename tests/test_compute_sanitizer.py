@@ -89,9 +89,9 @@ import numpy as np, gpusort
 from gpusort import _native
 from tests.products.support import *
 
-for kernel, slice_count in [(1, 1), (2, 3), (3, 2), (4, 0)]:
+for kernel, slice_count in [(1, 1), (2, 3), (3, 1), (4, 2), (5, 0)]:
     _native.tune_gemm(kernel=kernel, slice_count=slice_count)
-    for m, k, n in [(128, 320, 128), (131, 257, 3 if kernel == 3 else 70)]:
+    for m, k, n in [(128, 320, 128), (131, 257, 3 if kernel == 4 else 70)]:
         for order in "CF":
             gpusort.release_memory()
             a, b = np.asarray(normal(m, k), order=order), np.asarray(normal(k, n), order=order)

@@ -137,17 +137,32 @@ typedef struct {
     uintptr_t end;
 } span;
 
-static span span_of(const gs_view *view) {
+// Steps that are whole multiples of `period` are left out, unless that is 0.
+static span span_of(const gs_view *view, ptrdiff_t period) {
     span bounds = {(uintptr_t)view->data, (uintptr_t)view->data + view->element_bytes};
     for (int dim = 0; dim < view->ndim; dim++) {
-        const uintptr_t reach = (uintptr_t)view->strides[dim] * (view->shape[dim] - 1);
-        *(view->strides[dim] < 0 ? &bounds.begin : &bounds.end) += reach;
+        if (period == 0 || view->strides[dim] % period != 0) {
+            const uintptr_t reach = (uintptr_t)view->strides[dim] * (view->shape[dim] - 1);
+            *(view->strides[dim] < 0 ? &bounds.begin : &bounds.end) += reach;
+        }
     }
     return bounds;
 }
 
+// As blocks of one matrix do that lie side by side, when `period` is its rows' stride.
+static bool alternate(const gs_view *a, const gs_view *b, size_t period) {
+    const span first = span_of(a, (ptrdiff_t)period);
+    const span second = span_of(b, (ptrdiff_t)period);
+    const size_t lead = (second.begin % period + period - first.begin % period) % period;
+    return lead >= first.end - first.begin && period - lead >= second.end - second.begin;
+}
+
 bool gs_views_may_overlap(const gs_view *a, const gs_view *b) {
-    const span first = span_of(a);
-    const span second = span_of(b);
-    return first.begin < second.end && second.begin < first.end;
+    const span first = span_of(a, 0);
+    const span second = span_of(b, 0);
+    bool may_overlap = first.begin < second.end && second.begin < first.end;
+    for (int dim = 0; may_overlap && dim < a->ndim; dim++) {
+        may_overlap = a->strides[dim] == 0 || !alternate(a, b, (size_t)slowness(a, dim));
+    }
+    return may_overlap;
 }

@@ -6,8 +6,10 @@ namespace gs {
 namespace {
 
 // 128 sums to a thread leave few instructions that are not multiply-adds.
-using LargeTile = TileShape<GS_TILE_SIDE, 8, 16, 8, 2>;
+using LargeTile = TileShape<GS_TILE_SIDE, 16, 8, 8, 2>;
 using SmallTile = TileShape<GS_SMALL_TILE_SIDE, 8, 8, 8, 8>;
+// For products that are over in microseconds: many blocks, with few panels to wait for.
+using TinyTile = TileShape<GS_TINY_TILE_SIDE, 4, 4, 32, 8>;
 
 // Slices start at multiples of this, which keeps them aligned and their panels whole.
 constexpr size_t slice_step = 32;
@@ -21,16 +23,16 @@ struct Job {
     size_t slice_depth;
     ptrdiff_t slice_stride;
 
-    __device__ size_t first_k() const {
-        return lesser(blockIdx.y * slice_depth, product.k);
+    __device__ size_t first_k(size_t slice) const {
+        return lesser(slice * slice_depth, product.k);
     }
-    __device__ int depth() const {
-        return static_cast<int>(lesser(product.k - first_k(), slice_depth));
+    __device__ int depth(size_t slice) const {
+        return static_cast<int>(lesser(product.k - first_k(slice), slice_depth));
     }
 
-    __device__ Output output(BatchIndex batch, size_t row, size_t column) const {
+    __device__ Output output(size_t slice, BatchIndex batch, size_t row, size_t column) const {
         Output output(product, batch, row, column);
-        output.result.data += blockIdx.y * slice_stride;
+        output.result.data += static_cast<ptrdiff_t>(slice) * slice_stride;
         return output;
     }
 };
@@ -46,17 +48,18 @@ __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
     }
     const gs_product &product = job.product;
     const BatchIndex batch = job.batches[tile.batch];
+    const size_t slice = blockIdx.y;
     const size_t row = tile.row * Shape::side;
     const size_t column = tile.column * Shape::side;
-    PanelLoader<Shape, a_runs_along_k> a(batch.of(product.a).from(row, job.first_k()),
+    PanelLoader<Shape, a_runs_along_k> a(batch.of(product.a).from(row, job.first_k(slice)),
                                          product.m - row);
-    PanelLoader<Shape, b_runs_along_k> b(batch.of(product.b).from(column, job.first_k()),
+    PanelLoader<Shape, b_runs_along_k> b(batch.of(product.b).from(column, job.first_k(slice)),
                                          product.n - column);
     TileSums<Shape> sums;
-    sums.multiply(a, b, job.depth(), panels);
+    sums.multiply(a, b, job.depth(slice), panels);
 
     const gs_strip_flags strips = flags ? flags[order.position(tile)] : ~gs_strip_flags{0};
-    sums.store(job.output(batch, row, column), !flags,
+    sums.store(job.output(slice, batch, row, column), !flags,
                [&](int at) { return (strips >> at / GS_STRIP_ROWS * 8 & 0xff) != 0; });
 }
 
@@ -64,16 +67,18 @@ __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
 // row of `a` has `lanes` neighbouring threads, a power of two, which share out k in fours.
 template <int columns>
 __global__ void __launch_bounds__(block_threads)
-    multiply_thin(const __grid_constant__ Job job, Divisor rows, Divisor column_groups, int lanes) {
+    multiply_thin(const __grid_constant__ Job job, Divisor rows, Divisor column_groups,
+                  Divisor matrices, size_t slice_count, int lanes) {
     const gs_product &product = job.product;
     const auto [group_number, row] = rows.divide(grid_thread() >> (__ffs(lanes) - 1));
-    const auto [batch_number, group] = column_groups.divide(group_number);
-    const bool is_live = batch_number < gs_product_count(&product);
+    const auto [matrix_number, group] = column_groups.divide(group_number);
+    const auto [slice, batch_number] = matrices.divide(matrix_number);
+    const bool is_live = slice < slice_count;
     const BatchIndex batch = job.batches[batch_number];
     const int lane = static_cast<int>(threadIdx.x) % lanes;
-    const Matrix a = batch.of(product.a).from(row, job.first_k());
-    const Matrix b = batch.of(product.b).from(group * columns, job.first_k());
-    const Output output = job.output(batch, row, group * columns);
+    const Matrix a = batch.of(product.a).from(row, job.first_k(slice));
+    const Matrix b = batch.of(product.b).from(group * columns, job.first_k(slice));
+    const Output output = job.output(slice, batch, row, group * columns);
 
     float sums[columns] = {};
     const auto quad_of = [](const Matrix &matrix, int at_row, int k) {
@@ -90,7 +95,7 @@ __global__ void __launch_bounds__(block_threads)
         });
     };
     constexpr int quads_at_once = 4;
-    const int depth = is_live ? job.depth() : 0;
+    const int depth = is_live ? job.depth(slice) : 0;
     const int step = 4 * lanes;
     int k = 4 * lane;
     for (; k + (quads_at_once - 1) * step + 4 <= depth; k += quads_at_once * step) {
@@ -157,18 +162,13 @@ cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_strip_flag
     return cudaGetLastError();
 }
 
-cudaError_t launch_thin(const Job &job, size_t slice_count, cudaStream_t stream) {
+cudaError_t launch_thin(const Job &job, size_t slice_count, int lanes, cudaStream_t stream) {
     const gs_product &product = job.product;
-    int lanes = 1;
-    while (runs_along_k(product.a) && lanes < warp_lanes && size_t{32} * lanes <= product.k) {
-        lanes *= 2;
-    }
     const size_t groups = ceil_div<size_t>(product.n, GS_THIN_COLUMNS);
-    const size_t threads = gs_product_count(&product) * groups * product.m * lanes;
-    const dim3 grid(ceil_div<size_t>(threads, block_threads), slice_count);
-    const auto kernel = product.n == 1 ? multiply_thin<1> : multiply_thin<GS_THIN_COLUMNS>;
-    kernel<<<grid, block_threads, 0, stream>>>(job, Divisor(product.m), Divisor(groups), lanes);
-    return cudaGetLastError();
+    const size_t count = gs_product_count(&product);
+    return launch_threads(product.n == 1 ? multiply_thin<1> : multiply_thin<GS_THIN_COLUMNS>,
+                          slice_count * count * groups * product.m * lanes, stream, job,
+                          Divisor(product.m), Divisor(groups), Divisor(count), slice_count, lanes);
 }
 
 // The same product, into packed sums.
@@ -195,10 +195,10 @@ cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choic
     const Job job = {slice_count > 1 ? into_slices(*product, sums) : *product, Batches(*product),
                      ceil_div(product->k, slice_count * slice_step) * slice_step,
                      static_cast<ptrdiff_t>(size)};
-    const auto launch_tiled =
-        choice.kernel == GS_LARGE_TILES ? launch_tiles<LargeTile> : launch_tiles<SmallTile>;
-    GS_CUDA_TRY(choice.kernel == GS_THIN ? launch_thin(job, slice_count, stream)
-                                         : launch_tiled(job, slice_count, nullptr, stream));
+    const decltype(&launch_tiles<LargeTile>) tiled[] = {
+        launch_tiles<LargeTile>, launch_tiles<SmallTile>, launch_tiles<TinyTile>};
+    GS_CUDA_TRY(choice.kernel == GS_THIN ? launch_thin(job, slice_count, choice.lanes, stream)
+                                         : tiled[choice.kernel](job, slice_count, nullptr, stream));
     if (slice_count == 1) {
         return cudaSuccess;
     }

@@ -7,9 +7,10 @@
 
 GS_BEGIN_C
 
-typedef enum { GS_LARGE_TILES, GS_SMALL_TILES, GS_THIN } gs_fma_kernel;
+typedef enum { GS_LARGE_TILES, GS_SMALL_TILES, GS_TINY_TILES, GS_THIN } gs_fma_kernel;
 
 #define GS_SMALL_TILE_SIDE 64
+#define GS_TINY_TILE_SIDE 32
 // What a thread of the thin kernel takes of n, which should be the shorter side.
 #define GS_THIN_COLUMNS 4
 
@@ -17,6 +18,7 @@ typedef struct {
     gs_fma_kernel kernel;
     // Few results leave the GPU idle, so k is cut into slices whose sums are added in order.
     size_t slice_count;
+    int lanes; // For the thin kernel: the threads that share a row, a power of two up to 32.
 } gs_fma_choice;
 
 GS_INLINE size_t gs_fma_scratch_bytes(const gs_product *product, gs_fma_choice choice) {

@@ -46,13 +46,18 @@ class PanelLoader {
         return is_regular_;
     }
 
+    __device__ bool is_aligned() const {
+        return is_aligned_;
+    }
+
     // For a regular operand, and a panel that lies within it.
+    template <bool in_vectors>
     __device__ __forceinline__ void fetch_whole() {
         const auto from = [&](int i) {
             return matrix_.data + (runs_along_k ? row_step(i) * matrix_.row_stride + k_step(i)
                                                 : k_step(i) * matrix_.column_stride);
         };
-        if (is_aligned_) {
+        if constexpr (in_vectors) {
             unrolled<quad_count>([&](int i) {
                 const float4 quad = __ldg(reinterpret_cast<const float4 *>(from(i)));
                 quads_[i] = {{quad.x, quad.y, quad.z, quad.w}};
@@ -140,10 +145,14 @@ class TileSums {
     template <typename A, typename B>
     __device__ __forceinline__ void multiply(A &a, B &b, int depth, Panels (&panels)[2]) {
         const int regular_depth = a.is_regular() && b.is_regular() ? Shape::depth : INT32_MAX;
+        const int aligned_depth = a.is_aligned() && b.is_aligned() ? regular_depth : INT32_MAX;
         const auto fetch = [&](int depth_left) {
-            if (depth_left >= regular_depth) {
-                a.fetch_whole();
-                b.fetch_whole();
+            if (__builtin_expect(depth_left >= aligned_depth, true)) {
+                a.template fetch_whole<true>();
+                b.template fetch_whole<true>();
+            } else if (depth_left >= regular_depth) {
+                a.template fetch_whole<false>();
+                b.template fetch_whole<false>();
             } else {
                 a.fetch(depth_left);
                 b.fetch(depth_left);

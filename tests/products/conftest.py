@@ -12,10 +12,11 @@ PATHS = {
     "default": {},
     "large": {"kernel": 1, "slice_count": 1},
     "small-slices": {"kernel": 2, "slice_count": 3},
-    "thin": {"kernel": 3},
-    "split": {"kernel": 4},
+    "tiny": {"kernel": 3},
+    "thin": {"kernel": 4},
+    "split": {"kernel": 5},
     "panels": PANELS,
-    "split-panels": PANELS | {"kernel": 4},
+    "split-panels": PANELS | {"kernel": 5},
 }
 
 

@@ -63,7 +63,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("k", [256, 1000])
 def test_every_element_is_within_the_bound(gpu, name, k):
-    _native.tune_gemm(kernel=4)
+    _native.tune_gemm(kernel=5)
     a, b = CASES[name](normal(300, k), normal(k, 270))
     assert_within_bound(matmul(a, b), a, b)
     assert_within_bound(matmul(a, b, precision="ieee"), a, b)
@@ -74,7 +74,7 @@ def test_every_element_is_within_the_bound(gpu, name, k):
 
 
 def test_overflow(gpu):
-    _native.tune_gemm(kernel=4)
+    _native.tune_gemm(kernel=5)
     a = np.full((130, 256), 1e30, "f4")
     assert np.all(matmul(a, -a.T) == -np.inf)
 
@@ -110,13 +110,13 @@ def test_no_less_accurate_than_cublas(gpu, make):
     assert cupy.linalg.norm(matmul(a, b) - exact) <= cupy.linalg.norm(a @ b - exact)
 
 
-@pytest.mark.parametrize("kernel", [1, 3, 4])
+@pytest.mark.parametrize("kernel", [1, 4, 5])
 def test_past_32_bits(gpu, kernel):
     cupy = real("cupy")
     if gpusort.memory_info().free < 40 << 30:
         pytest.skip("needs more memory")
     _native.tune_gemm(kernel=kernel)
-    rows, b = normal(4099, 256), normal(256, 256 if kernel != 3 else 2)
+    rows, b = normal(4099, 256), normal(256, 256 if kernel != 4 else 2)
     a = cupy.tile(cupy.asarray(rows), (2050, 1))
     assert a.size > 1 << 31
     assert_within_bound(matmul(a, cupy.asarray(b))[-4099:], rows, b)

@@ -19,7 +19,7 @@ from .support import assert_within_bound, normal
 
 
 @pytest.mark.parametrize("put", [np.asarray, to_device])
-@pytest.mark.parametrize("kernel", [0, 4])
+@pytest.mark.parametrize("kernel", [0, 5])
 @pytest.mark.parametrize("shapes", [((300, 600), (600, 130)), ((9, 20, 256), (9, 256, 20))])
 def test_the_least_memory_is_enough_and_is_not_exceeded(gpu, put, kernel, shapes):
     _native.tune_gemm(kernel=kernel)
@@ -30,6 +30,27 @@ def test_the_least_memory_is_enough_and_is_not_exceeded(gpu, put, kernel, shapes
     with gpusort.use_memory_limit(held + least):
         assert_within_bound(matmul(left, right), a, b)
     assert gpusort.memory_info().peak - held <= least
+
+
+def test_an_out_that_shares_nothing_takes_no_memory(gpu):
+    whole = normal(200, 200)
+    m, wide = to_device(whole), to_device(np.zeros((1, 1, 200), "f4"))
+    gpusort.set_memory_limit(gpusort.memory_info().in_use)
+    matmul(m[None, :1, :1], m[:1], wide)
+    gpusort.sgemm(-1, m[4:, :4], m[:4, 4:], 1, m[4:, 4:], overwrite_c=True)
+    gpusort.set_memory_limit(None)
+    assert_within_bound(wide, whole[None, :1, :1], whole[:1])
+    assert_within_bound(m[4:, 4:], whole[4:, :4], whole[:4, 4:], -1, whole[4:, 4:], 2)
+
+
+@pytest.mark.parametrize("rows", [slice(3, 6), slice(0, 3)])
+@pytest.mark.parametrize("first", range(6))
+def test_blocks_that_may_meet(gpu, rows, first):
+    _native.tune_gemm(kernel=4)
+    whole = normal(8, 8)
+    m = to_device(whole)
+    matmul(m[1:4, 2:5], m[5:, 5:], m[rows, first : first + 3])
+    assert_within_bound(m[rows, first : first + 3], whole[1:4, 2:5], whole[5:, 5:])
 
 
 @pytest.mark.hardware
@@ -48,7 +69,7 @@ def test_a_product_larger_than_the_limit(gpu, precision):
 @pytest.mark.parametrize("put", [np.asarray, to_device])
 def test_a_fault_in_any_call_leaks_nothing(gpu, put):
     fail_call = ctypes.CDLL(_native.__file__).standin_fail_call
-    _native.tune_gemm(**PANELS, kernel=4)
+    _native.tune_gemm(**PANELS, kernel=5)
     a, b = normal(129, 256), normal(256, 2)
     left, right = put(a), put(b)
     held = gpusort.memory_info().in_use

@@ -45,6 +45,12 @@ def test_what_is_multiplied_by_zero_is_not_read(place):
     assert_within_bound(sgemm(1, place(A), place(B), 5), A, B)
 
 
+def test_a_vector_is_overwritten_too(device):
+    c = np.ones(3, "f4")
+    assert sgemm(1, np.ones((3, 3), "f4"), c.copy(), 1, c, overwrite_c=True).shape == (3, 1)
+    assert c.tolist() == [4, 4, 4]
+
+
 def test_as_scipy(device):
     for arguments in [(2, A, B, 3, C), (1, A, B[:, 0]), (1, A[0], A[0], 0, None, 1)]:
         result, expected = sgemm(*arguments), blas.sgemm(*arguments)

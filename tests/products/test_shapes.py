@@ -144,6 +144,8 @@ def test_numpy_casts_and_broadcasts_to_out(device, put):
         ((2, 3), (3, 2), np.empty((2, 2), "i8")),
         ((2, 3), (3, 2), np.broadcast_to(np.float32(0), (2, 2))),
         ((2, 3), (3, 2), []),
+        ((2, 3), (3, 2), (None, None)),
+        ((2, 3), (3, 2), np.broadcast_to(0, (2, 2))),
     ],
 )
 def test_numpys_errors(device, a, b, out):
@@ -154,7 +156,14 @@ def test_numpys_errors(device, a, b, out):
         with pytest.raises(ValueError if expected.type is ValueError else TypeError) as raised:
             matmul(put(a), b, out)
         assert out is not None or str(raised.value) == str(expected.value)
-    del raised
+    del raised  # Its traceback would keep device arrays alive for later tests.
+
+
+def test_numpys_rarer_forms(device):
+    a, b = normal(2, 3), normal(3, 4)
+    assert_within_bound(matmul(a, b, (None,)), a, b)
+    assert_within_bound(matmul(a[None], b, np.empty((2, 4), "f4")), a, b)
+    assert_within_bound(matmul(a[(None,) * 38], b)[(0,) * 38], a, b)
 
 
 def test_other_bad_input(device):

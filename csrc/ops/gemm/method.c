@@ -14,10 +14,10 @@
 // Kernels count a slice's terms in an int.
 #define MAX_SLICE_DEPTH ((size_t)1 << 30)
 #define MAX_SLICE_COUNT 8192
-// Matrices with no side over this would fill a sixteenth of a small tile at most.
-#define MAX_TINY_SIDE 16
+// Matrices with no side over this would leave even a tiny tile nearly empty.
+#define MAX_THIN_SIDE 12
 // What keeps memory busy in the thin kernel.
-#define THIN_THREADS ((size_t)1 << 18)
+#define THIN_THREADS ((size_t)1 << 19)
 
 typedef struct {
     size_t count, m, n, k;
@@ -29,8 +29,9 @@ static const struct {
     double min_rounds;       // A multiprocessor with fewer blocks than this is no quicker.
     double overhead_depth;   // What starting and storing a tile take, in steps of k.
 } tilings[] = {
-    [GS_LARGE_TILES] = {GS_TILE_SIDE, 1.9e11, 1, 48},
+    [GS_LARGE_TILES] = {GS_TILE_SIDE, 1.9e11, 1.2, 48},
     [GS_SMALL_TILES] = {GS_SMALL_TILE_SIDE, 1.67e11, 2.5, 16},
+    [GS_TINY_TILES] = {GS_TINY_TILE_SIDE, 1.0e11, 2, 32},
 };
 
 static double rounds_of(sizes size, size_t side, size_t slice_count) {
@@ -48,7 +49,7 @@ static double tiled_seconds(sizes size, gs_fma_choice choice) {
         (double)(choice.slice_count * size.count * size.m * size.n * sizeof(float));
     return (rounds > min_rounds ? rounds : min_rounds) * depth * (double)(side * side) /
                tilings[choice.kernel].terms_per_second +
-           (choice.slice_count > 1 ? LAUNCH_SECONDS + 2 * sums_bytes / BYTES_PER_SECOND : 0);
+           (choice.slice_count > 1 ? 1.5 * LAUNCH_SECONDS + 2 * sums_bytes / BYTES_PER_SECOND : 0);
 }
 
 // The operands are read twice and written once, before the product itself.
@@ -62,14 +63,14 @@ static double split_seconds(sizes size) {
 }
 
 static gs_fma_choice choose_tiles(sizes size) {
-    gs_fma_choice best = {GS_LARGE_TILES, 1};
+    gs_fma_choice best = {GS_LARGE_TILES, 1, 1};
     double best_seconds = tiled_seconds(size, best);
-    for (gs_fma_kernel kernel = GS_LARGE_TILES; kernel <= GS_SMALL_TILES; kernel++) {
+    for (gs_fma_kernel kernel = GS_LARGE_TILES; kernel <= GS_TINY_TILES; kernel++) {
         size_t count = 1;
         do {
-            const double seconds = tiled_seconds(size, (gs_fma_choice){kernel, count});
+            const double seconds = tiled_seconds(size, (gs_fma_choice){kernel, count, 1});
             if (seconds < best_seconds) {
-                best = (gs_fma_choice){kernel, count};
+                best = (gs_fma_choice){kernel, count, 1};
                 best_seconds = seconds;
             }
             count *= 2;
@@ -81,10 +82,13 @@ static gs_fma_choice choose_tiles(sizes size) {
 static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
     const ptrdiff_t *strides = a->strides + a->ndim - 2;
     const bool runs_along_k = size.m == 1 || gs_magnitude(strides[1]) <= gs_magnitude(strides[0]);
-    const size_t lanes = runs_along_k ? 32 : 1;
+    size_t lanes = 1;
+    while (runs_along_k && lanes < 32 && lanes * MIN_SLICE_DEPTH <= size.k) {
+        lanes *= 2;
+    }
     const size_t threads = size.count * gs_ceil_div(size.n, GS_THIN_COLUMNS) * size.m * lanes;
     const size_t count = gs_min(THIN_THREADS / threads, size.k / (lanes * MIN_SLICE_DEPTH));
-    return (gs_fma_choice){GS_THIN, gs_max(gs_min(count, MAX_SLICE_COUNT), 1)};
+    return (gs_fma_choice){GS_THIN, gs_max(gs_min(count, MAX_SLICE_COUNT), 1), (int)lanes};
 }
 
 gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth) {
@@ -92,7 +96,7 @@ gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t dept
     const gs_view *result = &request->operands[GS_RESULT];
     sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth};
     size.count = gs_view_size(result) / (size.m * size.n);
-    const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_TINY_SIDE;
+    const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_THIN_SIDE;
     const bool can_split = request->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&
                            depth <= MAX_SLICE_DEPTH && gs_split_is_built();
 
@@ -102,6 +106,7 @@ gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t dept
     const gs_gemm_tuning *tuning = &request->tuning;
     if (tuning->kernel > 0) {
         method.splits = can_split && tuning->kernel == GS_FORCE_SPLIT;
+        method.fma.lanes = choose_thin(size, a).lanes;
         method.fma.kernel = (gs_fma_kernel)((tuning->kernel - 1) % (GS_FORCE_SPLIT - 1));
     }
     method.fma.slice_count =
@@ -114,6 +119,7 @@ const char *gs_gemm_method_name(gs_gemm_method method) {
     static const char *const names[] = {
         [GS_LARGE_TILES] = "multiply-adds in large tiles",
         [GS_SMALL_TILES] = "multiply-adds in small tiles",
+        [GS_TINY_TILES] = "multiply-adds in tiny tiles",
         [GS_THIN] = "multiply-adds by rows",
     };
     return method.splits ? "split product on tensor cores" : names[method.fma.kernel];

@@ -1,7 +1,6 @@
 #include "csrc/ops/gemm/plan.h"
 
 #include <stdint.h>
-#include <string.h>
 
 #include "csrc/runtime/device_pool.h"
 #include "kernels/gemm/split.h"
@@ -116,10 +115,12 @@ bool gs_gemm_overwrites_input(const gs_gemm_request *request) {
     if (!request->is_resident || request->is_result_new) {
         return false;
     }
-    const bool is_c = c->data == result->data &&
-                      !memcmp(c->strides, result->strides, (size_t)c->ndim * sizeof *c->strides);
+    bool is_c = c->data == result->data;
+    for (int dim = 0; dim < c->ndim; dim++) {
+        is_c &= c->shape[dim] == 1 || c->strides[dim] == result->strides[dim];
+    }
     const bool has_terms = gs_columns_of(&request->operands[GS_A]) > 0;
-    return (!is_c && gs_views_may_overlap(c, result)) ||
+    return (request->beta != 0 && !is_c && gs_views_may_overlap(c, result)) ||
            (has_terms && (gs_views_may_overlap(&request->operands[GS_A], result) ||
                           gs_views_may_overlap(&request->operands[GS_B], result)));
 }

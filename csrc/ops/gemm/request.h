@@ -20,7 +20,7 @@ typedef struct {
 
 // The value of `kernel` that forces the split product. Those before it are a gs_fma_kernel plus
 // one.
-#define GS_FORCE_SPLIT 4
+#define GS_FORCE_SPLIT 5
 
 extern const gs_gemm_tuning gs_default_gemm_tuning;
 

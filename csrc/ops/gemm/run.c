@@ -22,6 +22,11 @@ typedef struct {
     gs_ticket last_uses[GS_OPERAND_COUNT][GS_MAX_LANES];
 } gemm_job;
 
+// If so, Ctrl-C waits: half of an update would leave neither the old c nor the new.
+static bool is_in_place(const gs_gemm_request *request) {
+    return !request->is_result_new && request->beta != 0;
+}
+
 static bool is_same(const gs_view *a, const gs_view *b) {
     return a->data == b->data && !memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape);
 }
@@ -141,7 +146,7 @@ static gs_status queue_on_pipeline(void *argument, gs_pipeline *pipeline, char *
     job->workspace = workspace;
     if (request->is_result_new) {
         gs_pipeline_expect(pipeline, &request->operands[GS_RESULT]);
-    } else if (request->beta != 0) {
+    } else if (is_in_place(request)) {
         gs_pipeline_write_in_place(pipeline);
     }
     // With a lane to spare, the next panel's uploads are queued before this one's product.
@@ -174,7 +179,7 @@ static gs_status queue_on_stream(void *argument, gs_call *call, char *workspace)
     stage stages[2];
     for (size_t index = 0; index < gs_panel_count(&job->plan); index++) {
         stage *current = &stages[index % 2];
-        if (index > 0) {
+        if (index > 0 && !is_in_place(request)) {
             GS_TRY(gs_call_catch_up(call, stream, &next_check));
         }
         assign_buffers(job, current, index > 0 ? &stages[(index - 1) % 2] : NULL, index);
