@@ -28,7 +28,8 @@ struct Division {
 struct Divisor {
     size_t value, reciprocal;
 
-    explicit Divisor(size_t divisor) : value(divisor), reciprocal(SIZE_MAX / divisor) {}
+    explicit Divisor(size_t divisor)
+        : value(divisor), reciprocal(SIZE_MAX / greater<size_t>(divisor, 1)) {}
 
     __device__ Division divide(size_t dividend) const {
         const size_t quotient = __umul64hi(dividend, reciprocal); // Right, or one short.

@@ -19,7 +19,7 @@ GS_BEGIN_C
 // Tensor cores truncate their sums, so those move into ordinary registers after so many terms.
 #define GS_SLAB_DEPTH 64
 // A tile's rows for that depth: the high halves, and then the low.
-#define GS_SLAB_BYTES (GS_TILE_SIDE * GS_SLAB_DEPTH * 4)
+#define GS_SLAB_BYTES ((size_t)GS_TILE_SIDE * GS_SLAB_DEPTH * 4)
 
 typedef struct {
     int exponent; // A value is its halves times 2 to this.

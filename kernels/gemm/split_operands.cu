@@ -56,14 +56,15 @@ struct RowShare {
     template <typename Visit>
     __device__ __forceinline__ void for_each(size_t chunk_count, bool is_backwards,
                                              Visit visit) const {
-        const size_t round_count = ceil_div<size_t>(chunk_count, 2 * warp_lanes);
+        constexpr size_t members = warp_lanes;
+        const size_t round_count = ceil_div(chunk_count, 2 * members);
         for (size_t round = 0; round < round_count; round++) {
             const size_t first =
-                (is_backwards ? round_count - 1 - round : round) * 2 * warp_lanes + member;
-            const Chunk chunks[] = {load(first), load(first + warp_lanes)};
+                (is_backwards ? round_count - 1 - round : round) * 2 * members + member;
+            const Chunk chunks[] = {load(first), load(first + members)};
             unrolled<2>([&](int i) {
-                if (first + i * warp_lanes < chunk_count) {
-                    visit(first + i * warp_lanes, chunks[i]);
+                if (first + i * members < chunk_count) {
+                    visit(first + i * members, chunks[i]);
                 }
             });
         }

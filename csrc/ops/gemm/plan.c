@@ -65,7 +65,9 @@ void gs_find_panel(gs_panel *panel, const gs_gemm_plan *plan, size_t index) {
 }
 
 static ptrdiff_t stride_in_floats(const gs_view *view, int dim) {
-    return dim < 0 || view->shape[dim] == 1 ? 0 : view->strides[dim] / (ptrdiff_t)sizeof(float);
+    return dim < 0 || dim >= GS_MAX_DIMS || view->shape[dim] == 1
+               ? 0
+               : view->strides[dim] / (ptrdiff_t)sizeof(float);
 }
 
 static gs_matrices matrices_of(const gs_view *view) {
@@ -240,9 +242,8 @@ void gs_plan_gemm(gs_gemm_plan *plan, const gs_gemm_request *request, size_t bud
         .lane_count = request->is_resident ? 1 : GS_MAX_LANES,
     };
     size_t count = 1; // Of the products in the dimensions that a kernel can take at once.
-    for (int dim = gs_batch_ndim(request);
-         dim-- > 0 && dim >= gs_batch_ndim(request) - GS_BATCH_DIMS;) {
-        count *= result->shape[dim];
+    for (int dim = 0; dim < gs_batch_ndim(request); dim++) {
+        count *= dim + GS_BATCH_DIMS >= gs_batch_ndim(request) ? result->shape[dim] : 1;
     }
     if (!request->is_resident) {
         count = gs_min(count, choose_streamed_panels(plan, count));

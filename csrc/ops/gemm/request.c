@@ -100,7 +100,13 @@ bool gs_arrange_gemm(gs_gemm_request *request) {
     gs_view *b = &operands[GS_B];
     gs_view *c = &operands[GS_C];
     gs_view *result = &operands[GS_RESULT];
-    if (a->ndim == 0 || b->ndim == 0 || result->ndim < (a->ndim > 1) + (b->ndim > 1)) {
+    for (int operand = 0; operand < GS_OPERAND_COUNT; operand++) {
+        const int ndim = operands[operand == GS_C && request->beta == 0 ? GS_RESULT : operand].ndim;
+        if (ndim < (operand <= GS_B ? 1 : 0) || ndim >= GS_MAX_DIMS) {
+            return false;
+        }
+    }
+    if (result->ndim < (a->ndim > 1) + (b->ndim > 1)) {
         return false;
     }
     if (b->ndim == 1) {

@@ -44,6 +44,7 @@ static inline int gs_batch_ndim(const gs_gemm_request *request) {
     return request->operands[GS_A].ndim - 2;
 }
 
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound): matrices have two dimensions or more.
 static inline size_t gs_rows_of(const gs_view *matrices) {
     return matrices->shape[matrices->ndim - 2];
 }
@@ -51,3 +52,4 @@ static inline size_t gs_rows_of(const gs_view *matrices) {
 static inline size_t gs_columns_of(const gs_view *matrices) {
     return matrices->shape[matrices->ndim - 1];
 }
+// NOLINTEND(clang-analyzer-security.ArrayBound)

@@ -84,12 +84,14 @@ static gs_status multiply(gemm_job *job, const stage *current, cudaStream_t stre
         product.c = transposed(given.c);
         product.result = transposed(given.result);
     }
-    void *scratch = job->workspace ? job->workspace + plan->scratch_offset : NULL;
     if (!plan->method.splits) {
+        void *scratch =
+            plan->method.fma.slice_count > 1 ? job->workspace + plan->scratch_offset : NULL;
         return gs_cuda(gs_launch_fma_product(&product, plan->method.fma, scratch, stream),
                        "start a product");
     }
 
+    void *flags = job->workspace + plan->scratch_offset;
     char *splits[] = {job->workspace + plan->split_offsets[GS_A],
                       job->workspace + plan->split_offsets[GS_B]};
     const bool has_b = !current->is_new[GS_B] && given.n == job->last.n && given.k == job->last.k &&
@@ -97,11 +99,11 @@ static gs_status multiply(gemm_job *job, const stage *current, cudaStream_t stre
     job->last = given;
     cudaError_t error = gs_launch_split(splits[GS_A], has_b ? NULL : splits[GS_B], &given, stream);
     if (error == cudaSuccess) {
-        error = gs_launch_split_product(&product, splits[transposes], splits[!transposes], scratch,
+        error = gs_launch_split_product(&product, splits[transposes], splits[!transposes], flags,
                                         stream);
     }
     if (error == cudaSuccess) {
-        error = gs_launch_fma_strips(&product, scratch, stream);
+        error = gs_launch_fma_strips(&product, flags, stream);
     }
     return gs_cuda(error, "start a product");
 }
