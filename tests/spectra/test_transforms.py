@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.signal import get_window
 
@@ -169,6 +169,9 @@ def test_any_transform(gpu, data):
     axes = data.draw(st.lists(st.integers(-len(shape), len(shape) - 1), min_size=1, max_size=4))
     s = [data.draw(st.sampled_from([1, 2, 3, 4, 6])) for _ in axes]
     name = data.draw(st.sampled_from(["fftn", "ifftn", "rfftn", "irfftn"]))
+    # Older NumPy took the complex axes in the other order, which shows if one is repeated.
+    is_repeated = len({axis % len(shape) for axis in axes[:-1]}) < len(axes) - 1
+    assume(name != "rfftn" or not is_repeated or np.lib.NumpyVersion(np.__version__) >= "2.5.0")
     a = noise(data.draw(st.sampled_from(["i2", "f4"] + ["c8"] * (name != "rfftn"))), shape)
     a = LAYOUTS[data.draw(st.sampled_from(list(LAYOUTS)))](a[np.newaxis])[0]
     gpusort._native.tune_spectra(max_batch_frames=data.draw(st.integers(1, 9)))
