@@ -13,6 +13,12 @@ from ._device_array import DeviceArray
 from ._devices import Device, devices, is_available
 from ._dispatch import explain
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
+from ._jobs._partitions import argpartition, partition, top_k
+from ._jobs._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
+from ._jobs._ranks import rankdata
+from ._jobs._searching import searchsorted
+from ._jobs._several_keys import lexsort
+from ._jobs._unique import unique
 from ._memory import memory_info, release_memory, set_memory_limit, use_memory_limit
 from ._products import matmul, sgemm
 from ._profile import profile
@@ -29,14 +35,25 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "__version__",
+    "argpartition",
     "argsort",
     "devices",
     "explain",
     "is_available",
+    "lexsort",
     "matmul",
+    "median",
     "memory_info",
+    "nanmedian",
+    "nanpercentile",
+    "nanquantile",
+    "partition",
+    "percentile",
     "profile",
+    "quantile",
+    "rankdata",
     "release_memory",
+    "searchsorted",
     "set_device",
     "set_memory_limit",
     "sgemm",
@@ -44,6 +61,8 @@ __all__ = [
     "sort_by_key",
     "to_device",
     "to_host",
+    "top_k",
+    "unique",
     "use_device",
     "use_memory_limit",
 ]

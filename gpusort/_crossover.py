@@ -32,6 +32,22 @@ def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
     return keys.size >= (_VECTORISED_SIZE if kind in "biuf" and not stable else SMALL_SIZE)
 
 
+# top_k, medians and quantiles, for which NumPy makes several passes over the keys.
+SELECTION_SIZE = 1 << 16
+# A partition at one place is vectorised, and its result is as large as its input.
+_PARTITION_SIZE = 1 << 19
+# Uploading so many keys takes about half as long as NumPy takes over one query among them.
+_KEYS_PER_QUERY = 128
+
+
+def is_partition_worth_gpu(size: int, row_length: int) -> bool:
+    return size >= _PARTITION_SIZE and row_length > 1
+
+
+def is_search_worth_gpu(key_count: int, query_count: int) -> bool:
+    return query_count >= max(SMALL_SIZE, key_count // _KEYS_PER_QUERY)
+
+
 # One core's multiply-adds, and a round trip's floats, each second.
 _CORE_RATE = 3e10
 _LINK_RATE = 6e9

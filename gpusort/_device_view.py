@@ -59,6 +59,12 @@ class DeviceView(NamedTuple):
         ends = range(1, len(self.shape) + 1)
         return tuple(math.prod(self.shape[end:]) * self.dtype.itemsize for end in ends)
 
+    def at(self, index: int) -> "DeviceView":
+        """One entry of the first axis."""
+        step, *strides = self.explicit_strides()
+        address = self.address + index * step
+        return self._replace(address=address, shape=self.shape[1:], strides=tuple(strides))
+
     def transposed(self, axes: list[int]) -> "DeviceView":
         strides = self.explicit_strides()
         return self._replace(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._device_view import DeviceView
+from ._jobs._task import Task
 from ._spectra._recipe import Recipe
 
 _Array: TypeAlias = NDArray[Any]
@@ -103,6 +104,10 @@ def plan_sort_by_key(request: _SortByKey, budget: int, /) -> _Plan: ...
 def run_sort_by_key(
     request: _SortByKey, results: tuple[_Array, ...], target: _Target, /
 ) -> _Phases: ...
+def plan_job(task: Task, budget: int, /) -> _Plan: ...
+def run_job(task: Task, target: _Target, /) -> tuple[tuple[list[object], _Phases], int]:
+    """A block for each new result on the device; and the report."""
+
 def tune_sort(**overrides: int) -> None:
     """For tests: sets the named fields of gs_sort_tuning, and the others to their defaults."""
 

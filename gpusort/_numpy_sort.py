@@ -1,5 +1,6 @@
-"""Sorting on the CPU. NumPy does all of it; this adds descending order where NumPy lacks it."""
+"""Sorting on the CPU. NumPy does all of it; this builds from its sorts the orders that it lacks."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,8 @@ Array: TypeAlias = NDArray[Any]
 _NUMERIC_KINDS = "biufcmM"
 # The kinds of dtype that NumPy sorts in descending order by itself.
 _DESCENDING_KINDS = _NUMERIC_KINDS + "SU" if np.lib.NumpyVersion(np.__version__) >= "2.5.0" else ""
+# Below this, the passes that select keys cost more than sorting the rest.
+_SELECTION_SIZE = 2048
 
 
 def _mirrored(a: Array) -> Array:
@@ -24,10 +27,14 @@ def _mirrored(a: Array) -> Array:
     return mirror
 
 
+def check_direction(dtype: np.dtype[Any], descending: bool) -> None:
+    if descending and dtype.names is not None:
+        raise TypeError("structured arrays cannot be sorted in descending order")
+
+
 def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
     """Stable descending order is the reverse of the reversed array's stable ascending order."""
-    if a.dtype.names is not None:
-        raise TypeError("structured arrays cannot be sorted in descending order")
+    check_direction(a.dtype, descending=True)
     flipped = np.flip(np.asarray(a), axis).argsort(axis, order=order, stable=True)
     indices = np.ascontiguousarray(a.shape[axis] - 1 - np.flip(flipped, axis))
     return move_last(indices, np.isnan(a), axis) if a.dtype.kind == "T" else indices
@@ -68,3 +75,39 @@ def sort_by_key(
 ) -> tuple[Array, ...]:
     indices = argsort(keys, 0, None, descending)
     return tuple([a.take(indices, 0) for a in ((keys, *values) if return_keys else values)])
+
+
+def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:
+    """The first key is the most significant, so it is sorted by last."""
+    order = argsort(keys[-1], 0, None, directions[-1])
+    for key, descending in zip(keys[-2::-1], directions[-2::-1], strict=True):
+        order = order[argsort(key[order], 0, None, descending)]
+    return order
+
+
+def _first_positions(rows: Array, count: int) -> Array:
+    """Those of the first `count` keys in each row's stable order, from left to right."""
+    last = np.partition(rows, count - 1)[..., count - 1 : count]
+    is_before, is_tied = rows < last, rows == last
+    if (reaches_nan := last != last).any():
+        is_before |= reaches_nan & (rows == rows)
+        is_tied |= reaches_nan & (rows != rows)
+    room = count - np.count_nonzero(is_before, -1, keepdims=True)
+    if np.count_nonzero(is_tied) > room.sum():
+        is_tied &= is_tied.cumsum(-1) <= room
+    positions: Array = np.flatnonzero(is_before | is_tied) % rows.shape[-1]
+    return positions.reshape(*rows.shape[:-1], count)
+
+
+def first_of_argsort(a: Array, count: int, axis: int, descending: bool) -> Array:
+    if count == 0:
+        order = np.zeros_like(a, np.intp, shape=(*a.shape[:axis], 0, *a.shape[axis + 1 :]))
+    elif a.dtype.kind in "biuf" and a.size >= _SELECTION_SIZE and count <= a.shape[axis] // 4:
+        keys = a.view(np.uint8) if a.dtype.kind == "b" else a  # Mirrored, all would be true.
+        rows = np.moveaxis(_mirrored(keys) if descending else keys, axis, -1)
+        positions = _first_positions(rows, count)
+        shuffle = np.take_along_axis(rows, positions, -1).argsort(-1, stable=True)
+        order = np.moveaxis(np.take_along_axis(positions, shuffle, -1), -1, axis)
+    else:
+        order = argsort(a, axis, None, descending).take(np.arange(count), axis)
+    return np.ascontiguousarray(order)

@@ -11,20 +11,21 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from . import _native
 from . import _sort_arguments as arguments
-from ._device_view import DeviceView, Dtype, dtype_name, view_of_block
+from ._device_view import DeviceView, view_of_block
 from ._dispatch import GpuPlan, Phases, Target, add_phases
-from ._numpy_sort import Array
+from ._jobs._fields import key_obstacle
+from ._jobs._records import record_sort
+from ._jobs._task import Task, new_on_device
+from ._numpy_sort import Array, check_direction
 from ._resident_job import ResidentJob
 from ._transfer_jobs import download
 
 _FLATTENED = -1
 
 
-def _check_keys(dtype: Dtype) -> None:
-    if not (arguments.is_gpu_key(dtype) and dtype.isnative):
-        raise TypeError(
-            f"the GPU cannot sort keys of dtype {dtype_name(dtype)}; convert them to another dtype"
-        )
+def _check_keys(keys: DeviceView) -> None:
+    if obstacle := key_obstacle(keys):
+        raise TypeError(f"{obstacle}; convert them to another dtype")
 
 
 class ResidentSortJob(ResidentJob[Any]):
@@ -51,7 +52,11 @@ class ResidentSortJob(ResidentJob[Any]):
         stable = arguments.is_stable(kind, stable)
         if order is not None:
             arguments.check_order(keys.dtype, order)
-        _check_keys(keys.dtype)
+        _check_keys(keys)
+        self.has_records = keys.dtype.kind in "SUV"
+        if self.has_records:
+            check_direction(keys.dtype, bool(descending))
+            self.record_options = (axis, order, bool(descending), wants_indices)
         self.function = "argsort" if wants_indices else "sort"
         self.dtype = keys.library.index_dtype(self.shape[axis]) if wants_indices else keys.dtype
         self.keys, self.home = keys, keys.device
@@ -59,7 +64,7 @@ class ResidentSortJob(ResidentJob[Any]):
         self.options = (axis, bool(descending), stable, index_bytes)
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        return GpuPlan(*_native.plan_resident_sort((self.keys, *self.options, None, False), budget))
+        return self._plan(self.keys, None, budget)
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         result, phases = self.sort(target)
@@ -67,8 +72,27 @@ class ResidentSortJob(ResidentJob[Any]):
 
     def sort(self, target: Target) -> tuple[DeviceView, Phases]:
         keys = self.keys
-        block, phases = _native.run_resident_sort((keys, *self.options, None, False), target)
+        block, phases = self._run(keys, None, target)
         return view_of_block(block, self.shape, self.dtype, keys.device, keys.library), phases
+
+    def _record_sort(self, keys: DeviceView, out: DeviceView | None) -> Task:
+        result = out or new_on_device(keys.device, keys.library, self.shape, self.dtype)
+        return record_sort(keys, result, *self.record_options)
+
+    def _plan(self, keys: DeviceView, out: DeviceView | None, budget: int) -> GpuPlan:
+        if self.has_records:
+            return self._record_sort(keys, out).plan(budget)
+        request = (keys, *self.options, out, bool(self.uploads))
+        return GpuPlan(*_native.plan_resident_sort(request, budget))
+
+    def _run(
+        self, keys: DeviceView, out: DeviceView | None, target: Target
+    ) -> tuple[object, Phases]:
+        """Gives the block of a new result."""
+        if self.has_records:
+            (result,), _, phases = self._record_sort(keys, out).run(target)
+            return result.owner, phases
+        return _native.run_resident_sort((keys, *self.options, out, bool(self.uploads)), target)
 
 
 class SortToHostJob(ResidentSortJob):
@@ -99,16 +123,13 @@ class SortToDeviceJob(ResidentSortJob):
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         keys, out = self.views
-        request = (keys, *self.options, out, bool(self.uploads))
-        algorithm, size, batches = _native.plan_resident_sort(request, self.left_of(budget))
+        algorithm, size, batches = self._plan(keys, out, self.left_of(budget))
         return GpuPlan(algorithm, size + self.upload_bytes, batches)
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         (keys, out), upload_phases = self.upload(self.views, target)
         target = target._replace(budget=self.left_of(target.budget))
-        _, phases = _native.run_resident_sort(
-            (keys, *self.options, out, bool(self.uploads)), target
-        )
+        _, phases = self._run(keys, out, target)
         out.library.note_write(self.given)
         return self.given, add_phases(upload_phases, phases)
 
@@ -120,7 +141,7 @@ class ResidentSortByKeyJob(ResidentJob[tuple[Any, ...]]):
         self, operands: tuple[DeviceView | Array, ...], descending: bool, return_keys: bool
     ) -> None:
         self.views = self.settle(operands)
-        _check_keys(self.views[0].dtype)
+        _check_keys(self.views[0])
         self.descending = bool(descending)
         self.first_moved = 0 if return_keys else 1
 

@@ -70,26 +70,43 @@ def _unmasked(a: object, keeps_values: bool) -> DeviceView | Array:
     return operand(a, keeps_values)
 
 
+def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
+    """Whether each of sort_by_key's keys is descending."""
+    count = len(keys) if isinstance(keys, tuple) else 1
+    if count == 0:
+        raise TypeError("sort_by_key needs at least one array of keys, not an empty tuple")
+    if not isinstance(descending, tuple | list):
+        return (bool(descending),) * count
+    if len(descending) != count:
+        raise ValueError(f"descending has {len(descending)} directions for {count} arrays of keys")
+    return tuple(map(bool, descending))
+
+
 def keys_and_values(
-    keys: Any, values: tuple[Any, ...], descending: object, return_keys: bool
+    keys: Any, values: tuple[Any, ...], return_keys: bool
 ) -> tuple[tuple[Any, ...], bool]:
     """The keys and then the values, as NumPy arrays or DeviceViews, and whether any is a view."""
-    if isinstance(keys, tuple) or isinstance(descending, tuple):
-        raise TypeError("sort_by_key takes one array of keys and one direction, not a tuple")
-    if type(keys) is not np.ndarray:
-        keys = _unmasked(keys, return_keys)
-    if len(keys.shape) != 1:
-        raise ValueError(f"keys must have one dimension, but have shape {keys.shape}")
-    operands: tuple[Any, ...] = (keys,)
-    is_resident = type(keys) is DeviceView
-    for array in values:
+    operands: tuple[Any, ...] = ()
+    is_resident = False
+    for array in keys if isinstance(keys, tuple) else (keys,):
+        if type(array) is not np.ndarray:
+            array = _unmasked(array, return_keys)
+            is_resident |= type(array) is DeviceView
+        if len(array.shape) != 1:
+            hint = "; a tuple means several arrays of keys" if isinstance(keys, tuple) else ""
+            raise ValueError(f"keys must have one dimension, but have shape {array.shape}{hint}")
+        if operands and array.shape != operands[0].shape:
+            lengths = f"{operands[0].shape[0]} and {array.shape[0]}"
+            raise ValueError(f"all keys need the same length, but there are {lengths}")
+        operands += (array,)
+    for position, array in enumerate(values):
         if type(array) is not np.ndarray:
             array = _unmasked(array, True)
             is_resident |= type(array) is DeviceView
-        if array.shape[:1] != keys.shape:
+        if array.shape[:1] != operands[0].shape:
             raise ValueError(
-                f"there are {keys.shape[0]} keys, so each value array needs that length along "
-                f"its first axis, but values[{len(operands) - 1}] has shape {array.shape}"
+                f"there are {operands[0].shape[0]} keys, so each value array needs that length "
+                f"along its first axis, but values[{position}] has shape {array.shape}"
             )
         operands += (array,)
     return operands, is_resident

@@ -1,5 +1,6 @@
 """The jobs behind sort, argsort and sort_by_key when every operand is on the host."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,14 @@ from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
 from ._crossover import is_worth_gpu
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
+from ._jobs._fields import is_record, key_obstacle
+from ._jobs._records import record_sort
+from ._jobs._task import Task
 from ._numpy_sort import Array
+from ._transfer_jobs import layout_model, memory_order
 
 _INDEX_DTYPE = np.dtype(np.intp)
 _FLATTENED = -1
-
-
-def _key_obstacle(keys: Array) -> str | None:
-    if arguments.is_gpu_key(keys.dtype):
-        return None
-    return f"the GPU cannot sort keys of dtype {keys.dtype}"
 
 
 class _AxisJob(Job[Array]):
@@ -43,7 +42,9 @@ class _AxisJob(Job[Array]):
         self.descending = bool(descending)
         if order is not None:
             arguments.check_order(a.dtype, order)
+        _numpy_sort.check_direction(a.dtype, self.descending)
         self.order = order
+        self.has_records = is_record(a.dtype)
         self.out: Array | None = None
         self.masked: Array | None = None
         if _masked.is_masked(a):
@@ -54,25 +55,23 @@ class _AxisJob(Job[Array]):
         self.is_worth_gpu = is_worth_gpu(a, self.shape[self.axis], self.stable or wants_indices)
 
     def gpu_obstacle(self) -> str | None:
-        return _key_obstacle(self.keys)
+        return key_obstacle(self.keys)
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.size == 0:
             return NOTHING_TO_DO
+        if self.has_records:
+            return self._record_sort(self._destination(False, self._result_model)).plan(budget)
         return GpuPlan(*_native.plan_sort(self._request(self._writes_in_place(budget)), budget))
 
     def run_gpu(self, target: Target) -> tuple[Array, Phases]:
         if self.size == 0:
             return self.run_cpu(), NO_TIME
         in_place = self._writes_in_place(target.budget)
-        if (
-            self.out is not None
-            and not self.wants_indices
-            and (in_place or not self.overwrites_input())
-        ):
-            result = self.out
-        else:
-            result = self._new_result()
+        result = self._destination(in_place, self._new_result)
+        if self.has_records:
+            phases = self._record_sort(result).run(target)[2]
+            return self._finish(result), phases
         destination = result.reshape(self.keys.shape) if self.axis == _FLATTENED else result
         phases = _native.run_sort(self._request(in_place), destination, target)
         return self._finish(result), phases
@@ -88,6 +87,24 @@ class _AxisJob(Job[Array]):
     def overwrites_input(self) -> bool:
         return self.out is not None and np.may_share_memory(self.keys, self.out)
 
+    def _destination(self, in_place: bool, otherwise: Callable[[], Array]) -> Array:
+        """`out`, if the GPU can write it as it is."""
+        out = self.out
+        if out is None or self.wants_indices or (self.overwrites_input() and not in_place):
+            return otherwise()
+        return otherwise() if self.has_records and out.dtype != self.keys.dtype else out
+
+    def _result_model(self) -> Array:
+        axes = list(range(len(self.shape)))
+        if self.wants_indices:
+            return layout_model(self.shape, _INDEX_DTYPE, axes)
+        axes = axes if self.axis == _FLATTENED else memory_order(self.keys.strides)
+        return layout_model(self.shape, self.keys.dtype, axes)
+
+    def _record_sort(self, result: Array) -> Task:
+        options = (self.axis, self.order, self.descending, self.wants_indices)
+        return record_sort(self.keys, result, *options)
+
     def _new_result(self) -> Array:
         model = np.broadcast_to(0, self.shape) if self.axis == _FLATTENED else self.keys
         if not self.wants_indices:
@@ -101,7 +118,7 @@ class _AxisJob(Job[Array]):
 
     def _writes_in_place(self, budget: int) -> bool:
         """Only if every key is on the device first. Batches go through a temporary array."""
-        if self.wants_indices or not self.overwrites_input():
+        if self.wants_indices or self.has_records or not self.overwrites_input():
             return False
         return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
 
@@ -176,7 +193,7 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
         for values in self.values:
             if values.dtype.hasobject:
                 return f"the GPU cannot move values of dtype {values.dtype}, which are references"
-        return _key_obstacle(self.keys)
+        return key_obstacle(self.keys)
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.size == 0:

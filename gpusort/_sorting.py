@@ -9,6 +9,8 @@ from . import _numpy_sort
 from ._crossover import SMALL_SIZE
 from ._device_view import DeviceView
 from ._dispatch import Job, explained_by, may_skip_dispatch, run
+from ._jobs._fields import is_record
+from ._jobs._several_keys import SortByKeysJob
 from ._libraries import operand
 from ._resident_sort_jobs import (
     ResidentSortByKeyJob,
@@ -17,7 +19,7 @@ from ._resident_sort_jobs import (
     SortToHostJob,
 )
 from ._selection import DeviceLike
-from ._sort_arguments import along_axis, is_stable, keys_and_values
+from ._sort_arguments import along_axis, directions_for, is_stable, keys_and_values
 from ._sort_jobs import ArgsortJob, SortByKeyJob, SortJob
 
 
@@ -48,10 +50,13 @@ def _argsort_job(
     return ArgsortJob(keys, axis, kind, order, stable, descending)
 
 
-def _sort_by_key_job(keys: Any, *values: Any, descending: bool, return_keys: bool) -> Job[Any]:
-    operands, is_resident = keys_and_values(keys, values, descending, return_keys)
+def _sort_by_key_job(keys: Any, *values: Any, descending: Any, return_keys: bool) -> Job[Any]:
+    directions = directions_for(keys, descending)
+    operands, is_resident = keys_and_values(keys, values, return_keys)
+    if isinstance(keys, tuple) or is_record(operands[0].dtype):
+        return SortByKeysJob(operands, directions, return_keys, isinstance(keys, tuple))
     job_type = ResidentSortByKeyJob if is_resident else SortByKeyJob
-    return job_type(operands, descending, return_keys)
+    return job_type(operands, directions[0], return_keys)
 
 
 @explained_by(_sort_job)
@@ -166,7 +171,7 @@ def argsort(
 def sort_by_key(
     keys: Any,
     *values: Any,
-    descending: bool = False,
+    descending: bool | tuple[bool, ...] = False,
     return_keys: bool = True,
     device: DeviceLike = None,
 ) -> tuple[Any, ...]:
@@ -174,13 +179,13 @@ def sort_by_key(
 
     Parameters
     ----------
-    keys : array_like or device array
-        One-dimensional, and not a tuple.
+    keys : array_like or device array, or a tuple of them
+        One-dimensional. A tuple means several keys, the most significant first.
     *values : array_like or device array
         Each is reordered along its first axis, which is as long as `keys`. They may have any dtype
         and any further axes.
-    descending : bool, optional
-        Put the largest key first.
+    descending : bool or tuple of bool, optional
+        Put the largest key first. A tuple has a direction for each of the keys.
     return_keys : bool, optional
         False leaves the keys out of the result, which saves their download.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
@@ -189,17 +194,19 @@ def sort_by_key(
     Returns
     -------
     tuple of array
-        The sorted keys, unless `return_keys` is false, and then each of the values. If any
-        operand is on a GPU, they all are.
+        The sorted keys, unless `return_keys` is false, and then each of the values. Keys that came
+        as a tuple return as one. If any operand is on a GPU, they all are.
 
     Examples
     --------
     >>> gpusort.sort_by_key([30, 10, 20], ["c", "a", "b"])
     (array([10, 20, 30]), array(['a', 'b', 'c'], dtype='<U1'))
+    >>> gpusort.sort_by_key(([1, 0, 1], [5, 6, 7]), [0.1, 0.2, 0.3], descending=(False, True))
+    ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
     """
-    operands, is_resident = keys_and_values(keys, values, descending, return_keys)
-    if is_resident:
-        return run(ResidentSortByKeyJob(operands, descending, return_keys), device)
-    if _is_for_numpy(operands[0], device):
-        return _numpy_sort.sort_by_key(operands[0], operands[1:], descending, return_keys)
-    return run(SortByKeyJob(operands, descending, return_keys), device)
+    if type(descending) is bool and _is_for_numpy(keys, device):
+        operands, is_resident = keys_and_values(keys, values, return_keys)
+        if not is_resident:
+            return _numpy_sort.sort_by_key(operands[0], operands[1:], descending, return_keys)
+    job = _sort_by_key_job(keys, *values, descending=descending, return_keys=return_keys)
+    return run(job, device)  # type: ignore[no-any-return]

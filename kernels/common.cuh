@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/indices.h"
+
 #define GS_CUDA_TRY(expression)                                                                    \
     do {                                                                                           \
         const cudaError_t gs_tried = (expression);                                                 \
@@ -66,25 +68,6 @@ cudaError_t with_word(size_t bytes, Launch launch) {
         }
     }
 }
-
-// Positions within a row: uint32, or uint64 where a row is too long for that.
-struct Indices {
-    void *data;
-    size_t index_bytes;
-
-    __device__ size_t load(size_t i) const {
-        return index_bytes == 4 ? static_cast<const uint32_t *>(data)[i]
-                                : static_cast<const uint64_t *>(data)[i];
-    }
-
-    __device__ void store(size_t i, size_t index) const {
-        if (index_bytes == 4) {
-            static_cast<uint32_t *>(data)[i] = static_cast<uint32_t>(index);
-        } else {
-            static_cast<uint64_t *>(data)[i] = index;
-        }
-    }
-};
 
 constexpr unsigned transform_threads = 256;
 // Enough loads in flight, per thread, to reach the memory's bandwidth with 4-byte elements.

@@ -62,7 +62,7 @@ def test_auto_takes_the_gpu_only_where_it_is_faster(gpu):
     assert place(LARGE).startswith("cuda:")
     assert place(LARGE[:100]) == "cpu"
     assert place(LARGE[:, np.newaxis]) == "cpu"
-    assert place(np.broadcast_to("a", LARGE.shape)) == "cpu"
+    assert place(np.broadcast_to(np.longdouble(0), LARGE.shape)) == "cpu"
 
 
 def test_auto_warns_once_when_a_large_job_does_not_fit(gpu):

@@ -198,7 +198,11 @@ def test_bad_operands(gpu):
     keys = to_device([2.0, 1.0])
     read_only = InterfaceProducer(keys, data=(keys.__cuda_array_interface__["data"][0], True))
     cases = [
-        (lambda: gpusort.sort(to_device(["b", "a"])), TypeError, "cannot sort keys of dtype <U1"),
+        (
+            lambda: gpusort.sort(to_device(np.ones(2, "g"))),
+            TypeError,
+            "cannot sort keys of dtype float128",
+        ),
         (lambda: gpusort.sort(InterfaceProducer(keys, typestr=">f8")), TypeError, "dtype >f8"),
         (lambda: gpusort.sort(InterfaceProducer(keys, mask=keys)), TypeError, "masked"),
         (lambda: gpusort.sort(InterfaceProducer(keys, data=(256, False))), ValueError, "point"),

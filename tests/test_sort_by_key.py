@@ -78,7 +78,6 @@ def test_object_values_stay_on_the_cpu():
         ((3,), ValueError, "one dimension"),
         (([1, 2], [1, 2], [1]), ValueError, r"2 keys.*values\[1\] has shape \(1,\)"),
         (([1], 5), ValueError, r"shape \(\)"),
-        ((([1], [2]),), TypeError, "tuple"),
         ((np.ma.array([1]),), TypeError, "masked"),
         (([1], np.ma.array([1])), TypeError, "masked"),
     ],

@@ -1,7 +1,5 @@
 #include "csrc/ops/device_array.h"
 
-#include "kernels/move/launch.h"
-
 gs_status gs_await_stream(cudaStream_t producer, cudaStream_t stream) {
     return producer == stream
                ? GS_OK
@@ -28,4 +26,8 @@ gs_status gs_copy_view(const gs_view *to, const gs_view *from, cudaStream_t stre
 gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream) {
     const gs_view packed = gs_view_packed_like(view, buffer, view->element_bytes);
     return gs_copy_view(&packed, view, stream);
+}
+
+gs_status gs_queue_gather(gs_gather gather, cudaStream_t stream) {
+    return gs_cuda(gs_launch_gather(&gather, stream), "start a gather");
 }

@@ -3,6 +3,7 @@
 
 #include "csrc/runtime/status.h"
 #include "csrc/runtime/view.h"
+#include "kernels/move/launch.h"
 
 typedef struct {
     gs_view view;        // Its elements may be of any size.
@@ -21,3 +22,5 @@ gs_status gs_copy_view(const gs_view *to, const gs_view *from, cudaStream_t stre
 
 // Queues a copy of `view` to `buffer`, in C order.
 gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream);
+
+gs_status gs_queue_gather(gs_gather gather, cudaStream_t stream);

@@ -37,15 +37,12 @@ static size_t result_footprint(const gs_resident_sort_request *request) {
 
 static gs_sorter choose_sorter(const gs_resident_sort_request *request, size_t row_count,
                                size_t row_length) {
-    gs_sort_tuning tuning = request->tuning;
-    gs_sort_goal goal = request->is_stable ? GS_WANT_STABLE_KEYS : GS_WANT_KEYS;
-    if (request->index_bytes == 8) {
-        goal = GS_WANT_WIDE_INDICES;
-    } else if (request->index_bytes == 4) {
-        goal = GS_WANT_INDICES;
-        tuning.wide_index_min_length = SIZE_MAX; // The width is the caller's to choose.
+    if (request->index_bytes > 0) {
+        return gs_choose_argsorter(&request->tuning, request->codec, request->index_bytes,
+                                   row_count, row_length);
     }
-    return gs_choose_sorter(&tuning, request->codec, goal, row_count, row_length);
+    const gs_sort_goal goal = request->is_stable ? GS_WANT_STABLE_KEYS : GS_WANT_KEYS;
+    return gs_choose_sorter(&request->tuning, request->codec, goal, row_count, row_length);
 }
 
 static void lay_out(resident_plan *plan, size_t max_rows) {

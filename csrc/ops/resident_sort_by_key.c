@@ -106,9 +106,9 @@ static gs_status reorder(const by_key_plan *plan, const gs_device_array *values,
         records = workspace + plan->spare_offset;
         GS_TRY(gs_pack_view(records, &values->view, stream));
     }
-    return gs_cuda(gs_launch_gather(result, records, workspace + plan->order_offset,
-                                    plan->sorter.index_bytes, plan->length, record_bytes, stream),
-                   "start a gather");
+    const gs_indices order = {workspace + plan->order_offset, plan->sorter.index_bytes};
+    return gs_queue_gather(gs_plain_gather(result, records, order, plan->length, record_bytes),
+                           stream);
 }
 
 static gs_status queue_sort_by_key(void *argument, gs_call *call, char *workspace) {

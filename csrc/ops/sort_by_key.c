@@ -2,9 +2,9 @@
 // while the keys are sorted and while earlier arrays download.
 #include "csrc/ops/sort_by_key.h"
 
+#include "csrc/ops/device_array.h"
 #include "csrc/ops/lanes.h"
 #include "csrc/runtime/device_pool.h"
-#include "kernels/move/launch.h"
 
 // Gathers are quick, so an array is either arriving or leaving.
 #define VALUE_LANES 2
@@ -70,11 +70,11 @@ typedef struct {
 static gs_status gather_and_download(const by_key_job *job, gs_pipeline *pipeline, gs_lane lane,
                                      const gs_view *result, gs_ticket *download) {
     const size_t length = job->request->keys.shape[0];
-    GS_TRY(
-        gs_cuda(gs_launch_gather(lane.output, lane.input, job->workspace + job->plan.order_offset,
-                                 job->plan.sorter.index_bytes, length,
-                                 gs_view_bytes(result) / length, gs_pipeline_stream(pipeline)),
-                "start a gather"));
+    const gs_indices order = {job->workspace + job->plan.order_offset,
+                              job->plan.sorter.index_bytes};
+    GS_TRY(gs_queue_gather(
+        gs_plain_gather(lane.output, lane.input, order, length, gs_view_bytes(result) / length),
+        gs_pipeline_stream(pipeline)));
     return gs_pipeline_download(pipeline, result, lane.output, result->element_bytes, download);
 }
 

@@ -44,6 +44,12 @@ const gs_sort_tuning gs_default_sort_tuning = {
     // A batch of interleaved rows is copied in runs as wide as itself. Short runs defeat
     // prefetching.
     .min_run_bytes = 2 * GS_KIB,
+    // A shorter row is sorted in the time that selection spends on its sample and its bins.
+    .select_min_length = 4097,
+    // A block that takes fewer of a row's keys saves less time than its team's barriers cost.
+    .select_min_keys_per_block = 16384,
+    // All of a shorter array stays in the nearest cache while it is searched.
+    .index_min_length = 8192,
 };
 
 static size_t no_scratch(const gs_sort_task *task) {
@@ -151,6 +157,16 @@ gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort
     }
     sorter.algorithm = choose_algorithm(tuning, &sorter, row_count, row_length);
     return sorter;
+}
+
+gs_sorter gs_choose_argsorter(const gs_sort_tuning *tuning, gs_codec codec, size_t index_bytes,
+                              size_t row_count, size_t row_length) {
+    if (index_bytes == 8) {
+        return gs_choose_sorter(tuning, codec, GS_WANT_WIDE_INDICES, row_count, row_length);
+    }
+    gs_sort_tuning narrow = *tuning;
+    narrow.wide_index_min_length = SIZE_MAX;
+    return gs_choose_sorter(&narrow, codec, GS_WANT_INDICES, row_count, row_length);
 }
 
 const char *gs_sorter_name(const gs_sorter *sorter) {

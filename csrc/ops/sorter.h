@@ -18,6 +18,9 @@ typedef struct {
     size_t min_batch_bytes;
     size_t max_batch_bytes;
     size_t min_run_bytes;
+    size_t select_min_length;
+    size_t select_min_keys_per_block;
+    size_t index_min_length;
     size_t as_turing; // Not 0 to hold kernels to the oldest card that is supported.
 } gs_sort_tuning;
 
@@ -50,6 +53,10 @@ typedef struct {
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,
                            size_t row_count, size_t row_length);
 
+// For indices of the caller's width: 8 bytes, or 4 if the rows allow it.
+gs_sorter gs_choose_argsorter(const gs_sort_tuning *tuning, gs_codec codec, size_t index_bytes,
+                              size_t row_count, size_t row_length);
+
 const char *gs_sorter_name(const gs_sorter *sorter);
 
 // If not, a task's `spare` may be NULL.
@@ -58,7 +65,7 @@ bool gs_sorter_needs_spare(const gs_sorter *sorter);
 // If so, a task's `spare` may not be its `keys`.
 bool gs_sorter_rereads_keys(const gs_sorter *sorter);
 
-// If so, a task for the indices of one row may ask for `sorted_keys` too.
+// If so, a task for indices may ask for `sorted_keys` too: of one row, if the codec has ties.
 bool gs_sorter_offers_keys(const gs_sorter *sorter);
 
 // Changes to a slower sort that never rereads keys and whose indices take less memory, if there is

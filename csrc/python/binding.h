@@ -16,6 +16,7 @@
 
 #include "csrc/ops/device_array.h"
 #include "csrc/ops/gemm/request.h"
+#include "csrc/ops/jobs/job.h"
 #include "csrc/ops/plan.h"
 #include "csrc/ops/sorter.h"
 #include "csrc/ops/spectra/request.h"
@@ -34,6 +35,7 @@ int gs_py_add_device_arrays(PyObject *module);
 int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_sort(PyObject *module);
 int gs_py_add_resident_sort(PyObject *module);
+int gs_py_add_jobs(PyObject *module);
 int gs_py_add_spectra(PyObject *module);
 int gs_py_add_gemm(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
@@ -107,8 +109,14 @@ PyObject *gs_py_call_end_with(gs_py_call *call, gs_status status, PyObject *owne
 
 // sort.c
 
-// Raises if there is no kernel for keys of `dtype`.
+// Both fail if there is no kernel for keys of `dtype`, and the second raises.
+bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
+
+// job_arrays.c
+
+// Reads two tuples into a job whose tuning is set. The caller frees its `inputs`, even on failure.
+bool gs_py_job_arrays(PyObject *inputs, PyObject *results, gs_job *job);
 
 // tuning.c
 

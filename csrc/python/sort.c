@@ -4,7 +4,7 @@
 #include "csrc/ops/sort.h"
 #include "csrc/ops/sort_by_key.h"
 
-bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
+bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
     const int type = dtype->type_num;
     gs_key_kind kind = GS_KEY_UNSIGNED;
     if (PyTypeNum_ISSIGNED(type)) {
@@ -16,10 +16,17 @@ bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
     } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
         kind = GS_KEY_COMPLEX;
     } else if (!PyTypeNum_ISUNSIGNED(type) && !PyTypeNum_ISBOOL(type)) {
-        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", dtype);
         return false;
     }
     *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);
+    return true;
+}
+
+bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
+    if (!gs_py_find_codec(dtype, descending, codec)) {
+        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", dtype);
+        return false;
+    }
     return true;
 }
 

@@ -29,6 +29,9 @@ static const field sort_fields[] = {
     FIELD(gs_sort_tuning, min_batch_bytes),
     FIELD(gs_sort_tuning, max_batch_bytes),
     FIELD(gs_sort_tuning, min_run_bytes),
+    FIELD(gs_sort_tuning, select_min_length),
+    FIELD(gs_sort_tuning, select_min_keys_per_block),
+    FIELD(gs_sort_tuning, index_min_length),
     FIELD(gs_sort_tuning, as_turing),
     {0},
 };

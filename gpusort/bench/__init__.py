@@ -27,10 +27,11 @@ def run(
     resident arrays, beside plain CUB, by size, distribution and row length. ``"fft"`` times both
     kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
+    ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft", "gemm"}
+    suite : {"sort", "transfer", "fft", "gemm", "jobs"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.

@@ -17,6 +17,8 @@ from ._suite import Implementation, Suite, Table
 SECONDS_PER_FIGURE = 0.3
 MIN_RUNS = 3
 MAX_RUNS = 101
+# NumPy's first run gives the right answer. If it takes this long, it is the only one.
+SLOW_SECONDS = 0.5
 # Results that are kept pile up, so there are only so many.
 MAX_KEPT_RUNS = 5
 

@@ -20,8 +20,8 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
-from . import _fft, _fft_functions, _gemm, _resident, _sort, _transfer
-from ._case import Case
+from . import _fft, _fft_functions, _gemm, _job_table, _jobs, _resident, _sort, _transfer
+from ._case import SLOW_SECONDS, Case
 from ._link import Link, first_call_seconds, measure_link
 from ._options import check_names, checked_sizes, dtype_name, select_tables
 from ._peers import PEERS, Peer
@@ -34,16 +34,15 @@ _EXACT_SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
 SUITES = {name: list(suite.functions) for name, suite in _EXACT_SUITES.items()} | {
     "fft": list(_fft_functions.FUNCTIONS),
     "gemm": ["matmul"],
+    "jobs": _job_table.FUNCTIONS,
 }
 PARTS = ("round-trip", "resident")
-
-# NumPy's first run gives the right answer. If it takes this long, it is the only one.
-SLOW_SECONDS = 0.5
 
 # Inputs, the right answer, kept results and temporaries, as a multiple of the keys.
 RAM_PER_KEY_BYTE = 12
 # Without a GPU there is little to learn from waiting for the large sizes.
 MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
+MAX_DEFAULT_JOB_SIZE_ON_CPU = 1 << 20
 MAX_DEFAULT_SIDE_ON_CPU = 1024
 
 
@@ -142,8 +141,8 @@ def _run_resident(
 
 
 def _run_trials(
-    make_trial: Callable[[Any, Results], _fft.Trial | _gemm.Trial],
-    cases: Sequence[_fft.FftCase | _gemm.GemmCase],
+    make_trial: Callable[[Any, Results], _fft.Trial | _gemm.Trial | _jobs.Trial],
+    cases: Sequence[_fft.FftCase | _gemm.GemmCase | _job_table.BenchJob],
     only: str | None,
     gpu: Device | None,
     link: Link | None,
@@ -214,6 +213,10 @@ def run(
             parts_to_run.append(
                 _run_trials(_gemm.Trial, gemm_cases, only, gpu, link, peers, results)
             )
+        if suite_name == "jobs" and (gpu or only != "resident"):
+            largest = sys.maxsize if gpu else MAX_DEFAULT_JOB_SIZE_ON_CPU
+            jobs = _jobs.select_cases(sizes, names, functions, largest)
+            parts_to_run.append(_run_trials(_jobs.Trial, jobs, only, gpu, link, peers, results))
         if suite_name in _EXACT_SUITES and only != "resident":
             suite = _EXACT_SUITES[suite_name]
             tables = select_tables(suite, sizes, names, functions)

@@ -45,6 +45,7 @@ Timed: TypeAlias = Callable[[], tuple[Any, float]]
 class Workshop:
     """The library that makes inputs and right answers, and the ways between it and the GPU."""
 
+    gpu: Device
     xp: Any
     to_gpu: Callable[[Any], Any]
     from_gpu: Callable[[Any], Any]
@@ -61,12 +62,12 @@ def open_workshop(gpu: Device) -> Iterator[Workshop]:
     except Exception:  # It is missing, or lacks its compiler or cuRAND.
         upload = functools.partial(to_device, device=gpu)
         yield Workshop(
-            np, upload, to_host, functools.partial(np.argsort, stable=True), lambda: None
+            gpu, np, upload, to_host, functools.partial(np.argsort, stable=True), lambda: None
         )
         return
     with cupy.cuda.Device(gpu.index):
         release = cupy.get_default_memory_pool().free_all_blocks
-        yield Workshop(cupy, lambda a: a, cupy.from_dlpack, cupy.argsort, release)
+        yield Workshop(gpu, cupy, lambda a: a, cupy.from_dlpack, cupy.argsort, release)
 
 
 def _by_the_clock(function: Callable[..., Any], *inputs: Any) -> Timed:

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import statistics
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ._resident_tables import size_name
 FORMAT_VERSION = 1
 
 _COLUMNS = ("link", "gpusort", "gpusort-gpu", "gpusort-ieee", "cub", "numpy", "scipy", *PEERS)
-_LABELS = ("size", "row length", "keys", "m x k x n")
+_LABELS = ("size", "row length", "keys", "m x k x n", "job")
 _RATIOS = (
     "x link time",
     "gain on numpy",
@@ -44,7 +45,7 @@ class Results:
         ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
         ``implementation``, ``seconds`` (a median) and ``runs``. Those of ``"fft"`` and ``"gemm"``
         also have ``error``, in the 2-norm and relative to double precision, and the latter
-        ``shape`` and ``flops``.
+        ``shape`` and ``flops``. Those of ``"jobs"`` have ``job``, a description.
     notes : list of str
         What was left out, and why.
     """
@@ -120,6 +121,10 @@ def _label(row: dict[str, Any], is_by_distribution: bool, is_by_length: bool) ->
     return "size", size_name(row["size"])
 
 
+def _seconds_by_name(rows: Iterable[dict[str, Any]]) -> dict[str, float]:
+    return {row["implementation"]: row["seconds"] for row in rows}
+
+
 def _geometric_means(lines: list[dict[str, float]]) -> dict[str, float]:
     names = [name for name in lines[0] if all(name in line for line in lines)]
     return {name: statistics.geometric_mean(line[name] for line in lines) for name in names}
@@ -142,6 +147,9 @@ def _table(rows: list[dict[str, Any]]) -> str:
     if "shape" in rows[0]:
         shapes = itertools.groupby(rows, lambda row: row["shape"])
         return _columns([_product_line(shape, list(same)) for shape, same in shapes])
+    if "job" in rows[0]:
+        jobs = itertools.groupby(rows, lambda row: row["job"])
+        return _columns([{"job": job, **_cells(_seconds_by_name(same))} for job, same in jobs])
     is_by_distribution = len({row["distribution"] for row in rows}) > 1
     is_by_length = any(row["row_length"] != row["size"] for row in rows) and (
         len({row["row_length"] for row in rows}) >= len({row["size"] for row in rows})
@@ -149,10 +157,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
     label_of = functools.partial(
         _label, is_by_distribution=is_by_distribution, is_by_length=is_by_length
     )
-    figures = [
-        (label, {row["implementation"]: row["seconds"] for row in same})
-        for label, same in itertools.groupby(rows, label_of)
-    ]
+    figures = [(label, _seconds_by_name(same)) for label, same in itertools.groupby(rows, label_of)]
     usual = [seconds for (_, entry), seconds in figures if entry not in ORDERED]
     if is_by_distribution and usual:
         label = ("keys", f"geometric mean of {len(usual)}")

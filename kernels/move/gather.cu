@@ -2,33 +2,46 @@
 // sector, but even so they outrun the link several times over.
 #include "kernels/move/launch.h"
 
-#include "kernels/common.cuh"
+#include "kernels/indexing.cuh"
 
+namespace gs {
 namespace {
 
-template <typename Word>
+// A record is one word, unless `To` and `From` are the same.
+template <typename To, typename From>
 struct ReadInOrder {
-    const Word *from;
-    gs::Indices order;
-    size_t words_per_record;
+    gs_gather gather;
+    Divisor words_per_record;
+    Divisor to_length;
 
-    __device__ Word operator()(size_t i) const {
-        if (words_per_record == 1) { // Spares the common case a 64-bit division.
-            return from[order.load(i)];
-        }
-        return from[order.load(i / words_per_record) * words_per_record + i % words_per_record];
+    __device__ To operator()(size_t i) const {
+        const auto [record, word] = words_per_record.divide(i);
+        const auto [row, column] = to_length.divide(record);
+        const size_t source = gs_gather_source(&gather, row, column);
+        return static_cast<To>(
+            static_cast<const From *>(gather.from)[source * words_per_record.value + word]);
     }
 };
 
-} // namespace
+template <typename To, typename From>
+cudaError_t gather_words(const gs_gather &gather, cudaStream_t stream) {
+    const size_t words_per_record = gather.to_bytes / sizeof(To);
+    const ReadInOrder<To, From> read{gather, Divisor(words_per_record), Divisor(gather.to_length)};
+    return transform(static_cast<To *>(gather.to),
+                     gather.row_count * gather.to_length * words_per_record, read, stream);
+}
 
-cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,
-                             size_t count, size_t record_bytes, cudaStream_t stream) {
-    return gs::with_word(gs_widest_word_bytes(record_bytes), [&](auto word) {
-        using Word = decltype(word);
-        const size_t words_per_record = record_bytes / sizeof(Word);
-        const ReadInOrder<Word> read{
-            static_cast<const Word *>(from), {order, index_bytes}, words_per_record};
-        return gs::transform(static_cast<Word *>(to), count * words_per_record, read, stream);
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream) {
+    if (gather->to_bytes != gather->from_bytes) {
+        return gather->to_bytes == 8 ? gs::gather_words<uint64_t, uint32_t>(*gather, stream)
+                                     : gs::gather_words<uint32_t, uint64_t>(*gather, stream);
+    }
+    const size_t boundaries = gather->to_bytes | reinterpret_cast<uintptr_t>(gather->to) |
+                              reinterpret_cast<uintptr_t>(gather->from);
+    return gs::with_word(gs_widest_word_bytes(boundaries), [&](auto word) {
+        return gs::gather_words<decltype(word), decltype(word)>(*gather, stream);
     });
 }

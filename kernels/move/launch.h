@@ -5,11 +5,12 @@
 #include <cuda_runtime_api.h>
 #include <stddef.h>
 
+#include "kernels/indices.h"
 #include "kernels/move/copy.h"
 
 GS_BEGIN_C
 
-// Runs near the speed of a plain copy, transpositions included. It alone needs no alignment.
+// Runs near the speed of a plain copy, transpositions included. It needs no alignment.
 cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream);
 
 // With every length above 1, an array of more dimensions would not fit in memory.
@@ -35,8 +36,34 @@ GS_INLINE size_t gs_layout_offset(const gs_layout *layout, size_t position) {
 cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
                            size_t element_bytes, cudaStream_t stream);
 
-// to[i] = from[order[i]] for `count` records of any size. Indices are 4 or 8 bytes.
-cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,
-                             size_t count, size_t record_bytes, cudaStream_t stream);
+// to[r][i] = from[r][order[r][i]], for the first `to_length` entries in each row of the order.
+typedef struct {
+    void *to;
+    const void *from;
+    gs_indices order; // With no data, it leaves the records in their places.
+    size_t row_count;
+    size_t to_length;
+    size_t from_length;
+    size_t order_length;
+    size_t to_bytes; // Of a record. The two may differ only for indices, which are converted.
+    size_t from_bytes;
+} gs_gather;
+
+// All of `length` records, in one row.
+GS_INLINE gs_gather gs_plain_gather(void *to, const void *from, gs_indices order, size_t length,
+                                    size_t record_bytes) {
+    const gs_gather gather = {to,     from,   order,        1,           length,
+                              length, length, record_bytes, record_bytes};
+    return gather;
+}
+
+// The number of the record in `from`.
+GS_INLINE size_t gs_gather_source(const gs_gather *gather, size_t row, size_t i) {
+    const size_t entry = row * gather->order_length + i;
+    return row * gather->from_length +
+           (gather->order.data ? gs_load_index(gather->order, entry) : i);
+}
+
+cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream);
 
 GS_END_C

@@ -83,8 +83,8 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
         return;
     }
     if (task.index_bytes > 0) {
-        Indices{task.result, task.index_bytes}.store(row_start + place,
-                                                     own_chunk * chunk_keys + lane);
+        gs_store_index({task.result, task.index_bytes}, row_start + place,
+                       own_chunk * chunk_keys + lane);
     } else {
         static_cast<Key *>(task.result)[row_start + place] = own_key;
     }

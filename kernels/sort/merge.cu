@@ -14,7 +14,7 @@ namespace {
 template <typename Word>
 struct Arrays {
     Word *keys;
-    Indices indices;
+    gs_indices indices;
 };
 
 struct Rows {
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(tile_threads)
     if (to.indices.data) {
         for_each_coalesced(span.key_count, [&](int, int i) {
             const size_t column = span.first_column + tile.origins[i] % span.segment_length;
-            to.indices.store(span.first_key + i, column);
+            gs_store_index(to.indices, span.first_key + i, column);
         });
     }
 }
@@ -144,10 +144,11 @@ __global__ void __launch_bounds__(tile_threads)
     if (to.indices.data) {
         size_t indices[keys_per_thread];
         for_each_coalesced(span.key_count, [&](int k, int i) {
-            indices[k] = from.indices.load(source_of(tile.origins[i]));
+            indices[k] = gs_load_index(from.indices, source_of(tile.origins[i]));
         });
-        for_each_coalesced(span.key_count,
-                           [&](int k, int i) { to.indices.store(span.first_key + i, indices[k]); });
+        for_each_coalesced(span.key_count, [&](int k, int i) {
+            gs_store_index(to.indices, span.first_key + i, indices[k]);
+        });
     }
 }
 

@@ -164,7 +164,7 @@ __device__ void store_results(const gs_sort_task &task, const Tile<strip_length>
         if (!Format::has_positions) {
             at(sorted, slot.index) = static_cast<Key>(gs_decode(&task.codec, word, sizeof(Key)));
         } else if (task.index_bytes > 0) {
-            Indices{task.result, task.index_bytes}.store(tile.first_key + slot.index, word);
+            gs_store_index({task.result, task.index_bytes}, tile.first_key + slot.index, word);
         } else {
             at(sorted, slot.index) = __ldg(&at(keys, slot.row_start + word));
         }

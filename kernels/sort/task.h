@@ -17,7 +17,7 @@ typedef struct {
     const void *keys;   // Aligned to one key, as the next two are to one element.
     void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
     void *result;       // Apart from both.
-    void *sorted_keys;  // For an argsort of one row, if the launcher offers it; else NULL.
+    void *sorted_keys;  // For an argsort, if the launcher offers it; else NULL.
     void *scratch;      // Aligned to 256 bytes.
 } gs_sort_task;
 

@@ -185,9 +185,12 @@ static bool is_in_block(const char *data, size_t bytes, int device) {
     return found;
 }
 
+bool standin_is_device_memory(const void *data, size_t bytes) {
+    return current_device >= 0 && is_in_block(data, bytes, current_device);
+}
+
 void standin_require_device_memory(const void *data, size_t bytes) {
-    standin_require(current_device >= 0 && is_in_block(data, bytes, current_device),
-                    "not memory of the current device");
+    standin_require(standin_is_device_memory(data, bytes), "not memory of the current device");
 }
 
 bool standin_is_pinned(const void *data, size_t bytes) {

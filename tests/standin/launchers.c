@@ -78,8 +78,8 @@ static void run_sort(const void *argument) {
                    bytes);
             result += bytes;
             if (task->sorted_keys) {
-                memcpy((char *)task->sorted_keys + i * key_bytes, row + *position * key_bytes,
-                       key_bytes);
+                memcpy((char *)task->sorted_keys + (r * task->row_length + i) * key_bytes,
+                       row + *position * key_bytes, key_bytes);
             }
         }
     }
@@ -157,40 +157,50 @@ typedef struct {
     char *to;
     const char *from;
     size_t count;
-    size_t record_bytes;
+    size_t element_bytes;
     gs_layout layout;
-    const char *order; // If set, it takes the layout's place.
-    size_t index_bytes;
-} move_launch;
+} pack_launch;
 
-static void run_move(const void *argument) {
-    const move_launch *move = argument;
-    for (size_t i = 0; i < move->count; i++) {
-        size_t source = 0;
-        if (move->order) {
-            memcpy(&source, move->order + i * move->index_bytes, move->index_bytes);
-        } else {
-            source = gs_layout_offset(&move->layout, i);
-        }
-        standin_require(source < move->count, "a read out of bounds");
-        memcpy(move->to + i * move->record_bytes, move->from + source * move->record_bytes,
-               move->record_bytes);
+static void run_pack(const void *argument) {
+    const pack_launch *pack = argument;
+    for (size_t i = 0; i < pack->count; i++) {
+        const size_t source = gs_layout_offset(&pack->layout, i);
+        standin_require(source < pack->count, "a read out of bounds");
+        memcpy(pack->to + i * pack->element_bytes, pack->from + source * pack->element_bytes,
+               pack->element_bytes);
     }
-}
-
-static cudaError_t enqueue_move(const move_launch *move, cudaStream_t stream) {
-    standin_require_device_memory(move->to, move->count * move->record_bytes);
-    standin_require_device_memory(move->from, move->count * move->record_bytes);
-    return standin_enqueue(stream, run_move, move, sizeof *move);
 }
 
 cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
                            size_t element_bytes, cudaStream_t stream) {
-    return enqueue_move(&(move_launch){to, from, count, element_bytes, *layout, NULL, 0}, stream);
+    standin_require_device_memory(to, count * element_bytes);
+    standin_require_device_memory(from, count * element_bytes);
+    const pack_launch pack = {to, from, count, element_bytes, *layout};
+    return standin_enqueue(stream, run_pack, &pack, sizeof pack);
 }
 
-cudaError_t gs_launch_gather(void *to, const void *from, void *order, size_t index_bytes,
-                             size_t count, size_t record_bytes, cudaStream_t stream) {
-    return enqueue_move(&(move_launch){to, from, count, record_bytes, {0}, order, index_bytes},
-                        stream);
+static void run_gather(const void *argument) {
+    const gs_gather *gather = argument;
+    char *to = gather->to;
+    for (size_t row = 0; row < gather->row_count; row++) {
+        for (size_t i = 0; i < gather->to_length; i++, to += gather->to_bytes) {
+            const size_t source = gs_gather_source(gather, row, i);
+            standin_require(source / gather->from_length == row, "a read out of bounds");
+            if (gather->to_bytes == gather->from_bytes) {
+                memcpy(to, (const char *)gather->from + source * gather->to_bytes,
+                       gather->to_bytes);
+            } else {
+                gs_store_word(to, 0, gather->to_bytes,
+                              gs_load_word(gather->from, source, gather->from_bytes));
+            }
+        }
+    }
+}
+
+cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream) {
+    standin_require_device_memory(gather->to,
+                                  gather->row_count * gather->to_length * gather->to_bytes);
+    standin_require_device_memory(gather->from,
+                                  gather->row_count * gather->from_length * gather->from_bytes);
+    return standin_enqueue(stream, run_gather, gather, sizeof *gather);
 }

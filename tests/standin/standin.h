@@ -38,6 +38,7 @@ int standin_current_device(void);
 bool standin_should_fail(void);
 void standin_require(bool condition, const char *complaint);
 void standin_require_device_memory(const void *data, size_t bytes);
+bool standin_is_device_memory(const void *data, size_t bytes);
 bool standin_is_pinned(const void *data, size_t bytes);
 
 // Runs all that is queued on the current device so far.

@@ -209,11 +209,32 @@ static void require_side(const void *data, size_t bytes, bool is_host) {
     }
 }
 
+static void run_staged_copy(const void *argument) {
+    const copy *job = argument;
+    memcpy(job->to, job + 1, job->bytes);
+}
+
+// The one way to use memory that is not pinned. As in CUDA, the host's side is done on return.
+static cudaError_t copy_pageable(copy job, cudaStream_t stream) {
+    if (standin_is_device_memory(job.from, job.bytes)) {
+        const cudaError_t error = cudaStreamSynchronize(stream);
+        run_copy(&job);
+        return error;
+    }
+    standin_require_device_memory(job.to, job.bytes);
+    copy *staged = standin_temporary(sizeof job + job.bytes);
+    *staged = job;
+    memcpy(staged + 1, job.from, job.bytes);
+    const cudaError_t error =
+        standin_enqueue(stream, run_staged_copy, staged, sizeof job + job.bytes);
+    free(staged);
+    return error;
+}
+
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
-    if (kind == cudaMemcpyDefault) { // The one way to upload from memory that is not pinned.
-        standin_require_device_memory(dst, count);
-        return standin_enqueue(stream, run_copy, &(copy){dst, src, count}, sizeof(copy));
+    if (kind == cudaMemcpyDefault) {
+        return copy_pageable((copy){dst, src, count}, stream);
     }
     require_side(dst, count, kind == cudaMemcpyDeviceToHost);
     require_side(src, count, kind == cudaMemcpyHostToDevice);

@@ -1,0 +1,54 @@
+#include "csrc/ops/jobs/grouping.h"
+
+#include "csrc/ops/jobs/fields.h"
+#include "kernels/groups/labels.h"
+
+gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, bool wants_order) {
+    const size_t count = job->max_batch_rows * job->row_length;
+    gs_grouping grouping = {.is_plain = gs_has_plain_keys(job)};
+    grouping.starts.index_bytes = gs_job_index_bytes(job, count + 1);
+    const size_t starts_bytes = (count + 1) * grouping.starts.index_bytes;
+    if (!grouping.is_plain) {
+        grouping.record_sort = gs_lay_out_record_sort(job, arena);
+        grouping.starts.data = gs_arena_take(arena, starts_bytes);
+        return grouping;
+    }
+    const gs_codec codec = job->fields->codec;
+    grouping.heads_memory = gs_arena_take(arena, gs_heads_bytes(count));
+    grouping.sorted_keys = gs_arena_take(arena, count * codec.key_bytes);
+    if (wants_order) {
+        grouping.order.index_bytes = gs_job_index_bytes(job, job->row_length);
+        grouping.order.data = gs_arena_take(arena, count * grouping.order.index_bytes);
+    }
+    gs_arena overlay = *arena; // The sort is over before the starts are listed.
+    grouping.starts.data = gs_arena_take(&overlay, starts_bytes);
+    grouping.key_sort =
+        gs_lay_out_key_sort(job, arena, codec, job->row_length, grouping.order.index_bytes);
+    arena->bytes = gs_max(arena->bytes, overlay.bytes);
+    return grouping;
+}
+
+const char *gs_grouping_name(const gs_grouping *grouping) {
+    return grouping->is_plain ? gs_sorter_name(&grouping->key_sort.sorter) : "record sort";
+}
+
+gs_status gs_find_groups(gs_grouping *grouping, gs_batch *batch, bool missing_tie) {
+    if (!grouping->is_plain) {
+        return gs_sort_records(&grouping->record_sort, batch, &grouping->order, &grouping->heads);
+    }
+    const gs_key_sort *sort = &grouping->key_sort;
+    GS_TRY(grouping->order.data
+               ? gs_sort_keys(sort, batch, batch->inputs[0], grouping->order.data,
+                              grouping->sorted_keys)
+               : gs_sort_keys(sort, batch, batch->inputs[0], grouping->sorted_keys, NULL));
+    grouping->heads =
+        gs_heads_in(grouping->heads_memory, batch->row_count * sort->row_length, sort->row_length);
+    return gs_cuda(gs_launch_mark_heads(&grouping->heads, &sort->sorter.codec,
+                                        grouping->sorted_keys, missing_tie, batch->stream),
+                   "start finding groups");
+}
+
+gs_status gs_list_starts(const gs_grouping *grouping, const gs_batch *batch) {
+    return gs_cuda(gs_launch_list_starts(&grouping->heads, grouping->starts, batch->stream),
+                   "start listing groups");
+}

@@ -1,0 +1,24 @@
+// Sorts a batch's rows, of plain keys or of records, and finds the groups of equal ones.
+#pragma once
+
+#include "csrc/ops/jobs/record_sort.h"
+
+typedef struct {
+    bool is_plain;
+    gs_key_sort key_sort;
+    gs_record_sort record_sort;
+    void *heads_memory;
+    void *sorted_keys; // Only plain keys have them.
+    gs_indices order;  // Plain keys have one only if it is wanted.
+    gs_indices starts;
+    gs_heads heads;
+} gs_grouping;
+
+gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, bool wants_order);
+
+const char *gs_grouping_name(const gs_grouping *grouping);
+
+// Fills all but the starts. `missing_tie` applies to plain keys.
+gs_status gs_find_groups(gs_grouping *grouping, gs_batch *batch, bool missing_tie);
+
+gs_status gs_list_starts(const gs_grouping *grouping, const gs_batch *batch);

@@ -1,0 +1,65 @@
+#include "csrc/ops/jobs/key_sort.h"
+
+gs_key_sort gs_lay_out_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec,
+                                size_t row_length, size_t index_bytes) {
+    const size_t row_count = job->max_batch_rows;
+    gs_key_sort sort = {
+        .sorter = index_bytes > 0
+                      ? gs_choose_argsorter(&job->tuning, codec, index_bytes, row_count, row_length)
+                      : gs_choose_sorter(&job->tuning, codec, GS_WANT_KEYS, row_count, row_length),
+        .row_length = row_length,
+    };
+    if (job->is_frugal) {
+        (void)gs_sorter_economize(&sort.sorter);
+    }
+    if (gs_sorter_needs_spare(&sort.sorter)) {
+        sort.spare = gs_arena_take(arena, row_count * row_length * codec.key_bytes);
+    }
+    sort.scratch =
+        gs_arena_take(arena, gs_sorter_scratch_bytes(&sort.sorter, row_count, row_length));
+    return sort;
+}
+
+gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const void *keys,
+                       void *result, void *sorted_keys) {
+    const gs_sorter *sorter = &sort->sorter;
+    const bool gives_keys = gs_sorter_offers_keys(sorter) &&
+                            (batch->row_count == 1 || !gs_codec_has_ties(&sorter->codec));
+    gs_sort_task task = gs_sorter_task(sorter, batch->row_count, sort->row_length);
+    task.keys = keys;
+    task.spare = sort->spare;
+    task.result = result;
+    task.sorted_keys = gives_keys ? sorted_keys : NULL;
+    task.scratch = sort->scratch;
+    GS_TRY(gs_sorter_launch(sorter, &task, batch->stream));
+    if (!sorted_keys || gives_keys) {
+        return GS_OK;
+    }
+    gs_gather gather = gs_plain_gather(sorted_keys, keys, (gs_indices){result, sorter->index_bytes},
+                                       sort->row_length, sorter->codec.key_bytes);
+    gather.row_count = batch->row_count;
+    return gs_queue_gather(gather, batch->stream);
+}
+
+bool gs_suits_selection(const gs_job *job, const gs_codec *codec) {
+    return codec->kind != GS_KEY_COMPLEX && job->row_length >= job->tuning.select_min_length;
+}
+
+gs_selection gs_lay_out_selection(const gs_job *job, gs_arena *arena, gs_codec codec,
+                                  size_t places_per_row) {
+    gs_selection selection = {
+        .codec = codec,
+        .row_count = job->max_batch_rows,
+        .row_length = job->row_length,
+        .min_keys_per_block = job->tuning.select_min_keys_per_block,
+    };
+    selection.scratch =
+        gs_arena_take(arena, gs_selection_scratch_bytes(&selection, places_per_row));
+    return selection;
+}
+
+gs_status gs_split_keys(gs_selection selection, const gs_batch *batch, gs_select_split split) {
+    selection.row_count = batch->row_count;
+    selection.keys = batch->inputs[0];
+    return gs_cuda(gs_launch_select_split(&selection, &split, batch->stream), "start a selection");
+}

@@ -1,0 +1,27 @@
+// The stable order of a batch's rows of records, by rounds of the ordinary argsort.
+//
+// A survey finds the bits that vary, and each round sorts by the next word of them. The rounds end
+// as soon as the whole records are in order, which for most data is after the first.
+#pragma once
+
+#include "csrc/ops/jobs/key_sort.h"
+#include "kernels/records/words.h"
+
+typedef struct {
+    gs_column *columns;
+    gs_spread *spreads;
+    void *words; // Once the sort is over, it has room for an index to each record.
+    void *sorted_words;
+    void *heads;
+    size_t index_bytes;
+    void *orders[2]; // Rounds write them in turn.
+    void *shuffle;   // What a later round does to the order.
+    gs_key_sort narrow_sort;
+    gs_key_sort wide_sort;
+} gs_record_sort;
+
+gs_record_sort gs_lay_out_record_sort(const gs_job *job, gs_arena *arena);
+
+// Unless `groups` is NULL, it also finds the groups of equal records.
+gs_status gs_sort_records(const gs_record_sort *sort, gs_batch *batch, gs_indices *order,
+                          gs_heads *groups);

@@ -1,0 +1,165 @@
+"""The job behind the quantiles, percentiles and medians."""
+
+import functools
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .._crossover import SELECTION_SIZE
+from .._device_view import FLOAT64, DeviceView, Dtype, dtype_name
+from .._numpy_sort import Array
+from .._sort_arguments import is_gpu_key
+from .._transfer_jobs import memory_order
+from ._fields import key_obstacle
+from ._task import NewArray, Rows, Task, TaskJob, all_axes, read_on_host, to_user, unmasked_operand
+
+# In the order of gs_quantile_method, which then has the two medians.
+_GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
+_LOWER, _MEDIAN, _PAIRED_MEDIAN = 1, 5, 6
+# numpy.nanmedian takes another way through rows shorter than this.
+_NUMPY_SHORT_ROW_LENGTH = 600
+# Before this, NumPy rounds a Python number in `q` to the precision of the data.
+_NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+
+
+@functools.lru_cache(maxsize=256)
+def _check_with_numpy(dtype: Dtype, q_dtype: Dtype | None, method: Any) -> None:
+    """Raises for a method that NumPy lacks, or for arithmetic that it cannot do on `dtype`."""
+    if q_dtype is None:
+        np.median(np.zeros(1, dtype))
+    else:
+        np.quantile(np.zeros(1, dtype), np.zeros(1, q_dtype), method=method)
+
+
+class _ReductionJob(TaskJob):
+    """What quantiles and medians share. Each sets the first four of these."""
+
+    method_code: int
+    dtype: Dtype  # Of the result.
+    q_shape: tuple[int, ...] = ()
+    fractions = (bytes(8), 8)  # As doubles, and the width that they came in.
+    has_empty_slice = False
+
+    def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
+        self.function, self.omits_nan = function, function.startswith("nan")
+        self.array = a = unmasked_operand(function, a)
+        self.axis, self.keepdims = axis, bool(keepdims)
+        self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
+        self.length = math.prod([a.shape[axis] for axis in self.axes])
+        self.is_worth_gpu = math.prod(a.shape) >= SELECTION_SIZE
+
+    def gpu_obstacle(self) -> str | None:
+        dtype = self.array.dtype
+        if not is_gpu_key(dtype) or dtype.kind == "c":
+            return f"the GPU has no {self.function} for dtype {dtype_name(dtype)}"
+        return key_obstacle(self.array)
+
+    def task(self, new: NewArray) -> Task:
+        a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
+        kept = [
+            1 if i in axes else n for i, n in enumerate(a.shape) if self.keepdims or i not in axes
+        ]
+        result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
+        result = Rows(new((*self.q_shape, *kept), self.dtype), result_axes)
+        if len(axes) > 1 and a.strides:  # Their order is free, so it is the one that needs no copy.
+            axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
+        options = (self.method_code, self.omits_nan, *self.fractions)
+        wants_report = a.dtype.kind in "fmM" and (self.omits_nan or self.library is None)
+        return Task("quantile", options, self.length, (Rows(a, axes),), (result,), (), wants_report)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        (result,) = results
+        self.has_empty_slice = self.omits_nan and report != 0
+        is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
+        if report and is_one_number and type(result) is not DeviceView:
+            result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
+        return to_user(result)
+
+    def warned(self, result: Any) -> Any:
+        """For the public function to return through."""
+        if self.has_empty_slice:
+            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
+        return result
+
+
+class MedianJob(_ReductionJob):
+    def __init__(self, function: str, a: Any, axis: Any, *, keepdims: bool) -> None:
+        self.read_axes(function, a, axis, keepdims)
+        a = self.array
+        if is_gpu_key(a.dtype) and a.nbytes:
+            _check_with_numpy(a.dtype, None, None)
+        self.dtype = FLOAT64 if a.dtype.kind in "biu" else a.dtype.newbyteorder("=")
+        has_short_rows = len(self.axes) < len(a.shape) and self.length < _NUMPY_SHORT_ROW_LENGTH
+        self.method_code = _PAIRED_MEDIAN if self.omits_nan and has_short_rows else _MEDIAN
+        self.settle([a])
+
+    def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        return getattr(np, self.function)(a, self.axis, keepdims=self.keepdims)
+
+
+class QuantileJob(_ReductionJob):
+    def __init__(
+        self, function: str, a: Any, q: Any, axis: Any, *, method: str, keepdims: bool
+    ) -> None:
+        self.read_axes(function, a, axis, keepdims)
+        a, self.method = self.array, method
+        if a.dtype.kind == "c":
+            raise TypeError(f"{function} needs real numbers, not {a.dtype}")
+        self._read_q(q)
+        self.has_plain_q = self.q.dtype.kind in "biuf" and is_gpu_key(self.q.dtype)
+        if a.nbytes:
+            is_checked = self.has_plain_q and is_gpu_key(a.dtype)
+            _check_with_numpy(
+                *((a.dtype, self.q.dtype) if is_checked else (FLOAT64, FLOAT64)), method
+            )
+        elif self.length == 0 and not self.omits_nan:
+            raise IndexError(f"{function} needs at least one element, but the shape is {a.shape}")
+        if not self.gpu_obstacle():
+            self._choose_arithmetic()
+        self.settle([a], is_trivial=self.q.size == 0)
+
+    def _read_q(self, q: Any) -> None:
+        # Like a Python number in any sum, one here leaves the precision of the data as it is.
+        self.is_q_weak = type(q) in (int, float)
+        q = read_on_host(q)
+        top = 100 if self.function.endswith("percentile") else 1
+        self.q = q = np.asarray(q / 100) if top == 100 else q
+        if not (0 <= q.item() <= 1 if q.ndim == 0 else np.all((q >= 0) & (q <= 1))):
+            raise ValueError(f"{self.function} takes q in the range [0, {top}]")
+        if q.ndim > 2:
+            raise ValueError(f"q must be a scalar or have one dimension, not shape {q.shape}")
+        self.q_shape = q.shape
+
+    def _choose_arithmetic(self) -> None:
+        dtype, q = self.array.dtype, self.q
+        q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
+        self.fractions = (q.astype(FLOAT64).tobytes(), q_dtype.itemsize)
+        self.method_code = _GPU_METHODS.index(self.method)
+        if (
+            self.method == "linear" and q.dtype.kind != "f"
+        ):  # It falls on the least or the greatest.
+            self.method_code, self.dtype = _LOWER, dtype
+        elif self.method not in ("linear", "midpoint"):
+            self.dtype = dtype
+        elif dtype.kind in "mM" or (dtype.kind == "f" and self.is_q_weak):
+            self.dtype = dtype.newbyteorder("=")
+        else:
+            self.dtype = np.promote_types(dtype, q_dtype)
+
+    def gpu_obstacle(self) -> str | None:
+        if self.method not in _GPU_METHODS:
+            return f"the GPU has the methods {', '.join(_GPU_METHODS)}, but not {self.method}"
+        if not self.has_plain_q:
+            return f"the GPU cannot take q of dtype {self.q.dtype}"
+        return super().gpu_obstacle()
+
+    def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        function: Any = np.nanquantile if self.omits_nan else np.quantile
+        q = self.q.item() if self.is_q_weak and _NUMPY_KEEPS_Q else self.q
+        result = function(a, q, self.axis, method=self.method, keepdims=self.keepdims)
+        if self.is_q_weak and a.dtype.kind == "f" and result.itemsize != a.itemsize:
+            return result.astype(a.dtype.newbyteorder("="))
+        return result

@@ -1,0 +1,19 @@
+"""sort and argsort of strings and structured arrays, as the sorts' own jobs run them."""
+
+import math
+from typing import Any
+
+from ._fields import fields_of
+from ._task import Operand, Rows, Task, all_axes
+
+
+def record_sort(
+    keys: Operand, result: Operand, axis: int, order: Any, descending: bool, wants_indices: bool
+) -> Task:
+    """A negative `axis` makes all of either array one row."""
+    first_names = (order,) if isinstance(order, str) else tuple(order or ())
+    fields = fields_of(keys.dtype, 0, descending, first_names)
+    length = math.prod(keys.shape) if axis < 0 else keys.shape[axis]
+    key_axes, axes = (all_axes(a) if axis < 0 else (axis,) for a in (keys, result))
+    results = (Rows(result, axes, length), None) if wants_indices else (None, Rows(result, axes))
+    return Task("order", (length,), length, (Rows(keys, key_axes),), results, fields)

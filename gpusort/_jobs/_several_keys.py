@@ -1,0 +1,147 @@
+"""lexsort, and sort_by_key for keys that are several or are not numbers."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .. import _numpy_sort
+from .._crossover import SMALL_SIZE
+from .._device_view import DeviceView
+from .._dispatch import explained_by, run
+from .._numpy_sort import Array
+from .._selection import DeviceLike
+from .._transfer_jobs import upload_obstacle
+from ._fields import Field, fields_of, key_obstacle
+from ._task import NewArray, Operand, Rows, Task, TaskJob, all_axes, to_user, unmasked_operand
+
+
+def _fields(keys: Sequence[Operand], directions: Sequence[bool]) -> tuple[Field, ...]:
+    return tuple(
+        field
+        for position, (key, descending) in enumerate(zip(keys, directions, strict=True))
+        for field in fields_of(key.dtype, position, descending)
+    )
+
+
+def _read_keys(keys: Any) -> list[Operand]:
+    if not isinstance(keys, list | tuple):
+        stack = unmasked_operand("lexsort", keys, keeps_values=False)
+        count = stack.shape[0] if stack.shape else 0
+        keys = [
+            stack.at(i) if isinstance(stack, DeviceView) else stack[i, ...] for i in range(count)
+        ]
+    if not keys:
+        raise TypeError("lexsort needs a sequence of at least one key")
+    return [unmasked_operand("lexsort", key, keeps_values=False) for key in keys]
+
+
+class LexsortJob(TaskJob):
+    function = "lexsort"
+
+    def __init__(self, keys: Any, axis: int) -> None:
+        keys, axis = _read_keys(keys), operator.index(axis)
+        self.shape = shape = keys[0].shape
+        if any(key.shape != shape for key in keys):
+            shapes = ", ".join(str(key.shape) for key in keys)
+            raise ValueError(f"all keys need to be the same shape, but they have {shapes}")
+        self.axis = normalize_axis_index(axis, len(shape) or 1)
+        self.settle(keys, is_trivial=not shape)
+        self.is_worth_gpu = self.size >= SMALL_SIZE and shape[self.axis] > 1
+
+    def gpu_obstacle(self) -> str | None:
+        return next(filter(None, map(key_obstacle, self.operands)), None)
+
+    def task(self, new: NewArray) -> Task:
+        keys, axes, length = self.operands[::-1], (self.axis,), self.shape[self.axis]
+        inputs = tuple(Rows(key, axes) for key in keys)
+        results = (self.new_indices(new, self.shape, axes, length), *[None] * len(keys))
+        return Task("order", (length,), length, inputs, results, _fields(keys, [False] * len(keys)))
+
+    def numpy(self, *keys: Array) -> Any:
+        return np.lexsort(keys, self.axis)
+
+
+class SortByKeysJob(TaskJob):
+    """The operands are the keys, one for each direction, and then the values."""
+
+    function = "sort_by_key"
+
+    def __init__(
+        self,
+        operands: Sequence[Operand],
+        directions: Sequence[bool],
+        return_keys: bool,
+        are_keys_a_tuple: bool,
+    ) -> None:
+        self.directions, self.key_count = directions, len(directions)
+        self.first_moved = 0 if return_keys else self.key_count
+        self.gives_tuple = are_keys_a_tuple and return_keys
+        self.length = operands[0].shape[0]
+        for key, descending in zip(operands, directions, strict=False):
+            _numpy_sort.check_direction(key.dtype, descending)
+        if any(type(a) is DeviceView for a in operands):  # Results there are in its byte order.
+            operands = [
+                a if isinstance(a, DeviceView) else np.asarray(a, a.dtype.newbyteorder("="))
+                for a in operands
+            ]
+        self.settle(operands)
+        self.is_trivial = self.length == 0
+        self.is_worth_gpu = self.length >= SMALL_SIZE
+
+    def gpu_obstacle(self) -> str | None:
+        keys, values = self.operands[: self.key_count], self.operands[self.key_count :]
+        obstacles = [upload_obstacle(a) for a in values if isinstance(a, np.ndarray)]
+        return next(filter(None, [*map(key_obstacle, keys), *obstacles]), None)
+
+    def task(self, new: NewArray) -> Task:
+        inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
+        results: list[Rows | None] = [None] * (1 + self.first_moved)
+        for a in self.operands[self.first_moved :]:
+            result = new(a.shape, a.dtype)
+            if isinstance(a, DeviceView) and isinstance(result, DeviceView):
+                result = result._replace(library=a.library)
+            results.append(Rows(result, all_axes(a)))
+        fields = _fields(self.operands[: self.key_count], self.directions)
+        return Task("order", (self.length,), self.length, inputs, tuple(results), fields)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        return self._grouped([to_user(result) for result in results])
+
+    def numpy(self, *operands: Array) -> Any:
+        order = _numpy_sort.argsort_by_keys(operands[: self.key_count], self.directions)
+        return self._grouped([a.take(order, 0) for a in operands[self.first_moved :]])
+
+    def _grouped(self, results: list[Any]) -> tuple[Any, ...]:
+        if self.gives_tuple:
+            return tuple(results[: self.key_count]), *results[self.key_count :]
+        return tuple(results)
+
+
+@explained_by(LexsortJob)
+def lexsort(keys: Any, axis: int = -1, *, device: DeviceLike = None) -> Any:
+    """Return the indices that sort by several keys, the last key first, as `numpy.lexsort` does.
+
+    Parameters
+    ----------
+    keys : sequence of array_like or device array, or one such array
+        All have one shape, and each may have its own dtype. One array holds a key for each index
+        of its first axis.
+    axis : int, optional
+        The axis of each key to sort along.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `sort`.
+
+    Returns
+    -------
+    array of int64
+        Positions along `axis`. Ties in every key keep their order.
+
+    Examples
+    --------
+    >>> gpusort.lexsort(([0.5, 0.2, 0.1], ["b", "a", "b"]))
+    array([1, 2, 0])
+    """
+    return run(LexsortJob(keys, axis), device)

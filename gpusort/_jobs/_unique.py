@@ -1,0 +1,190 @@
+"""unique. One task finds the groups, and once their number is known another delivers them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .. import _native
+from .._crossover import SMALL_SIZE
+from .._device_array import OWN_LIBRARY
+from .._device_view import INT64, DeviceView, Dtype
+from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
+from .._numpy_sort import Array
+from .._selection import DeviceLike
+from .._sort_arguments import is_gpu_key
+from ._fields import fields_of, fields_of_row, key_obstacle
+from ._task import (
+    NewArray,
+    Rows,
+    Shape,
+    Task,
+    TaskJob,
+    all_axes,
+    new_on_device,
+    to_user,
+    unmasked_operand,
+    with_length,
+)
+
+_UINT32 = np.dtype(np.uint32)
+# A result on the device keeps the room that it was made with, if no more of that is spare.
+_MAX_SPARE_SHARE = 1 / 8
+
+
+class UniqueJob(TaskJob):
+    function = "unique"
+
+    def __init__(
+        self,
+        ar: Any,
+        return_index: bool,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: int | None,
+        *,
+        equal_nan: bool,
+    ) -> None:
+        self.array = a = unmasked_operand(self.function, ar)
+        self.wanted = (bool(return_index), bool(return_inverse), bool(return_counts))
+        self.equal_nan = bool(equal_nan)
+        axis = None if axis is None else normalize_axis_index(axis, len(a.shape))
+        self.axis = None if len(a.shape) == 1 else axis
+        self.length = math.prod(a.shape) if self.axis is None else a.shape[self.axis]
+        self.inverse_shape = a.shape if self.axis is None else (self.length,)
+        # The records' axis, and then those within a record.
+        self.axes = tuple(sorted(all_axes(a), key=lambda other: other != self.axis))
+        self.search_bytes = 0
+        self.settle([a])
+        self.is_worth_gpu = self.length >= SMALL_SIZE
+
+    def gpu_obstacle(self) -> str | None:
+        return key_obstacle(self.array)
+
+    def _room(self, shape: Shape, dtype: Dtype) -> Rows:
+        view = new_on_device(
+            self.gpu.index, self.library or OWN_LIBRARY, (self.length, *shape), dtype
+        )
+        return Rows(view, all_axes(view))
+
+    def task(self, new: NewArray) -> Task:
+        a, length = self.array, self.length
+        dtype = a.dtype.newbyteorder("=") if is_gpu_key(a.dtype) else a.dtype
+        if self.axis is None:
+            records, fields = self._room((), dtype), fields_of(a.dtype)
+        else:
+            records = self._room(tuple(a.shape[axis] for axis in self.axes[1:]), dtype)
+            fields = fields_of_row(a.dtype, self.size // length)
+        is_narrow = self.library is None and length < 1 << 32
+        indices = self._room((), _UINT32 if is_narrow else self.index_dtype(length + 1))
+        index, inverse, counts = self.wanted
+        shape = self.inverse_shape
+        labels = self.new_indices(new, shape, tuple(range(len(shape))), length) if inverse else None
+        results = (records, indices if index else None, indices if counts else None, labels)
+        return Task("unique", (self.equal_nan,), length, (Rows(a, self.axes),), results, fields)
+
+    def _delivery(self, new: NewArray, found: list[DeviceView], count: int) -> Task:
+        a = self.array
+        if self.axis is None:
+            results = [Rows(new((count,), a.dtype), (0,), is_sorted=True)]
+        else:
+            results = [Rows(new(with_length(a.shape, self.axis, count), a.dtype), self.axes)]
+        for view in found[1:]:
+            is_widened = view.dtype == _UINT32
+            result = new((count,), INT64 if is_widened else view.dtype)
+            results.append(Rows(result, (0,), self.length + 1))
+        inputs = tuple(Rows(_first(view, count), all_axes(view)) for view in found)
+        return Task("copy", (), count, inputs, tuple(results))
+
+    def _delivery_bytes(self, made: list[Any], count: int, budget: int) -> int:
+        held = sum(_native.block_footprint(a.nbytes) for a in made if type(a) is DeviceView)
+        found = made[: len(made) - self.wanted[1]]
+        return held + self._delivery(self.maker(is_for_plan=True), found, count).plan(budget)[1]
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        if self.is_trivial:
+            return super().plan_gpu(budget)
+        task = self.task(self.maker(is_for_plan=True))
+        plan = task.plan(budget)
+        self.search_bytes = plan.device_bytes
+        made = [rows.array for rows in task.results if rows]
+        delivery_bytes = self._delivery_bytes(made, self.length, budget)
+        return plan._replace(device_bytes=max(plan.device_bytes, delivery_bytes))
+
+    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
+        if self.is_trivial:
+            return super().run_gpu(target)
+        new = self.maker(is_for_plan=False)
+        made, count, phases = self.task(new).run(target)
+        found = made[: len(made) - self.wanted[1]]
+        self.peak_bytes = self.search_bytes
+        if self.library and not self.axis and count >= (1 - _MAX_SPARE_SHARE) * self.length:
+            results = [_first(view, count) for view in found]
+        else:
+            results, _, more = self._delivery(new, found, count).run(target)
+            phases = add_phases(phases, more)
+            if self.search_bytes:
+                delivery_bytes = self._delivery_bytes(made, count, target.budget)
+                self.peak_bytes = max(self.search_bytes, delivery_bytes)
+        if self.wanted[1]:
+            results.insert(1 + self.wanted[0], made[-1])
+        answer = tuple(to_user(a) if type(a) is DeviceView else a for a in results)
+        return answer if len(answer) > 1 else answer[0], phases
+
+    def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        answer: Any = np.unique(a, *self.wanted, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
+        if not self.wanted[1]:
+            return answer
+        place = 1 + self.wanted[0]  # NumPy 2.0.0 gave the inverse another shape.
+        return *answer[:place], answer[place].reshape(self.inverse_shape), *answer[place + 1 :]
+
+
+def _first(view: DeviceView, count: int) -> DeviceView:
+    return view._replace(shape=(count, *view.shape[1:]))
+
+
+@explained_by(UniqueJob)
+def unique(
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    device: DeviceLike = None,
+) -> Any:
+    """Return the distinct elements of an array in order, as `numpy.unique` does.
+
+    Parameters
+    ----------
+    ar : array_like or device array
+    return_index : bool, optional
+        Also return where each first occurs.
+    return_inverse : bool, optional
+        Also return, for each element of `ar`, its place among the distinct ones.
+    return_counts : bool, optional
+        Also return how often each occurs.
+    axis : int or None, optional
+        Compare whole slices along this axis, such as rows for 0. The default flattens the array.
+    equal_nan : bool, optional
+        Count all NaNs as one. As in NumPy, a slice or a structure with a NaN equals no other.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `sort`.
+
+    Returns
+    -------
+    array or tuple of array
+        The distinct elements, and then whatever else was asked for, in the order above.
+
+    Examples
+    --------
+    >>> gpusort.unique([30, 10, 30], return_inverse=True, return_counts=True)
+    (array([10, 30]), array([1, 0, 1]), array([1, 2]))
+    >>> gpusort.unique([[2, 1], [1, 5], [2, 1]], axis=0)
+    array([[1, 5],
+           [2, 1]])
+    """
+    job = UniqueJob(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
+    return run(job, device)

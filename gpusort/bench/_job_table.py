@@ -1,0 +1,301 @@
+"""What the suite "jobs" times: each job's inputs, and how each library does it."""
+
+import functools
+import importlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._device_array import DeviceArray
+from .._numpy_sort import Array
+from .._transfers import to_host
+from ._distributions import generate
+
+_TASKS = ("roc_auc", "image_stack", "neighbours")
+_TOP_COUNT = 1000
+_FRAME_COUNT = 64
+_IMAGE_COUNT = 15
+_NEIGHBOUR_COUNT = 10
+_POINT_LENGTH = 127
+_DISTANCES_PER_BLOCK = 1 << 28
+
+
+def _are_equal(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+    pairs = zip(actual, expected, strict=True)
+    return all(np.array_equal(a, b, equal_nan=b.dtype.kind == "f") for a, b in pairs)
+
+
+def _are_close(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+    return np.allclose(actual[0], expected[0], rtol=1e-5, atol=1e-6, equal_nan=True)
+
+
+def _mostly_agree(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+    """Rounding may swap neighbours that are almost equally far."""
+    return bool(np.mean(actual[0] == expected[0]) > 0.99)
+
+
+def _part_alike(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+    a, middle = actual[0], len(expected[0]) // 2
+    return bool(a[: middle + 1].max() == a[middle] == a[middle:].min() == expected[0][middle])
+
+
+@dataclass(frozen=True)
+class BenchJob:
+    function: str
+    label: str
+    dtype: str
+    distribution: str
+    size: int
+    make: Callable[["BenchJob"], tuple[Array, ...]]
+    # Takes gpusort, NumPy or CuPy, and the inputs.
+    run: Callable[..., Any]
+    run_torch: Callable[..., Any] | None = None
+    cpu_library: str = "numpy"
+    # Ours must be equal unless one of these says otherwise. A peer's may be as the second says.
+    check: Callable[..., bool] = _are_equal
+    check_peer: Callable[..., bool] | None = None
+    has_cupy: bool = True
+
+    @property
+    def table(self) -> str:
+        return "whole tasks" if self.function in _TASKS else "jobs"
+
+    def draw(self, seed: int = 0, size: int | None = None) -> Array:
+        return np.asarray(generate(self.distribution, self.dtype, size or self.size, seed))
+
+
+def _one(job: BenchJob) -> tuple[Array, ...]:
+    return (job.draw(),)
+
+
+def _two_keys(job: BenchJob) -> tuple[Array, ...]:
+    """The more significant, which is the last, has the job's distribution."""
+    return (np.stack([generate("uniform", job.dtype, job.size, 1), job.draw()]),)
+
+
+def _sorted_and_queries(job: BenchJob) -> tuple[Array, ...]:
+    return np.sort(job.draw()), job.draw(1)
+
+
+def _frames(count: int, job: BenchJob) -> tuple[Array, ...]:
+    pixels = max(job.size // count, 1)
+    height = 1 << (pixels.bit_length() - 1) // 2
+    width = pixels // height
+    return (job.draw(size=count * height * width).reshape(count, height, width),)
+
+
+def _words(job: BenchJob) -> tuple[Array, ...]:
+    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (job.size, 16), np.uint8)
+    return (letters.view(job.dtype)[:, 0],)
+
+
+def _scores_and_labels(job: BenchJob) -> tuple[Array, ...]:
+    labels = np.arange(job.size) % 3 == 0
+    return job.draw() + labels, labels
+
+
+def _queries_and_points(job: BenchJob) -> tuple[Array, ...]:
+    """One more coordinate folds each point's norm into the product: the nearest is the largest."""
+    query_count = max(math.isqrt(job.size) // 4, 1)
+    point_count = max(job.size // query_count, _NEIGHBOUR_COUNT)
+    queries, points = (
+        job.draw(seed, count * (_POINT_LENGTH + 1)).reshape(count, -1)
+        for seed, count in enumerate((query_count, point_count))
+    )
+    queries[:, -1] = 1
+    points[:, -1] = -np.square(points[:, :-1]).sum(1) / 2
+    return queries, points
+
+
+def _top_k(xp: Any, a: Any, k: int = _TOP_COUNT) -> tuple[Any, Any]:
+    k = min(k, a.shape[-1])
+    if xp.__name__ == "gpusort":
+        return xp.top_k(a, k)  # type: ignore[no-any-return]
+    if xp.__name__ == "torch":
+        return tuple(xp.topk(a, k))
+    indices = xp.argpartition(a, a.shape[-1] - k)[..., -k:]
+    values = xp.take_along_axis(a, indices, -1)
+    order = xp.argsort(-values)
+    return xp.take_along_axis(values, order, -1), xp.take_along_axis(indices, order, -1)
+
+
+def _ranks(xp: Any, a: Any) -> Any:
+    if xp.__name__ == "gpusort":
+        return xp.rankdata(a)
+    if xp is np:  # In double precision, or its ranks would collide.
+        return importlib.import_module("scipy.stats").rankdata(a.astype(np.float64, copy=False))
+    order = xp.argsort(a)
+    in_order, ranks = a[order], xp.empty(len(a))
+    ranks[order] = (
+        in_order.searchsorted(in_order) + in_order.searchsorted(in_order, "right") + 1
+    ) / 2
+    return ranks
+
+
+def _roc_auc(xp: Any, scores: Any, labels: Any) -> Any:
+    """The Mann-Whitney statistic."""
+    ranks = _ranks(xp, scores)
+    if isinstance(ranks, np.ndarray | DeviceArray):
+        labels = to_host(labels)
+        total, count = np.einsum("i,i", to_host(ranks), labels), int(np.count_nonzero(labels))
+    else:
+        total, count = (ranks * labels).sum(), int(labels.sum())
+    return (total - count * (count + 1) / 2) / max(count * (len(labels) - count), 1)
+
+
+def _neighbours(xp: Any, queries: Any, points: Any) -> tuple[Any, ...]:
+    """The indices for each block of queries."""
+    if xp.__name__ == "gpusort":
+        points = xp.to_device(points)  # The products then stay on the GPU too.
+    step = max(_DISTANCES_PER_BLOCK // len(points), 1)
+    blocks = (queries[first : first + step] for first in range(0, len(queries), step))
+    return tuple(_top_k(xp, xp.matmul(block, points.T), _NEIGHBOUR_COUNT)[1] for block in blocks)
+
+
+def _unchecked(*_: Any) -> bool:
+    """PyTorch's median of an even count is the lower of the middle two."""
+    return True
+
+
+_LARGE, _SMALL = 1 << 26, 1 << 24
+
+JOBS = (
+    *(
+        BenchJob(
+            "lexsort",
+            f"lexsort, two keys, {name}",
+            "int64",
+            name,
+            _LARGE,
+            _two_keys,
+            lambda xp, keys: xp.lexsort(keys),
+        )
+        for name in ("uniform", "1,000 distinct")
+    ),
+    *(
+        BenchJob(
+            "unique",
+            f"unique with inverse, {name}",
+            "int64",
+            name,
+            _LARGE,
+            _one,
+            lambda xp, a: xp.unique(a, return_inverse=True),
+            lambda torch, a: torch.unique(a, return_inverse=True),
+        )
+        for name in ("uniform", "each value 100 times")
+    ),
+    BenchJob(
+        "partition",
+        "partition at the middle",
+        "float32",
+        "normal",
+        _LARGE,
+        _one,
+        lambda xp, a: xp.partition(a, len(a) // 2),
+        check=_part_alike,
+    ),
+    BenchJob(
+        "top_k",
+        f"top_k, k = {_TOP_COUNT}",
+        "float32",
+        "normal",
+        _LARGE,
+        _one,
+        _top_k,
+        _top_k,
+        check=lambda actual, expected: _are_equal(actual[:1], expected[:1]),
+    ),
+    BenchJob(
+        "median",
+        "median",
+        "float32",
+        "normal",
+        _LARGE,
+        _one,
+        lambda xp, a: xp.median(a),
+        lambda torch, a: torch.median(a),
+        check_peer=_unchecked,
+    ),
+    BenchJob(
+        "percentile",
+        "percentile 5, 50 and 95",
+        "float32",
+        "normal",
+        _LARGE,
+        _one,
+        lambda xp, a: xp.percentile(a, [5, 50, 95]),
+        check_peer=_are_close,
+    ),
+    BenchJob(
+        "nanmedian",
+        f"nanmedian of {_FRAME_COUNT} rows, axis 0",
+        "float32",
+        "normal, 1% NaN",
+        _LARGE,
+        functools.partial(_frames, _FRAME_COUNT),
+        lambda xp, a: xp.nanmedian(a, axis=0),
+        lambda torch, a: torch.nanmedian(a, 0).values,
+        check_peer=_unchecked,
+    ),
+    BenchJob(
+        "searchsorted",
+        "searchsorted, as many queries as keys",
+        "float64",
+        "normal",
+        _LARGE,
+        _sorted_and_queries,
+        lambda xp, a, v: xp.searchsorted(a, v),
+        lambda torch, a, v: torch.searchsorted(a, v),
+    ),
+    BenchJob(
+        "rankdata", "rankdata", "float64", "normal", _SMALL, _one, _ranks, cpu_library="scipy"
+    ),
+    BenchJob(
+        "argsort",
+        "argsort of 16 letters",
+        "S16",
+        "uniform",
+        _SMALL,
+        _words,
+        lambda xp, a: xp.argsort(a, stable=True),
+        has_cupy=False,
+    ),
+    BenchJob(
+        "roc_auc",
+        "ROC AUC",
+        "float32",
+        "normal",
+        10**8,
+        _scores_and_labels,
+        _roc_auc,
+        cpu_library="scipy",
+        check=_are_close,
+    ),
+    BenchJob(
+        "image_stack",
+        f"median of {_IMAGE_COUNT} images with gaps",
+        "float32",
+        "normal, 1% NaN",
+        _IMAGE_COUNT << 22,
+        functools.partial(_frames, _IMAGE_COUNT),
+        lambda xp, a: xp.nanmedian(a, axis=0),
+        lambda torch, a: torch.nanmedian(a, 0).values,
+        check_peer=_unchecked,
+    ),
+    BenchJob(
+        "neighbours",
+        f"{_NEIGHBOUR_COUNT} nearest neighbours",
+        "float32",
+        "normal",
+        1 << 30,
+        _queries_and_points,
+        _neighbours,
+        _neighbours,
+        check=_mostly_agree,
+    ),
+)
+FUNCTIONS = list(dict.fromkeys(job.function for job in JOBS))

@@ -1,0 +1,100 @@
+// The groups of equal keys in sorted rows, as one bit for each key: whether it is the *head* of its
+// group. A few counts beside the bits give any key's group without a scan over the keys.
+#pragma once
+
+#include "kernels/records/columns.h"
+
+GS_BEGIN_C
+
+#define GS_HEAD_TILE_KEYS 8192
+
+typedef struct {
+    uint32_t bits;   // For 32 keys.
+    uint32_t before; // The heads among earlier keys of the tile.
+} gs_head_word;
+
+typedef struct {
+    gs_head_word *words;
+    uint64_t *before_tile; // It has one more entry, which is the number of groups.
+    size_t count;          // Of keys, in all rows together.
+    size_t row_length;
+} gs_heads;
+
+GS_INLINE size_t gs_head_tile_count(size_t count) {
+    return (count + GS_HEAD_TILE_KEYS - 1) / GS_HEAD_TILE_KEYS;
+}
+
+GS_INLINE size_t gs_heads_bytes(size_t count) {
+    return gs_head_tile_count(count) * (GS_HEAD_TILE_KEYS / 32 * sizeof(gs_head_word) + 8) + 8;
+}
+
+GS_INLINE gs_heads gs_heads_in(void *memory, size_t count, size_t row_length) {
+    gs_head_word *words = (gs_head_word *)memory;
+    const gs_heads heads = {
+        words, (uint64_t *)(words + gs_head_tile_count(count) * (GS_HEAD_TILE_KEYS / 32)), count,
+        row_length};
+    return heads;
+}
+
+GS_INLINE uint64_t *gs_group_count(const gs_heads *heads) {
+    return &heads->before_tile[gs_head_tile_count(heads->count)];
+}
+
+GS_INLINE bool gs_is_head(const gs_heads *heads, size_t i) {
+    return heads->words[i / 32].bits >> i % 32 & 1;
+}
+
+GS_INLINE bool gs_is_alone(const gs_heads *heads, size_t i) {
+    return gs_is_head(heads, i) && (i + 1 == heads->count || gs_is_head(heads, i + 1));
+}
+
+// Groups are numbered through all the rows.
+GS_INLINE size_t gs_group_of(const gs_heads *heads, size_t i) {
+    const gs_head_word word = heads->words[i / 32];
+    const uint32_t so_far = word.bits << (31 - i % 32);
+#ifdef __CUDA_ARCH__
+    const size_t in_word = __popc(so_far);
+#else
+    const size_t in_word = (size_t)__builtin_popcount(so_far);
+#endif
+    return heads->before_tile[i / GS_HEAD_TILE_KEYS] + word.before + in_word - 1;
+}
+
+// Whether a key starts a group, given its rank and its predecessor's.
+GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_complex_rank previous,
+                               gs_complex_rank rank) {
+    if (gs_is_missing(codec, rank.high)) {
+        return !missing_tie || !gs_is_missing(codec, previous.high);
+    }
+    return rank.high != previous.high || rank.low != previous.low;
+}
+
+// A record with a NaN or NaT in it equals no other.
+GS_INLINE bool gs_records_differ(const gs_records *records, size_t a, size_t b) {
+    for (size_t i = 0; i < records->column_count; i++) {
+        const gs_column *column = &records->columns[i];
+        const uint64_t rank = gs_column_at(column, a);
+        if (rank != gs_column_at(column, b) || gs_is_missing_in(column, rank)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Whether key i, which does not open its row, starts a group once whole records are compared.
+GS_INLINE bool gs_record_starts_group(const gs_heads *heads, const gs_records *records, size_t i,
+                                      size_t row_start) {
+    return gs_is_head(heads, i) ||
+           gs_records_differ(records, gs_record_at(records, i - 1, row_start),
+                             gs_record_at(records, i, row_start));
+}
+
+// `missing_tie` makes one group of each row's NaNs or NaTs. Otherwise each is alone.
+cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
+                                 const void *sorted_keys, bool missing_tie, cudaStream_t stream);
+
+// Divides the groups further, wherever neighbouring records differ.
+cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
+                                    cudaStream_t stream);
+
+GS_END_C

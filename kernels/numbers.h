@@ -1,0 +1,85 @@
+// Arithmetic in a precision that is chosen at run time, to the last bit of NumPy's.
+//
+// It is done in double precision and then rounded. For a sum, a difference or a product that gives
+// the correctly rounded result, since a double has over twice the digits of the narrower types.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/sort/codec.h"
+
+GS_INLINE double gs_half_value(uint64_t bits) {
+    const int exponent = (int)(bits >> 10 & 31);
+    const int mantissa = (int)(bits & 1023);
+    double magnitude =
+        exponent == 0 ? ldexp((double)mantissa, -24) : ldexp(mantissa + 1024.0, exponent - 25);
+    if (exponent == 31) {
+        magnitude = mantissa == 0 ? INFINITY : NAN;
+    }
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+GS_INLINE uint64_t gs_half_bits(double value) {
+    const uint64_t sign = copysign(1.0, value) < 0 ? 0x8000 : 0;
+    const double magnitude = fabs(value);
+    if (!(magnitude < 65536)) {
+        return sign | (magnitude >= 65536 ? 0x7C00 : 0x7E00);
+    }
+    const int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
+    // The leading one, and any carry from rounding, add to the exponent.
+    return sign |
+           (((uint64_t)(exponent + 14) << 10) + (uint64_t)rint(ldexp(magnitude, 10 - exponent)));
+}
+
+GS_INLINE double gs_float_value(uint64_t bits, size_t bytes) {
+    if (bytes == 2) {
+        return gs_half_value(bits);
+    }
+    const uint32_t narrow_bits = (uint32_t)bits;
+    float narrow = 0;
+    double wide = 0;
+    memcpy(&narrow, &narrow_bits, sizeof narrow);
+    memcpy(&wide, &bits, sizeof wide);
+    return bytes == 4 ? (double)narrow : wide;
+}
+
+GS_INLINE uint64_t gs_float_bits(double value, size_t bytes) {
+    if (bytes == 2) {
+        return gs_half_bits(value);
+    }
+    const float narrow = (float)value;
+    uint32_t narrow_bits = 0;
+    uint64_t bits = 0;
+    memcpy(&narrow_bits, &narrow, sizeof narrow);
+    memcpy(&bits, &value, sizeof value);
+    return bytes == 4 ? narrow_bits : bits;
+}
+
+GS_INLINE double gs_round_to(double value, size_t bytes) {
+    return gs_float_value(gs_float_bits(value, bytes), bytes);
+}
+
+// It is never fused with an addition that follows.
+GS_INLINE double gs_rounded_product(double a, double b, size_t bytes) {
+#ifdef __CUDA_ARCH__
+    return gs_round_to(__dmul_rn(a, b), bytes);
+#else
+    return gs_round_to(a * b, bytes);
+#endif
+}
+
+// An integer of the codec's type, widened to 64 bits. Higher bits of `bits` are ignored.
+GS_INLINE uint64_t gs_widened(const gs_codec *codec, uint64_t bits) {
+    const uint64_t sign = codec->kind == GS_KEY_UNSIGNED ? 0 : gs_sign_bit(codec->key_bytes);
+    return ((bits & gs_all_bits(codec->key_bytes)) ^ sign) - sign;
+}
+
+// For any codec but a complex one.
+GS_INLINE double gs_real_value(const gs_codec *codec, uint64_t bits) {
+    if (codec->kind == GS_KEY_FLOAT) {
+        return gs_float_value(bits, codec->key_bytes);
+    }
+    const uint64_t wide = gs_widened(codec, bits);
+    return codec->kind == GS_KEY_UNSIGNED ? (double)wide : (double)(int64_t)wide;
+}

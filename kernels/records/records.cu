@@ -1,0 +1,105 @@
+// The kernels that read records through their columns.
+#include "kernels/block.cuh"
+#include "kernels/indexing.cuh"
+#include "kernels/records/words.h"
+
+namespace gs {
+namespace {
+
+// Enough to make a warp's three atomics a small part of its work.
+constexpr unsigned surveyed_per_thread = 64;
+constexpr unsigned loads_in_flight = 4;
+
+// Neighbouring threads take neighbouring columns, up to a warp's width, so that the reads are
+// coalesced whether the columns lie side by side or in arrays of their own.
+__global__ void survey(const __grid_constant__ gs_records records, gs_spread *spreads,
+                       unsigned width, unsigned band_count) {
+    const size_t number = size_t{blockIdx.x % band_count} * width + threadIdx.x % width;
+    const unsigned height = block_threads / width;
+    const size_t top =
+        size_t{blockIdx.x / band_count} * height * surveyed_per_thread + threadIdx.x / width;
+    const bool has_column = number < records.column_count;
+    gs_spread spread{};
+    if (has_column) {
+        const gs_column column = records.columns[number];
+        const uint64_t first = gs_column_at(&column, 0);
+#pragma unroll 1
+        for (size_t step = 0; step < surveyed_per_thread && top + step * height < records.count;
+             step += loads_in_flight) {
+            uint64_t ranks[loads_in_flight];
+            unrolled<loads_in_flight>([&](int k) {
+                ranks[k] =
+                    gs_column_at(&column, lesser(top + (step + k) * height, records.count - 1));
+            });
+            unrolled<loads_in_flight>(
+                [&](int k) { gs_spread_add(&spread, gs_spread_of(ranks[k], first)); });
+        }
+    }
+    for (unsigned distance = width; distance < warp_lanes; distance *= 2) {
+        gs_spread_add(&spread, {shuffle_xor(spread.not_least, distance),
+                                shuffle_xor(spread.greatest, distance),
+                                shuffle_xor(spread.varying_bits, distance)});
+    }
+    if (has_column && threadIdx.x % warp_lanes < width) {
+        // Most warps have nothing to add, which a plain read tells more cheaply.
+        const auto word = [](uint64_t &field) {
+            return reinterpret_cast<unsigned long long *>(&field);
+        };
+        gs_spread &all = spreads[number];
+        if (spread.not_least > __ldcg(word(all.not_least))) {
+            atomicMax(word(all.not_least), spread.not_least);
+        }
+        if (spread.greatest > __ldcg(word(all.greatest))) {
+            atomicMax(word(all.greatest), spread.greatest);
+        }
+        if (spread.varying_bits & ~__ldcg(word(all.varying_bits))) {
+            atomicOr(word(all.varying_bits), spread.varying_bits);
+        }
+    }
+}
+
+__global__ void make_words(const __grid_constant__ gs_round round, Divisor row_length) {
+    const size_t i = grid_thread();
+    if (i < round.records.count) {
+        gs_store_index({round.words, round.word_bytes}, i,
+                       gs_word_for(&round, i, i - row_length.divide(i).remainder));
+    }
+}
+
+__global__ void check_ties(const __grid_constant__ gs_round round, Divisor row_length,
+                           uint64_t *is_unsorted) {
+    const size_t i = grid_thread();
+    if (i < round.records.count && !gs_is_head(&round.heads, i) &&
+        gs_is_misplaced(&round, i, i - row_length.divide(i).remainder, is_unsorted)) {
+        *is_unsorted = 1;
+    }
+}
+
+} // namespace
+} // namespace gs
+
+cudaError_t gs_launch_survey(const gs_records *records, gs_spread *spreads, cudaStream_t stream) {
+    unsigned width = 1;
+    while (width < gs::lesser<size_t>(records->column_count, gs::warp_lanes)) {
+        width *= 2;
+    }
+    const auto band_count =
+        static_cast<unsigned>(gs::ceil_div<size_t>(records->column_count, width));
+    const size_t tile_count =
+        gs::ceil_div(records->count, size_t{gs::block_threads / width} * gs::surveyed_per_thread);
+    GS_CUDA_TRY(cudaMemsetAsync(spreads, 0, records->column_count * sizeof *spreads, stream));
+    return gs::launch_threads(gs::survey, tile_count * band_count * gs::block_threads, stream,
+                              *records, spreads, width, band_count);
+}
+
+cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream) {
+    return gs::launch_threads(gs::make_words, round->records.count, stream, *round,
+                              gs::Divisor(round->records.row_length));
+}
+
+cudaError_t gs_launch_check_ties(const gs_round *round, uint64_t *is_unsorted,
+                                 cudaStream_t stream) {
+    GS_CUDA_TRY(cudaMemsetAsync(is_unsorted, 0, sizeof *is_unsorted, stream));
+    return gs::launch_threads(gs::check_ties, round->records.count, stream, *round,
+                              gs::Divisor(round->records.row_length), is_unsorted);
+}

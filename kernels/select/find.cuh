@@ -1,0 +1,123 @@
+// Finds the rank at one place in a row's order, by narrowing a window until it holds one value.
+//
+// A sample gives the first window, and each pass picks one of its bins as the next. So the keys are
+// usually read twice whatever their width, and once if the place is near an end. A misleading
+// sample costs passes and never the answer.
+#pragma once
+
+#include "kernels/gpu.cuh"
+#include "kernels/select/team.cuh"
+#include "kernels/sort/network_stages.cuh"
+
+namespace gs::select {
+
+constexpr int samples_per_thread = 2;
+constexpr int sample_count = samples_per_thread * threads;
+// In standard deviations. A wider window lists more keys, and a narrower one misses more often.
+constexpr float window_margin = 3.5F;
+
+template <typename Key>
+__device__ const Key *row_at(const gs_selection &selection, size_t row) {
+    return static_cast<const Key *>(selection.keys) + row * selection.row_length;
+}
+
+// Leaves the sample's ranks at the front of the lists, in order. Each comes from a random place in
+// its own part of the row, so that no period in the keys can fool it.
+template <typename Key, typename Word>
+__device__ void sort_sample(const gs_selection &selection, const Key *row, Shared<Word> &shared) {
+    Word ranks[samples_per_thread];
+    unrolled<samples_per_thread>([&](int k) {
+        const uint64_t number = threadIdx.x * samples_per_thread + k;
+        const uint64_t offset = (number * 0x9E3779B9U * (number + 0x85EBCA6BU)) & UINT32_MAX;
+        const uint64_t fraction = (number << 32 | offset) * ((uint64_t{1} << 32) / sample_count);
+        ranks[k] = rank_of(selection.codec, row[__umul64hi(fraction, selection.row_length)]);
+    });
+    sort_strips(ranks, threads,
+                WarpRooms<Word>{reinterpret_cast<char *>(shared.lists), sizeof ranks * warp_lanes});
+    unrolled<samples_per_thread>(
+        [&](int k) { shared.lists[threadIdx.x * samples_per_thread + k] = ranks[k]; });
+    __syncthreads();
+}
+
+// `fraction` says how far the place is through the keys, or through those that are not missing.
+template <typename Key, typename Word>
+__device__ Window<Word> first_window(const Word *sample, float fraction, bool omits_missing) {
+    int count = 0;
+    unrolled<samples_per_thread>([&](int k) {
+        count += __syncthreads_count(!omits_missing ||
+                                     sample[k * threads + threadIdx.x] != last_rank<Key>);
+    });
+    const float middle = fraction * static_cast<float>(count);
+    const float margin = window_margin * sqrtf(middle * (1 - fraction)) + 1;
+    const auto low = static_cast<int>(floorf(middle - margin));
+    const auto high = static_cast<int>(middle + margin);
+    const Window<Word> window = {low < 0 ? 0 : sample[low],
+                                 high < count ? sample[high] : last_rank<Key> - omits_missing};
+    __syncthreads();
+    return window;
+}
+
+// Returns a census of the row against a window that holds only the rank that is sought.
+// `choose_place` is called once, with the number of missing keys.
+template <typename Key, bool is_for_quantile, typename Word, typename ChoosePlace>
+__device__ Census<Word> find(const gs_selection &selection, size_t row_number, float fraction,
+                             Team<Word> &team, ChoosePlace choose_place) {
+    const Key *row = row_at<Key>(selection, row_number);
+    const bool omits_missing = is_for_quantile && gs_can_be_missing(&selection.codec);
+    Shared<Word> &shared = team.shared;
+    unrolled<bins_per_thread>([&](int k) { shared.bins[k * threads + threadIdx.x] = 0; });
+    sort_sample(selection, row, shared);
+    Window<Word> window = first_window<Key>(shared.lists, fraction, omits_missing);
+
+    Sieve<Key, is_for_quantile> sieve{team.stretch_of(row, selection.row_length),
+                                      shared.lists + threadIdx.x};
+    size_t place = 0;
+    while (true) {
+        sieve.sift(selection.codec, window, shared.bins);
+        const Census<Word> census = team.pool(sieve.census);
+        if (team.pass_count == 1) {
+            place = choose_place(omits_missing ? census.missing : 0);
+        }
+        if (place < census.below) {
+            window = {0, window.low - 1};
+            sieve.reopen();
+        } else if (place >= census.below + census.inside) {
+            window = {window.high + 1, last_rank<Key>};
+            sieve.reopen();
+        } else if (census.least == census.greatest) {
+            return census;
+        } else {
+            const Window<Word> bin = window.bin(team.bin_holding(place - census.below));
+            window = {greater(bin.low, census.least), lesser(bin.high, census.greatest)};
+        }
+    }
+}
+
+// Launches a team for each search, as large as the card has room for.
+template <typename Goal>
+cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
+                         const gs_selection &selection, const Goal &goal, size_t search_count,
+                         cudaStream_t stream) {
+    Gpu gpu{};
+    int resident = 0;
+    GS_CUDA_TRY(describe_gpu(false, gpu));
+    GS_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0));
+    const size_t max_blocks = lesser(resident * gpu.multiprocessors, GS_SELECT_MAX_BLOCKS);
+    const auto team_size = static_cast<uint32_t>(
+        lesser(max_blocks / search_count, selection.row_length / selection.min_keys_per_block));
+    if (team_size <= 1) {
+        kernel<<<static_cast<unsigned>(search_count), threads, 0, stream>>>(selection, goal, 1);
+        return cudaGetLastError();
+    }
+    GS_CUDA_TRY(
+        cudaMemsetAsync(static_cast<char *>(selection.scratch) + Team<uint32_t>::reports_bytes, 0,
+                        search_count * sizeof(MeetingPlace), stream));
+    // Members wait for each other, so all must be running.
+    cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative, {}, {}};
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{
+        static_cast<unsigned>(search_count) * team_size, threads, 0, stream, &cooperative, 1};
+    return cudaLaunchKernelEx(&config, kernel, selection, goal, team_size);
+}
+
+} // namespace gs::select

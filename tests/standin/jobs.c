@@ -1,0 +1,306 @@
+// The stand-in's launchers for the jobs. Where a kernel only maps a plain function over its
+// elements, so does its launcher here; selection is qsort.
+#include "tests/standin/standin.h"
+
+#include <stdlib.h>
+
+#include "kernels/groups/labels.h"
+#include "kernels/records/words.h"
+#include "kernels/search/search.h"
+#include "kernels/select/launch.h"
+
+#define ENQUEUE(run, type, ...) standin_enqueue(stream, run, &(type){__VA_ARGS__}, sizeof(type))
+
+typedef struct {
+    gs_selection selection;
+    gs_select_split split;
+    gs_quantiles quantiles;
+} selection_launch;
+
+static int compare_words(const void *left, const void *right) {
+    const uint64_t a = *(const uint64_t *)left;
+    const uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static uint64_t *sorted_ranks(const gs_selection *selection, size_t row) {
+    uint64_t *ranks = standin_temporary(selection->row_length * sizeof *ranks);
+    for (size_t i = 0; i < selection->row_length; i++) {
+        ranks[i] =
+            gs_rank_at(&selection->codec, selection->keys, row * selection->row_length + i).high;
+    }
+    qsort(ranks, selection->row_length, sizeof *ranks, compare_words);
+    return ranks;
+}
+
+static void split_row(const gs_selection *selection, const gs_select_split *split, size_t row,
+                      uint64_t pivot) {
+    const size_t bytes = selection->codec.key_bytes;
+    size_t place = row * split->length;
+    for (int side = -1; side <= 1; side++) {
+        for (size_t i = 0; i < selection->row_length && place < (row + 1) * split->length; i++) {
+            const uint64_t key =
+                gs_load_word(selection->keys, row * selection->row_length + i, bytes);
+            const uint64_t rank = gs_rank(&selection->codec, key, bytes);
+            if (compare_words(&rank, &pivot) != side) {
+                continue;
+            }
+            if (split->keys) {
+                gs_store_word(split->keys, place, bytes, key);
+            }
+            if (split->positions.data) {
+                gs_store_index(split->positions, place, i);
+            }
+            place++;
+        }
+    }
+}
+
+static void run_split(const void *argument) {
+    const selection_launch *launch = argument;
+    for (size_t row = 0; row < launch->selection.row_count; row++) {
+        uint64_t *ranks = sorted_ranks(&launch->selection, row);
+        split_row(&launch->selection, &launch->split, row, ranks[launch->split.place]);
+        free(ranks);
+    }
+}
+
+cudaError_t gs_launch_select_split(const gs_selection *selection, const gs_select_split *split,
+                                   cudaStream_t stream) {
+    standin_require(selection->codec.kind != GS_KEY_COMPLEX && split->place < split->length,
+                    "not a task for selection");
+    return ENQUEUE(run_split, selection_launch, .selection = *selection, .split = *split);
+}
+
+static void run_select_quantiles(const void *argument) {
+    const selection_launch *launch = argument;
+    const size_t bytes = launch->selection.codec.key_bytes;
+    gs_quantiles quantiles = launch->quantiles;
+    for (size_t row = 0; row < launch->selection.row_count; row++) {
+        uint64_t *keys = sorted_ranks(&launch->selection, row);
+        for (size_t i = 0; i < launch->selection.row_length; i++) {
+            gs_store_word(keys, i, bytes, gs_decode(&quantiles.codec, keys[i], bytes));
+        }
+        for (size_t number = 0; number < quantiles.count; number++) {
+            gs_read_quantile(&quantiles, keys, launch->selection.row_length, 0, number);
+        }
+        quantiles.result = (char *)quantiles.result + quantiles.count * quantiles.result_bytes;
+        free(keys);
+    }
+}
+
+cudaError_t gs_launch_select_quantiles(const gs_selection *selection, const gs_quantiles *quantiles,
+                                       cudaStream_t stream) {
+    standin_require(selection->codec.key_bytes >= 4, "not a task for selection");
+    return ENQUEUE(run_select_quantiles, selection_launch, .selection = *selection,
+                   .quantiles = *quantiles);
+}
+
+static void run_read_quantiles(const void *argument) {
+    const selection_launch *launch = argument;
+    const size_t count = launch->quantiles.count;
+    for (size_t i = 0; i < launch->selection.row_count * count; i++) {
+        gs_read_quantile(&launch->quantiles, launch->selection.keys, launch->selection.row_length,
+                         i / count, i % count);
+    }
+}
+
+cudaError_t gs_launch_read_quantiles(const gs_quantiles *quantiles, const void *sorted_rows,
+                                     size_t row_count, size_t row_length, cudaStream_t stream) {
+    const gs_selection rows = {
+        .row_count = row_count, .row_length = row_length, .keys = sorted_rows};
+    return ENQUEUE(run_read_quantiles, selection_launch, .selection = rows,
+                   .quantiles = *quantiles);
+}
+
+typedef struct {
+    gs_round round;
+    gs_spread *spreads;
+    uint64_t *is_unsorted;
+} records_launch;
+
+static void run_survey(const void *argument) {
+    const records_launch *launch = argument;
+    const gs_records *records = &launch->round.records;
+    for (size_t c = 0; c < records->column_count; c++) {
+        const gs_column *column = &records->columns[c];
+        launch->spreads[c] = (gs_spread){0};
+        for (size_t i = 0; i < records->count; i++) {
+            gs_spread_add(&launch->spreads[c],
+                          gs_spread_of(gs_column_at(column, i), gs_column_at(column, 0)));
+        }
+    }
+}
+
+cudaError_t gs_launch_survey(const gs_records *records, gs_spread *spreads, cudaStream_t stream) {
+    return ENQUEUE(run_survey, records_launch, .round.records = *records, .spreads = spreads);
+}
+
+static void run_make_words(const void *argument) {
+    const gs_round *round = argument;
+    for (size_t i = 0; i < round->records.count; i++) {
+        gs_store_word(round->words, i, round->word_bytes,
+                      gs_word_for(round, i, i - i % round->records.row_length));
+    }
+}
+
+cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream) {
+    return standin_enqueue(stream, run_make_words, round, sizeof *round);
+}
+
+static void run_check_ties(const void *argument) {
+    const records_launch *launch = argument;
+    const gs_round *round = &launch->round;
+    *launch->is_unsorted = 0;
+    for (size_t i = 0; i < round->records.count; i++) {
+        if (!gs_is_head(&round->heads, i) &&
+            gs_is_misplaced(round, i, i - i % round->records.row_length, launch->is_unsorted)) {
+            *launch->is_unsorted = 1;
+        }
+    }
+}
+
+cudaError_t gs_launch_check_ties(const gs_round *round, uint64_t *is_unsorted,
+                                 cudaStream_t stream) {
+    return ENQUEUE(run_check_ties, records_launch, .round = *round, .is_unsorted = is_unsorted);
+}
+
+typedef struct {
+    gs_heads heads;
+    gs_codec codec;
+    const void *keys; // Or else the records.
+    bool missing_tie;
+    gs_records records;
+} heads_launch;
+
+static bool starts_group(const heads_launch *launch, size_t i) {
+    const size_t column = i % launch->heads.row_length;
+    const gs_codec *codec = &launch->codec;
+    if (column == 0) {
+        return true;
+    }
+    return launch->keys
+               ? gs_starts_group(codec, launch->missing_tie, gs_rank_at(codec, launch->keys, i - 1),
+                                 gs_rank_at(codec, launch->keys, i))
+               : gs_record_starts_group(&launch->heads, &launch->records, i, i - column);
+}
+
+static void run_mark_heads(const void *argument) {
+    const heads_launch *launch = argument;
+    const gs_heads *heads = &launch->heads;
+    size_t total = 0;
+    for (size_t first = 0; first < heads->count; first += 32) {
+        uint64_t *before_tile = &heads->before_tile[first / GS_HEAD_TILE_KEYS];
+        if (first % GS_HEAD_TILE_KEYS == 0) {
+            *before_tile = total;
+        }
+        gs_head_word word = {0, (uint32_t)(total - *before_tile)};
+        for (size_t i = first; i < first + 32 && i < heads->count; i++) {
+            const bool is_head = starts_group(launch, i);
+            word.bits |= (uint32_t)is_head << i % 32;
+            total += is_head;
+        }
+        heads->words[first / 32] = word;
+    }
+    *gs_group_count(heads) = total;
+}
+
+cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
+                                 const void *sorted_keys, bool missing_tie, cudaStream_t stream) {
+    standin_require_device_memory(heads->words, gs_heads_bytes(heads->count));
+    return ENQUEUE(run_mark_heads, heads_launch, .heads = *heads, .codec = *codec,
+                   .keys = sorted_keys, .missing_tie = missing_tie);
+}
+
+cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
+                                    cudaStream_t stream) {
+    return ENQUEUE(run_mark_heads, heads_launch, .heads = *heads, .records = *records);
+}
+
+static void run_list_starts(const void *argument) {
+    const gs_labelling *task = argument;
+    gs_store_index(task->starts, *gs_group_count(&task->heads), task->heads.count);
+    for (size_t i = task->heads.count; i-- > 0;) {
+        gs_store_index(task->starts, gs_group_of(&task->heads, i), i);
+    }
+}
+
+cudaError_t gs_launch_list_starts(const gs_heads *heads, gs_indices starts, cudaStream_t stream) {
+    return ENQUEUE(run_list_starts, gs_labelling, .heads = *heads, .starts = starts);
+}
+
+static void run_count_members(const void *argument) {
+    const gs_labelling *task = argument;
+    for (size_t i = 0; i < task->heads.count; i++) {
+        gs_store_index(task->labels, i,
+                       gs_load_index(task->starts, i + 1) - gs_load_index(task->starts, i));
+    }
+}
+
+cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t group_count,
+                                    cudaStream_t stream) {
+    return ENQUEUE(run_count_members, gs_labelling, .heads.count = group_count, .starts = starts,
+                   .labels = counts);
+}
+
+static void run_label(const void *argument) {
+    const gs_labelling *task = argument;
+    for (size_t i = 0; i < task->heads.count; i++) {
+        const size_t row_start = i - i % task->heads.row_length;
+        gs_store_index(task->labels, row_start + gs_load_index(task->order, i),
+                       gs_label_at(task, i, row_start));
+    }
+}
+
+cudaError_t gs_launch_label(const gs_labelling *task, cudaStream_t stream) {
+    return standin_enqueue(stream, run_label, task, sizeof *task);
+}
+
+typedef struct {
+    gs_haystack haystack;
+    gs_search search;
+} search_launch;
+
+static void run_index(const void *argument) {
+    const gs_haystack *haystack = argument;
+    for (unsigned level = 1; level < haystack->level_count; level++) {
+        memset(haystack->levels[level], 0xA5,
+               gs_level_length(haystack, level) * haystack->codec.key_bytes);
+    }
+}
+
+cudaError_t gs_launch_index(const gs_haystack *haystack, cudaStream_t stream) {
+    return standin_enqueue(stream, run_index, haystack, sizeof *haystack);
+}
+
+static void run_search(const void *argument) {
+    const search_launch *launch = argument;
+    gs_haystack haystack = launch->haystack;
+    const gs_column keys = {.records = haystack.levels[0],
+                            .record_bytes = haystack.codec.key_bytes,
+                            .codec = haystack.codec,
+                            .is_aligned = true};
+    if (haystack.column_count == 0) {
+        haystack.columns = &keys;
+        haystack.column_count = 1;
+    }
+    for (size_t i = 0; i < launch->search.count; i++) {
+        gs_store_index(launch->search.places, i, gs_find_record(&haystack, &launch->search, i));
+    }
+}
+
+cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *search,
+                             cudaStream_t stream) {
+    return ENQUEUE(run_search, search_launch, *haystack, *search);
+}
+
+static void run_conversion(const void *argument) {
+    const gs_conversion *task = argument;
+    for (size_t i = 0; i < task->count; i++) {
+        gs_convert(task, i);
+    }
+}
+
+cudaError_t gs_launch_conversion(const gs_conversion *task, cudaStream_t stream) {
+    return standin_enqueue(stream, run_conversion, task, sizeof *task);
+}
