@@ -34,6 +34,8 @@ def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
 
 # top_k, medians and quantiles, for which NumPy makes several passes over the keys.
 SELECTION_SIZE = 1 << 16
+# For unique along an axis. The GPU may need many rounds to tell wide slices apart, however few.
+FEW_SLICES = 512
 # A partition at one place is vectorised, and its result is as large as its input.
 _PARTITION_SIZE = 1 << 19
 # Uploading so many keys takes about half as long as NumPy takes over one query among them.

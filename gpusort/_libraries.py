@@ -192,11 +192,15 @@ def _library_of(array_type: type) -> Library | None:
     return _AnyProducer()
 
 
-def operand(a: Any, keeps_values: bool = True) -> DeviceView | Array:
-    """A view of `a` if it is on a GPU, and otherwise a NumPy array. Either passes through."""
+def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
+    """None if `a` is not on a GPU."""
     array_type: type = type(a)
     if array_type is DeviceView:
         return a  # type: ignore[no-any-return]
     library = _library_of(array_type)
-    view = None if library is None else library.read(a, keeps_values)
-    return np.asanyarray(a) if view is None else view
+    return None if library is None else library.read(a, keeps_values)
+
+
+def operand(a: Any, keeps_values: bool = True) -> DeviceView | Array:
+    """A view of `a` if it is on a GPU, and otherwise a NumPy array. Either passes through."""
+    return device_view(a, keeps_values) or np.asanyarray(a)

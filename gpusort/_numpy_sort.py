@@ -110,4 +110,4 @@ def first_of_argsort(a: Array, count: int, axis: int, descending: bool) -> Array
         order = np.moveaxis(np.take_along_axis(positions, shuffle, -1), -1, axis)
     else:
         order = argsort(a, axis, None, descending).take(np.arange(count), axis)
-    return np.ascontiguousarray(order)
+    return np.require(order, requirements=["C", "O"])

@@ -98,7 +98,41 @@ for kernel, slice_count in [(1, 1), (2, 3), (3, 1), (4, 2), (5, 0)]:
             a[5, 5] = np.inf
             assert_within_bound(gpusort.matmul(gpusort.to_device(a), gpusort.to_device(b)), a, b)
 """
-WORK = {"sorts": SANITIZED_SORTS, "spectra": SANITIZED_SPECTRA, "products": SANITIZED_PRODUCTS}
+
+SANITIZED_JOBS = """
+import sys, numpy as np, gpusort
+from gpusort import _native
+from tests.jobs.support import *
+
+def check(function, *args, **kwargs):
+    gpusort.release_memory()
+    expected = quietly(function, *args, **kwargs, device="cpu")
+    assert_equal(quietly(call_resident, function, *args, **kwargs), expected, by_value=True)
+
+for keys_per_block in (1000, 100_000):
+    _native.tune_sort(**SELECTION, select_min_keys_per_block=keys_per_block, as_turing=1)
+    for dtype in ("i1", "f2", "f4", "f8"):
+        a = np.stack([awkward(dtype, 4500), tied(dtype, 4500)])
+        check(gpusort.top_k, a, 900)
+        check(gpusort.nanmedian, a, 1)
+        assert_partitions(call_resident(gpusort.argpartition, a, 3000), a, 3000)
+for dtype in ("u1", "f2", "f4", "i8", "c8", "S16"):
+    a = tied(dtype, 8200)
+    check(gpusort.unique, a, True, True, True)
+    check(gpusort.searchsorted, np.sort(a), a[:99])
+check(gpusort.searchsorted, np.arange(40, dtype="i2"), a.view("f8")[:9], "right", np.arange(40))
+check(gpusort.rankdata, tied("f4", (3, 2000)), axis=1)
+_native.tune_sort()
+check(gpusort.rankdata, tied("f4", 300))
+check(gpusort.lexsort, (awkward("f8", (2, 900)), tied(">i2", (2, 900)), tied("i8", (2, 900))))
+check(gpusort.unique, tied("f4", (300, 37)), axis=0)
+"""
+WORK = {
+    "jobs": SANITIZED_JOBS,
+    "sorts": SANITIZED_SORTS,
+    "spectra": SANITIZED_SPECTRA,
+    "products": SANITIZED_PRODUCTS,
+}
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")

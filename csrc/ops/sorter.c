@@ -44,12 +44,15 @@ const gs_sort_tuning gs_default_sort_tuning = {
     // A batch of interleaved rows is copied in runs as wide as itself. Short runs defeat
     // prefetching.
     .min_run_bytes = 2 * GS_KIB,
-    // A shorter row is sorted in the time that selection spends on its sample and its bins.
-    .select_min_length = 4097,
+    // The keys of a shorter row are sorted in the time that selection spends on its sample and its
+    // bins.
+    .select_min_length = 4096,
     // A block that takes fewer of a row's keys saves less time than its team's barriers cost.
     .select_min_keys_per_block = 16384,
-    // All of a shorter array stays in the nearest cache while it is searched.
-    .index_min_length = 8192,
+    // Fewer searches are over before an index could be built.
+    .index_min_queries = (size_t)1 << 20,
+    // The labels of a shorter row fit in the cache, in whatever order they are written.
+    .bucket_min_length = (size_t)1 << 23,
 };
 
 static size_t no_scratch(const gs_sort_task *task) {

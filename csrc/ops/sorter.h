@@ -20,7 +20,8 @@ typedef struct {
     size_t min_run_bytes;
     size_t select_min_length;
     size_t select_min_keys_per_block;
-    size_t index_min_length;
+    size_t index_min_queries;
+    size_t bucket_min_length;
     size_t as_turing; // Not 0 to hold kernels to the oldest card that is supported.
 } gs_sort_tuning;
 

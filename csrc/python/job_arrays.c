@@ -57,7 +57,7 @@ static int put_rows_last(gs_view *view, int own_ndim, PyObject *row_axes) {
     return batch_ndim;
 }
 
-// Reads a gpusort._task.Rows, or None.
+// Reads a gpusort._jobs._task.Rows, or None.
 static bool read_rows(PyObject *object, gs_job *job, gs_job_array *array) {
     PyObject *source = NULL;
     PyObject *row_axes = NULL;

@@ -1,4 +1,5 @@
-// The jobs of csrc/ops/jobs. The plan and the run take the same request, a gpusort._task.Task.
+// The jobs of csrc/ops/jobs. The plan and the run take the same request, a
+// gpusort._jobs._task.Task.
 #include "csrc/python/binding.h"
 
 #include <string.h>
@@ -21,6 +22,17 @@ static int read_flag(PyObject *object, void *flag) {
     return truth >= 0;
 }
 
+// `names` ends with NULL. Returns -1 with an exception set if `name` is not among them.
+static int number_of(const char *name, const char *const *names) {
+    for (int number = 0; names[number]; number++) {
+        if (strcmp(name, names[number]) == 0) {
+            return number;
+        }
+    }
+    PyErr_Format(PyExc_ValueError, "there is no method named %s", name);
+    return -1;
+}
+
 static bool read_order(PyObject *tuple, job_options *options) {
     return PyArg_ParseTuple(tuple, "O&", gs_py_size, &options->order.kept_length);
 }
@@ -30,17 +42,29 @@ static bool read_partition(PyObject *tuple, job_options *options) {
 }
 
 static bool read_quantiles(PyObject *tuple, job_options *options) {
+    static const char *const methods[] = {
+        [GS_QUANTILE_LINEAR] = "linear",
+        [GS_QUANTILE_LOWER] = "lower",
+        [GS_QUANTILE_HIGHER] = "higher",
+        [GS_QUANTILE_NEAREST] = "nearest",
+        [GS_QUANTILE_MIDPOINT] = "midpoint",
+        [GS_QUANTILE_MEDIAN] = "median",
+        [GS_QUANTILE_PAIRED_MEDIAN] = "paired median",
+        NULL,
+    };
     gs_quantiles *quantiles = &options->quantiles;
-    int method = 0;
+    const char *name = NULL;
     const char *fractions = NULL;
     Py_ssize_t bytes = 0;
-    const bool is_read =
-        PyArg_ParseTuple(tuple, "iO&y#O&", &method, read_flag, &quantiles->omits_missing,
-                         &fractions, &bytes, gs_py_size, &quantiles->fraction_bytes);
-    quantiles->method = (gs_quantile_method)method;
+    if (!PyArg_ParseTuple(tuple, "sO&y#O&", &name, read_flag, &quantiles->omits_missing, &fractions,
+                          &bytes, gs_py_size, &quantiles->fraction_bytes)) {
+        return false;
+    }
+    const int method = number_of(name, methods);
+    quantiles->method = method < 0 ? GS_QUANTILE_LINEAR : (gs_quantile_method)method;
     quantiles->fractions = (const void *)fractions;
     quantiles->count = (size_t)bytes / sizeof(double);
-    return is_read;
+    return method >= 0;
 }
 
 static bool read_unique(PyObject *tuple, job_options *options) {
@@ -48,11 +72,17 @@ static bool read_unique(PyObject *tuple, job_options *options) {
 }
 
 static bool read_rank(PyObject *tuple, job_options *options) {
-    int kind = 0;
-    const bool is_read =
-        PyArg_ParseTuple(tuple, "iO&", &kind, read_flag, &options->rank.omits_missing);
-    options->rank.kind = (gs_label_kind)kind;
-    return is_read;
+    static const char *const methods[] = {
+        [GS_LABEL_AVERAGE] = "average", [GS_LABEL_MIN] = "min",         [GS_LABEL_MAX] = "max",
+        [GS_LABEL_DENSE] = "dense",     [GS_LABEL_ORDINAL] = "ordinal", NULL,
+    };
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(tuple, "sO&", &name, read_flag, &options->rank.omits_missing)) {
+        return false;
+    }
+    const int kind = number_of(name, methods);
+    options->rank.kind = kind < 0 ? GS_LABEL_AVERAGE : (gs_label_kind)kind;
+    return kind >= 0;
 }
 
 static bool read_search(PyObject *tuple, job_options *options) {
@@ -98,7 +128,7 @@ static bool read_kind(const char *name, PyObject *options, job_arguments *argume
     return false;
 }
 
-// Reads a gpusort._fields.Field.
+// Reads a gpusort._jobs._fields.Field.
 static bool read_field(PyObject *object, const gs_job *job, gs_field *field) {
     PyArray_Descr *dtype = NULL;
     bool descending = false;

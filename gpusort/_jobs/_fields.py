@@ -29,10 +29,15 @@ def is_record(dtype: Dtype) -> bool:
     return dtype.kind in "SUV" and bool(fields_of(dtype))
 
 
+def _is_structure(dtype: Dtype) -> bool:
+    """A number or a string may have fields too, but is compared as a whole."""
+    return dtype.kind == "V" and dtype.names is not None
+
+
 def _leaves(dtype: Dtype, offset: int, names: Any = None) -> list[tuple[int, int, Dtype]]:
-    if dtype.names is not None:
+    if _is_structure(dtype):
         members: Any = dtype.fields
-        places = [members[name][:2] for name in names or dtype.names]
+        places = [members[name][:2] for name in names or dtype.names or ()]
         return [leaf for member, start in places for leaf in _leaves(member, offset + start)]
     if dtype.kind == "U":
         return [(offset, dtype.itemsize // 4, _CHARACTER.newbyteorder(dtype.byteorder))]
@@ -46,7 +51,7 @@ def fields_of(
     dtype: Dtype, position: int = 0, descending: bool = False, first_names: tuple[str, ...] = ()
 ) -> tuple[Field, ...]:
     """The most significant first, for the input at `position`. Empty if the GPU cannot do it."""
-    is_structure = dtype.names is not None
+    is_structure = _is_structure(dtype)
     if dtype.hasobject or (is_structure and dtype in DLPACK_CODES):
         return ()
     leaves = _leaves(dtype, 0, dict.fromkeys(first_names + (dtype.names or ())))
@@ -71,3 +76,16 @@ def key_obstacle(keys: Array | DeviceView) -> str | None:
     else:
         is_readable = is_record(dtype)
     return None if is_readable else f"the GPU cannot sort keys of dtype {dtype_name(dtype)}"
+
+
+def _equals_by_its_order(dtype: Dtype) -> bool:
+    if dtype.subdtype:
+        return dtype.base.kind in "biuSU"
+    return all(_equals_by_its_order(dtype[name]) for name in dtype.names or ())
+
+
+def equality_obstacle(keys: Array | DeviceView) -> str | None:
+    """NumPy orders a subarray by its bytes, but tests it by value. Zeros and NaNs show it."""
+    if _equals_by_its_order(keys.dtype):
+        return key_obstacle(keys)
+    return f"the GPU cannot test the subarrays of dtype {keys.dtype} for equality"

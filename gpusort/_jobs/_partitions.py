@@ -28,8 +28,8 @@ from ._task import (
 )
 
 
-def _read_places(kth: Any, length: int, is_checked: bool) -> list[int]:
-    places = read_on_host(kth)
+def _read_places(function: str, kth: Any, length: int, is_checked: bool) -> list[int]:
+    places = read_on_host(function, kth)
     if places.ndim > 1 or places.dtype.kind == "b":
         raise ValueError(f"kth must be an integer or a sequence of them, not {kth!r}")
     if places.dtype.kind not in "iu":
@@ -50,7 +50,7 @@ class PartitionJob(AxisJob):
             normalize_axis_index(axis, 1)
             axis = None
         self.read_rows(a, axis)
-        self.places = _read_places(kth, self.length, is_checked=0 not in a.shape)
+        self.places = _read_places(self.function, kth, self.length, is_checked=0 not in a.shape)
         self.settle([a])
         self.is_worth_gpu = _crossover.is_partition_worth_gpu(self.size, self.length)
 
@@ -108,12 +108,17 @@ class TopKJob(AxisJob):
 
     def task(self, new: NewArray) -> Task:
         dtype, axes = self.keys.array.dtype, (self.axis,)
-        shape = with_length(self.shape, self.axis, self.k)
+        # Past a quarter of one row, all of it is sorted. A view of that spares copying it out.
+        is_view = self.library is not None and len(self.shape) == 1 and 4 * self.k > self.length
+        kept = self.length if is_view else self.k
+        shape = with_length(self.shape, self.axis, kept)
         results = (self.new_indices(new, shape, axes, self.length), Rows(new(shape, dtype), axes))
         fields = fields_of(dtype, 0, self.descending)
-        return Task("order", (self.k,), self.length, (self.keys,), results, fields)
+        return Task("order", (kept,), self.length, (self.keys,), results, fields)
 
     def finish(self, results: list[Any], report: int) -> Any:
+        if results[0].shape[self.axis] > self.k:
+            results = [view._replace(shape=(self.k,)) for view in results]
         return to_user(results[1]), to_user(results[0])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]

@@ -2,6 +2,8 @@
 
 import functools
 import math
+import sys
+import traceback
 import warnings
 from typing import Any
 
@@ -16,9 +18,7 @@ from .._transfer_jobs import memory_order
 from ._fields import key_obstacle
 from ._task import NewArray, Rows, Task, TaskJob, all_axes, read_on_host, to_user, unmasked_operand
 
-# In the order of gs_quantile_method, which then has the two medians.
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
-_LOWER, _MEDIAN, _PAIRED_MEDIAN = 1, 5, 6
 # numpy.nanmedian takes another way through rows shorter than this.
 _NUMPY_SHORT_ROW_LENGTH = 600
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
@@ -34,14 +34,20 @@ def _check_with_numpy(dtype: Dtype, q_dtype: Dtype | None, method: Any) -> None:
         np.quantile(np.zeros(1, dtype), np.zeros(1, q_dtype), method=method)
 
 
+def _warn_caller(message: str) -> None:
+    frames = enumerate(traceback.walk_stack(sys._getframe()), start=1)
+    modules = ((level, frame.f_globals.get("__name__", "")) for level, (frame, _) in frames)
+    level = next((level for level, name in modules if not name.startswith("gpusort.")), 1)
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+
 class _ReductionJob(TaskJob):
     """What quantiles and medians share. Each sets the first four of these."""
 
-    method_code: int
+    gpu_method: str
     dtype: Dtype  # Of the result.
     q_shape: tuple[int, ...] = ()
     fractions = (bytes(8), 8)  # As doubles, and the width that they came in.
-    has_empty_slice = False
 
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.function, self.omits_nan = function, function.startswith("nan")
@@ -66,23 +72,22 @@ class _ReductionJob(TaskJob):
         result = Rows(new((*self.q_shape, *kept), self.dtype), result_axes)
         if len(axes) > 1 and a.strides:  # Their order is free, so it is the one that needs no copy.
             axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
-        options = (self.method_code, self.omits_nan, *self.fractions)
-        wants_report = a.dtype.kind in "fmM" and (self.omits_nan or self.library is None)
+        options = (self.gpu_method, self.omits_nan, *self.fractions)
+        kind = a.dtype.kind
+        wants_report = kind in "mM" or (kind == "f" and (self.omits_nan or self.library is None))
         return Task("quantile", options, self.length, (Rows(a, axes),), (result,), (), wants_report)
 
     def finish(self, results: list[Any], report: int) -> Any:
         (result,) = results
-        self.has_empty_slice = self.omits_nan and report != 0
+        has_overflow, has_missing = divmod(report, 1 << 32)
+        if has_overflow:
+            raise OverflowError(f"{self.function} overflows {self.dtype}; use a coarser unit")
+        if has_missing and self.omits_nan:
+            _warn_caller("All-NaN slice encountered")
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
-        if report and is_one_number and type(result) is not DeviceView:
+        if has_missing and is_one_number and type(result) is not DeviceView:
             result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
         return to_user(result)
-
-    def warned(self, result: Any) -> Any:
-        """For the public function to return through."""
-        if self.has_empty_slice:
-            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)
-        return result
 
 
 class MedianJob(_ReductionJob):
@@ -93,7 +98,7 @@ class MedianJob(_ReductionJob):
             _check_with_numpy(a.dtype, None, None)
         self.dtype = FLOAT64 if a.dtype.kind in "biu" else a.dtype.newbyteorder("=")
         has_short_rows = len(self.axes) < len(a.shape) and self.length < _NUMPY_SHORT_ROW_LENGTH
-        self.method_code = _PAIRED_MEDIAN if self.omits_nan and has_short_rows else _MEDIAN
+        self.gpu_method = "paired median" if self.omits_nan and has_short_rows else "median"
         self.settle([a])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
@@ -110,38 +115,34 @@ class QuantileJob(_ReductionJob):
             raise TypeError(f"{function} needs real numbers, not {a.dtype}")
         self._read_q(q)
         self.has_plain_q = self.q.dtype.kind in "biuf" and is_gpu_key(self.q.dtype)
-        if a.nbytes:
-            is_checked = self.has_plain_q and is_gpu_key(a.dtype)
-            _check_with_numpy(
-                *((a.dtype, self.q.dtype) if is_checked else (FLOAT64, FLOAT64)), method
-            )
+        if a.nbytes and self.has_plain_q and is_gpu_key(a.dtype):
+            _check_with_numpy(a.dtype, self.q.dtype, method)
         elif self.length == 0 and not self.omits_nan:
             raise IndexError(f"{function} needs at least one element, but the shape is {a.shape}")
-        if not self.gpu_obstacle():
+        self.has_gpu_path = not self.gpu_obstacle()
+        if self.has_gpu_path:
             self._choose_arithmetic()
         self.settle([a], is_trivial=self.q.size == 0)
 
     def _read_q(self, q: Any) -> None:
         # Like a Python number in any sum, one here leaves the precision of the data as it is.
         self.is_q_weak = type(q) in (int, float)
-        q = read_on_host(q)
+        q = read_on_host(self.function, q)
         top = 100 if self.function.endswith("percentile") else 1
         self.q = q = np.asarray(q / 100) if top == 100 else q
         if not (0 <= q.item() <= 1 if q.ndim == 0 else np.all((q >= 0) & (q <= 1))):
             raise ValueError(f"{self.function} takes q in the range [0, {top}]")
         if q.ndim > 2:
-            raise ValueError(f"q must be a scalar or have one dimension, not shape {q.shape}")
+            raise ValueError(f"q must have at most two dimensions, not shape {q.shape}")
         self.q_shape = q.shape
 
     def _choose_arithmetic(self) -> None:
         dtype, q = self.array.dtype, self.q
         q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
         self.fractions = (q.astype(FLOAT64).tobytes(), q_dtype.itemsize)
-        self.method_code = _GPU_METHODS.index(self.method)
-        if (
-            self.method == "linear" and q.dtype.kind != "f"
-        ):  # It falls on the least or the greatest.
-            self.method_code, self.dtype = _LOWER, dtype
+        self.gpu_method = self.method
+        if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
+            self.gpu_method, self.dtype = "lower", dtype
         elif self.method not in ("linear", "midpoint"):
             self.dtype = dtype
         elif dtype.kind in "mM" or (dtype.kind == "f" and self.is_q_weak):
@@ -159,7 +160,13 @@ class QuantileJob(_ReductionJob):
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         function: Any = np.nanquantile if self.omits_nan else np.quantile
         q = self.q.item() if self.is_q_weak and _NUMPY_KEEPS_Q else self.q
+        if self.q.ndim == 2 and a.size:  # numpy.nanquantile can misplace the second axis.
+            q = self.q.ravel()
         result = function(a, q, self.axis, method=self.method, keepdims=self.keepdims)
-        if self.is_q_weak and a.dtype.kind == "f" and result.itemsize != a.itemsize:
-            return result.astype(a.dtype.newbyteorder("="))
-        return result
+        if self.q.ndim == 2 and a.size:
+            result = result.reshape(self.q_shape + result.shape[1:])
+        if _NUMPY_KEEPS_Q or a.dtype.kind != "f" or not a.size:
+            return result
+        if self.has_gpu_path and result.ndim:
+            return result.astype(self.dtype, copy=False)
+        return result.astype(a.dtype.newbyteorder("="), copy=False) if self.is_q_weak else result

@@ -101,8 +101,7 @@ def nanquantile(
     >>> gpusort.nanquantile([1.0, np.nan, 3.0], 0.25)
     np.float64(1.5)
     """
-    job = QuantileJob("nanquantile", a, q, axis, method=method, keepdims=keepdims)
-    return job.warned(run(job, device))
+    return run(QuantileJob("nanquantile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
 @explained_by(partial(QuantileJob, "nanpercentile"))
@@ -122,8 +121,7 @@ def nanpercentile(
     >>> gpusort.nanpercentile([1.0, np.nan, 3.0], [0, 100])
     array([1., 3.])
     """
-    job = QuantileJob("nanpercentile", a, q, axis, method=method, keepdims=keepdims)
-    return job.warned(run(job, device))
+    return run(QuantileJob("nanpercentile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
 @explained_by(partial(MedianJob, "nanmedian"))
@@ -137,5 +135,4 @@ def nanmedian(
     >>> gpusort.nanmedian([[1.0, np.nan], [3.0, 4.0]], axis=0)
     array([2., 4.])
     """
-    job = MedianJob("nanmedian", a, axis, keepdims=keepdims)
-    return job.warned(run(job, device))
+    return run(MedianJob("nanmedian", a, axis, keepdims=keepdims), device)

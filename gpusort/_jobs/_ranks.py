@@ -9,10 +9,9 @@ from .._device_view import FLOAT64
 from .._dispatch import explained_by, run
 from .._numpy_sort import Array
 from .._selection import DeviceLike
-from ._fields import fields_of
+from ._fields import equality_obstacle, fields_of
 from ._task import AxisJob, NewArray, Rows, Task, to_user, unmasked_operand
 
-# In the order of gs_label_kind.
 _METHODS = ("average", "min", "max", "dense", "ordinal")
 _NAN_POLICIES = ("propagate", "omit", "raise")
 _HAS_NAN = "the input contains NaN, and nan_policy is 'raise'"
@@ -51,8 +50,11 @@ class RankJob(AxisJob):
         self.settle([a])
         self.is_worth_gpu = self.size >= SMALL_SIZE
 
+    def gpu_obstacle(self) -> str | None:
+        return equality_obstacle(self.keys.array)
+
     def task(self, new: NewArray) -> Task:
-        options = (_METHODS.index(self.method), self.nan_policy == "omit")
+        options = (self.method, self.nan_policy == "omit")
         ranks = Rows(new(self.shape, FLOAT64), (self.axis,))
         fields, wants_report = fields_of(self.keys.array.dtype), self.nan_policy == "raise"
         return Task("rank", options, self.length, (self.keys,), (ranks,), fields, wants_report)
@@ -70,6 +72,10 @@ class RankJob(AxisJob):
         is_nan = rows != rows if a.dtype.kind in "fcO" else np.zeros(1, bool)
         if self.nan_policy == "raise" and is_nan.any():
             raise ValueError(_HAS_NAN)
+        if a.dtype.kind == "O" and is_nan.any():  # It would upset the order of the rest.
+            raise TypeError(
+                "rankdata cannot order objects with a NaN among them; convert to floats"
+            )
         order = rows.argsort(-1, stable=True)
         in_order = _ranks_of_sorted(np.take_along_axis(rows, order, -1), self.method)
         np.put_along_axis(ranks, order, in_order, -1)

@@ -14,7 +14,7 @@ from .._selection import DeviceLike
 from ._fields import fields_of, key_obstacle
 from ._task import NewArray, Operand, Rows, Task, TaskJob, to_user, unmasked_operand
 
-_NUMBER_KINDS = "biufc"
+_NUMBER_KINDS = frozenset("biufc")
 _BAD_SORTER = "sorter has an index that is out of range"
 
 
@@ -50,14 +50,16 @@ class SearchJob(TaskJob):
         for sorter in sorters:
             _check_sorter(sorter, a)
         self.side, self.dtype = side, _common_dtype(a.dtype, v.dtype)
-        # The GPU converts numbers itself.
-        self.are_numbers = a.dtype.kind in _NUMBER_KINDS and v.dtype.kind in _NUMBER_KINDS
+        # The GPU converts numbers, and pads strings.
+        kinds = a.dtype.kind + v.dtype.kind
+        are_strings = kinds in ("SS", "UU") and a.dtype.isnative and v.dtype.isnative
+        self.gpu_converts = are_strings or set(kinds) <= _NUMBER_KINDS
         self.settle(operands)
         self.is_worth_gpu = is_search_worth_gpu(a.shape[0], math.prod(v.shape))
 
     def gpu_obstacle(self) -> str | None:
         a, v = compared = self.operands[:2]
-        are_convertible = self.are_numbers or all(
+        are_convertible = self.gpu_converts or all(
             x.dtype == self.dtype or type(x) is not DeviceView for x in compared
         )
         if not are_convertible or not fields_of(self.dtype):
@@ -67,7 +69,7 @@ class SearchJob(TaskJob):
     @functools.cached_property
     def compared(self) -> list[Any]:
         return [
-            x if self.are_numbers or x.dtype == self.dtype else np.asarray(x).astype(self.dtype)
+            x if self.gpu_converts or x.dtype == self.dtype else np.asarray(x).astype(self.dtype)
             for x in self.operands[:2]
         ]
 

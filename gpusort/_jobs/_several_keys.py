@@ -1,21 +1,32 @@
 """lexsort, and sort_by_key for keys that are several or are not numbers."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .. import _numpy_sort
+from .. import _native, _numpy_sort
 from .._crossover import SMALL_SIZE
 from .._device_view import DeviceView
 from .._dispatch import explained_by, run
+from .._libraries import device_view
 from .._numpy_sort import Array
 from .._selection import DeviceLike
 from .._transfer_jobs import upload_obstacle
 from ._fields import Field, fields_of, key_obstacle
-from ._task import NewArray, Operand, Rows, Task, TaskJob, all_axes, to_user, unmasked_operand
+from ._task import (
+    NewArray,
+    Operand,
+    Rows,
+    Task,
+    TaskJob,
+    all_axes,
+    new_on_device,
+    to_user,
+    unmasked_operand,
+)
 
 
 def _fields(keys: Sequence[Operand], directions: Sequence[bool]) -> tuple[Field, ...]:
@@ -27,15 +38,29 @@ def _fields(keys: Sequence[Operand], directions: Sequence[bool]) -> tuple[Field,
 
 
 def _read_keys(keys: Any) -> list[Operand]:
-    if not isinstance(keys, list | tuple):
-        stack = unmasked_operand("lexsort", keys, keeps_values=False)
-        count = stack.shape[0] if stack.shape else 0
-        keys = [
-            stack.at(i) if isinstance(stack, DeviceView) else stack[i, ...] for i in range(count)
-        ]
-    if not keys:
+    is_scalar = getattr(keys, "shape", None) == ()
+    if stack := device_view(keys, keeps_values=False):
+        listed = [stack.at(i) for i in range(stack.shape[0] if stack.shape else 0)]
+    elif isinstance(keys, Sized) and hasattr(keys, "__getitem__") and not is_scalar:
+        listed = [keys[i] for i in range(len(keys))]
+    else:
+        listed = []
+    if not listed:
         raise TypeError("lexsort needs a sequence of at least one key")
-    return [unmasked_operand("lexsort", key, keeps_values=False) for key in keys]
+    return [unmasked_operand("lexsort", key, keeps_values=False) for key in listed]
+
+
+def _native_order(a: Operand) -> Operand:
+    if isinstance(a, DeviceView) or a.dtype.isnative:
+        return a
+    return a.astype(a.dtype.newbyteorder("="))
+
+
+def _safe_for_numpy(key: Array) -> Any:
+    """Its lexsort swaps the bytes of U and complex keys wrongly, and in 2.0 crashes on T."""
+    if key.dtype.kind == "T":
+        return np.unique(key, return_inverse=True)[1].reshape(key.shape)
+    return key if key.dtype.kind == "V" else _native_order(key)
 
 
 class LexsortJob(TaskJob):
@@ -61,7 +86,7 @@ class LexsortJob(TaskJob):
         return Task("order", (length,), length, inputs, results, _fields(keys, [False] * len(keys)))
 
     def numpy(self, *keys: Array) -> Any:
-        return np.lexsort(keys, self.axis)
+        return np.lexsort([_safe_for_numpy(key) for key in keys], self.axis)
 
 
 class SortByKeysJob(TaskJob):
@@ -83,10 +108,7 @@ class SortByKeysJob(TaskJob):
         for key, descending in zip(operands, directions, strict=False):
             _numpy_sort.check_direction(key.dtype, descending)
         if any(type(a) is DeviceView for a in operands):  # Results there are in its byte order.
-            operands = [
-                a if isinstance(a, DeviceView) else np.asarray(a, a.dtype.newbyteorder("="))
-                for a in operands
-            ]
+            operands = [_native_order(a) for a in operands]
         self.settle(operands)
         self.is_trivial = self.length == 0
         self.is_worth_gpu = self.length >= SMALL_SIZE
@@ -100,12 +122,16 @@ class SortByKeysJob(TaskJob):
         inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
         results: list[Rows | None] = [None] * (1 + self.first_moved)
         for a in self.operands[self.first_moved :]:
-            result = new(a.shape, a.dtype)
-            if isinstance(a, DeviceView) and isinstance(result, DeviceView):
-                result = result._replace(library=a.library)
-            results.append(Rows(result, all_axes(a)))
+            results.append(Rows(self._new_like(a, new), all_axes(a)))
         fields = _fields(self.operands[: self.key_count], self.directions)
         return Task("order", (self.length,), self.length, inputs, tuple(results), fields)
+
+    def _new_like(self, a: Operand, new: NewArray) -> Operand:
+        if isinstance(a, DeviceView):
+            return new_on_device(a.device, a.library, a.shape, a.dtype)
+        if self.library is None and type(a) is not np.ndarray:
+            return _native.empty_like(a, a.dtype, "C")
+        return new(a.shape, a.dtype)
 
     def finish(self, results: list[Any], report: int) -> Any:
         return self._grouped([to_user(result) for result in results])

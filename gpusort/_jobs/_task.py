@@ -83,10 +83,10 @@ def unmasked_operand(function: str, a: Any, keeps_values: bool = True) -> Operan
     return a if type(a) is DeviceView else np.asarray(a)
 
 
-def read_on_host(a: Any) -> Array:
+def read_on_host(function: str, a: Any) -> Array:
     """For an argument such as `q`, which is checked here wherever it is."""
-    a = operand(a, keeps_values=False)
-    return to_host(a) if type(a) is DeviceView else np.asarray(a)
+    a = unmasked_operand(function, a, keeps_values=False)
+    return to_host(a) if isinstance(a, DeviceView) else a
 
 
 def all_axes(a: Operand) -> Shape:

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
-from .._crossover import SMALL_SIZE
+from .._crossover import FEW_SLICES, SMALL_SIZE
 from .._device_array import OWN_LIBRARY
 from .._device_view import INT64, DeviceView, Dtype
 from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
 from .._numpy_sort import Array
 from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
-from ._fields import fields_of, fields_of_row, key_obstacle
+from ._fields import equality_obstacle, fields_of, fields_of_row
 from ._task import (
     NewArray,
     Rows,
@@ -55,16 +55,19 @@ class UniqueJob(TaskJob):
         self.inverse_shape = a.shape if self.axis is None else (self.length,)
         # The records' axis, and then those within a record.
         self.axes = tuple(sorted(all_axes(a), key=lambda other: other != self.axis))
+        self.max_count = self.length
+        if self.axis is None and a.dtype.kind in "biu":
+            self.max_count = min(self.length, 1 << 8 * a.dtype.itemsize)
         self.search_bytes = 0
         self.settle([a])
-        self.is_worth_gpu = self.length >= SMALL_SIZE
+        self.is_worth_gpu = self.size >= SMALL_SIZE and self.length >= FEW_SLICES
 
     def gpu_obstacle(self) -> str | None:
-        return key_obstacle(self.array)
+        return equality_obstacle(self.array)
 
     def _room(self, shape: Shape, dtype: Dtype) -> Rows:
         view = new_on_device(
-            self.gpu.index, self.library or OWN_LIBRARY, (self.length, *shape), dtype
+            self.gpu.index, self.library or OWN_LIBRARY, (self.max_count, *shape), dtype
         )
         return Rows(view, all_axes(view))
 
@@ -109,7 +112,7 @@ class UniqueJob(TaskJob):
         plan = task.plan(budget)
         self.search_bytes = plan.device_bytes
         made = [rows.array for rows in task.results if rows]
-        delivery_bytes = self._delivery_bytes(made, self.length, budget)
+        delivery_bytes = self._delivery_bytes(made, self.max_count, budget)
         return plan._replace(device_bytes=max(plan.device_bytes, delivery_bytes))
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
@@ -119,7 +122,8 @@ class UniqueJob(TaskJob):
         made, count, phases = self.task(new).run(target)
         found = made[: len(made) - self.wanted[1]]
         self.peak_bytes = self.search_bytes
-        if self.library and not self.axis and count >= (1 - _MAX_SPARE_SHARE) * self.length:
+        is_nearly_full = count >= (1 - _MAX_SPARE_SHARE) * self.max_count
+        if self.library and self.axis in (None, 0) and is_nearly_full:
             results = [_first(view, count) for view in found]
         else:
             results, _, more = self._delivery(new, found, count).run(target)
@@ -134,9 +138,9 @@ class UniqueJob(TaskJob):
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         answer: Any = np.unique(a, *self.wanted, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
-        if not self.wanted[1]:
+        place = 1 + self.wanted[0]
+        if not self.wanted[1] or answer[place].shape == self.inverse_shape:  # Not in NumPy 2.0.0.
             return answer
-        place = 1 + self.wanted[0]  # NumPy 2.0.0 gave the inverse another shape.
         return *answer[:place], answer[place].reshape(self.inverse_shape), *answer[place + 1 :]
 
 

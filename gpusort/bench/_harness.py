@@ -177,7 +177,12 @@ def run(
     """`on_table` is given the results so far, each time that a table is complete."""
     check_names("the suite", [suite_name], SUITES)
     check_names("functions", functions or (), SUITES[suite_name])
-    names = None if dtypes is None else list(map(dtype_name, dtypes))
+    names = None
+    if dtypes is not None and suite_name == "jobs":
+        names = ["S16" if dtype == "S16" else dtype_name(dtype) for dtype in dtypes]
+        check_names("dtypes", names, _job_table.DTYPES)
+    elif dtypes is not None:
+        names = list(map(dtype_name, dtypes))
     if suite_name == "gemm":
         check_names("dtypes", names or (), ["float32"])
     sizes = None if sizes is None else checked_sizes(sizes)

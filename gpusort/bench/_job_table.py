@@ -5,7 +5,7 @@ import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,23 +23,36 @@ _POINT_LENGTH = 127
 _DISTANCES_PER_BLOCK = 1 << 28
 
 
-def _are_equal(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+Arrays: TypeAlias = tuple[Array, ...]
+
+
+# A check takes the results, the right ones, and then the inputs.
+
+
+def _are_equal(actual: Arrays, expected: Arrays, *_: Array) -> bool:
     pairs = zip(actual, expected, strict=True)
     return all(np.array_equal(a, b, equal_nan=b.dtype.kind == "f") for a, b in pairs)
 
 
-def _are_close(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+def _are_close(actual: Arrays, expected: Arrays, *_: Array) -> bool:
     return np.allclose(actual[0], expected[0], rtol=1e-5, atol=1e-6, equal_nan=True)
 
 
-def _mostly_agree(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
+def _mostly_agree(actual: Arrays, expected: Arrays, *_: Array) -> bool:
     """Rounding may swap neighbours that are almost equally far."""
-    return bool(np.mean(actual[0] == expected[0]) > 0.99)
+    return all(np.mean(a == b) > 0.99 for a, b in zip(actual, expected, strict=True))
 
 
-def _part_alike(actual: tuple[Array, ...], expected: tuple[Array, ...]) -> bool:
-    a, middle = actual[0], len(expected[0]) // 2
-    return bool(a[: middle + 1].max() == a[middle] == a[middle:].min() == expected[0][middle])
+def _pick_alike(actual: Arrays, expected: Arrays, a: Array) -> bool:
+    """The others may take any of several equal elements."""
+    values, indices = actual
+    return _are_equal((values, a[indices]), expected[:1] * 2) and len(set(indices)) == len(indices)
+
+
+def _part_alike(actual: Arrays, expected: Arrays, a: Array) -> bool:
+    (result,), middle = actual, len(a) // 2
+    is_parted = result[: middle + 1].max() == result[middle:].min() == expected[0][middle]
+    return bool(is_parted and result.view(np.uint32).sum() == a.view(np.uint32).sum())
 
 
 @dataclass(frozen=True)
@@ -49,15 +62,19 @@ class BenchJob:
     dtype: str
     distribution: str
     size: int
-    make: Callable[["BenchJob"], tuple[Array, ...]]
+    make: Callable[["BenchJob"], Arrays]
     # Takes gpusort, NumPy or CuPy, and the inputs.
     run: Callable[..., Any]
     run_torch: Callable[..., Any] | None = None
-    cpu_library: str = "numpy"
+    cpu_module: str = "numpy"
     # Ours must be equal unless one of these says otherwise. A peer's may be as the second says.
     check: Callable[..., bool] = _are_equal
     check_peer: Callable[..., bool] | None = None
     has_cupy: bool = True
+
+    @property
+    def cpu_library(self) -> str:
+        return self.cpu_module.partition(".")[0]
 
     @property
     def table(self) -> str:
@@ -67,37 +84,37 @@ class BenchJob:
         return np.asarray(generate(self.distribution, self.dtype, size or self.size, seed))
 
 
-def _one(job: BenchJob) -> tuple[Array, ...]:
+def _one(job: BenchJob) -> Arrays:
     return (job.draw(),)
 
 
-def _two_keys(job: BenchJob) -> tuple[Array, ...]:
+def _two_keys(job: BenchJob) -> Arrays:
     """The more significant, which is the last, has the job's distribution."""
     return (np.stack([generate("uniform", job.dtype, job.size, 1), job.draw()]),)
 
 
-def _sorted_and_queries(job: BenchJob) -> tuple[Array, ...]:
+def _sorted_and_queries(job: BenchJob) -> Arrays:
     return np.sort(job.draw()), job.draw(1)
 
 
-def _frames(count: int, job: BenchJob) -> tuple[Array, ...]:
+def _frames(count: int, job: BenchJob) -> Arrays:
     pixels = max(job.size // count, 1)
     height = 1 << (pixels.bit_length() - 1) // 2
     width = pixels // height
     return (job.draw(size=count * height * width).reshape(count, height, width),)
 
 
-def _words(job: BenchJob) -> tuple[Array, ...]:
+def _words(job: BenchJob) -> Arrays:
     letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (job.size, 16), np.uint8)
     return (letters.view(job.dtype)[:, 0],)
 
 
-def _scores_and_labels(job: BenchJob) -> tuple[Array, ...]:
+def _scores_and_labels(job: BenchJob) -> Arrays:
     labels = np.arange(job.size) % 3 == 0
     return job.draw() + labels, labels
 
 
-def _queries_and_points(job: BenchJob) -> tuple[Array, ...]:
+def _queries_and_points(job: BenchJob) -> Arrays:
     """One more coordinate folds each point's norm into the product: the nearest is the largest."""
     query_count = max(math.isqrt(job.size) // 4, 1)
     point_count = max(job.size // query_count, _NEIGHBOUR_COUNT)
@@ -207,7 +224,7 @@ JOBS = (
         _one,
         _top_k,
         _top_k,
-        check=lambda actual, expected: _are_equal(actual[:1], expected[:1]),
+        check=_pick_alike,
     ),
     BenchJob(
         "median",
@@ -252,7 +269,7 @@ JOBS = (
         lambda torch, a, v: torch.searchsorted(a, v),
     ),
     BenchJob(
-        "rankdata", "rankdata", "float64", "normal", _SMALL, _one, _ranks, cpu_library="scipy"
+        "rankdata", "rankdata", "float64", "normal", _SMALL, _one, _ranks, cpu_module="scipy.stats"
     ),
     BenchJob(
         "argsort",
@@ -272,7 +289,7 @@ JOBS = (
         10**8,
         _scores_and_labels,
         _roc_auc,
-        cpu_library="scipy",
+        cpu_module="scipy.stats",
         check=_are_close,
     ),
     BenchJob(
@@ -299,3 +316,4 @@ JOBS = (
     ),
 )
 FUNCTIONS = list(dict.fromkeys(job.function for job in JOBS))
+DTYPES = list(dict.fromkeys(job.dtype for job in JOBS))

@@ -58,7 +58,9 @@ class Trial:
         self.label = f"{job.label}; {size_name(job.size)} {job.dtype}"
         self.expected: tuple[Array, ...] | None = None
         self.has_cpu_library = importlib.util.find_spec(job.cpu_library) is not None
-        if not self.has_cpu_library:
+        if self.has_cpu_library:  # Now, or its first run would be timed with the import.
+            importlib.import_module(job.cpu_module)
+        else:
             results.notes.append(f"{self.label} was left out, since checking it needs SciPy")
 
     def _add_row(self, name: str, is_resident: bool, times: list[float]) -> None:
@@ -83,7 +85,7 @@ class Trial:
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
         check = self.job.check if name == "gpusort" else self.job.check_peer or self.job.check
         try:
-            if not check(_downloaded(call()), self.expected):
+            if not check(_downloaded(call()), self.expected, *self.inputs):
                 raise Error(f"{name} gave a wrong result for {self.label}")
             self._add_row(name, is_resident, repeated(functools.partial(seconds_of, call)))
         except Exception as fault:  # Of our own faults, only a want of memory is passed over.

@@ -1,49 +1,159 @@
+// Labels go back to where their keys came from, which is anywhere. Memory reads a sector before it
+// writes part of one, so in a long row that takes ten times as long as a copy. The labels are
+// therefore first dealt into buckets by where they are going. A bucket's destinations then fit in
+// the cache, which gathers whole sectors. The order is a permutation, so the buckets' sizes are
+// known.
 #include "kernels/groups/labels.h"
 
-#include "kernels/indexing.cuh"
+#include "kernels/block.cuh"
+#include "kernels/groups/walk.cuh"
 
 namespace gs {
 namespace {
 
+// A tile gives each bucket a run of several sectors.
+constexpr int deal_threads = 512;
+constexpr int labels_per_thread = 8;
+constexpr int tile_labels = deal_threads * labels_per_thread;
+constexpr int deliveries_per_thread = 4;
+
 __global__ void list_starts(const __grid_constant__ gs_heads heads, gs_indices starts) {
-    const size_t i = grid_thread();
-    if (i == heads.count) {
-        gs_store_index(starts, *gs_group_count(&heads), i);
-    } else if (i < heads.count && gs_is_head(&heads, i)) {
+    if (grid_thread() == 0) {
+        gs_store_index(starts, *gs_group_count(&heads), heads.count);
+    }
+    walk_heads(heads, true, [&](size_t i) {
         gs_store_index(starts, gs_group_of(&heads, i), i);
-    }
+        return true;
+    });
 }
 
-__global__ void count_members(gs_indices starts, gs_indices counts, size_t group_count) {
-    const size_t group = grid_thread();
-    if (group < group_count) {
-        gs_store_index(counts, group,
-                       gs_load_index(starts, group + 1) - gs_load_index(starts, group));
-    }
-}
+template <typename Count>
+struct MemberCount {
+    gs_indices starts;
 
-__global__ void label(const __grid_constant__ gs_labelling task, Divisor row_length) {
+    __device__ Count operator()(size_t group) const {
+        return static_cast<Count>(gs_load_index(starts, group + 1) - gs_load_index(starts, group));
+    }
+};
+
+__global__ void label_directly(const __grid_constant__ gs_labelling task, Divisor row_length) {
     const size_t i = grid_thread();
     if (i < task.heads.count) {
         const size_t row_start = i - row_length.divide(i).remainder;
-        gs_store_index(task.labels, row_start + gs_load_index(task.order, i),
+        gs_store_label(&task, row_start + gs_load_index(task.order, i),
                        gs_label_at(&task, i, row_start));
     }
+}
+
+struct alignas(8) Letter {
+    uint32_t place;
+    uint32_t label;
+};
+
+struct Buckets {
+    uint32_t *sizes; // So far. They start zeroed.
+    Letter *letters;
+    int shift; // From a place to its bucket, and from a bucket to its first letter.
+};
+
+__global__ void __launch_bounds__(deal_threads, 2)
+    deal_labels(const __grid_constant__ gs_labelling task, Divisor row_length, Buckets buckets) {
+    __shared__ Letter tile[tile_labels];
+    __shared__ uint32_t starts[GS_LABEL_BUCKETS]; // Counts, and then where each begins in the tile.
+    __shared__ uint32_t offsets[GS_LABEL_BUCKETS]; // From the tile to the buckets.
+    __shared__ uint32_t per_warp[deal_threads / warp_lanes];
+    const uint32_t first = blockIdx.x * tile_labels;
+    const uint32_t size = lesser<uint32_t>(tile_labels, task.heads.count - first);
+    const bool has_bucket = threadIdx.x < GS_LABEL_BUCKETS;
+    const auto for_each_letter = [&](auto visit) {
+        unrolled<labels_per_thread>([&](int k) {
+            if (const uint32_t slot = k * deal_threads + threadIdx.x; slot < size) {
+                visit(k, slot);
+            }
+        });
+    };
+    if (has_bucket) {
+        starts[threadIdx.x] = 0;
+    }
+    Letter letters[labels_per_thread] = {};
+    for_each_letter(
+        [&](int k, uint32_t slot) { letters[k].place = gs_load_index(task.order, first + slot); });
+    for_each_letter([&](int k, uint32_t slot) {
+        const uint32_t row_start = first + slot - row_length.divide(first + slot).remainder;
+        letters[k].place += row_start;
+        letters[k].label = gs_label_at(&task, first + slot, row_start);
+    });
+    __syncthreads();
+
+    uint32_t turns[labels_per_thread] = {};
+    for_each_letter([&](int k, uint32_t) {
+        turns[k] = atomicAdd(&starts[letters[k].place >> buckets.shift], 1U);
+    });
+    __syncthreads();
+    const uint32_t count = has_bucket ? starts[threadIdx.x] : 0;
+    const uint32_t start = block_exclusive_sum(count, per_warp);
+    if (has_bucket) {
+        starts[threadIdx.x] = start;
+        offsets[threadIdx.x] =
+            (threadIdx.x << buckets.shift) + atomicAdd(&buckets.sizes[threadIdx.x], count) - start;
+    }
+    __syncthreads();
+
+    for_each_letter([&](int k, uint32_t) {
+        tile[starts[letters[k].place >> buckets.shift] + turns[k]] = letters[k];
+    });
+    __syncthreads();
+    for_each_letter([&](int, uint32_t slot) {
+        buckets.letters[offsets[tile[slot].place >> buckets.shift] + slot] = tile[slot];
+    });
+}
+
+__global__ void deliver_labels(const __grid_constant__ gs_labelling task, const Letter *letters) {
+    const size_t first = size_t{blockIdx.x} * block_threads * deliveries_per_thread + threadIdx.x;
+    Letter loaded[deliveries_per_thread];
+    // Writing the last label more than once does no harm.
+    unrolled<deliveries_per_thread>([&](size_t k) {
+        loaded[k] = letters[lesser(first + k * block_threads, task.heads.count - 1)];
+    });
+    unrolled<deliveries_per_thread>(
+        [&](int k) { gs_store_label(&task, loaded[k].place, loaded[k].label); });
+}
+
+cudaError_t label_through_buckets(const gs_labelling &task, cudaStream_t stream) {
+    const size_t count = task.heads.count;
+    Buckets buckets{static_cast<uint32_t *>(task.scratch),
+                    static_cast<Letter *>(task.scratch) + GS_LABEL_BUCKETS, 0};
+    while (size_t{GS_LABEL_BUCKETS} << buckets.shift < count) {
+        buckets.shift++;
+    }
+    GS_CUDA_TRY(cudaMemsetAsync(buckets.sizes, 0, GS_LABEL_BUCKETS * sizeof(uint32_t), stream));
+    deal_labels<<<static_cast<unsigned>(ceil_div<size_t>(count, tile_labels)), deal_threads, 0,
+                  stream>>>(task, Divisor(task.heads.row_length), buckets);
+    return launch_threads(deliver_labels, ceil_div<size_t>(count, deliveries_per_thread), stream,
+                          task, buckets.letters);
 }
 
 } // namespace
 } // namespace gs
 
 cudaError_t gs_launch_list_starts(const gs_heads *heads, gs_indices starts, cudaStream_t stream) {
-    return gs::launch_threads(gs::list_starts, heads->count + 1, stream, *heads, starts);
+    return gs::launch_threads(gs::list_starts, gs::head_word_count(*heads), stream, *heads, starts);
 }
 
 cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t group_count,
                                     cudaStream_t stream) {
-    return gs::launch_threads(gs::count_members, group_count, stream, starts, counts, group_count);
+    const auto count_as = [&](auto count) {
+        using Count = decltype(count);
+        return gs::transform(static_cast<Count *>(counts.data), group_count,
+                             gs::MemberCount<Count>{starts}, stream);
+    };
+    return counts.index_bytes == 4 ? count_as(uint32_t{}) : count_as(uint64_t{});
 }
 
 cudaError_t gs_launch_label(const gs_labelling *task, cudaStream_t stream) {
-    return gs::launch_threads(gs::label, task->heads.count, stream, *task,
+    if (task->scratch) {
+        return gs::label_through_buckets(*task, stream);
+    }
+    return gs::launch_threads(gs::label_directly, task->heads.count, stream, *task,
                               gs::Divisor(task->heads.row_length));
 }

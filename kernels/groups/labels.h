@@ -34,41 +34,55 @@ typedef struct {
     bool omits_missing;
     uint64_t *has_missing; // Then set to 1.
     gs_indices labels;     // In the places that the keys had before they were sorted.
+    void *scratch; // If given, they go there through buckets, which is faster for long rows.
 } gs_labelling;
 
 GS_INLINE bool gs_label_needs_starts(gs_label_kind kind) {
     return kind <= GS_LABEL_MAX;
 }
 
-GS_INLINE double gs_rank_in_row(const gs_labelling *task, size_t i, size_t row_start) {
+GS_INLINE size_t gs_doubled_rank(const gs_labelling *task, size_t i, size_t row_start) {
     if (task->kind == GS_LABEL_ORDINAL) {
-        return (double)(i - row_start + 1);
+        return 2 * (i - row_start + 1);
     }
     const size_t group = gs_group_of(&task->heads, i);
     if (task->kind == GS_LABEL_DENSE) {
-        return (double)(group - gs_group_of(&task->heads, row_start) + 1);
+        return 2 * (group - gs_group_of(&task->heads, row_start) + 1);
     }
     const size_t min = gs_load_index(task->starts, group) - row_start + 1;
     const size_t max = gs_load_index(task->starts, group + 1) - row_start;
-    if (task->kind == GS_LABEL_AVERAGE) {
-        return (double)(min + max) / 2;
-    }
-    return (double)(task->kind == GS_LABEL_MIN ? min : max);
+    return (task->kind == GS_LABEL_MAX ? max : min) + (task->kind == GS_LABEL_MIN ? min : max);
 }
 
-// The bits of the label for the key at position i of the sorted rows.
-GS_INLINE uint64_t gs_label_at(const gs_labelling *task, size_t i, size_t row_start) {
+// For the key at position i of the sorted rows: its group, or twice its rank, or 0 if it has none.
+GS_INLINE size_t gs_label_at(const gs_labelling *task, size_t i, size_t row_start) {
     if (task->kind == GS_LABEL_GROUP) {
         return gs_group_of(&task->heads, i);
     }
-    const size_t witness = task->omits_missing ? i : row_start + task->heads.row_length - 1;
-    if (task->sorted_keys && gs_is_missing_at(&task->codec, task->sorted_keys, witness)) {
-        if (i == row_start + task->heads.row_length - 1) {
+    const size_t last = row_start + task->heads.row_length - 1;
+    if (task->sorted_keys &&
+        gs_is_missing_at(&task->codec, task->sorted_keys, task->omits_missing ? i : last)) {
+        if (i == last) {
             *task->has_missing = 1;
         }
-        return gs_float_bits(NAN, 8);
+        return 0;
     }
-    return gs_float_bits(gs_rank_in_row(task, i, row_start), 8);
+    return gs_doubled_rank(task, i, row_start);
+}
+
+GS_INLINE void gs_store_label(const gs_labelling *task, size_t place, size_t label) {
+    const double rank = label == 0 ? NAN : (double)label / 2;
+    gs_store_index(task->labels, place,
+                   task->kind == GS_LABEL_GROUP ? label : gs_float_bits(rank, 8));
+}
+
+#define GS_LABEL_BUCKETS 128
+
+// For so few keys in all that a label and a place take 32 bits each.
+#define GS_MAX_BUCKETED_LABELS ((size_t)INT32_MAX)
+
+GS_INLINE size_t gs_label_scratch_bytes(size_t count) {
+    return (GS_LABEL_BUCKETS + count) * 8;
 }
 
 cudaError_t gs_launch_label(const gs_labelling *task, cudaStream_t stream);

@@ -92,19 +92,23 @@ GS_INLINE size_t gs_record_at(const gs_records *records, size_t i, size_t row_st
     return records->order.data ? row_start + gs_load_index(records->order, i) : i;
 }
 
-// Reads `bit_count` bits of a record, after the first `skipped_bits`. Both exist, the first column
-// has more than are skipped, and there are fewer than 65.
-GS_INLINE uint64_t gs_record_bits(const gs_column *column, size_t record, unsigned skipped_bits,
-                                  unsigned bit_count) {
-    uint64_t word = 0;
-    for (; bit_count > 0; column++, skipped_bits = 0) {
-        const unsigned available = column->bit_count - skipped_bits;
-        const unsigned taken = available < bit_count ? available : bit_count;
-        const uint64_t bits = (gs_column_at(column, record) - column->least) >> column->shift;
-        bit_count -= taken;
-        word |= (bits >> (available - taken) & UINT64_MAX >> (64 - taken)) << bit_count;
-    }
-    return word;
+// Where some of a column's bits go in a word.
+typedef struct {
+    unsigned down;
+    unsigned count;
+    unsigned up;
+} gs_piece;
+
+// For a word that lacks its last `bits_left`, once the column's first `skipped_bits` are used.
+GS_INLINE gs_piece gs_piece_of(const gs_column *column, unsigned skipped_bits, unsigned bits_left) {
+    const unsigned available = column->bit_count - skipped_bits;
+    const unsigned count = available < bits_left ? available : bits_left;
+    const gs_piece piece = {column->shift + available - count, count, bits_left - count};
+    return piece;
+}
+
+GS_INLINE uint64_t gs_piece_bits(const gs_column *column, gs_piece piece, uint64_t rank) {
+    return ((rank - column->least) >> piece.down & UINT64_MAX >> (64 - piece.count)) << piece.up;
 }
 
 // Fills a spread for each column. It ignores the order.

@@ -1,6 +1,6 @@
 // The kernels that read records through their columns.
 #include "kernels/block.cuh"
-#include "kernels/indexing.cuh"
+#include "kernels/groups/walk.cuh"
 #include "kernels/records/words.h"
 
 namespace gs {
@@ -10,10 +10,46 @@ namespace {
 constexpr unsigned surveyed_per_thread = 64;
 constexpr unsigned loads_in_flight = 4;
 
+using Records = size_t[loads_in_flight];
+using Ranks = uint64_t[loads_in_flight];
+
+template <typename Key>
+__device__ void read_keys(const gs_column &column, const Records &records, Ranks &ranks) {
+    Key keys[loads_in_flight];
+    unrolled<loads_in_flight>([&](int k) {
+        keys[k] = *reinterpret_cast<const Key *>(column.records + column.offset +
+                                                 records[k] * column.record_bytes);
+    });
+    unrolled<loads_in_flight>(
+        [&](int k) { ranks[k] = gs_rank(&column.codec, keys[k], sizeof(Key)); });
+}
+
+// It decides once how to read the column, so that the usual kinds have their loads in flight
+// together.
+__device__ __forceinline__ void read_ranks(const gs_column &column, const Records &records,
+                                           Ranks &ranks) {
+    const bool is_plain =
+        column.is_aligned && !column.is_swapped && column.codec.kind != GS_KEY_COMPLEX;
+    switch (is_plain ? column.codec.key_bytes : 0) {
+    case 1:
+        read_keys<uint8_t>(column, records, ranks);
+        break;
+    case 4:
+        read_keys<uint32_t>(column, records, ranks);
+        break;
+    case 8:
+        read_keys<uint64_t>(column, records, ranks);
+        break;
+    default:
+        unrolled<loads_in_flight>([&](int k) { ranks[k] = gs_column_at(&column, records[k]); });
+    }
+}
+
 // Neighbouring threads take neighbouring columns, up to a warp's width, so that the reads are
 // coalesced whether the columns lie side by side or in arrays of their own.
-__global__ void survey(const __grid_constant__ gs_records records, gs_spread *spreads,
-                       unsigned width, unsigned band_count) {
+__global__ void __launch_bounds__(block_threads)
+    survey(const __grid_constant__ gs_records records, gs_spread *spreads, unsigned width,
+           unsigned band_count) {
     const size_t number = size_t{blockIdx.x % band_count} * width + threadIdx.x % width;
     const unsigned height = block_threads / width;
     const size_t top =
@@ -26,11 +62,11 @@ __global__ void survey(const __grid_constant__ gs_records records, gs_spread *sp
 #pragma unroll 1
         for (size_t step = 0; step < surveyed_per_thread && top + step * height < records.count;
              step += loads_in_flight) {
-            uint64_t ranks[loads_in_flight];
-            unrolled<loads_in_flight>([&](int k) {
-                ranks[k] =
-                    gs_column_at(&column, lesser(top + (step + k) * height, records.count - 1));
-            });
+            Records rows;
+            Ranks ranks;
+            unrolled<loads_in_flight>(
+                [&](int k) { rows[k] = lesser(top + (step + k) * height, records.count - 1); });
+            read_ranks(column, rows, ranks);
             unrolled<loads_in_flight>(
                 [&](int k) { gs_spread_add(&spread, gs_spread_of(ranks[k], first)); });
         }
@@ -58,21 +94,49 @@ __global__ void survey(const __grid_constant__ gs_records records, gs_spread *sp
     }
 }
 
-__global__ void make_words(const __grid_constant__ gs_round round, Divisor row_length) {
-    const size_t i = grid_thread();
-    if (i < round.records.count) {
-        gs_store_index({round.words, round.word_bytes}, i,
-                       gs_word_for(&round, i, i - row_length.divide(i).remainder));
+__global__ void __launch_bounds__(block_threads, 4)
+    make_words(const __grid_constant__ gs_round round, Divisor row_length) {
+    const size_t first = size_t{blockIdx.x} * block_threads * loads_in_flight + threadIdx.x;
+    Records records;
+    uint64_t words[loads_in_flight];
+    unrolled<loads_in_flight>([&](size_t k) {
+        const size_t i = lesser(first + k * block_threads, round.records.count - 1);
+        // Any bits will do for a record that is alone in its group, and the first's are in the
+        // cache.
+        const bool is_alone = round.records.order.data && gs_is_alone(&round.heads, i);
+        records[k] =
+            is_alone ? 0 : gs_record_at(&round.records, i, i - row_length.divide(i).remainder);
+        words[k] = gs_word_opening(&round, i);
+    });
+    const gs_column *next = round.records.columns;
+    for (unsigned skipped = round.skipped_bits, left = round.bit_count; left > 0;
+         skipped = 0, next++) {
+        const gs_column &column = *next;
+        const gs_piece piece = gs_piece_of(&column, skipped, left);
+        Ranks ranks;
+        read_ranks(column, records, ranks);
+        unrolled<loads_in_flight>(
+            [&](int k) { words[k] |= gs_piece_bits(&column, piece, ranks[k]); });
+        left = piece.up;
     }
+    unrolled<loads_in_flight>([&](size_t k) {
+        if (first + k * block_threads < round.records.count) {
+            gs_store_index({round.words, round.word_bytes}, first + k * block_threads, words[k]);
+        }
+    });
 }
 
 __global__ void check_ties(const __grid_constant__ gs_round round, Divisor row_length,
-                           uint64_t *is_unsorted) {
-    const size_t i = grid_thread();
-    if (i < round.records.count && !gs_is_head(&round.heads, i) &&
-        gs_is_misplaced(&round, i, i - row_length.divide(i).remainder, is_unsorted)) {
-        *is_unsorted = 1;
-    }
+                           volatile uint64_t *is_unsorted) {
+    walk_heads(round.heads, false, [&](size_t i) {
+        if (*is_unsorted) {
+            return false;
+        }
+        if (gs_is_misplaced(&round, i, i - row_length.divide(i).remainder, is_unsorted)) {
+            *is_unsorted = 1;
+        }
+        return true;
+    });
 }
 
 } // namespace
@@ -93,13 +157,14 @@ cudaError_t gs_launch_survey(const gs_records *records, gs_spread *spreads, cuda
 }
 
 cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream) {
-    return gs::launch_threads(gs::make_words, round->records.count, stream, *round,
-                              gs::Divisor(round->records.row_length));
+    return gs::launch_threads(gs::make_words,
+                              gs::ceil_div<size_t>(round->records.count, gs::loads_in_flight),
+                              stream, *round, gs::Divisor(round->records.row_length));
 }
 
 cudaError_t gs_launch_check_ties(const gs_round *round, uint64_t *is_unsorted,
                                  cudaStream_t stream) {
     GS_CUDA_TRY(cudaMemsetAsync(is_unsorted, 0, sizeof *is_unsorted, stream));
-    return gs::launch_threads(gs::check_ties, round->records.count, stream, *round,
+    return gs::launch_threads(gs::check_ties, gs::head_word_count(round->heads), stream, *round,
                               gs::Divisor(round->records.row_length), is_unsorted);
 }

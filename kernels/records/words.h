@@ -15,17 +15,11 @@ typedef struct {
     size_t word_bytes;
 } gs_round;
 
-GS_INLINE uint64_t gs_word_for(const gs_round *round, size_t i, size_t row_start) {
-    uint64_t word = 0;
-    if (round->records.order.data) {
-        word = (uint64_t)gs_group_of(&round->heads, i) << round->bit_count % 64;
-        if (gs_is_alone(&round->heads, i)) { // That spares a scattered read.
-            return word;
-        }
-    }
-    return word | gs_record_bits(round->records.columns,
-                                 gs_record_at(&round->records, i, row_start), round->skipped_bits,
-                                 round->bit_count);
+// A word without the bits from its record.
+GS_INLINE uint64_t gs_word_opening(const gs_round *round, size_t i) {
+    return round->records.order.data
+               ? (uint64_t)gs_group_of(&round->heads, i) << round->bit_count % 64
+               : 0;
 }
 
 cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream);
@@ -37,7 +31,7 @@ GS_INLINE bool gs_is_misplaced(const gs_round *round, size_t i, size_t row_start
     const gs_records *records = &round->records;
     const size_t previous = gs_record_at(records, i - 1, row_start);
     const size_t record = gs_record_at(records, i, row_start);
-    for (size_t c = 0; c < records->column_count && (c % 64 > 0 || !*is_unsorted); c++) {
+    for (size_t c = 0; c < records->column_count && (c % 64 < 63 || !*is_unsorted); c++) {
         const uint64_t previous_rank = gs_column_at(&records->columns[c], previous);
         const uint64_t rank = gs_column_at(&records->columns[c], record);
         if (rank != previous_rank) {

@@ -6,20 +6,21 @@
 // *node* of each.
 #pragma once
 
-#include "kernels/numbers.h"
 #include "kernels/records/columns.h"
 
 GS_BEGIN_C
 
-#define GS_MAX_SEARCH_LEVELS 16
+// A node of 8-byte keys is a cache line.
+#define GS_LOG_NODE_KEYS 4
+#define GS_NODE_KEYS (1 << GS_LOG_NODE_KEYS)
+#define GS_MAX_SEARCH_LEVELS (64 / GS_LOG_NODE_KEYS)
 
 typedef struct {
     gs_codec codec;
     size_t length;
-    unsigned log_node_keys;
-    unsigned level_count;
-    // The first is the array. Each later one has the last key of every whole node of the one
-    // before.
+    unsigned level_count; // 1, or so many that the last is less than a node.
+    // The first is the array. Each later one has the code of the last key in every whole node of
+    // the one before, and then the greatest code up to the end of one more node.
     void *levels[GS_MAX_SEARCH_LEVELS];
     // Where a key is not one real number, there is one level, and these compare it.
     const gs_column *columns;
@@ -27,10 +28,31 @@ typedef struct {
 } gs_haystack;
 
 GS_INLINE size_t gs_level_length(const gs_haystack *haystack, unsigned level) {
-    return haystack->length >> level * haystack->log_node_keys;
+    return haystack->length >> level * GS_LOG_NODE_KEYS;
 }
 
-// Fills every level but the first.
+GS_INLINE size_t gs_padded_level_length(const gs_haystack *haystack, unsigned level) {
+    return (gs_level_length(haystack, level) / GS_NODE_KEYS + 1) * GS_NODE_KEYS;
+}
+
+// Kernels pass `bytes` as a constant, here and below.
+GS_INLINE uint64_t gs_code_at(const gs_codec *codec, const void *keys, size_t i, size_t bytes) {
+    return gs_encode(codec, gs_load_word(keys, i, bytes), bytes);
+}
+
+// Fills this entry in every level of the index that has it, straight from the array.
+GS_INLINE void gs_fill_index(const gs_haystack *haystack, size_t entry, size_t bytes) {
+    for (unsigned level = 1;
+         level < haystack->level_count && entry < gs_padded_level_length(haystack, level);
+         level++) {
+        const size_t last = ((entry + 1) << level * GS_LOG_NODE_KEYS) - 1;
+        gs_store_word(haystack->levels[level], entry, bytes,
+                      last < haystack->length
+                          ? gs_code_at(&haystack->codec, haystack->levels[0], last, bytes)
+                          : UINT64_MAX);
+    }
+}
+
 cudaError_t gs_launch_index(const gs_haystack *haystack, cudaStream_t stream);
 
 typedef struct {
@@ -39,6 +61,38 @@ typedef struct {
     bool passes_ties; // NumPy's side="right".
     gs_indices places;
 } gs_search;
+
+// The place is the count of codes below a bound. In each level, that count is the node to search in
+// the next.
+GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t query,
+                             size_t bytes) {
+    const gs_codec *codec = &haystack->codec;
+    const gs_codes ties = gs_ties_of(codec, gs_code_at(codec, search->queries, query, bytes));
+    if (search->passes_ties && ties.high == gs_all_bits(bytes)) {
+        return haystack->length;
+    }
+    const uint64_t bound = (search->passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes);
+    size_t place = 0;
+    for (unsigned level = haystack->level_count - 1; level > 0; level--) {
+        const char *node = (const char *)haystack->levels[level] + place * bytes;
+        unsigned count = 0;
+        for (unsigned step = GS_NODE_KEYS / 2; step > 0; step /= 2) {
+            count += gs_load_word(node, count + step - 1, bytes) < bound ? step : 0;
+        }
+        place = (place + count) * GS_NODE_KEYS;
+    }
+    size_t length = haystack->length - place;
+    if (haystack->level_count > 1 && length >= GS_NODE_KEYS) {
+        length = GS_NODE_KEYS - 1; // The level above has ruled out the last.
+    }
+    while (length > 0) {
+        const size_t half = length / 2;
+        const bool is_before = gs_code_at(codec, haystack->levels[0], place + half, bytes) < bound;
+        place += is_before ? length - half : 0;
+        length = half;
+    }
+    return place;
+}
 
 GS_INLINE size_t gs_find_record(const gs_haystack *haystack, const gs_search *search,
                                 size_t query) {
@@ -64,47 +118,5 @@ GS_INLINE size_t gs_find_record(const gs_haystack *haystack, const gs_search *se
 
 cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *search,
                              cudaStream_t stream);
-
-// Numbers that become those of a type to which NumPy promotes theirs.
-typedef struct {
-    gs_codec to_codec;
-    gs_codec from_codec;
-    void *to;
-    const void *from;
-    size_t count;
-    // If this is given the numbers are indices. Any that is not below `bound` sets it, and becomes
-    // 0.
-    uint64_t *is_out_of_range;
-    size_t bound;
-} gs_conversion;
-
-GS_INLINE void gs_convert(const gs_conversion *task, size_t i) {
-    const gs_codec *from = &task->from_codec;
-    const size_t to_bytes = gs_part_bytes(&task->to_codec);
-    const size_t from_bytes = gs_part_bytes(from);
-    const size_t to_parts = task->to_codec.key_bytes / to_bytes;
-    if (from->kind == GS_KEY_COMPLEX) {
-        for (size_t part = 2 * i; part < 2 * i + 2; part++) {
-            const double value =
-                gs_float_value(gs_load_word(task->from, part, from_bytes), from_bytes);
-            gs_store_word(task->to, part, to_bytes, gs_float_bits(value, to_bytes));
-        }
-        return;
-    }
-    const uint64_t bits = gs_load_word(task->from, i, from_bytes);
-    uint64_t converted = gs_codec_has_ties(&task->to_codec)
-                             ? gs_float_bits(gs_real_value(from, bits), to_bytes)
-                             : gs_widened(from, bits);
-    if (task->is_out_of_range && converted >= task->bound) {
-        *task->is_out_of_range = 1;
-        converted = 0;
-    }
-    gs_store_word(task->to, i * to_parts, to_bytes, converted);
-    if (to_parts == 2) {
-        gs_store_word(task->to, 2 * i + 1, to_bytes, 0);
-    }
-}
-
-cudaError_t gs_launch_conversion(const gs_conversion *task, cudaStream_t stream);
 
 GS_END_C

@@ -1,4 +1,4 @@
-// Finds the rank at one place in a row's order, by narrowing a window until it holds one value.
+// Finds the key at one place in a row's order, by narrowing a window until it holds one value.
 //
 // A sample gives the first window, and each pass picks one of its bins as the next. So the keys are
 // usually read twice whatever their width, and once if the place is near an end. A misleading
@@ -21,75 +21,82 @@ __device__ const Key *row_at(const gs_selection &selection, size_t row) {
     return static_cast<const Key *>(selection.keys) + row * selection.row_length;
 }
 
-// Leaves the sample's ranks at the front of the lists, in order. Each comes from a random place in
+// Leaves the sample's codes at the front of the lists, in order. Each comes from a random place in
 // its own part of the row, so that no period in the keys can fool it.
 template <typename Key, typename Word>
 __device__ void sort_sample(const gs_selection &selection, const Key *row, Shared<Word> &shared) {
-    Word ranks[samples_per_thread];
+    Word codes[samples_per_thread];
     unrolled<samples_per_thread>([&](int k) {
         const uint64_t number = threadIdx.x * samples_per_thread + k;
         const uint64_t offset = (number * 0x9E3779B9U * (number + 0x85EBCA6BU)) & UINT32_MAX;
         const uint64_t fraction = (number << 32 | offset) * ((uint64_t{1} << 32) / sample_count);
-        ranks[k] = rank_of(selection.codec, row[__umul64hi(fraction, selection.row_length)]);
+        codes[k] = code_of(selection.codec, row[__umul64hi(fraction, selection.row_length)]);
     });
-    sort_strips(ranks, threads,
-                WarpRooms<Word>{reinterpret_cast<char *>(shared.lists), sizeof ranks * warp_lanes});
+    sort_strips(codes, threads,
+                WarpRooms<Word>{reinterpret_cast<char *>(shared.lists), sizeof codes * warp_lanes});
     unrolled<samples_per_thread>(
-        [&](int k) { shared.lists[threadIdx.x * samples_per_thread + k] = ranks[k]; });
+        [&](int k) { shared.lists[threadIdx.x * samples_per_thread + k] = codes[k]; });
     __syncthreads();
 }
 
-// `fraction` says how far the place is through the keys, or through those that are not missing.
-template <typename Key, typename Word>
-__device__ Window<Word> first_window(const Word *sample, float fraction, bool omits_missing) {
+// `fraction` says how far the place is through the codes up to `last`.
+template <typename Word>
+__device__ Window<Word> first_window(const Word *sample, float fraction, Word last) {
     int count = 0;
-    unrolled<samples_per_thread>([&](int k) {
-        count += __syncthreads_count(!omits_missing ||
-                                     sample[k * threads + threadIdx.x] != last_rank<Key>);
-    });
+    unrolled<samples_per_thread>(
+        [&](int k) { count += __syncthreads_count(sample[k * threads + threadIdx.x] <= last); });
     const float middle = fraction * static_cast<float>(count);
     const float margin = window_margin * sqrtf(middle * (1 - fraction)) + 1;
     const auto low = static_cast<int>(floorf(middle - margin));
     const auto high = static_cast<int>(middle + margin);
-    const Window<Word> window = {low < 0 ? 0 : sample[low],
-                                 high < count ? sample[high] : last_rank<Key> - omits_missing};
+    const Window<Word> window = {low < 0 ? 0 : sample[low], high < count ? sample[high] : last};
     __syncthreads();
     return window;
 }
 
-// Returns a census of the row against a window that holds only the rank that is sought.
-// `choose_place` is called once, with the number of missing keys.
+// Returns a census of the row against a window that holds only the key that is sought: its code for
+// a quantile, and otherwise all that tie with it. `choose_place` is called once, with the number of
+// missing keys.
 template <typename Key, bool is_for_quantile, typename Word, typename ChoosePlace>
 __device__ Census<Word> find(const gs_selection &selection, size_t row_number, float fraction,
                              Team<Word> &team, ChoosePlace choose_place) {
+    const gs_codec &codec = selection.codec;
     const Key *row = row_at<Key>(selection, row_number);
-    const bool omits_missing = is_for_quantile && gs_can_be_missing(&selection.codec);
     Shared<Word> &shared = team.shared;
     unrolled<bins_per_thread>([&](int k) { shared.bins[k * threads + threadIdx.x] = 0; });
     sort_sample(selection, row, shared);
-    Window<Word> window = first_window<Key>(shared.lists, fraction, omits_missing);
+    const auto last =
+        is_for_quantile ? static_cast<Word>(gs_last_present_code(&codec)) : last_code<Key>;
+    Window<Word> window = first_window(shared.lists, fraction, last);
 
-    Sieve<Key, is_for_quantile> sieve{team.stretch_of(row, selection.row_length),
-                                      shared.lists + threadIdx.x};
+    Sieve<Key, is_for_quantile> sieve(team.stretch_of(row, selection.row_length), shared.lists,
+                                      shared.bins);
     size_t place = 0;
-    while (true) {
-        sieve.sift(selection.codec, window, shared.bins);
-        const Census<Word> census = team.pool(sieve.census);
+    for (bool has_ties = false;;) {
+        const Census<Word> census = team.pool(sieve.sift(codec, window));
         if (team.pass_count == 1) {
-            place = choose_place(omits_missing ? census.missing : 0);
+            place = choose_place(census.missing);
+        }
+        if (has_ties) {
+            return census;
         }
         if (place < census.below) {
             window = {0, window.low - 1};
-            sieve.reopen();
         } else if (place >= census.below + census.inside) {
-            window = {window.high + 1, last_rank<Key>};
-            sieve.reopen();
-        } else if (census.least == census.greatest) {
-            return census;
-        } else {
+            window = {window.high + 1, last_code<Key>};
+        } else if (census.least < census.greatest) {
             const Window<Word> bin = window.bin(team.bin_holding(place - census.below));
             window = {greater(bin.low, census.least), lesser(bin.high, census.greatest)};
+            continue;
+        } else {
+            const gs_codes ties = gs_ties_of(&codec, census.least);
+            if (is_for_quantile || (window.low <= ties.low && ties.high <= window.high)) {
+                return census;
+            }
+            window = {static_cast<Word>(ties.low), static_cast<Word>(ties.high)};
+            has_ties = true;
         }
+        sieve.reopen();
     }
 }
 

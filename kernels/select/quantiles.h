@@ -21,6 +21,12 @@ typedef enum {
     GS_QUANTILE_PAIRED_MEDIAN,
 } gs_quantile_method;
 
+// Each starts as 0, and is set to 1.
+typedef struct {
+    uint32_t has_missing;  // A result is missing because keys are.
+    uint32_t has_overflow; // In arithmetic on times.
+} gs_quantile_flags;
+
 typedef struct {
     gs_codec codec; // Ascending, and not complex.
     gs_quantile_method method;
@@ -30,7 +36,7 @@ typedef struct {
     size_t fraction_bytes;   // The precision that they came in.
     size_t result_bytes;
     void *result;
-    uint64_t *has_missing_result; // Set to 1 if a result is missing because keys are.
+    gs_quantile_flags *flags;
 } gs_quantiles;
 
 typedef struct {
@@ -88,7 +94,12 @@ GS_INLINE uint64_t gs_median_of(const gs_quantiles *quantiles, gs_spot spot, uin
     const gs_codec *codec = &quantiles->codec;
     const bool is_paired = quantiles->method == GS_QUANTILE_PAIRED_MEDIAN;
     if (codec->kind == GS_KEY_TIME) {
-        return spot.has_next || is_paired ? (uint64_t)((int64_t)(a + b) / 2) : a;
+        const bool is_summed = spot.has_next || is_paired;
+        const uint64_t sum = a + b;
+        if (is_summed && (((a ^ sum) & (b ^ sum)) >> 63 || sum == gs_sign_bit(8))) {
+            quantiles->flags->has_overflow = 1;
+        }
+        return is_summed ? (uint64_t)((int64_t)sum / 2) : a;
     }
     const size_t bytes = quantiles->result_bytes;
     const size_t sum_bytes = bytes == 2 && !is_paired ? 4 : bytes;
@@ -101,6 +112,10 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
                                   uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
     const size_t bytes = quantiles->result_bytes;
+    if (codec->kind == GS_KEY_TIME && b - a > INT64_MAX) {
+        quantiles->flags->has_overflow = 1;
+        return a;
+    }
     const bool is_from_next = spot.weight >= 0.5;
     const uint64_t start = is_from_next ? b : a;
     const double weight =
@@ -127,7 +142,7 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
     if (found.missing_count >= (quantiles->omits_missing ? row_length : 1)) {
         bits = quantiles->codec.kind == GS_KEY_TIME ? gs_sign_bit(8)
                                                     : gs_float_bits(NAN, quantiles->result_bytes);
-        *quantiles->has_missing_result = 1;
+        quantiles->flags->has_missing = 1;
     } else if (gs_is_median(quantiles)) {
         bits = gs_median_of(quantiles, spot, found.key, found.next);
     } else if (gs_is_blended(quantiles)) {

@@ -1,8 +1,9 @@
-// One pass of a selection over a thread's keys, against a *window* of ranks.
+// One pass of a selection over a thread's keys, against a *window* of codes.
 //
-// Each warp owns one stretch of the row for the whole search. A thread also copies the keys in the
-// window to a short list of its own. Once those of a whole warp fit, that warp reads only its
-// lists, so the passes that finish a search cost next to nothing, and no block has to tell another.
+// Each warp owns one stretch of the row for the whole search. A thread copies the codes in the
+// window to a short list of its own, which takes no branch, and counts them into bins only when a
+// list in its warp fills up. Once a pass ends without that, the warp reads only its lists, so the
+// passes that finish a search cost next to nothing, and no block has to tell another.
 #pragma once
 
 #include <type_traits>
@@ -24,18 +25,49 @@ constexpr int loads_per_step = sizeof(Key) == 8 ? 8 : 16;
 
 // Four blocks' lists and bins fit in a multiprocessor, from Ampere on.
 template <typename Word>
-constexpr int list_length = 64 / sizeof(Word);
+constexpr int list_length = sizeof(Word) == 8 ? 14 : 24;
+// A warp asks whether a list is nearly full after so many keys.
+constexpr int keys_between_checks = 4;
 
 template <typename Key>
 using WordFor = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
 
 template <typename Key>
-__device__ WordFor<Key> rank_of(const gs_codec &codec, Key key) {
-    return static_cast<WordFor<Key>>(gs_rank(&codec, key, sizeof(Key)));
+__device__ WordFor<Key> code_of(const gs_codec &codec, Key key) {
+    return static_cast<WordFor<Key>>(gs_encode(&codec, key, sizeof(Key)));
 }
 
 template <typename Key>
-constexpr auto last_rank = static_cast<WordFor<Key>>(static_cast<Key>(~Key{}));
+constexpr auto last_code = static_cast<WordFor<Key>>(static_cast<Key>(~Key{}));
+
+// A thread's keys among those that its warp loads at once. The end of a stretch takes short steps.
+template <typename Key, bool is_whole>
+struct Step {
+    static constexpr int size = is_whole ? loads_per_step<Key> : keys_between_checks;
+
+    uint32_t start;
+    uint32_t end; // Of the stretch.
+    Key keys[size];
+
+    __device__ Step(const Key *stretch, uint32_t first, uint32_t length)
+        : start(first + threadIdx.x % warp_lanes), end(length) {
+        const Key *from = stretch + start;
+        unrolled<size>([&](int k) { keys[k] = has(k) ? from[k * warp_lanes] : Key{}; });
+    }
+
+    template <typename Visit>
+    __device__ void for_each(Visit visit) const {
+        unrolled<size>(visit);
+    }
+
+    __device__ uint32_t position(int k) const {
+        return start + k * warp_lanes;
+    }
+
+    __device__ bool has(int k) const {
+        return is_whole || position(k) < end;
+    }
+};
 
 // A warp's part of a row.
 template <typename Key>
@@ -44,39 +76,24 @@ struct Stretch {
     size_t first; // In the row.
     uint32_t length;
 
-    // Calls visit(key, position, is_real) on all lanes together, in order, until is_done().
-    template <typename Visit, typename IsDone>
-    __device__ void walk(Visit visit, IsDone is_done) const {
-        constexpr uint32_t step = loads_per_step<Key> * warp_lanes;
-        const uint32_t lane = threadIdx.x % warp_lanes;
-        Key loaded[loads_per_step<Key>];
+    // Calls `visit` with each step in turn, on all lanes together, for as long as it returns true.
+    template <typename Visit>
+    __device__ void walk(Visit visit) const {
+        constexpr uint32_t step_length = loads_per_step<Key> * warp_lanes;
         uint32_t start = 0;
-        for (; start + step <= length; start += step) {
-            if (is_done()) {
+        for (; start + step_length <= length; start += step_length) {
+            if (!visit(Step<Key, true>(keys, start, length))) {
                 return;
             }
-            const Key *from = keys + start + lane;
-            unrolled<loads_per_step<Key>>([&](int k) { loaded[k] = from[k * warp_lanes]; });
-            unrolled<loads_per_step<Key>>(
-                [&](int k) { visit(loaded[k], start + k * warp_lanes + lane, true); });
         }
-        if (start == length || is_done()) {
-            return;
+#pragma unroll 1
+        while (start < length && visit(Step<Key, false>(keys, start, length))) {
+            start += Step<Key, false>::size * warp_lanes;
         }
-        unrolled<loads_per_step<Key>>([&](int k) {
-            const uint32_t position = start + k * warp_lanes + lane;
-            loaded[k] = position < length ? keys[position] : Key{};
-        });
-        unrolled<loads_per_step<Key>>([&](int k) {
-            const uint32_t position = start + k * warp_lanes + lane;
-            if (position - lane < length) {
-                visit(loaded[k], position, position < length);
-            }
-        });
     }
 };
 
-// Ranks from `low` to `high`, both included, in bins of equal width.
+// Codes from `low` to `high`, both included, in bins of equal width.
 template <typename Word>
 struct Window {
     Word low;
@@ -126,63 +143,92 @@ struct Census {
 
 // Only a quantile needs the missing keys counted, and the successor.
 template <typename Key, bool is_for_quantile>
-struct Sieve {
+class Sieve {
     using Word = WordFor<Key>;
 
-    Stretch<Key> stretch;
-    Word *list; // Its entries lie a block's width apart.
-    Census<Word, uint32_t> census = {};
-    bool is_listed = false;
+  public:
+    __device__ Sieve(Stretch<Key> keys, Word *lists, uint32_t *block_bins)
+        : stretch(keys), list(lists + threadIdx.x), bins(block_bins) {}
 
-    // Unless the sieve has been reopened, `window` lies within the last one.
-    __device__ void sift(const gs_codec &codec, Window<Word> window, uint32_t *bins) {
-        const Word width = window.high - window.low;
-        const int shift = window.shift();
-        const uint32_t listed_count = census.inside;
+    // Unless the sieve has been reopened, `next` lies within the last window.
+    __device__ Census<Word, uint32_t> sift(const gs_codec &codec, Window<Word> next) {
+        window = next;
         census = is_listed
                      ? Census<Word, uint32_t>{census.below, 0, 0, ~Word{}, 0, census.successor}
                      : Census<Word, uint32_t>{};
-        // Measured from just above the window, the keys that are not above it wrap round to the
-        // top.
-        const Word above = window.high + 1;
-        Word gap = ~Word{};
-        const auto take = [&](Word rank) {
-            census.below += rank < window.low;
-            if constexpr (is_for_quantile) {
-                census.missing += rank == last_rank<Key>;
-                gap = lesser<Word>(gap, rank - above);
-            }
-            if (rank - window.low <= width) {
-                atomicAdd(&bins[(rank - window.low) >> shift], 1U);
-                if (census.inside < list_length<Word>) {
-                    list[census.inside * threads] = rank;
-                }
-                census.inside++;
-                census.least = lesser(census.least, rank);
-                census.greatest = greater(census.greatest, rank);
-            }
-        };
+        gap = ~Word{};
+        const uint32_t old_end = list_end;
+        list_end = 0;
         if (is_listed) {
-            for (uint32_t i = 0; i < listed_count; i++) {
-                take(list[i * threads]);
+            for (uint32_t entry = 0; entry < old_end; entry += threads) {
+                take(list[entry]);
             }
         } else {
-            stretch.walk(
-                [&](Key key, uint32_t /*position*/, bool is_real) {
-                    if (is_real) {
-                        take(rank_of(codec, key));
-                    }
-                },
-                [] { return false; });
+            read_stretch(codec);
         }
-        if (static_cast<Word>(above + gap) > window.high) {
-            census.successor = lesser<Word>(census.successor, above + gap);
+        count_list();
+        if (const Word least_above = window.high + 1 + gap; least_above > window.high) {
+            census.successor = lesser(census.successor, least_above);
         }
-        is_listed = __all_sync(all_lanes, census.inside <= list_length<Word>);
+        return census;
     }
 
     __device__ void reopen() {
         is_listed = false;
+    }
+
+  private:
+    Stretch<Key> stretch;
+    Word *list; // Its entries lie a block's width apart.
+    uint32_t list_end = 0;
+    uint32_t *bins;
+    bool is_listed = false; // The lists of the whole warp have all its codes in the window.
+    Window<Word> window = {};
+    Census<Word, uint32_t> census = {};
+    Word gap = 0; // From just above the window, so that codes which are not above it wrap round.
+
+    __device__ void take(Word code) {
+        census.below += code < window.low;
+        if constexpr (is_for_quantile) {
+            gap = lesser<Word>(gap, code - (window.high + 1));
+        }
+        if (code >= window.low && code <= window.high) {
+            list[list_end] = code;
+            list_end += threads;
+        }
+    }
+
+    __device__ void count_list() {
+        const int shift = window.shift();
+#pragma unroll 1
+        for (uint32_t entry = 0; entry < list_end; entry += threads) {
+            const Word code = list[entry];
+            atomicAdd(&bins[(code - window.low) >> shift], 1U);
+            census.inside++;
+            census.least = lesser(census.least, code);
+            census.greatest = greater(census.greatest, code);
+        }
+    }
+
+    __device__ void read_stretch(const gs_codec &codec) {
+        const auto last_present = static_cast<Word>(gs_last_present_code(&codec));
+        constexpr uint32_t nearly_full = (list_length<Word> - keys_between_checks) * threads;
+        is_listed = true;
+        stretch.walk([&](const auto &step) {
+            step.for_each([&](int k) {
+                if (k % keys_between_checks == 0 && __any_sync(all_lanes, list_end > nearly_full)) {
+                    count_list();
+                    list_end = 0;
+                    is_listed = false;
+                }
+                if (step.has(k)) {
+                    const Word code = code_of(codec, step.keys[k]);
+                    census.missing += is_for_quantile && code > last_present;
+                    take(code);
+                }
+            });
+            return true;
+        });
     }
 };
 

@@ -6,25 +6,61 @@
 namespace gs::select {
 namespace {
 
-// Where a warp's keys of one kind go.
+// Where a warp's keys of one kind go, among the results of all rows.
 struct Cursor {
     size_t start;
     uint32_t wanted_count;
     uint32_t count = 0;
 
-    __device__ Cursor(size_t first, size_t total, size_t result_length)
-        : start(first), wanted_count(static_cast<uint32_t>(
-                            lesser(total, result_length - lesser(first, result_length)))) {}
-
-    // The place of this lane's key, if it is among `lanes`.
-    __device__ size_t advance(unsigned lanes) {
-        const size_t place = start + count + __popc(lanes & ((1U << threadIdx.x % warp_lanes) - 1));
-        count += __popc(lanes);
-        return place;
-    }
+    __device__ Cursor(const gs_select_split &split, size_t row, size_t first, size_t total)
+        : start(row * split.length + first),
+          wanted_count(
+              static_cast<uint32_t>(lesser(total, split.length - lesser(first, split.length)))) {}
 
     __device__ bool is_done() const {
         return count >= wanted_count;
+    }
+};
+
+template <typename Key>
+struct Splitter {
+    using Word = WordFor<Key>;
+
+    const gs_select_split &split;
+    Window<Word> ties;
+    Cursor earlier, tied, later;
+
+    __device__ bool is_done() const {
+        return earlier.is_done() && tied.is_done() && later.is_done();
+    }
+
+    // All lanes call it together.
+    __device__ void write(Key key, Word code, size_t position, bool is_real) {
+        const unsigned earlier_lanes = __ballot_sync(all_lanes, is_real && code < ties.low);
+        const unsigned later_lanes = __ballot_sync(all_lanes, is_real && code > ties.high);
+        const unsigned tied_lanes =
+            __ballot_sync(all_lanes, is_real) & ~earlier_lanes & ~later_lanes;
+        const auto choose = [&](auto if_earlier, auto if_tied, auto if_later) {
+            const auto unless_earlier = code > ties.high ? if_later : if_tied;
+            return code < ties.low ? if_earlier : unless_earlier;
+        };
+        const unsigned lanes_before =
+            choose(earlier_lanes, tied_lanes, later_lanes) & ((1U << threadIdx.x % warp_lanes) - 1);
+        const uint32_t number =
+            choose(earlier.count, tied.count, later.count) + __popc(lanes_before);
+        if (is_real &&
+            number < choose(earlier.wanted_count, tied.wanted_count, later.wanted_count)) {
+            const size_t place = choose(earlier.start, tied.start, later.start) + number;
+            if (split.keys) {
+                static_cast<Key *>(split.keys)[place] = key;
+            }
+            if (split.positions.data) {
+                gs_store_index(split.positions, place, position);
+            }
+        }
+        earlier.count += __popc(earlier_lanes);
+        tied.count += __popc(tied_lanes);
+        later.count += __popc(later_lanes);
     }
 };
 
@@ -43,37 +79,27 @@ __global__ void __launch_bounds__(threads, 4)
     const Census<Word> before = team.before_warp();
     const Census<Word> own = team.shared.of_warps[warp_index()];
     const Stretch<Key> stretch = team.stretch_of(row_at<Key>(selection, row), selection.row_length);
-    Cursor earlier(before.below, own.below, split.length);
-    Cursor tied(all.below + before.inside, own.inside, split.length);
-    Cursor later(all.below + all.inside + stretch.first - before.below - before.inside,
-                 stretch.length - own.below - own.inside, split.length);
-    const Word last_wanted = later.is_done() ? all.least : last_rank<Key>;
-
-    const auto write = [&](Key key, uint32_t position, bool is_real) {
-        const Word rank = rank_of(selection.codec, key);
-        const bool is_wanted = is_real && rank <= last_wanted;
-        const unsigned wanted_lanes = __ballot_sync(all_lanes, is_wanted);
-        if (wanted_lanes == 0) {
-            return;
-        }
-        const unsigned earlier_lanes = __ballot_sync(all_lanes, is_wanted && rank < all.least);
-        const unsigned later_lanes = __ballot_sync(all_lanes, is_wanted && rank > all.least);
-        size_t place = tied.advance(wanted_lanes & ~earlier_lanes & ~later_lanes);
-        const size_t earlier_place = earlier.advance(earlier_lanes);
-        const size_t later_place = later.advance(later_lanes);
-        place = rank < all.least ? earlier_place : place;
-        place = rank > all.least ? later_place : place;
-        if (is_wanted && place < split.length) {
-            if (split.keys) {
-                static_cast<Key *>(split.keys)[row * split.length + place] = key;
-            }
-            if (split.positions.data) {
-                gs_store_index(split.positions, row * split.length + place,
-                               stretch.first + position);
-            }
-        }
+    Splitter<Key> splitter{
+        split,
+        {all.least, all.greatest},
+        {split, row, before.below, own.below},
+        {split, row, all.below + before.inside, own.inside},
+        {split, row, all.below + all.inside + stretch.first - before.below - before.inside,
+         stretch.length - own.below - own.inside},
     };
-    stretch.walk(write, [&] { return earlier.is_done() && tied.is_done() && later.is_done(); });
+    if (splitter.is_done()) {
+        return;
+    }
+    const Word last_wanted = splitter.later.is_done() ? all.greatest : last_code<Key>;
+    stretch.walk([&](const auto &step) {
+        step.for_each([&](int k) {
+            const Word code = code_of(selection.codec, step.keys[k]);
+            if (__any_sync(all_lanes, code <= last_wanted)) {
+                splitter.write(step.keys[k], code, stretch.first + step.position(k), step.has(k));
+            }
+        });
+        return !splitter.is_done();
+    });
 }
 
 } // namespace

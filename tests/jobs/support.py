@@ -11,9 +11,13 @@ from ..producers import in_same_layout
 from ..support import assert_same_bits, assert_same_values, awkward, expected_order
 
 # Thresholds that send small arrays down the paths meant for large ones.
-SELECTION = {"select_min_length": 1, "index_min_length": 1}
-PARTITION_SORT = {
+SELECTION = {
     "enumeration_max_keys": 0,
+    "select_min_length": 1,
+    "index_min_queries": 1,
+    "bucket_min_length": 1,
+}
+PARTITION_SORT = {
     "network_max_length": 0,
     "partition_min_length": 1,
     "partition_min_keys": 1,

@@ -78,6 +78,13 @@ def test_a_few_groups_hold_little_memory(gpu):
     assert (to_host(values).tolist(), to_host(counts).sum()) == ([0, 1, 2], 100_000)
 
 
+def test_subarrays_of_floats_are_left_to_numpy(gpu):
+    a = np.array([([0.0, 0],), ([-0.0, 0],)] * 10_000, [("point", "f8", 2)])
+    assert len(unique(a, device="auto")) == 1
+    with pytest.raises(TypeError, match="subarrays"):
+        unique(a)
+
+
 def test_host_results_keep_their_byte_order(device):
     a = np.array([3, 1, 3], ">i4")
     assert unique(a).dtype == gpusort.partition(a, 1).dtype == gpusort.top_k(a, 1)[0].dtype == ">i4"
@@ -120,6 +127,7 @@ def test_float32_ranks_do_not_collide(gpu):
         (lambda: rankdata([1], "best"), ValueError, "method"),
         (lambda: rankdata([1], nan_policy="skip"), ValueError, "nan_policy"),
         (lambda: rankdata([1], axis=1), IndexError, "axis 1"),
+        (lambda: rankdata(np.array([1, np.nan], "O"), device="cpu"), TypeError, "objects"),
         (lambda: unique([1], axis=1), np.exceptions.AxisError, "axis 1"),
         (lambda: unique(np.ma.array([1])), TypeError, "masked"),
     ],

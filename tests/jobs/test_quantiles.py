@@ -98,6 +98,20 @@ def test_layouts(call, layout):
         check(call, "quantile", a, [0.3], axis, method="lower")
 
 
+@pytest.mark.parametrize("put", [np.asarray, gpusort.to_device])
+def test_times_that_overflow_are_an_error(gpu, put):
+    with pytest.raises(OverflowError, match="coarser unit"):
+        gpusort.quantile(put(np.array(["1700", "2200"], "M8[ns]")), 0.5)
+    for count in (2**62, -(2**62)):
+        with pytest.raises(OverflowError, match="coarser unit"):
+            gpusort.median(put(np.array([count] * 2, "m8[s]")))
+
+
+def test_both_axes_of_q_come_first(call):
+    a, q = noise("f8", (2, 3, 4)), [[0.1, 0.2, 0.3, 0.4, 0.5]]
+    assert_equal(call(gpusort.nanquantile, a, q, (0, 2)), np.quantile(a, q, (0, 2)))
+
+
 def test_a_nan_with_its_sign_set(call):
     a = np.arange(200, dtype="f4")
     a[7] = -np.float32("nan")
@@ -113,6 +127,12 @@ def test_a_slice_of_nothing_but_nan_warns(call, length):
         with pytest.warns(RuntimeWarning, match="All-NaN slice"):
             assert_equal(call(function, a, *q, axis=1), np.array([1, np.nan, 1]), by_value=True)
         assert call(function, a, *q) == 1
+
+
+def test_the_warning_names_the_caller(gpu):
+    with pytest.warns(RuntimeWarning) as caught:
+        gpusort.nanmedian([np.nan])
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_one_number_is_a_numpy_scalar(device):
@@ -140,7 +160,7 @@ def test_empty_input(call):
         (lambda: gpusort.quantile([1], 1.5), ValueError, r"\[0, 1\]"),
         (lambda: gpusort.nanquantile([1], [0.5, np.nan]), ValueError, r"\[0, 1\]"),
         (lambda: gpusort.percentile([1], -1), ValueError, r"\[0, 100\]"),
-        (lambda: gpusort.quantile([1], np.zeros((1, 1, 1))), ValueError, "q must be"),
+        (lambda: gpusort.quantile([1], np.zeros((1, 1, 1))), ValueError, "q must have"),
         (lambda: gpusort.quantile([1], 0.5, method="best"), ValueError, "best"),
         (lambda: gpusort.quantile([1j], 0.5), TypeError, "real"),
         (lambda: gpusort.median([1], 1), np.exceptions.AxisError, "axis 1"),

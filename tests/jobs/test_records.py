@@ -1,6 +1,9 @@
 """lexsort, sort_by_key with several keys, and the sorts of strings and structured arrays."""
 
+from collections import deque
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpusort
@@ -122,6 +125,28 @@ def test_host_keys_beside_device_ones(gpu):
     assert_equal(to_host(lexsort((a, to_device(b)))), order)
     (first, second), values = sort_by_key((to_device(b), a), a)
     assert_equal(tuple(map(to_host, (first, second, values))), (b[order], a[order], a[order]))
+
+
+def test_lexsort_takes_any_sequence_of_keys(device):
+    numbers, words = np.array([10, 9, 8]), np.array(["a"] * 3)
+    for keys in (deque([numbers, words]), pd.Series([numbers, words]), np.stack([numbers] * 2)):
+        assert lexsort(keys).tolist() == [2, 1, 0]
+
+
+def test_lexsort_of_keys_that_numpys_mishandles(device):
+    assert lexsort([np.array(["ab", "ba", "ac"], ">U2")]).tolist() == [0, 2, 1]
+    assert lexsort([np.array([2 + 1j, 1 + 2j], ">c8")]).tolist() == [1, 0]
+    assert lexsort([np.array(["b", "a"], "T")], device="cpu").tolist() == [1, 0]
+
+
+def test_a_number_with_fields_is_compared_as_a_number(device):
+    a = np.array([65536, 1, 2], "i4").view(("i4", [("low", "u2"), ("high", "i2")]))
+    assert lexsort([a]).tolist() == lexsort([a, a]).tolist() == [1, 2, 0]
+
+
+def test_values_keep_their_subclass(device):
+    records = np.rec.fromarrays([[7, 8]], names="x")
+    assert sort_by_key(np.array(["b", "a"]), records)[1].x.tolist() == [8, 7]
 
 
 def test_lexsort_of_nothing(call):

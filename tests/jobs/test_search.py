@@ -45,6 +45,12 @@ def test_python_numbers_are_not_weak(call):
     check(call, np.array([1, 2], "i1"), [300, -300])
 
 
+@pytest.mark.parametrize("dtypes", [("S2", "S5"), ("S5", "S2"), ("U1", "U3")], ids=str)
+def test_strings_of_two_lengths(call, dtypes):
+    check(call, np.sort(tied(dtypes[0], 200)), tied(dtypes[1], 100))
+    check(call, np.array(["a", "c"], dtypes[0]), np.array("a", dtypes[1]))
+
+
 def test_other_conversions_are_the_hosts(gpu):
     times, words = np.array([1, 2], "M8[s]"), np.array([b"a", b"cc"])
     for a, v in [(times, np.array([1500], "M8[ms]")), (words, np.array(["b", "ccc"]))]:

@@ -135,7 +135,17 @@ def test_long_rows_of_each_distribution(gpu, name, key_bytes):
 
 @pytest.mark.hardware
 @pytest.mark.parametrize(
-    "shape", [(1500, 4096), (1500, 4097), (3, 32767), (3, 32768), (100, 50_001), (300, 33_000)]
+    "shape",
+    [
+        (1500, 2047),
+        (1500, 2048),
+        (999, 4095),
+        (999, 4096),
+        (3, 32767),
+        (3, 32768),
+        (100, 50_001),
+        (300, 33_000),
+    ],
 )
 def test_rows_on_both_sides_of_each_threshold(gpu, shape):
     check_selections(generate("normal", "f4", np.prod(shape)).reshape(shape), [shape[1] // 2])

@@ -6,6 +6,7 @@
 
 #include "kernels/groups/labels.h"
 #include "kernels/records/words.h"
+#include "kernels/search/conversion.h"
 #include "kernels/search/search.h"
 #include "kernels/select/launch.h"
 
@@ -139,8 +140,16 @@ cudaError_t gs_launch_survey(const gs_records *records, gs_spread *spreads, cuda
 static void run_make_words(const void *argument) {
     const gs_round *round = argument;
     for (size_t i = 0; i < round->records.count; i++) {
-        gs_store_word(round->words, i, round->word_bytes,
-                      gs_word_for(round, i, i - i % round->records.row_length));
+        const size_t record = gs_record_at(&round->records, i, i - i % round->records.row_length);
+        uint64_t word = gs_word_opening(round, i);
+        const gs_column *column = round->records.columns;
+        for (unsigned skipped = round->skipped_bits, left = round->bit_count; left > 0;
+             skipped = 0, column++) {
+            const gs_piece piece = gs_piece_of(column, skipped, left);
+            word |= gs_piece_bits(column, piece, gs_column_at(column, record));
+            left = piece.up;
+        }
+        gs_store_word(round->words, i, round->word_bytes, word);
     }
 }
 
@@ -245,9 +254,12 @@ cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t
 
 static void run_label(const void *argument) {
     const gs_labelling *task = argument;
+    if (task->scratch) {
+        memset(task->scratch, 0xA5, gs_label_scratch_bytes(task->heads.count));
+    }
     for (size_t i = 0; i < task->heads.count; i++) {
         const size_t row_start = i - i % task->heads.row_length;
-        gs_store_index(task->labels, row_start + gs_load_index(task->order, i),
+        gs_store_label(task, row_start + gs_load_index(task->order, i),
                        gs_label_at(task, i, row_start));
     }
 }
@@ -263,9 +275,8 @@ typedef struct {
 
 static void run_index(const void *argument) {
     const gs_haystack *haystack = argument;
-    for (unsigned level = 1; level < haystack->level_count; level++) {
-        memset(haystack->levels[level], 0xA5,
-               gs_level_length(haystack, level) * haystack->codec.key_bytes);
+    for (size_t entry = 0; entry < gs_padded_level_length(haystack, 1); entry++) {
+        gs_fill_index(haystack, entry, haystack->codec.key_bytes);
     }
 }
 
@@ -275,17 +286,13 @@ cudaError_t gs_launch_index(const gs_haystack *haystack, cudaStream_t stream) {
 
 static void run_search(const void *argument) {
     const search_launch *launch = argument;
-    gs_haystack haystack = launch->haystack;
-    const gs_column keys = {.records = haystack.levels[0],
-                            .record_bytes = haystack.codec.key_bytes,
-                            .codec = haystack.codec,
-                            .is_aligned = true};
-    if (haystack.column_count == 0) {
-        haystack.columns = &keys;
-        haystack.column_count = 1;
-    }
-    for (size_t i = 0; i < launch->search.count; i++) {
-        gs_store_index(launch->search.places, i, gs_find_record(&haystack, &launch->search, i));
+    const gs_haystack *haystack = &launch->haystack;
+    const gs_search *search = &launch->search;
+    for (size_t i = 0; i < search->count; i++) {
+        gs_store_index(search->places, i,
+                       haystack->column_count > 0
+                           ? gs_find_record(haystack, search, i)
+                           : gs_find_key(haystack, search, i, haystack->codec.key_bytes));
     }
 }
 

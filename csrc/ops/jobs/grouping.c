@@ -1,30 +1,43 @@
 #include "csrc/ops/jobs/grouping.h"
 
 #include "csrc/ops/jobs/fields.h"
-#include "kernels/groups/labels.h"
 
-gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, bool wants_order) {
+// Returns the arena as it was before the sort's scratch.
+static gs_arena lay_out_plain(gs_grouping *grouping, const gs_job *job, gs_arena *arena,
+                              bool wants_order) {
+    const size_t count = job->max_batch_rows * job->row_length;
+    const gs_codec codec = job->fields->codec;
+    grouping->heads_memory = gs_arena_take(arena, gs_heads_bytes(count));
+    grouping->sorted_keys = gs_arena_take(arena, count * codec.key_bytes);
+    if (wants_order) {
+        grouping->order.index_bytes = gs_job_index_bytes(job, job->row_length);
+        grouping->order.data = gs_arena_take(arena, count * grouping->order.index_bytes);
+    }
+    const gs_arena afterwards = *arena;
+    grouping->key_sort =
+        gs_lay_out_key_sort(job, arena, codec, job->row_length, grouping->order.index_bytes);
+    return afterwards;
+}
+
+gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, size_t max_group_count,
+                                bool wants_order) {
     const size_t count = job->max_batch_rows * job->row_length;
     gs_grouping grouping = {.is_plain = gs_has_plain_keys(job)};
-    grouping.starts.index_bytes = gs_job_index_bytes(job, count + 1);
-    const size_t starts_bytes = (count + 1) * grouping.starts.index_bytes;
-    if (!grouping.is_plain) {
+    gs_arena afterwards = {0};
+    if (grouping.is_plain) {
+        afterwards = lay_out_plain(&grouping, job, arena, wants_order);
+    } else {
         grouping.record_sort = gs_lay_out_record_sort(job, arena);
-        grouping.starts.data = gs_arena_take(arena, starts_bytes);
-        return grouping;
+        afterwards = grouping.record_sort.afterwards;
     }
-    const gs_codec codec = job->fields->codec;
-    grouping.heads_memory = gs_arena_take(arena, gs_heads_bytes(count));
-    grouping.sorted_keys = gs_arena_take(arena, count * codec.key_bytes);
-    if (wants_order) {
-        grouping.order.index_bytes = gs_job_index_bytes(job, job->row_length);
-        grouping.order.data = gs_arena_take(arena, count * grouping.order.index_bytes);
+    grouping.starts.index_bytes = gs_job_index_bytes(job, count + 1);
+    grouping.starts.data =
+        gs_arena_take(&afterwards, (max_group_count + 1) * grouping.starts.index_bytes);
+    if (wants_order && !job->is_frugal && job->row_length >= job->tuning.bucket_min_length &&
+        count <= GS_MAX_BUCKETED_LABELS) {
+        grouping.label_scratch = gs_arena_take(&afterwards, gs_label_scratch_bytes(count));
     }
-    gs_arena overlay = *arena; // The sort is over before the starts are listed.
-    grouping.starts.data = gs_arena_take(&overlay, starts_bytes);
-    grouping.key_sort =
-        gs_lay_out_key_sort(job, arena, codec, job->row_length, grouping.order.index_bytes);
-    arena->bytes = gs_max(arena->bytes, overlay.bytes);
+    arena->bytes = gs_max(arena->bytes, afterwards.bytes);
     return grouping;
 }
 
@@ -51,4 +64,13 @@ gs_status gs_find_groups(gs_grouping *grouping, gs_batch *batch, bool missing_ti
 gs_status gs_list_starts(const gs_grouping *grouping, const gs_batch *batch) {
     return gs_cuda(gs_launch_list_starts(&grouping->heads, grouping->starts, batch->stream),
                    "start listing groups");
+}
+
+gs_status gs_label_keys(const gs_grouping *grouping, const gs_batch *batch,
+                        gs_labelling labelling) {
+    labelling.heads = grouping->heads;
+    labelling.starts = grouping->starts;
+    labelling.order = grouping->order;
+    labelling.scratch = grouping->label_scratch;
+    return gs_cuda(gs_launch_label(&labelling, batch->stream), "start labelling");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/ops/jobs/record_sort.h"
+#include "kernels/groups/labels.h"
 
 typedef struct {
     bool is_plain;
@@ -12,9 +13,11 @@ typedef struct {
     gs_indices order;  // Plain keys have one only if it is wanted.
     gs_indices starts;
     gs_heads heads;
+    void *label_scratch;
 } gs_grouping;
 
-gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, bool wants_order);
+gs_grouping gs_lay_out_grouping(const gs_job *job, gs_arena *arena, size_t max_group_count,
+                                bool wants_order);
 
 const char *gs_grouping_name(const gs_grouping *grouping);
 
@@ -22,3 +25,6 @@ const char *gs_grouping_name(const gs_grouping *grouping);
 gs_status gs_find_groups(gs_grouping *grouping, gs_batch *batch, bool missing_tie);
 
 gs_status gs_list_starts(const gs_grouping *grouping, const gs_batch *batch);
+
+// It fills in what the grouping knows.
+gs_status gs_label_keys(const gs_grouping *grouping, const gs_batch *batch, gs_labelling labelling);

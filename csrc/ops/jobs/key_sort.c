@@ -41,8 +41,13 @@ gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const voi
     return gs_queue_gather(gather, batch->stream);
 }
 
-bool gs_suits_selection(const gs_job *job, const gs_codec *codec) {
-    return codec->kind != GS_KEY_COMPLEX && job->row_length >= job->tuning.select_min_length;
+bool gs_suits_selection(const gs_job *job, const gs_codec *codec, bool wants_indices) {
+    const gs_sort_tuning *tuning = &job->tuning;
+    // Indices slow a sort, and so few keys as the enumeration sort takes need just one short
+    // launch.
+    return codec->kind != GS_KEY_COMPLEX &&
+           job->row_length * (wants_indices ? 2 : 1) >= tuning->select_min_length &&
+           gs_job_row_count(job) * job->row_length > tuning->enumeration_max_keys;
 }
 
 gs_selection gs_lay_out_selection(const gs_job *job, gs_arena *arena, gs_codec codec,

@@ -20,7 +20,7 @@ gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const voi
                        void *result, void *sorted_keys);
 
 // Whether the job's rows are long enough for selection to beat a sort.
-bool gs_suits_selection(const gs_job *job, const gs_codec *codec);
+bool gs_suits_selection(const gs_job *job, const gs_codec *codec, bool wants_indices);
 
 gs_selection gs_lay_out_selection(const gs_job *job, gs_arena *arena, gs_codec codec,
                                   size_t places_per_row);

@@ -5,7 +5,7 @@
 #include "csrc/ops/jobs/types.h"
 
 // Past this share of a row, selecting and then gathering cost more than sorting the rest.
-#define MAX_SELECTED_DIVISOR 3
+#define MAX_SELECTED_DIVISOR 4
 
 enum { POSITIONS, FIRST_MOVED };
 
@@ -18,8 +18,7 @@ typedef struct {
     gs_record_sort record_sort;
     gs_selection selection;
     gs_select_split selected;
-    void *sorted_keys; // Where a result cannot take them, and gathering would be slower.
-    gs_indices order;  // With no data, the sort writes the result itself.
+    gs_indices order; // With no data, the sort writes the result itself.
 } order_layout;
 
 static order_method choose_method(const gs_job *job, size_t kept_length) {
@@ -27,7 +26,7 @@ static order_method choose_method(const gs_job *job, size_t kept_length) {
         return BY_RECORDS;
     }
     const bool keeps_few = kept_length <= job->row_length / MAX_SELECTED_DIVISOR;
-    return keeps_few && job->input_count == 1 && gs_suits_selection(job, &job->fields->codec)
+    return keeps_few && job->input_count == 1 && gs_suits_selection(job, &job->fields->codec, true)
                ? BY_SELECTION
                : BY_KEYS;
 }
@@ -57,10 +56,6 @@ static order_layout lay_out(const gs_job *job, gs_arena *arena) {
     }
     layout.key_sort =
         gs_lay_out_key_sort(job, arena, codec, sorted_length, layout.order.index_bytes);
-    if (layout.method == BY_KEYS && kept_length < job->row_length && job->max_batch_rows == 1 &&
-        gs_sorter_offers_keys(&layout.key_sort.sorter)) {
-        layout.sorted_keys = gs_arena_take(arena, count * codec.key_bytes);
-    }
     return layout;
 }
 
@@ -115,16 +110,14 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
         GS_TRY(gs_sort_records(&layout.record_sort, batch, &order, NULL));
     } else {
         order.data = order.data ? order.data : batch->results[POSITIONS];
-        sorted_keys = layout.kept_length == job->row_length ? batch->results[FIRST_MOVED]
-                                                            : layout.sorted_keys;
+        sorted_keys = layout.kept_length == job->row_length ? batch->results[FIRST_MOVED] : NULL;
         GS_TRY(gs_sort_keys(&layout.key_sort, batch, batch->inputs[0], order.data, sorted_keys));
     }
     const gs_indices as_they_lie = {0};
     GS_TRY(keep(batch, POSITIONS, order.data, order.index_bytes, as_they_lie, job->row_length));
-    for (size_t i = 0; i < job->input_count; i++) {
-        const bool is_sorted = i == 0 && sorted_keys;
-        GS_TRY(keep(batch, FIRST_MOVED + i, is_sorted ? sorted_keys : batch->inputs[i],
-                    gs_job_record_bytes(job, i), is_sorted ? as_they_lie : order, job->row_length));
+    for (size_t i = sorted_keys ? 1 : 0; i < job->input_count; i++) {
+        GS_TRY(keep(batch, FIRST_MOVED + i, batch->inputs[i], gs_job_record_bytes(job, i), order,
+                    job->row_length));
     }
     return GS_OK;
 }

@@ -14,7 +14,8 @@ static partition_layout lay_out(const gs_job *job, gs_arena *arena) {
     const gs_codec codec = job->inputs[0].codec;
     const size_t index_bytes = job->results[POSITIONS].item_bytes;
     const bool is_counted = codec.key_bytes <= 2 && index_bytes == 0;
-    partition_layout layout = {.selects = gs_suits_selection(job, &codec) && !is_counted};
+    partition_layout layout = {.selects =
+                                   gs_suits_selection(job, &codec, index_bytes > 0) && !is_counted};
     if (layout.selects) {
         layout.selection = gs_lay_out_selection(job, arena, codec, 1);
     } else {

@@ -3,7 +3,7 @@
 #include "csrc/ops/jobs/types.h"
 
 // Each quantile is a search of its own, and a sort takes as long as this many.
-#define MAX_SELECTED_COUNT 4
+#define MAX_SELECTED_COUNT 5
 
 typedef struct {
     double *fractions;
@@ -18,7 +18,7 @@ static quantile_layout lay_out(const gs_job *job, gs_arena *arena) {
     const gs_codec codec = job->inputs[0].codec;
     quantile_layout layout = {.fractions = gs_arena_take(arena, options->count * sizeof(double))};
     // Narrower keys are counted in less time than they are searched.
-    layout.selects = codec.key_bytes >= 4 && gs_suits_selection(job, &codec) &&
+    layout.selects = codec.key_bytes >= 4 && gs_suits_selection(job, &codec, false) &&
                      (options->count <= MAX_SELECTED_COUNT || job->is_frugal);
     if (layout.selects) {
         layout.selection = gs_lay_out_selection(job, arena, codec, options->count);
@@ -47,7 +47,7 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
     quantiles.fractions = layout.fractions;
     quantiles.result = batch->results[0];
     quantiles.result_bytes = job->results[0].item_bytes;
-    quantiles.has_missing_result = batch->report;
+    quantiles.flags = (gs_quantile_flags *)batch->report;
     if (layout.selects) {
         layout.selection.keys = batch->inputs[0];
         layout.selection.row_count = batch->row_count;

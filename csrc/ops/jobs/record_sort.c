@@ -36,6 +36,7 @@ gs_record_sort gs_lay_out_record_sort(const gs_job *job, gs_arena *arena) {
         sort.orders[1] = gs_arena_take(arena, count * sort.index_bytes);
         sort.shuffle = gs_arena_take(arena, count * sort.index_bytes);
     }
+    sort.afterwards = *arena;
     gs_arena overlay = *arena; // A round uses one of the two sorts.
     sort.narrow_sort =
         gs_lay_out_key_sort(job, &overlay, word_codec(4), job->row_length, sort.index_bytes);

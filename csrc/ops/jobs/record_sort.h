@@ -18,6 +18,7 @@ typedef struct {
     void *shuffle;   // What a later round does to the order.
     gs_key_sort narrow_sort;
     gs_key_sort wide_sort;
+    gs_arena afterwards; // From here on, the memory is free once the sort is over.
 } gs_record_sort;
 
 gs_record_sort gs_lay_out_record_sort(const gs_job *job, gs_arena *arena);

@@ -3,10 +3,9 @@
 
 #include "csrc/ops/jobs/fields.h"
 #include "csrc/ops/jobs/types.h"
+#include "kernels/search/conversion.h"
 #include "kernels/search/search.h"
 
-// A node is a cache line of 8-byte keys.
-#define LOG_NODE_KEYS 4
 // With fewer queries than this for each key, the index takes longer to build than it saves.
 #define MAX_KEYS_PER_QUERY 128
 
@@ -22,26 +21,27 @@ typedef struct {
     gs_column *columns;
 } search_layout;
 
-static bool needs_conversion(const gs_job *job, size_t input) {
-    const gs_job_array *array = &job->inputs[input];
-    const gs_codec *common = &job->fields->codec;
-    return array->has_codec &&
-           (array->codec.kind != common->kind || array->codec.key_bytes != common->key_bytes);
+static size_t common_bytes(const gs_job *job) {
+    const gs_job_array *queries = &job->inputs[QUERIES];
+    return queries->has_codec ? job->fields->codec.key_bytes
+                              : gs_max(queries->item_bytes, job->inputs[SORTED].item_bytes);
 }
 
-static size_t common_bytes(const gs_job *job) {
-    return job->inputs[QUERIES].has_codec ? job->fields->codec.key_bytes
-                                          : job->inputs[QUERIES].item_bytes;
+static bool needs_conversion(const gs_job *job, size_t input) {
+    const gs_job_array *array = &job->inputs[input];
+    return array->item_bytes != common_bytes(job) ||
+           (array->has_codec && array->codec.kind != job->fields->codec.kind);
 }
 
 static void lay_out_index(const gs_job *job, gs_arena *arena, gs_haystack *haystack) {
-    if (haystack->length < job->tuning.index_min_length ||
-        haystack->length / MAX_KEYS_PER_QUERY > gs_job_row_count(job)) {
+    if (gs_job_row_count(job) <
+        gs_max(job->tuning.index_min_queries, haystack->length / MAX_KEYS_PER_QUERY)) {
         return;
     }
-    for (; gs_level_length(haystack, haystack->level_count) > 1; haystack->level_count++) {
-        haystack->levels[haystack->level_count] = gs_arena_take(
-            arena, gs_level_length(haystack, haystack->level_count) * common_bytes(job));
+    for (unsigned level = 1; gs_level_length(haystack, level) > 0; level++) {
+        haystack->levels[level] =
+            gs_arena_take(arena, gs_padded_level_length(haystack, level) * common_bytes(job));
+        haystack->level_count++;
     }
 }
 
@@ -49,10 +49,7 @@ static search_layout lay_out(const gs_job *job, gs_arena *arena) {
     const gs_job_array *sorted = &job->inputs[SORTED];
     const size_t length = gs_view_bytes(&sorted->view) / sorted->item_bytes;
     search_layout layout = {
-        .haystack = {.codec = job->fields->codec,
-                     .length = length,
-                     .log_node_keys = LOG_NODE_KEYS,
-                     .level_count = 1},
+        .haystack = {.codec = job->fields->codec, .length = length, .level_count = 1},
     };
     if (job->inputs[ORDER].is_given) {
         layout.order.index_bytes = gs_job_index_bytes(job, length);
@@ -79,9 +76,21 @@ static const char *plan(const gs_job *job, gs_arena *scratch) {
     return lay_out(job, scratch).haystack.level_count > 1 ? "indexed search" : "binary search";
 }
 
-static gs_status convert(const gs_batch *batch, gs_conversion task, size_t input) {
-    task.from_codec = batch->job->inputs[input].codec;
-    return gs_cuda(gs_launch_conversion(&task, batch->stream), "start a conversion");
+// To the common type. A string is padded with zeros.
+static gs_status convert(const gs_batch *batch, size_t input, void *to, const void *from,
+                         size_t count) {
+    const gs_job *job = batch->job;
+    const gs_job_array *array = &job->inputs[input];
+    if (array->has_codec) {
+        const gs_conversion task = {job->fields->codec, array->codec, to, from, count, NULL, 0};
+        return gs_cuda(gs_launch_conversion(&task, batch->stream), "start a conversion");
+    }
+    gs_copy copy = {.to = to, .from = from, .element_bytes = array->item_bytes};
+    gs_copy_add_dim(
+        &copy, (gs_copy_dim){count, (ptrdiff_t)common_bytes(job), (ptrdiff_t)array->item_bytes});
+    GS_TRY(
+        gs_cuda(cudaMemsetAsync(to, 0, count * common_bytes(job), batch->stream), "clear memory"));
+    return gs_cuda(gs_launch_copy(&copy, batch->stream), "start a copy");
 }
 
 static gs_status send_columns(const search_layout *layout, const gs_batch *batch) {
@@ -107,29 +116,26 @@ static gs_status prepare(const search_layout *layout, const gs_batch *batch) {
     if (layout->ordered) {
         const gs_conversion check = {
             .to_codec = gs_make_codec(GS_KEY_UNSIGNED, layout->order.index_bytes, false),
+            .from_codec = job->inputs[ORDER].codec,
             .to = layout->order.data,
             .from = batch->inputs[ORDER],
             .count = length,
             .is_out_of_range = batch->report,
             .bound = length,
         };
-        GS_TRY(convert(batch, check, ORDER));
+        GS_TRY(gs_cuda(gs_launch_conversion(&check, batch->stream), "start checking indices"));
         GS_TRY(gs_queue_gather(gs_plain_gather(layout->ordered, keys, layout->order, length,
                                                job->inputs[SORTED].item_bytes),
                                batch->stream));
         keys = layout->ordered;
     }
     if (layout->converted) {
-        GS_TRY(convert(batch,
-                       (gs_conversion){.to_codec = job->fields->codec,
-                                       .to = layout->converted,
-                                       .from = keys,
-                                       .count = length},
-                       SORTED));
+        GS_TRY(convert(batch, SORTED, layout->converted, keys, length));
     }
-    return layout->columns
-               ? send_columns(layout, batch)
-               : gs_cuda(gs_launch_index(&layout->haystack, batch->stream), "start indexing");
+    if (layout->haystack.level_count > 1) {
+        return gs_cuda(gs_launch_index(&layout->haystack, batch->stream), "start indexing");
+    }
+    return layout->columns ? send_columns(layout, batch) : GS_OK;
 }
 
 static gs_status process(gs_batch *batch, gs_arena *scratch) {
@@ -147,12 +153,7 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
         .places = gs_batch_indices(batch, 0),
     };
     if (layout.converted_queries) {
-        GS_TRY(convert(batch,
-                       (gs_conversion){.to_codec = job->fields->codec,
-                                       .to = layout.converted_queries,
-                                       .from = search.queries,
-                                       .count = search.count},
-                       QUERIES));
+        GS_TRY(convert(batch, QUERIES, layout.converted_queries, search.queries, search.count));
         search.queries = layout.converted_queries;
     }
     return gs_cuda(gs_launch_search(&layout.haystack, &search, batch->stream), "start a search");

@@ -1,4 +1,4 @@
-// The types of job: their arrays, their options and their reports. Any result may be left out.
+// The types of job: their arrays, their options and their reports. Most results may be left out.
 #pragma once
 
 #include "csrc/ops/jobs/job.h"
@@ -21,12 +21,12 @@ typedef struct {
 } gs_partition_options;
 
 // Its options are a gs_quantiles with the fractions on the host, and without the codec and what
-// concerns the result. It reports whether a result is missing because keys are.
+// concerns the result. It reports a gs_quantile_flags.
 extern const gs_job_type gs_quantile_job;
 
 // The groups of equal records in one row. Its results are the groups' records, first positions and
-// sizes, with room for as many groups as records, and then each record's group. It reports how many
-// groups there are.
+// sizes, with room for as many groups as there can be, and then each record's group. It reports how
+// many groups there are.
 extern const gs_job_type gs_unique_job;
 
 typedef struct {

@@ -1,3 +1,4 @@
+// unique: one sort, and then a gather or a scatter for each result that is wanted.
 #include "csrc/ops/jobs/grouping.h"
 #include "csrc/ops/jobs/types.h"
 
@@ -6,7 +7,8 @@ enum { RECORDS, FIRST_POSITIONS, SIZES, GROUP_NUMBERS };
 static gs_grouping lay_out(const gs_job *job, gs_arena *arena) {
     const bool wants_order =
         job->results[FIRST_POSITIONS].is_given || job->results[GROUP_NUMBERS].is_given;
-    return gs_lay_out_grouping(job, arena, wants_order);
+    const size_t room = gs_job_row_bytes(job, &job->results[RECORDS]) / gs_job_record_bytes(job, 0);
+    return gs_lay_out_grouping(job, arena, room, wants_order);
 }
 
 static const char *plan(const gs_job *job, gs_arena *scratch) {
@@ -60,11 +62,9 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
     }
     const gs_labelling labelling = {
         .kind = GS_LABEL_GROUP,
-        .heads = grouping.heads,
-        .order = grouping.order,
         .labels = gs_batch_indices(batch, GROUP_NUMBERS),
     };
-    return gs_cuda(gs_launch_label(&labelling, batch->stream), "start labelling");
+    return gs_label_keys(&grouping, batch, labelling);
 }
 
 const gs_job_type gs_unique_job = {"gpusort.unique", plan, process};
