@@ -32,10 +32,11 @@ def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
     return keys.size >= (_VECTORISED_SIZE if kind in "biuf" and not stable else SMALL_SIZE)
 
 
-# top_k, medians and quantiles, for which NumPy makes several passes over the keys.
-SELECTION_SIZE = 1 << 16
+# NumPy partitions at several places for a median or a quantile, which it does not vectorise.
+QUANTILE_SIZE = 1 << 15
+TOP_K_SIZE = 1 << 17
 # For unique along an axis. The GPU may need many rounds to tell wide slices apart, however few.
-FEW_SLICES = 512
+_FEW_SLICES = 512
 # A partition at one place is vectorised, and its result is as large as its input.
 _PARTITION_SIZE = 1 << 19
 # Uploading so many keys takes about half as long as NumPy takes over one query among them.
@@ -44,6 +45,11 @@ _KEYS_PER_QUERY = 128
 
 def is_partition_worth_gpu(size: int, row_length: int) -> bool:
     return size >= _PARTITION_SIZE and row_length > 1
+
+
+def is_unique_worth_gpu(size: int, length: int, is_float_sort: bool) -> bool:
+    """Of floats alone, NumPy's unique is its vectorised sort."""
+    return length >= _FEW_SLICES and size >= (_LINEAR_SIZE if is_float_sort else 2 * SMALL_SIZE)
 
 
 def is_search_worth_gpu(key_count: int, query_count: int) -> bool:

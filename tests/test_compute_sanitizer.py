@@ -125,7 +125,8 @@ check(gpusort.rankdata, tied("f4", (3, 2000)), axis=1)
 _native.tune_sort()
 check(gpusort.rankdata, tied("f4", 300))
 check(gpusort.lexsort, (awkward("f8", (2, 900)), tied(">i2", (2, 900)), tied("i8", (2, 900))))
-check(gpusort.unique, tied("f4", (300, 37)), axis=0)
+for width in (37, 700):
+    check(gpusort.unique, tied("i4", (20, width)).repeat(2, 0), axis=0)
 """
 WORK = {
     "jobs": SANITIZED_JOBS,

@@ -104,7 +104,7 @@ class TopKJob(AxisJob):
         if not 0 <= self.k <= self.length:
             raise ValueError(f"k must be from 0 to {self.length}, the length of a row, not {k}")
         self.settle([a], is_trivial=self.k == 0)
-        self.is_worth_gpu = self.size >= _crossover.SELECTION_SIZE and self.length > 1
+        self.is_worth_gpu = self.size >= _crossover.TOP_K_SIZE and self.length > 1
 
     def task(self, new: NewArray) -> Task:
         dtype, axes = self.keys.array.dtype, (self.axis,)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._crossover import SELECTION_SIZE
+from .._crossover import QUANTILE_SIZE
 from .._device_view import FLOAT64, DeviceView, Dtype, dtype_name
 from .._numpy_sort import Array
 from .._sort_arguments import is_gpu_key
@@ -21,6 +21,8 @@ from ._task import NewArray, Rows, Task, TaskJob, all_axes, read_on_host, to_use
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 # numpy.nanmedian takes another way through rows shorter than this.
 _NUMPY_SHORT_ROW_LENGTH = 600
+# The sum of two places must be a finite float16.
+_MAX_HALF_LENGTH = 32752
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
 _NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 
@@ -55,7 +57,7 @@ class _ReductionJob(TaskJob):
         self.axis, self.keepdims = axis, bool(keepdims)
         self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
         self.length = math.prod([a.shape[axis] for axis in self.axes])
-        self.is_worth_gpu = math.prod(a.shape) >= SELECTION_SIZE
+        self.is_worth_gpu = math.prod(a.shape) >= QUANTILE_SIZE
 
     def gpu_obstacle(self) -> str | None:
         dtype = self.array.dtype
@@ -155,6 +157,8 @@ class QuantileJob(_ReductionJob):
             return f"the GPU has the methods {', '.join(_GPU_METHODS)}, but not {self.method}"
         if not self.has_plain_q:
             return f"the GPU cannot take q of dtype {self.q.dtype}"
+        if self.q.dtype.char == "e" and self.length > _MAX_HALF_LENGTH:
+            return f"q in float16 cannot tell places among {self.length} elements"
         return super().gpu_obstacle()
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
-from .._crossover import FEW_SLICES, SMALL_SIZE
+from .._crossover import is_unique_worth_gpu
 from .._device_array import OWN_LIBRARY
 from .._device_view import INT64, DeviceView, Dtype
 from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
@@ -60,7 +60,8 @@ class UniqueJob(TaskJob):
             self.max_count = min(self.length, 1 << 8 * a.dtype.itemsize)
         self.search_bytes = 0
         self.settle([a])
-        self.is_worth_gpu = self.size >= SMALL_SIZE and self.length >= FEW_SLICES
+        is_float_sort = a.dtype.kind == "f" and self.axis is None and not any(self.wanted[:2])
+        self.is_worth_gpu = is_unique_worth_gpu(self.size, self.length, is_float_sort)
 
     def gpu_obstacle(self) -> str | None:
         return equality_obstacle(self.array)

@@ -21,8 +21,8 @@ struct KeysDiffer {
     static constexpr int words_at_once = words_per_step;
 
     __device__ bool operator()(size_t i, size_t /*row_start*/) const {
-        gs_codec known =
-            codec; // The width is a constant to the compiler, and the keys not complex.
+        // This tells the compiler the width, and that the keys are not complex.
+        gs_codec known = codec;
         known.key_bytes = sizeof(Key);
         __builtin_assume(known.kind != GS_KEY_COMPLEX);
         const size_t previous = greater<size_t>(i, 1) - 1;
@@ -46,14 +46,13 @@ struct ComplexKeysDiffer {
     }
 };
 
-struct RecordsDiffer {
+struct IsMarked {
     gs_heads heads;
-    gs_records records;
 
-    static constexpr int words_at_once = 1;
+    static constexpr int words_at_once = words_per_step;
 
-    __device__ bool operator()(size_t i, size_t row_start) const {
-        return i > row_start && gs_record_starts_group(&heads, &records, i, row_start);
+    __device__ bool operator()(size_t i, size_t /*row_start*/) const {
+        return gs_is_head(&heads, i);
     }
 };
 
@@ -136,7 +135,6 @@ cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
     });
 }
 
-cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
-                                    cudaStream_t stream) {
-    return gs::mark(*heads, gs::RecordsDiffer{*heads, *records}, stream);
+cudaError_t gs_launch_recount_heads(const gs_heads *heads, cudaStream_t stream) {
+    return gs::mark(*heads, gs::IsMarked{*heads}, stream);
 }

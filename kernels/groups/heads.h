@@ -2,7 +2,9 @@
 // group. A few counts beside the bits give any key's group without a scan over the keys.
 #pragma once
 
-#include "kernels/records/columns.h"
+#include <cuda_runtime_api.h>
+
+#include "kernels/keys.h"
 
 GS_BEGIN_C
 
@@ -69,32 +71,11 @@ GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_compl
     return rank.high != previous.high || rank.low != previous.low;
 }
 
-// A record with a NaN or NaT in it equals no other.
-GS_INLINE bool gs_records_differ(const gs_records *records, size_t a, size_t b) {
-    for (size_t i = 0; i < records->column_count; i++) {
-        const gs_column *column = &records->columns[i];
-        const uint64_t rank = gs_column_at(column, a);
-        if (rank != gs_column_at(column, b) || gs_is_missing_in(column, rank)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-// Whether key i, which does not open its row, starts a group once whole records are compared.
-GS_INLINE bool gs_record_starts_group(const gs_heads *heads, const gs_records *records, size_t i,
-                                      size_t row_start) {
-    return gs_is_head(heads, i) ||
-           gs_records_differ(records, gs_record_at(records, i - 1, row_start),
-                             gs_record_at(records, i, row_start));
-}
-
 // `missing_tie` makes one group of each row's NaNs or NaTs. Otherwise each is alone.
 cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
                                  const void *sorted_keys, bool missing_tie, cudaStream_t stream);
 
-// Divides the groups further, wherever neighbouring records differ.
-cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
-                                    cudaStream_t stream);
+// Brings the counts up to date with bits that have been set since.
+cudaError_t gs_launch_recount_heads(const gs_heads *heads, cudaStream_t stream);
 
 GS_END_C

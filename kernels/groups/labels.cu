@@ -1,8 +1,8 @@
 // Labels go back to where their keys came from, which is anywhere. Memory reads a sector before it
 // writes part of one, so in a long row that takes ten times as long as a copy. The labels are
-// therefore first dealt into buckets by where they are going. A bucket's destinations then fit in
-// the cache, which gathers whole sectors. The order is a permutation, so the buckets' sizes are
-// known.
+// therefore first dealt into buckets by where they are going. The cache then gathers whole sectors,
+// as long as it holds one bucket's destinations: on Hopper, up to about 2^28 keys. The order is a
+// permutation, so the buckets' sizes are known.
 #include "kernels/groups/labels.h"
 
 #include "kernels/block.cuh"

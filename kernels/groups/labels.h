@@ -25,14 +25,14 @@ typedef enum {
 
 typedef struct {
     gs_label_kind kind;
-    gs_heads heads;    // An ordinal rank needs only its sizes.
+    gs_heads heads;
     gs_indices starts; // For the first three kinds.
     gs_indices order;
     // If given, a NaN has no rank, and unless it is omitted neither has the rest of its row.
     const void *sorted_keys;
     gs_codec codec;
     bool omits_missing;
-    uint64_t *has_missing; // Then set to 1.
+    uint64_t *has_missing; // Set to 1 if there is such a NaN.
     gs_indices labels;     // In the places that the keys had before they were sorted.
     void *scratch; // If given, they go there through buckets, which is faster for long rows.
 } gs_labelling;
@@ -76,11 +76,13 @@ GS_INLINE void gs_store_label(const gs_labelling *task, size_t place, size_t lab
                    task->kind == GS_LABEL_GROUP ? label : gs_float_bits(rank, 8));
 }
 
+// With more, a block would have too few labels for each to fill whole sectors.
 #define GS_LABEL_BUCKETS 128
 
 // For so few keys in all that a label and a place take 32 bits each.
 #define GS_MAX_BUCKETED_LABELS ((size_t)INT32_MAX)
 
+// The buckets' sizes, and then a place and a label for each key.
 GS_INLINE size_t gs_label_scratch_bytes(size_t count) {
     return (GS_LABEL_BUCKETS + count) * 8;
 }

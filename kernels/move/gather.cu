@@ -7,7 +7,7 @@
 namespace gs {
 namespace {
 
-// A record is one word, unless `To` and `From` are the same.
+// `To` and `From` differ only for indices, which are one word each.
 template <typename To, typename From>
 struct ReadInOrder {
     gs_gather gather;

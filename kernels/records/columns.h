@@ -32,9 +32,11 @@ GS_INLINE uint64_t gs_load_part(const gs_column *column, const char *part, size_
         return gs_load_word(part, 0, bytes);
     }
     uint64_t bits = 0;
-    for (size_t i = 0; i < bytes; i++) {
+    size_t i = 0;
+    do {
         bits = bits << 8 | (unsigned char)part[column->is_swapped ? i : bytes - 1 - i];
-    }
+        i++;
+    } while (i != bytes);
     return bits;
 }
 

@@ -1,6 +1,6 @@
-// The kernels that read records through their columns.
+// The kernels that read every record: the survey of its columns, and the making of words.
 #include "kernels/block.cuh"
-#include "kernels/groups/walk.cuh"
+#include "kernels/indexing.cuh"
 #include "kernels/records/words.h"
 
 namespace gs {
@@ -28,8 +28,8 @@ __device__ void read_keys(const gs_column &column, const Records &records, Ranks
 // together.
 __device__ __forceinline__ void read_ranks(const gs_column &column, const Records &records,
                                            Ranks &ranks) {
-    const bool is_plain =
-        column.is_aligned && !column.is_swapped && column.codec.kind != GS_KEY_COMPLEX;
+    const bool is_plain = column.is_aligned && !column.is_swapped && !column.puts_missing_first &&
+                          column.codec.kind != GS_KEY_COMPLEX;
     switch (is_plain ? column.codec.key_bytes : 0) {
     case 1:
         read_keys<uint8_t>(column, records, ranks);
@@ -126,19 +126,6 @@ __global__ void __launch_bounds__(block_threads, 4)
     });
 }
 
-__global__ void check_ties(const __grid_constant__ gs_round round, Divisor row_length,
-                           volatile uint64_t *is_unsorted) {
-    walk_heads(round.heads, false, [&](size_t i) {
-        if (*is_unsorted) {
-            return false;
-        }
-        if (gs_is_misplaced(&round, i, i - row_length.divide(i).remainder, is_unsorted)) {
-            *is_unsorted = 1;
-        }
-        return true;
-    });
-}
-
 } // namespace
 } // namespace gs
 
@@ -160,11 +147,4 @@ cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream) {
     return gs::launch_threads(gs::make_words,
                               gs::ceil_div<size_t>(round->records.count, gs::loads_in_flight),
                               stream, *round, gs::Divisor(round->records.row_length));
-}
-
-cudaError_t gs_launch_check_ties(const gs_round *round, uint64_t *is_unsorted,
-                                 cudaStream_t stream) {
-    GS_CUDA_TRY(cudaMemsetAsync(is_unsorted, 0, sizeof *is_unsorted, stream));
-    return gs::launch_threads(gs::check_ties, gs::head_word_count(round->heads), stream, *round,
-                              gs::Divisor(round->records.row_length), is_unsorted);
 }

@@ -1,8 +1,9 @@
 // Finds the key at one place in a row's order, by narrowing a window until it holds one value.
 //
 // A sample gives the first window, and each pass picks one of its bins as the next. So the keys are
-// usually read twice whatever their width, and once if the place is near an end. A misleading
-// sample costs passes and never the answer.
+// usually read twice whatever their width, once if the place is near an end, and up to four times
+// if it falls on a value that is repeated very often among others that are not. A misleading sample
+// costs passes and never the answer.
 #pragma once
 
 #include "kernels/gpu.cuh"
@@ -21,14 +22,15 @@ __device__ const Key *row_at(const gs_selection &selection, size_t row) {
     return static_cast<const Key *>(selection.keys) + row * selection.row_length;
 }
 
-// Leaves the sample's codes at the front of the lists, in order. Each comes from a random place in
-// its own part of the row, so that no period in the keys can fool it.
+// Leaves the sample's codes at the front of the lists, in order. Each comes from its own part of
+// the row, at an offset that is a hash of its number, so that no period in the keys can fool it.
 template <typename Key, typename Word>
 __device__ void sort_sample(const gs_selection &selection, const Key *row, Shared<Word> &shared) {
     Word codes[samples_per_thread];
     unrolled<samples_per_thread>([&](int k) {
         const uint64_t number = threadIdx.x * samples_per_thread + k;
         const uint64_t offset = (number * 0x9E3779B9U * (number + 0x85EBCA6BU)) & UINT32_MAX;
+        // How far through the row, in units of 2^-64.
         const uint64_t fraction = (number << 32 | offset) * ((uint64_t{1} << 32) / sample_count);
         codes[k] = code_of(selection.codec, row[__umul64hi(fraction, selection.row_length)]);
     });
@@ -56,7 +58,9 @@ __device__ Window<Word> first_window(const Word *sample, float fraction, Word la
 
 // Returns a census of the row against a window that holds only the key that is sought: its code for
 // a quantile, and otherwise all that tie with it. `choose_place` is called once, with the number of
-// missing keys.
+// missing keys. It takes a new team.
+//
+// At most the first window misses the place. After that each pass leaves a smaller one, so it ends.
 template <typename Key, bool is_for_quantile, typename Word, typename ChoosePlace>
 __device__ Census<Word> find(const gs_selection &selection, size_t row_number, float fraction,
                              Team<Word> &team, ChoosePlace choose_place) {
@@ -80,7 +84,7 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
         if (has_ties) {
             return census;
         }
-        if (place < census.below) {
+        if (place < census.below) { // The sample has misled, here or in the next branch.
             window = {0, window.low - 1};
         } else if (place >= census.below + census.inside) {
             window = {window.high + 1, last_code<Key>};
@@ -88,7 +92,7 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
             const Window<Word> bin = window.bin(team.bin_holding(place - census.below));
             window = {greater(bin.low, census.least), lesser(bin.high, census.greatest)};
             continue;
-        } else {
+        } else { // One code is left, but zeros and NaNs tie with others.
             const gs_codes ties = gs_ties_of(&codec, census.least);
             if (is_for_quantile || (window.low <= ties.low && ties.high <= window.high)) {
                 return census;
@@ -99,6 +103,9 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
         sieve.reopen();
     }
 }
+
+// A block counts in 32 bits. No card has the memory for enough searches to leave it more than this.
+constexpr size_t max_keys_per_block = UINT32_MAX - threads;
 
 // Launches a team for each search, as large as the card has room for.
 template <typename Goal>
@@ -112,6 +119,9 @@ cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
     const size_t max_blocks = lesser(resident * gpu.multiprocessors, GS_SELECT_MAX_BLOCKS);
     const auto team_size = static_cast<uint32_t>(
         lesser(max_blocks / search_count, selection.row_length / selection.min_keys_per_block));
+    if (selection.row_length / greater(team_size, 1U) > max_keys_per_block) {
+        return cudaErrorInvalidValue;
+    }
     if (team_size <= 1) {
         kernel<<<static_cast<unsigned>(search_count), threads, 0, stream>>>(selection, goal, 1);
         return cudaGetLastError();

@@ -6,6 +6,7 @@
 // passes that finish a search cost next to nothing, and no block has to tell another.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 
 #include "kernels/block.cuh"
@@ -23,9 +24,9 @@ constexpr int bin_count = 1 << log_bins;
 template <typename Key>
 constexpr int loads_per_step = sizeof(Key) == 8 ? 8 : 16;
 
-// Four blocks' lists and bins fit in a multiprocessor, from Ampere on.
+// A block's shared memory stays under 32 KiB, so that even Turing holds two.
 template <typename Word>
-constexpr int list_length = sizeof(Word) == 8 ? 14 : 24;
+constexpr int list_length = sizeof(Word) == 8 ? 13 : 24;
 // A warp asks whether a list is nearly full after so many keys.
 constexpr int keys_between_checks = 4;
 
@@ -38,7 +39,7 @@ __device__ WordFor<Key> code_of(const gs_codec &codec, Key key) {
 }
 
 template <typename Key>
-constexpr auto last_code = static_cast<WordFor<Key>>(static_cast<Key>(~Key{}));
+constexpr WordFor<Key> last_code = std::numeric_limits<Key>::max();
 
 // A thread's keys among those that its warp loads at once. The end of a stretch takes short steps.
 template <typename Key, bool is_whole>
@@ -52,7 +53,7 @@ struct Step {
     __device__ Step(const Key *stretch, uint32_t first, uint32_t length)
         : start(first + threadIdx.x % warp_lanes), end(length) {
         const Key *from = stretch + start;
-        unrolled<size>([&](int k) { keys[k] = has(k) ? from[k * warp_lanes] : Key{}; });
+        unrolled<size>([&](int k) { keys[k] = has(k) ? from[ptrdiff_t{k} * warp_lanes] : Key{}; });
     }
 
     template <typename Visit>
@@ -153,9 +154,12 @@ class Sieve {
     // Unless the sieve has been reopened, `next` lies within the last window.
     __device__ Census<Word, uint32_t> sift(const gs_codec &codec, Window<Word> next) {
         window = next;
-        census = is_listed
-                     ? Census<Word, uint32_t>{census.below, 0, 0, ~Word{}, 0, census.successor}
-                     : Census<Word, uint32_t>{};
+        const Census<Word, uint32_t> last = census;
+        census = {};
+        if (is_listed) { // The keys outside the last window are not read again.
+            census.below = last.below;
+            census.successor = last.successor;
+        }
         gap = ~Word{};
         const uint32_t old_end = list_end;
         list_end = 0;

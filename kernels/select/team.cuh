@@ -33,7 +33,7 @@ struct Shared {
 
     // Shared memory cannot be given a constructor.
     static __device__ Shared &of_block() {
-        __shared__ uint64_t words[sizeof(Shared) / sizeof(uint64_t)];
+        __shared__ uint64_t words[ceil_div(sizeof(Shared), sizeof(uint64_t))];
         return *reinterpret_cast<Shared *>(words);
     }
 };

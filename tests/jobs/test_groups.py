@@ -10,7 +10,15 @@ from gpusort import rankdata, to_device, to_host, unique
 
 from ..spectra.support import LAYOUTS
 from ..support import DTYPES, awkward
-from .support import RECORD_DTYPES, assert_equal, expected_ranks, expected_unique, quietly, tied
+from .support import (
+    RECORD_DTYPES,
+    assert_equal,
+    call_on_host,
+    expected_ranks,
+    expected_unique,
+    quietly,
+    tied,
+)
 
 METHODS = ["average", "min", "max", "dense", "ordinal"]
 
@@ -55,6 +63,23 @@ def test_rows_that_differ_late(call):
     check_unique(call, np.ones((4, 0)), True, True, True, axis=0)
 
 
+@pytest.mark.parametrize("width", [100, 2500])
+@pytest.mark.parametrize("step", [1, -1])
+def test_wide_rows_with_near_duplicates(call, width, step):
+    """Each pair differs in a column of its own. Forwards, only the last two are out of order."""
+    a = awkward("u1", (12, width)).repeat(2, 0) // 2
+    for pair, column in enumerate([20, 21, 37, 60, 61, 90, width // 2, width - 40, width - 2, -1]):
+        a[2 * pair + (pair < 8), column] += 1
+    check_unique(call, a[::step], True, True, True, axis=0)
+
+
+@pytest.mark.hardware
+def test_images_that_differ_in_a_late_pixel(gpu):
+    a = awkward("u1", (300, 150_528)).repeat(2, 0)
+    a[::2, -5] = a[1::2, -5] ^ (np.arange(300) % 2)
+    check_unique(call_on_host, a, True, True, True, axis=0)
+
+
 def test_groups_across_tiles(call):
     a = np.random.default_rng(0).integers(3000, size=2 * 8192 + 1) ** 3 // 10**7
     for length in (8192, len(a)):
@@ -79,7 +104,7 @@ def test_a_few_groups_hold_little_memory(gpu):
 
 
 def test_subarrays_of_floats_are_left_to_numpy(gpu):
-    a = np.array([([0.0, 0],), ([-0.0, 0],)] * 10_000, [("point", "f8", 2)])
+    a = np.array([([0.0, 0],), ([-0.0, 0],)] * 20_000, [("point", "f8", 2)])
     assert len(unique(a, device="auto")) == 1
     with pytest.raises(TypeError, match="subarrays"):
         unique(a)

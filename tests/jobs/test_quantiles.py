@@ -179,6 +179,8 @@ def test_other_methods_and_dtypes_go_to_numpy(gpu):
         a, 0.3, method="hazen"
     )
     assert gpusort.median(a + 1j, device="auto") == np.median(a + 1j)
+    with pytest.raises(TypeError, match="float16"):
+        gpusort.quantile(a, np.float16(0.25))
     with pytest.raises(TypeError, match="not hazen; use device='auto'"):
         gpusort.quantile(a, 0.3, method="hazen")
     with pytest.raises(TypeError, match="not hazen; move the input"):

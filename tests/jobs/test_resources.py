@@ -31,7 +31,7 @@ CALLS = {
     "top_k": (gpusort.top_k, A, 7),
     "median": (gpusort.nanmedian, A, 0),
     "quantile": (gpusort.quantile, A, np.linspace(0, 1, 9).tolist(), 1),
-    "searchsorted": (gpusort.searchsorted, EDGES, A),
+    "searchsorted": (gpusort.searchsorted, EDGES, A[:2, :100].copy()),
     "rankdata": (gpusort.rankdata, A),
 }
 

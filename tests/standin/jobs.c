@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "kernels/groups/labels.h"
+#include "kernels/records/ties.h"
 #include "kernels/records/words.h"
 #include "kernels/search/conversion.h"
 #include "kernels/search/search.h"
@@ -115,14 +116,15 @@ cudaError_t gs_launch_read_quantiles(const gs_quantiles *quantiles, const void *
 }
 
 typedef struct {
-    gs_round round;
+    gs_records records;
     gs_spread *spreads;
-    uint64_t *is_unsorted;
+    gs_heads heads;
+    gs_verdict *verdict;
 } records_launch;
 
 static void run_survey(const void *argument) {
     const records_launch *launch = argument;
-    const gs_records *records = &launch->round.records;
+    const gs_records *records = &launch->records;
     for (size_t c = 0; c < records->column_count; c++) {
         const gs_column *column = &records->columns[c];
         launch->spreads[c] = (gs_spread){0};
@@ -134,7 +136,7 @@ static void run_survey(const void *argument) {
 }
 
 cudaError_t gs_launch_survey(const gs_records *records, gs_spread *spreads, cudaStream_t stream) {
-    return ENQUEUE(run_survey, records_launch, .round.records = *records, .spreads = spreads);
+    return ENQUEUE(run_survey, records_launch, .records = *records, .spreads = spreads);
 }
 
 static void run_make_words(const void *argument) {
@@ -157,21 +159,39 @@ cudaError_t gs_launch_make_words(const gs_round *round, cudaStream_t stream) {
     return standin_enqueue(stream, run_make_words, round, sizeof *round);
 }
 
-static void run_check_ties(const void *argument) {
-    const records_launch *launch = argument;
-    const gs_round *round = &launch->round;
-    *launch->is_unsorted = 0;
-    for (size_t i = 0; i < round->records.count; i++) {
-        if (!gs_is_head(&round->heads, i) &&
-            gs_is_misplaced(round, i, i - i % round->records.row_length, launch->is_unsorted)) {
-            *launch->is_unsorted = 1;
+// Returns the order of the record before position i and the one there, and the column that decides.
+static int compare_tie(const gs_records *records, size_t i, bool missing_tie, uint32_t *column) {
+    const size_t row_start = i - i % records->row_length;
+    for (*column = 0; *column < records->column_count; ++*column) {
+        const int order =
+            gs_compare_in(&records->columns[*column], gs_record_at(records, i - 1, row_start),
+                          gs_record_at(records, i, row_start), missing_tie);
+        if (order != 0) {
+            return order;
         }
     }
+    return 0;
 }
 
-cudaError_t gs_launch_check_ties(const gs_round *round, uint64_t *is_unsorted,
-                                 cudaStream_t stream) {
-    return ENQUEUE(run_check_ties, records_launch, .round = *round, .is_unsorted = is_unsorted);
+static void run_check_ties(const void *argument) {
+    const records_launch *launch = argument;
+    gs_verdict verdict = {0};
+    for (size_t i = 0; i < launch->heads.count; i++) {
+        uint32_t column = 0;
+        const int order =
+            gs_is_head(&launch->heads, i) ? 0 : compare_tie(&launch->records, i, true, &column);
+        if (order != 0 && ~column > verdict.not_first_difference) {
+            verdict.not_first_difference = ~column;
+        }
+        verdict.is_unsorted |= order > 0;
+    }
+    *launch->verdict = verdict;
+}
+
+cudaError_t gs_launch_check_ties(const gs_heads *heads, const gs_records *records,
+                                 gs_verdict *verdict, cudaStream_t stream) {
+    return ENQUEUE(run_check_ties, records_launch, .records = *records, .heads = *heads,
+                   .verdict = verdict);
 }
 
 typedef struct {
@@ -183,15 +203,15 @@ typedef struct {
 } heads_launch;
 
 static bool starts_group(const heads_launch *launch, size_t i) {
-    const size_t column = i % launch->heads.row_length;
+    uint32_t unused = 0;
     const gs_codec *codec = &launch->codec;
-    if (column == 0) {
+    if (i % launch->heads.row_length == 0) {
         return true;
     }
     return launch->keys
                ? gs_starts_group(codec, launch->missing_tie, gs_rank_at(codec, launch->keys, i - 1),
                                  gs_rank_at(codec, launch->keys, i))
-               : gs_record_starts_group(&launch->heads, &launch->records, i, i - column);
+               : gs_is_head(&launch->heads, i) || compare_tie(&launch->records, i, false, &unused);
 }
 
 static void run_mark_heads(const void *argument) {

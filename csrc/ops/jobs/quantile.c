@@ -4,6 +4,8 @@
 
 // Each quantile is a search of its own, and a sort takes as long as this many.
 #define MAX_SELECTED_COUNT 5
+// With no room for a sort. More would keep Ctrl-C waiting, and leave each search too few blocks.
+#define MAX_FRUGAL_COUNT 32
 
 typedef struct {
     double *fractions;
@@ -19,7 +21,7 @@ static quantile_layout lay_out(const gs_job *job, gs_arena *arena) {
     quantile_layout layout = {.fractions = gs_arena_take(arena, options->count * sizeof(double))};
     // Narrower keys are counted in less time than they are searched.
     layout.selects = codec.key_bytes >= 4 && gs_suits_selection(job, &codec, false) &&
-                     (options->count <= MAX_SELECTED_COUNT || job->is_frugal);
+                     options->count <= (job->is_frugal ? MAX_FRUGAL_COUNT : MAX_SELECTED_COUNT);
     if (layout.selects) {
         layout.selection = gs_lay_out_selection(job, arena, codec, options->count);
     } else {

@@ -3,14 +3,15 @@
 #include <stdlib.h>
 
 #include "csrc/ops/jobs/fields.h"
+#include "kernels/records/ties.h"
 
 #define WORD_BITS 64
 
 // What the host reads after a round. The first is the last word of the heads.
 typedef struct {
     uint64_t group_count;
-    uint64_t is_unsorted;
-} verdict;
+    gs_verdict verdict;
+} round_outcome;
 
 static gs_codec word_codec(size_t bytes) {
     return gs_make_codec(GS_KEY_UNSIGNED, bytes, false);
@@ -30,7 +31,7 @@ gs_record_sort gs_lay_out_record_sort(const gs_job *job, gs_arena *arena) {
     sort.spreads = gs_arena_take(arena, column_count * sizeof(gs_spread));
     sort.words = gs_arena_take(arena, count * word_bytes);
     sort.sorted_words = gs_arena_take(arena, count * word_bytes);
-    sort.heads = gs_arena_take(arena, gs_heads_bytes(count) + sizeof(verdict));
+    sort.heads = gs_arena_take(arena, gs_heads_bytes(count) + sizeof(gs_verdict));
     sort.orders[0] = gs_arena_take(arena, count * sort.index_bytes);
     if (key_bytes > word_bytes) {
         sort.orders[1] = gs_arena_take(arena, count * sort.index_bytes);
@@ -124,21 +125,39 @@ static gs_status sort_round(const gs_record_sort *sort, const gs_batch *batch, g
                    "start finding groups");
 }
 
-// Moves past the bits that the round has used. Some remain.
-static void advance(gs_round *round, const column_table *table) {
-    round->skipped_bits += round->bit_count;
-    const gs_column *column = &table->columns[table->count - round->records.column_count];
-    for (; round->skipped_bits >= column->bit_count; column++) {
-        round->skipped_bits -= column->bit_count;
+static const gs_column *first_column(const gs_round *round, const column_table *table) {
+    return &table->columns[table->count - round->records.column_count];
+}
+
+// Moves past so many bits. Some remain.
+static void advance(gs_round *round, const column_table *table, size_t bit_count) {
+    size_t skipped_bits = round->skipped_bits + bit_count;
+    while (skipped_bits >= first_column(round, table)->bit_count) {
+        skipped_bits -= first_column(round, table)->bit_count;
         round->records.columns++;
         round->records.column_count--;
     }
+    round->skipped_bits = (unsigned)skipped_bits;
 }
 
-static gs_status judge(gs_batch *batch, const gs_round *round, verdict *outcome) {
-    verdict *on_device = (verdict *)gs_group_count(&round->heads);
-    GS_TRY(gs_cuda(gs_launch_check_ties(round, &on_device->is_unsorted, batch->stream),
-                   "start comparing records"));
+// How many of the bits that come next would divide no group.
+static size_t idle_bit_count(const gs_round *round, const column_table *table, gs_verdict verdict) {
+    const size_t column_count = ~verdict.not_first_difference;
+    if (!verdict.is_unsorted || column_count < GS_MIN_SKIPPED_COLUMNS) {
+        return 0;
+    }
+    size_t bit_count = 0;
+    for (size_t i = 0; i < column_count; i++) {
+        bit_count += first_column(round, table)[i].bit_count;
+    }
+    return bit_count - round->skipped_bits;
+}
+
+static gs_status judge(gs_batch *batch, const gs_round *round, round_outcome *outcome) {
+    round_outcome *on_device = (round_outcome *)gs_group_count(&round->heads);
+    GS_TRY(gs_cuda(
+        gs_launch_check_ties(&round->heads, &round->records, &on_device->verdict, batch->stream),
+        "start comparing records"));
     return gs_batch_fetch(batch, outcome, on_device, sizeof *outcome);
 }
 
@@ -152,7 +171,7 @@ static gs_status sort_by_rounds(const gs_record_sort *sort, gs_batch *batch, col
                       .heads = gs_heads_in(sort->heads, whole.count, length),
                       .words = sort->words};
     size_t bits_left = table->bit_count;
-    for (verdict outcome = {1, true}; outcome.is_unsorted;) {
+    for (round_outcome outcome = {1, {.is_unsorted = true}}; outcome.verdict.is_unsorted;) {
         const unsigned group_bits = bit_length(outcome.group_count - 1);
         round.bit_count = (unsigned)gs_min(bits_left, WORD_BITS - group_bits);
         round.word_bytes = group_bits + round.bit_count <= 32 ? 4 : 8;
@@ -161,8 +180,11 @@ static gs_status sort_by_rounds(const gs_record_sort *sort, gs_batch *batch, col
         if (bits_left == 0) {
             break;
         }
-        advance(&round, table);
+        advance(&round, table, round.bit_count);
         GS_TRY(judge(batch, &round, &outcome));
+        const size_t idle_bits = idle_bit_count(&round, table, outcome.verdict);
+        advance(&round, table, idle_bits);
+        bits_left -= idle_bits;
     }
     *order = whole.order = round.records.order;
     if (!groups) {

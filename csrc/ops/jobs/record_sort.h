@@ -1,7 +1,8 @@
 // The stable order of a batch's rows of records, by rounds of the ordinary argsort.
 //
 // A survey finds the bits that vary, and each round sorts by the next word of them. The rounds end
-// as soon as the whole records are in order, which for most data is after the first.
+// as soon as the whole records are in order, which for most data is after the first, and they pass
+// over long stretches that divide no tie.
 #pragma once
 
 #include "csrc/ops/jobs/key_sort.h"
