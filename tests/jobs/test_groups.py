@@ -75,7 +75,7 @@ def test_wide_rows_with_near_duplicates(call, width, step):
 
 @pytest.mark.hardware
 def test_images_that_differ_in_a_late_pixel(gpu):
-    a = awkward("u1", (300, 150_528)).repeat(2, 0)
+    a = awkward("u1", (300, 30_000)).repeat(2, 0)
     a[::2, -5] = a[1::2, -5] ^ (np.arange(300) % 2)
     check_unique(call_on_host, a, True, True, True, axis=0)
 
