@@ -133,7 +133,7 @@ def _top_k(xp: Any, a: Any, k: int = _TOP_COUNT) -> tuple[Any, Any]:
         return xp.top_k(a, k)  # type: ignore[no-any-return]
     if xp.__name__ == "torch":
         return tuple(xp.topk(a, k))
-    indices = xp.argpartition(a, a.shape[-1] - k)[..., -k:]
+    indices = xp.argpartition(-a, k - 1)[..., :k]  # CuPy is quicker with a small kth.
     values = xp.take_along_axis(a, indices, -1)
     order = xp.argsort(-values)
     return xp.take_along_axis(values, order, -1), xp.take_along_axis(indices, order, -1)
