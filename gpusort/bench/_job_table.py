@@ -154,12 +154,13 @@ def _ranks(xp: Any, a: Any) -> Any:
 
 def _roc_auc(xp: Any, scores: Any, labels: Any) -> Any:
     """The Mann-Whitney statistic."""
-    ranks = _ranks(xp, scores)
-    if isinstance(ranks, np.ndarray | DeviceArray):
-        labels = to_host(labels)
-        total, count = np.einsum("i,i", to_host(ranks), labels), int(np.count_nonzero(labels))
+    if xp.__name__ == "gpusort" and isinstance(scores, np.ndarray | DeviceArray):
+        # It has no sum, so the positives' ranks are brought together, and only they come back.
+        count = int(np.count_nonzero(to_host(labels)))
+        (ranks,) = xp.sort_by_key(labels, xp.rankdata(xp.to_device(scores)), return_keys=False)
+        total = to_host(ranks[len(labels) - count :]).sum()
     else:
-        total, count = (ranks * labels).sum(), int(labels.sum())
+        total, count = (_ranks(xp, scores) * labels).sum(), int(labels.sum())
     return (total - count * (count + 1) / 2) / max(count * (len(labels) - count), 1)
 
 
