@@ -5,6 +5,9 @@
 array([1, 2, 3])
 """
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from . import _locate  # noqa: F401 - it must run before anything imports _native.
 from . import bench as bench
 from . import fft as fft
@@ -22,6 +25,7 @@ from ._jobs._unique import unique
 from ._memory import memory_info, release_memory, set_memory_limit, use_memory_limit
 from ._products import matmul, sgemm
 from ._profile import profile
+from ._progress import progress
 from ._selection import set_device, use_device
 from ._sorting import argsort, sort, sort_by_key
 from ._transfers import to_device, to_host
@@ -50,6 +54,7 @@ __all__ = [
     "partition",
     "percentile",
     "profile",
+    "progress",
     "quantile",
     "rankdata",
     "release_memory",
@@ -66,3 +71,9 @@ __all__ = [
     "use_device",
     "use_memory_limit",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name == "dask":  # It needs an extra, and is slow to import.
+        return _importlib.import_module(".dask", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,14 +1,18 @@
 """The `gpusort` command."""
 
 import argparse
+import contextlib
 import json
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from . import _info
 from ._errors import Error
+from ._file_sort import sort_file
+from ._memory import use_memory_limit
 from ._version import __version__
 from .bench import _harness
 from .bench._peers import PEERS
@@ -42,6 +46,20 @@ def _info_command(arguments: argparse.Namespace) -> None:
     print(json.dumps(info, indent=2) if arguments.json else _info.as_text(info))
 
 
+def _sort_command(arguments: argparse.Namespace) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="once"))
+        warnings.showwarning = _show_warning
+        if arguments.memory_limit is not None:
+            stack.enter_context(use_memory_limit(arguments.memory_limit))
+        options = (arguments.argsort, arguments.descending, arguments.device, sys.stderr.isatty())
+        sort_file(arguments.input, arguments.output, arguments.dtype, *options)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"gpusort: {message}", file=sys.stderr)
+
+
 def _bench_command(arguments: argparse.Namespace) -> None:
     printed = 0
 
@@ -70,6 +88,18 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--json", action="store_true", help="print JSON")
     command.set_defaults(run=_info_command)
 
+    command = commands.add_parser("sort", help="sort a .npy or raw file of any size")
+    command.add_argument("input", type=Path, metavar="IN", help="sorted along its last axis")
+    command.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="replaced once complete"
+    )
+    command.add_argument("--argsort", action="store_true", help="write the int64 indices instead")
+    command.add_argument("--descending", action="store_true", help="put the largest first")
+    command.add_argument("--dtype", help="that of a raw file, as in float32, '>i2' or S16")
+    command.add_argument("--device", metavar="D", help="as in cpu or cuda:1 (default: auto)")
+    command.add_argument("--memory-limit", metavar="L", help="on the GPU, as in 2GiB or 50%%")
+    command.set_defaults(run=_sort_command)
+
     command = commands.add_parser("bench", help="time gpusort beside NumPy and the GPU libraries")
     command.add_argument("suite", choices=_harness.SUITES)
     command.add_argument("--sizes", type=_sizes, help="element counts, as in 1000,2^20")
@@ -91,7 +121,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.run(arguments)
     except KeyboardInterrupt:
         return 130
-    except (Error, ValueError, OSError, MemoryError, ImportError) as error:
+    except (Error, ValueError, TypeError, OSError, MemoryError, ImportError) as error:
         print(f"gpusort: {error}", file=sys.stderr)
         return 1
     return 0

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from . import _devices, _host, _memory, _native, _selection
+from . import _devices, _host, _memory, _native, _progress, _selection
 from ._devices import Device
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
+from ._numpy_sort import Array
 from ._profile import Call, Plan, open_profiles
 from ._selection import Choice, DeviceLike
 from ._sizes import format_size
@@ -46,18 +47,20 @@ class Target(NamedTuple):
     budget: int
     limit: int
     handles_signals: bool
+    meter: Array | None
 
 
 def target_on(gpu: Device, budget: int, limit: int) -> Target:
     _host.configure_runtime()
-    return Target(gpu.index, budget, limit, threading.current_thread() is threading.main_thread())
+    is_main = threading.current_thread() is threading.main_thread()
+    return Target(gpu.index, budget, limit, is_main, _progress.meter())
 
 
 class Job(Generic[Result]):
     """One call with its arguments checked. It is built from the function's own, less `device`."""
 
     function: str
-    size: int
+    size = 0  # In elements. A job on device arrays need not say.
     gpu: Device  # Set before it is planned or run there.
     is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.
     reason_for_gpu = "the GPU is faster at this size"
@@ -76,6 +79,14 @@ class Job(Generic[Result]):
     def run_gpu(self, target: Target) -> tuple[Result, Phases]:
         raise NotImplementedError
 
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        """As `plan_gpu`, for when a row does not fit whole. None if it has to."""
+        return None
+
+    def run_pieces(self, target: Target) -> tuple[Result, Phases]:
+        """The target's budget is the plan's bytes."""
+        raise NotImplementedError
+
     def run_cpu(self) -> Result:
         raise NotImplementedError
 
@@ -89,6 +100,7 @@ class _OnGpu(NamedTuple):
     plan: GpuPlan
     budget: int
     limit: int
+    is_in_pieces: bool
 
 
 class _OnCpu(NamedTuple):
@@ -130,19 +142,28 @@ def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> Devic
     return DeviceMemoryError(message, required, available)
 
 
+def _plan_within(job: Job[Any], gpu: Device, budget: int, limit: int) -> _OnGpu:
+    plan = job.plan_gpu(budget)
+    if plan.device_bytes > budget:
+        pieces = job.plan_pieces(budget)
+        if pieces and pieces.device_bytes < plan.device_bytes:
+            return _OnGpu(gpu, pieces, pieces.device_bytes, limit, is_in_pieces=True)
+    return _OnGpu(gpu, plan, budget, limit, is_in_pieces=False)
+
+
 def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
     job.gpu = gpu
     limit = _memory.limit_on(gpu)
     budget = max(limit - _memory.results_on(gpu), 0)
-    plan = job.plan_gpu(budget)
+    place = _plan_within(job, gpu, budget, limit)
     # Asking what is free takes a while, and is needless when the pool already has enough.
-    if plan.device_bytes > min(budget, _memory.held_on(gpu)):
+    if place.plan.device_bytes > min(budget, _memory.held_on(gpu)):
         room = _memory.room_on(gpu, may_create_context=will_run)
         budget = min(budget, room)
-        plan = job.plan_gpu(budget)
-        if plan.device_bytes > budget:
-            raise _memory_error(job, gpu, plan.device_bytes, room)
-    return _OnGpu(gpu, plan, budget, limit)
+        place = _plan_within(job, gpu, budget, limit)
+        if place.plan.device_bytes > budget:
+            raise _memory_error(job, gpu, place.plan.device_bytes, room)
+    return place
 
 
 def _choose(job: Job[Any], device: DeviceLike) -> Choice:
@@ -186,18 +207,26 @@ def _describe(job: Job[Any], place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
     return Plan(str(place.gpu), algorithm, reason, device_bytes)
 
 
-def _attempt(job: Job[Result], target: Target) -> tuple[Result, Phases]:
+def _attempt(job: Job[Any], work: Callable[..., Result], *arguments: Any) -> Result:
     try:
-        return job.run_gpu(target)
+        if job.size < LARGE_JOB_SIZE or not _progress.are_bars_wanted.get():
+            return work(*arguments)
+        with _progress.bar(job.function):
+            return work(*arguments)
     except BaseException as error:
-        # Whoever keeps the exception must not keep the job's device arrays along with it.
+        # Whoever keeps the exception must not keep device arrays or temporary files along with it.
         traceback.clear_frames(error.__traceback__)
         raise
 
 
+def _run_at(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
+    target = target_on(place.gpu, place.budget, place.limit)
+    return job.run_pieces(target) if place.is_in_pieces else job.run_gpu(target)
+
+
 def _run_on_gpu(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
     try:
-        return _attempt(job, target_on(place.gpu, place.budget, place.limit))
+        return _attempt(job, _run_at, job, place)
     except _native.AllocationError:  # Another process has taken the memory since the plan.
         room = _memory.room_on(place.gpu, may_create_context=True)
         raise _memory_error(job, place.gpu, place.plan.device_bytes, room) from None
@@ -229,7 +258,7 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
         job.gpu = gpu = _devices.device_at(job.home)
         limit = _memory.limit_on(gpu)
         try:
-            return _attempt(job, target_on(gpu, limit, limit))[0]
+            return _attempt(job, job.run_gpu, target_on(gpu, limit, limit))[0]
         except _native.AllocationError:
             pass
     place = _place(job, choice, will_run=True)
@@ -245,7 +274,7 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
         if job.size >= place.warns_from_size:
             message = f"{job.function} is running on the CPU: {place.reason}"
             warnings.warn(message, FallbackWarning, stacklevel=3)
-        result = job.run_cpu()
+        result = _attempt(job, job.run_cpu)
     if open_profiles.get():
         _record(job, _describe(job, place, choice), perf_counter() - start, phases)
     return result

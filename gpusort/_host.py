@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 import resource
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ from ._sizes import parse_size
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+MEMORY_INFO = Path("/proc/meminfo")
+PROCESS_STATUS = Path("/proc/self/status")
 
 # More threads than this would only wait for staging slots.
 MAX_THREADS = 256
@@ -43,13 +46,41 @@ def usable_cores() -> int:
     return cores
 
 
+def _memory_cgroups() -> Iterator[tuple[Path, int]]:
+    """Those that have a limit, each with it."""
+    for group in _cgroups("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            yield from ((group, int(word)) for word in _read_words(group / name) if word.isdigit())
+
+
 def usable_ram() -> int:
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for group in _cgroups("memory"):
-        for name in ("memory.max", "memory.limit_in_bytes"):
-            limits += [int(word) for word in _read_words(group / name) if word.isdigit()]
+    limits += [limit for _, limit in _memory_cgroups()]
     return min(limit for limit in limits if limit > 0)
+
+
+def _read_sizes(path: Path) -> dict[str, int]:
+    """In bytes, from lines such as "anon 4096" or "VmData: 4 kB"."""
+    try:
+        lines = re.findall(r"^(\w+):?\s+(\d+)( kB)?$", path.read_text(), re.MULTILINE)
+    except OSError:
+        return {}
+    return {name: int(number) << (10 if unit else 0) for name, number, unit in lines}
+
+
+def available_ram() -> int:
+    """What this process could still take. The cache of files counts as free."""
+    rooms = [_read_sizes(MEMORY_INFO).get("MemAvailable", usable_ram())]
+    status = _read_sizes(PROCESS_STATUS)
+    for kind, name in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        if (limit := resource.getrlimit(kind)[0]) > 0:
+            rooms.append(limit - status.get(name, 0))
+    for group, limit in _memory_cgroups():
+        usage = _read_sizes(group / "memory.stat")
+        private = usage.get("total_rss", usage.get("anon", 0))
+        rooms.append(limit - private - usage.get("total_shmem", usage.get("shmem", 0)))
+    return max(min(rooms), 0)
 
 
 def thread_count() -> int:

@@ -10,8 +10,8 @@ from ._jobs._task import Task
 from ._spectra._recipe import Recipe
 
 _Array: TypeAlias = NDArray[Any]
-# device, budget, limit, whether this thread handles signals
-_Target: TypeAlias = tuple[int, int, int, bool]
+# device, budget, limit, whether this thread handles signals, where to put the share that is done
+_Target: TypeAlias = tuple[int, int, int, bool, _Array | None]
 # algorithm, device bytes, batch count
 _Plan: TypeAlias = tuple[str, int, int]
 # seconds of upload, compute and download
@@ -107,6 +107,9 @@ def run_sort_by_key(
 def plan_job(task: Task, budget: int, /) -> _Plan: ...
 def run_job(task: Task, target: _Target, /) -> tuple[tuple[list[object], _Phases], int]:
     """A block for each new result on the device; and the report."""
+
+def read_quantiles(options: tuple[Any, ...], sorted_row: _Array, result: _Array, /) -> int:
+    """As the job "quantile", with its report, but on the host."""
 
 def tune_sort(**overrides: int) -> None:
     """For tests: sets the named fields of gs_sort_tuning, and the others to their defaults."""

@@ -9,10 +9,14 @@ from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
 from ._crossover import is_worth_gpu
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
-from ._jobs._fields import is_record, key_obstacle
-from ._jobs._records import record_sort
+from ._jobs._fields import fields_of, is_record, key_obstacle
+from ._jobs._records import keyed_sort, record_sort
 from ._jobs._task import Task
 from ._numpy_sort import Array
+from ._pieces._engines import NumpyEngine
+from ._pieces._numpy_rows import sort_rows
+from ._pieces._storage import Storage, is_mapped, may_share_storage
+from ._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
 from ._transfer_jobs import layout_model, memory_order
 
 _INDEX_DTYPE = np.dtype(np.intp)
@@ -61,7 +65,7 @@ class _AxisJob(Job[Array]):
         if self.size == 0:
             return NOTHING_TO_DO
         if self.has_records:
-            return self._record_sort(self._destination(False, self._result_model)).plan(budget)
+            return self._order_task(self._destination(False, self._result_model)).plan(budget)
         return GpuPlan(*_native.plan_sort(self._request(self._writes_in_place(budget)), budget))
 
     def run_gpu(self, target: Target) -> tuple[Array, Phases]:
@@ -70,13 +74,28 @@ class _AxisJob(Job[Array]):
         in_place = self._writes_in_place(target.budget)
         result = self._destination(in_place, self._new_result)
         if self.has_records:
-            phases = self._record_sort(result).run(target)[2]
+            phases = self._order_task(result).run(target)[2]
             return self._finish(result), phases
         destination = result.reshape(self.keys.shape) if self.axis == _FLATTENED else result
         phases = _native.run_sort(self._request(in_place), destination, target)
         return self._finish(result), phases
 
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        return plan_task_in_pieces(self._order_task(self._result_model()), budget)
+
+    def run_pieces(self, target: Target) -> tuple[Array, Phases]:
+        result = self._destination(False, self._new_result)
+        _, phases, self.peak_bytes = run_task_in_pieces(self._order_task(result), target)
+        return self._finish(result), phases
+
     def run_cpu(self) -> Array:
+        if self.out is not None and self.masked is None and is_mapped(self.out):
+            options = (self.order, self.stable, self.descending)
+            engine = NumpyEngine(Storage(self.out), self.keys.itemsize, *options)
+            if self.size > engine.longest:
+                result = self._destination(False, self._new_result)
+                sort_rows(engine, self.keys, self.axis, result, self.wants_indices)
+                return self._finish(result)
         keys = self.keys.ravel() if self.axis == _FLATTENED else self.keys
         if self.wants_indices:
             result = _numpy_sort.argsort(keys, self.axis, self.order, self.descending)
@@ -85,14 +104,17 @@ class _AxisJob(Job[Array]):
         return self._finish(result)
 
     def overwrites_input(self) -> bool:
-        return self.out is not None and np.may_share_memory(self.keys, self.out)
+        return self.out is not None and may_share_storage(self.keys, self.out)
 
     def _destination(self, in_place: bool, otherwise: Callable[[], Array]) -> Array:
-        """`out`, if the GPU can write it as it is."""
+        """`out`, if it can be written as it is."""
         out = self.out
-        if out is None or self.wants_indices or (self.overwrites_input() and not in_place):
+        if out is None or self.masked is not None or (self.overwrites_input() and not in_place):
             return otherwise()
-        return otherwise() if self.has_records and out.dtype != self.keys.dtype else out
+        needs_swapping = (
+            self.has_records and not self.wants_indices and out.dtype != self.keys.dtype
+        )
+        return otherwise() if needs_swapping else out
 
     def _result_model(self) -> Array:
         axes = list(range(len(self.shape)))
@@ -101,11 +123,14 @@ class _AxisJob(Job[Array]):
         axes = axes if self.axis == _FLATTENED else memory_order(self.keys.strides)
         return layout_model(self.shape, self.keys.dtype, axes)
 
-    def _record_sort(self, result: Array) -> Task:
+    def _order_task(self, result: Array) -> Task:
         options = (self.axis, self.order, self.descending, self.wants_indices)
         return record_sort(self.keys, result, *options)
 
     def _new_result(self) -> Array:
+        if self.out is not None and self.masked is None:  # It will only be copied there.
+            model = self._result_model()
+            return Storage(self.out).empty_like(model, model.dtype)
         model = np.broadcast_to(0, self.shape) if self.axis == _FLATTENED else self.keys
         if not self.wants_indices:
             return _native.empty_like(model, self.keys.dtype, "K")
@@ -123,7 +148,11 @@ class _AxisJob(Job[Array]):
         return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
 
     def _finish(self, result: Array) -> Array:
-        raise NotImplementedError
+        """A copy into `out` is one call on NumPy, which Ctrl-C does not cut short."""
+        if self.out is None or self.out is result:
+            return result
+        self.out[...] = result
+        return self.out
 
 
 class SortJob(_AxisJob):
@@ -145,15 +174,13 @@ class SortJob(_AxisJob):
             self.out = out
 
     def _finish(self, result: Array) -> Array:
-        if self.masked is not None:
-            indices = _masked.order_of(self.masked, result, self.axis)
-            result = np.take_along_axis(self.masked, indices, self.axis)
-        if self.out is None or self.out is result:
-            return result
         if self.masked is None:
-            self.out[...] = result
-        else:
-            _masked.overwrite(self.out, result)
+            return super()._finish(result)
+        indices = _masked.order_of(self.masked, result, self.axis)
+        result = np.take_along_axis(self.masked, indices, self.axis)
+        if self.out is None:
+            return result
+        _masked.overwrite(self.out, result)
         return self.out
 
 
@@ -168,14 +195,16 @@ class ArgsortJob(_AxisJob):
         order: Any,
         stable: bool | None,
         descending: bool | None,
+        out: Array | None = None,  # For the command, which makes it to measure.
     ) -> None:
         if a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
             a = a.reshape(1)
         _AxisJob.__init__(self, a, axis, kind, order, stable, descending, True)
+        self.out = out
 
     def _finish(self, result: Array) -> Array:
         if self.masked is None:
-            return result
+            return super()._finish(result)
         return _masked.order_of(self.masked, result, self.axis)
 
 
@@ -201,18 +230,35 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
         return GpuPlan(*_native.plan_sort_by_key(self._request(), budget))
 
     def run_gpu(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
-        sources = (self.keys, *self.values) if self.return_keys else self.values
-        results = tuple(
-            _native.empty_like(a, a.dtype, "C") if a.nbytes else np.zeros_like(a, order="C")
-            for a in sources
-        )
+        sources, results = self._sources(), self._new_results()
         if self.size == 0:
             return results, NO_TIME
         moved = tuple(result for a, result in zip(sources, results, strict=True) if a.nbytes)
         return results, _native.run_sort_by_key(self._request(), moved, target)
 
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        return plan_task_in_pieces(self._order_task(self._sources()), budget)
+
+    def run_pieces(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
+        results = self._new_results()
+        _, phases, self.peak_bytes = run_task_in_pieces(self._order_task(results), target)
+        return results, phases
+
     def run_cpu(self) -> tuple[Array, ...]:
         return _numpy_sort.sort_by_key(self.keys, self.values, self.descending, self.return_keys)
+
+    def _sources(self) -> tuple[Array, ...]:
+        return (self.keys, *self.values) if self.return_keys else self.values
+
+    def _new_results(self) -> tuple[Array, ...]:
+        return tuple(
+            _native.empty_like(a, a.dtype, "C") if a.nbytes else np.zeros_like(a, order="C")
+            for a in self._sources()
+        )
+
+    def _order_task(self, results: tuple[Array, ...]) -> Task:
+        fields = fields_of(self.keys.dtype, 0, self.descending)
+        return keyed_sort((self.keys, *self.values), fields, results)
 
     def _request(self) -> tuple[Array, tuple[Array, ...], bool, bool]:
         moved = tuple(a for a in self.values if a.nbytes)

@@ -20,13 +20,13 @@ def memory_order(strides: tuple[int, ...]) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis] or math.inf))
 
 
-def _inverse(axes: list[int]) -> list[int]:
+def inverse_order(axes: list[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
 
 
 def layout_model(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
     """An array that must not be read, whose axes lie in this order, the slowest first."""
-    strides = [(len(axes) - place) * max(dtype.itemsize, 1) for place in _inverse(axes)]
+    strides = [(len(axes) - place) * max(dtype.itemsize, 1) for place in inverse_order(axes)]
     return as_strided(np.empty(1, dtype), shape, strides)
 
 
@@ -122,7 +122,7 @@ class UploadJob(Job[Any]):
             return self.library.wrap(view), phases
         axes = memory_order(a.strides)
         view, phases = upload_in_c_order(a.transpose(axes), target, self.library)
-        return self.library.wrap(view.transposed(_inverse(axes))), phases
+        return self.library.wrap(view.transposed(inverse_order(axes))), phases
 
     def run_cpu(self) -> Array:
         return self.array

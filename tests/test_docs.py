@@ -10,7 +10,9 @@ import gpusort
 
 ROOT = Path(__file__).parent.parent
 MODULES = [gpusort, gpusort.fft, gpusort.signal]
-FUNCTIONS = [getattr(m, name) for m in MODULES for name in m.__all__ if name[0].islower()]
+FUNCTIONS = [
+    getattr(m, name) for m in [*MODULES, gpusort.dask] for name in m.__all__ if name[0].islower()
+]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

@@ -32,6 +32,7 @@ gs_status gs_stream_items(gs_pipeline *pipeline, const gs_lanes *lanes, char *wo
             GS_TRY(gs_pipeline_upload(pipeline, &input, gs_lane_for(lanes, workspace, next).input,
                                       downloads[lane], &uploads[lane]));
         }
+        gs_pipeline_count_batches(pipeline, item, items->count);
         const size_t lane = item % lanes->count;
         GS_TRY(items->input ? gs_pipeline_await(pipeline, uploads[lane])
                             : gs_pipeline_await_download(pipeline, downloads[lane]));

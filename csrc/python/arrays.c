@@ -10,10 +10,19 @@ int gs_py_size(PyObject *object, void *size) {
     return !PyErr_Occurred();
 }
 
+static bool is_borrowed(PyArrayObject *array) {
+    PyObject *base = PyArray_BASE(array);
+    while (base && PyArray_Check(base)) {
+        base = PyArray_BASE((PyArrayObject *)base);
+    }
+    return base != NULL;
+}
+
 static gs_view view_of(PyArrayObject *array) {
     gs_view view = {
         .data = PyArray_BYTES(array),
         .element_bytes = (size_t)PyArray_ITEMSIZE(array),
+        .may_be_file = is_borrowed(array),
         .ndim = PyArray_NDIM(array),
     };
     for (int dim = 0; dim < view.ndim; dim++) {

@@ -16,7 +16,7 @@
 
 #include "csrc/ops/device_array.h"
 #include "csrc/ops/gemm/request.h"
-#include "csrc/ops/jobs/job.h"
+#include "csrc/ops/jobs/windows.h"
 #include "csrc/ops/plan.h"
 #include "csrc/ops/sorter.h"
 #include "csrc/ops/spectra/request.h"
@@ -117,6 +117,9 @@ bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 
 // Reads two tuples into a job whose tuning is set. The caller frees its `inputs`, even on failure.
 bool gs_py_job_arrays(PyObject *inputs, PyObject *results, gs_job *job);
+
+// Gives a job that has its arrays the `windows` of its task. The caller frees their `arrays`.
+bool gs_py_job_windows(PyObject *object, gs_job *job, gs_windows *windows);
 
 // tuning.c
 

@@ -1,13 +1,28 @@
 // Running an operation without the GIL, while still answering Ctrl-C.
 #include "csrc/python/binding.h"
 
+// None, or an array of one float64 that the target keeps alive.
+static int read_meter(PyObject *object, void *meter) {
+    PyArrayObject *cell = (PyArrayObject *)object;
+    if (object == Py_None) {
+        return true;
+    }
+    if (!PyArray_Check(object) || PyArray_NBYTES(cell) != sizeof(gs_meter) ||
+        !PyArray_ISCARRAY(cell)) {
+        PyErr_SetString(PyExc_TypeError, "a meter is an array of one float64");
+        return false;
+    }
+    *(gs_meter **)meter = (gs_meter *)PyArray_DATA(cell);
+    return true;
+}
+
 int gs_py_target(PyObject *object, void *call) {
     gs_py_call *target = call;
     int handles_signals = 0;
     *target = (gs_py_call){0};
-    const int parsed =
-        PyArg_ParseTuple(object, "iO&O&p", &target->call.device, gs_py_size, &target->budget_bytes,
-                         gs_py_size, &target->call.limit_bytes, &handles_signals);
+    const int parsed = PyArg_ParseTuple(
+        object, "iO&O&pO&", &target->call.device, gs_py_size, &target->budget_bytes, gs_py_size,
+        &target->call.limit_bytes, &handles_signals, read_meter, (void *)&target->call.meter);
     target->handles_signals = handles_signals;
     return parsed;
 }

@@ -130,3 +130,39 @@ bool gs_py_job_arrays(PyObject *inputs, PyObject *results, gs_job *job) {
     order_batches(job);
     return true;
 }
+
+// A packed table of int64, with one row for each window.
+static bool is_table(PyArrayObject *table, int ndim, size_t window_count, size_t entry_bytes) {
+    return PyArray_ISCARRAY_RO(table) && PyArray_TYPE(table) == NPY_INT64 &&
+           PyArray_NDIM(table) == ndim && (size_t)PyArray_DIM(table, 0) == window_count &&
+           (size_t)PyArray_DIM(table, ndim - 1) * sizeof(int64_t) == entry_bytes &&
+           PyArray_SIZE(table) > 0;
+}
+
+bool gs_py_job_windows(PyObject *object, gs_job *job, gs_windows *windows) {
+    PyArrayObject *slices = NULL;
+    PyArrayObject *deliveries = NULL;
+    if (!PyArg_ParseTuple(object, "O!O!O&O&O&", &PyArray_Type, &slices, &PyArray_Type, &deliveries,
+                          gs_py_size, &windows->kept_length, gs_py_size, &windows->input_length,
+                          gs_py_size, &windows->result_length)) {
+        return false;
+    }
+    windows->count = (size_t)PyArray_SIZE(deliveries) * sizeof(int64_t) / sizeof(gs_delivery);
+    if (!is_table(slices, 3, windows->count, sizeof(gs_slice)) ||
+        !is_table(deliveries, 2, windows->count, sizeof(gs_delivery))) {
+        return fail_to_match();
+    }
+    windows->slice_count = (size_t)PyArray_DIM(slices, 1);
+    windows->slices = PyArray_DATA(slices);
+    windows->deliveries = PyArray_DATA(deliveries);
+    windows->arrays = PyMem_Calloc(job->input_count + job->result_count, sizeof(gs_view));
+    if (!windows->arrays) {
+        PyErr_NoMemory();
+        return false;
+    }
+    if (!gs_windows_suit(windows, job)) {
+        return fail_to_match();
+    }
+    gs_open_windows(windows, job);
+    return true;
+}

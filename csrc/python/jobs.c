@@ -106,12 +106,14 @@ static const struct {
 typedef struct {
     gs_job job;
     job_options options;
-    gs_field *fields; // The caller frees these two, and the job's arrays.
+    gs_windows windows;
+    gs_field *fields; // The caller frees these two, and the arrays of the job and its windows.
     gs_block **blocks;
 } job_arguments;
 
 static void free_arguments(const job_arguments *arguments) {
     PyMem_Free(arguments->job.inputs);
+    PyMem_Free(arguments->windows.arrays);
     PyMem_Free(arguments->fields);
     PyMem_Free((void *)arguments->blocks);
 }
@@ -155,11 +157,13 @@ static int read_task(PyObject *object, void *destination) {
     PyObject *inputs = NULL;
     PyObject *results = NULL;
     PyObject *fields = NULL;
+    PyObject *windows = NULL;
     job->tuning = *gs_py_sort_tuning();
-    if (!PyArg_ParseTuple(object, "sO!O&O!O!O!O&", &name, &PyTuple_Type, &options, gs_py_size,
+    if (!PyArg_ParseTuple(object, "sO!O&O!O!O!O&O", &name, &PyTuple_Type, &options, gs_py_size,
                           &job->row_length, &PyTuple_Type, &inputs, &PyTuple_Type, &results,
-                          &PyTuple_Type, &fields, read_flag, &job->wants_report) ||
-        !read_kind(name, options, arguments) || !gs_py_job_arrays(inputs, results, job)) {
+                          &PyTuple_Type, &fields, read_flag, &job->wants_report, &windows) ||
+        !read_kind(name, options, arguments) || !gs_py_job_arrays(inputs, results, job) ||
+        (windows != Py_None && !gs_py_job_windows(windows, job, &arguments->windows))) {
         return false;
     }
     job->field_count = (size_t)PyTuple_Size(fields);
@@ -223,7 +227,31 @@ static PyObject *run_job(PyObject *Py_UNUSED(module), PyObject *tuple) {
     return outcome ? Py_BuildValue("NK", outcome, (unsigned long long)arguments.job.report) : NULL;
 }
 
+static PyObject *read_sorted_quantiles(PyObject *Py_UNUSED(module), PyObject *tuple) {
+    PyObject *given = NULL;
+    PyArrayObject *row = NULL;
+    PyArrayObject *result = NULL;
+    job_options options = {.quantiles = {.count = 0}};
+    gs_quantiles *quantiles = &options.quantiles;
+    if (!PyArg_ParseTuple(tuple, "O!O!O!", &PyTuple_Type, &given, &PyArray_Type, &row,
+                          &PyArray_Type, &result) ||
+        !read_quantiles(given, &options) ||
+        !gs_py_codec(PyArray_DESCR(row), false, &quantiles->codec)) {
+        return NULL;
+    }
+    if (!PyArray_ISCARRAY_RO(row) || PyArray_SIZE(row) == 0 || !PyArray_ISCARRAY(result) ||
+        (size_t)PyArray_SIZE(result) != quantiles->count) {
+        PyErr_SetString(PyExc_ValueError, "the arrays of the quantiles are not packed and native");
+        return NULL;
+    }
+    quantiles->result = PyArray_DATA(result);
+    quantiles->result_bytes = (size_t)PyArray_ITEMSIZE(result);
+    return PyLong_FromUnsignedLongLong(
+        gs_read_quantiles_on_host(*quantiles, PyArray_DATA(row), (size_t)PyArray_SIZE(row)));
+}
+
 static PyMethodDef functions[] = {
+    {"read_quantiles", read_sorted_quantiles, METH_VARARGS, NULL},
     {"plan_job", plan_job, METH_VARARGS, NULL},
     {"run_job", run_job, METH_VARARGS, NULL},
     {0},

@@ -89,7 +89,7 @@ static gs_status run_on_pipeline(gs_call *call, const void *argument) {
     GS_TRY(take_memory(call, operation->workspace_bytes, operation->fixture, &workspace));
 
     nvtxRangePushA(operation->name);
-    gs_pipeline_begin(*pipeline, (gs_interrupt){should_stop, &call->interrupt});
+    gs_pipeline_begin(*pipeline, (gs_interrupt){should_stop, &call->interrupt}, call->meter);
     gs_status status = operation->queue(operation->argument, *pipeline, workspace);
     status = gs_pipeline_end(*pipeline, status, &call->phases);
     nvtxRangePop();

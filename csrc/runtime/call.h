@@ -9,6 +9,7 @@ typedef struct {
     int device;
     size_t limit_bytes;
     gs_interrupt interrupt;
+    gs_meter *meter;          // May be NULL.
     gs_block *const *results; // Those that stay on the device. The call gives them their memory.
     size_t result_count;
     gs_phases phases; // Filled in by the call, as is the next.

@@ -106,16 +106,17 @@ static size_t grain_bytes_of(const gs_transfer *transfer) {
     return transfer->is_packed ? PACKED_GRAIN_BYTES : GS_GRAIN_BYTES;
 }
 
-gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *device,
-                              size_t device_element_bytes, bool is_packed) {
+gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, gs_excerpt excerpt,
+                              void *device, size_t device_element_bytes, bool is_packed) {
     if (channel->end_transfer - channel->first_transfer == GS_MAX_TRANSFERS) {
         channel->first_transfer++;
     }
     gs_transfer *transfer = &channel->transfers[channel->end_transfer++ % GS_MAX_TRANSFERS];
     transfer->host = gs_view_collapsed(host);
+    transfer->excerpt = excerpt;
     transfer->device = device;
     transfer->device_element_bytes = device_element_bytes;
-    transfer->device_bytes = gs_view_size(host) * device_element_bytes;
+    transfer->device_bytes = gs_excerpt_size(host, &excerpt) * device_element_bytes;
     transfer->is_packed = is_packed;
     transfer->first_grain = channel->queued;
     channel->queued += gs_ceil_div(transfer->device_bytes, grain_bytes_of(transfer));
@@ -154,7 +155,8 @@ static span span_of(const gs_channel *channel, const gs_transfer *transfer, size
 static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
     const size_t width = transfer->device_element_bytes;
     const gs_staging how = {.bypasses_cache = channel->link_is_hungry};
-    gs_stage_in(&transfer->host, part.offset_bytes / width, part.bytes / width, part.staging, how);
+    gs_stage_excerpt_in(&transfer->host, &transfer->excerpt, part.offset_bytes / width,
+                        part.bytes / width, part.staging, how);
 }
 
 // The link writes at half its speed into a slot that a core still caches, as all are when there are

@@ -33,6 +33,7 @@ typedef enum { GS_UPLOAD, GS_DOWNLOAD } gs_direction;
 
 typedef struct {
     gs_view host;
+    gs_excerpt excerpt;
     char *device;
     size_t device_element_bytes;
     size_t device_bytes;
@@ -80,9 +81,9 @@ void gs_channel_reset(gs_channel *channel);
 gs_ticket gs_channel_blocker(const gs_channel *channel);
 
 // Queues a transfer between `host`, in C order and not empty, and contiguous device memory. Only a
-// download that gs_can_unpack may be packed.
-gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, void *device,
-                              size_t device_element_bytes, bool is_packed);
+// download that gs_can_unpack may be packed, and only an upload may be of an excerpt.
+gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, gs_excerpt excerpt,
+                              void *device, size_t device_element_bytes, bool is_packed);
 
 // Move grains on as far as is possible without waiting.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);

@@ -28,6 +28,8 @@ struct gs_pipeline {
     char marks[GS_MAX_TRANSFERS];
 
     gs_interrupt interrupt;
+    gs_meter *meter;
+    size_t done_batches, total_batches;
     bool writes_in_place;
     double next_interrupt_check;
     double began_at, uploaded_at, computed_at;
@@ -94,12 +96,14 @@ gs_status gs_pipeline_create(gs_pipeline **pipeline) {
     return status;
 }
 
-void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt) {
+void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt, gs_meter *meter) {
     gs_channel_reset(&pipeline->uploads);
     gs_channel_reset(&pipeline->downloads);
     gs_prefault_reset(&pipeline->prefault);
     pipeline->is_ending = false;
     pipeline->interrupt = interrupt;
+    pipeline->meter = meter;
+    pipeline->done_batches = pipeline->total_batches = 0;
     pipeline->writes_in_place = false;
     pipeline->began_at = pipeline->uploaded_at = pipeline->computed_at = gs_now_seconds();
     pipeline->next_interrupt_check = pipeline->began_at + GS_INTERRUPT_SECONDS;
@@ -117,6 +121,17 @@ static gs_status check_interrupt(gs_pipeline *pipeline, double now) {
     return GS_OK;
 }
 
+// Until a download is queued, the result is taken to be as large as the input.
+static double share_done(const gs_pipeline *pipeline) {
+    if (pipeline->total_batches > 1) {
+        return (double)pipeline->done_batches / (double)pipeline->total_batches;
+    }
+    const gs_channel *uploads = &pipeline->uploads;
+    const gs_channel *downloads = &pipeline->downloads;
+    const size_t total = uploads->queued + gs_max(downloads->queued, uploads->queued);
+    return (double)(uploads->landed + downloads->copied) / (double)gs_max(total, 1);
+}
+
 // One round of the calling thread's duties. It never waits.
 static gs_status advance(gs_pipeline *pipeline) {
     gs_channel *uploads = &pipeline->uploads;
@@ -126,6 +141,9 @@ static gs_status advance(gs_pipeline *pipeline) {
     GS_TRY(gs_channel_advance_upload(uploads, downloads->landed));
     GS_TRY(gs_channel_advance_download(downloads, gs_prefault_is_done(&pipeline->prefault)));
     gs_team_grow(&pipeline->team, waiting_pieces(pipeline) / GRAINS_PER_WORKER);
+    if (pipeline->meter) {
+        atomic_store_explicit(pipeline->meter, share_done(pipeline), memory_order_relaxed);
+    }
 
     const double now = gs_now_seconds();
     if (uploads->landed > uploaded) {
@@ -204,11 +222,22 @@ void gs_pipeline_write_in_place(gs_pipeline *pipeline) {
     pipeline->writes_in_place = true;
 }
 
+void gs_pipeline_count_batches(gs_pipeline *pipeline, size_t done, size_t total) {
+    pipeline->done_batches = done;
+    pipeline->total_batches = total;
+}
+
 gs_status gs_pipeline_upload(gs_pipeline *pipeline, const gs_view *host, void *device,
                              gs_ticket after, gs_ticket *upload) {
+    return gs_pipeline_upload_excerpt(pipeline, host, (gs_excerpt){0}, device, after, upload);
+}
+
+gs_status gs_pipeline_upload_excerpt(gs_pipeline *pipeline, const gs_view *host, gs_excerpt excerpt,
+                                     void *device, gs_ticket after, gs_ticket *upload) {
     gs_channel *channel = &pipeline->uploads;
     GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
-    gs_transfer *transfer = gs_channel_queue(channel, host, device, host->element_bytes, false);
+    gs_transfer *transfer =
+        gs_channel_queue(channel, host, excerpt, device, host->element_bytes, false);
     transfer->after = after;
     *upload = transfer->end_grain;
     return GS_OK;
@@ -224,7 +253,7 @@ static gs_status queue_download(gs_pipeline *pipeline, const gs_view *host, void
     gs_channel *channel = &pipeline->downloads;
     GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
     gs_transfer *transfer =
-        gs_channel_queue(channel, host, device, device_element_bytes, is_packed);
+        gs_channel_queue(channel, host, (gs_excerpt){0}, device, device_element_bytes, is_packed);
     *download = transfer->end_grain;
     return gs_cuda(cudaEventRecord(transfer->written, pipeline->stream), "record an event");
 }
@@ -249,6 +278,6 @@ gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *downl
 
 gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
                                       gs_ticket *download) {
-    return queue_download(pipeline, host, device, host->element_bytes, gs_can_unpack(host),
-                          download);
+    const bool packs = gs_can_unpack(host) && (uintptr_t)device % GS_VECTOR_BYTES == 0;
+    return queue_download(pipeline, host, device, host->element_bytes, packs, download);
 }

@@ -24,10 +24,14 @@ typedef struct {
     double download_seconds; // From then until the last output is in place.
 } gs_phases;
 
+// Where a call publishes how much of its work is done, from 0 to 1, for another thread to show.
+typedef _Atomic double gs_meter;
+
 // For the runtime. The pipeline's device must be current in all that follows.
 
 gs_status gs_pipeline_create(gs_pipeline **pipeline);
-void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt);
+// `meter` may be NULL.
+void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt, gs_meter *meter);
 // Completes all transfers if `status` is GS_OK, and abandons them otherwise. Either way, no thread
 // and no stream touches the call's memory afterwards.
 gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *phases);
@@ -42,9 +46,16 @@ void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result);
 // Declares that downloads overwrite the input: once one has begun, interrupts must wait.
 void gs_pipeline_write_in_place(gs_pipeline *pipeline);
 
+// For the meter, which otherwise goes by the transfers that are queued.
+void gs_pipeline_count_batches(gs_pipeline *pipeline, size_t done, size_t total);
+
 // Queues an upload. `device` is not written until the download `after` has left the device.
 gs_status gs_pipeline_upload(gs_pipeline *pipeline, const gs_view *host, void *device,
                              gs_ticket after, gs_ticket *upload);
+
+// The same for parts of `host`, which arrive end to end. The slices must last until they have.
+gs_status gs_pipeline_upload_excerpt(gs_pipeline *pipeline, const gs_view *host, gs_excerpt excerpt,
+                                     void *device, gs_ticket after, gs_ticket *upload);
 
 // Kernels launched after this returns see the upload, and all earlier ones.
 gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
@@ -61,8 +72,7 @@ gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download);
 // `device` is any memory that holds a value.
 gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download);
 
-// The same as a download, for sorted keys, which cross the link packed if `host` allows. Packing
-// takes kernels, so it suits a GPU that has little else left to do. `device` is aligned to 16
-// bytes.
+// The same as a download, for sorted keys, which cross the link packed if both addresses allow.
+// Packing takes kernels, so it suits a GPU that has little else left to do.
 gs_status gs_pipeline_download_sorted(gs_pipeline *pipeline, const gs_view *host, void *device,
                                       gs_ticket *download);

@@ -23,9 +23,10 @@ static size_t bytes_into_huge_page(const char *address) {
 
 void gs_prefault_add(gs_prefault *prefault, const gs_view *view) {
     const size_t bytes = gs_view_bytes(view);
+    // A file may be larger than the RAM, and would then be written out twice.
     // The middle is sampled because an allocator writes its own records at either end.
     if (bytes < GS_HUGE_PAGE_BYTES || prefault->region_count == GS_PREFAULT_REGIONS ||
-        !gs_view_is_dense(view) || is_resident(view->data + bytes / 2)) {
+        view->may_be_file || !gs_view_is_dense(view) || is_resident(view->data + bytes / 2)) {
         return;
     }
     const size_t pieces = gs_ceil_div(bytes_into_huge_page(view->data) + bytes, GS_HUGE_PAGE_BYTES);

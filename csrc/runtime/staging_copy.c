@@ -119,6 +119,46 @@ void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, 
     swap_words(packed, count * width, view->swap_bytes);
 }
 
+// Where a slice starts within the excerpt, in elements. After the last, that is the excerpt's size.
+static size_t start_of(const gs_excerpt *excerpt, size_t slice) {
+    return slice == 0 ? 0 : excerpt->slices[slice - 1].reach * excerpt->record_elements;
+}
+
+size_t gs_excerpt_size(const gs_view *view, const gs_excerpt *excerpt) {
+    return excerpt->slices ? start_of(excerpt, excerpt->slice_count) : gs_view_size(view);
+}
+
+static size_t slice_holding(const gs_excerpt *excerpt, size_t element) {
+    size_t slice = 0;
+    for (size_t last = excerpt->slice_count - 1; slice < last;) {
+        const size_t middle = (slice + last + 1) / 2;
+        if (start_of(excerpt, middle) <= element) {
+            slice = middle;
+        } else {
+            last = middle - 1;
+        }
+    }
+    return slice;
+}
+
+void gs_stage_excerpt_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
+                         char *packed, gs_staging how) {
+    if (!excerpt->slices) {
+        gs_stage_in(view, first, count, packed, how);
+        return;
+    }
+    const size_t end = first + count;
+    for (size_t slice = slice_holding(excerpt, first); first < end; slice++) {
+        const size_t length = gs_min(start_of(excerpt, slice + 1), end) - first;
+        if (length > 0) {
+            const size_t origin = excerpt->slices[slice].first * excerpt->record_elements;
+            gs_stage_in(view, origin + first - start_of(excerpt, slice), length, packed, how);
+        }
+        first += length;
+        packed += length * view->element_bytes;
+    }
+}
+
 void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how) {
     const size_t width = how.widens ? sizeof(uint32_t) : view->element_bytes;
     const ptrdiff_t stride = view->strides[view->ndim - 1];

@@ -12,5 +12,25 @@ typedef struct {
 // Packs `count` elements of `view`, from element `first` in C order, in native byte order.
 void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);
 
-// The reverse, and the only direction that widens. It may clobber `packed`.
+// A stretch of a view's records, in C order. It may be empty.
+typedef struct {
+    size_t first;
+    size_t reach; // Its length, and those of the slices before it.
+} gs_slice;
+
+// Slices that are read as if they lay end to end. With none, the whole view is.
+typedef struct {
+    const gs_slice *slices;
+    size_t slice_count;
+    size_t record_elements;
+} gs_excerpt;
+
+// In elements.
+size_t gs_excerpt_size(const gs_view *view, const gs_excerpt *excerpt);
+
+// As gs_stage_in, with `first` counted within the excerpt.
+void gs_stage_excerpt_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
+                         char *packed, gs_staging how);
+
+// The reverse of gs_stage_in, and the only direction that widens. It may clobber `packed`.
 void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);

@@ -11,6 +11,7 @@ typedef struct {
     char *data;
     size_t element_bytes; // In host memory: 1, 2, 4, 8 or 16.
     size_t swap_bytes;    // Each word of this width is in the other byte order; 0 if native.
+    bool may_be_file;     // Host memory that NumPy did not allocate, such as a mapped file.
     int ndim;
     size_t shape[GS_MAX_DIMS];
     ptrdiff_t strides[GS_MAX_DIMS]; // In bytes. Zero and negative are allowed.

@@ -16,7 +16,6 @@ from .._sort_arguments import is_gpu_key
 from .._sort_jobs import ArgsortJob, SortJob
 from ._fields import fields_of
 from ._task import (
-    AxisJob,
     NewArray,
     Operand,
     Rows,
@@ -26,6 +25,7 @@ from ._task import (
     unmasked_operand,
     with_length,
 )
+from ._task_job import AxisJob
 
 
 def _read_places(function: str, kth: Any, length: int, is_checked: bool) -> list[int]:
@@ -60,6 +60,7 @@ class PartitionJob(AxisJob):
         self.sort: Job[Any] | None = None
         if not self.is_trivial and (len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)):
             self.sort = self._sort_job(a, axis)
+        self.given_axis = axis
 
     def _sort_job(self, a: Operand, axis: int | None) -> Job[Any]:
         options = (axis, None, None, None, False)
@@ -72,6 +73,15 @@ class PartitionJob(AxisJob):
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         return self.sort.run_gpu(target) if self.sort else super().run_gpu(target)
+
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        return self._sort_job(self.keys.array, self.given_axis).plan_pieces(budget)
+
+    def run_pieces(self, target: Target) -> tuple[Any, Phases]:
+        sort = self._sort_job(self.keys.array, self.given_axis)
+        outcome = sort.run_pieces(target)
+        self.peak_bytes = sort.peak_bytes
+        return outcome
 
     def task(self, new: NewArray) -> Task:
         results: tuple[Rows | None, ...]

@@ -16,7 +16,8 @@ from .._numpy_sort import Array
 from .._sort_arguments import is_gpu_key
 from .._transfer_jobs import memory_order
 from ._fields import key_obstacle
-from ._task import NewArray, Rows, Task, TaskJob, all_axes, read_on_host, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, all_axes, read_on_host, to_user, unmasked_operand
+from ._task_job import TaskJob
 
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 # numpy.nanmedian takes another way through rows shorter than this.

@@ -10,7 +10,8 @@ from .._dispatch import explained_by, run
 from .._numpy_sort import Array
 from .._selection import DeviceLike
 from ._fields import equality_obstacle, fields_of
-from ._task import AxisJob, NewArray, Rows, Task, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, to_user, unmasked_operand
+from ._task_job import AxisJob
 
 _METHODS = ("average", "min", "max", "dense", "ordinal")
 _NAN_POLICIES = ("propagate", "omit", "raise")

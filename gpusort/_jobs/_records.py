@@ -1,9 +1,10 @@
-"""sort and argsort of strings and structured arrays, as the sorts' own jobs run them."""
+"""The sorts as tasks: for strings, structures and several keys, and for any keys in pieces."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from ._fields import fields_of
+from ._fields import Field, fields_of
 from ._task import Operand, Rows, Task, all_axes
 
 
@@ -17,3 +18,12 @@ def record_sort(
     key_axes, axes = (all_axes(a) if axis < 0 else (axis,) for a in (keys, result))
     results = (Rows(result, axes, length), None) if wants_indices else (None, Rows(result, axes))
     return Task("order", (length,), length, (Rows(keys, key_axes),), results, fields)
+
+
+def keyed_sort(
+    operands: Sequence[Operand], fields: tuple[Field, ...], results: Sequence[Operand]
+) -> Task:
+    """The `results` are for the last so many `operands`."""
+    length, unwanted = operands[0].shape[0], [None] * (1 + len(operands) - len(results))
+    inputs, moved = ([Rows(a, all_axes(a)) for a in arrays] for arrays in (operands, results))
+    return Task("order", (length,), length, tuple(inputs), (*unwanted, *moved), fields)

@@ -12,7 +12,8 @@ from .._dispatch import explained_by, run
 from .._numpy_sort import Array
 from .._selection import DeviceLike
 from ._fields import fields_of, key_obstacle
-from ._task import NewArray, Operand, Rows, Task, TaskJob, to_user, unmasked_operand
+from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand
+from ._task_job import TaskJob
 
 _NUMBER_KINDS = frozenset("biufc")
 _BAD_SORTER = "sorter has an index that is out of range"

@@ -16,17 +16,9 @@ from .._numpy_sort import Array
 from .._selection import DeviceLike
 from .._transfer_jobs import upload_obstacle
 from ._fields import Field, fields_of, key_obstacle
-from ._task import (
-    NewArray,
-    Operand,
-    Rows,
-    Task,
-    TaskJob,
-    all_axes,
-    new_on_device,
-    to_user,
-    unmasked_operand,
-)
+from ._records import keyed_sort
+from ._task import NewArray, Operand, Rows, Task, new_on_device, to_user, unmasked_operand
+from ._task_job import TaskJob
 
 
 def _fields(keys: Sequence[Operand], directions: Sequence[bool]) -> tuple[Field, ...]:
@@ -119,12 +111,9 @@ class SortByKeysJob(TaskJob):
         return next(filter(None, [*map(key_obstacle, keys), *obstacles]), None)
 
     def task(self, new: NewArray) -> Task:
-        inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
-        results: list[Rows | None] = [None] * (1 + self.first_moved)
-        for a in self.operands[self.first_moved :]:
-            results.append(Rows(self._new_like(a, new), all_axes(a)))
+        results = [self._new_like(a, new) for a in self.operands[self.first_moved :]]
         fields = _fields(self.operands[: self.key_count], self.directions)
-        return Task("order", (self.length,), self.length, inputs, tuple(results), fields)
+        return keyed_sort(self.operands, fields, results)
 
     def _new_like(self, a: Operand, new: NewArray) -> Operand:
         if isinstance(a, DeviceView):

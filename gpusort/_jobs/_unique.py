@@ -12,21 +12,24 @@ from .._device_array import OWN_LIBRARY
 from .._device_view import INT64, DeviceView, Dtype
 from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
 from .._numpy_sort import Array
+from .._pieces._engines import GpuEngine, Table, plan_pieces
+from .._pieces._groups import find_groups
+from .._pieces._storage import Storage
 from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
-from ._fields import equality_obstacle, fields_of, fields_of_row
+from ._fields import Field, equality_obstacle, fields_of, fields_of_row
 from ._task import (
     NewArray,
     Rows,
     Shape,
     Task,
-    TaskJob,
     all_axes,
     new_on_device,
     to_user,
     unmasked_operand,
     with_length,
 )
+from ._task_job import TaskJob
 
 _UINT32 = np.dtype(np.uint32)
 # A result on the device keeps the room that it was made with, if no more of that is spare.
@@ -72,21 +75,27 @@ class UniqueJob(TaskJob):
         )
         return Rows(view, all_axes(view))
 
+    def _fields(self) -> tuple[Field, ...]:
+        dtype = self.array.dtype
+        return (
+            fields_of(dtype)
+            if self.axis is None
+            else fields_of_row(dtype, self.size // self.length)
+        )
+
     def task(self, new: NewArray) -> Task:
         a, length = self.array, self.length
         dtype = a.dtype.newbyteorder("=") if is_gpu_key(a.dtype) else a.dtype
-        if self.axis is None:
-            records, fields = self._room((), dtype), fields_of(a.dtype)
-        else:
-            records = self._room(tuple(a.shape[axis] for axis in self.axes[1:]), dtype)
-            fields = fields_of_row(a.dtype, self.size // length)
+        record_axes = () if self.axis is None else self.axes[1:]
+        records = self._room(tuple(a.shape[axis] for axis in record_axes), dtype)
         is_narrow = self.library is None and length < 1 << 32
         indices = self._room((), _UINT32 if is_narrow else self.index_dtype(length + 1))
         index, inverse, counts = self.wanted
         shape = self.inverse_shape
         labels = self.new_indices(new, shape, tuple(range(len(shape))), length) if inverse else None
         results = (records, indices if index else None, indices if counts else None, labels)
-        return Task("unique", (self.equal_nan,), length, (Rows(a, self.axes),), results, fields)
+        inputs = (Rows(a, self.axes),)
+        return Task("unique", (self.equal_nan,), length, inputs, results, self._fields())
 
     def _delivery(self, new: NewArray, found: list[DeviceView], count: int) -> Task:
         a = self.array
@@ -137,12 +146,48 @@ class UniqueJob(TaskJob):
         answer = tuple(to_user(a) if type(a) is DeviceView else a for a in results)
         return answer if len(answer) > 1 else answer[0], phases
 
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        if self.library:
+            return None
+        return plan_pieces("merge", self.array.nbytes // self.length, budget)
+
+    def run_pieces(self, target: Target) -> tuple[Any, Phases]:
+        a, new = np.asarray(self.array), self.maker(is_for_plan=False)
+        labels: Any = new(self.inverse_shape, INT64) if self.wanted[1] else None
+        engine = GpuEngine(target, Storage(*[labels] * self.wanted[1]))
+        records = a if self.axis is None else a.transpose(self.axes)
+        record_shape = () if self.axis is None else records.shape[1:]
+        table = Table((records,), self._fields(), self.length)
+        groups = find_groups(engine, table, record_shape, self.wanted, self._piece_job, labels)
+
+        values = groups.records if self.axis is None else np.moveaxis(groups.records, 0, self.axis)
+        answer = [_copied(values, a.dtype, new)]
+        if groups.first_positions is not None:
+            answer.append(_copied(groups.first_positions, INT64, new))
+        if labels is not None:
+            answer.append(labels)
+        if groups.sizes is not None:
+            answer.append(_copied(groups.sizes, INT64, new))
+        self.peak_bytes = engine.peak_bytes
+        return tuple(answer) if len(answer) > 1 else answer[0], engine.phases
+
+    def _piece_job(self, records: Array) -> "UniqueJob":
+        job = UniqueJob(records, *self.wanted, 0, equal_nan=self.equal_nan)
+        job.gpu = self.gpu
+        return job
+
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         answer: Any = np.unique(a, *self.wanted, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
         place = 1 + self.wanted[0]
         if not self.wanted[1] or answer[place].shape == self.inverse_shape:  # Not in NumPy 2.0.0.
             return answer
         return *answer[:place], answer[place].reshape(self.inverse_shape), *answer[place + 1 :]
+
+
+def _copied(a: Array, dtype: Dtype, new: NewArray) -> Any:
+    result: Any = new(a.shape, dtype)
+    result[...] = a
+    return result
 
 
 def _first(view: DeviceView, count: int) -> DeviceView:

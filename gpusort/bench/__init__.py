@@ -28,10 +28,11 @@ def run(
     kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
     ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
+    ``"large"`` times sorts of up to 10 GiB under memory limits, and from one file into another.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft", "gemm", "jobs"}
+    suite : {"sort", "transfer", "fft", "gemm", "jobs", "large"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.

@@ -20,7 +20,7 @@ from .._devices import Device
 from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
 from .._memory import release_memory
 from .._native import AllocationError
-from . import _fft, _fft_functions, _gemm, _job_table, _jobs, _resident, _sort, _transfer
+from . import _fft, _fft_functions, _gemm, _job_table, _jobs, _large, _resident, _sort, _transfer
 from ._case import SLOW_SECONDS, Case
 from ._link import Link, first_call_seconds, measure_link
 from ._options import check_names, checked_sizes, dtype_name, select_tables
@@ -35,6 +35,7 @@ SUITES = {name: list(suite.functions) for name, suite in _EXACT_SUITES.items()} 
     "fft": list(_fft_functions.FUNCTIONS),
     "gemm": ["matmul"],
     "jobs": _job_table.FUNCTIONS,
+    "large": list(_large.FUNCTIONS),
 }
 PARTS = ("round-trip", "resident")
 
@@ -187,7 +188,7 @@ def run(
         check_names("dtypes", names or (), ["float32"])
     sizes = None if sizes is None else checked_sizes(sizes)
     check_names("peers", peer_names or (), PEERS)
-    parts = PARTS[:1] if suite_name == "transfer" else PARTS
+    parts = PARTS[:1] if suite_name in ("transfer", "large") else PARTS
     check_names("only", [] if only is None else [only], parts)
     results = Results(suite_name, {}, [], [])
     gpu = _find_gpu(device, results.notes)
@@ -198,7 +199,8 @@ def run(
         stack.enter_context(warnings.catch_warnings(action="error", category=FallbackWarning))
         first_call = first_call_seconds(gpu) if gpu and only != "resident" else None
         link = measure_link(gpu) if gpu and only != "resident" else None
-        peers = _open_peers(peer_names, gpu, stack, results) if gpu else {}
+        has_peers = suite_name != "large"  # None of them sorts what does not fit.
+        peers = _open_peers(peer_names, gpu, stack, results) if gpu and has_peers else {}
         results.machine.update(
             _info.collect(),
             date=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -222,6 +224,9 @@ def run(
             largest = sys.maxsize if gpu else MAX_DEFAULT_JOB_SIZE_ON_CPU
             jobs = _jobs.select_cases(sizes, names, functions, largest)
             parts_to_run.append(_run_trials(_jobs.Trial, jobs, only, gpu, link, peers, results))
+        if suite_name == "large":
+            large_cases = _large.select_cases(sizes, names, functions, gpu is not None)
+            parts_to_run.append(_large.run(large_cases, gpu, link, results))
         if suite_name in _EXACT_SUITES and only != "resident":
             suite = _EXACT_SUITES[suite_name]
             tables = select_tables(suite, sizes, names, functions)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from .._sizes import format_size
 from ._distributions import ORDERED
 from ._peers import PEERS
 from ._resident_tables import size_name
@@ -20,6 +21,8 @@ _COLUMNS = ("link", "gpusort", "gpusort-gpu", "gpusort-ieee", "cub", "numpy", "s
 _LABELS = ("size", "row length", "keys", "m x k x n", "job")
 _RATIOS = (
     "x link time",
+    "x first line",
+    "peak",
     "gain on numpy",
     "gain on scipy",
     "gain on cub",
@@ -45,7 +48,8 @@ class Results:
         ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
         ``implementation``, ``seconds`` (a median) and ``runs``. Those of ``"fft"`` and ``"gemm"``
         also have ``error``, in the 2-norm and relative to double precision, and the latter
-        ``shape`` and ``flops``. Those of ``"jobs"`` have ``job``, a description.
+        ``shape`` and ``flops``. Those of ``"jobs"`` and ``"large"`` have ``job``, a description,
+        and the latter ``memory_limit`` and ``peak_bytes``, of device memory.
     notes : list of str
         What was left out, and why.
     """
@@ -143,10 +147,24 @@ def _product_line(shape: str, rows: list[dict[str, Any]]) -> dict[str, str]:
     return line
 
 
+def _large_line(rows: list[dict[str, Any]], first_seconds: float) -> dict[str, str]:
+    ours = rows[0]
+    ratio, peak = _number(ours["seconds"] / first_seconds), format_size(ours["peak_bytes"])
+    return {
+        "job": ours["job"],
+        **_cells(_seconds_by_name(rows)),
+        "x first line": ratio,
+        "peak": peak,
+    }
+
+
 def _table(rows: list[dict[str, Any]]) -> str:
     if "shape" in rows[0]:
         shapes = itertools.groupby(rows, lambda row: row["shape"])
         return _columns([_product_line(shape, list(same)) for shape, same in shapes])
+    if "memory_limit" in rows[0]:
+        jobs = itertools.groupby(rows, lambda row: row["job"])
+        return _columns([_large_line(list(same), rows[0]["seconds"]) for _, same in jobs])
     if "job" in rows[0]:
         jobs = itertools.groupby(rows, lambda row: row["job"])
         return _columns([{"job": job, **_cells(_seconds_by_name(same))} for job, same in jobs])

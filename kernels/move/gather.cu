@@ -31,8 +31,31 @@ cudaError_t gather_words(const gs_gather &gather, cudaStream_t stream) {
                      gather.row_count * gather.to_length * words_per_record, read, stream);
 }
 
+template <typename Index>
+struct AddOrigin {
+    const Index *positions;
+    Index origin;
+
+    __device__ Index operator()(size_t i) const {
+        return positions[i] + origin;
+    }
+};
+
+template <typename Index>
+cudaError_t rebase(void *data, size_t count, size_t origin, cudaStream_t stream) {
+    auto *positions = static_cast<Index *>(data);
+    return transform(positions, count, AddOrigin<Index>{positions, static_cast<Index>(origin)},
+                     stream);
+}
+
 } // namespace
 } // namespace gs
+
+cudaError_t gs_launch_rebase(gs_indices positions, size_t count, size_t origin,
+                             cudaStream_t stream) {
+    return positions.index_bytes == 4 ? gs::rebase<uint32_t>(positions.data, count, origin, stream)
+                                      : gs::rebase<uint64_t>(positions.data, count, origin, stream);
+}
 
 cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream) {
     if (gather->to_bytes != gather->from_bytes) {

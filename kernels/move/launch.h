@@ -66,4 +66,8 @@ GS_INLINE size_t gs_gather_source(const gs_gather *gather, size_t row, size_t i)
 
 cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream);
 
+// Adds `origin` to each, which turns positions within a part of a row into positions in the row.
+cudaError_t gs_launch_rebase(gs_indices positions, size_t count, size_t origin,
+                             cudaStream_t stream);
+
 GS_END_C

@@ -204,3 +204,23 @@ cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream) {
                                   gather->row_count * gather->from_length * gather->from_bytes);
     return standin_enqueue(stream, run_gather, gather, sizeof *gather);
 }
+
+typedef struct {
+    gs_indices positions;
+    size_t count;
+    size_t origin;
+} rebasing;
+
+static void run_rebase(const void *argument) {
+    const rebasing *task = argument;
+    for (size_t i = 0; i < task->count; i++) {
+        gs_store_index(task->positions, i, gs_load_index(task->positions, i) + task->origin);
+    }
+}
+
+cudaError_t gs_launch_rebase(gs_indices positions, size_t count, size_t origin,
+                             cudaStream_t stream) {
+    standin_require_device_memory(positions.data, count * positions.index_bytes);
+    const rebasing task = {positions, count, origin};
+    return standin_enqueue(stream, run_rebase, &task, sizeof task);
+}

@@ -156,6 +156,7 @@ static gs_status queue_on_pipeline(void *argument, gs_pipeline *pipeline, char *
     const size_t count = gs_panel_count(&job->plan);
     stage stages[2];
     for (size_t index = 0, next = 0; index < count; index++) {
+        gs_pipeline_count_batches(pipeline, index, count);
         for (; next <= index + lead && next < count; next++) {
             assign_buffers(job, &stages[next % 2], next > 0 ? &stages[(next - 1) % 2] : NULL, next);
             GS_TRY(start_uploads(job, pipeline, &stages[next % 2]));

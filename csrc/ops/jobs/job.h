@@ -55,6 +55,7 @@ static inline void *gs_arena_take(gs_arena *arena, size_t bytes) {
 }
 
 typedef struct gs_job gs_job;
+typedef struct gs_windows gs_windows;
 
 typedef struct {
     gs_job *job;
@@ -87,6 +88,7 @@ struct gs_job {
     size_t row_length;      // In keys or records.
     const gs_field *fields; // What records are compared by, the most significant first.
     size_t field_count;
+    const gs_windows *windows; // NULL, unless each batch is a window on one long row.
     gs_sort_tuning tuning;
     bool wants_report;
     uint64_t report; // One number for the caller, which each type defines.
@@ -113,6 +115,13 @@ static inline size_t gs_job_index_bytes(const gs_job *job, size_t length) {
 static inline gs_indices gs_batch_indices(const gs_batch *batch, size_t result) {
     return (gs_indices){batch->results[result], batch->job->results[result].item_bytes};
 }
+
+// One array's part of a batch, as it crosses the link.
+typedef struct {
+    gs_view host;
+    gs_excerpt excerpt;
+    char *device;
+} gs_passage;
 
 // For small tables and counts in ordinary memory. A fetch waits for the batch's kernels so far.
 gs_status gs_batch_send(const gs_batch *batch, void *device, const void *host, size_t bytes);

@@ -1,23 +1,34 @@
 #include "csrc/ops/jobs/key_sort.h"
 
-gs_key_sort gs_lay_out_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec,
-                                size_t row_length, size_t index_bytes) {
+static gs_key_sort lay_out(const gs_job *job, gs_arena *arena, gs_sorter sorter,
+                           size_t row_length) {
     const size_t row_count = job->max_batch_rows;
-    gs_key_sort sort = {
-        .sorter = index_bytes > 0
-                      ? gs_choose_argsorter(&job->tuning, codec, index_bytes, row_count, row_length)
-                      : gs_choose_sorter(&job->tuning, codec, GS_WANT_KEYS, row_count, row_length),
-        .row_length = row_length,
-    };
+    gs_key_sort sort = {.sorter = sorter, .row_length = row_length};
     if (job->is_frugal) {
         (void)gs_sorter_economize(&sort.sorter);
     }
     if (gs_sorter_needs_spare(&sort.sorter)) {
-        sort.spare = gs_arena_take(arena, row_count * row_length * codec.key_bytes);
+        sort.spare = gs_arena_take(arena, row_count * row_length * sorter.codec.key_bytes);
     }
     sort.scratch =
         gs_arena_take(arena, gs_sorter_scratch_bytes(&sort.sorter, row_count, row_length));
     return sort;
+}
+
+gs_key_sort gs_lay_out_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec,
+                                size_t row_length, size_t index_bytes) {
+    const size_t row_count = job->max_batch_rows;
+    const gs_sorter sorter =
+        index_bytes > 0
+            ? gs_choose_argsorter(&job->tuning, codec, index_bytes, row_count, row_length)
+            : gs_choose_sorter(&job->tuning, codec, GS_WANT_KEYS, row_count, row_length);
+    return lay_out(job, arena, sorter, row_length);
+}
+
+gs_key_sort gs_lay_out_stable_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec) {
+    const gs_sorter sorter = gs_choose_sorter(&job->tuning, codec, GS_WANT_STABLE_KEYS,
+                                              job->max_batch_rows, job->row_length);
+    return lay_out(job, arena, sorter, job->row_length);
 }
 
 gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const void *keys,

@@ -15,6 +15,9 @@ typedef struct {
 gs_key_sort gs_lay_out_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec,
                                 size_t row_length, size_t index_bytes);
 
+// Its result is whole rows of keys, in which zeros, and NaNs, keep their order.
+gs_key_sort gs_lay_out_stable_key_sort(const gs_job *job, gs_arena *arena, gs_codec codec);
+
 // It leaves `keys` as they are. An argsort fills `sorted_keys` too, unless that is NULL.
 gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const void *keys,
                        void *result, void *sorted_keys);

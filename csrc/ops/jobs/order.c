@@ -1,5 +1,5 @@
-// lexsort, top_k, and whatever sorts records or has several keys. Where only the first few of a row
-// are wanted they are selected, and only they are sorted.
+// lexsort, top_k, and whatever sorts records, has several keys or goes in pieces. Where only the
+// first few of a row are wanted they are selected, and only they are sorted.
 #include "csrc/ops/jobs/fields.h"
 #include "csrc/ops/jobs/record_sort.h"
 #include "csrc/ops/jobs/types.h"
@@ -9,7 +9,7 @@
 
 enum { POSITIONS, FIRST_MOVED };
 
-typedef enum { BY_KEYS, BY_SELECTION, BY_RECORDS } order_method;
+typedef enum { KEYS_ALONE, BY_KEYS, BY_SELECTION, BY_RECORDS } order_method;
 
 typedef struct {
     order_method method;
@@ -25,6 +25,10 @@ static order_method choose_method(const gs_job *job, size_t kept_length) {
     if (!gs_has_plain_keys(job)) {
         return BY_RECORDS;
     }
+    if (job->input_count == 1 && !job->results[POSITIONS].is_given &&
+        kept_length == job->row_length) {
+        return KEYS_ALONE;
+    }
     const bool keeps_few = kept_length <= job->row_length / MAX_SELECTED_DIVISOR;
     return keeps_few && job->input_count == 1 && gs_suits_selection(job, &job->fields->codec, true)
                ? BY_SELECTION
@@ -39,6 +43,10 @@ static order_layout lay_out(const gs_job *job, gs_arena *arena) {
         return layout;
     }
     const gs_codec codec = job->fields->codec;
+    if (layout.method == KEYS_ALONE) {
+        layout.key_sort = gs_lay_out_stable_key_sort(job, arena, codec);
+        return layout;
+    }
     const size_t sorted_length = layout.method == BY_SELECTION ? kept_length : job->row_length;
     const size_t count = job->max_batch_rows * sorted_length;
     layout.order.index_bytes = gs_job_index_bytes(job, job->row_length);
@@ -61,7 +69,7 @@ static order_layout lay_out(const gs_job *job, gs_arena *arena) {
 
 static const char *plan(const gs_job *job, gs_arena *scratch) {
     const order_layout layout = lay_out(job, scratch);
-    if (layout.method == BY_KEYS) {
+    if (layout.method == KEYS_ALONE || layout.method == BY_KEYS) {
         return gs_sorter_name(&layout.key_sort.sorter);
     }
     return layout.method == BY_SELECTION ? "selection" : "record sort";
@@ -101,6 +109,10 @@ static gs_status select_and_sort(const order_layout *layout, const gs_batch *bat
 static gs_status process(gs_batch *batch, gs_arena *scratch) {
     const gs_job *job = batch->job;
     const order_layout layout = lay_out(job, scratch);
+    if (layout.method == KEYS_ALONE) {
+        return gs_sort_keys(&layout.key_sort, batch, batch->inputs[0], batch->results[FIRST_MOVED],
+                            NULL);
+    }
     if (layout.method == BY_SELECTION) {
         return select_and_sort(&layout, batch);
     }

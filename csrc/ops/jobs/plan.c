@@ -1,5 +1,7 @@
 #include "csrc/ops/jobs/plan.h"
 
+#include "csrc/ops/jobs/windows.h"
+
 // Enough batches that filling and draining the pipeline is a small part of the time.
 #define PREFERRED_BATCH_COUNT 8
 
@@ -78,7 +80,8 @@ static gs_job_plan lay_out(gs_job *job, size_t max_rows, size_t max_lanes) {
     rows.ndim = job->batch_ndim + 1;
     rows.shape[job->batch_ndim] = 1;
     gs_job_plan plan = {.batching = gs_batch_rows(&rows, max_rows)};
-    plan.lane_count = gs_min(max_lanes, plan.batching.batch_count);
+    const size_t batch_count = job->windows ? job->windows->count : plan.batching.batch_count;
+    plan.lane_count = gs_min(max_lanes, batch_count);
     job->max_batch_rows = plan.batching.rows_per_batch;
 
     gs_arena workspace = {0};
@@ -88,8 +91,7 @@ static gs_job_plan lay_out(gs_job *job, size_t max_rows, size_t max_lanes) {
     (void)gs_arena_take(&workspace, sizeof job->report);
     const char *algorithm = job->type->plan(job, &workspace);
     plan.workspace_bytes = gs_workspace_footprint(workspace.bytes);
-    plan.summary = (gs_plan){algorithm, plan.workspace_bytes + new_result_bytes(job),
-                             plan.batching.batch_count};
+    plan.summary = (gs_plan){algorithm, plan.workspace_bytes + new_result_bytes(job), batch_count};
     return plan;
 }
 

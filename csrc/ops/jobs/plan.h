@@ -17,8 +17,8 @@ typedef struct {
 } gs_job_buffers;
 
 typedef struct {
-    gs_plan summary; // Its bytes include the new results on the device.
-    gs_batching batching;
+    gs_plan summary;      // Its bytes include the new results on the device.
+    gs_batching batching; // One batch, if the job has windows: its views are those of any one.
     size_t lane_count;
     size_t workspace_bytes;
 } gs_job_plan;

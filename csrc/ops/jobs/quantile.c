@@ -63,3 +63,15 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
 }
 
 const gs_job_type gs_quantile_job = {"gpusort.quantile", plan, process};
+
+uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *row, size_t row_length) {
+    union {
+        gs_quantile_flags flags;
+        uint64_t word;
+    } report = {.word = 0};
+    quantiles.flags = &report.flags;
+    for (size_t number = 0; number < quantiles.count; number++) {
+        gs_read_quantile(&quantiles, row, row_length, 0, number);
+    }
+    return report.word;
+}

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "csrc/ops/jobs/windows.h"
+
 // Small batches take some milliseconds to queue so many, which repay a gap between them.
 #define BATCHES_IN_FLIGHT 64
 
@@ -35,7 +37,7 @@ static gs_status begin(job_run *run, char *workspace, cudaStream_t stream) {
     batch->stream = stream;
     batch->next_interrupt_check = gs_now_seconds() + GS_INTERRUPT_SECONDS;
     // A mark reads the report too.
-    const bool is_read = job->wants_report || (run->pipeline && run->plan.batching.batch_count > 1);
+    const bool is_read = job->wants_report || (run->pipeline && run->plan.summary.batch_count > 1);
     return is_read ? gs_cuda(cudaMemsetAsync(batch->report, 0, sizeof job->report, stream),
                              "clear a count")
                    : GS_OK;
@@ -68,6 +70,9 @@ static gs_status process(job_run *run, size_t number) {
     }
     gs_arena scratch = run->scratch;
     GS_TRY(job->type->process(batch, &scratch));
+    if (job->windows) {
+        return gs_finish_window(batch);
+    }
     for (size_t i = job->input_count; i < run->array_count; i++) {
         if (run->buffers[i].is_repacked) {
             const gs_view box = box_on_device(run, i);
@@ -85,18 +90,22 @@ static gs_status finish(job_run *run) {
                : GS_OK;
 }
 
-static gs_view box_on_host(const job_run *run, size_t i, size_t number) {
+static gs_passage passage_of(const job_run *run, size_t i, size_t number) {
+    char *lane = run->buffers[i].lanes[number % run->plan.lane_count];
+    if (run->job->windows) {
+        return gs_window_passage(run->job, i, number, lane);
+    }
     const gs_view box = gs_job_box(&run->plan, &run->job->inputs[i], number);
-    return gs_view_in_memory_order(&box);
+    return (gs_passage){.host = gs_view_in_memory_order(&box), .device = lane};
 }
 
 static gs_status upload(const job_run *run, size_t number, gs_ticket after, gs_ticket *last) {
     for (size_t i = 0; i < run->job->input_count; i++) {
         const gs_job_array *input = &run->job->inputs[i];
         if (input->is_on_host && gs_has_elements(input) && (number == 0 || !input->is_shared)) {
-            const gs_view host = box_on_host(run, i, number);
-            char *lane = run->buffers[i].lanes[number % run->plan.lane_count];
-            GS_TRY(gs_pipeline_upload(run->pipeline, &host, lane, after, last));
+            const gs_passage passage = passage_of(run, i, number);
+            GS_TRY(gs_pipeline_upload_excerpt(run->pipeline, &passage.host, passage.excerpt,
+                                              passage.device, after, last));
         }
     }
     return GS_OK;
@@ -111,14 +120,15 @@ static gs_status download(const job_run *run, size_t number, gs_ticket *last) {
         if (!result->is_on_host || !gs_has_elements(result)) {
             continue;
         }
-        const gs_view host = box_on_host(run, i, number);
-        char *lane = run->buffers[i].lanes[number % run->plan.lane_count];
-        const size_t element_bytes = host.element_bytes / (result->is_widened ? 2 : 1);
-        GS_TRY(result->is_sorted && gs_view_bytes(&host) >= job->tuning.pack_min_bytes
-                   ? gs_pipeline_download_sorted(run->pipeline, &host, lane, last)
-                   : gs_pipeline_download(run->pipeline, &host, lane, element_bytes, last));
+        const gs_passage passage = passage_of(run, i, number);
+        const gs_view *host = &passage.host;
+        const size_t element_bytes = host->element_bytes / (result->is_widened ? 2 : 1);
+        GS_TRY(
+            result->is_sorted && gs_view_bytes(host) >= job->tuning.pack_min_bytes
+                ? gs_pipeline_download_sorted(run->pipeline, host, passage.device, last)
+                : gs_pipeline_download(run->pipeline, host, passage.device, element_bytes, last));
     }
-    const bool is_reused = number + run->plan.lane_count < run->plan.batching.batch_count;
+    const bool is_reused = number + run->plan.lane_count < run->plan.summary.batch_count;
     return *last == earlier && is_reused ? gs_pipeline_mark(run->pipeline, run->batch.report, last)
                                          : GS_OK;
 }
@@ -130,10 +140,11 @@ static gs_status queue_on_pipeline(void *argument, gs_pipeline *pipeline, char *
     GS_TRY(begin(run, workspace, gs_pipeline_stream(pipeline)));
     for (size_t i = 0; i < job->result_count; i++) {
         if (job->results[i].is_on_host) {
-            gs_pipeline_expect(pipeline, &job->results[i].view);
+            gs_pipeline_expect(pipeline, job->windows ? &job->windows->arrays[job->input_count + i]
+                                                      : &job->results[i].view);
         }
     }
-    const size_t count = run->plan.batching.batch_count;
+    const size_t count = run->plan.summary.batch_count;
     const size_t lane_count = run->plan.lane_count;
     const size_t lead = lane_count > 1 ? 1 : 0;
     gs_ticket uploads[GS_MAX_LANES] = {0};
@@ -142,6 +153,7 @@ static gs_status queue_on_pipeline(void *argument, gs_pipeline *pipeline, char *
         for (; next < gs_min(number + lead + 1, count); next++) {
             GS_TRY(upload(run, next, downloads[next % lane_count], &uploads[next % lane_count]));
         }
+        gs_pipeline_count_batches(pipeline, number, count);
         GS_TRY(gs_pipeline_await(pipeline, uploads[number % lane_count]));
         GS_TRY(gs_pipeline_await_download(pipeline, downloads[number % lane_count]));
         GS_TRY(process(run, number));
@@ -153,7 +165,7 @@ static gs_status queue_on_pipeline(void *argument, gs_pipeline *pipeline, char *
 static gs_status queue_on_stream(void *argument, gs_call *call, char *workspace) {
     job_run *run = argument;
     GS_TRY(begin(run, workspace, run->job->inputs[0].stream));
-    for (size_t number = 0; number < run->plan.batching.batch_count; number++) {
+    for (size_t number = 0; number < run->plan.summary.batch_count; number++) {
         if (number > 0 && number % BATCHES_IN_FLIGHT == 0) {
             GS_TRY(gs_call_catch_up(call, run->batch.stream, &run->batch.next_interrupt_check));
         }

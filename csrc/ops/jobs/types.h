@@ -24,6 +24,10 @@ typedef struct {
 // concerns the result. It reports a gs_quantile_flags.
 extern const gs_job_type gs_quantile_job;
 
+// The same answers and report, from a row that is sorted and on the host, as the result is. It
+// reads only a few keys.
+uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *row, size_t row_length);
+
 // The groups of equal records in one row. Its results are the groups' records, first positions and
 // sizes, with room for as many groups as there can be, and then each record's group. It reports how
 // many groups there are.

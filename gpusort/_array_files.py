@@ -1,0 +1,108 @@
+"""Maps of .npy and raw files. NumPy reads and writes them; this names what is wrong with one."""
+
+import math
+import os
+import stat
+import tokenize
+import warnings
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ._device_view import Dtype
+from ._numpy_sort import Array
+from ._pieces._storage import reserve
+
+_OTHER_FORMATS = {
+    b"\x80": "is a pickle, which is never loaded; save the array with numpy.save",
+    b"PK": "is a .npz or zip archive; extract one .npy file from it",
+}
+
+
+def _size_of(path: Path) -> int:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"{path} is not a regular file, so it cannot be mapped")
+    return status.st_size
+
+
+def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
+    start = file.read(len(npy.MAGIC_PREFIX))
+    if start != npy.MAGIC_PREFIX:
+        if npy.MAGIC_PREFIX.startswith(start):
+            raise ValueError(f"{path} is truncated: it has only {len(start)} bytes")
+        causes = (cause for magic, cause in _OTHER_FORMATS.items() if start.startswith(magic))
+        raise ValueError(f"{path} {next(causes, 'is not a .npy file')}. A raw file needs --dtype")
+    file.seek(0)
+    try:
+        # Version 3 is version 2 in another encoding, which changes only the names of fields.
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            file
+        )
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        state = "truncated" if str(error).startswith("EOF:") else "damaged"
+        cause = str(error).splitlines()[0][:200]
+        raise ValueError(f"{path} has a {state} header: {cause}") from None
+    if min(shape, default=0) < 0:
+        raise ValueError(f"{path} has a damaged header: its shape is {shape}")
+    return shape, dtype
+
+
+def open_npy(path: Path) -> Array:
+    size = _size_of(path)
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        shape, dtype = _read_header(path, file)
+        size -= file.tell()
+    if dtype.hasobject:
+        raise ValueError(f"{path} holds pickled Python objects, which are never loaded")
+    expected = math.prod(shape) * dtype.itemsize
+    if size != expected:
+        state = "truncated" if size < expected else "too long"
+        raise ValueError(
+            f"{path} is {state}: shape {shape} of {dtype} takes {expected} bytes, but it has {size}"
+        )
+    return npy.open_memmap(path, "r") if size else np.load(path)
+
+
+def _raw_dtype(name: str) -> Dtype:
+    try:
+        dtype = np.dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        raise ValueError(f"--dtype must be a NumPy dtype, such as float32, not {name!r}") from None
+    if dtype.hasobject or dtype.itemsize == 0:
+        raise ValueError(f"--dtype must have a fixed size, which {name!r} does not")
+    return dtype
+
+
+def open_raw(path: Path, dtype_name: str) -> Array:
+    size, dtype = _size_of(path), _raw_dtype(dtype_name)
+    with path.open("rb") as file:
+        if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
+            raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
+    if size % dtype.itemsize:
+        raise ValueError(
+            f"{path} has a size of {size} bytes, which is not a multiple of the "
+            f"{dtype.itemsize} bytes of {dtype}"
+        )
+    return np.memmap(path, dtype, "r") if size else np.empty(0, dtype)
+
+
+def create(
+    path: Path, shape: tuple[int, ...], dtype: Dtype, is_npy: bool, is_fortran: bool
+) -> Array:
+    """A writable map, with all its room on the disk taken."""
+    if math.prod(shape) * dtype.itemsize == 0:
+        empty = np.empty(shape, dtype)
+        with path.open("wb") as file:
+            np.save(file, empty) if is_npy else empty.tofile(file)
+        return empty
+    if is_npy:
+        result: Array = npy.open_memmap(path, "w+", dtype, shape, is_fortran)
+    else:
+        result = np.memmap(path, dtype, "w+", shape=shape)
+    with path.open("r+b") as file:
+        reserve(file.fileno(), os.fstat(file.fileno()).st_size)
+    return result

@@ -1,0 +1,107 @@
+"""Temporary arrays: in the RAM while it has room, and otherwise in files that have no name."""
+
+import contextlib
+import functools
+import math
+import mmap
+import os
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _host, _native
+from .._device_view import Dtype
+from .._numpy_sort import Array
+from .._sizes import format_size
+from .._transfer_jobs import empty_in_order, inverse_order, memory_order
+
+# Temporary arrays may always take this much of the RAM, and beside a mapped result no more.
+MIN_ROOM_BYTES = 16 << 20
+# The rest is for other processes, and for what NumPy and the runtime need along the way.
+_USABLE_SHARE = 0.8
+
+
+def _owners(a: Any) -> list[Any]:
+    chain = []
+    while a is not None:
+        chain.append(a)
+        a = a.obj if isinstance(a, memoryview) else getattr(a, "base", None)
+    return chain
+
+
+def is_mapped(a: Array) -> bool:
+    return isinstance(_owners(a)[-1], mmap.mmap)
+
+
+def may_share_storage(a: Array, b: Array) -> bool:
+    """Two maps of one file have different addresses."""
+    if np.may_share_memory(a, b):
+        return True
+    if a.base is None or b.base is None:
+        return False
+    first, second = _file_of(a), _file_of(b)
+    with contextlib.suppress(OSError):  # It has been renamed or deleted.
+        return bool(first and second and Path(first).samefile(second))
+    return False
+
+
+def _file_of(a: Array) -> str | None:
+    return next((x.filename for x in _owners(a) if isinstance(x, np.memmap) and x.filename), None)
+
+
+def reserve(descriptor: int, size: int) -> None:
+    """A full disk is then an error here, and not a fatal signal on some later write to a map."""
+    os.posix_fallocate(descriptor, 0, size)
+
+
+def _temporary_map(size: int) -> mmap.mmap:
+    # By itself, tempfile passes over a TMPDIR that is wrong, or was set after its first use.
+    folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
+    try:
+        with tempfile.TemporaryFile(dir=folder, prefix="gpusort-") as file:
+            reserve(file.fileno(), size)
+            return mmap.mmap(file.fileno(), size)
+    except OSError as error:
+        message = (
+            f"cannot make a temporary file of {format_size(size)} in {folder}: {error.strerror}; "
+            "set TMPDIR to a folder that has room"
+        )
+        raise OSError(error.errno, message) from None
+
+
+class Storage:
+    """Serves one call. Whatever an array takes, a file too, is freed with the last view of it."""
+
+    def __init__(self, *results: Array) -> None:
+        self.is_bounded = any(map(is_mapped, results))
+        self.result_bytes = sum(a.nbytes for a in results)  # Their pages are yet to be taken.
+        self.taken_bytes = 0
+
+    @functools.cached_property
+    def _room_bytes(self) -> float:
+        if self.is_bounded:
+            return 0
+        available = _host.available_ram() + _native.host_cached_bytes()
+        return _USABLE_SHARE * available - self.result_bytes
+
+    def empty(self, shape: tuple[int, ...], dtype: Dtype) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        taken_bytes = self.taken_bytes + size
+        if size and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
+            return np.ndarray(shape, dtype, _temporary_map(size))
+        a = empty_in_order(shape, dtype, list(range(len(shape))))
+        self.taken_bytes = taken_bytes
+        weakref.finalize(a, self._give_back, size)
+        return a
+
+    def empty_like(self, model: Array, dtype: Dtype) -> Array:
+        """With its axes in the model's order."""
+        axes = memory_order(model.strides)
+        packed = self.empty(tuple(model.shape[axis] for axis in axes), dtype)
+        return packed.transpose(inverse_order(axes))
+
+    def _give_back(self, size: int) -> None:
+        self.taken_bytes -= size

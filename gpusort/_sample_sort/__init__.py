@@ -1,0 +1,1 @@
+"""The sort behind gpusort.dask: its graph, and the steps that workers run."""

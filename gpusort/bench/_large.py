@@ -1,0 +1,221 @@
+"""The suite "large": sorts under a memory limit, and from one file into another.
+
+NumPy would take minutes over these, so results are checked for their order and their contents.
+"""
+
+import functools
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _host, _memory
+from .._devices import Device
+from .._errors import Error
+from .._file_sort import sort_file
+from .._numpy_sort import Array
+from .._sizes import format_size
+from .._sorting import argsort, sort, sort_by_key
+from ._case import repeated, seconds_of
+from ._distributions import generate, usual_distribution
+from ._link import Link
+from ._results import Results, first_line
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "sort": sort,
+    "argsort": argsort,
+    "sort_by_key": sort_by_key,
+}
+
+_DEFAULT_BYTES = 8 << 30
+_DEFAULT_BYTES_ON_CPU = 128 << 20
+# The largest case has 10/8 of the keys three times over, and the cache of results has its share.
+_RAM_PER_KEY_BYTE = 6
+_LEAST_LIMIT = 64 << 20
+_CHUNK_LENGTH = 1 << 22
+
+
+@dataclass(frozen=True)
+class LargeCase:
+    table: str
+    function: str
+    dtype: str
+    size: int
+    limit: int | None
+    is_on_disk: bool = False
+
+    @property
+    def label(self) -> str:
+        limit = "no limit" if self.limit is None else f"limit {format_size(self.limit)}"
+        return f"{format_size(self.size * np.dtype(self.dtype).itemsize)}, {limit}"
+
+
+def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[LargeCase]:
+    key_bytes = size * np.dtype(dtype).itemsize
+    loose, tight = (max(key_bytes // divisor, _LEAST_LIMIT) for divisor in (8, 32))
+    name = f"{function}, {dtype}"
+    if has_gpu:
+        case = LargeCase(f"{name}, by limit", function, dtype, size, None)
+        case = case if function == "sort" else replace(case, size=max(size // 4, 1))
+        yield from (
+            replace(case, limit=x) for x in dict.fromkeys([None, loose, tight, _LEAST_LIMIT])
+        )
+    if has_gpu and function == "sort":
+        case = LargeCase(f"{name}, ten times the data", function, dtype, max(size // 8, 1), tight)
+        yield from (case, replace(case, size=10 * case.size))
+    if function == "sort":
+        length, limit = max(size // 4, 1), tight if has_gpu else None
+        yield LargeCase(f"{name}, from file to file", function, dtype, length, limit, True)
+
+
+def select_cases(
+    sizes: Sequence[int] | None,
+    dtypes: Sequence[str] | None,
+    functions: Sequence[str] | None,
+    has_gpu: bool,
+) -> list[LargeCase]:
+    """A size is that of the first table. The other sizes, and the limits, are in proportion."""
+    most = min(_host.available_ram() // _RAM_PER_KEY_BYTE, _DEFAULT_BYTES)
+    key_bytes = 1 << most.bit_length() - 1 if has_gpu else min(most, _DEFAULT_BYTES_ON_CPU)
+    return [
+        case
+        for function in functions or FUNCTIONS
+        for dtype in dtypes or ["float32"]
+        for size in sizes or [key_bytes // np.dtype(dtype).itemsize]
+        for case in _cases_of(function, dtype, size, has_gpu)
+    ]
+
+
+def _by_chunk(work: Callable[[int], Any], length: int) -> list[Any]:
+    with ThreadPoolExecutor(_host.thread_count()) as pool:
+        return list(pool.map(work, range(0, length, _CHUNK_LENGTH)))
+
+
+def _make_keys(dtype: str, size: int) -> Array:
+    keys = np.empty(size, dtype)
+
+    def fill(first: int) -> None:
+        chunk = keys[first : first + _CHUNK_LENGTH]
+        chunk[...] = generate(usual_distribution(dtype), dtype, len(chunk), seed=first)
+
+    _by_chunk(fill, size)
+    return keys
+
+
+def _digest(a: Array) -> int:
+    """The same for any order of the same values."""
+
+    def of_chunk(first: int) -> int:
+        chunk = a[first : first + _CHUNK_LENGTH] + 0  # NumPy's sort may change a zero's sign.
+        words = chunk.view(f"u{a.itemsize}").astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return int((words ^ words >> np.uint64(32)).sum())
+
+    return sum(_by_chunk(of_chunk, len(a))) % 2**64  # type: ignore[no-any-return]
+
+
+def _is_sorted(a: Array) -> bool:
+    def of_chunk(first: int) -> bool:
+        chunk = a[first : first + _CHUNK_LENGTH + 1]
+        return bool(np.all(chunk[:-1] <= chunk[1:]))
+
+    return all(_by_chunk(of_chunk, len(a)))
+
+
+def _is_stable_order(keys: Array, order: Array, ordered: Array | None) -> bool:
+    """If keys rise, and positions among equal keys, then no position can occur twice."""
+
+    def of_chunk(first: int) -> bool:
+        stretch = slice(first, first + _CHUNK_LENGTH + 1)
+        at = order[stretch]
+        chunk = keys[at]
+        rises = (chunk[:-1] < chunk[1:]) | ((chunk[:-1] == chunk[1:]) & (at[:-1] < at[1:]))
+        is_moved = ordered is None or np.array_equal(chunk, ordered[stretch])
+        return bool(at.min() >= 0 and rises.all() and is_moved)
+
+    return len(order) == len(keys) and all(_by_chunk(of_chunk, len(keys)))
+
+
+class _Keys:
+    """One input, which successive cases share."""
+
+    def __init__(self, case: LargeCase) -> None:
+        self.identity = (case.function, case.dtype, case.size)
+        self.keys = _make_keys(case.dtype, case.size)
+        self.operands = [self.keys]
+        if case.function == "sort_by_key":
+            self.operands.append(np.arange(case.size, dtype=np.min_scalar_type(case.size)))
+
+    @functools.cached_property
+    def digest(self) -> int:
+        return _digest(self.keys)
+
+    def is_answer(self, function: str, result: Any) -> bool:
+        if function == "sort":
+            return _is_sorted(result) and _digest(result) == self.digest
+        ordered, order = (None, result) if function == "argsort" else result
+        return _is_stable_order(self.keys, order, ordered)
+
+
+def _sort_on_disk(folder: Path, device: str) -> Any:
+    sort_file(folder / "in.npy", folder / "out.npy", None, False, False, device, False)
+    return np.load(folder / "out.npy", mmap_mode="r")
+
+
+def _measure(case: LargeCase, data: _Keys, gpu: Device | None, link: Link | None) -> list[Any]:
+    _memory.release_memory()
+    with _memory.use_memory_limit(case.limit), tempfile.TemporaryDirectory() as folder:
+        call = functools.partial(FUNCTIONS[case.function], *data.operands, device=gpu)
+        if case.is_on_disk:
+            np.save(Path(folder, "in.npy"), data.keys)
+            call = functools.partial(_sort_on_disk, Path(folder), str(gpu or "cpu"))
+        if not data.is_answer(case.function, call()):
+            raise Error(f"gpusort gave a wrong result for {case.table}: {case.label}")
+        figures = {"gpusort": repeated(functools.partial(seconds_of, call))}
+        peak_bytes = _memory.memory_info(gpu or "cpu").peak
+    if link:
+        size = sum(a.nbytes for a in data.operands)
+        figures["link"] = [
+            link.seconds(size, 8 * case.size if case.function == "argsort" else size)
+        ]
+    return [
+        {
+            "table": case.table,
+            "function": case.function,
+            "dtype": case.dtype,
+            "distribution": usual_distribution(case.dtype),
+            "size": case.size,
+            "row_length": case.size,
+            "job": case.label,
+            "memory_limit": case.limit,
+            "peak_bytes": peak_bytes if name == "gpusort" else None,
+            "resident": False,
+            "keeps_results": False,
+            "implementation": name,
+            "seconds": statistics.median(times),
+            "runs": len(times),
+        }
+        for name, times in figures.items()
+    ]
+
+
+def run(
+    cases: list[LargeCase], gpu: Device | None, link: Link | None, results: Results
+) -> Iterator[None]:
+    """Yields after each table."""
+    data = None
+    for case, following in zip(cases, [*cases[1:], None], strict=False):
+        try:
+            if not data or data.identity != (case.function, case.dtype, case.size):
+                data = None  # The next may need its memory.
+                data = _Keys(case)
+            results.rows += _measure(case, data, gpu, link)
+        except (MemoryError, OSError) as error:
+            results.notes.append(f"{case.table}: {case.label}: {first_line(error)}")
+        if not following or following.table != case.table:
+            yield
+    _memory.release_memory()

@@ -1,0 +1,143 @@
+"""Lazy, stable sorts of Dask arrays, on one machine or many.
+
+Each worker sorts on its own GPU, or with NumPy if it has none. The client needs no GPU, and never
+holds the data. Install the extra: ``pip install 'gpusort[dask]'``.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from . import _selection
+from ._masked import is_masked
+from ._numpy_sort import check_direction
+from ._sort_arguments import directions_for, keys_and_values
+
+try:
+    import dask.array as da
+except ImportError as error:
+    message = "gpusort.dask needs Dask; install it with: pip install 'gpusort[dask]'"
+    raise ImportError(message, name="dask") from error
+
+from ._sample_sort._graph import sample_sort, whole_rows
+from ._sample_sort._steps import Order, sort_block
+
+__all__ = ["argsort", "sort", "sort_by_key"]
+
+
+def _dask_array(function: str, x: Any) -> Any:
+    x = da.asanyarray(x)
+    if is_masked(da.utils.meta_from_array(x)):
+        raise TypeError(f"gpusort.dask.{function} does not take masked arrays; fill them first")
+    if any(map(math.isnan, x.shape)):
+        raise ValueError(
+            f"gpusort.dask.{function} needs known chunk sizes, but the shape is {x.shape}; "
+            "call compute_chunk_sizes() first"
+        )
+    return x
+
+
+def _checked_device(device: _selection.DeviceLike) -> Any:
+    """It is the workers' to find. With None, the choice is theirs too."""
+    return None if device is None else _selection.choose(device)
+
+
+def _sort_rows(x: Any, axis: int, order: Order, wants_indices: bool) -> Any:
+    if (regrouped := whole_rows(x, axis)) is not None:
+        dtype = np.dtype(np.intp) if wants_indices else x.dtype
+        meta = np.empty((0,) * x.ndim, dtype)
+        return regrouped.map_blocks(sort_block, axis, order, wants_indices, meta=meta)
+    if x.ndim == 1:
+        return sample_sort([x], order, [] if wants_indices else [0], wants_indices)[0]
+    outer = 1 if axis == 0 else 0
+    parts = (x[(slice(None),) * outer + (i,)] for i in range(x.shape[outer]))
+    rows = [_sort_rows(part, axis - (axis > outer), order, wants_indices) for part in parts]
+    return da.stack(rows, outer)
+
+
+def _sort(function: str, x: Any, axis: int | None, descending: bool, device: Any) -> Any:
+    x = _dask_array(function, x)
+    if axis is None or (x.ndim == 0 and function == "argsort"):
+        x, axis = x.ravel(), axis or 0
+    check_direction(x.dtype, bool(descending))
+    order = Order((bool(descending),), _checked_device(device))
+    return _sort_rows(x, normalize_axis_index(axis, x.ndim), order, function == "argsort")
+
+
+def sort(
+    x: Any, axis: int | None = -1, *, descending: bool = False, device: _selection.DeviceLike = None
+) -> Any:
+    """Return a lazily sorted Dask array, as ``numpy.sort(..., stable=True)`` would sort it.
+
+    Parameters
+    ----------
+    x : dask.array.Array or array_like
+        With known chunk sizes.
+    axis : int or None, optional
+        None flattens the array first.
+    descending : bool, optional
+        Put the largest first. NaN and NaT stay last.
+    device : {"auto", "cpu", "cuda", "cuda:N"} or int, optional
+        What each worker uses. The default is that worker's own current choice.
+
+    Returns
+    -------
+    dask.array.Array
+        Of NumPy chunks, whose sizes are known. Those of a long row are equal, whatever the keys.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> gpusort.dask.sort(da.from_array(np.array([5, 1, 4, 2]), chunks=2))[:3].compute()
+    array([1, 2, 4])
+    """
+    return _sort("sort", x, axis, descending, device)
+
+
+def argsort(
+    x: Any, axis: int | None = -1, *, descending: bool = False, device: _selection.DeviceLike = None
+) -> Any:
+    """Return the indices that sort a Dask array stably. The arguments are those of `sort`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> gpusort.dask.argsort(da.from_array(np.array([7, 7, 2, 7, 2]), chunks=2)).compute()
+    array([2, 4, 0, 1, 3])
+    """
+    return _sort("argsort", x, axis, descending, device)
+
+
+def sort_by_key(
+    keys: Any,
+    *values: Any,
+    descending: bool | tuple[bool, ...] = False,
+    return_keys: bool = True,
+    device: _selection.DeviceLike = None,
+) -> tuple[Any, ...]:
+    """Sort Dask keys stably, and reorder other arrays along with them, as `gpusort.sort_by_key`.
+
+    The arrays may be chunked differently. Compute the results together, as with `dask.compute` or
+    `dask.persist`, so that they share one sort.
+
+    Examples
+    --------
+    >>> import dask, dask.array as da
+    >>> keys = da.from_array(np.array([30, 10, 20]), chunks=2)
+    >>> dask.compute(*gpusort.dask.sort_by_key(keys, da.arange(3)))
+    (array([10, 20, 30]), array([1, 2, 0]))
+    """
+    directions = directions_for(keys, descending)
+    is_tuple, key_count = isinstance(keys, tuple), len(directions)
+    arrays = [_dask_array("sort_by_key", a) for a in (*(keys if is_tuple else [keys]), *values)]
+    shapes = tuple(np.broadcast_to(0, a.shape) for a in arrays)
+    keys_and_values(shapes[:key_count] if is_tuple else shapes[0], shapes[key_count:], True)
+    for key, is_descending in zip(arrays, directions, strict=False):
+        check_direction(key.dtype, is_descending)
+    wanted = range(0 if return_keys else key_count, len(arrays))
+    results = sample_sort(arrays, Order(directions, _checked_device(device)), wanted, False)
+    if is_tuple and return_keys:
+        return tuple(results[:key_count]), *results[key_count:]
+    return tuple(results)

@@ -1,0 +1,29 @@
+import pytest
+
+from gpusort import _native
+from gpusort._pieces import _engines, _merge
+
+from ..jobs.support import SELECTION
+
+# Each makes windows of a few thousand keys stand for those of millions.
+PATHS = {
+    "one-merge": ({"MIN_SLICE_BYTES": 1}, {"pack_min_bytes": 0}),
+    "many-merges": ({"MAX_FAN_IN": 3, "MIN_SLICE_BYTES": 1, "MAX_SLICES": 7}, SELECTION),
+    "wide-positions": ({"MAX_NARROW_LENGTH": 0}, {"wide_index_min_length": 1}),
+}
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """Lets pieces run under the tiniest limits, and gives NumPy's about 1,300 keys."""
+    monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
+    monkeypatch.setattr(_engines, "MAX_NUMPY_BYTES", 1 << 16)
+
+
+@pytest.fixture(params=PATHS)
+def pieces(request, gpu, small_pieces, monkeypatch):
+    constants, tuning = PATHS[request.param]
+    for name, value in constants.items():
+        monkeypatch.setattr(_merge, name, value)
+    _native.tune_sort(**tuning)
+    return request.param
