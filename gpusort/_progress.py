@@ -43,7 +43,8 @@ class _Bar:
 
     def draw(self, share: float) -> None:
         if self.drawn is None:
-            self.drawn = self.tqdm_type(desc=self.name, total=1.0, bar_format=_FORMAT, miniters=0)
+            options = {"total": 1.0, "bar_format": _FORMAT, "miniters": 0, "mininterval": 0}
+            self.drawn = self.tqdm_type(desc=self.name, **options)
         self.drawn.update(max(min(share, 1.0) - self.drawn.n, 0.0))
 
     def keep_drawing(self) -> None:

@@ -303,10 +303,14 @@ gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downlo
 
 // Workers can start on a DMA only when all of it has landed. So DMAs grow from the start of the
 // call, to start them early, and shrink towards its end, to leave them little to do afterwards.
-gs_status gs_channel_advance_download(gs_channel *channel, bool may_write) {
+gs_status gs_channel_advance_download(gs_channel *channel, size_t faulted_pieces) {
     GS_TRY(collect_landings(channel));
-    if (may_write) {
-        release_up_to(channel, channel->landed);
+    while (channel->grains.released < channel->landed) {
+        const gs_transfer *transfer = transfer_of(channel, channel->grains.released);
+        if (transfer->after > faulted_pieces) {
+            break;
+        }
+        release_up_to(channel, gs_min(channel->landed, transfer->end_grain));
     }
     collect_copies(channel);
     for (size_t longest; (longest = longest_dma(channel)) > 0;) {

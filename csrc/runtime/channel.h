@@ -40,7 +40,9 @@ typedef struct {
     bool is_packed;
     size_t first_grain;
     size_t end_grain;
-    gs_ticket after;     // Upload: the download that must first have left the device.
+    // Upload: the download that must first have left the device. Download: the number of pieces
+    // that must first have been faulted in.
+    size_t after;
     cudaEvent_t written; // Download: the kernels that produce it have finished.
 } gs_transfer;
 
@@ -87,7 +89,7 @@ gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, gs_excer
 
 // Move grains on as far as is possible without waiting.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);
-gs_status gs_channel_advance_download(gs_channel *channel, bool may_write);
+gs_status gs_channel_advance_download(gs_channel *channel, size_t faulted_pieces);
 
 // Makes `stream` wait for a transfer that has been issued.
 gs_status gs_channel_gate_stream(gs_channel *channel, gs_ticket ticket, cudaStream_t stream);

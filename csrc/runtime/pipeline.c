@@ -139,7 +139,8 @@ static gs_status advance(gs_pipeline *pipeline) {
     const size_t uploaded = uploads->landed;
     const size_t downloaded = downloads->landed;
     GS_TRY(gs_channel_advance_upload(uploads, downloads->landed));
-    GS_TRY(gs_channel_advance_download(downloads, gs_prefault_is_done(&pipeline->prefault)));
+    gs_prefault_advance(&pipeline->prefault);
+    GS_TRY(gs_channel_advance_download(downloads, pipeline->prefault.finished));
     gs_team_grow(&pipeline->team, waiting_pieces(pipeline) / GRAINS_PER_WORKER);
     if (pipeline->meter) {
         atomic_store_explicit(pipeline->meter, share_done(pipeline), memory_order_relaxed);
@@ -165,10 +166,10 @@ static gs_status drive_until(gs_pipeline *pipeline, const size_t *mark, gs_ticke
         }
         // A page fault can take long enough to starve the link, so it is left to the workers until
         // a download is held up by it.
-        const bool worked =
-            gs_channel_copy_grain(&pipeline->uploads) ||
-            gs_channel_copy_grain(&pipeline->downloads) ||
-            (pipeline->downloads.landed > 0 && gs_prefault_step(&pipeline->prefault));
+        const bool worked = gs_channel_copy_grain(&pipeline->uploads) ||
+                            gs_channel_copy_grain(&pipeline->downloads) ||
+                            (pipeline->downloads.landed > pipeline->downloads.grains.released &&
+                             gs_prefault_step(&pipeline->prefault));
         if (worked || pipeline->uploads.landed + pipeline->downloads.landed > landed) {
             busy_at = gs_now_seconds();
         } else if (gs_now_seconds() - busy_at < CALLER_PATIENCE_SECONDS) {
@@ -254,6 +255,7 @@ static gs_status queue_download(gs_pipeline *pipeline, const gs_view *host, void
     GS_TRY(complete(pipeline, channel, gs_channel_blocker(channel)));
     gs_transfer *transfer =
         gs_channel_queue(channel, host, (gs_excerpt){0}, device, device_element_bytes, is_packed);
+    transfer->after = gs_prefault_pieces_before(&pipeline->prefault, host);
     *download = transfer->end_grain;
     return gs_cuda(cudaEventRecord(transfer->written, pipeline->stream), "record an event");
 }

@@ -6,9 +6,12 @@
 #include "csrc/runtime/pages.h"
 
 void gs_prefault_reset(gs_prefault *prefault) {
+    for (size_t slot = 0; slot < gs_min(prefault->piece_count, GS_PREFAULT_SLOTS); slot++) {
+        atomic_store_explicit(&prefault->slots[slot], 0, memory_order_relaxed);
+    }
     prefault->pieces.released = 0;
     prefault->pieces.claimed = 0;
-    prefault->finished_pieces = 0;
+    prefault->piece_count = prefault->finished = 0;
     prefault->region_count = 0;
 }
 
@@ -33,8 +36,8 @@ void gs_prefault_add(gs_prefault *prefault, const gs_view *view) {
     const size_t region = prefault->region_count++;
     prefault->regions[region].data = view->data;
     prefault->regions[region].bytes = bytes;
-    prefault->regions[region].end_piece = prefault->pieces.released + pieces;
-    prefault->pieces.released += pieces;
+    prefault->piece_count += pieces;
+    prefault->regions[region].end_piece = prefault->piece_count;
 }
 
 bool gs_prefault_step(gs_prefault *prefault) {
@@ -57,10 +60,32 @@ bool gs_prefault_step(gs_prefault *prefault) {
         // A write that changes nothing. Reading first would map the shared zero page instead.
         atomic_fetch_add_explicit((volatile atomic_char *)(data + offset), 0, memory_order_relaxed);
     }
-    prefault->finished_pieces++;
+    prefault->slots[piece % GS_PREFAULT_SLOTS] = piece + 1;
     return true;
 }
 
-bool gs_prefault_is_done(const gs_prefault *prefault) {
-    return prefault->finished_pieces == prefault->pieces.released;
+size_t gs_prefault_pieces_before(const gs_prefault *prefault, const gs_view *part) {
+    for (size_t region = 0; region < prefault->region_count; region++) {
+        const char *data = prefault->regions[region].data;
+        const size_t bytes = prefault->regions[region].bytes;
+        const size_t offset = (uintptr_t)part->data - (uintptr_t)data;
+        if (offset < bytes) {
+            const size_t end = gs_view_is_dense(part) ? offset + gs_view_bytes(part) : bytes;
+            const size_t skew = bytes_into_huge_page(data);
+            return prefault->regions[region].end_piece -
+                   (gs_ceil_div(skew + bytes, GS_HUGE_PAGE_BYTES) -
+                    gs_ceil_div(skew + end, GS_HUGE_PAGE_BYTES));
+        }
+    }
+    return 0;
+}
+
+void gs_prefault_advance(gs_prefault *prefault) {
+    while (prefault->slots[prefault->finished % GS_PREFAULT_SLOTS] == prefault->finished + 1) {
+        prefault->finished++;
+    }
+    const size_t released = gs_min(prefault->piece_count, prefault->finished + GS_PREFAULT_SLOTS);
+    if (released > prefault->pieces.released) { // A store would take the line from the workers.
+        prefault->pieces.released = released;
+    }
 }

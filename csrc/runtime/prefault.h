@@ -7,10 +7,15 @@
 
 // Results past this many are left to fault during their download.
 #define GS_PREFAULT_REGIONS 16
+// How far the workers may get ahead of the calling thread, which is 40 ms of faults.
+#define GS_PREFAULT_SLOTS 1024
 
 typedef struct {
     gs_backlog pieces; // One for each huge page.
-    atomic_size_t finished_pieces;
+    // Piece p, once it is finished, leaves p + 1 in slot p % GS_PREFAULT_SLOTS.
+    atomic_size_t slots[GS_PREFAULT_SLOTS];
+    size_t piece_count;
+    size_t finished; // Every piece below this is.
     size_t region_count;
     struct {
         char *data;
@@ -28,4 +33,8 @@ void gs_prefault_add(gs_prefault *prefault, const gs_view *view);
 // Any thread: does one piece, or returns false if none is waiting.
 bool gs_prefault_step(gs_prefault *prefault);
 
-bool gs_prefault_is_done(const gs_prefault *prefault);
+// How many pieces must be finished before `part`, of some result, is written.
+size_t gs_prefault_pieces_before(const gs_prefault *prefault, const gs_view *part);
+
+// Updates `finished`, and releases more pieces.
+void gs_prefault_advance(gs_prefault *prefault);

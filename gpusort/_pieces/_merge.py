@@ -5,6 +5,7 @@ so most rows need two passes.
 """
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,14 @@ MIN_SLICE_BYTES = 8 << 10
 # In one call on the engine. It bounds the memory of their table.
 MAX_SLICES = 1 << 18
 # Each run adds two blocks of slack to a window, which are uploaded for nothing. With this many
-# blocks for each run, that is a sixteenth of it.
-_BLOCKS_PER_RUN = 32
+# blocks to a slice, that is a quarter of it at most.
+_MIN_BLOCKS_PER_SLICE = 8
 # The samples are sorted by this same method, so they must be fewer than the records.
 _MIN_BLOCK_LENGTH = 4
-# By here the samples cost next to nothing, and the slack is what counts.
-_MAX_BLOCK_LENGTH = 4096
+# A sample takes about as long as so many records of slack.
+_SAMPLE_COST = 64
+# Packed downloads start at a multiple of this many bytes.
+_ALIGNMENT = 16
 
 
 def position_dtype(bound: int) -> Dtype:
@@ -44,18 +47,23 @@ class _Schedule(NamedTuple):
     merge_count: int
 
 
+def _block_length(slice_length: int) -> int:
+    """That at which the samples and the slack cost the same."""
+    length = min(
+        math.isqrt(slice_length * _SAMPLE_COST // 2), slice_length // _MIN_BLOCKS_PER_SLICE
+    )
+    return length // _ALIGNMENT * _ALIGNMENT or max(length, _MIN_BLOCK_LENGTH)
+
+
 def _schedule(table: Table, longest: int) -> _Schedule:
     """The fewest merges, and the least fan-in with which they suffice."""
     by_slices = longest * table.record_bytes // MIN_SLICE_BYTES
-    by_slack = longest // (_BLOCKS_PER_RUN * _MIN_BLOCK_LENGTH)
+    by_slack = longest // (_MIN_BLOCKS_PER_SLICE * _MIN_BLOCK_LENGTH)
     most = max(min(by_slices, by_slack, MAX_FAN_IN), 2)
     for merge_count in itertools.count(1):
         least = int((table.length / longest) ** (1 / merge_count))
         for fan_in in range(max(least, 2), most + 1):
-            block = min(
-                max(longest // (_BLOCKS_PER_RUN * fan_in), _MIN_BLOCK_LENGTH), _MAX_BLOCK_LENGTH
-            )
-            block = 1 << block.bit_length() - 1  # Then windows are aligned for packed downloads.
+            block = _block_length(longest // fan_in)
             window = longest // block * block
             if window * fan_in**merge_count >= table.length:
                 return _Schedule(window, block, fan_in, merge_count)

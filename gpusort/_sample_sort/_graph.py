@@ -72,7 +72,7 @@ class _Graph:
         self.tasks: dict[Any, Task] = {}
 
     def add(self, step: Any, index: tuple[int, ...], *arguments: Any) -> TaskRef:
-        key = (f"gpusort-{step.__name__.replace('_', '-')}-{self.token}", *index)
+        key: Any = (f"gpusort-{step.__name__.replace('_', '-')}-{self.token}", *index)
         self.tasks[key] = Task(key, step, *arguments)
         return TaskRef(key)
 

@@ -115,7 +115,7 @@ def _digest(a: Array) -> int:
         words = chunk.view(f"u{a.itemsize}").astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         return int((words ^ words >> np.uint64(32)).sum())
 
-    return sum(_by_chunk(of_chunk, len(a))) % 2**64  # type: ignore[no-any-return]
+    return sum(_by_chunk(of_chunk, len(a))) % 2**64
 
 
 def _is_sorted(a: Array) -> bool:

@@ -20,7 +20,7 @@ LENGTH = 9_000_011
 
 def assert_stable_order(a, order):
     """If keys rise, and positions among equal keys, then no position can occur twice."""
-    assert order.shape == a.shape and order.min() == 0
+    assert (order.shape, order.min()) == (a.shape, 0)
     before, after = a[order[:-1]], a[order[1:]]
     is_tied = (before == after) | ((before != before) & (after != after))
     assert np.all(np.where(is_tied, order[:-1] < order[1:], (before < after) | (after != after)))

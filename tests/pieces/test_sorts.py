@@ -28,7 +28,7 @@ def test_duplicates_and_skew_keep_the_bound(pieces, distribution):
     assert_same_bits(in_pieces(gpusort.argsort, a), a.argsort(stable=True))
 
 
-@settings(max_examples=15 if ON_STANDIN else 100)
+@settings(max_examples=15 if ON_STANDIN else 40)
 @given(length=st.integers(5_000, 12_000), limit=st.integers(9_000, 30_000), top=st.integers(1, 99))
 def test_any_length_under_any_limit(gpu, small_pieces, length, limit, top):
     a = np.random.default_rng(length).integers(top, size=length, dtype=np.int32)

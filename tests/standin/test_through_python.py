@@ -9,7 +9,9 @@ import pytest
 
 import gpusort
 from gpusort import _memory, _native
+from gpusort._pieces import _engines, _storage
 
+from ..pieces.support import files_held_in
 from ..support import assert_same_bits, awkward, run_python
 
 standin = ctypes.CDLL(_native.__file__)
@@ -103,6 +105,47 @@ def test_in_place_batches_never_put_the_input_at_risk(gpu):
     assert_same_bits(a, np.sort(before))
 
 
+PIECEWISE = {
+    "sort": lambda a: gpusort.sort(a),
+    "in place": lambda a: gpusort.sort(a, out=a),
+    "sort_by_key": lambda a: gpusort.sort_by_key(a, np.arange(len(a), dtype="u2"))[0],
+    "argsort": lambda a: a[gpusort.argsort(a)],
+}
+
+
+@pytest.mark.parametrize("name", PIECEWISE)
+def test_a_fault_in_any_call_of_a_sort_in_pieces(gpu, monkeypatch, tmp_path, name):
+    monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
+    monkeypatch.setattr(_engines, "_BUDGET_PER_RECORD_BYTE", 0)
+    monkeypatch.setattr(_storage, "MIN_ROOM_BYTES", 0)
+    monkeypatch.setattr(_storage, "_USABLE_SHARE", 0)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    length, limit = (450, 5000) if name in ("argsort", "sort_by_key") else (1300, 10_000)
+    a = awkward("i4", length)
+    before, kept = a.copy(), []
+    gpusort.sort(a)  # Or the making of the pipeline would shift the count.
+    gpusort.set_memory_limit(limit)
+    for n in itertools.count(1):
+        gpusort.release_memory()
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            with gpusort.profile() as recorded:
+                result = PIECEWISE[name](a)
+            assert_same_bits(result, np.sort(before))
+            if standin.standin_failure_is_pending():
+                break
+            a[...] = before  # The fault was in freeing memory, and did no harm.
+        except gpusort.Error as error:
+            kept.append(error)
+        finally:
+            standin.standin_fail_call(ctypes.c_long(0))
+        assert gpusort.memory_info().in_use == 0
+        assert_same_bits(a, before)
+    assert "in pieces" in recorded.calls[0].algorithm
+    assert len(kept) > 50
+    assert files_held_in(tmp_path) == []
+
+
 @pytest.fixture
 def set_capacity(gpu):
     gpusort.release_memory()
@@ -117,6 +160,16 @@ def test_batches_shrink_to_what_another_process_leaves(set_capacity):
     assert gpusort.memory_info().free >= _memory.RESERVED_BYTES
     with pytest.raises(gpusort.DeviceMemoryError, match=r"only 97\.7 KiB is free"):
         gpusort.sort(a, axis=None)
+
+
+def test_a_row_goes_in_pieces_once_another_process_has_the_card(set_capacity, monkeypatch):
+    monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
+    a = awkward("i4", 50_000)
+    with gpusort.profile() as recorded:
+        gpusort.sort(a[:1000])
+        set_capacity(_memory.RESERVED_BYTES + 100_000)
+        assert_same_bits(gpusort.sort(a), np.sort(a))
+    assert ["in pieces" in call.algorithm for call in recorded.calls] == [False, True]
 
 
 def test_auto_falls_back_when_memory_vanishes_after_the_plan(set_capacity, monkeypatch):
