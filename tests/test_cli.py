@@ -12,7 +12,7 @@ import pytest
 import gpusort
 from gpusort import bench
 from gpusort._cli import main
-from gpusort.bench import _case, _distributions, _peers, _resident, _sort
+from gpusort.bench import _case, _distributions, _large, _peers, _resident, _sort
 
 from .producers import real
 
@@ -21,6 +21,24 @@ from .producers import real
 def _few_runs(monkeypatch):
     monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
     monkeypatch.setattr(_resident, "SECONDS_PER_FIGURE", 0)
+
+
+def test_the_large_suite(device, capsys):
+    assert main(["bench", "large", "--sizes", "3000", "--dtypes", "int32"]) == 0
+    printed = capsys.readouterr().out
+    assert "from file to file" in printed
+    assert ("argsort, int32, by limit" in printed) == (device != "cpu")
+
+
+def test_the_large_suite_tells_wrong_results():
+    data = _large._Keys(_large.LargeCase("", "sort", "int8", 3000, None))
+    ordered, order = np.sort(data.keys), data.keys.argsort(stable=True)
+    assert data.is_answer("sort", ordered)
+    assert data.is_answer("sort_by_key", (ordered, order))
+    assert not data.is_answer("sort", data.keys)
+    assert not data.is_answer("sort", np.maximum(ordered, -100))
+    assert not data.is_answer("argsort", np.lexsort((-np.arange(3000), data.keys)))
+    assert not data.is_answer("sort_by_key", (data.keys, order))
 
 
 def test_info_as_a_module():

@@ -144,6 +144,20 @@ def test_the_host_cache_is_bounded(gpu, bound, kept):
     assert run_python(code, GPUSORT_HOST_CACHE=bound) == str(kept)
 
 
+def test_a_buffer_that_only_partly_fits_the_cache_keeps_its_start(gpu):
+    code = """
+        gpusort.sort([2, 1], device="cuda")
+        model = np.broadcast_to(np.uint8(0), 80 << 20)
+        first, second = (gpusort._native.empty_like(model, model.dtype, "C") for _ in range(2))
+        first[:] = second[:] = 1
+        del first, second
+        print(gpusort.memory_info().host_cached >> 20, end=" ")
+        whole, part = (gpusort._native.empty_like(model, model.dtype, "C") for _ in range(2))
+        print(whole.sum() >> 20, part.sum() >> 20, gpusort.memory_info().host_cached)
+    """
+    assert run_python(code, GPUSORT_HOST_CACHE="131MiB") == "130 80 50 0"
+
+
 def test_small_results_do_not_use_up_the_processs_mappings(gpu):
     def mappings():
         return Path("/proc/self/maps").read_text().count("\n")

@@ -5,6 +5,9 @@
 
 #include "csrc/runtime/pages.h"
 
+// A smaller result does not repay a second look at its pages.
+#define MIN_PARTIAL_BYTES (64 * GS_MIB)
+
 void gs_prefault_reset(gs_prefault *prefault) {
     for (size_t slot = 0; slot < gs_min(prefault->piece_count, GS_PREFAULT_SLOTS); slot++) {
         atomic_store_explicit(&prefault->slots[slot], 0, memory_order_relaxed);
@@ -24,18 +27,33 @@ static size_t bytes_into_huge_page(const char *address) {
     return (uintptr_t)address % GS_HUGE_PAGE_BYTES;
 }
 
+// The ends are not sampled, because an allocator writes its own records there. A buffer from the
+// pool of results has pages in its first half at least.
+static size_t resident_bytes_of(char *data, size_t bytes) {
+    if (!is_resident(data + bytes / 2)) {
+        return 0;
+    }
+    const bool is_whole =
+        bytes < MIN_PARTIAL_BYTES || is_resident(data + bytes - 2 * GS_HUGE_PAGE_BYTES);
+    return is_whole ? bytes : bytes / 2;
+}
+
 void gs_prefault_add(gs_prefault *prefault, const gs_view *view) {
     const size_t bytes = gs_view_bytes(view);
     // A file may be larger than the RAM, and would then be written out twice.
-    // The middle is sampled because an allocator writes its own records at either end.
     if (bytes < GS_HUGE_PAGE_BYTES || prefault->region_count == GS_PREFAULT_REGIONS ||
-        view->may_be_file || !gs_view_is_dense(view) || is_resident(view->data + bytes / 2)) {
+        view->may_be_file || !gs_view_is_dense(view)) {
+        return;
+    }
+    const size_t resident_bytes = resident_bytes_of(view->data, bytes);
+    if (resident_bytes == bytes) {
         return;
     }
     const size_t pieces = gs_ceil_div(bytes_into_huge_page(view->data) + bytes, GS_HUGE_PAGE_BYTES);
     const size_t region = prefault->region_count++;
     prefault->regions[region].data = view->data;
     prefault->regions[region].bytes = bytes;
+    prefault->regions[region].resident_bytes = resident_bytes;
     prefault->piece_count += pieces;
     prefault->regions[region].end_piece = prefault->piece_count;
 }
@@ -56,7 +74,8 @@ bool gs_prefault_step(gs_prefault *prefault) {
     const size_t end =
         gs_min(boundary + GS_HUGE_PAGE_BYTES - skew, prefault->regions[region].bytes);
     const size_t page_bytes = gs_page_bytes();
-    for (size_t offset = gs_max(boundary, skew) - skew; offset < end; offset += page_bytes) {
+    const size_t begin = gs_max(boundary, skew + prefault->regions[region].resident_bytes) - skew;
+    for (size_t offset = begin; offset < end; offset += page_bytes) {
         // A write that changes nothing. Reading first would map the shared zero page instead.
         atomic_fetch_add_explicit((volatile atomic_char *)(data + offset), 0, memory_order_relaxed);
     }

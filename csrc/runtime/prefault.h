@@ -20,6 +20,7 @@ typedef struct {
     struct {
         char *data;
         size_t bytes;
+        size_t resident_bytes; // At its start.
         size_t end_piece;
     } regions[GS_PREFAULT_REGIONS];
 } gs_prefault;

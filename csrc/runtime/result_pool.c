@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "csrc/runtime/pages.h"
 
@@ -18,30 +20,55 @@ static size_t idle_count;
 static size_t idle_bytes;
 static size_t limit_bytes;
 
-// A buffer's capacity is stored at the end of one extra page in front of it.
-static size_t *capacity_of(void *data) {
-    return (size_t *)data - 1;
+// It lies at the end of one extra page in front of the buffer.
+typedef struct {
+    size_t capacity;
+    size_t kept_bytes; // While it is idle: how much of it, from its start, still has pages.
+} buffer_header;
+
+static buffer_header *header_of(void *data) {
+    return (buffer_header *)data - 1;
 }
 
 size_t gs_result_capacity(void *data) {
-    return *capacity_of(data);
+    return header_of(data)->capacity;
 }
 
 static void unmap(char *data) {
-    gs_pages_unmap(data, gs_page_bytes(), *capacity_of(data));
+    gs_pages_unmap(data, gs_page_bytes(), header_of(data)->capacity);
 }
 
 static char *remove_idle(size_t position) {
     char *data = idle[position];
     idle_count--;
-    idle_bytes -= *capacity_of(data);
+    idle_bytes -= header_of(data)->kept_bytes;
     memmove((void *)&idle[position], (void *)&idle[position + 1],
             (idle_count - position) * sizeof *idle);
     return data;
 }
 
+// Under such a limit, addresses count whether or not they have pages.
+static bool is_limited(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+// Gives back only the pages at a buffer's end, if that leaves more than half of them.
+static bool trim(char *data, size_t excess_bytes) {
+    buffer_header *header = header_of(data);
+    const size_t most_bytes = header->kept_bytes - gs_min(excess_bytes, header->kept_bytes);
+    const size_t kept_bytes = most_bytes / GS_HUGE_PAGE_BYTES * GS_HUGE_PAGE_BYTES;
+    if (kept_bytes <= header->capacity / 2 || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
+        madvise(data + kept_bytes, header->kept_bytes - kept_bytes, MADV_DONTNEED) != 0) {
+        return false;
+    }
+    idle_bytes -= header->kept_bytes - kept_bytes;
+    header->kept_bytes = kept_bytes;
+    return true;
+}
+
 static void evict_down_to(size_t count, size_t bytes) {
-    while (idle_count > count || idle_bytes > bytes) {
+    while (idle_count > count || (idle_bytes > bytes && !trim(idle[0], idle_bytes - bytes))) {
         unmap(remove_idle(0));
     }
 }
@@ -73,7 +100,7 @@ static char *take_idle(size_t bytes) {
     char *data = NULL;
     lock_pool();
     for (size_t position = idle_count; position-- > 0 && !data;) {
-        const size_t capacity = *capacity_of(idle[position]);
+        const size_t capacity = header_of(idle[position])->capacity;
         if (capacity >= bytes && capacity - bytes <= bytes / WASTE_DIVISOR) {
             data = remove_idle(position);
         }
@@ -97,7 +124,7 @@ void *gs_result_allocate(size_t bytes, bool *is_zeroed) {
         data = gs_pages_map(gs_page_bytes(), capacity);
     }
     if (data) {
-        *capacity_of(data) = capacity;
+        header_of(data)->capacity = capacity;
     }
     return data;
 }
@@ -106,13 +133,14 @@ void gs_result_free(void *data) {
     if (!data) {
         return;
     }
-    const size_t capacity = *capacity_of(data);
+    const size_t capacity = header_of(data)->capacity;
     lock_pool();
     const bool is_kept = capacity <= limit_bytes;
     if (is_kept) {
         evict_down_to(MAX_IDLE_BUFFERS - 1, limit_bytes - capacity);
         idle[idle_count++] = data;
         idle_bytes += capacity;
+        header_of(data)->kept_bytes = capacity;
     }
     unlock_pool();
     if (!is_kept) {

@@ -120,11 +120,10 @@ def test_a_fault_in_any_call_of_a_sort_in_pieces(gpu, monkeypatch, tmp_path, nam
     monkeypatch.setattr(_storage, "MIN_ROOM_BYTES", 0)
     monkeypatch.setattr(_storage, "_USABLE_SHARE", 0)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    length, limit = (450, 5000) if name in ("argsort", "sort_by_key") else (1300, 10_000)
-    a = awkward("i4", length)
+    a = awkward("i2" if name == "sort_by_key" else "i8", 500)
     before, kept = a.copy(), []
     gpusort.sort(a)  # Or the making of the pipeline would shift the count.
-    gpusort.set_memory_limit(limit)
+    gpusort.set_memory_limit(5900 if name != "sort_by_key" else 5000)
     for n in itertools.count(1):
         gpusort.release_memory()
         standin.standin_fail_call(ctypes.c_long(n))
