@@ -3,7 +3,6 @@
 import math
 import os
 import stat
-import tokenize
 import warnings
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +14,8 @@ from ._device_view import Dtype
 from ._numpy_sort import Array
 from ._pieces._storage import reserve
 
+# NumPy's own bound is passed by a structure of a few hundred fields.
+_MAX_HEADER_BYTES = 1 << 20
 _OTHER_FORMATS = {
     b"\x80": "is a pickle, which is never loaded; save the array with numpy.save",
     b"PK": "is a .npz or zip archive; extract one .npy file from it",
@@ -39,12 +40,13 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
     try:
         # Version 3 is version 2 in another encoding, which changes only the names of fields.
         is_first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
-            file
-        )
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, _, dtype = read(file, max_header_size=_MAX_HEADER_BYTES)
+    except OSError:
+        raise
+    except Exception as error:  # It is parsed as Python, which can go wrong in many ways.
         state = "truncated" if str(error).startswith("EOF:") else "damaged"
-        cause = str(error).splitlines()[0][:200]
+        cause = (str(error) or type(error).__name__).splitlines()[0][:200]
         raise ValueError(f"{path} has a {state} header: {cause}") from None
     if min(shape, default=0) < 0:
         raise ValueError(f"{path} has a damaged header: its shape is {shape}")
@@ -64,7 +66,11 @@ def open_npy(path: Path) -> Array:
         raise ValueError(
             f"{path} is {state}: shape {shape} of {dtype} takes {expected} bytes, but it has {size}"
         )
-    return npy.open_memmap(path, "r") if size else np.load(path)
+    try:
+        keys: Array = np.load(path, "r" if size else None, max_header_size=_MAX_HEADER_BYTES)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{path} has a damaged header: {error}") from None
+    return keys
 
 
 def _raw_dtype(name: str) -> Dtype:

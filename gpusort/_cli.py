@@ -36,9 +36,13 @@ def _sizes(text: str) -> list[int]:
 def _file_to_write(text: str) -> Path:
     """Checked at the start, so that a mistyped path does not waste a run."""
     path = Path(text)
-    if path.is_dir() or not path.parent.is_dir():
+    if text.endswith("/") or path.is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
     return path
+
+
+def _is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 def _info_command(arguments: argparse.Namespace) -> None:
@@ -47,13 +51,15 @@ def _info_command(arguments: argparse.Namespace) -> None:
 
 
 def _sort_command(arguments: argparse.Namespace) -> None:
+    if arguments.output.endswith("/"):
+        raise ValueError(f"OUT must be a file, but {arguments.output} names a folder")
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="once"))
         warnings.showwarning = _show_warning
         if arguments.memory_limit is not None:
             stack.enter_context(use_memory_limit(arguments.memory_limit))
-        options = (arguments.argsort, arguments.descending, arguments.device, sys.stderr.isatty())
-        sort_file(arguments.input, arguments.output, arguments.dtype, *options)
+        options = (arguments.argsort, arguments.descending, arguments.device, _is_watched())
+        sort_file(arguments.input, Path(arguments.output), arguments.dtype, *options)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -91,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("sort", help="sort a .npy or raw file of any size")
     command.add_argument("input", type=Path, metavar="IN", help="sorted along its last axis")
     command.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="OUT", help="replaced once complete"
+        "-o", "--output", required=True, metavar="OUT", help="replaced once complete"
     )
     command.add_argument("--argsort", action="store_true", help="write the int64 indices instead")
     command.add_argument("--descending", action="store_true", help="put the largest first")
@@ -122,6 +128,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (Error, ValueError, TypeError, OSError, MemoryError, ImportError) as error:
-        print(f"gpusort: {error}", file=sys.stderr)
+        message = re.sub(r"^\[Errno \d+\] ", "", str(error)) or type(error).__name__
+        print(f"gpusort: {message}", file=sys.stderr)
         return 1
     return 0

@@ -6,6 +6,7 @@ waits for the GIL or a terminal.
 
 import contextlib
 import functools
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from ._numpy_sort import Array
 # A call that ends sooner gets no bar, unless it goes in pieces.
 _LONG_SECONDS = 0.3
 _REDRAW_SECONDS = 0.1
+# A call waits so long for its bar to end. A terminal that has stopped must not stop the program.
+_LAST_DRAW_SECONDS = 0.4
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 are_bars_wanted: ContextVar[bool] = ContextVar("gpusort_progress", default=False)
@@ -29,7 +32,16 @@ _open_bar: ContextVar["_Bar | None"] = ContextVar("gpusort_bar", default=None)
 def _tqdm_type() -> Any:
     with warnings.catch_warnings(action="ignore"):  # It draws text in a notebook without widgets.
         from tqdm.auto import tqdm
-    return type("tqdm", (tqdm,), {"monitor_interval": 0})  # Its monitor is a thread that stays.
+        from tqdm.std import TqdmDefaultWriteLock  # type: ignore[attr-defined]
+
+    def display(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):  # It would leave tqdm's lock held.
+            return tqdm.display(self, *args, **kwargs)
+
+    # tqdm's monitor is a thread that stays, and its full lock fixes multiprocessing's start method.
+    bar_type: Any = type("tqdm", (tqdm,), {"monitor_interval": 0, "display": display})
+    bar_type.set_lock(TqdmDefaultWriteLock.th_lock)
+    return bar_type
 
 
 class _Bar:
@@ -38,44 +50,47 @@ class _Bar:
         self.meter = np.zeros(1)  # The share that is done of the current part.
         self.part = (0.0, 1.0)  # Where that begins in the whole, and its size.
         self.is_long = is_long  # If so, it is drawn at the end at the latest.
+        self.is_complete = False
         self.is_over = threading.Event()
         self.drawn: Any = None
 
-    def draw(self, share: float) -> None:
+    def _draw(self, share: float) -> None:
         if self.drawn is None:
             options = {"total": 1.0, "bar_format": _FORMAT, "miniters": 0, "mininterval": 0}
             self.drawn = self.tqdm_type(desc=self.name, **options)
         self.drawn.update(max(min(share, 1.0) - self.drawn.n, 0.0))
 
     def keep_drawing(self) -> None:
-        pause = _LONG_SECONDS
-        while not self.is_over.wait(pause):
-            begin, size = self.part
-            self.draw(begin + size * float(self.meter[0]))
-            pause = _REDRAW_SECONDS
+        with contextlib.suppress(OSError, ValueError):  # Standard error is broken, or closed.
+            pause = _LONG_SECONDS
+            while not self.is_over.wait(pause):
+                begin, size = self.part
+                self._draw(begin + size * float(self.meter[0]))
+                pause = _REDRAW_SECONDS
+            if self.is_complete and (self.is_long or self.drawn is not None):
+                self._draw(1.0)
+            if self.drawn is not None:
+                self.drawn.close()
 
 
 @contextlib.contextmanager
 def bar(name: str, is_long: bool = False) -> Iterator[None]:
     """Shows the work within, if it turns out long. An outer bar takes the place of this one."""
-    if _open_bar.get():
+    if _open_bar.get() or sys.stderr is None:
         yield
         return
-    opened, is_complete = _Bar(name, is_long), False
+    opened = _Bar(name, is_long)
     painter = threading.Thread(target=opened.keep_drawing, name="gpusort bar", daemon=True)
-    painter.start()
     token = _open_bar.set(opened)
     try:
+        painter.start()
         yield
-        is_complete = True
+        opened.is_complete = True
     finally:
         opened.is_over.set()
         _open_bar.reset(token)
-        painter.join()
-        if is_complete and (opened.is_long or opened.drawn is not None):
-            opened.draw(1.0)
-        if opened.drawn is not None:
-            opened.drawn.close()
+        if painter.is_alive():
+            painter.join(_LAST_DRAW_SECONDS)
 
 
 @contextlib.contextmanager

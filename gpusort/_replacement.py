@@ -1,6 +1,7 @@
 """Replacing a file all at once, or not at all."""
 
 import contextlib
+import errno
 import os
 import secrets
 import signal
@@ -18,7 +19,7 @@ def _exit(number: int, _: FrameType | None) -> None:
 
 
 @contextlib.contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
+def unwinding_on_signals() -> Iterator[None]:
     """Lets a polite kill clean up as Ctrl-C does."""
     is_main = threading.current_thread() is threading.main_thread()
     polite = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
@@ -39,35 +40,56 @@ def _open_nameless(folder: Path) -> int | None:
         return None
 
 
-def _earlier_mode(path: Path) -> int | None:
+def _earlier_status(path: Path) -> os.stat_result | None:
     try:
-        mode = path.stat().st_mode
+        status = path.stat()
     except FileNotFoundError:
         return None
-    if not stat.S_ISREG(mode):
+    if not stat.S_ISREG(status.st_mode):
         raise ValueError(f"{path} is not a regular file, so it cannot be replaced")
-    return stat.S_IMODE(mode)
+    if not os.access(path, os.W_OK):  # A rename would not ask.
+        raise PermissionError(errno.EACCES, "it is read-only")
+    return status
+
+
+def _inherit(descriptor: int, earlier: os.stat_result) -> None:
+    for owner in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+        with contextlib.suppress(OSError):  # Not everyone may give a file away.
+            os.fchown(descriptor, *owner)
+    os.fchmod(descriptor, stat.S_IMODE(earlier.st_mode))
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that a rename outlasts a power cut. It has been done, so a failure here is no error."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write, which takes the place of `path` if the block ends without an error."""
     path = Path(os.path.realpath(path))  # A link stays, and its target is replaced.
-    mode, draft = _earlier_mode(path), path.with_name(f".gpusort-{secrets.token_hex(8)}")
-    with _unwinding_on_signals(), contextlib.ExitStack() as stack:
+    earlier = _earlier_status(path)
+    draft = path.with_name(f"gpusort-{secrets.token_hex(8)}.unfinished")
+    with unwinding_on_signals(), contextlib.ExitStack() as stack:
         stack.callback(draft.unlink, missing_ok=True)
         descriptor, writable = _open_nameless(path.parent), draft
         if descriptor is None:
             flags = os.O_CREAT | os.O_EXCL | os.O_RDWR
-            descriptor = os.open(draft, flags, _NEW_FILE_MODE if mode is None else mode | 0o600)
+            descriptor = os.open(draft, flags, 0o600 if earlier else _NEW_FILE_MODE)
         else:
             writable = Path(f"/proc/self/fd/{descriptor}")
         stack.callback(os.close, descriptor)
         yield writable
-        if mode is not None:
-            os.fchmod(descriptor, mode)
+        if earlier:
+            _inherit(descriptor, earlier)
         os.fsync(descriptor)
         if writable != draft:
             # Python follows the link only if given a descriptor, which an absolute path ignores.
             os.link(writable, draft, src_dir_fd=descriptor, follow_symlinks=True)
         draft.replace(path)
+        _sync_folder(path.parent)

@@ -12,15 +12,17 @@ from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._jobs._fields import fields_of, is_record, key_obstacle
 from ._jobs._records import keyed_sort, record_sort
 from ._jobs._task import Task
+from ._maps import is_on_disk, may_share_storage
 from ._numpy_sort import Array
 from ._pieces._engines import NumpyEngine
 from ._pieces._numpy_rows import sort_rows
-from ._pieces._storage import Storage, is_mapped, may_share_storage
+from ._pieces._storage import Storage
 from ._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
 from ._transfer_jobs import layout_model, memory_order
 
 _INDEX_DTYPE = np.dtype(np.intp)
 _FLATTENED = -1
+_PLAIN_TYPES = (np.ndarray, np.memmap)
 
 
 class _AxisJob(Job[Array]):
@@ -36,7 +38,7 @@ class _AxisJob(Job[Array]):
         descending: bool | None,
         wants_indices: bool,
     ) -> None:
-        if axis is None and type(a) is np.ndarray and a.ndim > 1 and not a.flags.c_contiguous:
+        if axis is None and type(a) in _PLAIN_TYPES and a.ndim > 1 and not a.flags.c_contiguous:
             # Flattening it here would take a copy, and the GPU needs none.
             self.keys, self.axis = a, _FLATTENED
         else:
@@ -89,7 +91,7 @@ class _AxisJob(Job[Array]):
         return self._finish(result), phases
 
     def run_cpu(self) -> Array:
-        if self.out is not None and self.masked is None and is_mapped(self.out):
+        if self.out is not None and self.masked is None and is_on_disk(self.out):
             options = (self.order, self.stable, self.descending)
             engine = NumpyEngine(Storage(self.out), self.keys.itemsize, *options)
             if self.size > engine.longest:
@@ -131,7 +133,9 @@ class _AxisJob(Job[Array]):
         if self.out is not None and self.masked is None:  # It will only be copied there.
             model = self._result_model()
             return Storage(self.out).empty_like(model, model.dtype)
-        model = np.broadcast_to(0, self.shape) if self.axis == _FLATTENED else self.keys
+        model = self.keys
+        if self.axis == _FLATTENED:
+            model = np.broadcast_to(0, self.shape).view(type(model))
         if not self.wants_indices:
             return _native.empty_like(model, self.keys.dtype, "K")
         if type(model).argsort is not np.ndarray.argsort:  # It has its own idea of an index array.

@@ -28,9 +28,9 @@ __all__ = ["argsort", "sort", "sort_by_key"]
 
 
 def _dask_array(function: str, x: Any) -> Any:
-    x = da.asanyarray(x)
-    if is_masked(da.utils.meta_from_array(x)):
+    if is_masked(da.utils.meta_from_array(x) if isinstance(x, da.Array) else x):
         raise TypeError(f"gpusort.dask.{function} does not take masked arrays; fill them first")
+    x = da.asarray(x)
     if any(map(math.isnan, x.shape)):
         raise ValueError(
             f"gpusort.dask.{function} needs known chunk sizes, but the shape is {x.shape}; "
@@ -44,23 +44,31 @@ def _checked_device(device: _selection.DeviceLike) -> Any:
     return None if device is None else _selection.choose(device)
 
 
-def _sort_rows(x: Any, axis: int, order: Order, wants_indices: bool) -> Any:
+def _flat(x: Any) -> Any:
+    """Dask's own ravel fails on chunks that are empty."""
+    if x.size == 0:
+        return da.empty(0, dtype=x.dtype)
+    return x.rechunk(tuple(tuple(filter(None, lengths)) for lengths in x.chunks)).ravel()
+
+
+def _sort_rows(x: Any, axis: int, order: Order, wants_indices: bool, least_length: int = 1) -> Any:
+    """A row's runs are as large as the chunks of the array that it came from."""
     if (regrouped := whole_rows(x, axis)) is not None:
         dtype = np.dtype(np.intp) if wants_indices else x.dtype
         meta = np.empty((0,) * x.ndim, dtype)
         return regrouped.map_blocks(sort_block, axis, order, wants_indices, meta=meta)
     if x.ndim == 1:
-        return sample_sort([x], order, [] if wants_indices else [0], wants_indices)[0]
+        return sample_sort([x], order, [] if wants_indices else [0], wants_indices, least_length)[0]
     outer = 1 if axis == 0 else 0
     parts = (x[(slice(None),) * outer + (i,)] for i in range(x.shape[outer]))
-    rows = [_sort_rows(part, axis - (axis > outer), order, wants_indices) for part in parts]
-    return da.stack(rows, outer)
+    options = (order, wants_indices, max(least_length, math.prod(x.chunksize)))
+    return da.stack([_sort_rows(part, axis - (axis > outer), *options) for part in parts], outer)
 
 
 def _sort(function: str, x: Any, axis: int | None, descending: bool, device: Any) -> Any:
     x = _dask_array(function, x)
     if axis is None or (x.ndim == 0 and function == "argsort"):
-        x, axis = x.ravel(), axis or 0
+        x, axis = _flat(x), axis or 0
     check_direction(x.dtype, bool(descending))
     order = Order((bool(descending),), _checked_device(device))
     return _sort_rows(x, normalize_axis_index(axis, x.ndim), order, function == "argsort")

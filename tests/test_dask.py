@@ -106,6 +106,28 @@ def test_it_is_lazy_and_its_tasks_are_bounded(monkeypatch):
     assert result.name == gpusort.dask.sort(x).name != gpusort.dask.sort(x, descending=True).name
 
 
+def test_runs_are_bounded_in_bytes_and_columns_in_tasks(monkeypatch):
+    monkeypatch.setattr(_graph, "MAX_RUN_BYTES", 8000)
+    keys, values = da.zeros(1000, chunks=-1), da.zeros((1000, 3), chunks=-1)
+    assert gpusort.dask.sort_by_key(keys, values)[0].chunks == ((250,) * 4,)
+    with dask.config.set({"array.chunk-size": "8B"}):
+        assert gpusort.dask.sort(da.zeros((900, 9), chunks=(50, 9)), 0).chunks[0] == (450, 450)
+
+
+def test_a_chunk_takes_the_dtype_of_its_array(here):
+    parts = [np.array(["b", "a"]), np.array(["ab", "aa"])]
+    x = da.concatenate([da.from_delayed(dask.delayed(part), (2,), "U2") for part in parts])
+    assert computed(gpusort.dask.sort(x)).tolist() == ["a", "aa", "ab", "b"]
+
+
+def test_flattening_empty_chunks(here):
+    a = awkward("i4", (4, 3))
+    assert_same_bits(
+        computed(gpusort.dask.sort(da.from_array(a, ((2, 0, 2), (0, 3))), None)), np.sort(a, None)
+    )
+    assert computed(gpusort.dask.sort(da.zeros((0, 3), chunks=2), None)).shape == (0,)
+
+
 def test_bad_arguments_are_refused_at_once():
     x = da.arange(10, chunks=3)
     for error, message, call in [

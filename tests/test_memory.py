@@ -76,8 +76,9 @@ def test_a_job_that_cannot_fit_fails_before_any_work(gpu):
 
 def test_a_job_larger_than_the_card(gpu):
     huge = np.broadcast_to(np.float64(0), gpusort.memory_info().total // 8)
+    assert gpusort.explain(gpusort.sort, huge).device_bytes < huge.nbytes
     with pytest.raises(gpusort.DeviceMemoryError, match="is free") as caught:
-        gpusort.sort(huge)
+        gpusort.rankdata(huge)  # It cannot go in pieces.
     assert caught.value.required > caught.value.available
 
 
@@ -178,8 +179,10 @@ def test_a_release_during_another_threads_call_takes_effect_when_it_ends(gpu):
     assert gpusort.memory_info().cached == 0
 
 
-def test_flattening_makes_no_copy_on_the_host(gpu):
-    a = awkward("f4", (600, 1000)).T
+@pytest.mark.parametrize("array_type", [np.ndarray, np.memmap])
+def test_flattening_makes_no_copy_on_the_host(gpu, array_type):
+    a = awkward("f4", (600, 1000)).T.view(array_type)
+    assert type(gpusort.sort(a[:5], axis=None)) is type(np.sort(a[:5], axis=None))
     out = np.empty(a.size, a.dtype)
     gpusort.sort([2, 1])
     tracemalloc.start()

@@ -85,3 +85,9 @@ def test_object_values_stay_on_the_cpu():
 def test_bad_input(device, arguments, error, message):
     with pytest.raises(error, match=message):
         gpusort.sort_by_key(*arguments)
+
+
+@pytest.mark.parametrize("as_tuple", [False, True])
+def test_asking_for_nothing(device, as_tuple):
+    keys = awkward("f4", 500)
+    assert gpusort.sort_by_key((keys,) if as_tuple else keys, return_keys=False) == ()

@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Bounds the idle buffers. It starts at 0.
+// Bounds the pages of the idle buffers, of which the oldest may keep only its first. It starts at
+// 0.
 void gs_results_set_cache_limit(size_t bytes);
 
 // NULL when out of memory. `is_zeroed` may be NULL.

@@ -180,8 +180,10 @@ class NumpyEngine:
         room = min(_host.available_ram() // 2, MAX_NUMPY_BYTES)
         self.longest = max(room // (_NUMPY_COPIES * (key_bytes + 8)), MIN_WINDOW_LENGTH)
 
-    def sort(self, rows: Array) -> Array:
-        return _numpy_sort.sort(rows, rows.ndim - 1, self.order, self.stable, self.descending)
+    def sort(self, rows: Array, is_merge: bool = False) -> Array:
+        """A merge's windows overlap, so they must agree on the order of ties that differ."""
+        stable = self.stable or (is_merge and rows.dtype.kind not in "iu")
+        return _numpy_sort.sort(rows, rows.ndim - 1, self.order, stable, self.descending)
 
     def argsort(self, rows: Array) -> Array:
         return _numpy_sort.argsort(rows, rows.ndim - 1, self.order, self.descending)
@@ -200,7 +202,7 @@ class NumpyEngine:
         kept, places = slice(skipped, skipped + length), slice(first, first + length)
         keys, *values = (_joined(column, slices) for column in table.columns)
         if not values and outputs.positions is None and outputs.columns[0] is not None:
-            outputs.columns[0][places] = self.sort(keys)[kept]
+            outputs.columns[0][places] = self.sort(keys, is_merge=len(slices) > 1)[kept]
             return
         order = self.argsort(keys)[kept]
         for column, output in zip((keys, *values), outputs.columns, strict=True):

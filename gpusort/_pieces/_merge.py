@@ -88,9 +88,10 @@ class _LongSort:
         run_length = min(stretch, self.max_run_length)
         count, rest = divmod(source.length, stretch)
         length = count * run_length + min(rest, run_length)
-        empty = self.engine.storage.empty
-        columns = tuple(empty(source.shape_for(a, length), a.dtype) for a in source.columns)
-        return _Runs(Table(columns, source.fields, length), run_length)
+        columns = []
+        for a in source.columns:  # In a traceback, a comprehension would keep `source` alive.
+            columns.append(self.engine.storage.empty(source.shape_for(a, length), a.dtype))
+        return _Runs(Table(tuple(columns), source.fields, length), run_length)
 
     def cut(self, table: Table, with_positions: Table) -> _Runs:
         window = self.window_length

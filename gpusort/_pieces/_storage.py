@@ -1,55 +1,28 @@
 """Temporary arrays: in the RAM while it has room, and otherwise in files that have no name."""
 
-import contextlib
 import functools
 import math
 import mmap
 import os
 import tempfile
 import weakref
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from .. import _host, _native
 from .._device_view import Dtype
+from .._maps import is_on_disk
 from .._numpy_sort import Array
 from .._sizes import format_size
 from .._transfer_jobs import empty_in_order, inverse_order, memory_order
 
-# Temporary arrays may always take this much of the RAM, and beside a mapped result no more.
+# Temporary arrays may always take this much of the RAM.
 MIN_ROOM_BYTES = 16 << 20
 # The rest is for other processes, and for what NumPy and the runtime need along the way.
 _USABLE_SHARE = 0.8
-
-
-def _owners(a: Any) -> list[Any]:
-    chain = []
-    while a is not None:
-        chain.append(a)
-        a = a.obj if isinstance(a, memoryview) else getattr(a, "base", None)
-    return chain
-
-
-def is_mapped(a: Array) -> bool:
-    return isinstance(_owners(a)[-1], mmap.mmap)
-
-
-def may_share_storage(a: Array, b: Array) -> bool:
-    """Two maps of one file have different addresses."""
-    if np.may_share_memory(a, b):
-        return True
-    if a.base is None or b.base is None:
-        return False
-    first, second = _file_of(a), _file_of(b)
-    with contextlib.suppress(OSError):  # It has been renamed or deleted.
-        return bool(first and second and Path(first).samefile(second))
-    return False
-
-
-def _file_of(a: Array) -> str | None:
-    return next((x.filename for x in _owners(a) if isinstance(x, np.memmap) and x.filename), None)
+# Beside a result that is a file, they take at most this, and this share of what is available.
+MAX_BOUNDED_BYTES = 256 << 20
+_BOUNDED_SHARE = 0.2
 
 
 def reserve(descriptor: int, size: int) -> None:
@@ -76,14 +49,14 @@ class Storage:
     """Serves one call. Whatever an array takes, a file too, is freed with the last view of it."""
 
     def __init__(self, *results: Array) -> None:
-        self.is_bounded = any(map(is_mapped, results))
+        self.is_bounded = any(map(is_on_disk, results))
         self.result_bytes = sum(a.nbytes for a in results)  # Their pages are yet to be taken.
         self.taken_bytes = 0
 
     @functools.cached_property
     def _room_bytes(self) -> float:
         if self.is_bounded:
-            return 0
+            return min(MAX_BOUNDED_BYTES, _BOUNDED_SHARE * _host.available_ram())
         available = _host.available_ram() + _native.host_cached_bytes()
         return _USABLE_SHARE * available - self.result_bytes
 

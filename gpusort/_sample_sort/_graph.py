@@ -27,8 +27,8 @@ from ._steps import Order
 
 # There is a task for each pair of chunks, so beyond this many, neighbours are joined.
 MAX_RUN_COUNT = 128
-# But not into more than this, which a worker must hold several times over.
-_MAX_JOINED_BYTES = 1 << 30
+# But no run has more than this, in all its arrays. A worker must hold it several times over.
+MAX_RUN_BYTES = 1 << 30
 # A result's window is longer than it by two blocks of each run, which is then an eighth.
 _BLOCKS_PER_SLICE = 16
 
@@ -37,15 +37,23 @@ def _even_ranks(length: int, count: int) -> list[int]:
     return [length * i // count for i in range(count + 1)]
 
 
-def _run_lengths(arrays: Sequence[Any]) -> tuple[int, ...]:
-    """The chunks of the largest array, unless they are too many."""
+def _run_lengths(arrays: Sequence[Any], least_length: int) -> tuple[int, ...]:
+    """The chunks of the largest array, but cut if too long, and joined if too short or many."""
     largest = max(arrays, key=lambda a: a.nbytes)
-    lengths = tuple(length for length in largest.chunks[0] if length) or (0,)
-    most = max(MAX_RUN_COUNT, math.ceil(sum(a.nbytes for a in arrays) / _MAX_JOINED_BYTES))
-    if len(lengths) <= most:
-        return lengths
-    step = math.ceil(len(lengths) / most)
-    return tuple(sum(lengths[i : i + step]) for i in range(0, len(lengths), step))
+    total = len(largest)
+    longest = max(MAX_RUN_BYTES * total // max(sum(a.nbytes for a in arrays), 1), 1)
+    pieces: list[int] = []
+    for length in filter(None, largest.chunks[0]):
+        pieces += np.diff(_even_ranks(length, math.ceil(length / longest))).tolist()
+    if len(pieces) > MAX_RUN_COUNT:
+        least_length = max(least_length, math.ceil(total / MAX_RUN_COUNT))
+    lengths = [0]
+    for length in pieces:
+        if lengths[-1] < least_length and lengths[-1] + length <= longest:
+            lengths[-1] += length
+        else:
+            lengths.append(length)
+    return tuple(lengths)
 
 
 def whole_rows(x: Any, axis: int) -> Any:
@@ -80,8 +88,8 @@ class _Graph:
         starts, runs = itertools.accumulate(arrays[0].chunks[0], initial=0), []
         for i, start in zip(range(arrays[0].numblocks[0]), starts, strict=False):
             keys: list[Any] = [(a.name, i, *[0] * (a.ndim - 1)) for a in arrays]
-            chunks = List(*map(TaskRef, keys))
-            runs.append(self.add(_steps.make_run, (i,), order, chunks, start, total))
+            chunks, dtypes = List(*map(TaskRef, keys)), [a.dtype for a in arrays]
+            runs.append(self.add(_steps.make_run, (i,), order, chunks, dtypes, start, total))
         return runs
 
     def add_merges(
@@ -106,10 +114,14 @@ class _Graph:
 
 
 def sample_sort(
-    arrays: Sequence[Any], order: Order, wanted: Sequence[int], wants_positions: bool
+    arrays: Sequence[Any],
+    order: Order,
+    wanted: Sequence[int],
+    wants_positions: bool,
+    least_length: int = 1,
 ) -> list[Any]:
     """The `wanted` arrays, and then perhaps the positions, in the order of the first few."""
-    lengths = _run_lengths(arrays)
+    lengths = _run_lengths(arrays, least_length)
     total = sum(lengths)
     arrays = [a.rechunk((lengths, *[-1] * (a.ndim - 1))) for a in arrays]
     graph = _Graph(tokenize(arrays, order.directions, order.device, wants_positions))

@@ -48,9 +48,11 @@ def sort_block(block: Any, axis: int, order: Order, wants_indices: bool) -> Any:
     return function(to_host(block), axis, stable=stable, descending=descending, device=device)
 
 
-def make_run(order: Order, chunks: Sequence[Any], start: int, total: int | None) -> Run:
-    """With positions, if it is told the `total` length."""
-    columns = [np.asarray(to_host(chunk)) for chunk in chunks]
+def make_run(
+    order: Order, chunks: Sequence[Any], dtypes: Sequence[Any], start: int, total: int | None
+) -> Run:
+    """With positions, if it is told the `total` length. A chunk's own dtype may be narrower."""
+    columns = [np.asarray(to_host(a), dtype) for a, dtype in zip(chunks, dtypes, strict=True)]
     if total is not None:
         columns.append(np.arange(start, start + len(columns[0]), dtype=position_dtype(total)))
     return order.sorted(columns)

@@ -19,6 +19,7 @@ from .._devices import Device
 from .._errors import Error
 from .._file_sort import sort_file
 from .._numpy_sort import Array
+from .._replacement import unwinding_on_signals
 from .._sizes import format_size
 from .._sorting import argsort, sort, sort_by_key
 from ._case import repeated, seconds_of
@@ -65,6 +66,8 @@ def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[L
         yield from (
             replace(case, limit=x) for x in dict.fromkeys([None, loose, tight, _LEAST_LIMIT])
         )
+    elif function != "sort":
+        yield LargeCase(f"{name}, in memory", function, dtype, max(size // 4, 1), None)
     if has_gpu and function == "sort":
         case = LargeCase(f"{name}, ten times the data", function, dtype, max(size // 8, 1), tight)
         yield from (case, replace(case, size=10 * case.size))
@@ -168,7 +171,11 @@ def _sort_on_disk(folder: Path, device: str) -> Any:
 
 def _measure(case: LargeCase, data: _Keys, gpu: Device | None, link: Link | None) -> list[Any]:
     _memory.release_memory()
-    with _memory.use_memory_limit(case.limit), tempfile.TemporaryDirectory() as folder:
+    with (
+        _memory.use_memory_limit(case.limit),
+        unwinding_on_signals(),
+        tempfile.TemporaryDirectory(prefix="gpusort-") as folder,
+    ):
         call = functools.partial(FUNCTIONS[case.function], *data.operands, device=gpu)
         if case.is_on_disk:
             np.save(Path(folder, "in.npy"), data.keys)

@@ -23,7 +23,7 @@ from gpusort._cli import main
 from gpusort._pieces import _engines
 
 from ..jobs.support import assert_equal, tied
-from ..support import assert_same_bits, awkward, expected_order, expected_sort
+from ..support import assert_same_bits, awkward, expected_order, expected_sort, run_python
 from .support import LENGTH
 
 EARLIER = b"an earlier result"
@@ -89,6 +89,13 @@ def test_a_file_may_replace_itself_through_a_link_and_keeps_its_mode(folder):
     assert (folder / "a.npy").stat().st_mode & 0o777 == 0o640
 
 
+def test_a_structure_of_many_fields(folder):
+    a = awkward("u1", (4, 900)).view(",".join(["u1"] * 900)).ravel()
+    np.save("a.npy", a)
+    assert command("a.npy", "-o", "a.npy") == 0
+    assert_same_bits(np.load("a.npy", max_header_size=1 << 20), np.sort(a))
+
+
 def saved(a, save=np.save):
     save(file := io.BytesIO(), a)
     return file.getvalue()
@@ -103,6 +110,7 @@ BAD_INPUTS = [
     (GOOD + b"\0", [], "in is too long"),
     (GOOD.replace(b"'shape': (", b"'shape': ["), [], "in has a damaged header"),
     (GOOD.replace(b"(100,)", b"(-10,)"), [], "in has a damaged header"),
+    (GOOD.replace(b"'<i8'", b"()   "), [], "in has a damaged header"),
     (saved(np.array([{}, 1])), [], "in holds pickled Python objects"),
     (pickle.dumps([1]), [], "in is a pickle"),
     (saved(np.arange(3), np.savez), [], r"in is a \.npz"),
@@ -118,6 +126,7 @@ BAD_INPUTS = [
     (GOOD, ["--memory-limit", "lots"], "memory limit"),
     (GOOD, ["-o", "missing/out"], "cannot write missing/out: No such file"),
     (GOOD, ["-o", "."], "not a regular file"),
+    (GOOD, ["-o", "new/"], "names a folder"),
     (None, [], "cannot read in: No such file"),
 ]
 
@@ -195,6 +204,22 @@ def test_a_terminal_gets_a_bar(tmp_path):
         assert command(tmp_path / "in", "-o", tmp_path / "out") == 0
         assert b"sort: 100%" in os.read(reader, 4096)
     os.close(reader)
+
+
+@pytest.mark.parametrize("stderr", ["None", "open('/dev/full', 'w')", "closed"])
+def test_a_bar_harms_nothing(stderr):
+    code = f"""
+        import io, multiprocessing, sys
+        (closed := io.StringIO()).close()
+        sys.stderr = {stderr}
+        for _ in range(2):
+            with gpusort._progress.bar("sort", is_long=True):
+                pass
+        sys.stderr = sys.__stderr__
+        multiprocessing.set_start_method("spawn")
+        print(len(__import__("threading").enumerate()))
+    """
+    assert run_python(code) == "1"
 
 
 def test_a_bar_only_in_its_block_and_only_for_long_calls(gpu, small_pieces, capsys, monkeypatch):

@@ -1,14 +1,15 @@
 """Mapped arrays, temporary files, and the host's memory."""
 
 import errno
+import mmap
 import os
 
 import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _host
-from gpusort._pieces import _engines, _storage
+from gpusort import _host, _maps
+from gpusort._pieces import _engines, _merge, _storage
 
 from ..jobs.support import RECORD_DTYPES, assert_equal, tied
 from ..support import ON_STANDIN, assert_same_bits, awkward, expected_sort, run_python
@@ -22,6 +23,7 @@ def temporaries(tmp_path, monkeypatch, device, small_pieces):
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(_storage, "MIN_ROOM_BYTES", 0)
+    monkeypatch.setattr(_storage, "MAX_BOUNDED_BYTES", 0)
     gpusort.set_memory_limit(40_000)
     yield folder
     assert files_held_in(folder) == []
@@ -135,6 +137,46 @@ def test_a_full_or_missing_tmpdir_is_named(tmp_path, temporaries, monkeypatch):
     with pytest.raises(FileNotFoundError, match="missing"):
         gpusort.sort(on_disk, out=on_disk)
     assert_same_bits(np.asarray(on_disk), a)
+
+
+def test_a_kept_error_keeps_no_file_whichever_one_was_refused(tmp_path, temporaries, monkeypatch):
+    def reserve(descriptor, _, size):
+        nonlocal files_left
+        os.ftruncate(descriptor, size)
+        files_left -= 1
+        if files_left == 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(_merge, "MAX_FAN_IN", 2)
+    monkeypatch.setattr(os, "posix_fallocate", reserve)
+    a, kept, files_left = mapped(tmp_path / "a.npy", awkward("i8", 5003)), [], 0
+    while files_left == 0:
+        files_left = len(kept) + 1
+        try:
+            gpusort.sort(a, out=a)
+        except OSError as error:
+            kept.append(error)
+        assert files_held_in(temporaries) == []
+    assert len(kept) > 3
+
+
+def test_an_unstable_sort_keeps_every_field(tmp_path, temporaries):
+    a = np.zeros(5003, "f4,f4")
+    a["f0"], a["f1"] = np.random.default_rng(0).choice([0.0, -0.0], (2, len(a)))
+    out = gpusort.sort(a, out=mapped(tmp_path / "a.npy", a))
+    assert_same_bits(np.sort(out.view("u8")), np.sort(a.view("u8")))
+
+
+def test_maps_are_known_by_their_file_and_not_by_its_name(tmp_path, monkeypatch):
+    first, other = (mapped(tmp_path / name, np.zeros(9)) for name in ("a.npy", "b.npy"))
+    with (tmp_path / "a.npy").open("r+b") as file:
+        second = np.frombuffer(mmap.mmap(file.fileno(), 0))
+    (tmp_path / "a.npy").unlink()
+    in_memory = np.frombuffer(mmap.mmap(-1, 4096))
+    assert [_maps.may_share_storage(first, a) for a in (second, other, in_memory)] == [1, 0, 0]
+    assert [_maps.is_on_disk(a) for a in (second, in_memory, np.zeros(9))] == [1, 0, 0]
+    monkeypatch.setattr(_maps, "MAPS", tmp_path / "missing")
+    assert _maps.may_share_storage(first, other)
 
 
 UNDER_A_CAP = """

@@ -19,6 +19,8 @@ from tools import toolchain
 pytestmark = pytest.mark.standin
 
 CHECKS = ["rings_wrap", "limits", "faults", "interrupts", "threads", "current_device", "packing"]
+# They triple its time, and have nothing more to find with a second version of NumPy.
+IS_SUITE_SANITIZED = os.environ.get("STANDIN_SANITIZERS") != "0"
 DRIVER = "tests/standin/runtime_checks.c"
 RUNTIME = [
     source
@@ -34,7 +36,8 @@ def run(command, **options):
 
 
 def build(target, sources, sanitizers, compile_flags=(), link_flags=()):
-    common = ["gcc", "-g", "-O1", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    common = ["gcc", "-g", "-O1"]
+    common += [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"] if sanitizers else []
     flags = [*toolchain.C_FLAGS, *toolchain.C_WARNINGS, "-Werror", *compile_flags]
     flags += ["-isystem", toolchain.require_toolkit().include_dir]
 
@@ -83,13 +86,13 @@ def test_whole_suite_through_the_binding(launcher, tmp_path):
     build(
         tmp_path / "gpusort" / "_native.abi3.so",
         RUNTIME + toolchain.sources("csrc/python/*.c"),
-        "address,undefined",
+        "address,undefined" if IS_SUITE_SANITIZED else None,
         compile_flags=["-fPIC", toolchain.LIMITED_API, *includes],
         link_flags=["-shared", "-Wl,-Bsymbolic"],
     )
 
     # NumPy throws C++ exceptions, which the sanitizer can only follow if it sees their library.
-    libraries = ("libasan.so", "libstdc++.so")
+    libraries = ("libasan.so", "libstdc++.so") if IS_SUITE_SANITIZED else ()
     preload = [run(["gcc", f"-print-file-name={name}"]).strip() for name in libraries]
     environment = {
         "LD_PRELOAD": " ".join(preload),

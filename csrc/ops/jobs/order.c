@@ -26,7 +26,7 @@ static order_method choose_method(const gs_job *job, size_t kept_length) {
         return BY_RECORDS;
     }
     if (job->input_count == 1 && !job->results[POSITIONS].is_given &&
-        kept_length == job->row_length) {
+        job->results[FIRST_MOVED].is_given && kept_length == job->row_length) {
         return KEYS_ALONE;
     }
     const bool keeps_few = kept_length <= job->row_length / MAX_SELECTED_DIVISOR;
