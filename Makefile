@@ -12,7 +12,7 @@ LOCAL_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 
 export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
 
 SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR)
-SOURCES := $(shell find csrc kernels -type f) setup.py tools/toolchain.py
+SOURCES := $(shell find csrc kernels -type f) setup.py tools/requirements.py tools/toolchain.py
 
 .PHONY: demo test lint install clean FORCE
 

@@ -12,10 +12,9 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, str(Path(__file__).parent))
-from tools import toolchain
+from tools import requirements, toolchain
 
-if sys.platform != "linux":
-    raise SystemExit("gpusort runs on Linux only.")
+requirements.require_platform()
 
 WARNINGS_ARE_ERRORS = os.environ.get("GPUSORT_WERROR") == "1"
 
@@ -23,6 +22,7 @@ WARNINGS_ARE_ERRORS = os.environ.get("GPUSORT_WERROR") == "1"
 class BuildWithNvcc(build_ext):
     def build_extension(self, ext: Extension) -> None:
         toolkit = toolchain.require_toolkit()
+        requirements.require_compilers(toolkit.nvcc)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             kernels = toolchain.sources("kernels/**/*.cu")
             objects = list(pool.map(lambda source: self.compile_kernel(toolkit, source), kernels))
@@ -35,6 +35,7 @@ class BuildWithNvcc(build_ext):
         """Kernels take minutes to compile, so an object is kept until its inputs change."""
         command = [
             str(toolkit.nvcc),
+            f"-ccbin={requirements.host_compiler()}",
             "-std=c++17",
             "-O3",
             "--threads=0",
@@ -51,6 +52,7 @@ class BuildWithNvcc(build_ext):
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             unfinished = target.with_suffix(".tmp")
+            print(f"compiling {source}", flush=True)
             subprocess.run([*command, "-c", source, "-o", unfinished], check=True)
             unfinished.rename(target)
         return str(target)

@@ -81,13 +81,29 @@ def with_includes(source: str) -> list[str]:
     return files
 
 
+def _native_archs() -> str:
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    listing = (
+        subprocess.run(query, capture_output=True, text=True, check=False).stdout
+        if shutil.which(query[0])
+        else ""
+    )
+    archs = [arch for arch in re.findall(r"^\d+\.\d$", listing, re.MULTILINE) if float(arch) >= 7.5]
+    if not archs:
+        raise SystemExit(
+            "GPUSORT_CUDA_ARCHS is 'native', but nvidia-smi lists no Turing or newer card; unset it."
+        )
+    return ",".join(archs)
+
+
 def gencode_flags(setting: str) -> list[str]:
     """Machine code for each architecture in `setting`, and PTX for the newest, for later cards."""
+    setting = _native_archs() if setting == "native" else setting
     names = re.split(r"[\s,;]+", setting.strip(" ,;")) if setting.strip() else DEFAULT_ARCHS
     archs = {name.removeprefix("sm_").replace(".", "") for name in names}
     if not all(re.fullmatch(r"\d{2,3}[af]?", arch) for arch in archs):
         raise SystemExit(
-            f"GPUSORT_CUDA_ARCHS is {setting!r}, but must list architectures, as in '86,90a'."
+            f"GPUSORT_CUDA_ARCHS is {setting!r}, but must be 'native' or a list such as '86,90'."
         )
     # Hopper's tensor cores need its own target, and there is no other card of that generation.
     archs = {"90a" if arch == "90" else arch for arch in archs}
