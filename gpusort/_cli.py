@@ -3,51 +3,30 @@
 import argparse
 import contextlib
 import json
+import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import _info
+from . import _info, _progress
+from ._check import check
 from ._errors import Error
 from ._file_sort import sort_file
 from ._memory import use_memory_limit
 from ._version import __version__
-from .bench import _harness
-from .bench._peers import PEERS
-from .bench._results import Results, sections
-
-
-def _names(text: str) -> list[str]:
-    return [] if text == "none" else text.split(",")
-
-
-def _sizes(text: str) -> list[int]:
-    sizes = []
-    for entry in text.split(","):
-        match = re.fullmatch(r"(2\^)?([0-9]+)", entry.strip())
-        if not match or (match[1] and int(match[2]) > 62):
-            raise argparse.ArgumentTypeError(f"{entry!r} is not a count, such as 1000 or 2^20")
-        sizes.append(1 << int(match[2]) if match[1] else int(match[2]))
-    return sizes
-
-
-def _file_to_write(text: str) -> Path:
-    """Checked at the start, so that a mistyped path does not waste a run."""
-    path = Path(text)
-    if text.endswith("/") or path.is_dir() or not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
-    return path
-
-
-def _is_watched() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
+from .bench import _command as _bench_command
 
 
 def _info_command(arguments: argparse.Namespace) -> None:
     info = _info.collect()
     print(json.dumps(info, indent=2) if arguments.json else _info.as_text(info))
+
+
+def _check_command(_: argparse.Namespace) -> int:
+    return 0 if check() else 1
 
 
 def _sort_command(arguments: argparse.Namespace) -> None:
@@ -58,7 +37,12 @@ def _sort_command(arguments: argparse.Namespace) -> None:
         warnings.showwarning = _show_warning
         if arguments.memory_limit is not None:
             stack.enter_context(use_memory_limit(arguments.memory_limit))
-        options = (arguments.argsort, arguments.descending, arguments.device, _is_watched())
+        options = (
+            arguments.argsort,
+            arguments.descending,
+            arguments.device,
+            _progress.is_watched(),
+        )
         sort_file(arguments.input, Path(arguments.output), arguments.dtype, *options)
 
 
@@ -66,29 +50,13 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"gpusort: {message}", file=sys.stderr)
 
 
-def _bench_command(arguments: argparse.Namespace) -> None:
-    printed = 0
-
-    def print_new_sections(results: Results) -> None:
-        nonlocal printed
-        for section in sections(results)[printed:]:
-            print(section, end="\n\n", flush=True)
-            printed += 1
-
-    options = (arguments.sizes, arguments.dtypes, arguments.functions, arguments.peers)
-    results = _harness.run(
-        arguments.suite, *options, arguments.device, arguments.only, print_new_sections
-    )
-    for note in results.notes:
-        print(note)
-    if arguments.json:
-        results.to_json(arguments.json)
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="gpusort", description="Sort NumPy arrays on a GPU.")
     parser.add_argument("--version", action="version", version=f"gpusort {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(metavar="COMMAND")
+
+    command = commands.add_parser("check", help="prove that each GPU gives NumPy's answers")
+    command.set_defaults(run=_check_command)
 
     command = commands.add_parser("info", help="describe each GPU, or say why there is none")
     command.add_argument("--json", action="store_true", help="print JSON")
@@ -107,28 +75,28 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=_sort_command)
 
     command = commands.add_parser("bench", help="time gpusort beside NumPy and the GPU libraries")
-    command.add_argument("suite", choices=_harness.SUITES)
-    command.add_argument("--sizes", type=_sizes, help="element counts, as in 1000,2^20")
-    command.add_argument("--dtypes", type=_names, help="as in float32,int64")
-    command.add_argument("--functions", type=_names, help="as in sort,argsort")
-    command.add_argument(
-        "--peers", type=_names, help=f"some of {','.join(PEERS)}, or none (default: all installed)"
-    )
-    command.add_argument("--only", choices=_harness.PARTS, help="leave the other tables out")
-    command.add_argument("--device", help="as in cuda:1 (default: the current choice)")
-    command.add_argument("--json", type=_file_to_write, metavar="FILE", help="save the figures")
-    command.set_defaults(run=_bench_command)
+    _bench_command.add_arguments(command)
+    command.set_defaults(run=_bench_command.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if "run" not in arguments:
+        parser.print_help()
+        return 2
     try:
-        arguments.run(arguments)
+        status = arguments.run(arguments) or 0
+        if sys.stdout is not None:
+            sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (Error, ValueError, TypeError, OSError, MemoryError, ImportError) as error:
         message = re.sub(r"^\[Errno \d+\] ", "", str(error)) or type(error).__name__
         print(f"gpusort: {message}", file=sys.stderr)
         return 1
-    return 0
+    return status

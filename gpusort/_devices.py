@@ -1,12 +1,15 @@
 """Which GPUs this process can use, and why not when there are none."""
 
 import functools
+import html
 import os
 import uuid
 from dataclasses import dataclass, field
 
 from . import _native, _nvml
+from ._display import html_records
 from ._errors import DeviceUnavailableError
+from ._sizes import format_size
 
 MIN_COMPUTE_CAPABILITY = (7, 5)
 # A driver runs programs built with any release of its own major version.
@@ -42,6 +45,28 @@ class Device:
 
     def __str__(self) -> str:
         return f"cuda:{self.index}"
+
+    def _repr_html_(self) -> str:
+        return _DeviceList([self])._repr_html_()
+
+
+class _DeviceList(list[Device]):
+    def _repr_html_(self) -> str:
+        if not self:
+            problem = inventory().problem
+            return f"<p>No usable GPU: {html.escape(problem.message)}.</p>" if problem else "[]"
+        return html_records(
+            [
+                {
+                    "device": str(gpu),
+                    "name": gpu.name,
+                    "compute capability": "{}.{}".format(*gpu.compute_capability),
+                    "memory": format_size(gpu.total_memory),
+                    "multiprocessors": str(gpu.multiprocessors),
+                }
+                for gpu in self
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -177,7 +202,7 @@ def devices() -> list[Device]:
     >>> all(gpu.compute_capability >= (7, 5) for gpu in gpusort.devices())
     True
     """
-    return list(inventory().usable)
+    return _DeviceList(inventory().usable)
 
 
 def is_available() -> bool:

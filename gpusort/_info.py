@@ -87,15 +87,19 @@ def _device_lines(gpu: dict[str, Any]) -> list[str]:
     return ["", title, *(f"  {label:<20}{value}" for label, value in rows.items())]
 
 
-def as_text(info: dict[str, Any]) -> str:
+def heading(info: dict[str, Any]) -> list[str]:
     driver = f"CUDA {info['driver_version']}" if info["driver_version"] else "none"
     if info["driver_release"]:
         driver += f", release {info['driver_release']}"
-    lines = [
+    return [
         f"gpusort {info['gpusort_version']}, Python {info['python_version']}, "
         f"NumPy {info['numpy_version']}, {info['threads']} threads",
         f"Runtime: CUDA {info['runtime_version']}. Driver: {driver}.",
     ]
+
+
+def as_text(info: dict[str, Any]) -> str:
+    lines = heading(info)
     for gpu in info["devices"]:
         lines += _device_lines(gpu)
     if info["problem"]:

@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 from . import _devices, _native, _selection
 from ._devices import Device
+from ._display import html_records
 from ._errors import DeviceUnavailableError
-from ._sizes import Size, parse_size
+from ._sizes import Size, format_size, parse_size
 
 LimitLike: TypeAlias = int | float | str | None
 
@@ -46,6 +47,9 @@ class MemoryInfo:
     cached: int
     peak: int
     host_cached: int
+
+    def _repr_html_(self) -> str:
+        return html_records([{name: format_size(size) for name, size in vars(self).items()}])
 
 
 def _parse(limit: LimitLike) -> Size:

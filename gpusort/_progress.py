@@ -94,14 +94,14 @@ def bar(name: str, is_long: bool = False) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def part(begin: float, end: float, total: float) -> Iterator[None]:
+def part(begin: float, end: float, total: float, is_long: bool = True) -> Iterator[None]:
     """The work within is that from `begin` to `end` of the enclosing part's `total`."""
     opened = _open_bar.get()
     if opened is None:
         yield
         return
     start, size = whole = opened.part
-    opened.meter[0], opened.is_long = 0.0, True
+    opened.meter[0], opened.is_long = 0.0, opened.is_long or is_long
     opened.part = (start + size * begin / total, size * (end - begin) / total)
     try:
         yield
@@ -109,6 +109,24 @@ def part(begin: float, end: float, total: float) -> Iterator[None]:
         opened.meter[0] = 0.0  # Or the bar might read it as a share of the whole.
         opened.part = whole
     opened.meter[0] = end / total
+
+
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """The calls within neither move a bar nor draw one, which would add to their time."""
+    tokens = _open_bar.set(None), are_bars_wanted.set(False)
+    try:
+        yield
+    finally:
+        _open_bar.reset(tokens[0])
+        are_bars_wanted.reset(tokens[1])
+
+
+def is_watched() -> bool:
+    """Whether a bar was asked for, or would be seen: on a terminal, or in a notebook."""
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_terminal or is_notebook or are_bars_wanted.get()
 
 
 def meter() -> Array | None:

@@ -1,8 +1,8 @@
-"""The command, and the benchmark harness behind it."""
+"""`gpusort info` and `gpusort check`."""
 
-import contextlib
-import dataclasses
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -10,35 +10,10 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import bench
+from gpusort import _check
 from gpusort._cli import main
-from gpusort.bench import _case, _distributions, _large, _peers, _resident, _sort
 
-from .producers import real
-
-
-@pytest.fixture(autouse=True)
-def _few_runs(monkeypatch):
-    monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
-    monkeypatch.setattr(_resident, "SECONDS_PER_FIGURE", 0)
-
-
-def test_the_large_suite(device, capsys):
-    assert main(["bench", "large", "--sizes", "3000", "--dtypes", "int32"]) == 0
-    printed = capsys.readouterr().out
-    assert "from file to file" in printed
-    assert ("argsort, int32, by limit" in printed) == (device != "cpu")
-
-
-def test_the_large_suite_tells_wrong_results():
-    data = _large._Keys(_large.LargeCase("", "sort", "int8", 3000, None))
-    ordered, order = np.sort(data.keys), data.keys.argsort(stable=True)
-    assert data.is_answer("sort", ordered)
-    assert data.is_answer("sort_by_key", (ordered, order))
-    assert not data.is_answer("sort", data.keys)
-    assert not data.is_answer("sort", np.maximum(ordered, -100))
-    assert not data.is_answer("argsort", np.lexsort((-np.arange(3000), data.keys)))
-    assert not data.is_answer("sort_by_key", (data.keys, order))
+from .support import ON_STANDIN
 
 
 def test_info_as_a_module():
@@ -70,132 +45,78 @@ def test_info_agrees_with_nvidia_smi(capsys):
     assert 0 < gpu["free_memory"] <= gpu["total_memory"]
 
 
-@pytest.mark.parametrize("suite", ["sort", "transfer"])
-def test_bench_prints_and_saves(device, suite, tmp_path, capsys):
-    file = tmp_path / "figures.json"
-    assert main(["bench", suite, "--sizes=1000,2^4", "--peers=none", f"--json={file}"]) == 0
-    assert "2^4" in capsys.readouterr().out
-    saved = json.loads(file.read_text())
-    assert (saved["format_version"], saved["suite"], saved["notes"]) == (1, suite, [])
-    assert saved["machine"]["numpy_version"] == np.__version__
-    assert {row["size"] for row in saved["rows"] if row["row_length"] == row["size"]} == {1000, 16}
-    assert any(row["resident"] for row in saved["rows"]) == (device != "cpu" and suite == "sort")
-    assert all(row["seconds"] > 0 for row in saved["rows"])
-    assert ("link" in {row["implementation"] for row in saved["rows"]}) == (device != "cpu")
+def test_no_command_gets_the_list_of_them(capsys):
+    assert main([]) == 2
+    assert "check" in capsys.readouterr().out
 
 
-def test_a_wrong_result_of_ours_ends_the_run(monkeypatch):
-    wrong = dataclasses.replace(
-        _sort.SUITE.functions["sort"], gpusort=lambda _: {"gpusort": np.copy}
-    )
-    monkeypatch.setitem(_sort.SUITE.functions, "sort", wrong)
-    with pytest.raises(gpusort.Error, match="gpusort gave a wrong result for sort of 50 float32"):
-        bench.run("sort", sizes=[50], device="cpu")
+def test_a_closed_pipe_is_no_error_to_report():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "gpusort", "info"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_a_peer_that_fails_is_noted_and_left_out(gpu, monkeypatch):
-    sorts = (np.copy, np.argsort, _sort._numpy_sort_by_key)
-    wrong_sort = _peers.Peer("0", np.copy, np.copy, *sorts, lambda: None, None, None, {}, None)
-    monkeypatch.setitem(_peers.PEERS, "cupy", lambda _: contextlib.nullcontext(wrong_sort))
-    results = bench.run("sort", sizes=[50], dtypes=["i4"], peers=["cupy"], only="round-trip")
-    assert results.notes == [
-        "cupy, sort of 50 int32: cupy gave a wrong result for sort of 50 int32"
-    ]
-    timed = {row["function"] for row in results.rows if row["implementation"] == "cupy"}
-    assert timed == {"argsort", "sort_by_key"}
+def test_check_without_a_gpu_names_the_cause_and_the_cure():
+    command = [sys.executable, "-m", "gpusort", "check"]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert re.search("FAILED: .*(hidden.*; unset it|no NVIDIA driver.*; install)", done.stdout)
+
+
+@pytest.fixture
+def check(gpu, capsys, monkeypatch):
+    """Gives the exit status, the first GPU's verdicts, and the report."""
+    if ON_STANDIN:
+        monkeypatch.setattr(_check, "_KEY_COUNT", 1000)
+        monkeypatch.setattr(_check, "_SIDE", 40)
+
+    def run():
+        status, report = main(["check"]), capsys.readouterr().out
+        verdicts = re.findall(r"^  \w+ +(\w+)", report, re.MULTILINE)
+        assert len(verdicts) == 3 * len(gpusort.devices())
+        assert report.splitlines()[-1].startswith("FAILED" if status else "PASSED")
+        return status, verdicts[:3], report
+
+    return run
+
+
+def test_check_passes_on_each_gpu_whatever_the_current_device(check):
+    with gpusort.use_device("cpu"), gpusort.profile() as recorded:
+        assert check()[:2] == (0, ["ok"] * 3)
+    assert {call.device for call in recorded.calls} == set(map(str, gpusort.devices()))
+
+
+@pytest.mark.parametrize("factor", [1.0001, np.nan])
+@pytest.mark.parametrize(
+    ("place", "owner", "name"),
+    [(0, _check, "sort"), (1, gpusort.fft, "rfft"), (2, _check, "matmul")],
+)
+def test_check_catches_a_wrong_result(check, monkeypatch, place, owner, name, factor):
+    right = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **kwargs: right(*args, **kwargs) * factor)
+    status, verdicts, report = check()
+    assert (status, verdicts) == (1, ["FAILED" if i == place else "ok" for i in range(3)])
+    assert "is not NumPy's" in report
+
+
+def test_check_gives_an_errors_cure(check):
+    gpusort.set_memory_limit(100)
+    status, verdicts, report = check()
+    assert (status, verdicts[0]) == (1, "FAILED")
+    assert "the limit is 100 bytes; raise it" in report
 
 
 @pytest.mark.parametrize(
-    ("option", "message"),
-    [
-        ("--sizes=0", "from 1 up"),
-        ("--sizes=big", "such as 1000 or 2^20"),
-        ("--dtypes=text", "such as int64"),
-        ("--functions=shuffle", "sort, argsort"),
-        ("--peers=cuml", "cupy, torch, jax"),
-        ("--only=rows", "resident"),
-        ("--device=gpu", "'cuda:N'"),
-        ("--json=no/such/folder.json", "existing folder"),
-    ],
+    ("is_installed", "outcome"), [(False, (0, "skipped")), (True, (1, "FAILED"))]
 )
-def test_a_bad_option_is_explained(option, message, capsys):
-    try:
-        status = main(["bench", "sort", option])
-    except SystemExit as refusal:
-        status = refusal.code
-    assert status in (1, 2)
-    assert message in capsys.readouterr().err
-
-
-def test_kept_results_get_a_table_of_their_own(monkeypatch):
-    keeping = dataclasses.replace(_sort.SUITE.functions["sort"], keeps_results_from=400)
-    monkeypatch.setitem(_sort.SUITE.functions, "sort", keeping)
-    results = bench.run("sort", sizes=[99, 100], dtypes=["f4"], functions=["sort"], device="cpu")
-    assert {row["size"] for row in results.rows if row["keeps_results"]} == {100}
-    assert "sort, float32, every result kept (ms)" in str(results)
-
-
-def test_the_resident_tables(gpu):
-    results = bench.run("sort", sizes=[300], peers=[], only="resident")
-    assert results.notes == []
-    assert all(row["resident"] for row in results.rows)
-    assert {row["row_length"] for row in results.rows} == {32, 33, 100, 300}
-
-    rows = [row for row in results.rows if row["table"] == "resident sort, 300 64-bit keys"]
-    ours, cubs = (
-        np.array([row["seconds"] for row in rows if row["implementation"] == name])
-        for name in ("gpusort", "cub")
-    )
-    table = str(results).partition("64-bit keys (ms)\n")[2].splitlines()[1:15]
-    assert [line.split()[0] for line in table[10:]] == [
-        "geometric",
-        "sorted",
-        "reversed",
-        "constant",
-    ]
-    gain = np.exp(np.log(cubs / ours)[:10].mean())
-    assert float(table[10].split()[-1]) == pytest.approx(gain, rel=0.01)
-
-
-def test_a_wrong_resident_result_ends_the_run(gpu, monkeypatch):
-    monkeypatch.setattr(gpusort._sorting, "sort", lambda a: a)
-    with pytest.raises(gpusort.Error, match="gpusort gave a wrong result for resident sort of 50"):
-        bench.run("sort", sizes=[50], peers=[], only="resident")
-
-
-@pytest.mark.parametrize("key_bytes", [4, 8])
-def test_the_distributions_are_what_they_say(key_bytes):
-    def keys(name):
-        dtype = _distributions.dtype_for(name, key_bytes)
-        a = _distributions.generate(name, dtype, 50_000)
-        assert (a.shape, a.dtype) == ((50_000,), dtype)
-        return a
-
-    def counts(name):
-        return np.unique(keys(name), return_counts=True)[1]
-
-    greatest = 2.0 ** (8 * key_bytes - 1)
-    assert keys("normal").std() == pytest.approx(1, abs=0.02)
-    assert np.log(keys("lognormal")).std() == pytest.approx(2, abs=0.04)
-    assert np.isnan(keys("normal, 1% NaN")).mean() == pytest.approx(0.01, abs=0.002)
-    assert np.quantile(keys("uniform") / greatest, [0.25, 1]) == pytest.approx([-0.5, 1], abs=0.02)
-    assert counts("Zipf")[0] > 1.5 * counts("Zipf")[1] > 5000
-    assert len(counts("1,000 distinct")) == 1000
-    assert set(counts("each value 100 times")) == {100}
-    assert np.ptp(keys("narrow range")) < 2**20
-    order = np.argsort(keys("nearly sorted timestamps"))
-    assert 100 < np.abs(order - np.arange(len(order))).max() <= 256
-    assert np.sum(np.diff(np.sort(keys("tight clusters")) / greatest) > 1e-4) == 15
-    assert np.array_equal(keys("sorted"), np.sort(keys("uniform")))
-    assert np.array_equal(keys("reversed")[::-1], keys("sorted"))
-    assert len(counts("constant")) == 1
-
-
-@pytest.mark.hardware
-@pytest.mark.parametrize("peer", _peers.PEERS)
-def test_a_real_peer_is_timed_in_every_table(peer):
-    real(peer)
-    results = bench.run("sort", sizes=[100], dtypes=["i4"], peers=[peer])
-    assert results.notes == []
-    timed = {row["table"] for row in results.rows if row["implementation"] == peer}
-    assert timed == {row["table"] for row in results.rows}
+def test_check_tells_a_missing_extra_from_a_broken_one(check, monkeypatch, is_installed, outcome):
+    monkeypatch.setitem(sys.modules, "cuda.pathfinder", None)
+    monkeypatch.setattr(_check, "load_cufft", _check.load_cufft.__wrapped__)
+    monkeypatch.setattr(_check, "_has_fft_extra", lambda: is_installed)
+    status, verdicts, report = check()
+    assert (status, verdicts[1]) == outcome
+    assert "pip install 'gpusort[fft]'" in report

@@ -54,7 +54,7 @@ for as_turing in (0, 1):
         check(a, place=gpusort.to_device)
         (keys,) = gpusort.sort_by_key(gpusort.to_device(a))
         assert_same_bits(gpusort.to_host(keys), expected_sort(a))
-    for name, dtype in [("uniform", "i4"), ("Zipf", "i4"), ("Zipf", "i8"), ("reversed", "i4")]:
+    for name, dtype in [("uniform", "i4"), ("zipf", "i4"), ("zipf", "i8"), ("reversed", "i4")]:
         check(generate(name, dtype, 12_001), place=gpusort.to_device)
 """
 

@@ -159,7 +159,7 @@ def test_more_rows_than_blocks_and_fewer(card, shape):
     check_in_linear_time(np.random.default_rng(0).standard_normal(shape, "f4"))
 
 
-@pytest.mark.parametrize("name", ["uniform", "Zipf"])
+@pytest.mark.parametrize("name", ["uniform", "zipf"])
 @both_widths
 def test_any_alignment_and_nothing_written_beside(card, key_bytes, name):
     a = generate(name, f"i{key_bytes}", 24_000)

@@ -91,7 +91,7 @@ def _native_archs() -> str:
     archs = [arch for arch in re.findall(r"^\d+\.\d$", listing, re.MULTILINE) if float(arch) >= 7.5]
     if not archs:
         raise SystemExit(
-            "GPUSORT_CUDA_ARCHS is 'native', but nvidia-smi lists no Turing or newer card; unset it."
+            "GPUSORT_CUDA_ARCHS is 'native', but nvidia-smi lists no usable card; unset it."
         )
     return ",".join(archs)
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
+from .. import _progress
 from .._selection import DeviceLike
 from . import _harness
+from ._options import Options
 from ._results import Results
 
 __all__ = ["Results", "run"]
@@ -16,10 +18,12 @@ def run(
     *,
     sizes: Sequence[int] | None = None,
     dtypes: Sequence[DTypeLike] | None = None,
+    distributions: Sequence[str] | None = None,
     functions: Sequence[str] | None = None,
     peers: Sequence[str] | None = None,
     device: DeviceLike = None,
     only: str | None = None,
+    progress: bool | None = None,
 ) -> Results:
     """Time a suite, and check its results.
 
@@ -37,7 +41,12 @@ def run(
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.
     dtypes : sequence of dtype, optional
-        In tables by size, floats are normally distributed, and integers uniformly.
+        Integers or floats.
+    distributions : sequence of str, optional
+        For ``"sort"``: some of ``"normal"``, ``"lognormal"``, ``"normal-nan"``, ``"uniform"``,
+        ``"zipf"``, ``"few-distinct"``, ``"repeated"``, ``"narrow"``, ``"timestamps"``,
+        ``"clusters"``, ``"sorted"``, ``"reversed"`` and ``"constant"``, each of which gets its own
+        tables by size. By default, floats are normal and integers uniform.
     functions : sequence of str, optional
         Some of the suite's functions, such as ``["argsort"]``.
     peers : sequence of {"cupy", "torch", "jax"}, optional
@@ -46,11 +55,14 @@ def run(
         The GPU to measure. With none, only the CPU is timed.
     only : {"round-trip", "resident"}, optional
         The default is both.
+    progress : bool, optional
+        Whether slow tables get a bar. By default they do on a terminal, in a notebook, and within
+        `gpusort.progress`.
 
     Returns
     -------
     Results
-        Print it for the tables.
+        Print it for the tables, and for the size at which the GPU overtakes the CPU.
 
     Examples
     --------
@@ -58,4 +70,7 @@ def run(
     >>> sorted({row["implementation"] for row in results.rows})
     ['gpusort', 'numpy']
     """
-    return _harness.run(suite, sizes, dtypes, functions, peers, device, only)
+    results = Results(suite, {}, [], [])
+    options = Options(sizes, dtypes, distributions, functions, peers, device, only)
+    _harness.run(results, options, _progress.is_watched() if progress is None else progress)
+    return results

@@ -3,7 +3,7 @@
 Each is drawn in float64 and converted last, which keeps the kernels that CuPy must compile few.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,20 +98,22 @@ def _constant(draw: _Draw) -> Any:
     return draw.picks_from(1)
 
 
-FLOATS = {"normal": _normal, "lognormal": _lognormal, "normal, 1% NaN": _normal_with_nans}
+WITH_NANS = "normal-nan"
+FLOATS = {"normal": _normal, "lognormal": _lognormal, WITH_NANS: _normal_with_nans}
 INTEGERS = {
     "uniform": _uniform,
-    "Zipf": _zipf,
-    "1,000 distinct": _few_distinct,
-    "each value 100 times": _repeated,
-    "narrow range": _narrow,
-    "nearly sorted timestamps": _timestamps,
-    "tight clusters": _clusters,
+    "zipf": _zipf,
+    "few-distinct": _few_distinct,
+    "repeated": _repeated,
+    "narrow": _narrow,
+    "timestamps": _timestamps,
+    "clusters": _clusters,
 }
 # Integers too. They have short cuts, and so are left out of means.
 ORDERED = {"sorted": _sorted, "reversed": _reversed, "constant": _constant}
 
 _MAKERS: dict[str, Callable[[_Draw], Any]] = {**FLOATS, **INTEGERS, **ORDERED}
+NAMES = tuple(_MAKERS)
 
 
 def usual_distribution(dtype: DTypeLike) -> str:
@@ -122,7 +124,27 @@ def dtype_for(name: str, key_bytes: int) -> str:
     return f"{'float' if name in FLOATS else 'int'}{8 * key_bytes}"
 
 
+def distributions_for(dtype: DTypeLike, asked: Sequence[str] | None) -> list[str]:
+    has_nan = np.dtype(dtype).kind == "f"
+    return [name for name in asked or [usual_distribution(dtype)] if has_nan or name != WITH_NANS]
+
+
+def _spread_over_integers(values: Any, draw: _Draw) -> Any:
+    """One unit becomes a 32nd of the range, about its middle, and the tails are cut off."""
+    half = 2.0 ** (draw.bits - 1)
+    middle = half if draw.dtype.kind == "u" else 0.0
+    return (values / 16).clip(-0.99, 0.99) * half + middle
+
+
 def generate(name: str, dtype: DTypeLike, size: int, seed: int = 0, xp: Any = np) -> Any:
-    """`dtype` is a float for the names in FLOATS, and an integer for the others."""
-    draw = _Draw(xp, xp.random.default_rng(seed), np.dtype(dtype), size)
-    return _MAKERS[name](draw).astype(dtype, copy=False)
+    """Floats take an integer distribution's values, as drawn at their own width."""
+    dtype = np.dtype(dtype)
+    is_converted = dtype.kind == "f" and name not in FLOATS
+    drawn_dtype = np.dtype(f"i{dtype.itemsize}") if is_converted else dtype
+    draw = _Draw(xp, xp.random.default_rng(seed), drawn_dtype, size)
+    values = _MAKERS[name](draw)
+    if name in FLOATS and dtype.kind != "f":
+        values = _spread_over_integers(values, draw)
+    elif name in FLOATS and dtype.itemsize == 2:
+        values = values.clip(max=float(np.finfo(np.float16).max))
+    return values.astype(drawn_dtype, copy=False).astype(dtype, copy=False)

@@ -1,94 +1,68 @@
-"""Runs a suite: finds the GPU and the peers, and measures each case on all of them."""
+"""Runs a suite: checks the options, finds the GPU and the peers, and takes each step."""
 
 import contextlib
 import importlib.util
 import itertools
 import platform
-import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .. import _host, _info, _selection
+from .. import _info, _progress, _selection
 from .._devices import Device
-from .._errors import DeviceMemoryError, DeviceUnavailableError, FallbackWarning
-from .._memory import release_memory
-from .._native import AllocationError
-from . import _fft, _fft_functions, _gemm, _job_table, _jobs, _large, _resident, _sort, _transfer
-from ._case import SLOW_SECONDS, Case
-from ._link import Link, first_call_seconds, measure_link
-from ._options import check_names, checked_sizes, dtype_name, select_tables
-from ._peers import PEERS, Peer
-from ._resident_tables import ResidentCase, select_cases
-from ._results import Results, first_line
-from ._suite import Suite, Table
+from .._errors import DeviceUnavailableError, FallbackWarning
+from . import _distributions, _fft, _gemm, _jobs, _large, _sort, _transfer
+from ._link import first_call_seconds, measure_link
+from ._options import RESIDENT, Options, checked_names, checked_sizes, dtype_name, listed
+from ._peers import PEERS
+from ._results import Results
+from ._suite import Setup, Step, first_line
 
-_EXACT_SUITES = {"sort": _sort.SUITE, "transfer": _transfer.SUITE}
-# The functions of each.
-SUITES = {name: list(suite.functions) for name, suite in _EXACT_SUITES.items()} | {
-    "fft": list(_fft_functions.FUNCTIONS),
-    "gemm": ["matmul"],
-    "jobs": _job_table.FUNCTIONS,
-    "large": list(_large.FUNCTIONS),
+SUITES = {
+    "sort": _sort.SUITE,
+    "jobs": _jobs.SUITE,
+    "fft": _fft.SUITE,
+    "gemm": _gemm.SUITE,
+    "transfer": _transfer.SUITE,
+    "large": _large.SUITE,
 }
-PARTS = ("round-trip", "resident")
-
-# Inputs, the right answer, kept results and temporaries, as a multiple of the keys.
-RAM_PER_KEY_BYTE = 12
-# Without a GPU there is little to learn from waiting for the large sizes.
-MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
-MAX_DEFAULT_JOB_SIZE_ON_CPU = 1 << 20
-MAX_DEFAULT_SIDE_ON_CPU = 1024
 
 
-def _measure(
-    case: Case, gpu: Device | None, link: Link | None, peers: dict[str, Peer], results: Results
-) -> None:
-    if link:
-        sizes = (sum(a.nbytes for a in arrays) for arrays in (case.inputs, case.expected))
-        results.rows.append(case.row("link", [link.seconds(*sizes)]))
+def _checked(suite_name: str, options: Options) -> Options:
+    checked_names("the suite", [suite_name], SUITES)
+    suite = SUITES[suite_name]
+    dtypes = listed("dtypes", options.dtypes)
+    if dtypes:
+        own = suite.dtypes or ()
+        names = [x if isinstance(x, str) and x in own else dtype_name(x) for x in dtypes]
+        dtypes = checked_names("dtypes", names, suite.dtypes or names)
+    if options.distributions is not None and not suite.has_distributions:
+        raise ValueError(f"only the suite 'sort' takes distributions, and not {suite_name!r}")
+    checked_names("only", None if options.only is None else [options.only], suite.parts)
+    return Options(
+        checked_sizes(options.sizes),
+        dtypes,
+        checked_names("distributions", options.distributions, _distributions.NAMES),
+        checked_names("functions", options.functions, suite.functions),
+        checked_names("peers", options.peers, PEERS),
+        options.device,
+        options.only,
+    )
 
-    for name, implementation in case.function.gpusort(gpu).items():
-        release_memory()  # Buffers left by earlier figures would flatter kept results.
+
+def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
+    for name in filter(importlib.util.find_spec, PEERS) if names is None else names:
         try:
-            results.rows.append(case.row(name, case.time(name, implementation)))
-        except (DeviceMemoryError, AllocationError, FallbackWarning) as error:
-            results.notes.append(f"{name}, {case}: {error}")
-    release_memory()
-
-    is_slow = case.first_numpy_seconds > SLOW_SECONDS
-    times = [case.first_numpy_seconds] if is_slow else case.time("numpy", case.function.numpy)
-    results.rows.append(case.row("numpy", times))
-
-    for name, peer in peers.items():
-        try:
-            results.rows.append(case.row(name, case.time(name, case.function.peer(peer))))
-        except Exception as error:  # Out of memory, a dtype it lacks, or a wrong result.
-            results.notes.append(f"{name}, {case}: {first_line(error)}")
-        peer.release_memory()
-
-
-def _open_peers(
-    names: Sequence[str] | None, gpu: Device, stack: contextlib.ExitStack, results: Results
-) -> dict[str, Peer]:
-    peers = {}
-    for name in PEERS if names is None else names:
-        if names is None and not importlib.util.find_spec(name):
-            continue
-        try:
-            peer = stack.enter_context(PEERS[name](gpu.index))
+            peer = setup.stack.enter_context(PEERS[name](gpu.index))
             peer.upload(np.zeros(1, np.float32))
         except Exception as error:  # Missing, or built without CUDA.
-            results.notes.append(f"{name} cannot use {gpu}: {first_line(error)}")
+            setup.results.notes.append(f"{name} cannot use {gpu}: {first_line(error)}")
         else:
-            peers[name] = peer
-    return peers
+            setup.peers[name] = peer
 
 
 def _find_gpu(device: _selection.DeviceLike, notes: list[str]) -> Device | None:
@@ -110,133 +84,51 @@ def _cpu_name() -> str:
     return platform.machine()
 
 
-def _run_round_trips(
-    suite: Suite,
-    tables: list[Table],
-    are_sizes_given: bool,
-    gpu: Device | None,
-    link: Link | None,
-    peers: dict[str, Peer],
-    results: Results,
-) -> Iterator[None]:
-    """Yields after each table, as does the next."""
-    for table in tables:
-        largest = _host.usable_ram() // RAM_PER_KEY_BYTE // np.dtype(table.dtype).itemsize
-        largest = largest if gpu else min(largest, MAX_DEFAULT_SIZE_ON_CPU)
-        for size in table.sizes:
-            if are_sizes_given or size <= largest:
-                for case in Case(suite, table, size).variants():
-                    _measure(case, gpu, link, peers, results)
-        yield
+def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> Setup:
+    gpu, first_call, link = _find_gpu(options.device, results.notes), None, None
+    if gpu and options.only != RESIDENT:
+        first_call, link = first_call_seconds(gpu), measure_link(gpu)
+    setup = Setup(results, stack, gpu, link)
+    if gpu and SUITES[results.suite].has_peers:
+        _open_peers(options.peers, gpu, setup)
+    results.machine.update(
+        _info.collect(),
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        cpu=_cpu_name(),
+        gpu=gpu and gpu.name,
+        link=link and asdict(link),
+        first_call_seconds=first_call,
+        peer_versions={name: peer.version for name, peer in setup.peers.items()},
+    )
+    return setup
 
 
-def _run_resident(
-    cases: list[ResidentCase], gpu: Device, peers: dict[str, Peer], results: Results
-) -> Iterator[None]:
-    with _resident.open_workshop(gpu) as workshop:
-        for _, table in itertools.groupby(cases, lambda case: case.table):
-            for case in table:
-                _resident.measure(case, gpu, workshop, peers, results)
-            _resident.release_memory(workshop, peers)
-            yield
-
-
-def _run_trials(
-    make_trial: Callable[[Any, Results], _fft.Trial | _gemm.Trial | _jobs.Trial],
-    cases: Sequence[_fft.FftCase | _gemm.GemmCase | _job_table.BenchJob],
-    only: str | None,
-    gpu: Device | None,
-    link: Link | None,
-    peers: dict[str, Peer],
-    results: Results,
-) -> Iterator[None]:
-    """A case's round trip and its resident run share their input and the right answer."""
-    with contextlib.ExitStack() as stack:
-        workshop = None
-        if gpu and only != "round-trip":
-            workshop = stack.enter_context(_resident.open_workshop(gpu))
-        for _, table in itertools.groupby(cases, lambda case: case.table):
-            for case in table:
-                trial = make_trial(case, results)
-                if only != "resident":
-                    trial.time_round_trips(gpu, link, peers)
-                if workshop:
-                    trial.time_resident(workshop, peers)
-            yield
+def _take(steps: list[Step], title: str, shows_bar: bool) -> None:
+    with _progress.bar(title) if shows_bar else contextlib.nullcontext():
+        for number, step in enumerate(steps):
+            with _progress.part(number, number + 1, len(steps), is_long=False), _progress.hidden():
+                step.run()
 
 
 def run(
-    suite_name: str,
-    sizes: Sequence[int] | None,
-    dtypes: Sequence[DTypeLike] | None,
-    functions: Sequence[str] | None,
-    peer_names: Sequence[str] | None,
-    device: _selection.DeviceLike,
-    only: str | None,
-    on_table: Callable[[Results], None] = lambda _: None,
-) -> Results:
-    """`on_table` is given the results so far, each time that a table is complete."""
-    check_names("the suite", [suite_name], SUITES)
-    check_names("functions", functions or (), SUITES[suite_name])
-    names = None
-    if dtypes is not None and suite_name == "jobs":
-        names = ["S16" if dtype == "S16" else dtype_name(dtype) for dtype in dtypes]
-        check_names("dtypes", names, _job_table.DTYPES)
-    elif dtypes is not None:
-        names = list(map(dtype_name, dtypes))
-    if suite_name == "gemm":
-        check_names("dtypes", names or (), ["float32"])
-    sizes = None if sizes is None else checked_sizes(sizes)
-    check_names("peers", peer_names or (), PEERS)
-    parts = PARTS[:1] if suite_name in ("transfer", "large") else PARTS
-    check_names("only", [] if only is None else [only], parts)
-    results = Results(suite_name, {}, [], [])
-    gpu = _find_gpu(device, results.notes)
-    if only == "resident" and not gpu:
-        results.notes.append("Resident figures need a GPU, so nothing was timed.")
+    results: Results,
+    options: Options,
+    shows_bars: bool,
+    on_table: Callable[[], None] = lambda: None,
+) -> None:
+    """Fills the results of a suite, which keep what was done if it is cut short."""
+    options = _checked(results.suite, options)
     with contextlib.ExitStack() as stack:
         # A fallback would time NumPy under gpusort's name.
         stack.enter_context(warnings.catch_warnings(action="error", category=FallbackWarning))
-        first_call = first_call_seconds(gpu) if gpu and only != "resident" else None
-        link = measure_link(gpu) if gpu and only != "resident" else None
-        has_peers = suite_name != "large"  # None of them sorts what does not fit.
-        peers = _open_peers(peer_names, gpu, stack, results) if gpu and has_peers else {}
-        results.machine.update(
-            _info.collect(),
-            date=datetime.now(UTC).isoformat(timespec="seconds"),
-            cpu=_cpu_name(),
-            gpu=gpu and gpu.name,
-            link=link and asdict(link),
-            first_call_seconds=first_call,
-            peer_versions={name: peer.version for name, peer in peers.items()},
-        )
-        parts_to_run = []
-        if suite_name == "fft" and (gpu or only != "resident"):
-            largest = sys.maxsize if gpu else MAX_DEFAULT_SIZE_ON_CPU
-            fft_cases = _fft.select_cases(sizes, names, functions, largest)
-            parts_to_run.append(_run_trials(_fft.Trial, fft_cases, only, gpu, link, peers, results))
-        if suite_name == "gemm" and (gpu or only != "resident"):
-            gemm_cases = _gemm.select_cases(sizes, sys.maxsize if gpu else MAX_DEFAULT_SIDE_ON_CPU)
-            parts_to_run.append(
-                _run_trials(_gemm.Trial, gemm_cases, only, gpu, link, peers, results)
-            )
-        if suite_name == "jobs" and (gpu or only != "resident"):
-            largest = sys.maxsize if gpu else MAX_DEFAULT_JOB_SIZE_ON_CPU
-            jobs = _jobs.select_cases(sizes, names, functions, largest)
-            parts_to_run.append(_run_trials(_jobs.Trial, jobs, only, gpu, link, peers, results))
-        if suite_name == "large":
-            large_cases = _large.select_cases(sizes, names, functions, gpu is not None)
-            parts_to_run.append(_large.run(large_cases, gpu, link, results))
-        if suite_name in _EXACT_SUITES and only != "resident":
-            suite = _EXACT_SUITES[suite_name]
-            tables = select_tables(suite, sizes, names, functions)
-            parts_to_run.append(
-                _run_round_trips(suite, tables, sizes is not None, gpu, link, peers, results)
-            )
-        if gpu and suite_name == "sort" and only != "round-trip":
-            cases = select_cases(sizes, names, functions)
-            cases = [case for case in cases if sizes is not None or _resident.fits(case, gpu)]
-            parts_to_run.append(_run_resident(cases, gpu, peers, results))
-        for _ in itertools.chain(*parts_to_run):
-            on_table(results)
-    return results
+        setup = _set_up(results, options, stack)
+        if options.only == RESIDENT and not setup.gpu:
+            results.notes.append("Resident figures need a GPU, so nothing was timed.")
+            return
+        steps = SUITES[results.suite].steps(options, setup)
+        tables = [list(same) for _, same in itertools.groupby(steps, lambda step: step.table)]
+        if not tables:
+            results.notes.append("No case has all that was asked for, so nothing was timed.")
+        for number, table in enumerate(tables, start=1):
+            _take(table, f"{number}/{len(tables)} {table[0].table}", shows_bars)
+            on_table()

@@ -13,6 +13,7 @@ from .._device_array import DeviceArray
 from .._numpy_sort import Array
 from .._transfers import to_host
 from ._distributions import generate
+from ._tables import size_name
 
 _TASKS = ("roc_auc", "image_stack", "neighbours")
 _TOP_COUNT = 1000
@@ -71,6 +72,9 @@ class BenchJob:
     check: Callable[..., bool] = _are_equal
     check_peer: Callable[..., bool] | None = None
     has_cupy: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.label}; {size_name(self.size)} {self.dtype}"
 
     @property
     def cpu_library(self) -> str:
@@ -191,7 +195,7 @@ JOBS = (
             _two_keys,
             lambda xp, keys: xp.lexsort(keys),
         )
-        for name in ("uniform", "1,000 distinct")
+        for name in ("uniform", "few-distinct")
     ),
     *(
         BenchJob(
@@ -204,7 +208,7 @@ JOBS = (
             lambda xp, a: xp.unique(a, return_inverse=True),
             lambda torch, a: torch.unique(a, return_inverse=True),
         )
-        for name in ("uniform", "each value 100 times")
+        for name in ("uniform", "repeated")
     ),
     BenchJob(
         "partition",
@@ -252,7 +256,7 @@ JOBS = (
         "nanmedian",
         f"nanmedian of {_FRAME_COUNT} rows, axis 0",
         "float32",
-        "normal, 1% NaN",
+        "normal-nan",
         _LARGE,
         functools.partial(_frames, _FRAME_COUNT),
         lambda xp, a: xp.nanmedian(a, axis=0),
@@ -297,7 +301,7 @@ JOBS = (
         "image_stack",
         f"median of {_IMAGE_COUNT} images with gaps",
         "float32",
-        "normal, 1% NaN",
+        "normal-nan",
         _IMAGE_COUNT << 22,
         functools.partial(_frames, _IMAGE_COUNT),
         lambda xp, a: xp.nanmedian(a, axis=0),

@@ -3,10 +3,10 @@
 NumPy would take minutes over these, so results are checked for their order and their contents.
 """
 
+import contextlib
 import functools
-import statistics
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,17 +15,16 @@ from typing import Any
 import numpy as np
 
 from .. import _host, _memory
-from .._devices import Device
 from .._errors import Error
 from .._file_sort import sort_file
 from .._numpy_sort import Array
 from .._replacement import unwinding_on_signals
 from .._sizes import format_size
 from .._sorting import argsort, sort, sort_by_key
-from ._case import repeated, seconds_of
 from ._distributions import generate, usual_distribution
-from ._link import Link
-from ._results import Results, first_line
+from ._options import ROUND_TRIP, Options
+from ._suite import Setup, Step, Subject, Suite, first_line
+from ._timing import times_of
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sort": sort,
@@ -76,20 +75,15 @@ def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[L
         yield LargeCase(f"{name}, from file to file", function, dtype, length, limit, True)
 
 
-def select_cases(
-    sizes: Sequence[int] | None,
-    dtypes: Sequence[str] | None,
-    functions: Sequence[str] | None,
-    has_gpu: bool,
-) -> list[LargeCase]:
+def _cases(options: Options, has_gpu: bool) -> list[LargeCase]:
     """A size is that of the first table. The other sizes, and the limits, are in proportion."""
     most = min(_host.available_ram() // _RAM_PER_KEY_BYTE, _DEFAULT_BYTES)
     key_bytes = 1 << most.bit_length() - 1 if has_gpu else min(most, _DEFAULT_BYTES_ON_CPU)
     return [
         case
-        for function in functions or FUNCTIONS
-        for dtype in dtypes or ["float32"]
-        for size in sizes or [key_bytes // np.dtype(dtype).itemsize]
+        for function in options.functions or FUNCTIONS
+        for dtype in options.dtypes or ["float32"]
+        for size in options.sizes or [key_bytes // np.dtype(dtype).itemsize]
         for case in _cases_of(function, dtype, size, has_gpu)
     ]
 
@@ -169,60 +163,51 @@ def _sort_on_disk(folder: Path, device: str) -> Any:
     return np.load(folder / "out.npy", mmap_mode="r")
 
 
-def _measure(case: LargeCase, data: _Keys, gpu: Device | None, link: Link | None) -> list[Any]:
-    _memory.release_memory()
-    with (
-        _memory.use_memory_limit(case.limit),
-        unwinding_on_signals(),
-        tempfile.TemporaryDirectory(prefix="gpusort-") as folder,
-    ):
-        call = functools.partial(FUNCTIONS[case.function], *data.operands, device=gpu)
-        if case.is_on_disk:
-            np.save(Path(folder, "in.npy"), data.keys)
-            call = functools.partial(_sort_on_disk, Path(folder), str(gpu or "cpu"))
-        if not data.is_answer(case.function, call()):
-            raise Error(f"gpusort gave a wrong result for {case.table}: {case.label}")
-        figures = {"gpusort": repeated(functools.partial(seconds_of, call))}
-        peak_bytes = _memory.memory_info(gpu or "cpu").peak
-    if link:
-        size = sum(a.nbytes for a in data.operands)
-        figures["link"] = [
-            link.seconds(size, 8 * case.size if case.function == "argsort" else size)
-        ]
-    return [
-        {
-            "table": case.table,
-            "function": case.function,
-            "dtype": case.dtype,
-            "distribution": usual_distribution(case.dtype),
-            "size": case.size,
-            "row_length": case.size,
-            "job": case.label,
-            "memory_limit": case.limit,
-            "peak_bytes": peak_bytes if name == "gpusort" else None,
-            "resident": False,
-            "keeps_results": False,
-            "implementation": name,
-            "seconds": statistics.median(times),
-            "runs": len(times),
-        }
-        for name, times in figures.items()
-    ]
+class _Run:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.data: _Keys | None = None
+        setup.stack.callback(_memory.release_memory)
 
-
-def run(
-    cases: list[LargeCase], gpu: Device | None, link: Link | None, results: Results
-) -> Iterator[None]:
-    """Yields after each table."""
-    data = None
-    for case, following in zip(cases, [*cases[1:], None], strict=False):
+    def step(self, case: LargeCase) -> None:
         try:
-            if not data or data.identity != (case.function, case.dtype, case.size):
-                data = None  # The next may need its memory.
-                data = _Keys(case)
-            results.rows += _measure(case, data, gpu, link)
+            if not self.data or self.data.identity != (case.function, case.dtype, case.size):
+                self.data = None  # The next may need its memory.
+                self.data = _Keys(case)
+            self._measure(case, self.data)
         except (MemoryError, OSError) as error:
-            results.notes.append(f"{case.table}: {case.label}: {first_line(error)}")
-        if not following or following.table != case.table:
-            yield
-    _memory.release_memory()
+            self.setup.results.notes.append(f"{case.table}: {case.label}: {first_line(error)}")
+
+    def _measure(self, case: LargeCase, data: _Keys) -> None:
+        gpu, link = self.setup.gpu or "cpu", self.setup.link
+        _memory.release_memory()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_memory.use_memory_limit(case.limit))
+            call = functools.partial(FUNCTIONS[case.function], *data.operands, device=gpu)
+            if case.is_on_disk:
+                stack.enter_context(unwinding_on_signals())
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpusort-")))
+                np.save(folder / "in.npy", data.keys)
+                call = functools.partial(_sort_on_disk, folder, str(gpu))
+            if not data.is_answer(case.function, call()):
+                raise Error(f"gpusort gave a wrong result for {case.table}: {case.label}")
+            times = times_of(call)
+        name = usual_distribution(case.dtype)
+        subject = Subject(case.table, case.function, case.dtype, name, case.size, case.size)
+        record = functools.partial(
+            self.setup.record, subject, job=case.label, memory_limit=case.limit
+        )
+        record("gpusort", times, False, peak_bytes=_memory.memory_info(gpu).peak)
+        if link:
+            size = sum(a.nbytes for a in data.operands)
+            seconds = link.seconds(size, 8 * case.size if case.function == "argsort" else size)
+            record("link", [seconds], False, peak_bytes=None)
+
+
+def _steps(options: Options, setup: Setup) -> list[Step]:
+    run, cases = _Run(setup), _cases(options, setup.gpu is not None)
+    return [Step(case.table, functools.partial(run.step, case)) for case in cases]
+
+
+# None of the peers sorts what does not fit.
+SUITE = Suite(list(FUNCTIONS), _steps, parts=[ROUND_TRIP], has_peers=False)

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .. import _memory, _native
 from .._devices import Device
 from .._dispatch import Target, target_on
+from .._numpy_sort import Array
 
 # Long enough that the copy's fixed cost is under a thousandth of its time.
 _PROBE_BYTES = 256 << 20
@@ -29,6 +31,9 @@ class Link:
     def seconds(self, input_bytes: int, result_bytes: int) -> float:
         up, down = self.upload_bytes_per_second, self.download_bytes_per_second
         return input_bytes / up + result_bytes / down
+
+    def seconds_for(self, inputs: Iterable[Array], results: Iterable[Array]) -> float:
+        return self.seconds(sum(a.nbytes for a in inputs), sum(a.nbytes for a in results))
 
 
 def target_for(gpu: Device) -> Target:

@@ -1,46 +1,62 @@
-"""Checks a run's options, and narrows a suite's tables to them."""
+"""What a run was asked for, checked."""
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._suite import Suite, Table
+from .._selection import DeviceLike
+
+ROUND_TRIP, RESIDENT = PARTS = ("round-trip", "resident")
 
 
-def check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
-    for name in names:
+@dataclass(frozen=True)
+class Options:
+    """None stands for the suite's own choice."""
+
+    sizes: Sequence[int] | None
+    dtypes: Sequence[Any] | None
+    distributions: Sequence[str] | None
+    functions: Sequence[str] | None
+    peers: Sequence[str] | None
+    device: DeviceLike
+    only: str | None
+
+    def wants(self, function: str) -> bool:
+        return self.functions is None or function in self.functions
+
+
+def listed(kind: str, given: Any) -> tuple[Any, ...] | None:
+    """A single entry needs no list, and one that is repeated counts once."""
+    if given is None:
+        return None
+    is_single = isinstance(given, str | type) or not isinstance(given, Iterable)
+    entries = tuple(dict.fromkeys([given] if is_single else given))
+    if not entries and kind != "peers":
+        raise ValueError(f"{kind} must have at least one entry")
+    return entries
+
+
+def checked_names(kind: str, given: Any, known: Iterable[str]) -> tuple[str, ...] | None:
+    names, known = listed(kind, given), list(known)
+    for name in names or ():
         if name not in known:
             raise ValueError(f"{kind} must be among {', '.join(known)}, not {name!r}")
+    return names
 
 
 def dtype_name(dtype: DTypeLike) -> str:
-    with contextlib.suppress(TypeError):
+    with contextlib.suppress(TypeError, ValueError, SyntaxError):
         if np.dtype(dtype).char in np.typecodes["AllInteger"] + "efd":
             return np.dtype(dtype).name
     raise ValueError(f"dtypes must be integers or floats, such as int64 or float32, not {dtype!r}")
 
 
-def checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
-    if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
+def checked_sizes(given: Any) -> tuple[int, ...] | None:
+    sizes = listed("sizes", given)
+    if sizes and not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
         raise ValueError(f"sizes must be whole numbers from 1 up, not {list(sizes)}")
-    return tuple(map(int, sizes))
-
-
-def select_tables(
-    suite: Suite,
-    sizes: Sequence[int] | None,
-    dtypes: Sequence[str] | None,
-    functions: Sequence[str] | None,
-) -> list[Table]:
-    tables = [table for table in suite.tables if functions is None or table.function in functions]
-    if dtypes is not None:
-        firsts: dict[str, Table] = {}
-        for table in tables:
-            firsts.setdefault(table.function, table)
-        tables = [replace(table, dtype=name) for table in firsts.values() for name in dtypes]
-    if sizes is not None:
-        tables = [replace(table, sizes=tuple(sizes)) for table in tables]
-    return tables
+    return sizes and tuple(map(int, sizes))

@@ -29,6 +29,26 @@ class Peer:
     spectra: Mapping[str, Callable[[Any, int], Any]]
     matmul: Callable[[Any, Any], Any]  # In float32, with TF32 off.
 
+    def on_host(self, function: Callable[..., Any], *inputs: Array) -> Callable[[], Any]:
+        """A call that uploads the inputs, and downloads the results."""
+
+        def round_trip() -> Any:
+            results = function(*map(self.upload, inputs))
+            is_single = not isinstance(results, tuple | list)
+            return self.download(results) if is_single else tuple(map(self.download, results))
+
+        return round_trip
+
+    def on_resident(self, function: Callable[..., Any], *inputs: Any) -> Callable[[], Any]:
+        """A call that returns only when its work is done."""
+        adopted = [self.adopt(a) for a in inputs]
+
+        def to_the_end() -> Any:
+            self.wait(result := function(*adopted))
+            return result
+
+        return to_the_end
+
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """What samples are converted to before they are transformed."""

@@ -1,16 +1,8 @@
-"""Times sorts of arrays that are on the GPU, through the Python call and to the end of the work.
+"""Times sorts of arrays that are on the GPU, through the Python call and to the end of the work."""
 
-With CuPy, the inputs are made and the results checked on the GPU. Without it NumPy does both, which
-takes much longer and changes no figure but gpusort's fixed cost, since it then gets a DeviceArray.
-"""
-
-import contextlib
 import functools
-import importlib
-import statistics
+import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from time import perf_counter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,16 +13,16 @@ from .._device_view import DeviceView, view_of_block
 from .._devices import Device
 from .._errors import Error
 from .._libraries import operand
-from .._transfers import to_device, to_host
 from ._distributions import generate
 from ._link import target_for
+from ._options import Options
 from ._peers import Peer
-from ._resident_tables import ResidentCase
-from ._results import Results, first_line
+from ._resident_tables import ResidentCase, select_cases
+from ._suite import Setup, Step, Subject
+from ._timing import MIN_RUNS, as_tuple, timed
 
 # After one warm-up, an implementation runs until its runs add up to this.
 SECONDS_PER_FIGURE = 0.03
-MIN_RUNS = 3
 MAX_RUNS = 301
 # One that takes this long has a single timed run.
 SLOW_SECONDS = 0.1
@@ -39,44 +31,6 @@ DEVICE_BYTES_PER_KEY = 64
 
 # Runs once, and returns the result or results, and the seconds that count.
 Timed: TypeAlias = Callable[[], tuple[Any, float]]
-
-
-@dataclass(frozen=True)
-class Workshop:
-    """The library that makes inputs and right answers, and the ways between it and the GPU."""
-
-    gpu: Device
-    xp: Any
-    to_gpu: Callable[[Any], Any]
-    from_gpu: Callable[[Any], Any]
-    stable_argsort: Callable[[Any], Any]
-    release_memory: Callable[[], object]
-
-
-@contextlib.contextmanager
-def open_workshop(gpu: Device) -> Iterator[Workshop]:
-    try:
-        cupy = importlib.import_module("cupy")
-        with cupy.cuda.Device(gpu.index):
-            generate("normal", "float32", 1, xp=cupy)
-    except Exception:  # It is missing, or lacks its compiler or cuRAND.
-        upload = functools.partial(to_device, device=gpu)
-        yield Workshop(
-            gpu, np, upload, to_host, functools.partial(np.argsort, stable=True), lambda: None
-        )
-        return
-    with cupy.cuda.Device(gpu.index):
-        release = cupy.get_default_memory_pool().free_all_blocks
-        yield Workshop(gpu, cupy, lambda a: a, cupy.from_dlpack, cupy.argsort, release)
-
-
-def _by_the_clock(function: Callable[..., Any], *inputs: Any) -> Timed:
-    def run() -> tuple[Any, float]:
-        start = perf_counter()
-        result = function(*inputs)
-        return result, perf_counter() - start
-
-    return run
 
 
 def _with_cub(keys: Any, gpu: Device) -> Timed:
@@ -92,23 +46,12 @@ def _with_cub(keys: Any, gpu: Device) -> Timed:
     return run
 
 
-def _with_peer(peer: Peer, function: str, inputs: list[Any]) -> Timed:
-    call = getattr(peer, function)
-
-    def to_the_end(*arrays: Any) -> Any:
-        result = call(*arrays)
-        peer.wait(result)
-        return result
-
-    return _by_the_clock(to_the_end, *map(peer.adopt, inputs))
-
-
 class _Trial:
     """One case's inputs and right answers."""
 
-    def __init__(self, case: ResidentCase, workshop: Workshop) -> None:
-        self.case, self.workshop = case, workshop
-        xp = workshop.xp
+    def __init__(self, case: ResidentCase, setup: Setup) -> None:
+        self.case, self.setup, self.workshop = case, setup, setup.workshop
+        xp = self.workshop.xp
         shape = (case.size,) if case.row_length == case.size else (-1, case.row_length)
         inputs = [
             generate(case.distribution, case.dtype, case.size, seed, xp).reshape(shape)
@@ -117,14 +60,26 @@ class _Trial:
         if case.function == "sort":
             self.expected = [xp.sort(inputs[0])]
         else:
-            order = workshop.stable_argsort(inputs[0])
+            order = self.workshop.stable_argsort(inputs[0])
             self.expected = [order] if case.function == "argsort" else [a[order] for a in inputs]
-        self.keys, self.inputs = inputs[0], list(map(workshop.to_gpu, inputs))
+        self.keys, self.inputs = inputs[0], list(map(self.workshop.to_gpu, inputs))
 
-    def expected_of_cub(self) -> list[Any]:
-        return [self.workshop.xp.sort(self.keys.view(f"u{self.keys.itemsize}"))]
+    def time_all(self) -> None:
+        case = self.case
+        ours = functools.partial(timed, getattr(_sorting, case.function), *self.inputs)
+        self._measure("gpusort", ours, self.expected)
+        if case.function == "sort" and case.row_length == case.size:
+            as_words = self.workshop.xp.sort(self.keys.view(f"u{self.keys.itemsize}"))
+            self._measure("cub", _with_cub(self.inputs[0], self.workshop.gpu), [as_words])
+        for name, peer in self.setup.peers.items() if case.has_peers else ():
+            with self.setup.noting_failure(name, case):
+                self._measure_peer(name, peer)
 
-    def measure(self, name: str, run: Timed, expected: list[Any]) -> dict[str, Any]:
+    def _measure_peer(self, name: str, peer: Peer) -> None:
+        call = peer.on_resident(getattr(peer, self.case.function), *self.inputs)
+        self._measure(name, functools.partial(timed, call), self.expected)
+
+    def _measure(self, name: str, run: Timed, expected: list[Any]) -> None:
         """Checks the first result and the last."""
         result, seconds = run()
         self._check(name, result, expected)
@@ -135,23 +90,15 @@ class _Trial:
             times.append(seconds)
         self._check(name, result, expected)
         case = self.case
-        return {
-            "table": f"resident {case.table}",
-            "function": case.function,
-            "dtype": case.dtype,
-            "distribution": case.distribution,
-            "size": case.size,
-            "row_length": case.row_length,
-            "resident": True,
-            "keeps_results": False,
-            "implementation": name,
-            "seconds": statistics.median(times),
-            "runs": len(times),
-        }
+        subject = Subject(
+            case.table, case.function, case.dtype, case.distribution, case.size, case.row_length
+        )
+        self.setup.record(subject, name, times, is_resident=True)
 
     def _check(self, name: str, result: Any, expected: list[Any]) -> None:
-        results = result if isinstance(result, tuple | list) else (result,)
-        for actual, wanted in zip(map(self.workshop.from_gpu, results), expected, strict=True):
+        for actual, wanted in zip(
+            map(self.workshop.from_gpu, as_tuple(result)), expected, strict=True
+        ):
             if not _are_equal(actual, wanted):
                 raise Error(f"{name} gave a wrong result for {self.case}")
 
@@ -176,33 +123,21 @@ def _are_equal(a: Any, b: Any) -> bool:
     return not _is_any((a != b) & ((a == a) | (b == b)))
 
 
-def fits(case: ResidentCase, gpu: Device) -> bool:
-    return case.size * DEVICE_BYTES_PER_KEY <= gpu.total_memory
+def _measure(case: ResidentCase, setup: Setup) -> None:
+    with setup.noting_failure("gpusort", case):
+        _Trial(case, setup).time_all()
 
 
-def measure(
-    case: ResidentCase, gpu: Device, workshop: Workshop, peers: dict[str, Peer], results: Results
-) -> None:
-    try:
-        trial = _Trial(case, workshop)
-        ours = _by_the_clock(getattr(_sorting, case.function), *trial.inputs)
-        results.rows.append(trial.measure("gpusort", ours, trial.expected))
-        if case.function == "sort" and case.row_length == case.size:
-            cub = _with_cub(trial.inputs[0], gpu)
-            results.rows.append(trial.measure("cub", cub, trial.expected_of_cub()))
-    except (MemoryError, _native.AllocationError) as error:
-        results.notes.append(f"{case}: {first_line(error)}")
-        return
-    for name, peer in peers.items() if case.has_peers else ():
-        try:
-            theirs = _with_peer(peer, case.function, trial.inputs)
-            results.rows.append(trial.measure(name, theirs, trial.expected))
-        except Exception as error:  # Out of memory, a dtype it lacks, or a wrong result.
-            results.notes.append(f"{name}, {case}: {first_line(error)}")
-
-
-def release_memory(workshop: Workshop, peers: dict[str, Peer]) -> None:
+def _release_memory(setup: Setup) -> None:
     _memory.release_memory()
-    workshop.release_memory()
-    for peer in peers.values():
+    setup.workshop.release_memory()
+    for peer in setup.peers.values():
         peer.release_memory()
+
+
+def steps(options: Options, setup: Setup, gpu: Device) -> Iterator[Step]:
+    largest = gpu.total_memory // DEVICE_BYTES_PER_KEY
+    cases = [case for case in select_cases(options) if options.sizes or case.size <= largest]
+    for title, table in itertools.groupby(cases, lambda case: f"resident {case.table}"):
+        yield from (Step(title, functools.partial(_measure, case, setup)) for case in table)
+        yield Step(title, functools.partial(_release_memory, setup))

@@ -1,10 +1,12 @@
 """The tables of the suite "sort" whose input and result stay on the GPU."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ._distributions import FLOATS, INTEGERS, ORDERED, dtype_for, usual_distribution
+from ._distributions import FLOATS, INTEGERS, ORDERED, distributions_for, dtype_for
+from ._options import Options
 from ._suite import powers_of_two
+from ._tables import size_name
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,9 @@ _ROW_LENGTHS = (
 )
 
 
-def size_name(size: int) -> str:
-    return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 else str(size)
-
-
-def _by_size(function: str, dtype: str, sizes: Iterable[int]) -> Iterator[ResidentCase]:
-    distribution = usual_distribution(dtype)
-    table = f"{function}, {distribution} {dtype}"
+def _by_size(function: str, dtype: str, sizes: Iterable[int], name: str) -> Iterator[ResidentCase]:
     for size in sizes:
-        yield ResidentCase(table, function, dtype, distribution, size, size)
+        yield ResidentCase(f"{function}, {name} {dtype}", function, dtype, name, size, size)
 
 
 def _by_distribution(key_bytes: int, size: int) -> Iterator[ResidentCase]:
@@ -63,22 +59,22 @@ def _by_row_length(size: int) -> Iterator[ResidentCase]:
             yield ResidentCase(table, "sort", "float32", "normal", size - size % length, length)
 
 
-def select_cases(
-    sizes: Sequence[int] | None, dtypes: Sequence[str] | None, functions: Sequence[str] | None
-) -> list[ResidentCase]:
-    """Sizes replace every table's. Dtypes replace those of tables by size, and filter the rest."""
+def select_cases(options: Options) -> list[ResidentCase]:
+    """Sizes replace every table's. Dtypes and distributions replace those of tables by size."""
+    sizes, dtypes = options.sizes, options.dtypes
     cases: list[ResidentCase] = []
     for function, defaults in _BY_SIZE.items():
-        for dtype in defaults if dtypes is None else dtypes:
+        for dtype in dtypes or defaults:
             default_sizes = defaults.get(dtype) or next(iter(defaults.values()))
-            cases += _by_size(function, dtype, default_sizes if sizes is None else sizes)
-    for size in _DISTRIBUTION_SIZES if sizes is None else sizes:
-        cases += (*_by_distribution(4, size), *_by_distribution(8, size))
-    for size in (_ROWS_SIZE,) if sizes is None else sizes:
-        cases += _by_row_length(size)
+            for name in distributions_for(dtype, options.distributions):
+                cases += _by_size(function, dtype, sizes or default_sizes, name)
+    if options.distributions is None:
+        for size in sizes or _DISTRIBUTION_SIZES:
+            cases += (*_by_distribution(4, size), *_by_distribution(8, size))
+        for size in sizes or [_ROWS_SIZE]:
+            cases += _by_row_length(size)
     return [
         case
         for case in cases
-        if (functions is None or case.function in functions)
-        and (dtypes is None or case.dtype in dtypes)
+        if options.wants(case.function) and case.dtype in (dtypes or [case.dtype])
     ]

@@ -1,42 +1,32 @@
-"""A run's figures: as rows, as a file, and as tables."""
+"""A run's figures: as rows, as files, as tables and as a plot."""
 
-import functools
-import itertools
+import csv
+import html
+import io
 import json
 import os
-import statistics
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from .._sizes import format_size
-from ._distributions import ORDERED
-from ._peers import PEERS
-from ._resident_tables import size_name
+from .._display import html_table, text_table
+from ._crossovers import Crossover, find_crossovers
+from ._plots import draw
+from ._tables import tables_of
 
 FORMAT_VERSION = 1
 
-_COLUMNS = ("link", "gpusort", "gpusort-gpu", "gpusort-ieee", "cub", "numpy", "scipy", *PEERS)
-_LABELS = ("size", "row length", "keys", "m x k x n", "job")
-_RATIOS = (
-    "x link time",
-    "x first line",
-    "peak",
-    "gain on numpy",
-    "gain on scipy",
-    "gain on cub",
-    "on best peer",
-    "ieee on best peer",
-    "TFLOP/s",
-    "error",
-    "peer error",
+# Every suite has them all, so that files can be joined.
+_CSV_COLUMNS = (
+    *("format_version", "suite", "gpu", "table", "function", "dtype", "distribution", "size"),
+    *("row_length", "resident", "keeps_results", "implementation", "seconds", "runs"),
+    *("error", "shape", "flops", "job", "memory_limit", "peak_bytes"),
 )
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
-    """What `run` measured. Its ``str`` is the tables.
+    """What `run` measured. It prints, and shows in a notebook, as tables.
 
     Attributes
     ----------
@@ -52,6 +42,10 @@ class Results:
         and the latter ``memory_limit`` and ``peak_bytes``, of device memory.
     notes : list of str
         What was left out, and why.
+    crossovers : list of dict
+        For each round trip that was timed at several sizes, the ``size`` at which the GPU
+        overtakes the CPU, between ``slower_at`` and ``faster_from``. Outside the sizes that were
+        timed, it and one of those two are None.
     """
 
     __module__ = "gpusort.bench"
@@ -61,32 +55,67 @@ class Results:
     rows: list[dict[str, Any]]
     notes: list[str]
 
+    @property
+    def crossovers(self) -> list[dict[str, Any]]:
+        return list(map(asdict, _crossovers(self)))
+
     def to_json(self, path: str | os.PathLike[str]) -> None:
-        """Save the four attributes, and the version of the format."""
-        document = {"format_version": FORMAT_VERSION, **asdict(self)}
-        Path(path).write_text(json.dumps(document, indent=1) + "\n")
+        """Save the attributes, and the version of the format."""
+        Path(path).write_text(as_json(self))
 
-    def __str__(self) -> str:
-        return "\n\n".join(sections(self) + self.notes)
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Save the rows, each with the version of the format, the suite and the GPU's name."""
+        Path(path).write_text(as_csv(self))
+
+    def plot(self) -> Any:
+        """Return a Matplotlib figure with a panel for each table. Needs the extra ``bench``."""
+        return draw(tables_of(self.rows), _crossovers(self), _heading(self.machine)[0])
+
+    def __repr__(self) -> str:
+        return "\n\n".join(sections(self) + closing(self))
+
+    def _repr_html_(self) -> str:
+        def paragraph(text: str) -> str:
+            return f"<p>{html.escape(text).replace(chr(10), '<br>')}</p>"
+
+        tables = [html_table(x.grid(), f"{x.title} (ms)") for x in tables_of(self.rows)]
+        heading = paragraph("\n".join(_heading(self.machine)))
+        return "".join([heading, *tables, *map(paragraph, closing(self))])
 
 
-def first_line(error: Exception) -> str:
-    """An error, as a note quotes it."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+def _crossovers(results: Results) -> list[Crossover]:
+    return find_crossovers(results.rows) if results.machine["gpu"] else []
+
+
+def as_json(results: Results) -> str:
+    document = {"format_version": FORMAT_VERSION, **asdict(results)}
+    return json.dumps(document | {"crossovers": results.crossovers}, indent=1) + "\n"
+
+
+def as_csv(results: Results) -> str:
+    shared = {
+        "format_version": FORMAT_VERSION,
+        "suite": results.suite,
+        "gpu": results.machine["gpu"],
+    }
+    writer = csv.DictWriter(text := io.StringIO(), _CSV_COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(shared | row for row in results.rows)
+    return text.getvalue()
 
 
 def sections(results: Results) -> list[str]:
     """The heading, and then each table."""
-    tables: dict[str, list[dict[str, Any]]] = {}
-    for row in results.rows:
-        tables.setdefault(f"{row['table']} (ms)", []).append(row)
-    return [
-        _heading(results.machine),
-        *(f"{name}\n{_table(rows)}" for name, rows in tables.items()),
-    ]
+    tables = [f"{x.title} (ms)\n{text_table(x.grid())}" for x in tables_of(results.rows)]
+    return ["\n".join(_heading(results.machine)), *tables]
 
 
-def _heading(machine: dict[str, Any]) -> str:
+def closing(results: Results) -> list[str]:
+    """The paragraphs that follow the tables."""
+    return ["\n".join(map(str, lines)) for lines in (_crossovers(results), results.notes) if lines]
+
+
+def _heading(machine: dict[str, Any]) -> list[str]:
     versions = {"gpusort": machine["gpusort_version"], "numpy": machine["numpy_version"]}
     lines = [
         f"{machine['gpu'] or 'No GPU'}; {machine['cpu']}, {machine['threads']} threads",
@@ -97,103 +126,4 @@ def _heading(machine: dict[str, Any]) -> str:
         lines.append(f"Link: {up / 1e9:.1f} GB/s up, {down / 1e9:.1f} GB/s down")
     if seconds := machine["first_call_seconds"]:
         lines.append(f"A new process's first sort, of 2^20 float32: {seconds * 1e3:.0f} ms")
-    return "\n".join(lines)
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}" if value >= 1e-3 else f"{value:.4f}"
-
-
-def _cells(seconds: dict[str, float]) -> dict[str, str]:
-    cells = {name: _number(value * 1e3) for name, value in seconds.items()}
-    if ours := seconds.get("gpusort"):
-        if "link" in seconds:
-            cells["x link time"] = _number(ours / seconds["link"])
-        for name in seconds.keys() & {"numpy", "scipy", "cub"}:
-            cells[f"gain on {name}"] = _number(seconds[name] / ours)
-        if peers := [seconds[name] for name in PEERS if name in seconds]:
-            cells["on best peer"] = _number(min(peers) / ours)
-    return cells
-
-
-def _label(row: dict[str, Any], is_by_distribution: bool, is_by_length: bool) -> tuple[str, str]:
-    """The heading of the first column, and this row's entry in it."""
-    if is_by_distribution:
-        return "keys", row["distribution"]
-    if is_by_length:
-        return "row length", str(row["row_length"])
-    return "size", size_name(row["size"])
-
-
-def _seconds_by_name(rows: Iterable[dict[str, Any]]) -> dict[str, float]:
-    return {row["implementation"]: row["seconds"] for row in rows}
-
-
-def _geometric_means(lines: list[dict[str, float]]) -> dict[str, float]:
-    names = [name for name in lines[0] if all(name in line for line in lines)]
-    return {name: statistics.geometric_mean(line[name] for line in lines) for name in names}
-
-
-def _product_line(shape: str, rows: list[dict[str, Any]]) -> dict[str, str]:
-    by_name = {row["implementation"]: row for row in rows}
-    seconds = {name: row["seconds"] for name, row in by_name.items()}
-    line = {"m x k x n": shape, **_cells(seconds)}
-    if ours := by_name.get("gpusort"):
-        line |= {"TFLOP/s": _number(ours["flops"] / 1e12), "error": f"{ours['error']:.1e}"}
-    if peers := [by_name[name] for name in PEERS if name in by_name]:
-        line["peer error"] = f"{min(row['error'] for row in peers):.1e}"
-        if ieee := seconds.get("gpusort-ieee"):
-            line["ieee on best peer"] = _number(min(row["seconds"] for row in peers) / ieee)
-    return line
-
-
-def _large_line(rows: list[dict[str, Any]], first_seconds: float) -> dict[str, str]:
-    ours = rows[0]
-    ratio, peak = _number(ours["seconds"] / first_seconds), format_size(ours["peak_bytes"])
-    return {
-        "job": ours["job"],
-        **_cells(_seconds_by_name(rows)),
-        "x first line": ratio,
-        "peak": peak,
-    }
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    if "shape" in rows[0]:
-        shapes = itertools.groupby(rows, lambda row: row["shape"])
-        return _columns([_product_line(shape, list(same)) for shape, same in shapes])
-    if "memory_limit" in rows[0]:
-        jobs = itertools.groupby(rows, lambda row: row["job"])
-        return _columns([_large_line(list(same), rows[0]["seconds"]) for _, same in jobs])
-    if "job" in rows[0]:
-        jobs = itertools.groupby(rows, lambda row: row["job"])
-        return _columns([{"job": job, **_cells(_seconds_by_name(same))} for job, same in jobs])
-    is_by_distribution = len({row["distribution"] for row in rows}) > 1
-    is_by_length = any(row["row_length"] != row["size"] for row in rows) and (
-        len({row["row_length"] for row in rows}) >= len({row["size"] for row in rows})
-    )
-    label_of = functools.partial(
-        _label, is_by_distribution=is_by_distribution, is_by_length=is_by_length
-    )
-    figures = [(label, _seconds_by_name(same)) for label, same in itertools.groupby(rows, label_of)]
-    usual = [seconds for (_, entry), seconds in figures if entry not in ORDERED]
-    if is_by_distribution and usual:
-        label = ("keys", f"geometric mean of {len(usual)}")
-        figures.insert(len(usual), (label, _geometric_means(usual)))
-    lines = [{heading: entry, **_cells(seconds)} for (heading, entry), seconds in figures]
-    ours = [row for row in rows if row["implementation"] == "gpusort" and "error" in row]
-    errors = {label_of(row): f"{row['error']:.1e}" for row in ours}
-    for (label, _), line in zip(figures, lines, strict=True):
-        line.update({"error": errors[label]} if label in errors else {})
-    return _columns(lines)
-
-
-def _columns(lines: list[dict[str, str]]) -> str:
-    headers = [*_LABELS, *_COLUMNS, *_RATIOS]
-    columns = [
-        [header, *(line.get(header, "-") for line in lines)]
-        for header in headers
-        if any(header in line for line in lines)
-    ]
-    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(cells) for cells in zip(*padded, strict=True))
+    return lines

@@ -1,58 +1,127 @@
-"""What a suite tells the harness."""
+"""What a suite tells the harness, and what it is given to measure with."""
 
+import contextlib
 import functools
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .._devices import Device
+from .._errors import FallbackWarning
+from .._native import AllocationError
 from .._selection import gpu_for
+from ._link import Link
+from ._options import PARTS, RESIDENT, ROUND_TRIP, Options
 from ._peers import Peer
+from ._results import Results
+from ._workshop import Workshop, open_workshop
 
-# Takes the inputs, and returns a NumPy array or a tuple of them.
+# Takes the inputs, and returns an array or a tuple of them.
 Implementation: TypeAlias = Callable[..., Any]
 
+_REFUSALS = (MemoryError, AllocationError, FallbackWarning)
+
 
 @dataclass(frozen=True)
-class Table:
-    """One function on one dtype, by size."""
+class Subject:
+    """What the rows of one input have in common."""
 
+    table: str
     function: str
     dtype: str
-    sizes: tuple[int, ...]
+    distribution: str
+    size: int
+    row_length: int
+    keeps_results: bool = False
 
 
-@dataclass(frozen=True)
-class Function:
-    input_count: int
-    numpy: Implementation  # Also the source of the right answer.
-    gpusort: Callable[[Device | None], Mapping[str, Implementation]]
-    peer: Callable[[Peer], Implementation]
-    # From this many bytes of input on, it is also timed with every earlier result kept alive.
-    keeps_results_from: float = math.inf
+def first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+@dataclass
+class Setup:
+    results: Results
+    stack: contextlib.ExitStack  # It lasts as long as the run.
+    gpu: Device | None
+    link: Link | None
+    peers: dict[str, Peer] = field(default_factory=dict)
+
+    @functools.cached_property
+    def workshop(self) -> Workshop:
+        assert self.gpu is not None
+        return self.stack.enter_context(open_workshop(self.gpu))
+
+    def record(
+        self, subject: Subject, name: str, times: Sequence[float], is_resident: bool, **more: Any
+    ) -> None:
+        row = asdict(subject) | {"resident": is_resident, "implementation": name}
+        row |= {"seconds": statistics.median(times), "runs": len(times), **more}
+        row["table"] = f"resident {subject.table}" if is_resident else subject.table
+        self.results.rows.append(row)
+
+    @contextlib.contextmanager
+    def noting_failure(self, name: str, case: object) -> Iterator[None]:
+        """A peer may fail in any way. Of our own faults, only a refusal lets the run go on."""
+        excused = (Exception,) if name in self.peers else _REFUSALS
+        try:
+            yield
+        except excused as error:
+            self.results.notes.append(f"{name}, {case}: {first_line(error)}")
+
+    def for_each_peer(self, case: object, measure: Callable[[str, Peer], object]) -> None:
+        for name, peer in self.peers.items():
+            with self.noting_failure(name, case):
+                measure(name, peer)
+            peer.release_memory()
+
+    def on_each_device(self, function: Implementation) -> dict[str, Implementation]:
+        if self.gpu is None or self.gpu != gpu_for("auto"):
+            return {"gpusort": functools.partial(function, device=self.gpu or "cpu")}
+        return {
+            "gpusort": functools.partial(function, device="auto"),
+            "gpusort-gpu": functools.partial(function, device=self.gpu),
+        }
+
+
+class Step(NamedTuple):
+    """The steps of a table follow one another."""
+
+    table: str
+    run: Callable[[], object]
 
 
 @dataclass(frozen=True)
 class Suite:
-    functions: Mapping[str, Function]
-    tables: tuple[Table, ...]
+    functions: Sequence[str]
+    steps: Callable[[Options, Setup], Iterable[Step]]
+    dtypes: Sequence[str] | None = None  # If it cannot take every integer and float.
+    parts: Sequence[str] = PARTS
+    has_peers: bool = True
+    has_distributions: bool = False
 
 
-def on_each_device(
-    function: Implementation,
-) -> Callable[[Device | None], dict[str, Implementation]]:
-    def implementations(gpu: Device | None) -> dict[str, Implementation]:
-        if gpu is None:
-            return {"gpusort": functools.partial(function, device="cpu")}
-        if gpu != gpu_for("auto"):
-            return {"gpusort": functools.partial(function, device=gpu)}
-        return {
-            "gpusort": functools.partial(function, device="auto"),
-            "gpusort-gpu": functools.partial(function, device=gpu),
-        }
+class Trial(Protocol):
+    """A round trip and a resident run that share their input and the right answer."""
 
-    return implementations
+    def time_round_trips(self) -> None: ...
+
+    def time_resident(self) -> None: ...
+
+
+def trial_steps(
+    make_trial: Callable[[Any, Setup], Trial], cases: Iterable[Any], options: Options, setup: Setup
+) -> list[Step]:
+    def run(case: Any) -> None:
+        with setup.noting_failure("gpusort", case):
+            trial = make_trial(case, setup)
+            if options.only != RESIDENT:
+                trial.time_round_trips()
+            if setup.gpu and options.only != ROUND_TRIP:
+                trial.time_resident()
+
+    return [Step(case.table, functools.partial(run, case)) for case in cases]
 
 
 def powers_of_two(*exponents: int) -> tuple[int, ...]:

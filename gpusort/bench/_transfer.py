@@ -7,8 +7,11 @@ import numpy as np
 from .. import _native
 from .._devices import Device
 from .._numpy_sort import Array
+from . import _round_trips
 from ._link import target_for
-from ._suite import Function, Implementation, Suite, Table, powers_of_two
+from ._options import ROUND_TRIP
+from ._round_trips import Function, Table
+from ._suite import Implementation, Setup, Suite, powers_of_two
 
 
 def _round_trip(a: Array, gpu: Device) -> Array:
@@ -18,19 +21,15 @@ def _round_trip(a: Array, gpu: Device) -> Array:
     return result
 
 
-def _ours(gpu: Device | None) -> dict[str, Implementation]:
-    return {"gpusort": functools.partial(_round_trip, gpu=gpu)} if gpu else {}
+def _ours(setup: Setup) -> dict[str, Implementation]:
+    return {"gpusort": functools.partial(_round_trip, gpu=setup.gpu)} if setup.gpu else {}
 
+
+_FUNCTIONS = {
+    "transfer": Function(1, np.copy, _ours, lambda _: lambda a: a, keeps_results_from=1 << 30)
+}
+_TABLES = (Table("transfer", "float32", powers_of_two(10, 14, 18, 20, 22, 24, 26, 28)),)
 
 SUITE = Suite(
-    functions={
-        "transfer": Function(
-            1,
-            np.copy,
-            _ours,
-            lambda peer: lambda a: peer.download(peer.upload(a)),
-            keeps_results_from=1 << 30,
-        )
-    },
-    tables=(Table("transfer", "float32", powers_of_two(10, 14, 18, 20, 22, 24, 26, 28)),),
+    list(_FUNCTIONS), functools.partial(_round_trips.steps, _FUNCTIONS, _TABLES), parts=[ROUND_TRIP]
 )

@@ -22,21 +22,21 @@ def _released():
 
 @pytest.mark.parametrize("length", [2**23 - 1, 2**23 + 1])
 def test_labels_on_both_sides_of_the_buckets(length):
-    a = generate("each value 100 times", "i4", length)
+    a = generate("repeated", "i4", length)
     assert_equal(gpusort.unique(a, True, True, True), expected_unique(a, True, True, True))
     assert_equal(gpusort.rankdata(a), expected_ranks(a))
 
 
 @pytest.mark.parametrize("count", [2**20 - 1, 2**20])
 def test_queries_on_both_sides_of_the_index(count):
-    a, v = np.sort(generate("normal, 1% NaN", "f8", 3_000_017)), generate("normal", "f4", count)
+    a, v = np.sort(generate("normal-nan", "f8", 3_000_017)), generate("normal", "f4", count)
     assert_equal(gpusort.searchsorted(a, v), np.searchsorted(a, v))
 
 
 @pytest.mark.parametrize("shape", [(1_000_003,), (7, 100_003)])
 def test_several_rounds_of_long_rows(shape):
     size = np.prod(shape)
-    names = ["uniform", "each value 100 times", "Zipf", "1,000 distinct"]
+    names = ["uniform", "repeated", "zipf", "few-distinct"]
     keys = [generate(name, "i8", size, seed).reshape(shape) for seed, name in enumerate(names)]
     keys[2] = keys[2].clip(0, 3) * 3.3
     assert_equal(gpusort.lexsort(keys), np.lexsort(keys))

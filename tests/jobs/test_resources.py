@@ -10,7 +10,7 @@ import pytest
 import gpusort
 from gpusort import _native, to_device
 from gpusort._cli import main
-from gpusort.bench import _case
+from gpusort.bench import _timing
 from gpusort.bench._job_table import JOBS
 
 from ..producers import real
@@ -146,7 +146,7 @@ def test_explain_and_profile_name_the_same_plan(device, name):
 
 
 def test_the_benchmark(device, capsys, monkeypatch):
-    monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
+    monkeypatch.setattr(_timing, "SECONDS_PER_FIGURE", 0)
     peers = [] if device != "cpu" and not ON_STANDIN else ["--peers", "none"]
     assert main(["bench", "jobs", "--sizes", "1500", *peers]) == 0
     printed = capsys.readouterr().out

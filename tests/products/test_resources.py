@@ -9,7 +9,7 @@ import pytest
 import gpusort
 from gpusort import _native, matmul, to_device, to_host
 from gpusort._cli import main
-from gpusort.bench import _case
+from gpusort.bench import _timing
 
 from ..producers import real
 from ..spectra.test_resources import least_memory
@@ -104,7 +104,7 @@ def test_auto_takes_the_gpu_for_much_arithmetic_alone(gpu):
 
 
 def test_the_benchmark(device, capsys, monkeypatch):
-    monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
+    monkeypatch.setattr(_timing, "SECONDS_PER_FIGURE", 0)
     assert main(["bench", "gemm", "--sizes", "40", "--peers", "none"]) == 0
     printed = capsys.readouterr().out
     assert all(

@@ -5,12 +5,12 @@ import pytest
 
 import gpusort
 from gpusort._cli import main
-from gpusort.bench import _case, _fft_functions
+from gpusort.bench import _fft_functions, _timing
 
 
 @pytest.fixture(autouse=True)
 def _brief(monkeypatch):
-    monkeypatch.setattr(_case, "SECONDS_PER_FIGURE", 0)
+    monkeypatch.setattr(_timing, "SECONDS_PER_FIGURE", 0)
 
 
 def test_the_command(device, capsys, tmp_path):

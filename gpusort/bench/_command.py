@@ -1,0 +1,105 @@
+"""`gpusort bench`: its options, and its output."""
+
+import argparse
+import dataclasses
+import os
+import re
+import sys
+from pathlib import Path
+
+from .. import _progress
+from . import _distributions, _harness, _plots
+from ._options import PARTS, Options
+from ._peers import PEERS
+from ._results import Results, as_csv, as_json, closing, sections
+
+_STDOUT = Path("-")
+
+
+def _names(text: str) -> list[str]:
+    return [] if text == "none" else [name.strip() for name in text.split(",")]
+
+
+def _sizes(text: str) -> list[int]:
+    sizes = []
+    for entry in text.split(","):
+        match = re.fullmatch(r"(2\^)?([0-9]+)", entry.strip())
+        if not match or (match[1] and int(match[2]) > 62):
+            raise argparse.ArgumentTypeError(f"{entry!r} is not a count, such as 1000 or 2^20")
+        sizes.append(1 << int(match[2]) if match[1] else int(match[2]))
+    return sizes
+
+
+def _file_to_write(text: str) -> Path:
+    """Checked at the start, so that a mistyped path does not waste a run."""
+    path = Path(text)
+    if text.endswith("/") or path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
+    if path != _STDOUT and not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"{text!r} is not writable")
+    return path
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("suite", choices=_harness.SUITES, nargs="?", default="sort", help="(default: sort)")
+    add("--sizes", type=_sizes, help="element counts, as in 1000,2^20; for gemm, sides")
+    add("--dtypes", type=_names, help="as in float32,int64")
+    add("--distributions", type=_names, help=f"for sort: some of {', '.join(_distributions.NAMES)}")
+    add("--functions", type=_names, help="as in sort,argsort")
+    add("--peers", type=_names, help=f"some of {','.join(PEERS)}, or none (default: all installed)")
+    add("--only", choices=PARTS, help="leave the other tables out")
+    add("--device", help="as in cuda:1 (default: the current choice)")
+    for name in ("json", "csv"):
+        text = "save the figures; with no FILE, print them in place of the tables"
+        add(f"--{name}", type=_file_to_write, nargs="?", const=_STDOUT, metavar="FILE", help=text)
+    add("--plot", type=_file_to_write, metavar="FILE", help="draw them, as .png, .svg or .pdf")
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    paths = [path for path in (arguments.json, arguments.csv, arguments.plot) if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError("--json, --csv and --plot each need a file of their own")
+    if arguments.plot:
+        _plots.pyplot().switch_backend("agg")
+        kinds = _plots.pyplot().FigureCanvasBase.get_supported_filetypes()
+        if arguments.plot.suffix[1:].lower() not in kinds:
+            raise ValueError(
+                f"--plot needs a name that ends in .png, .svg or .pdf, not {arguments.plot}"
+            )
+
+
+def _save(results: Results, arguments: argparse.Namespace) -> None:
+    for path, as_text in ((arguments.json, as_json), (arguments.csv, as_csv)):
+        if path == _STDOUT:
+            print(as_text(results), end="")
+        elif path:
+            path.write_text(as_text(results))
+    if arguments.plot:
+        figure = results.plot()
+        figure.savefig(arguments.plot)
+        _plots.pyplot().close(figure)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check_outputs(arguments)
+    results, printed = Results(arguments.suite, {}, [], []), 0
+    has_tables = _STDOUT not in (arguments.json, arguments.csv)
+
+    def print_new_sections() -> None:
+        nonlocal printed
+        for section in sections(results)[printed:] if has_tables else ():
+            print(section, end="\n\n", flush=True)
+            printed += 1
+
+    options = Options(*(getattr(arguments, option.name) for option in dataclasses.fields(Options)))
+    try:
+        _harness.run(results, options, _progress.is_watched(), print_new_sections)
+    except BaseException:
+        if results.rows:  # They may have taken minutes.
+            results.notes.append("The run was cut short.")
+            _save(results, arguments)
+        raise
+    for paragraph in closing(results):
+        print(paragraph, file=sys.stdout if has_tables else sys.stderr)
+    _save(results, arguments)

@@ -1,0 +1,89 @@
+"""The size at which the GPU overtakes the CPU, from round trips at several sizes."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+from ._tables import Row, square_side
+
+_CPU_NAMES = {"numpy": "NumPy", "scipy": "SciPy"}
+
+
+@dataclass(frozen=True)
+class Crossover:
+    function: str
+    dtype: str
+    distribution: str
+    row_length: int | None  # If it is the same at each size.
+    cpu_library: str
+    # Sizes that were measured: the last at which the GPU lost, and the next. For products, sides.
+    slower_at: int | None
+    faster_from: int | None
+    size: int | None  # Where it overtakes, if it does between two sizes.
+
+    def __str__(self) -> str:
+        rows = f" by {self.row_length}" if self.row_length else ""
+        subject = f"{self.function} of {self.distribution} {self.dtype}{rows}: the GPU"
+        cpu = _CPU_NAMES[self.cpu_library]
+        if self.size:
+            return f"{subject} overtakes {cpu} at about {self._amount(self.size)}"
+        if self.faster_from:
+            return f"{subject} is already ahead of {cpu} at {self._amount(self.faster_from)}"
+        return f"{subject} is still behind {cpu} at {self._amount(self.slower_at)}"
+
+    def _amount(self, size: int | None) -> str:
+        return f"{size} x {size}" if self.function == "matmul" else f"{size:,} elements"
+
+
+def _log_gains(rows: list[Row]) -> list[tuple[int, float]]:
+    """By size. Where "gpusort" is free to take the CPU, "gpusort-gpu" stands beside it."""
+    seconds: dict[int, dict[str, float]] = {}
+    for row in rows:
+        size = square_side(row) or row["size"]
+        seconds.setdefault(size, {})[row["implementation"]] = row["seconds"]
+    is_auto = any(row["implementation"] == "gpusort-gpu" for row in rows)
+    ours = "gpusort-gpu" if is_auto else "gpusort"
+    return [
+        (size, math.log(times[cpu] / times[ours]))
+        for size, times in sorted(seconds.items())
+        for cpu in _CPU_NAMES
+        if cpu in times and ours in times
+    ]
+
+
+def _crossing(gains: list[tuple[int, float]]) -> tuple[int | None, int | None, int | None]:
+    """Between two sizes, the gain is taken to follow a power of the size."""
+    if gains[-1][1] <= 0:
+        return gains[-1][0], None, None
+    for (high, high_gain), (low, low_gain) in itertools.pairwise(reversed(gains)):
+        if low_gain <= 0:
+            size = low * (high / low) ** (low_gain / (low_gain - high_gain))
+            return low, high, min(max(round(float(f"{size:.2g}")), low), high)
+    return None, gains[0][0], None
+
+
+def series_of(row: Row) -> tuple[str, str, str, int | None] | None:
+    """What the rows of one crossover share. None for a row that is part of none."""
+    is_product = "shape" in row
+    if row["resident"] or row["keeps_results"] or row["function"] == "transfer":
+        return None
+    if is_product and not square_side(row):
+        return None
+    has_rows = not is_product and row["row_length"] != row["size"]
+    return (
+        row["function"],
+        row["dtype"],
+        row["distribution"],
+        row["row_length"] if has_rows else None,
+    )
+
+
+def find_crossovers(rows: list[Row]) -> list[Crossover]:
+    """The rows are those of a run that had a GPU."""
+    crossovers = []
+    for series in filter(None, dict.fromkeys(map(series_of, rows))):
+        same = [row for row in rows if series_of(row) == series]
+        if len(gains := _log_gains(same)) > 1:
+            cpu = next(row["implementation"] for row in same if row["implementation"] in _CPU_NAMES)
+            crossovers.append(Crossover(*series, cpu, *_crossing(gains)))
+    return crossovers

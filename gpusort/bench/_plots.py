@@ -1,0 +1,101 @@
+"""Draws a run's tables with Matplotlib, a panel for each."""
+
+import importlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ._crossovers import Crossover, series_of
+from ._tables import IMPLEMENTATIONS, Table
+
+# Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart.
+_STYLES = {
+    "link": ("the link alone", "#999999", ":"),
+    "gpusort": ("gpusort", "#D55E00", "-"),
+    "gpusort-gpu": ("gpusort, GPU forced", "#E69F00", "--"),
+    "gpusort-ieee": ('gpusort, "ieee"', "#E69F00", "--"),
+    "cub": ("CUB", "#000000", "-"),
+    "numpy": ("NumPy", "#0072B2", "-"),
+    "scipy": ("SciPy", "#F0E442", "-"),
+    "cupy": ("CuPy", "#009E73", "-"),
+    "torch": ("PyTorch", "#CC79A7", "-"),
+    "jax": ("JAX", "#56B4E9", "-"),
+}
+_PANEL_INCHES = (5.6, 4.0)
+_INCHES_PER_BAR = 0.09
+_MAX_COLUMNS = 3
+
+
+def pyplot() -> Any:
+    try:
+        return importlib.import_module("matplotlib.pyplot")
+    except ImportError as error:
+        message = "a plot needs Matplotlib; install it with: pip install 'gpusort[bench]'"
+        raise ImportError(message, name="matplotlib") from error
+
+
+def _names(table: Table) -> list[str]:
+    return [name for name in IMPLEMENTATIONS if any(name in line.seconds for line in table.lines)]
+
+
+def _has_curves(table: Table) -> bool:
+    return len(table.lines) > 1 and all(line.position for line in table.lines)
+
+
+def _draw_curves(axes: Any, table: Table, crossovers: Sequence[Crossover]) -> None:
+    for name in _names(table):
+        label, colour, dashes = _STYLES[name]
+        points = sorted(
+            (x.position, 1e3 * x.seconds[name]) for x in table.lines if name in x.seconds
+        )
+        style = {"linewidth": 2.4, "zorder": 3} if name == "gpusort" else {"linewidth": 1.3}
+        axes.plot(*zip(*points, strict=True), f".{dashes}", color=colour, label=label, **style)
+    for x in crossovers if table.axis != "row length" else ():
+        if x.size and series_of(table.rows[0]) == (
+            x.function,
+            x.dtype,
+            x.distribution,
+            x.row_length,
+        ):
+            axes.axvline(x.size, color="#555555", linewidth=0.8, label=f"overtakes at {x.size:,}")
+    axes.set_xscale("log", base=2)
+    axes.set(yscale="log", xlabel="side" if "shape" in table.rows[0] else table.axis, ylabel="ms")
+    axes.grid(alpha=0.25)
+    axes.legend(fontsize="small", frameon=False)
+
+
+def _draw_bars(axes: Any, table: Table) -> None:
+    names = _names(table)
+    thickness = 0.8 / len(names)
+    for number, name in enumerate(names):
+        label, colour, _ = _STYLES[name]
+        places = [i - 0.4 + (number + 0.5) * thickness for i in range(len(table.lines))]
+        lengths = [1e3 * line.seconds.get(name, math.nan) for line in table.lines]
+        axes.barh(places, lengths, thickness, color=colour, label=label, log=True)
+    axes.set_yticks(range(len(table.lines)), [line.label for line in table.lines], fontsize="small")
+    axes.invert_yaxis()
+    axes.set_xlabel("ms")
+    axes.grid(axis="x", alpha=0.25)
+    axes.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def draw(tables: Sequence[Table], crossovers: Sequence[Crossover], title: str) -> Any:
+    if not tables:
+        raise ValueError("nothing was timed, so there is nothing to plot")
+    plt, (width, height) = pyplot(), _PANEL_INCHES
+    if bars := [len(x.lines) * len(_names(x)) for x in tables if not _has_curves(x)]:
+        width, height = 1.4 * width, max(height, _INCHES_PER_BAR * max(bars))
+    column_count = min(math.ceil(math.sqrt(len(tables))), _MAX_COLUMNS)
+    row_count = math.ceil(len(tables) / column_count)
+    figure = plt.figure(figsize=(width * column_count, height * row_count), layout="constrained")
+    figure.suptitle(title, fontsize="small")
+    for number, table in enumerate(tables, start=1):
+        axes = figure.add_subplot(row_count, column_count, number, title=table.title)
+        axes.spines[["top", "right"]].set_visible(False)
+        if _has_curves(table):
+            _draw_curves(axes, table, crossovers)
+        else:
+            _draw_bars(axes, table)
+    if "inline" in plt.get_backend():  # Or a notebook would show it twice.
+        plt.close(figure)
+    return figure

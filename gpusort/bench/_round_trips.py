@@ -1,0 +1,130 @@
+"""Tables by size, from NumPy array to NumPy array, in which every result must equal NumPy's."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _host
+from .._errors import Error
+from .._memory import release_memory
+from ._distributions import WITH_NANS, distributions_for, generate
+from ._options import Options
+from ._peers import Peer
+from ._suite import Implementation, Setup, Step, Subject
+from ._timing import MAX_RUNS, SLOW_SECONDS, as_tuple, repeated, timed
+
+# Results that are kept pile up, so there are only so many.
+_MAX_KEPT_RUNS = 5
+# Inputs, the right answer, kept results and temporaries, as a multiple of the keys.
+_RAM_PER_KEY_BYTE = 12
+# Without a GPU there is little to learn from waiting for the large sizes.
+_MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
+
+
+@dataclass(frozen=True)
+class Function:
+    input_count: int
+    numpy: Implementation  # Also the source of the right answer.
+    gpusort: Callable[[Setup], Mapping[str, Implementation]]
+    peer: Callable[[Peer], Implementation]  # On the peer's own arrays.
+    # From this many bytes of input on, it is also timed with every earlier result kept alive.
+    keeps_results_from: float = math.inf
+
+
+class Table(NamedTuple):
+    function: str
+    dtype: str
+    sizes: Sequence[int]
+
+
+class _Trial:
+    def __init__(self, subject: Subject, function: Function, setup: Setup) -> None:
+        self.subject, self.function, self.setup = subject, function, setup
+        self.inputs = [
+            generate(subject.distribution, subject.dtype, subject.size, seed)
+            for seed in range(function.input_count)
+        ]
+        expected, self.first_numpy_seconds = timed(function.numpy, *self.inputs)
+        self.expected = as_tuple(expected)
+
+    def time_all(self) -> None:
+        setup, case = self.setup, _describe(self.subject)
+        if setup.link:
+            self._record("link", [setup.link.seconds_for(self.inputs, self.expected)])
+        for name, implementation in self.function.gpusort(setup).items():
+            release_memory()  # Buffers left by earlier figures would flatter kept results.
+            with setup.noting_failure(name, case):
+                self._measure(name, functools.partial(implementation, *self.inputs))
+        release_memory()
+        if self.first_numpy_seconds > SLOW_SECONDS:
+            self._record("numpy", [self.first_numpy_seconds])
+        else:
+            self._measure("numpy", functools.partial(self.function.numpy, *self.inputs))
+        setup.for_each_peer(case, self._measure_peer)
+
+    def _record(self, name: str, times: Sequence[float]) -> None:
+        self.setup.record(self.subject, name, times, is_resident=False)
+
+    def _measure_peer(self, name: str, peer: Peer) -> None:
+        self._measure(name, peer.on_host(self.function.peer(peer), *self.inputs))
+
+    def _measure(self, name: str, call: Callable[[], Any]) -> None:
+        time_once = functools.partial(self._time_once, name, call, [])
+        time_once()
+        self._record(
+            name, repeated(time_once, _MAX_KEPT_RUNS if self.subject.keeps_results else MAX_RUNS)
+        )
+
+    def _time_once(self, name: str, call: Callable[[], Any], kept: list[Any]) -> float:
+        result, seconds = timed(call)
+        for actual, expected in zip(as_tuple(result), self.expected, strict=True):
+            if not np.array_equal(actual, expected, self.subject.distribution == WITH_NANS):
+                raise Error(f"{name} gave a wrong result for {_describe(self.subject)}")
+            if self.subject.keeps_results:
+                kept.append(actual)
+            elif name.startswith("gpusort"):
+                actual.fill(0)  # The buffer will be reused, and must not already hold the answer.
+        return seconds
+
+
+def _describe(subject: Subject) -> str:
+    return f"{subject.function} of {subject.size} {subject.distribution} {subject.dtype}"
+
+
+def _measure(subject: Subject, function: Function, setup: Setup) -> None:
+    with setup.noting_failure("gpusort", _describe(subject)):
+        trial = _Trial(subject, function, setup)
+        trial.time_all()
+        if trial.inputs[0].nbytes >= function.keeps_results_from:
+            trial.subject = replace(
+                subject, table=f"{subject.table}, every result kept", keeps_results=True
+            )
+            trial.time_all()
+
+
+def _selected(tables: Sequence[Table], options: Options) -> list[Table]:
+    """For other dtypes, a function has the sizes of its first table."""
+    tables = [table for table in tables if options.wants(table.function)]
+    if options.dtypes:
+        firsts: dict[str, Table] = {}
+        for table in tables:
+            firsts.setdefault(table.function, table)
+        return [table._replace(dtype=name) for table in firsts.values() for name in options.dtypes]
+    return tables
+
+
+def steps(
+    functions: Mapping[str, Function], tables: Sequence[Table], options: Options, setup: Setup
+) -> Iterator[Step]:
+    for function, dtype, default_sizes in _selected(tables, options):
+        largest = _host.usable_ram() // _RAM_PER_KEY_BYTE // np.dtype(dtype).itemsize
+        largest = largest if setup.gpu else min(largest, _MAX_DEFAULT_SIZE_ON_CPU)
+        for name in distributions_for(dtype, options.distributions):
+            title = f"{function}, {name} {dtype}"
+            for size in options.sizes or [size for size in default_sizes if size <= largest]:
+                subject = Subject(title, function, dtype, name, size, size)
+                yield Step(title, functools.partial(_measure, subject, functions[function], setup))
