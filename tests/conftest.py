@@ -26,7 +26,7 @@ for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
     os.environ.pop(name, None)
 
 collect_ignore = (
-    []
+    ["test_install.py", "test_notebooks.py"]
     if ON_STANDIN
     else ["standin/test_through_python.py", "standin/test_spectra_through_python.py"]
 )

@@ -65,6 +65,16 @@ def test_argsort_past_32_bits(gpu, length):
     assert start == length
 
 
+@pytest.mark.parametrize("row_count", [1, 2, 8])
+def test_a_few_long_rows_take_the_kernel_and_the_memory_of_as_many_sorts(gpu, row_count):
+    a = np.random.default_rng(0).random((row_count, 1_000_000), "f4")
+    rows = gpusort.to_device(a)
+    together, alone = (gpusort.explain(gpusort.sort, keys) for keys in (rows, rows[0]))
+    assert together.algorithm == alone.algorithm
+    assert together.device_bytes <= row_count * alone.device_bytes
+    assert_same_bits(gpusort.to_host(gpusort.sort(rows)), np.sort(a))
+
+
 @pytest.mark.parametrize("shape", [(1_250_000, 200), (1 << 27,), (8, 1_000_000)])
 def test_the_card_loses_no_more_than_explain_said(gpu, shape):
     need(4 * GIB, 2 * GIB)
@@ -83,17 +93,18 @@ def test_the_card_loses_no_more_than_explain_said(gpu, shape):
     assert_same_bits(*(x.view("u4").sum(axis=-1, keepdims=True) for x in (result, a)))
 
 
-def test_host_memory_grows_by_the_result_alone(gpu):
+@pytest.mark.parametrize(("function", "result_bytes"), [("sort", 4 * 10**9), ("to_device", 0)])
+def test_host_memory_grows_by_the_result_alone(gpu, function, result_bytes):
     need(10 * GIB, 9 * GIB)
-    code = """
+    code = f"""
         import resource
         def peak():
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         gpusort.sort(np.ones(1 << 24, "f4"), device="cuda")
         a = np.ones(10**9, "f4")
         before = peak()
-        result = gpusort.sort(a[::-1], device="cuda")
-        print(peak() - before - result.nbytes)
+        result = gpusort.{function}(a[::-1], device="cuda")
+        print(peak() - before - {result_bytes})
     """
     assert int(run_python(code)) < 64 << 20
 

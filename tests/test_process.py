@@ -1,7 +1,10 @@
 """Threads, forks, signals, exit, and other libraries in the same process."""
 
 import importlib.util
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +48,15 @@ def test_threads_share_the_device(device):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(16)))
     assert gpusort.memory_info().in_use == 0
+
+
+def test_a_short_soak(gpu):
+    command = [sys.executable, "-m", "tests.soak", "--seconds=3"]
+    done = subprocess.run(
+        command, cwd=Path(__file__).parent.parent, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Ctrl-Cs" in done.stdout
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -70,11 +70,13 @@ def test_the_memory_does_not_grow_with_the_recording(gpu):
             assert plan.device_bytes < 512 * MIB
 
 
-def test_plans_are_counted_bounded_and_released(gpu):
+@pytest.mark.parametrize("varies", ["batch", "length"])
+def test_plans_are_counted_bounded_and_released(gpu, varies):
     gpusort.release_memory()
-    a, cached = noise("f4", (200, 12)), []
+    a, cached = noise("f4", (200, 460)), []
     for count in range(1, 201):
-        assert_close(fft.rfft(a[:count]), np.fft.rfft(widened(a[:count])), "c8")
+        some = a[:count, :12] if varies == "batch" else a[0, : 257 + count]
+        assert_close(fft.rfft(some), np.fft.rfft(widened(some)), "c8")
         cached.append(gpusort.memory_info().cached)
     assert cached[9] > 5 * cached[0]
     assert cached[-1] < 1.1 * cached[49]
