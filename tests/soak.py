@@ -205,7 +205,7 @@ def one_call(rng, places):
     size = int(MAX_SIZE ** (rng.random() ** 0.5))
     function, operands, make_check = rng.choice(CASES)(rng, size)
     place = rng.choice(places.names)
-    limit = rng.choice([None, None, int(2 ** rng.uniform(8, 30)), int(rng.uniform(17, 65) * MIB)])
+    limit = rng.choice([None, None, int(2 ** rng.uniform(8, 30)), int(rng.uniform(17, 33) * MIB)])
     device, is_bad = str(rng.choice(["cuda", "cuda", "auto"])), rng.random() < 0.03
     if rng.random() < 0.02:
         gpusort.release_memory()

@@ -1,12 +1,17 @@
-"""The examples in the docstrings and the manual."""
+"""The examples in the docstrings and the manual, and its links."""
 
 import doctest
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gpusort
+from gpusort._cli import main
+
+from .support import ON_STANDIN
 
 ROOT = Path(__file__).parent.parent
 MODULES = [gpusort, gpusort.fft, gpusort.signal]
@@ -14,6 +19,13 @@ FUNCTIONS = [
     getattr(m, name) for m in [*MODULES, gpusort.dask] for name in m.__all__ if name[0].islower()
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = {
+    line.partition("#")[0].strip()
+    for page in PAGES
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+    for line in block.splitlines()
+    if line.startswith("gpusort ")
+}
 
 
 def check(text, name):
@@ -36,3 +48,28 @@ def test_docstring(item):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page):
     check(page.read_text().replace("```", ""), page.name)
+
+
+# test_cli.py runs `check`, at sizes that the stand-in can afford.
+@pytest.mark.parametrize("command", sorted(COMMANDS - {"gpusort check"}))
+def test_command(gpu, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("keys.npy", np.arange(9.0))
+    np.arange(9, dtype="i2").tofile("samples.bin")
+    arguments = shlex.split(command)[1:]
+    shrinking = ["--sizes=64", "--peers=none"] if arguments[0] == "bench" else []
+    assert main(arguments + shrinking) == 0
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings}
+
+
+@pytest.mark.skipif(ON_STANDIN, reason="its copy of the project is not whole")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
