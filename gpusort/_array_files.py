@@ -10,9 +10,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from ._device_view import Dtype
-from ._numpy_sort import Array
 from ._pieces._storage import reserve
+from ._types import Array, Dtype
 
 # NumPy's own bound is passed by a structure of a few hundred fields.
 _MAX_HEADER_BYTES = 1 << 20

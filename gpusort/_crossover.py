@@ -8,7 +8,7 @@ faster CPUs and slower links. docs/performance.md has the measurement.
 import functools
 
 from . import _host
-from ._numpy_sort import Array
+from ._types import Array
 
 # Comparison sorts of keys that NumPy cannot vectorise, and its merge sort.
 SMALL_SIZE = 1 << 14

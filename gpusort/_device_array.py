@@ -9,10 +9,10 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._device_view import DLPACK_CODES, DeviceView, Dtype, Library, dtype_name
+from ._device_view import DLPACK_CODES, DeviceView, Library, dtype_name
 from ._dispatch import run
-from ._numpy_sort import Array
 from ._transfer_jobs import DownloadJob
+from ._types import Array, Dtype
 
 DLPACK_CPU = 1
 DLPACK_CUDA = 2

@@ -1,13 +1,12 @@
 """An array on a GPU as the runtime sees it, whichever library it belongs to."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
-
-Dtype: TypeAlias = np.dtype[Any]
+from ._types import FLOAT64, INT64, Dtype
 
 # CUDA's handle for its default stream, which both protocols use too.
 DEFAULT_STREAM = 1
@@ -85,9 +84,6 @@ def _opaque(name: str, size: int) -> Dtype:
     """Stands for a type that NumPy lacks. Its values can be moved, but not compared."""
     return np.dtype([(name, f"V{size}")])
 
-
-INT64 = np.dtype(np.int64)
-FLOAT64 = np.dtype(np.float64)
 
 _FLOAT8_NAMES = "e3m4 e4m3 e4m3b11fnuz e4m3fn e4m3fnuz e5m2 e5m2fnuz e8m0fnu"
 

@@ -13,10 +13,10 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from . import _devices, _host, _memory, _native, _progress, _selection
 from ._devices import Device
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
-from ._numpy_sort import Array
 from ._profile import Call, Plan, open_profiles
 from ._selection import Choice, DeviceLike
 from ._sizes import format_size
+from ._types import Array
 
 # From this many elements on, the CPU takes long enough that losing the GPU is worth a warning.
 LARGE_JOB_SIZE = 1 << 20

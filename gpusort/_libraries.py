@@ -15,17 +15,8 @@ from numpy.lib.format import descr_to_dtype
 
 from . import _native, _selection
 from ._device_array import DLPACK_CUDA, OWN_LIBRARY, DeviceArray
-from ._device_view import (
-    DEFAULT_STREAM,
-    DLPACK_CODES,
-    DLPACK_DTYPES,
-    FLOAT64,
-    INT64,
-    DeviceView,
-    Dtype,
-    Library,
-)
-from ._numpy_sort import Array
+from ._device_view import DEFAULT_STREAM, DLPACK_CODES, DLPACK_DTYPES, DeviceView, Library
+from ._types import FLOAT64, INT64, Array, Dtype
 
 _DLPACK_CUDA_MANAGED = 13
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._numpy_sort import Array
+from ._types import Array
 
 MAPS = Path("/proc/self/maps")
 # How the kernel names shared memory that no disk holds.

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._numpy_sort import Array, move_last
+from ._numpy_sort import move_last
+from ._types import Array
 
 
 def is_masked(a: object) -> bool:

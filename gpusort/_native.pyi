@@ -2,25 +2,23 @@
 
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ._device_view import DeviceView
 from ._jobs._task import Task
 from ._spectra._recipe import Recipe
+from ._types import Array, Dtype
 
-_Array: TypeAlias = NDArray[Any]
 # device, budget, limit, whether this thread handles signals, where to put the share that is done
-_Target: TypeAlias = tuple[int, int, int, bool, _Array | None]
+_Target: TypeAlias = tuple[int, int, int, bool, Array | None]
 # algorithm, device bytes, batch count
 _Plan: TypeAlias = tuple[str, int, int]
 # seconds of upload, compute and download
 _Phases: TypeAlias = tuple[float, float, float]
 # keys, axis (-1 flattens), descending, stable, whether indices are wanted, in place
-_Sort: TypeAlias = tuple[_Array, int, bool, bool, bool, bool]
+_Sort: TypeAlias = tuple[Array, int, bool, bool, bool, bool]
 # keys, values, descending, whether the keys are returned
-_SortByKey: TypeAlias = tuple[_Array, tuple[_Array, ...], bool, bool]
-# keys, axis (-1 flattens), descending, stable, bytes of an index (0 for keys), out
+_SortByKey: TypeAlias = tuple[Array, tuple[Array, ...], bool, bool]
+# keys, axis (-1 flattens), descending, stable, bytes of an index (0 for keys), out, whether the
+# keys are a copy that may be overwritten
 _ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None, bool]
 # keys, the arrays to reorder, descending
 _ResidentSortByKey: TypeAlias = tuple[DeviceView, tuple[DeviceView, ...], bool]
@@ -52,7 +50,7 @@ def describe_device(device: int, /) -> tuple[str, str, bytes, int, dict[str, int
     """Name, PCI address, UUID, total memory and attributes."""
 
 def set_thread_count(count: int, /) -> None: ...
-def empty_like(model: _Array, dtype: np.dtype[Any], order: Literal["C", "K"], /) -> _Array:
+def empty_like(model: Array, dtype: Dtype, order: Literal["C", "K"], /) -> Array:
     """As numpy.empty_like, from the pool of result buffers."""
 
 def set_host_cache_limit(limit: int, /) -> None: ...
@@ -72,11 +70,11 @@ def block_footprint(size: int, /) -> int: ...
 def device_holding(address: int, /) -> int:
     """-1 if CUDA does not know the address."""
 
-def upload(source: _Array, target: _Target, /) -> tuple[object, _Phases]:
+def upload(source: Array, target: _Target, /) -> tuple[object, _Phases]:
     """A block with the source in C order."""
 
 def plan_download(source: DeviceView, /) -> _Plan: ...
-def download(source: DeviceView, result: _Array, target: _Target, /) -> _Phases: ...
+def download(source: DeviceView, result: Array, target: _Target, /) -> _Phases: ...
 def read_dlpack_capsule(capsule: object, /) -> _Tensor:
     """The capsule is not consumed, and must outlive any use of the memory."""
 
@@ -99,16 +97,16 @@ def run_resident_sort_by_key(
     request: _ResidentSortByKey, target: _Target, /
 ) -> tuple[tuple[object, ...], _Phases]: ...
 def plan_sort(request: _Sort, budget: int, /) -> _Plan: ...
-def run_sort(request: _Sort, result: _Array, target: _Target, /) -> _Phases: ...
+def run_sort(request: _Sort, result: Array, target: _Target, /) -> _Phases: ...
 def plan_sort_by_key(request: _SortByKey, budget: int, /) -> _Plan: ...
 def run_sort_by_key(
-    request: _SortByKey, results: tuple[_Array, ...], target: _Target, /
+    request: _SortByKey, results: tuple[Array, ...], target: _Target, /
 ) -> _Phases: ...
 def plan_job(task: Task, budget: int, /) -> _Plan: ...
 def run_job(task: Task, target: _Target, /) -> tuple[tuple[list[object], _Phases], int]:
     """A block for each new result on the device; and the report."""
 
-def read_quantiles(options: tuple[Any, ...], sorted_row: _Array, result: _Array, /) -> int:
+def read_quantiles(options: tuple[Any, ...], sorted_row: Array, result: Array, /) -> int:
     """As the job "quantile", with its report, but on the host."""
 
 def tune_sort(**overrides: int) -> None:
@@ -116,14 +114,14 @@ def tune_sort(**overrides: int) -> None:
 
 def load_cufft(path: str, /) -> None: ...
 def plan_spectra(
-    recipe: Recipe, samples: _Array | DeviceView, result: _Array | DeviceView, budget: int, /
+    recipe: Recipe, samples: Array | DeviceView, result: Array | DeviceView, budget: int, /
 ) -> _Plan:
     """Only the layout of the result counts, and not the memory that it takes."""
 
 def run_spectra(
     recipe: Recipe,
-    samples: _Array | DeviceView,
-    result: _Array | DeviceView,
+    samples: Array | DeviceView,
+    result: Array | DeviceView,
     is_new: bool,
     target: _Target,
     /,
@@ -145,6 +143,6 @@ def tune_gemm(**overrides: int) -> None:
 def measure_link(size: int, target: _Target, /) -> tuple[float, float]:
     """Bytes per second, up and down."""
 
-def round_trip(source: _Array, result: _Array, target: _Target, /) -> _Phases: ...
+def round_trip(source: Array, result: Array, target: _Target, /) -> _Phases: ...
 def plain_cub_sort(keys: DeviceView, target: _Target, /) -> tuple[object, _Phases]:
     """A block with the keys sorted as unsigned words. The compute time is CUB's alone."""

@@ -1,12 +1,11 @@
 """Sorting on the CPU. NumPy does all of it; this builds from its sorts the orders that it lacks."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from ._types import Array, Dtype
 
 _NUMERIC_KINDS = "biufcmM"
 # The kinds of dtype that NumPy sorts in descending order by itself.
@@ -27,7 +26,7 @@ def _mirrored(a: Array) -> Array:
     return mirror
 
 
-def check_direction(dtype: np.dtype[Any], descending: bool) -> None:
+def check_direction(dtype: Dtype, descending: bool) -> None:
     if descending and dtype.names is not None:
         raise TypeError("structured arrays cannot be sorted in descending order")
 

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ._device_view import DeviceView, Dtype, dtype_name
+from ._device_view import DeviceView, dtype_name
 from ._libraries import operand
 from ._masked import is_masked
-from ._numpy_sort import Array
-
-FLOAT32 = np.dtype(np.float32)
+from ._types import FLOAT32, USER_DEFINED, Array, Dtype
 
 
 def read(a: Any) -> DeviceView | Array:
@@ -28,7 +26,7 @@ def allows_split(precision: object) -> bool:
 
 def dtype_obstacle(*dtypes: Dtype) -> str | None:
     """Unless NumPy would compute in float32."""
-    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != 2 for dtype in dtypes)
+    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in dtypes)
     if narrow and np.result_type(*dtypes) == FLOAT32:
         return None
     names = " and ".join(map(dtype_name, dtypes))

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ._numpy_sort import Array
+from ._types import Array
 
 # A call that ends sooner gets no bar, unless it goes in pieces.
 _LONG_SECONDS = 0.3

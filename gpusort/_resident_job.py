@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from ._device_view import DeviceView
 from ._dispatch import Job, Phases, Target
-from ._numpy_sort import Array
 from ._transfer_jobs import upload_bytes, upload_in_c_order, upload_obstacle, view_before_upload
+from ._types import Array
 
 Result = TypeVar("Result")
 

@@ -16,9 +16,10 @@ from ._dispatch import GpuPlan, Phases, Target, add_phases
 from ._jobs._fields import key_obstacle
 from ._jobs._records import record_sort
 from ._jobs._task import Task, new_on_device
-from ._numpy_sort import Array, check_direction
+from ._numpy_sort import check_direction
 from ._resident_job import ResidentJob
 from ._transfer_jobs import download
+from ._types import Array
 
 _FLATTENED = -1
 

@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ._device_view import DeviceView, Dtype, dtype_name
+from ._device_view import DeviceView, dtype_name
 from ._libraries import operand
 from ._masked import is_masked
-from ._numpy_sort import Array
+from ._types import USER_DEFINED, Array, Dtype
 
 _NO_KEYS = np.empty(0)
 _GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
 
 
 def is_gpu_key(dtype: Dtype) -> bool:
-    # Dtypes from other libraries may reuse NumPy's type characters.
-    return dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != 2
+    return dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != USER_DEFINED
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

@@ -13,12 +13,12 @@ from ._jobs._fields import fields_of, is_record, key_obstacle
 from ._jobs._records import keyed_sort, record_sort
 from ._jobs._task import Task
 from ._maps import is_on_disk, may_share_storage
-from ._numpy_sort import Array
 from ._pieces._engines import NumpyEngine
 from ._pieces._numpy_rows import sort_rows
 from ._pieces._storage import Storage
 from ._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
 from ._transfer_jobs import layout_model, memory_order
+from ._types import Array
 
 _INDEX_DTYPE = np.dtype(np.intp)
 _FLATTENED = -1

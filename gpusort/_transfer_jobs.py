@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from . import _native
-from ._device_view import DEFAULT_STREAM, DeviceView, Dtype, Library, view_of_block
+from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._masked import is_masked
-from ._numpy_sort import Array
+from ._types import Array, Dtype
 
 _NO_BYTES = np.dtype([])
 

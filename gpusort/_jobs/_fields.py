@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._device_view import DLPACK_CODES, DeviceView, Dtype, dtype_name
-from .._numpy_sort import Array
+from .._device_view import DLPACK_CODES, DeviceView, dtype_name
 from .._sort_arguments import is_gpu_key
+from .._types import Array, Dtype
 
 _BYTE = np.dtype(np.uint8)
 _CHARACTER = np.dtype(np.uint32)

@@ -9,11 +9,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _crossover, _numpy_sort
 from .._device_view import DeviceView
 from .._dispatch import GpuPlan, Job, Phases, Target, explained_by, run
-from .._numpy_sort import Array
 from .._resident_sort_jobs import ResidentSortJob
 from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
 from .._sort_jobs import ArgsortJob, SortJob
+from .._types import Array
 from ._fields import fields_of
 from ._task import (
     NewArray,

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._crossover import SMALL_SIZE
-from .._device_view import FLOAT64
 from .._dispatch import explained_by, run
-from .._numpy_sort import Array
 from .._selection import DeviceLike
+from .._types import FLOAT64, Array
 from ._fields import equality_obstacle, fields_of
 from ._task import NewArray, Rows, Task, to_user, unmasked_operand
 from ._task_job import AxisJob

@@ -12,9 +12,9 @@ from .._crossover import SMALL_SIZE
 from .._device_view import DeviceView
 from .._dispatch import explained_by, run
 from .._libraries import device_view
-from .._numpy_sort import Array
 from .._selection import DeviceLike
 from .._transfer_jobs import upload_obstacle
+from .._types import Array
 from ._fields import Field, fields_of, key_obstacle
 from ._records import keyed_sort
 from ._task import NewArray, Operand, Rows, Task, new_on_device, to_user, unmasked_operand

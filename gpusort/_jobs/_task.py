@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _native
-from .._device_view import DEFAULT_STREAM, DeviceView, Dtype, Library
+from .._device_view import DEFAULT_STREAM, DeviceView, Library
 from .._dispatch import GpuPlan, Phases, Target
 from .._libraries import operand
 from .._masked import is_masked
-from .._numpy_sort import Array
 from .._transfers import to_host
+from .._types import Array, Dtype
 from ._fields import Field
 
 Operand: TypeAlias = Array | DeviceView

@@ -10,9 +10,9 @@ from .. import _host, _numpy_sort, _progress
 from .._dispatch import NO_TIME, GpuPlan, Job, Target, add_phases
 from .._jobs._fields import Field
 from .._jobs._task import Rows, Task, all_axes
-from .._numpy_sort import Array
 from .._sizes import UNLIMITED
 from .._transfer_jobs import layout_model
+from .._types import Array
 from ._storage import Storage
 
 # In records. With fewer, the slack of a merge would leave little of a window.

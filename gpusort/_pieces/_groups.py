@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from .. import _progress
 from .._dispatch import Job
-from .._numpy_sort import Array
 from .._sizes import UNLIMITED
+from .._types import Array
 from ._engines import GpuEngine, Outputs, Table
 from ._merge import position_dtype, scatter, sort_table
 

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _progress
-from .._device_view import Dtype
 from .._jobs._fields import fields_of
-from .._numpy_sort import Array
+from .._types import Array, Dtype
 from ._engines import Engine, Outputs, Table, Windows, straight_windows
 from ._windows import find_windows, widen
 

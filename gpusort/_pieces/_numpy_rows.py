@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import _progress
-from .._numpy_sort import Array
+from .._types import Array
 from ._engines import NumpyEngine, Outputs, Table
 from ._merge import sort_table
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _progress
 from .._jobs._task import Rows, Task
-from .._numpy_sort import Array
+from .._types import Array
 from ._engines import GpuEngine, Outputs
 from ._merge import position_dtype, scatter, sort_table, table_of
 

@@ -10,11 +10,10 @@ import weakref
 import numpy as np
 
 from .. import _host, _native
-from .._device_view import Dtype
 from .._maps import is_on_disk
-from .._numpy_sort import Array
 from .._sizes import format_size
 from .._transfer_jobs import empty_in_order, inverse_order, memory_order
+from .._types import Array, Dtype
 
 # Temporary arrays may always take this much of the RAM.
 MIN_ROOM_BYTES = 16 << 20

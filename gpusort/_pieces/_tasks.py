@@ -10,7 +10,7 @@ import numpy as np
 from .. import _host, _native, _progress
 from .._dispatch import GpuPlan, Phases, Target
 from .._jobs._task import Rows, Task
-from .._numpy_sort import Array
+from .._types import Array
 from ._engines import GpuEngine, Outputs, Table, plan_pieces
 from ._merge import position_dtype, sort_table, table_of
 from ._search import search

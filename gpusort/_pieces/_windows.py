@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._numpy_sort import Array
+from .._types import Array
 
 
 class _BlockCounter:

@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import _selection
 from .._devices import is_available
-from .._numpy_sort import Array
 from .._pieces._merge import position_dtype
 from .._pieces._windows import find_windows
 from .._sorting import argsort, sort, sort_by_key
 from .._transfers import to_host
+from .._types import Array
 
 Run: TypeAlias = tuple[Array, ...]
 

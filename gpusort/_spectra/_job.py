@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._device_view import DeviceView, Dtype, Library, view_of_block
+from .._device_view import DeviceView, Library, view_of_block
 from .._dispatch import NO_TIME, GpuPlan, Job, Phases, Target, add_phases
 from .._libraries import operand
-from .._numpy_sort import Array
 from .._resident_job import common_device
 from .._sort_arguments import check_device_out, check_out
 from .._transfer_jobs import empty_in_order, layout_model, upload_bytes, upload_in_c_order
+from .._types import FLOAT64, Array, Dtype
 from ._extra import load_cufft
 from ._recipe import Step, Transform
-from ._samples import FLOAT64, Samples
+from ._samples import Samples
 
 # No machine has so much memory, and the runtime's sums of a few such sizes cannot overflow.
 _MAX_BYTES = 1 << 56

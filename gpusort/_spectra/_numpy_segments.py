@@ -12,11 +12,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._device_view import Dtype
-from .._numpy_sort import Array
 from .._transfer_jobs import memory_order
+from .._types import FLOAT64, Array, Dtype
 from ._recipe import Average, Detrend, Measure, Recipe, Transform
-from ._samples import FLOAT64, Samples
+from ._samples import Samples
 
 # Samples in a block's frames. Its temporaries then stay in a core's cache.
 BLOCK_SIZE = 1 << 16

@@ -3,8 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from .._device_view import Dtype
-from .._numpy_sort import Array
+from .._types import Array, Dtype
 
 # The most axes that cuFFT transforms at once.
 MAX_RANK = 3

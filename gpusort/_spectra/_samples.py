@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from .._device_view import DeviceView, Dtype, dtype_name
+from .._device_view import DeviceView, dtype_name
 from .._libraries import operand
 from .._masked import is_masked
-from .._numpy_sort import Array
-
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+from .._types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype
 
 # The precision in which each type is transformed. It is NumPy's, but for 8- and 16-bit samples.
 _REAL_DTYPES: dict[str, Dtype] = {
@@ -72,7 +70,7 @@ class Samples:
         if not isinstance(array, DeviceView):
             array = np.asarray(array)
         dtype = array.dtype
-        if dtype.char not in _REAL_DTYPES or dtype.isbuiltin == 2:  # Or another library's own.
+        if dtype.char not in _REAL_DTYPES or dtype.isbuiltin == USER_DEFINED:
             raise TypeError(f"samples must be numbers of a NumPy dtype, not {dtype_name(dtype)}")
         if isinstance(array, DeviceView) and not dtype.isnative:
             raise TypeError(f"samples on the GPU must be in its byte order, not {dtype}")

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._crossover import TRANSFORM_SIZE
-from .._numpy_sort import Array
 from .._transfer_jobs import empty_in_order
+from .._types import FLOAT32, FLOAT64, Array
 from . import _numpy_segments, _windows
 from ._extra import scipy_signal
 from ._job import SpectraJob
 from ._recipe import Average, Detrend, Measure, Recipe, Step, Transform
-from ._samples import FLOAT32, FLOAT64, Samples, complex_dtype
+from ._samples import Samples, complex_dtype
 
 _DEFAULT_SEGMENT_LENGTH = 256
 _DETRENDS = {

@@ -12,13 +12,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._crossover import CONVERSION_SIZE, TRANSFORM_SIZE
 from .._device_view import DeviceView
 from .._dispatch import Job
-from .._numpy_sort import Array
 from .._transfer_jobs import memory_order
 from .._transfers import StayJob
+from .._types import FLOAT64, Array
 from . import _windows
 from ._job import SpectraJob
 from ._recipe import MAX_RANK, Recipe, Step, Transform
-from ._samples import FLOAT64, Samples, complex_dtype
+from ._samples import Samples, complex_dtype
 
 _NUMPY: dict[Transform, Callable[..., Array]] = {
     Transform.FORWARD: np.fft.fft,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._masked import is_masked
-from .._numpy_sort import Array
 from .._transfers import to_host
+from .._types import Array
 from ._extra import scipy_signal
 
 # SciPy takes longer to make a window than a GPU takes to use it. Longer ones are not worth keeping.

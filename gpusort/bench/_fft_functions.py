@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _host, fft, signal
-from .._numpy_sort import Array
 from .._spectra._extra import scipy_signal
+from .._types import Array
 from ._peers import float_dtype
 
 # Of a larger result, this many spectra are checked.

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._device_array import DeviceArray
-from .._numpy_sort import Array
 from .._transfers import to_host
+from .._types import Array
 from ._distributions import generate
 from ._tables import size_name
 

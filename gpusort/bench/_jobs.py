@@ -11,9 +11,9 @@ import numpy as np
 
 from .. import _memory
 from .._errors import Error
-from .._numpy_sort import Array
 from .._selection import use_device
 from .._transfers import to_device, to_host
+from .._types import Array
 from ._job_table import DTYPES, FUNCTIONS, JOBS, BenchJob
 from ._options import Options
 from ._peers import Peer

@@ -17,10 +17,10 @@ import numpy as np
 from .. import _host, _memory
 from .._errors import Error
 from .._file_sort import sort_file
-from .._numpy_sort import Array
 from .._replacement import unwinding_on_signals
 from .._sizes import format_size
 from .._sorting import argsort, sort, sort_by_key
+from .._types import Array
 from ._distributions import generate, usual_distribution
 from ._options import ROUND_TRIP, Options
 from ._suite import Setup, Step, Subject, Suite, first_line

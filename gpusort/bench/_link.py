@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .. import _memory, _native
 from .._devices import Device
 from .._dispatch import Target, target_on
-from .._numpy_sort import Array
+from .._types import Array
 
 # Long enough that the copy's fixed cost is under a thousandth of its time.
 _PROBE_BYTES = 256 << 20

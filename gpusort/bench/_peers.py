@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._numpy_sort import Array
+from .._types import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _native
 from .._devices import Device
-from .._numpy_sort import Array
+from .._types import Array
 from . import _round_trips
 from ._link import target_for
 from ._options import ROUND_TRIP
