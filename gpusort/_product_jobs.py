@@ -9,10 +9,11 @@ from . import _native
 from ._crossover import is_product_worth_gpu
 from ._device_view import DeviceView, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
+from ._layout import empty_in_order, layout_model
 from ._product_arguments import dtype_obstacle
 from ._resident_job import ResidentJob
 from ._spectra._recipe import Recipe, Transform
-from ._transfer_jobs import download, empty_in_order, layout_model, upload_in_c_order
+from ._transfer_jobs import download, upload_in_c_order
 from ._types import FLOAT32
 
 _HOPPER = (9, 0)

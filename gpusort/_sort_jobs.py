@@ -12,12 +12,12 @@ from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._jobs._fields import fields_of, is_record, key_obstacle
 from ._jobs._records import keyed_sort, record_sort
 from ._jobs._task import Task
+from ._layout import layout_model, memory_order
 from ._maps import is_on_disk, may_share_storage
 from ._pieces._engines import NumpyEngine
 from ._pieces._numpy_rows import sort_rows
 from ._pieces._storage import Storage
 from ._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
-from ._transfer_jobs import layout_model, memory_order
 from ._types import Array
 
 _INDEX_DTYPE = np.dtype(np.intp)
@@ -119,10 +119,9 @@ class _AxisJob(Job[Array]):
         return otherwise() if needs_swapping else out
 
     def _result_model(self) -> Array:
-        axes = list(range(len(self.shape)))
         if self.wants_indices:
-            return layout_model(self.shape, _INDEX_DTYPE, axes)
-        axes = axes if self.axis == _FLATTENED else memory_order(self.keys.strides)
+            return layout_model(self.shape, _INDEX_DTYPE)
+        axes = None if self.axis == _FLATTENED else memory_order(self.keys.strides)
         return layout_model(self.shape, self.keys.dtype, axes)
 
     def _order_task(self, result: Array) -> Task:

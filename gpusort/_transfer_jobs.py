@@ -1,40 +1,15 @@
 """Moving a whole array to a GPU, or back. It travels in its memory order, and keeps that order."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from . import _native
 from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
+from ._layout import empty_in_order, inverse_order, memory_order
 from ._masked import is_masked
-from ._types import Array, Dtype
-
-_NO_BYTES = np.dtype([])
-
-
-def memory_order(strides: tuple[int, ...]) -> list[int]:
-    """The axes from the slowest to the fastest. A broadcast one counts as slow."""
-    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis] or math.inf))
-
-
-def inverse_order(axes: list[int]) -> list[int]:
-    return sorted(range(len(axes)), key=axes.__getitem__)
-
-
-def layout_model(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
-    """An array that must not be read, whose axes lie in this order, the slowest first."""
-    strides = [(len(axes) - place) * max(dtype.itemsize, 1) for place in inverse_order(axes)]
-    return as_strided(np.empty(1, dtype), shape, strides)
-
-
-def empty_in_order(shape: tuple[int, ...], dtype: Dtype, axes: list[int]) -> Array:
-    """From the pool of result buffers."""
-    return _native.empty_like(
-        layout_model(shape, _NO_BYTES, axes), dtype, "C" if axes == sorted(axes) else "K"
-    )
+from ._types import Array
 
 
 def upload_obstacle(a: Array) -> str | None:

@@ -12,8 +12,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._crossover import QUANTILE_SIZE
 from .._device_view import DeviceView, dtype_name
+from .._layout import memory_order
 from .._sort_arguments import is_gpu_key
-from .._transfer_jobs import memory_order
 from .._types import FLOAT64, Array, Dtype
 from ._fields import key_obstacle
 from ._task import NewArray, Rows, Task, all_axes, read_on_host, to_user, unmasked_operand

@@ -10,20 +10,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._device_view import DeviceView, Library
 from .._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
+from .._layout import empty_in_order, layout_model
 from .._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
 from .._resident_job import common_device
-from .._transfer_jobs import empty_in_order, layout_model, upload_bytes, upload_in_c_order
+from .._transfer_jobs import upload_bytes, upload_in_c_order
 from .._types import INT64, Array, Dtype
 from ._fields import key_obstacle
 from ._task import NewArray, Operand, Rows, Shape, Task, all_axes, new_on_device, to_user
-
-
-def _new_on_host(shape: Shape, dtype: Dtype) -> Array:
-    return empty_in_order(shape, dtype, list(range(len(shape))))
-
-
-def _model_on_host(shape: Shape, dtype: Dtype) -> Array:
-    return layout_model(shape, dtype, list(range(len(shape))))
 
 
 class TaskJob(Job[Any]):
@@ -60,7 +53,7 @@ class TaskJob(Job[Any]):
     def maker(self, is_for_plan: bool) -> NewArray:
         if self.library is not None:
             return functools.partial(new_on_device, self.gpu.index, self.library)
-        return _model_on_host if is_for_plan else _new_on_host
+        return layout_model if is_for_plan else empty_in_order
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if not self.is_trivial:
@@ -78,10 +71,10 @@ class TaskJob(Job[Any]):
         return self.finish(results, report), phases
 
     def plan_pieces(self, budget: int) -> GpuPlan | None:
-        return None if self.library else plan_task_in_pieces(self.task(_model_on_host), budget)
+        return None if self.library else plan_task_in_pieces(self.task(layout_model), budget)
 
     def run_pieces(self, target: Target) -> tuple[Any, Phases]:
-        task = self.task(_new_on_host)
+        task = self.task(empty_in_order)
         report, phases, self.peak_bytes = run_task_in_pieces(task, target)
         return self.finish([rows.array for rows in task.results if rows], report), phases
 

@@ -10,8 +10,8 @@ from .. import _host, _numpy_sort, _progress
 from .._dispatch import NO_TIME, GpuPlan, Job, Target, add_phases
 from .._jobs._fields import Field
 from .._jobs._task import Rows, Task, all_axes
+from .._layout import layout_model
 from .._sizes import UNLIMITED
-from .._transfer_jobs import layout_model
 from .._types import Array
 from ._storage import Storage
 
@@ -116,8 +116,7 @@ def _order_task(table: Table, outputs: Outputs, windows: Windows) -> Task:
 
 def _need(table: Table, length: int) -> int:
     """The device memory for windows of `length` in every lane."""
-    shapes = [(table.shape_for(a, length), a.dtype) for a in table.columns]
-    models = tuple(layout_model(shape, dtype, list(range(len(shape)))) for shape, dtype in shapes)
+    models = tuple(layout_model(table.shape_for(a, length), a.dtype) for a in table.columns)
     starts = np.zeros(_LANE_COUNT, np.int64)
     windows = straight_windows(starts, length, starts, length)
     task = _order_task(Table(models, table.fields, length), Outputs(None, models), windows)

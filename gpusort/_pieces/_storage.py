@@ -10,9 +10,9 @@ import weakref
 import numpy as np
 
 from .. import _host, _native
+from .._layout import empty_in_order, inverse_order, memory_order
 from .._maps import is_on_disk
 from .._sizes import format_size
-from .._transfer_jobs import empty_in_order, inverse_order, memory_order
 from .._types import Array, Dtype
 
 # Temporary arrays may always take this much of the RAM.
@@ -64,7 +64,7 @@ class Storage:
         taken_bytes = self.taken_bytes + size
         if size and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
             return np.ndarray(shape, dtype, _temporary_map(size))
-        a = empty_in_order(shape, dtype, list(range(len(shape))))
+        a = empty_in_order(shape, dtype)
         self.taken_bytes = taken_bytes
         weakref.finalize(a, self._give_back, size)
         return a

@@ -9,10 +9,11 @@ import numpy as np
 from .. import _native
 from .._device_view import DeviceView, Library, view_of_block
 from .._dispatch import NO_TIME, GpuPlan, Job, Phases, Target, add_phases
+from .._layout import empty_in_order, layout_model
 from .._libraries import operand
 from .._resident_job import common_device
 from .._sort_arguments import check_device_out, check_out
-from .._transfer_jobs import empty_in_order, layout_model, upload_bytes, upload_in_c_order
+from .._transfer_jobs import upload_bytes, upload_in_c_order
 from .._types import FLOAT64, Array, Dtype
 from ._extra import load_cufft
 from ._recipe import Step, Transform

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._transfer_jobs import memory_order
+from .._layout import memory_order
 from .._types import FLOAT64, Array, Dtype
 from ._recipe import Average, Detrend, Measure, Recipe, Transform
 from ._samples import Samples

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._crossover import TRANSFORM_SIZE
-from .._transfer_jobs import empty_in_order
+from .._layout import empty_in_order
 from .._types import FLOAT32, FLOAT64, Array
 from . import _numpy_segments, _windows
 from ._extra import scipy_signal

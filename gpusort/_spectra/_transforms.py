@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._crossover import CONVERSION_SIZE, TRANSFORM_SIZE
 from .._device_view import DeviceView
 from .._dispatch import Job
-from .._transfer_jobs import memory_order
+from .._layout import memory_order
 from .._transfers import StayJob
 from .._types import FLOAT64, Array
 from . import _windows

@@ -1,0 +1,33 @@
+"""The order of an array's axes in memory, and host arrays that are made in a given order."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from . import _native
+from ._types import Array, Dtype
+
+_NO_BYTES = np.dtype([])
+
+
+def memory_order(strides: tuple[int, ...]) -> list[int]:
+    """The axes from the slowest to the fastest. A broadcast one counts as slow."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis] or math.inf))
+
+
+def inverse_order(axes: list[int]) -> list[int]:
+    return sorted(range(len(axes)), key=axes.__getitem__)
+
+
+def layout_model(shape: tuple[int, ...], dtype: Dtype, axes: list[int] | None = None) -> Array:
+    """An array that must not be read. `axes` has the slowest first, and None means C order."""
+    axes = list(range(len(shape))) if axes is None else axes
+    strides = [(len(axes) - place) * max(dtype.itemsize, 1) for place in inverse_order(axes)]
+    return as_strided(np.empty(1, dtype), shape, strides)
+
+
+def empty_in_order(shape: tuple[int, ...], dtype: Dtype, axes: list[int] | None = None) -> Array:
+    """As `layout_model`, with memory from the pool of result buffers."""
+    model = layout_model(shape, _NO_BYTES, axes)
+    return _native.empty_like(model, dtype, "C" if axes is None or axes == sorted(axes) else "K")
