@@ -72,6 +72,13 @@ class DeviceView(NamedTuple):
         )
 
 
+def new_on_device(
+    device: int, library: Library, shape: tuple[int, ...], dtype: Dtype
+) -> DeviceView:
+    """An array in C order that has no memory yet: enough to check and plan with."""
+    return DeviceView(0, shape, None, dtype, DEFAULT_STREAM, device, True, None, library)
+
+
 def view_of_block(
     block: object, shape: tuple[int, ...], dtype: Dtype, device: int, library: Library
 ) -> DeviceView:

@@ -183,15 +183,6 @@ def device_at(index: int) -> Device:
     raise DeviceUnavailableError(f"there is no cuda:{index}; this process can use {names}")
 
 
-def free_memory(device: Device) -> int:
-    """Creates no context, unless NVML cannot see the device."""
-    free = _nvml.free_memory(device.uuid)
-    if free is None:
-        in_use, cached, _, results = _native.pool_usage(device.index)
-        return max(_native.pool_room(device.index) - (in_use + cached - results), 0)
-    return free
-
-
 def devices() -> list[Device]:
     """List the GPUs that gpusort can use; none if there is no driver or no suitable card.
 

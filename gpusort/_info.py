@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _devices, _host, _native, _nvml
+from . import _devices, _host, _memory, _native, _nvml
 from ._devices import Device, format_version
 from ._errors import Error
 from ._sizes import format_size
@@ -17,7 +17,7 @@ _COMPUTE_MODES = ("default", "exclusive thread", "prohibited", "exclusive proces
 
 def _free_memory(device: Device) -> int | None:
     try:
-        return _devices.free_memory(device)
+        return _memory.free_on(device)
     except Error:  # A card that cannot be opened can still be described.
         return None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-from . import _devices, _native, _selection
+from . import _devices, _native, _nvml, _selection
 from ._devices import Device
 from ._display import html_records
 from ._errors import DeviceUnavailableError
@@ -77,13 +77,16 @@ def results_on(device: Device) -> int:
     return _native.pool_usage(device.index)[3]
 
 
+def free_on(device: Device) -> int:
+    """Creates no context, unless NVML cannot see the device."""
+    free = _nvml.free_memory(device.uuid)
+    return max(_native.pool_room(device.index) - held_on(device), 0) if free is None else free
+
+
 def room_on(device: Device, *, may_create_context: bool) -> int:
     """The most that a call could take from the card, whatever the limit."""
     held = held_on(device)
-    if may_create_context:
-        room = _native.pool_room(device.index)
-    else:
-        room = _devices.free_memory(device) + held
+    room = _native.pool_room(device.index) if may_create_context else free_on(device) + held
     return max(room - RESERVED_BYTES, held)
 
 
@@ -170,7 +173,7 @@ def memory_info(device: _selection.DeviceLike = None) -> MemoryInfo:
         if choice != "cpu":
             gpu = _selection.gpu_for(choice)
             in_use, cached, peak, _ = _native.pool_usage(gpu.index)
-            free = _devices.free_memory(gpu)
+            free = free_on(gpu)
             return MemoryInfo(
                 gpu.total_memory, free, limit_on(gpu), in_use, cached, peak, host_cached
             )

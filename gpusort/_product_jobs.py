@@ -160,7 +160,7 @@ class ResidentProductJob(ResidentJob[Any]):
             views.append(view._replace(dtype=FLOAT32))
         held += self._result_bytes()
         if 0 in self.product.shape:
-            return GpuPlan("nothing to do", max(peak, held), 1)
+            return NOTHING_TO_DO._replace(device_bytes=max(peak, held))
         name, size, count = _native.plan_product(self._request(views), max(budget - held, 0))
         return GpuPlan(name, max(peak, held + size), count)
 

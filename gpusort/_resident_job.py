@@ -1,14 +1,11 @@
 """What jobs on device arrays share: settling on their GPU, and bringing host operands to it."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from ._device_view import DeviceView
-from ._dispatch import Job, Phases, Target
+from ._dispatch import Job, Phases, Result, Target
 from ._transfer_jobs import upload_bytes, upload_in_c_order, upload_obstacle, view_before_upload
 from ._types import Array
-
-Result = TypeVar("Result")
 
 
 def common_device(function: str, views: Sequence[DeviceView]) -> int:

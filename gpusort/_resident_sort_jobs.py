@@ -11,17 +11,16 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from . import _native
 from . import _sort_arguments as arguments
-from ._device_view import DeviceView, view_of_block
+from ._device_view import DeviceView, new_on_device, view_of_block
 from ._dispatch import GpuPlan, Phases, Target, add_phases
 from ._jobs._fields import key_obstacle
 from ._jobs._records import record_sort
-from ._jobs._task import Task, new_on_device
+from ._jobs._task import Task
 from ._numpy_sort import check_direction
 from ._resident_job import ResidentJob
+from ._sort_arguments import FLATTENED
 from ._transfer_jobs import download
 from ._types import Array
-
-_FLATTENED = -1
 
 
 def _check_keys(keys: DeviceView) -> None:
@@ -47,7 +46,7 @@ class ResidentSortJob(ResidentJob[Any]):
         if wants_indices and not keys.shape:  # Unlike numpy.sort, numpy.argsort takes a scalar.
             keys = keys._replace(shape=(1,), strides=None)
         if axis is None:
-            axis, self.shape = _FLATTENED, (math.prod(keys.shape),)
+            axis, self.shape = FLATTENED, (math.prod(keys.shape),)
         else:
             axis, self.shape = normalize_axis_index(axis, len(keys.shape)), keys.shape
         stable = arguments.is_stable(kind, stable)

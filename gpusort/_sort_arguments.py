@@ -10,6 +10,9 @@ from ._libraries import operand
 from ._masked import is_masked
 from ._types import USER_DEFINED, Array, Dtype
 
+# As a job's axis, which is otherwise counted from the front: all the keys are one row.
+FLATTENED = -1
+
 _NO_KEYS = np.empty(0)
 _GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
 

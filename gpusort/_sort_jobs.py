@@ -18,10 +18,11 @@ from ._pieces._engines import NumpyEngine
 from ._pieces._numpy_rows import sort_rows
 from ._pieces._storage import Storage
 from ._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
+from ._sort_arguments import FLATTENED
+from ._transfer_jobs import upload_obstacle
 from ._types import Array
 
 _INDEX_DTYPE = np.dtype(np.intp)
-_FLATTENED = -1
 _PLAIN_TYPES = (np.ndarray, np.memmap)
 
 
@@ -40,10 +41,10 @@ class _AxisJob(Job[Array]):
     ) -> None:
         if axis is None and type(a) in _PLAIN_TYPES and a.ndim > 1 and not a.flags.c_contiguous:
             # Flattening it here would take a copy, and the GPU needs none.
-            self.keys, self.axis = a, _FLATTENED
+            self.keys, self.axis = a, FLATTENED
         else:
             self.keys, self.axis = arguments.along_axis(a, axis)
-        self.shape = (a.size,) if self.axis == _FLATTENED else self.keys.shape
+        self.shape = (a.size,) if self.axis == FLATTENED else self.keys.shape
         self.stable = arguments.is_stable(kind, stable)
         self.descending = bool(descending)
         if order is not None:
@@ -78,7 +79,7 @@ class _AxisJob(Job[Array]):
         if self.has_records:
             phases = self._order_task(result).run(target)[2]
             return self._finish(result), phases
-        destination = result.reshape(self.keys.shape) if self.axis == _FLATTENED else result
+        destination = result.reshape(self.keys.shape) if self.axis == FLATTENED else result
         phases = _native.run_sort(self._request(in_place), destination, target)
         return self._finish(result), phases
 
@@ -98,7 +99,7 @@ class _AxisJob(Job[Array]):
                 result = self._destination(False, self._new_result)
                 sort_rows(engine, self.keys, self.axis, result, self.wants_indices)
                 return self._finish(result)
-        keys = self.keys.ravel() if self.axis == _FLATTENED else self.keys
+        keys = self.keys.ravel() if self.axis == FLATTENED else self.keys
         if self.wants_indices:
             result = _numpy_sort.argsort(keys, self.axis, self.order, self.descending)
         else:
@@ -121,7 +122,7 @@ class _AxisJob(Job[Array]):
     def _result_model(self) -> Array:
         if self.wants_indices:
             return layout_model(self.shape, _INDEX_DTYPE)
-        axes = None if self.axis == _FLATTENED else memory_order(self.keys.strides)
+        axes = None if self.axis == FLATTENED else memory_order(self.keys.strides)
         return layout_model(self.shape, self.keys.dtype, axes)
 
     def _order_task(self, result: Array) -> Task:
@@ -133,7 +134,7 @@ class _AxisJob(Job[Array]):
             model = self._result_model()
             return Storage(self.out).empty_like(model, model.dtype)
         model = self.keys
-        if self.axis == _FLATTENED:
+        if self.axis == FLATTENED:
             model = np.broadcast_to(0, self.shape).view(type(model))
         if not self.wants_indices:
             return _native.empty_like(model, self.keys.dtype, "K")
@@ -222,10 +223,9 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
         self.is_worth_gpu = is_worth_gpu(self.keys, self.size, stable=True)
 
     def gpu_obstacle(self) -> str | None:
-        for values in self.values:
-            if values.dtype.hasobject:
-                return f"the GPU cannot move values of dtype {values.dtype}, which are references"
-        return key_obstacle(self.keys)
+        return next(filter(None, map(upload_obstacle, self.values)), None) or key_obstacle(
+            self.keys
+        )
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.size == 0:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._device_view import DEFAULT_STREAM, DeviceView, Library, view_of_block
+from ._device_view import DeviceView, Library, new_on_device, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._layout import empty_in_order, inverse_order, memory_order
 from ._masked import is_masked
@@ -25,9 +25,8 @@ def upload_bytes(a: Array) -> int:
 
 
 def view_before_upload(a: Array, device: int, library: Library) -> DeviceView:
-    """What `upload_in_c_order` will give, without the memory: enough to check and plan with."""
-    dtype = a.dtype.newbyteorder("=")
-    return DeviceView(0, a.shape, None, dtype, DEFAULT_STREAM, device, True, None, library)
+    """What `upload_in_c_order` will give, without the memory."""
+    return new_on_device(device, library, a.shape, a.dtype.newbyteorder("="))
 
 
 def upload_in_c_order(a: Array, target: Target, library: Library) -> tuple[DeviceView, Phases]:

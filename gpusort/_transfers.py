@@ -15,7 +15,6 @@ from ._types import Array
 class StayJob(Job[Any]):
     """The array is already where it is wanted."""
 
-    size = 0
     is_worth_gpu = False
 
     def __init__(self, function: str, a: object, home: Choice | None) -> None:

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native, _numpy_sort
 from .._crossover import SMALL_SIZE
-from .._device_view import DeviceView
+from .._device_view import DeviceView, new_on_device
 from .._dispatch import explained_by, run
 from .._libraries import device_view
 from .._selection import DeviceLike
@@ -17,7 +17,7 @@ from .._transfer_jobs import upload_obstacle
 from .._types import Array
 from ._fields import Field, fields_of, key_obstacle
 from ._records import keyed_sort
-from ._task import NewArray, Operand, Rows, Task, new_on_device, to_user, unmasked_operand
+from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand
 from ._task_job import TaskJob
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _native
-from .._device_view import DEFAULT_STREAM, DeviceView, Library
+from .._device_view import DeviceView
 from .._dispatch import GpuPlan, Phases, Target
 from .._libraries import operand
 from .._masked import is_masked
@@ -47,7 +47,7 @@ class Task(NamedTuple):
         return GpuPlan(*_native.plan_job(self, budget))
 
     def run(self, target: Target) -> tuple[list[Any], int, Phases]:
-        """The results that were asked for, and the report."""
+        """The results that were asked for, and the report. New ones on the device get memory."""
         (blocks, phases), report = _native.run_job(self, target)
         results = [rows.array for rows in self.results if rows is not None]
         for i, view in enumerate(results):
@@ -55,11 +55,6 @@ class Task(NamedTuple):
                 block = blocks.pop(0)
                 results[i] = DeviceView(_native.block_address(block), *view[1:7], block, view[8])
         return results, report, phases
-
-
-def new_on_device(device: int, library: Library, shape: Shape, dtype: Dtype) -> DeviceView:
-    """A result that `Task.run` will give memory."""
-    return DeviceView(0, shape, None, dtype, DEFAULT_STREAM, device, True, None, library)
 
 
 def unmasked_operand(function: str, a: Any, keeps_values: bool = True) -> Operand:

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _native
 from .._crossover import is_unique_worth_gpu
 from .._device_array import OWN_LIBRARY
-from .._device_view import DeviceView
+from .._device_view import DeviceView, new_on_device
 from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
 from .._pieces._engines import GpuEngine, Table, plan_pieces
 from .._pieces._groups import find_groups
@@ -18,17 +18,7 @@ from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
 from .._types import INT64, Array, Dtype
 from ._fields import Field, equality_obstacle, fields_of, fields_of_row
-from ._task import (
-    NewArray,
-    Rows,
-    Shape,
-    Task,
-    all_axes,
-    new_on_device,
-    to_user,
-    unmasked_operand,
-    with_length,
-)
+from ._task import NewArray, Rows, Shape, Task, all_axes, to_user, unmasked_operand, with_length
 from ._task_job import TaskJob
 
 _UINT32 = np.dtype(np.uint32)

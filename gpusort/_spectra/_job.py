@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._device_view import DeviceView, Library, view_of_block
-from .._dispatch import NO_TIME, GpuPlan, Job, Phases, Target, add_phases
+from .._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from .._layout import empty_in_order, layout_model
 from .._libraries import operand
 from .._resident_job import common_device
@@ -112,7 +112,7 @@ class SpectraJob(Job[Any]):
         self._load_cufft()
         source, source_bytes = self.samples.array, 0
         fixed = sum(map(upload_bytes, self._companions()))
-        largest = GpuPlan("nothing to do", fixed, 1)
+        largest = NOTHING_TO_DO._replace(device_bytes=fixed)
         for step in self.steps:
             result, result_bytes = self._destination(step, is_model=True)
             held = fixed + source_bytes + result_bytes
