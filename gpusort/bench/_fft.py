@@ -4,11 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _host, _memory
-from .._errors import Error
-from .._transfers import to_host
 from ._distributions import generate, usual_distribution
 from ._fft_functions import FUNCTIONS
 from ._options import Options
@@ -16,6 +12,7 @@ from ._peers import Peer
 from ._suite import Setup, Step, Subject, Suite, powers_of_two, trial_steps
 from ._tables import size_name
 from ._timing import SLOW_SECONDS, timed, times_of
+from ._verification import checked_error, relative_error
 
 _LARGE_SIZE = 1 << 27
 _ROW_LENGTHS = {
@@ -30,8 +27,6 @@ _SMALL_SIZES = powers_of_two(14, 17, 20, 23)
 
 # SciPy's spectrogram, in double precision, takes the most.
 _RAM_BYTES_PER_SAMPLE = 64
-# A result this far from the right one is wrong, whoever gave it.
-_MAX_ERROR = 1e-4
 _MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
 
 
@@ -68,16 +63,11 @@ class _Trial:
         answer, self.first_scipy_seconds = timed(function.scipy, self.samples, case.row_length)
         self.result_bytes = answer.nbytes
         self.expected = function.exact_part(self.samples, answer)
-        self.scipy_error = self._error(answer)
-
-    def _error(self, result: Any) -> float:
-        difference = to_host(self.function.part(result)) - self.expected
-        return float(np.linalg.norm(difference) / (np.linalg.norm(self.expected) or 1))
+        self.scipy_error = relative_error(function.part(answer), self.expected)
 
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
         """Checks a run before those that are timed."""
-        if not (error := self._error(call())) < _MAX_ERROR:
-            raise Error(f"{name} gave a wrong result for {self.case}")
+        error = checked_error(name, self.case, self.function.part(call()), self.expected)
         self.setup.record(self.case, name, times_of(call), is_resident, error=error)
 
     def _measure_ours(self, name: str, call: Callable[..., Any], samples: Any) -> None:

@@ -11,6 +11,7 @@ from .. import _host, fft, signal
 from .._spectra._extra import scipy_signal
 from .._types import Array
 from ._peers import float_dtype
+from ._verification import spread
 
 # Of a larger result, this many spectra are checked.
 _CHECKED_COUNT = 256
@@ -37,17 +38,11 @@ def _on_all_cores(call: Callable[[Any, Any, Array, int], Array]) -> Callable[[Ar
     return run
 
 
-def _spread(count: int) -> slice:
-    """Evenly, and with the last among them."""
-    step = -(-count // _CHECKED_COUNT)
-    return slice((count - 1) % step, None, step)
-
-
 def _by_rows(
     ours: Callable[..., Any], scipy: Callable[[Array, int], Array], exact: Callable[[Array], Array]
 ) -> FftFunction:
     def part(rows: Any) -> Any:
-        return rows[_spread(rows.shape[0])]
+        return rows[spread(rows.shape[0], _CHECKED_COUNT)]
 
     return FftFunction(
         lambda rows, _, **options: ours(rows, **options),
@@ -85,6 +80,6 @@ FUNCTIONS = {
         np.fft.rfft,
     ),
     "welch": _by_segments("welch", lambda power: power),
-    "spectrogram": _by_segments("spectrogram", lambda a: a[:, _spread(a.shape[1])]),
+    "spectrogram": _by_segments("spectrogram", lambda a: a[:, spread(a.shape[1], _CHECKED_COUNT)]),
     "to_float": _by_rows(fft.to_float, lambda a, _: a.astype(float_dtype(a.dtype)), lambda a: a),
 }

@@ -9,19 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _memory
-from .._errors import Error
 from .._products import matmul
-from .._transfers import to_host
 from ._options import Options
 from ._suite import Setup, Step, Subject, Suite, trial_steps
 from ._timing import times_of
+from ._verification import checked_error, spread
 
 _SIDES = (256, 512, 1024, 2048, 4096, 4099, 8192)
 _MAX_DEFAULT_SIDE_ON_CPU = 1024
 _PRECISIONS: dict[str, Literal["auto", "ieee"]] = {"gpusort": "auto", "gpusort-ieee": "ieee"}
 # So many rows of a result, evenly spread, are checked in double precision.
 _CHECKED_ROWS = 64
-_MAX_ERROR = 1e-4  # TF32 would be over it.
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,7 @@ class _Trial:
             else draw((*batch, *shape), np.float32)
             for name, shape in (("a", (case.m, case.k)), ("b", (case.k, case.n)))
         )
-        step = -(-case.m // _CHECKED_ROWS)
-        self.rows = (..., slice((case.m - 1) % step, None, step), slice(None))
+        self.rows = (..., spread(case.m, _CHECKED_ROWS), slice(None))
         self.expected = self.a[self.rows].astype(np.float64) @ self.b.astype(np.float64)
 
     def _record(
@@ -82,10 +79,7 @@ class _Trial:
         )
 
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
-        difference = to_host(call()[self.rows]) - self.expected
-        error = float(np.linalg.norm(difference) / np.linalg.norm(self.expected))
-        if not error < _MAX_ERROR:
-            raise Error(f"{name} gave a wrong result for {self.case}")
+        error = checked_error(name, self.case, call()[self.rows], self.expected)
         self._record(name, is_resident, times_of(call), error)
 
     def _measure_ours(self, is_resident: bool, a: Any, b: Any, device: Any) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .. import _memory
-from .._errors import Error
 from .._selection import use_device
 from .._transfers import to_device, to_host
 from .._types import Array
@@ -19,6 +18,7 @@ from ._options import Options
 from ._peers import Peer
 from ._suite import Setup, Step, Subject, Suite, trial_steps
 from ._timing import SLOW_SECONDS, as_tuple, timed, times_of
+from ._verification import wrong_result
 
 _MAX_DEFAULT_SIZE_ON_CPU = 1 << 20
 
@@ -44,7 +44,7 @@ class _Trial:
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
         check = self.job.check if name == "gpusort" else self.job.check_peer or self.job.check
         if not check(_downloaded(call()), self.expected, *self.inputs):
-            raise Error(f"{name} gave a wrong result for {self.job}")
+            raise wrong_result(name, self.job)
         self._record(name, is_resident, times_of(call))
 
     def _measure_ours(self, is_resident: bool, call: Callable[[], Any]) -> None:

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from .. import _host, _memory
-from .._errors import Error
 from .._file_sort import sort_file
 from .._replacement import unwinding_on_signals
 from .._sizes import format_size
@@ -25,6 +24,7 @@ from ._distributions import generate, usual_distribution
 from ._options import ROUND_TRIP, Options
 from ._suite import Setup, Step, Subject, Suite, first_line
 from ._timing import times_of
+from ._verification import wrong_result
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sort": sort,
@@ -190,7 +190,7 @@ class _Run:
                 np.save(folder / "in.npy", data.keys)
                 call = functools.partial(_sort_on_disk, folder, str(gpu))
             if not data.is_answer(case.function, call()):
-                raise Error(f"gpusort gave a wrong result for {case.table}: {case.label}")
+                raise wrong_result("gpusort", f"{case.table}: {case.label}")
             times = times_of(call)
         name = usual_distribution(case.dtype)
         subject = Subject(case.table, case.function, case.dtype, name, case.size, case.size)

@@ -11,15 +11,15 @@ from .. import _memory, _native, _sorting
 from .._device_array import OWN_LIBRARY
 from .._device_view import DeviceView, view_of_block
 from .._devices import Device
-from .._errors import Error
 from .._libraries import operand
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options
 from ._peers import Peer
 from ._resident_tables import ResidentCase, select_cases
-from ._suite import Setup, Step, Subject
+from ._suite import Setup, Step
 from ._timing import MIN_RUNS, as_tuple, timed
+from ._verification import wrong_result
 
 # After one warm-up, an implementation runs until its runs add up to this.
 SECONDS_PER_FIGURE = 0.03
@@ -89,18 +89,14 @@ class _Trial:
             result, seconds = run()
             times.append(seconds)
         self._check(name, result, expected)
-        case = self.case
-        subject = Subject(
-            case.table, case.function, case.dtype, case.distribution, case.size, case.row_length
-        )
-        self.setup.record(subject, name, times, is_resident=True)
+        self.setup.record(self.case, name, times, is_resident=True)
 
     def _check(self, name: str, result: Any, expected: list[Any]) -> None:
         for actual, wanted in zip(
             map(self.workshop.from_gpu, as_tuple(result)), expected, strict=True
         ):
             if not _are_equal(actual, wanted):
-                raise Error(f"{name} gave a wrong result for {self.case}")
+                raise wrong_result(name, self.case)
 
 
 def _needs_more(times: list[float]) -> bool:

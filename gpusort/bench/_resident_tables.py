@@ -1,27 +1,23 @@
 """The tables of the suite "sort" whose input and result stay on the GPU."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from ._distributions import FLOATS, INTEGERS, ORDERED, distributions_for, dtype_for
 from ._options import Options
-from ._suite import powers_of_two
+from ._suite import Subject, powers_of_two
 from ._tables import size_name
 
 
-@dataclass(frozen=True)
-class ResidentCase:
-    table: str
-    function: str
-    dtype: str
-    distribution: str
-    size: int
-    row_length: int
-    has_peers: bool = True
+class ResidentCase(Subject):
+    has_peers = True
 
     def __str__(self) -> str:
         rows = f" in rows of {self.row_length}" if self.row_length != self.size else ""
         return f"resident {self.function} of {self.size} {self.dtype} ({self.distribution}){rows}"
+
+
+class _CubOnlyCase(ResidentCase):
+    has_peers = False
 
 
 _ALL_SIZES = powers_of_two(*range(8, 29, 2))
@@ -47,9 +43,9 @@ def _by_size(function: str, dtype: str, sizes: Iterable[int], name: str) -> Iter
 
 def _by_distribution(key_bytes: int, size: int) -> Iterator[ResidentCase]:
     table = f"sort, {size_name(size)} {8 * key_bytes}-bit keys"
-    has_peers = size != _DISTRIBUTION_SIZES[1]
+    case_type = _CubOnlyCase if size == _DISTRIBUTION_SIZES[1] else ResidentCase
     for name in (*FLOATS, *INTEGERS, *ORDERED):
-        yield ResidentCase(table, "sort", dtype_for(name, key_bytes), name, size, size, has_peers)
+        yield case_type(table, "sort", dtype_for(name, key_bytes), name, size, size)
 
 
 def _by_row_length(size: int) -> Iterator[ResidentCase]:

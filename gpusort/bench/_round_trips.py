@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _host
-from .._errors import Error
 from .._memory import release_memory
 from ._distributions import WITH_NANS, distributions_for, generate
 from ._options import Options
 from ._peers import Peer
 from ._suite import Implementation, Setup, Step, Subject
 from ._timing import MAX_RUNS, SLOW_SECONDS, as_tuple, repeated, timed
+from ._verification import wrong_result
 
 # Results that are kept pile up, so there are only so many.
 _MAX_KEPT_RUNS = 5
@@ -83,7 +83,7 @@ class _Trial:
         result, seconds = timed(call)
         for actual, expected in zip(as_tuple(result), self.expected, strict=True):
             if not np.array_equal(actual, expected, self.subject.distribution == WITH_NANS):
-                raise Error(f"{name} gave a wrong result for {_describe(self.subject)}")
+                raise wrong_result(name, _describe(self.subject))
             if self.subject.keeps_results:
                 kept.append(actual)
             elif name.startswith("gpusort"):

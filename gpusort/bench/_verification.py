@@ -1,0 +1,33 @@
+"""What the suites share in checking a result before they time it."""
+
+from typing import Any
+
+import numpy as np
+
+from .._errors import Error
+from .._transfers import to_host
+from .._types import Array
+
+# A result this far from the right one is wrong, whoever gave it. TF32 would be over it.
+_MAX_ERROR = 1e-4
+
+
+def wrong_result(name: str, case: object) -> Error:
+    return Error(f"{name} gave a wrong result for {case}")
+
+
+def spread(length: int, max_count: int) -> slice:
+    """Some of `length` places, evenly apart, and with the last among them."""
+    step = -(-length // max_count)
+    return slice((length - 1) % step, None, step)
+
+
+def relative_error(actual: Any, expected: Array) -> float:
+    """In the 2-norm. `actual` may be on a GPU."""
+    return float(np.linalg.norm(to_host(actual) - expected) / (np.linalg.norm(expected) or 1))
+
+
+def checked_error(name: str, case: object, actual: Any, expected: Array) -> float:
+    if not (error := relative_error(actual, expected)) < _MAX_ERROR:
+        raise wrong_result(name, case)
+    return error
