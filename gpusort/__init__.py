@@ -13,6 +13,7 @@ from . import bench as bench
 from . import fft as fft
 from . import signal as signal
 from ._device_array import DeviceArray
+from ._device_choice import set_device, use_device
 from ._devices import Device, devices, is_available
 from ._dispatch import explain
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
@@ -26,7 +27,6 @@ from ._memory import memory_info, release_memory, set_memory_limit, use_memory_l
 from ._products import matmul, sgemm
 from ._profile import profile
 from ._progress import progress
-from ._selection import set_device, use_device
 from ._sorting import argsort, sort, sort_by_key
 from ._transfers import to_device, to_host
 from ._version import __version__

@@ -21,7 +21,7 @@ _OTHER_FORMATS = {
 }
 
 
-def _size_of(path: Path) -> int:
+def _file_bytes(path: Path) -> int:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise ValueError(f"{path} is not a regular file, so it cannot be mapped")
@@ -53,20 +53,21 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
 
 
 def open_npy(path: Path) -> Array:
-    size = _size_of(path)
+    size_bytes = _file_bytes(path)
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         shape, dtype = _read_header(path, file)
-        size -= file.tell()
+        size_bytes -= file.tell()
     if dtype.hasobject:
         raise ValueError(f"{path} holds pickled Python objects, which are never loaded")
     expected = math.prod(shape) * dtype.itemsize
-    if size != expected:
-        state = "truncated" if size < expected else "too long"
+    if size_bytes != expected:
+        state = "truncated" if size_bytes < expected else "too long"
         raise ValueError(
-            f"{path} is {state}: shape {shape} of {dtype} takes {expected} bytes, but it has {size}"
+            f"{path} is {state}: shape {shape} of {dtype} takes {expected} bytes, "
+            f"but it has {size_bytes}"
         )
     try:
-        keys: Array = np.load(path, "r" if size else None, max_header_size=_MAX_HEADER_BYTES)
+        keys: Array = np.load(path, "r" if size_bytes else None, max_header_size=_MAX_HEADER_BYTES)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} has a damaged header: {error}") from None
     return keys
@@ -83,16 +84,16 @@ def _raw_dtype(name: str) -> Dtype:
 
 
 def open_raw(path: Path, dtype_name: str) -> Array:
-    size, dtype = _size_of(path), _raw_dtype(dtype_name)
+    size_bytes, dtype = _file_bytes(path), _raw_dtype(dtype_name)
     with path.open("rb") as file:
         if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
             raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
-    if size % dtype.itemsize:
+    if size_bytes % dtype.itemsize:
         raise ValueError(
-            f"{path} has a size of {size} bytes, which is not a multiple of the "
+            f"{path} has a size of {size_bytes} bytes, which is not a multiple of the "
             f"{dtype.itemsize} bytes of {dtype}"
         )
-    return np.memmap(path, dtype, "r") if size else np.empty(0, dtype)
+    return np.memmap(path, dtype, "r") if size_bytes else np.empty(0, dtype)
 
 
 def create(
@@ -102,7 +103,8 @@ def create(
     if math.prod(shape) * dtype.itemsize == 0:
         empty = np.empty(shape, dtype)
         with path.open("wb") as file:
-            np.save(file, empty) if is_npy else empty.tofile(file)
+            if is_npy:
+                np.save(file, empty)
         return empty
     if is_npy:
         result: Array = npy.open_memmap(path, "w+", dtype, shape, is_fortran)

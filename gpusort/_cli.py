@@ -37,13 +37,15 @@ def _sort_command(arguments: argparse.Namespace) -> None:
         warnings.showwarning = _show_warning
         if arguments.memory_limit is not None:
             stack.enter_context(use_memory_limit(arguments.memory_limit))
-        options = (
-            arguments.argsort,
-            arguments.descending,
-            arguments.device,
-            _progress.is_watched(),
+        sort_file(
+            arguments.input,
+            Path(arguments.output),
+            raw_dtype=arguments.dtype,
+            wants_indices=arguments.argsort,
+            descending=arguments.descending,
+            device=arguments.device,
+            shows_bar=_progress.is_watched(),
         )
-        sort_file(arguments.input, Path(arguments.output), arguments.dtype, *options)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

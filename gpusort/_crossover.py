@@ -25,7 +25,7 @@ TRANSFORM_SIZE = 1 << 17
 CONVERSION_SIZE = 1 << 22
 
 
-def is_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
+def is_sort_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
     kind = keys.dtype.kind
     if row_length < _SHORT_ROW_LENGTH or (stable and kind in "biu" and keys.itemsize <= 2):
         return row_length > 1 and keys.size >= _LINEAR_SIZE
@@ -56,10 +56,12 @@ def is_search_worth_gpu(key_count: int, query_count: int) -> bool:
     return query_count >= max(SMALL_SIZE, key_count // _KEYS_PER_QUERY)
 
 
-# One core's multiply-adds, and a round trip's floats, each second.
-_CORE_RATE = 3e10
-_LINK_RATE = 6e9
+# A term is one multiply-add. The link's figure counts a round trip's floats in both directions.
+_CORE_TERMS_PER_SECOND = 3e10
+_LINK_FLOATS_PER_SECOND = 6e9
 _CALL_SECONDS = 2e-4
+# The estimates are rough, so the GPU must win by this factor.
+_MIN_PRODUCT_GAIN = 1.5
 # BLAS gives a product one more core for each so many multiply-adds.
 _TERMS_PER_CORE = 1 << 18
 
@@ -68,11 +70,11 @@ _cores = functools.cache(_host.usable_cores)
 
 def is_product_worth_gpu(a: Array, b: Array, result_size: int) -> bool:
     terms = result_size * a.shape[-1]
-    if terms < _CORE_RATE * _CALL_SECONDS:
+    if terms < _CORE_TERMS_PER_SECOND * _CALL_SECONDS:
         return False
     terms_each = (
         a.shape[-1] * (a.shape[-2] if a.ndim > 1 else 1) * (b.shape[-1] if b.ndim > 1 else 1)
     )
     cores = min(terms_each // _TERMS_PER_CORE + 1, _cores())
-    gpu_seconds = _CALL_SECONDS + (a.size + b.size + result_size) / _LINK_RATE
-    return bool(terms / (cores * _CORE_RATE) > 1.5 * gpu_seconds)
+    gpu_seconds = _CALL_SECONDS + (a.size + b.size + result_size) / _LINK_FLOATS_PER_SECOND
+    return bool(terms / (cores * _CORE_TERMS_PER_SECOND) > _MIN_PRODUCT_GAIN * gpu_seconds)

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from . import _devices, _host, _memory, _native, _progress, _selection
+from . import _device_choice, _devices, _host, _memory, _native, _progress
+from ._device_choice import Choice, DeviceLike
 from ._devices import Device
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
 from ._profile import Call, Plan, open_profiles
-from ._selection import Choice, DeviceLike
 from ._sizes import format_size
 from ._types import Array
 
@@ -168,8 +168,8 @@ def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
 
 def _choose(job: Job[Any], device: DeviceLike) -> Choice:
     if job.home is None:
-        return _selection.choose(device)
-    if device is not None and _selection.choose(device) not in ("auto", "cuda", job.home):
+        return _device_choice.choose(device)
+    if device is not None and _device_choice.choose(device) not in ("auto", "cuda", job.home):
         raise ValueError(
             f"{job.function} was given device={device!r}, but its input is on cuda:{job.home}; "
             "leave `device` out, or move the input with gpusort.to_host"
@@ -187,7 +187,7 @@ def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
             return _OnCpu(obstacle, LARGE_JOB_SIZE)
         raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
     try:
-        return _fit(job, _selection.gpu_for(choice), will_run)
+        return _fit(job, _device_choice.gpu_for(choice), will_run)
     except Error as error:
         if choice == "auto":
             return _fallback(error)
@@ -247,7 +247,7 @@ def _record(job: Job[Any], plan: Plan, seconds: float, gpu_phases: Phases | None
 
 def may_skip_dispatch(device: DeviceLike) -> bool:
     """Whether a call too small for a GPU may go straight to NumPy, sparing a few microseconds."""
-    return _selection.choose(device) in ("auto", "cpu") and not open_profiles.get()
+    return _device_choice.choose(device) in ("auto", "cpu") and not open_profiles.get()
 
 
 def run(job: Job[Result], device: DeviceLike) -> Result:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import _array_files, _numpy_sort, _progress, _selection
+from . import _array_files, _device_choice, _numpy_sort, _progress
 from ._dispatch import run
 from ._replacement import replacing
 from ._sort_jobs import ArgsortJob, SortJob
@@ -24,14 +24,15 @@ def _explaining(action: str, path: Path) -> Iterator[None]:
 def sort_file(
     source: Path,
     destination: Path,
-    raw_dtype: str | None,
-    wants_indices: bool,
-    descending: bool,
-    device: str | None,
-    shows_bar: bool,
+    *,
+    raw_dtype: str | None = None,
+    wants_indices: bool = False,
+    descending: bool = False,
+    device: str | None = None,
+    shows_bar: bool = False,
 ) -> None:
     """The result is a .npy file, unless the source is raw and `destination` has another suffix."""
-    _selection.choose(device)  # For its checks.
+    _device_choice.choose(device)  # For its checks.
     with _explaining("read", source):
         if raw_dtype is None:
             keys = _array_files.open_npy(source)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype
 
-from . import _native, _selection
+from . import _device_choice, _native
 from ._device_array import DLPACK_CUDA, OWN_LIBRARY, DeviceArray
 from ._device_view import DEFAULT_STREAM, DLPACK_CODES, DLPACK_DTYPES, DeviceView, Library
 from ._types import FLOAT64, INT64, Array, Dtype
@@ -50,8 +50,8 @@ def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceVi
     strides = interface.get("strides") and tuple(map(int, interface["strides"]))
 
     if 0 in shape and not address:  # It has no memory, and so no device of its own.
-        choice = _selection.choose(None)
-        device = _selection.gpu_for("cuda" if choice == "cpu" else choice).index
+        choice = _device_choice.choose(None)
+        device = _device_choice.gpu_for("cuda" if choice == "cpu" else choice).index
     elif (device := _native.device_holding(address)) < 0:
         raise ValueError(
             f"the __cuda_array_interface__ of this {type(a).__name__} does not point to memory "

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-from . import _devices, _native, _nvml, _selection
+from . import _device_choice, _devices, _native, _nvml
+from ._device_choice import DeviceLike
 from ._devices import Device
 from ._display import html_records
 from ._errors import DeviceUnavailableError
@@ -153,7 +154,7 @@ def release_memory() -> None:
     _native.empty_pools()
 
 
-def memory_info(device: _selection.DeviceLike = None) -> MemoryInfo:
+def memory_info(device: DeviceLike = None) -> MemoryInfo:
     """Report a GPU's memory and gpusort's use of it, in bytes.
 
     Returns
@@ -167,11 +168,11 @@ def memory_info(device: _selection.DeviceLike = None) -> MemoryInfo:
     >>> gpusort.memory_info("cpu").total
     0
     """
-    choice = _selection.choose(device)
+    choice = _device_choice.choose(device)
     host_cached = _native.host_cached_bytes()
     try:
         if choice != "cpu":
-            gpu = _selection.gpu_for(choice)
+            gpu = _device_choice.gpu_for(choice)
             in_use, cached, peak, _ = _native.pool_usage(gpu.index)
             free = free_on(gpu)
             return MemoryInfo(

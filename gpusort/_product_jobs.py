@@ -108,10 +108,17 @@ class HostProductJob(Job[Any]):
 
 def _widening(a: DeviceView) -> tuple[Recipe, DeviceView]:
     """How a narrower operand, which is not empty, becomes float32, and a model of the result."""
-    recipe = Recipe(Transform.NONE, (len(a.shape) - 1,), (1,), 1, False, False, 1.0)
-    return recipe._replace(frame_count=a.shape[-1]), a._replace(
-        address=0, strides=None, dtype=FLOAT32
+    recipe = Recipe(
+        Transform.NONE,
+        axes=(len(a.shape) - 1,),
+        lengths=(1,),
+        frame_length=1,
+        is_double=False,
+        has_pairs=False,
+        scale=1.0,
+        frame_count=a.shape[-1],
     )
+    return recipe, a._replace(address=0, strides=None, dtype=FLOAT32)
 
 
 class ResidentProductJob(ResidentJob[Any]):
@@ -140,8 +147,8 @@ class ResidentProductJob(ResidentJob[Any]):
         self.takes_memory_once = False
 
     def _result_bytes(self) -> int:
-        size = math.prod(self.product.shape) * FLOAT32.itemsize
-        return 0 if self.has_device_out else _native.block_footprint(size)
+        result_bytes = math.prod(self.product.shape) * FLOAT32.itemsize
+        return 0 if self.has_device_out else _native.block_footprint(result_bytes)
 
     def _request(self, views: list[DeviceView]) -> Any:
         result = views[-1] if self.has_device_out else self.product.shape
@@ -161,8 +168,8 @@ class ResidentProductJob(ResidentJob[Any]):
         held += self._result_bytes()
         if 0 in self.product.shape:
             return NOTHING_TO_DO._replace(device_bytes=max(peak, held))
-        name, size, count = _native.plan_product(self._request(views), max(budget - held, 0))
-        return GpuPlan(name, max(peak, held + size), count)
+        plan = GpuPlan(*_native.plan_product(self._request(views), max(budget - held, 0)))
+        return plan._replace(device_bytes=max(peak, held + plan.device_bytes))
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         if not self.is_plain:

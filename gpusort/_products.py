@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _product_arguments as arguments
+from ._device_choice import DeviceLike
 from ._device_view import DeviceView
 from ._dispatch import Job, explained_by, run
 from ._product_jobs import HostProductJob, Product, ResidentProductJob
-from ._selection import DeviceLike
 from ._sort_arguments import check_device_out
 from ._types import FLOAT32
 

@@ -123,8 +123,8 @@ class SortToDeviceJob(ResidentSortJob):
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         keys, out = self.views
-        algorithm, size, batches = self._plan(keys, out, self.left_of(budget))
-        return GpuPlan(algorithm, size + self.upload_bytes, batches)
+        algorithm, device_bytes, batch_count = self._plan(keys, out, self.left_of(budget))
+        return GpuPlan(algorithm, device_bytes + self.upload_bytes, batch_count)
 
     def run_gpu(self, target: Target) -> tuple[Any, Phases]:
         (keys, out), upload_phases = self.upload(self.views, target)
@@ -147,8 +147,10 @@ class ResidentSortByKeyJob(ResidentJob[tuple[Any, ...]]):
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         request = self._request(self.views)
-        algorithm, size, batches = _native.plan_resident_sort_by_key(request, self.left_of(budget))
-        return GpuPlan(algorithm, size + self.upload_bytes, batches)
+        algorithm, device_bytes, batch_count = _native.plan_resident_sort_by_key(
+            request, self.left_of(budget)
+        )
+        return GpuPlan(algorithm, device_bytes + self.upload_bytes, batch_count)
 
     def run_gpu(self, target: Target) -> tuple[tuple[Any, ...], Phases]:
         views, upload_phases = self.upload(self.views, target)

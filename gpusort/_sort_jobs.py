@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
-from ._crossover import is_worth_gpu
+from ._crossover import is_sort_worth_gpu
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._jobs._fields import fields_of, is_record, key_obstacle
 from ._jobs._records import keyed_sort, record_sort
@@ -59,7 +59,9 @@ class _AxisJob(Job[Array]):
             wants_indices = True
         self.wants_indices = wants_indices
         self.size = a.size
-        self.is_worth_gpu = is_worth_gpu(a, self.shape[self.axis], self.stable or wants_indices)
+        self.is_worth_gpu = is_sort_worth_gpu(
+            a, self.shape[self.axis], self.stable or wants_indices
+        )
 
     def gpu_obstacle(self) -> str | None:
         return key_obstacle(self.keys)
@@ -95,7 +97,7 @@ class _AxisJob(Job[Array]):
         if self.out is not None and self.masked is None and is_on_disk(self.out):
             options = (self.order, self.stable, self.descending)
             engine = NumpyEngine(Storage(self.out), self.keys.itemsize, *options)
-            if self.size > engine.longest:
+            if self.size > engine.max_window_length:
                 result = self._destination(False, self._new_result)
                 sort_rows(engine, self.keys, self.axis, result, self.wants_indices)
                 return self._finish(result)
@@ -220,7 +222,7 @@ class SortByKeyJob(Job[tuple[Array, ...]]):
         self.descending = bool(descending)
         self.return_keys = bool(return_keys)
         self.size = self.keys.size
-        self.is_worth_gpu = is_worth_gpu(self.keys, self.size, stable=True)
+        self.is_worth_gpu = is_sort_worth_gpu(self.keys, self.size, stable=True)
 
     def gpu_obstacle(self) -> str | None:
         return next(filter(None, map(upload_obstacle, self.values)), None) or key_obstacle(

@@ -7,10 +7,11 @@ import numpy as np
 
 from . import _numpy_sort
 from ._crossover import SMALL_SIZE
+from ._device_choice import DeviceLike
 from ._device_view import DeviceView
 from ._dispatch import Job, explained_by, may_skip_dispatch, run
 from ._jobs._fields import is_record
-from ._jobs._several_keys import SortByKeysJob
+from ._jobs._several_keys import SortByFieldsJob
 from ._libraries import operand
 from ._resident_sort_jobs import (
     ResidentSortByKeyJob,
@@ -18,7 +19,6 @@ from ._resident_sort_jobs import (
     SortToDeviceJob,
     SortToHostJob,
 )
-from ._selection import DeviceLike
 from ._sort_arguments import along_axis, directions_for, is_stable, keys_and_values
 from ._sort_jobs import ArgsortJob, SortByKeyJob, SortJob
 
@@ -54,7 +54,7 @@ def _sort_by_key_job(keys: Any, *values: Any, descending: Any, return_keys: bool
     directions = directions_for(keys, descending)
     operands, is_resident = keys_and_values(keys, values, return_keys)
     if isinstance(keys, tuple) or is_record(operands[0].dtype):
-        return SortByKeysJob(operands, directions, return_keys, isinstance(keys, tuple))
+        return SortByFieldsJob(operands, directions, return_keys, isinstance(keys, tuple))
     job_type = ResidentSortByKeyJob if is_resident else SortByKeyJob
     return job_type(operands, directions[0], return_keys)
 

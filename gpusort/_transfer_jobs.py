@@ -47,9 +47,9 @@ def _plan_slabs(source: DeviceView, budget: int) -> tuple[int, GpuPlan]:
     """Packing takes device memory, so under a tight budget the slowest axis is cut into slabs."""
     length = source.shape[0]
     while True:
-        algorithm, size, _ = _native.plan_download(_slab(source, 0, length))
-        if size <= budget or length == 1:
-            return length, GpuPlan(algorithm, size, -(-source.shape[0] // length))
+        algorithm, device_bytes, _ = _native.plan_download(_slab(source, 0, length))
+        if device_bytes <= budget or length == 1:
+            return length, GpuPlan(algorithm, device_bytes, -(-source.shape[0] // length))
         length = -(-length // 2)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ._device_array import OWN_LIBRARY
+from ._device_choice import Choice, DeviceLike
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, explained_by, run
 from ._libraries import operand
-from ._selection import Choice, DeviceLike
 from ._transfer_jobs import DownloadJob, UploadJob
 from ._types import Array
 

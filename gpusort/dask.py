@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from . import _selection
+from . import _device_choice
+from ._device_choice import DeviceLike
 from ._masked import is_masked
 from ._numpy_sort import check_direction
 from ._sort_arguments import directions_for, keys_and_values
@@ -39,9 +40,9 @@ def _dask_array(function: str, x: Any) -> Any:
     return x
 
 
-def _checked_device(device: _selection.DeviceLike) -> Any:
+def _checked_device(device: DeviceLike) -> Any:
     """It is the workers' to find. With None, the choice is theirs too."""
-    return None if device is None else _selection.choose(device)
+    return None if device is None else _device_choice.choose(device)
 
 
 def _flat(x: Any) -> Any:
@@ -75,7 +76,7 @@ def _sort(function: str, x: Any, axis: int | None, descending: bool, device: Any
 
 
 def sort(
-    x: Any, axis: int | None = -1, *, descending: bool = False, device: _selection.DeviceLike = None
+    x: Any, axis: int | None = -1, *, descending: bool = False, device: DeviceLike = None
 ) -> Any:
     """Return a lazily sorted Dask array, as ``numpy.sort(..., stable=True)`` would sort it.
 
@@ -105,7 +106,7 @@ def sort(
 
 
 def argsort(
-    x: Any, axis: int | None = -1, *, descending: bool = False, device: _selection.DeviceLike = None
+    x: Any, axis: int | None = -1, *, descending: bool = False, device: DeviceLike = None
 ) -> Any:
     """Return the indices that sort a Dask array stably. The arguments are those of `sort`.
 
@@ -123,7 +124,7 @@ def sort_by_key(
     *values: Any,
     descending: bool | tuple[bool, ...] = False,
     return_keys: bool = True,
-    device: _selection.DeviceLike = None,
+    device: DeviceLike = None,
 ) -> tuple[Any, ...]:
     """Sort Dask keys stably, and reorder other arrays along with them, as `gpusort.sort_by_key`.
 

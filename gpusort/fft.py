@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
+from ._device_choice import DeviceLike
 from ._dispatch import explained_by, run
-from ._selection import DeviceLike
 from ._spectra._recipe import Transform
 from ._spectra._transforms import ConversionJob, line_job, nd_job
 

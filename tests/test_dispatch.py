@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _selection
+from gpusort import _device_choice
 
 from .support import assert_same_bits, awkward, run_python
 
@@ -16,15 +16,15 @@ LARGE = np.broadcast_to(np.float32(0), 1 << 24)
 
 
 def test_the_order_of_precedence(monkeypatch):
-    assert _selection.choose(None) == "auto"
+    assert _device_choice.choose(None) == "auto"
     monkeypatch.setenv("GPUSORT_DEVICE", "cuda:3")
-    assert _selection.choose(None) == 3
+    assert _device_choice.choose(None) == 3
     gpusort.set_device("cpu")
-    assert _selection.choose(None) == "cpu"
+    assert _device_choice.choose(None) == "cpu"
     with gpusort.use_device(0), gpusort.use_device(None):
-        assert _selection.choose(None) == 0
-        assert _selection.choose("cuda") == "cuda"
-    assert _selection.choose(None) == "cpu"
+        assert _device_choice.choose(None) == 0
+        assert _device_choice.choose("cuda") == "cuda"
+    assert _device_choice.choose(None) == "cpu"
     gpusort.set_device(None)
     monkeypatch.setenv("GPUSORT_DEVICE", "fastest")
     with pytest.raises(ValueError, match="GPUSORT_DEVICE must be"):
@@ -35,7 +35,7 @@ def test_blocks_are_local_to_a_thread_or_task():
     async def task(device):
         with gpusort.use_device(device):
             await asyncio.sleep(0)
-            return _selection.choose(None)
+            return _device_choice.choose(None)
 
     async def both():
         return await asyncio.gather(task(1), task("cpu"))

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _crossover, _numpy_sort
+from .._device_choice import DeviceLike
 from .._device_view import DeviceView
 from .._dispatch import GpuPlan, Job, Phases, Target, explained_by, run
 from .._resident_sort_jobs import ResidentSortJob
-from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
 from .._sort_jobs import ArgsortJob, SortJob
 from .._types import Array

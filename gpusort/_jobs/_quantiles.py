@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from .._device_choice import DeviceLike
 from .._dispatch import explained_by, run
-from .._selection import DeviceLike
 from ._quantile_job import MedianJob, QuantileJob
 
 Axes: TypeAlias = int | Sequence[int] | None

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._crossover import SMALL_SIZE
+from .._device_choice import DeviceLike
 from .._dispatch import explained_by, run
-from .._selection import DeviceLike
 from .._types import FLOAT64, Array
 from ._fields import equality_obstacle, fields_of
 from ._task import NewArray, Rows, Task, to_user, unmasked_operand

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._crossover import is_search_worth_gpu
+from .._device_choice import DeviceLike
 from .._device_view import DeviceView, dtype_name
 from .._dispatch import explained_by, run
-from .._selection import DeviceLike
 from .._types import Array, Dtype
 from ._fields import fields_of, key_obstacle
 from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand

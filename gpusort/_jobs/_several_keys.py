@@ -9,10 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native, _numpy_sort
 from .._crossover import SMALL_SIZE
+from .._device_choice import DeviceLike
 from .._device_view import DeviceView, new_on_device
 from .._dispatch import explained_by, run
 from .._libraries import device_view
-from .._selection import DeviceLike
 from .._transfer_jobs import upload_obstacle
 from .._types import Array
 from ._fields import Field, fields_of, key_obstacle
@@ -81,8 +81,8 @@ class LexsortJob(TaskJob):
         return np.lexsort([_safe_for_numpy(key) for key in keys], self.axis)
 
 
-class SortByKeysJob(TaskJob):
-    """The operands are the keys, one for each direction, and then the values."""
+class SortByFieldsJob(TaskJob):
+    """sort_by_key, field by field. The operands are a key for each direction, and the values."""
 
     function = "sort_by_key"
 

@@ -9,12 +9,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _native
 from .._crossover import is_unique_worth_gpu
 from .._device_array import OWN_LIBRARY
+from .._device_choice import DeviceLike
 from .._device_view import DeviceView, new_on_device
 from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
 from .._pieces._engines import GpuEngine, Table, plan_pieces
 from .._pieces._groups import find_groups
 from .._pieces._storage import Storage
-from .._selection import DeviceLike
 from .._sort_arguments import is_gpu_key
 from .._types import INT64, Array, Dtype
 from ._fields import Field, equality_obstacle, fields_of, fields_of_row

@@ -114,7 +114,7 @@ def _order_task(table: Table, outputs: Outputs, windows: Windows) -> Task:
     return task._replace(windows=(*windows, table.length, outputs.length))
 
 
-def _need(table: Table, length: int) -> int:
+def _needed_bytes(table: Table, length: int) -> int:
     """The device memory for windows of `length` in every lane."""
     models = tuple(layout_model(table.shape_for(a, length), a.dtype) for a in table.columns)
     starts = np.zeros(_LANE_COUNT, np.int64)
@@ -140,11 +140,11 @@ class GpuEngine:
         self.phases = add_phases(self.phases, phases)
         return result
 
-    def longest(self, length: int, need: Callable[[int], int]) -> int:
+    def longest_fitting(self, length: int, needed_bytes: Callable[[int], int]) -> int:
         """At most `length`, and about the most whose need of bytes is within the budget."""
         budget = self.target.budget
-        while length > MIN_WINDOW_LENGTH and (size := need(length)) > budget:
-            length = max(int(length * _SHRINKING_MARGIN * budget / size), MIN_WINDOW_LENGTH)
+        while length > MIN_WINDOW_LENGTH and (need := needed_bytes(length)) > budget:
+            length = max(int(length * _SHRINKING_MARGIN * budget / need), MIN_WINDOW_LENGTH)
         return length
 
     def window_length(self, table: Table) -> int:
@@ -153,7 +153,9 @@ class GpuEngine:
             _PREFERRED_WINDOW_BYTES // table.record_bytes,
             MIN_WINDOW_LENGTH,
         )
-        return self.longest(min(preferred, table.length), functools.partial(_need, table))
+        return self.longest_fitting(
+            min(preferred, table.length), functools.partial(_needed_bytes, table)
+        )
 
     def sort_windows(self, table: Table, outputs: Outputs, windows: Windows) -> None:
         self.run(_order_task(table, outputs, windows))
@@ -177,7 +179,7 @@ class NumpyEngine:
         self.storage = storage
         self.order, self.stable, self.descending = order, stable, descending
         room = min(_host.available_ram() // 2, MAX_NUMPY_BYTES)
-        self.longest = max(room // (_NUMPY_COPIES * (key_bytes + 8)), MIN_WINDOW_LENGTH)
+        self.max_window_length = max(room // (_NUMPY_COPIES * (key_bytes + 8)), MIN_WINDOW_LENGTH)
 
     def sort(self, rows: Array, is_merge: bool = False) -> Array:
         """A merge's windows overlap, so they must agree on the order of ties that differ."""
@@ -188,7 +190,7 @@ class NumpyEngine:
         return _numpy_sort.argsort(rows, rows.ndim - 1, self.order, self.descending)
 
     def window_length(self, table: Table) -> int:
-        return self.longest
+        return self.max_window_length
 
     def sort_windows(self, table: Table, outputs: Outputs, windows: Windows) -> None:
         for number, slices in enumerate(windows.slices):

@@ -20,7 +20,7 @@ class Groups(NamedTuple):
     sizes: Array | None
 
 
-def _need(job_for: Callable[[Array], Job[Any]], records: Array, length: int) -> int:
+def _needed_bytes(job_for: Callable[[Array], Job[Any]], records: Array, length: int) -> int:
     return job_for(records[:length]).plan_gpu(UNLIMITED).device_bytes
 
 
@@ -74,7 +74,9 @@ def find_groups(
         sort_table(engine, table, Outputs(positions if wants_order else None, (records,)))
 
     finder = _Finder(engine, records, wanted)
-    piece_length = engine.longest(length, functools.partial(_need, job_for, records))
+    piece_length = engine.longest_fitting(
+        length, functools.partial(_needed_bytes, job_for, records)
+    )
     with _progress.part(1, 2, step_count):
         for first in range(0, max(length - 1, 1), max(piece_length - 1, 1)):
             piece = records[first : first + piece_length]

@@ -36,7 +36,7 @@ def sort_rows(
         _sort_row(engine, keys, result, wants_indices)
         return
     keys, result = np.moveaxis(keys, axis, -1), np.moveaxis(result, axis, -1)
-    for box in _boxes(keys.shape, engine.longest):
+    for box in _boxes(keys.shape, engine.max_window_length):
         rows = keys[box]
         with _progress.part(done, done + rows.size, keys.size):
             if rows.ndim == 1:

@@ -29,11 +29,8 @@ class _Search:
 
     def find(self, keys: Array, order: Array | None, queries: Array, places: Array) -> None:
         """Searches ``keys[order]``, or with no order the keys as they lie."""
-        length, step, storage = (
-            len(keys if order is None else order),
-            self.piece_length,
-            self.engine.storage,
-        )
+        length = len(keys if order is None else order)
+        step, storage = self.piece_length, self.engine.storage
         if length <= step:
             self.engine.run(_task(self.model, _part(keys, order, slice(None)), queries, places))
             return
@@ -72,7 +69,9 @@ def _part(keys: Array, order: Array | None, stretch: slice) -> Array:
     return keys[stretch] if order is None else keys[order[stretch]]
 
 
-def _need(model: Task, keys: Array, queries: Array, places: Array, budget: int, length: int) -> int:
+def _needed_bytes(
+    model: Task, keys: Array, queries: Array, places: Array, budget: int, length: int
+) -> int:
     """Twice the least, so that the queries' batches have as much as the piece."""
     return 2 * _task(model, keys[:length], queries, places).plan(budget // 2).device_bytes
 
@@ -83,6 +82,8 @@ def search(engine: GpuEngine, task: Task) -> int:
     queries, keys, order, places = arrays
     if order is not None and not 0 <= order.min() <= order.max() < len(keys):
         return 1
-    need = functools.partial(_need, task, keys, queries, places, engine.target.budget)
-    _Search(engine, task, engine.longest(len(keys), need)).find(keys, order, queries, places)
+    need = functools.partial(_needed_bytes, task, keys, queries, places, engine.target.budget)
+    _Search(engine, task, engine.longest_fitting(len(keys), need)).find(
+        keys, order, queries, places
+    )
     return 0

@@ -24,22 +24,22 @@ MAX_BOUNDED_BYTES = 256 << 20
 _BOUNDED_SHARE = 0.2
 
 
-def reserve(descriptor: int, size: int) -> None:
+def reserve(descriptor: int, size_bytes: int) -> None:
     """A full disk is then an error here, and not a fatal signal on some later write to a map."""
-    os.posix_fallocate(descriptor, 0, size)
+    os.posix_fallocate(descriptor, 0, size_bytes)
 
 
-def _temporary_map(size: int) -> mmap.mmap:
+def _temporary_map(size_bytes: int) -> mmap.mmap:
     # By itself, tempfile passes over a TMPDIR that is wrong, or was set after its first use.
     folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
     try:
         with tempfile.TemporaryFile(dir=folder, prefix="gpusort-") as file:
-            reserve(file.fileno(), size)
-            return mmap.mmap(file.fileno(), size)
+            reserve(file.fileno(), size_bytes)
+            return mmap.mmap(file.fileno(), size_bytes)
     except OSError as error:
         message = (
-            f"cannot make a temporary file of {format_size(size)} in {folder}: {error.strerror}; "
-            "set TMPDIR to a folder that has room"
+            f"cannot make a temporary file of {format_size(size_bytes)} in {folder}: "
+            f"{error.strerror}; set TMPDIR to a folder that has room"
         )
         raise OSError(error.errno, message) from None
 
@@ -60,13 +60,13 @@ class Storage:
         return _USABLE_SHARE * available - self.result_bytes
 
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> Array:
-        size = math.prod(shape) * dtype.itemsize
-        taken_bytes = self.taken_bytes + size
-        if size and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
-            return np.ndarray(shape, dtype, _temporary_map(size))
+        size_bytes = math.prod(shape) * dtype.itemsize
+        taken_bytes = self.taken_bytes + size_bytes
+        if size_bytes and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
+            return np.ndarray(shape, dtype, _temporary_map(size_bytes))
         a = empty_in_order(shape, dtype)
         self.taken_bytes = taken_bytes
-        weakref.finalize(a, self._give_back, size)
+        weakref.finalize(a, self._give_back, size_bytes)
         return a
 
     def empty_like(self, model: Array, dtype: Dtype) -> Array:
@@ -75,5 +75,5 @@ class Storage:
         packed = self.empty(tuple(model.shape[axis] for axis in axes), dtype)
         return packed.transpose(inverse_order(axes))
 
-    def _give_back(self, size: int) -> None:
-        self.taken_bytes -= size
+    def _give_back(self, size_bytes: int) -> None:
+        self.taken_bytes -= size_bytes

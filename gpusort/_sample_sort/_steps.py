@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _selection
+from .. import _device_choice
 from .._devices import is_available
 from .._pieces._merge import position_dtype
 from .._pieces._windows import find_windows
@@ -25,9 +25,9 @@ class Order:
     directions: tuple[bool, ...]  # Whether each key is descending.
     device: Any
 
-    def device_here(self) -> _selection.Choice:
+    def device_here(self) -> _device_choice.Choice:
         """A worker without a GPU is no cause for a warning."""
-        choice = _selection.choose(self.device)
+        choice = _device_choice.choose(self.device)
         return "cpu" if choice == "auto" and not is_available() else choice
 
     def sorted(self, columns: Sequence[Array]) -> Run:

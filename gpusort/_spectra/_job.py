@@ -116,11 +116,11 @@ class SpectraJob(Job[Any]):
         for step in self.steps:
             result, result_bytes = self._destination(step, is_model=True)
             held = fixed + source_bytes + result_bytes
-            name, size, count = _native.plan_spectra(
+            algorithm, step_bytes, batch_count = _native.plan_spectra(
                 step.recipe, source, result, max(budget - held, 0)
             )
-            if size + held >= largest.device_bytes:
-                largest = GpuPlan(name, size + held, count)
+            if step_bytes + held >= largest.device_bytes:
+                largest = GpuPlan(algorithm, step_bytes + held, batch_count)
             source, source_bytes = result, result_bytes
         return largest
 

@@ -72,11 +72,11 @@ def _measured(spectra: Array, recipe: Recipe, is_complex: bool) -> Array:
 
 
 def _pieces(
-    rows: Array, samples: Samples, recipe: Recipe, window: Array, size: int
+    rows: Array, samples: Samples, recipe: Recipe, window: Array, frames_per_piece: int
 ) -> Iterator[Array]:
     transform = np.fft.rfft if recipe.transform == Transform.FORWARD_REAL else np.fft.fft
-    for first in range(0, recipe.frame_count, size):
-        last = min(first + size, recipe.frame_count) - 1
+    for first in range(0, recipe.frame_count, frames_per_piece):
+        last = min(first + frames_per_piece, recipe.frame_count) - 1
         span = slice(first * recipe.hop, last * recipe.hop + recipe.frame_length)
         values = samples.converted(
             rows[..., span, :] if samples.has_pairs else rows[..., span], FLOAT64
@@ -141,7 +141,7 @@ def compute(result: Array, samples: Samples, recipe: Recipe, window: Array) -> N
     # Interleaved channels go together, so that a file is read once.
     channel_count = math.prod(samples.shape[other] for other in order[order.index(axis) + 1 :])
     frames_per_block = max(BLOCK_SIZE // max(recipe.lengths[0], recipe.hop), min(channel_count, 8))
-    size = min(max(frames_per_block // channel_count, 1), recipe.frame_count)
-    for box in _boxes(rows.shape[: ndim - 1], frames_per_block // size):
-        sweep = functools.partial(_pieces, rows[box], samples, recipe, window, size)
+    frames_per_piece = min(max(frames_per_block // channel_count, 1), recipe.frame_count)
+    for box in _boxes(rows.shape[: ndim - 1], frames_per_block // frames_per_piece):
+        sweep = functools.partial(_pieces, rows[box], samples, recipe, window, frames_per_piece)
         _fill(spectra[box], sweep, recipe)

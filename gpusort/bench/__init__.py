@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from numpy.typing import DTypeLike
 
 from .. import _progress
-from .._selection import DeviceLike
+from .._device_choice import DeviceLike
 from . import _harness
 from ._options import Options
 from ._results import Results

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import _info, _progress, _selection
+from .. import _device_choice, _info, _progress
+from .._device_choice import DeviceLike
 from .._devices import Device
 from .._errors import DeviceUnavailableError, FallbackWarning
 from . import _distributions, _fft, _gemm, _jobs, _large, _sort, _transfer
 from ._link import first_call_seconds, measure_link
-from ._options import RESIDENT, Options, checked_names, checked_sizes, dtype_name, listed
+from ._options import RESIDENT, Options, checked_dtype_name, checked_names, checked_sizes, listed
 from ._peers import PEERS
 from ._results import Results
 from ._suite import Setup, Step, first_line
@@ -38,7 +39,7 @@ def _checked(suite_name: str, options: Options) -> Options:
     dtypes = listed("dtypes", options.dtypes)
     if dtypes:
         own = suite.dtypes or ()
-        names = [x if isinstance(x, str) and x in own else dtype_name(x) for x in dtypes]
+        names = [x if isinstance(x, str) and x in own else checked_dtype_name(x) for x in dtypes]
         dtypes = checked_names("dtypes", names, suite.dtypes or names)
     if options.distributions is not None and not suite.has_distributions:
         raise ValueError(f"only the suite 'sort' takes distributions, and not {suite_name!r}")
@@ -65,10 +66,10 @@ def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
             setup.peers[name] = peer
 
 
-def _find_gpu(device: _selection.DeviceLike, notes: list[str]) -> Device | None:
-    choice = _selection.choose(device)
+def _find_gpu(device: DeviceLike, notes: list[str]) -> Device | None:
+    choice = _device_choice.choose(device)
     try:
-        return None if choice == "cpu" else _selection.gpu_for(choice)
+        return None if choice == "cpu" else _device_choice.gpu_for(choice)
     except DeviceUnavailableError as error:
         if choice != "auto":
             raise

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _memory
-from .._selection import use_device
+from .._device_choice import use_device
 from .._transfers import to_device, to_host
 from .._types import Array
 from ._job_table import DTYPES, FUNCTIONS, JOBS, BenchJob

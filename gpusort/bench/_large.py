@@ -36,7 +36,7 @@ _DEFAULT_BYTES = 8 << 30
 _DEFAULT_BYTES_ON_CPU = 128 << 20
 # The largest case has 10/8 of the keys three times over, and the cache of results has its share.
 _RAM_PER_KEY_BYTE = 6
-_LEAST_LIMIT = 64 << 20
+_LEAST_LIMIT_BYTES = 64 << 20
 _CHUNK_LENGTH = 1 << 22
 
 
@@ -57,13 +57,13 @@ class LargeCase:
 
 def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[LargeCase]:
     key_bytes = size * np.dtype(dtype).itemsize
-    loose, tight = (max(key_bytes // divisor, _LEAST_LIMIT) for divisor in (8, 32))
+    loose, tight = (max(key_bytes // divisor, _LEAST_LIMIT_BYTES) for divisor in (8, 32))
     name = f"{function}, {dtype}"
     if has_gpu:
         case = LargeCase(f"{name}, by limit", function, dtype, size, None)
         case = case if function == "sort" else replace(case, size=max(size // 4, 1))
         yield from (
-            replace(case, limit=x) for x in dict.fromkeys([None, loose, tight, _LEAST_LIMIT])
+            replace(case, limit=x) for x in dict.fromkeys([None, loose, tight, _LEAST_LIMIT_BYTES])
         )
     elif function != "sort":
         yield LargeCase(f"{name}, in memory", function, dtype, max(size // 4, 1), None)
@@ -159,7 +159,7 @@ class _Keys:
 
 
 def _sort_on_disk(folder: Path, device: str) -> Any:
-    sort_file(folder / "in.npy", folder / "out.npy", None, False, False, device, False)
+    sort_file(folder / "in.npy", folder / "out.npy", device=device)
     return np.load(folder / "out.npy", mmap_mode="r")
 
 

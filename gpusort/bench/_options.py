@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._selection import DeviceLike
+from .._device_choice import DeviceLike
 
 ROUND_TRIP, RESIDENT = PARTS = ("round-trip", "resident")
 
@@ -48,7 +48,7 @@ def checked_names(kind: str, given: Any, known: Iterable[str]) -> tuple[str, ...
     return names
 
 
-def dtype_name(dtype: DTypeLike) -> str:
+def checked_dtype_name(dtype: DTypeLike) -> str:
     with contextlib.suppress(TypeError, ValueError, SyntaxError):
         if np.dtype(dtype).char in np.typecodes["AllInteger"] + "efd":
             return np.dtype(dtype).name

@@ -173,7 +173,7 @@ def test_a_row_goes_in_pieces_once_another_process_has_the_card(set_capacity, mo
 
 def test_auto_falls_back_when_memory_vanishes_after_the_plan(set_capacity, monkeypatch):
     a = awkward("i4", 1 << 20)
-    monkeypatch.setattr(gpusort._selection, "gpu_for", lambda _: gpusort.devices()[0])
+    monkeypatch.setattr(gpusort._device_choice, "gpu_for", lambda _: gpusort.devices()[0])
     monkeypatch.setattr(_memory, "room_on", lambda *_, **__: 1 << 30)
     set_capacity(0)
     with pytest.warns(gpusort.FallbackWarning, match="refused"), gpusort.profile() as recorded:
