@@ -1,3 +1,5 @@
+"""`python -m gpusort`, which is the `gpusort` command."""
+
 import sys
 
 from ._cli import main

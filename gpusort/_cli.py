@@ -72,7 +72,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--argsort", action="store_true", help="write the int64 indices instead")
     command.add_argument("--descending", action="store_true", help="put the largest first")
     command.add_argument("--dtype", help="that of a raw file, as in float32, '>i2' or S16")
-    command.add_argument("--device", metavar="D", help="as in cpu or cuda:1 (default: auto)")
+    command.add_argument(
+        "--device", metavar="D", help="as in cpu or cuda:1 (default: GPUSORT_DEVICE, else auto)"
+    )
     command.add_argument("--memory-limit", metavar="L", help="on the GPU, as in 2GiB or 50%%")
     command.set_defaults(run=_sort_command)
 

@@ -23,7 +23,7 @@ LARGE_JOB_SIZE = 1 << 20
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
-Phases: TypeAlias = tuple[float, float, float]
+Phases: TypeAlias = tuple[float, float, float]  # Seconds of upload, compute and download.
 
 
 def add_phases(first: Phases, second: Phases) -> Phases:
@@ -41,13 +41,13 @@ NO_TIME: Phases = (0.0, 0.0, 0.0)
 
 
 class Target(NamedTuple):
-    """Where and within what bounds the runtime is to run a job."""
+    """Where and within what bounds the runtime is to run a job. It is read by position."""
 
     device: int
-    budget: int
-    limit: int
+    budget: int  # The bytes of device memory that this run may take.
+    limit: int  # The bytes that the device's pool may hold, with results and caches.
     handles_signals: bool
-    meter: Array | None
+    meter: Array | None  # Where to put the share that is done.
 
 
 def target_on(gpu: Device, budget: int, limit: int) -> Target:

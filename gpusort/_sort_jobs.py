@@ -201,7 +201,7 @@ class ArgsortJob(_AxisJob):
         order: Any,
         stable: bool | None,
         descending: bool | None,
-        out: Array | None = None,  # For the command, which makes it to measure.
+        out: Array | None = None,  # Unchecked: only `gpusort sort` passes one, made to fit.
     ) -> None:
         if a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
             a = a.reshape(1)

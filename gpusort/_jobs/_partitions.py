@@ -102,6 +102,8 @@ class ArgpartitionJob(PartitionJob):
 
 
 class TopKJob(AxisJob):
+    """Its results are always in order, which also serves for ``sorted=False``."""
+
     function = "top_k"
 
     def __init__(self, a: Any, k: int, *, axis: int | None, mode: str, sorted: bool) -> None:

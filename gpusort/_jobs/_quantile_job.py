@@ -45,7 +45,7 @@ def _warn_caller(message: str) -> None:
 
 
 class _ReductionJob(TaskJob):
-    """What quantiles and medians share. Each sets the first four of these."""
+    """What quantiles and medians share. The defaults are a median's."""
 
     gpu_method: str
     dtype: Dtype  # Of the result.

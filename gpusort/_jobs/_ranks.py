@@ -46,6 +46,7 @@ class RankJob(AxisJob):
             raise ValueError(f"nan_policy must be one of {names}, not {nan_policy!r}")
         self.method, self.nan_policy = method, nan_policy
         a = unmasked_operand(self.function, a, keeps_values=False)
+        # SciPy does not check the axis of an empty array.
         self.read_rows(a, 0 if 0 in a.shape and axis is not None else axis)
         self.settle([a])
         self.is_worth_gpu = self.size >= SMALL_SIZE

@@ -21,7 +21,7 @@ NewArray: TypeAlias = Callable[[Shape, Dtype], Operand]
 
 
 class Rows(NamedTuple):
-    """An array of a task. The binding reads this and the next by position."""
+    """An array of a task. The binding reads it, and the Task, by position."""
 
     array: Operand
     # Those that make up a row. All arrays agree in the others. With None, every row gets all of it.

@@ -169,8 +169,9 @@ class UniqueJob(TaskJob):
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         answer: Any = np.unique(a, *self.wanted, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
         place = 1 + self.wanted[0]
-        if not self.wanted[1] or answer[place].shape == self.inverse_shape:  # Not in NumPy 2.0.0.
+        if not self.wanted[1] or answer[place].shape == self.inverse_shape:
             return answer
+        # NumPy 2.0.0 gives the inverse another shape.
         return *answer[:place], answer[place].reshape(self.inverse_shape), *answer[place + 1 :]
 
 

@@ -1,4 +1,4 @@
-"""The suite "sort"."""
+"""The suite "sort": sort, argsort and sort_by_key, by round trip and on the GPU."""
 
 import functools
 import operator
