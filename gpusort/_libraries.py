@@ -25,7 +25,10 @@ def _from_dlpack(tensor: "_native._Tensor", owner: object, library: Library) -> 
     address, shape, strides, type_key, stream, device, is_writable = tensor
     dtype = DLPACK_DTYPES.get(type_key)
     if dtype is None:
-        raise TypeError("DLPack type code {}, of {} bits, is not supported".format(*type_key))
+        code, bits = type_key
+        raise TypeError(
+            f"DLPack type code {code}, of {bits} bits, is not supported; convert the array first"
+        )
     return DeviceView(address, shape, strides, dtype, stream, device, is_writable, owner, library)
 
 
@@ -39,7 +42,7 @@ def _read_dlpack(a: Any, library: Library) -> DeviceView:
 
 def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceView:
     if interface.get("mask") is not None:
-        raise TypeError("masked device arrays are not supported")
+        raise TypeError("masked device arrays are not supported; fill the array first")
     dtype = np.dtype(interface["typestr"])
     if dtype.kind == "V" and interface.get("descr", [("",)])[0][0]:
         dtype = descr_to_dtype(interface["descr"])

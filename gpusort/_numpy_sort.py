@@ -28,7 +28,10 @@ def _mirrored(a: Array) -> Array:
 
 def check_direction(dtype: Dtype, descending: bool) -> None:
     if descending and dtype.names is not None:
-        raise TypeError("structured arrays cannot be sorted in descending order")
+        raise TypeError(
+            "structured arrays cannot be sorted in descending order; "
+            "pass their fields to sort_by_key as a tuple of keys"
+        )
 
 
 def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:

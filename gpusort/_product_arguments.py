@@ -47,7 +47,9 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
 
 def check_host_out(out: object, shape: tuple[int, ...], core_ndim: int) -> None:
     """NumPy casts to it within a kind, and broadcasts the batch to it."""
-    if not isinstance(out, np.ndarray) or is_masked(out):
+    if is_masked(out):
+        raise TypeError("out cannot be a masked array, since a product has no mask; pass out.data")
+    if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")

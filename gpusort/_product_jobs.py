@@ -143,7 +143,7 @@ class ResidentProductJob(ResidentJob[Any]):
             raise TypeError(f"{obstacle}; convert the operands, or move them with gpusort.to_host")
         self.views = self.settle([*product.operands, *[product.out] * self.has_device_out])
         if not all(view.dtype.isnative for view in self.views):
-            raise TypeError("operands on the GPU must be in its byte order")
+            raise TypeError("operands on the GPU must be in its byte order; convert them first")
         self.takes_memory_once = False
 
     def _result_bytes(self) -> int:

@@ -130,11 +130,11 @@ class QuantileJob(_ReductionJob):
     def _read_q(self, q: Any) -> None:
         # Like a Python number in any sum, one here leaves the precision of the data as it is.
         self.is_q_weak = type(q) in (int, float)
-        q = read_on_host(self.function, q)
+        given = read_on_host(self.function, q)
         top = 100 if self.function.endswith("percentile") else 1
-        self.q = q = np.asarray(q / 100) if top == 100 else q
+        self.q = q = np.asarray(given / 100) if top == 100 else given
         if not (0 <= q.item() <= 1 if q.ndim == 0 else np.all((q >= 0) & (q <= 1))):
-            raise ValueError(f"{self.function} takes q in the range [0, {top}]")
+            raise ValueError(f"{self.function} takes q in the range [0, {top}], not {given}")
         if q.ndim > 2:
             raise ValueError(f"q must have at most two dimensions, not shape {q.shape}")
         self.q_shape = q.shape

@@ -16,7 +16,6 @@ from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand
 from ._task_job import TaskJob
 
 _NUMBER_KINDS = frozenset("biufc")
-_BAD_SORTER = "sorter has an index that is out of range"
 
 
 def _common_dtype(a: Dtype, b: Dtype) -> Dtype:
@@ -84,7 +83,8 @@ class SearchJob(TaskJob):
 
     def finish(self, results: list[Any], report: int) -> Any:
         if report:
-            raise ValueError(_BAD_SORTER)
+            length = self.operands[0].shape[0]
+            raise ValueError(f"sorter has an index that is out of range for {length} elements")
         return to_user(results[0])
 
     def numpy(self, a: Array, v: Array, sorter: Array | None = None) -> Any:  # type: ignore[override]

@@ -214,7 +214,7 @@ class SpectrogramJob(_SegmentsJob):
         fs, _, _, _, _, _, return_onesided, _, axis = common
         _check_choice("mode", mode, _MODES)
         self.own_argument = mode
-        if samples.shape[axis] == 0:
+        if samples.shape[normalize_axis_index(axis, len(samples.shape))] == 0:
             raise ValueError(f"there are no samples along axis {axis}")
         if self.size == 0:
             self.coordinates = (self.empty_result(), self.empty_result())

@@ -216,11 +216,11 @@ def _lengths_and_axes(
     axes = [normalize_axis_index(axis, len(shape)) for axis in axes]
     if s is None:
         lengths = [shape[axis] for axis in axes]
-        return (
-            [*lengths[:-1], 2 * lengths[-1] - 2] if transform == Transform.INVERSE_REAL else lengths
-        ), axes
+        if lengths and transform == Transform.INVERSE_REAL:
+            lengths[-1] = 2 * lengths[-1] - 2
+        return lengths, axes
     if len(s := list(s)) != len(axes):
-        raise ValueError("Shape and axes have different lengths.")
+        raise ValueError(f"Shape and axes have different lengths: {len(s)} and {len(axes)}.")
     if None in s:
         _deprecated("`s` should not contain `None`")
     return [shape[axis] if n == -1 else n for n, axis in zip(s, axes, strict=True)], axes

@@ -199,6 +199,12 @@ def test_complex_input_has_two_sides(spectra):
 
 
 @pytest.mark.parametrize("name", BOTH)
+def test_a_missing_axis_is_named(name):
+    with pytest.raises(np.exceptions.AxisError, match="axis 3"):
+        getattr(signal, name)(np.ones(300), axis=3)
+
+
+@pytest.mark.parametrize("name", BOTH)
 def test_no_rows(spectra, name):
     with pytest.raises(ValueError, match="no samples"):
         spectra(signal.spectrogram, np.empty((3, 0)))

@@ -240,6 +240,12 @@ def test_bad_input(device, dtype, options, error, cause):
         fft.rfft(np.ones(8, dtype), **options)
 
 
+@pytest.mark.parametrize("name", ["rfftn", "irfftn"])
+def test_a_real_transform_needs_an_axis(name):
+    with pytest.raises(IndexError, match=f"{name} needs at least one axis"):
+        getattr(fft, name)(np.ones(4), axes=())
+
+
 def test_extended_precision_is_numpys(device):
     a = noise(np.longdouble, 8)
     np.testing.assert_array_equal(fft.fft(a, device="auto"), np.fft.fft(a), strict=True)
