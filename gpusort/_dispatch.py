@@ -297,7 +297,7 @@ def _public_name(function: Callable[..., Any]) -> str:
     return f"{function.__module__.partition('._')[0]}.{function.__name__}"
 
 
-def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
+def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
     """Tell how ``func(*args, **kwargs)`` would run, without running it.
 
     It raises what the call would raise before starting work.

@@ -103,6 +103,10 @@ def test_explain_does_not_run(device):
     assert (plan.device_bytes > 0) == (device != "cpu")
 
 
+def test_explain_takes_the_function_by_keyword():
+    assert gpusort.explain(func=gpusort.sort, a=[2, 1], device="cpu").device == "cpu"
+
+
 def test_explain_raises_what_the_call_would():
     with pytest.raises(np.exceptions.AxisError):
         gpusort.explain(gpusort.argsort, [1], axis=3)
