@@ -1,5 +1,6 @@
 """The jobs behind matmul and sgemm: ``alpha * a @ b + beta * c``, with the arguments checked."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ._crossover import is_product_worth_gpu
 from ._device_view import DeviceView, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._layout import empty_in_order, layout_model
+from ._maps import may_share_storage
 from ._product_arguments import dtype_obstacle
 from ._resident_job import ResidentJob
 from ._spectra._recipe import Recipe, Transform
@@ -38,29 +40,31 @@ class Product(NamedTuple):
 class HostProductJob(Job[Any]):
     def __init__(self, product: Product) -> None:
         self.product, self.function = product, product.function
-        a, b, *c = product.operands
+        a, b, *_ = product.operands
         self.size = max(a.size, b.size)
         self.is_worth_gpu = is_product_worth_gpu(a, b, math.prod(product.shape))
         self.is_trivial = a.size == 0 or b.size == 0
         axes = list(range(len(product.shape)))
         self.order = axes if self.function == "matmul" else axes[::-1]  # As SciPy's.
 
-        out = product.out
-        self.writes_out = (
+    @functools.cached_property
+    def writes_out(self) -> bool:
+        """Whether a GPU can put the result straight into `out`."""
+        out, (a, b, *_) = self.product.out, self.product.operands
+        return (
             out is not None
             and out.dtype.char == "f"
-            and out.shape == product.shape
+            and out.shape == self.product.shape
             and (0 not in out.strides or out.size == 1)
-            and not (np.may_share_memory(out, a) or np.may_share_memory(out, b))
+            and not (may_share_storage(out, a) or may_share_storage(out, b))
         )
-        self.is_in_place = self.writes_out and bool(c)
 
     def gpu_obstacle(self) -> str | None:
         a, b, *_ = self.product.operands
         return dtype_obstacle(a.dtype, b.dtype)
 
     def overwrites_input(self) -> bool:
-        return self.is_in_place
+        return self.writes_out and self.product.beta != 0
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.is_trivial:
