@@ -83,7 +83,6 @@ def search(engine: GpuEngine, task: Task) -> int:
     if order is not None and not 0 <= order.min() <= order.max() < len(keys):
         return 1
     need = functools.partial(_needed_bytes, task, keys, queries, places, engine.target.budget)
-    _Search(engine, task, engine.longest_fitting(len(keys), need)).find(
-        keys, order, queries, places
-    )
+    piece_length = engine.longest_fitting(len(keys), need)
+    _Search(engine, task, piece_length).find(keys, order, queries, places)
     return 0
