@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,7 +12,6 @@
 #include "csrc/ops/sort.h"
 #include "csrc/ops/sort_by_key.h"
 #include "csrc/runtime/device_pool.h"
-#include "csrc/runtime/driver.h"
 #include "csrc/runtime/result_pool.h"
 #include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
@@ -70,8 +68,10 @@ static bool is_sorted(const problem *p, const uint32_t *keys) {
 }
 
 static gs_view view_of(const problem *p, void *data) {
-    return (gs_view){
-        data, 4, 0, 2, {p->row_count, p->row_length}, {4 * (ptrdiff_t)p->row_length, 4}};
+    gs_view view = {
+        .data = data, .element_bytes = 4, .ndim = 2, .shape = {p->row_count, p->row_length}};
+    gs_view_set_packed_strides(&view);
+    return view;
 }
 
 static gs_sort_request sort_request(const problem *p) {
@@ -98,7 +98,11 @@ static gs_status sort(const problem *p, gs_call *call) {
 // Sorts one row, with itself as each of three value arrays.
 static gs_status sort_by_key(const problem *p, gs_call *call) {
     uint32_t *others = calloc(3 * p->row_length, sizeof *others);
-    gs_view keys = {(char *)p->keys, 4, 0, 1, {p->row_length}, {4}};
+    const gs_view keys = {.data = (char *)p->keys,
+                          .element_bytes = 4,
+                          .ndim = 1,
+                          .shape = {p->row_length},
+                          .strides = {4}};
     const gs_view values[] = {keys, keys, keys};
     gs_view results[] = {keys, keys, keys, keys};
     for (size_t i = 0; i < 4; i++) {
