@@ -64,6 +64,7 @@ int gs_py_device_array(PyObject *object, void *destination) {
     }
     array->view.element_bytes = (size_t)PyDataType_ELSIZE(dtype);
     array->view.swap_bytes = 0;
+    array->view.may_be_file = false;
     array->view.data = PyLong_AsVoidPtr(PyTuple_GetItem(object, ADDRESS));
     array->stream = PyErr_Occurred() ? NULL : PyLong_AsVoidPtr(PyTuple_GetItem(object, STREAM));
     if (!array->stream) {
