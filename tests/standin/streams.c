@@ -66,18 +66,16 @@ static void run_some_steps(void) {
     }
 }
 
-static cudaError_t append(cudaStream_t stream, step header, const void *argument, size_t bytes) {
+static cudaError_t append(cudaStream_t stream, const step *header, const void *argument,
+                          size_t bytes) {
     stream = resolve(stream);
     standin_require(stream->device == standin_current_device(),
                     "not a stream of the current device");
     if (standin_should_fail()) {
         return cudaErrorUnknown;
     }
-    step *added = malloc(sizeof *added + bytes);
-    if (!added) {
-        abort();
-    }
-    *added = header;
+    step *added = standin_temporary(sizeof *added + bytes);
+    *added = *header;
     if (argument) {
         memcpy(added->argument, argument, bytes);
     }
@@ -91,7 +89,7 @@ static cudaError_t append(cudaStream_t stream, step header, const void *argument
 
 cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
                             size_t argument_bytes) {
-    return append(stream, (step){.run = run}, argument, argument_bytes);
+    return append(stream, &(step){.run = run}, argument, argument_bytes);
 }
 
 bool standin_is_idle(void) {
@@ -154,7 +152,7 @@ cudaError_t cudaDeviceSynchronize(void) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
     (void)flags;
-    return append(stream, (step){.awaited = *event}, NULL, 0);
+    return append(stream, &(step){.awaited = *event}, NULL, 0);
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
