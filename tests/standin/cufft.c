@@ -33,14 +33,6 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static plan plans[MAX_PLANS];
 
-void *standin_temporary(size_t bytes) {
-    void *data = calloc(bytes + 1, 1);
-    if (!data) {
-        abort();
-    }
-    return data;
-}
-
 double standin_read(const void *data, bool is_double, size_t i) {
     return is_double ? ((const double *)data)[i] : ((const float *)data)[i];
 }

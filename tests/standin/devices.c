@@ -32,6 +32,14 @@ void standin_require(bool condition, const char *complaint) {
     }
 }
 
+void *standin_temporary(size_t bytes) {
+    void *data = calloc(bytes + 1, 1);
+    if (!data) {
+        abort();
+    }
+    return data;
+}
+
 void standin_fail_call(long n) {
     calls_until_failure = n;
 }
@@ -264,6 +272,12 @@ cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags) {
     }
     add_block(ptr, size, HOST);
     return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned flags) {
+    standin_require(flags == 0 && standin_is_pinned(pHost, 1), "mapped memory that is not pinned");
+    *pDevice = pHost;
+    return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void *ptr) {

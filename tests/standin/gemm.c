@@ -2,7 +2,6 @@
 #include "tests/standin/standin.h"
 
 #include <stdint.h>
-#include <string.h>
 
 #include "kernels/gemm/split.h"
 

@@ -3,6 +3,7 @@
 #include "tests/standin/standin.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/groups/labels.h"
 #include "kernels/records/ties.h"
@@ -275,7 +276,7 @@ cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t
 static void run_label(const void *argument) {
     const gs_labelling *task = argument;
     if (task->scratch) {
-        memset(task->scratch, 0xA5, gs_label_scratch_bytes(task->heads.count));
+        memset(task->scratch, STANDIN_SPOILED, gs_label_scratch_bytes(task->heads.count));
     }
     for (size_t i = 0; i < task->heads.count; i++) {
         const size_t row_start = i - i % task->heads.row_length;

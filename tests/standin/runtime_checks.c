@@ -15,7 +15,6 @@
 #include "csrc/runtime/result_pool.h"
 #include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
-#include "tests/standin/round_trip.h"
 
 #define CHECK(condition) standin_require(condition, "failed: " #condition)
 #define NO_LIMIT SIZE_MAX

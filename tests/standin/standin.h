@@ -25,6 +25,7 @@ size_t standin_allocated_bytes(int device);
 size_t standin_free_bytes(int device);
 size_t standin_pinned_bytes(void);
 size_t standin_plan_count(void);
+size_t standin_parcel_bytes(void); // What packed downloads have taken on the link so far.
 bool standin_has_context(int device);
 bool standin_has_started(void);
 bool standin_is_idle(void);
@@ -33,6 +34,9 @@ bool standin_is_idle(void);
 int standin_current_device(void);
 
 // Between the stand-in's own files.
+
+// Fills the buffers that a real kernel may leave in any state.
+#define STANDIN_SPOILED 0xA5
 
 // Counts a call, and tells whether it is the one to fail.
 bool standin_should_fail(void);

@@ -1,18 +1,16 @@
-// The stand-in's launchers: qsort and memcpy, which spoil every buffer that the real ones may.
+// The stand-in's sorts: qsort and a plain merge, which spoil every buffer that the real ones may.
 #include "tests/standin/standin.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/move/launch.h"
+#include "kernels/keys.h"
 #include "kernels/sort/counting.h"
 #include "kernels/sort/enumeration.h"
 #include "kernels/sort/merge.h"
 #include "kernels/sort/network.h"
 #include "kernels/sort/partition/launch.h"
 #include "kernels/sort/radix.h"
-
-#define SPOILED 0xA5
 
 typedef struct {
     gs_sort_task task;
@@ -39,18 +37,11 @@ static int compare_entries(const void *left, const void *right) {
 
 static entry entry_for(const sort_launch *launch, const char *row, size_t position) {
     const gs_codec *codec = &launch->task.codec;
-    const char *key = row + position * codec->key_bytes;
-    uint64_t bits[2] = {0};
-    if (codec->kind == GS_KEY_COMPLEX) {
-        const size_t part_bytes = codec->key_bytes / 2;
-        memcpy(&bits[0], key, part_bytes);
-        memcpy(&bits[1], key + part_bytes, part_bytes);
-        return (entry){gs_rank_complex(codec, bits[0], bits[1], part_bytes), position};
+    if (launch->compares_codes) {
+        const uint64_t bits = gs_load_word(row, position, codec->key_bytes);
+        return (entry){{gs_encode(codec, bits, codec->key_bytes), 0}, position};
     }
-    memcpy(bits, key, codec->key_bytes);
-    const uint64_t rank = launch->compares_codes ? gs_encode(codec, bits[0], codec->key_bytes)
-                                                 : gs_rank(codec, bits[0], codec->key_bytes);
-    return (entry){{rank, 0}, position};
+    return (entry){gs_rank_at(codec, row, position), position};
 }
 
 static void run_sort(const void *argument) {
@@ -58,12 +49,9 @@ static void run_sort(const void *argument) {
     const gs_sort_task *task = &launch->task;
     const size_t key_bytes = task->codec.key_bytes;
     if (launch->scratch_bytes > 0) {
-        memset(task->scratch, SPOILED, launch->scratch_bytes);
+        memset(task->scratch, STANDIN_SPOILED, launch->scratch_bytes);
     }
-    entry *entries = calloc(task->row_length, sizeof *entries);
-    if (!entries) {
-        abort();
-    }
+    entry *entries = standin_temporary(task->row_length * sizeof *entries);
     char *result = task->result;
     for (size_t r = 0; r < task->row_count; r++) {
         const char *row = (const char *)task->keys + r * task->row_length * key_bytes;
@@ -85,7 +73,7 @@ static void run_sort(const void *argument) {
     }
     free(entries);
     if (task->spare) {
-        memset(task->spare, SPOILED, task->row_count * task->row_length * key_bytes);
+        memset(task->spare, STANDIN_SPOILED, task->row_count * task->row_length * key_bytes);
     }
 }
 
@@ -154,73 +142,48 @@ cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) 
 }
 
 typedef struct {
-    char *to;
-    const char *from;
-    size_t count;
-    size_t element_bytes;
-    gs_layout layout;
-} pack_launch;
+    gs_sort_task task;
+    size_t head_length;
+    size_t first;
+    size_t end;
+} slice_launch;
 
-static void run_pack(const void *argument) {
-    const pack_launch *pack = argument;
-    for (size_t i = 0; i < pack->count; i++) {
-        const size_t source = gs_layout_offset(&pack->layout, i);
-        standin_require(source < pack->count, "a read out of bounds");
-        memcpy(pack->to + i * pack->element_bytes, pack->from + source * pack->element_bytes,
-               pack->element_bytes);
-    }
+static bool precedes(const gs_sort_task *task, size_t index, size_t other_index) {
+    const gs_complex_rank a = gs_rank_at(&task->codec, task->keys, index);
+    const gs_complex_rank b = gs_rank_at(&task->codec, task->keys, other_index);
+    return a.high != b.high ? a.high < b.high : a.low < b.low;
 }
 
-cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
-                           size_t element_bytes, cudaStream_t stream) {
-    standin_require_device_memory(to, count * element_bytes);
-    standin_require_device_memory(from, count * element_bytes);
-    const pack_launch pack = {to, from, count, element_bytes, *layout};
-    return standin_enqueue(stream, run_pack, &pack, sizeof pack);
-}
-
-static void run_gather(const void *argument) {
-    const gs_gather *gather = argument;
-    char *to = gather->to;
-    for (size_t row = 0; row < gather->row_count; row++) {
-        for (size_t i = 0; i < gather->to_length; i++, to += gather->to_bytes) {
-            const size_t source = gs_gather_source(gather, row, i);
-            standin_require(source / gather->from_length == row, "a read out of bounds");
-            if (gather->to_bytes == gather->from_bytes) {
-                memcpy(to, (const char *)gather->from + source * gather->to_bytes,
-                       gather->to_bytes);
-            } else {
-                gs_store_word(to, 0, gather->to_bytes,
-                              gs_load_word(gather->from, source, gather->from_bytes));
-            }
+static void run_slice(const void *argument) {
+    const slice_launch *slice = argument;
+    const gs_sort_task *task = &slice->task;
+    const size_t key_bytes = task->codec.key_bytes;
+    memset(task->scratch, STANDIN_SPOILED, gs_merge_scratch_bytes(task));
+    size_t left = 0;
+    size_t right = slice->head_length;
+    for (size_t i = 0; i < slice->end; i++) {
+        const bool takes_right =
+            left == slice->head_length || (right < task->row_length && precedes(task, right, left));
+        const size_t source = takes_right ? right++ : left++;
+        if (i >= slice->first) {
+            memcpy((char *)task->result + i * key_bytes,
+                   (const char *)task->keys + source * key_bytes, key_bytes);
         }
     }
 }
 
-cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream) {
-    standin_require_device_memory(gather->to,
-                                  gather->row_count * gather->to_length * gather->to_bytes);
-    standin_require_device_memory(gather->from,
-                                  gather->row_count * gather->from_length * gather->from_bytes);
-    return standin_enqueue(stream, run_gather, gather, sizeof *gather);
-}
-
-typedef struct {
-    gs_indices positions;
-    size_t count;
-    size_t origin;
-} rebasing;
-
-static void run_rebase(const void *argument) {
-    const rebasing *task = argument;
-    for (size_t i = 0; i < task->count; i++) {
-        gs_store_index(task->positions, i, gs_load_index(task->positions, i) + task->origin);
-    }
-}
-
-cudaError_t gs_launch_rebase(gs_indices positions, size_t count, size_t origin,
-                             cudaStream_t stream) {
-    standin_require_device_memory(positions.data, count * positions.index_bytes);
-    const rebasing task = {positions, count, origin};
-    return standin_enqueue(stream, run_rebase, &task, sizeof task);
+cudaError_t gs_launch_merge_slice(const gs_sort_task *task, size_t head_length, size_t first,
+                                  size_t end, cudaStream_t stream) {
+    const size_t length = task->row_length;
+    standin_require(task->row_count == 1 && length > GS_MERGE_TILE_KEYS &&
+                        2 * head_length >= length,
+                    "not a task for a merge");
+    standin_require(first < end && end <= length && first % GS_MERGE_TILE_KEYS == 0 &&
+                        (end == length || end % GS_MERGE_TILE_KEYS == 0),
+                    "a slice that is not whole tiles");
+    standin_require_device_memory(task->keys, length * task->codec.key_bytes);
+    standin_require_device_memory(task->result, length * task->codec.key_bytes);
+    standin_require_device_memory(task->scratch, gs_merge_scratch_bytes(task));
+    const slice_launch slice = {*task, head_length, first, end};
+    return standin_enqueue(stream, run_slice, &slice, sizeof slice);
 }
