@@ -53,8 +53,7 @@ gs_view gs_py_opaque_view(PyArrayObject *array) {
 bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t item_bytes) {
     if (!PyArray_SAMESHAPE(source, result) || (size_t)PyArray_ITEMSIZE(result) != item_bytes ||
         PyArray_NBYTES(result) == 0 || PyDataType_REFCHK(PyArray_DESCR(result))) {
-        PyErr_SetString(PyExc_ValueError, "the result array does not match its source");
-        return false;
+        return gs_py_refuse("the result array does not match its source");
     }
     return PyArray_FailUnlessWriteable(result, "the result array") == 0;
 }

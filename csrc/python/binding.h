@@ -46,6 +46,14 @@ int gs_py_add_link(PyObject *module);
 // Raises the exception for a failed status, and returns NULL.
 PyObject *gs_py_raise(gs_status status);
 
+// Raises ValueError, unless an exception is set already, and returns false.
+static inline bool gs_py_refuse(const char *message) {
+    if (!PyErr_Occurred()) {
+        PyErr_SetString(PyExc_ValueError, message);
+    }
+    return false;
+}
+
 // arrays.c
 
 // A converter for PyArg_ParseTuple's "O&": a non-negative int into a size_t.

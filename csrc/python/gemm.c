@@ -5,10 +5,7 @@
 #include "csrc/ops/gemm/run.h"
 
 static bool fail_to_match(void) {
-    if (!PyErr_Occurred()) {
-        PyErr_SetString(PyExc_ValueError, "the operands of a product do not match");
-    }
-    return false;
+    return gs_py_refuse("the operands of a product do not match");
 }
 
 static bool read_operand(PyObject *object, gs_operand operand, gs_gemm_task *task) {
@@ -69,9 +66,8 @@ static int read_request(PyObject *object, void *destination) {
         return fail_to_match();
     }
     if (gs_batch_ndim(request) > GS_BATCH_DIMS && gs_gemm_overwrites_input(request)) {
-        PyErr_SetString(PyExc_ValueError,
-                        "with a batch of so many axes, out must not share memory with an operand");
-        return false;
+        return gs_py_refuse(
+            "with a batch of so many axes, out must not share memory with an operand");
     }
     return true;
 }

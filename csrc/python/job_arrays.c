@@ -4,10 +4,7 @@
 #include <string.h>
 
 static bool fail_to_match(void) {
-    if (!PyErr_Occurred()) {
-        PyErr_SetString(PyExc_ValueError, "the arrays of a job do not match");
-    }
-    return false;
+    return gs_py_refuse("the arrays of a job do not match");
 }
 
 // Returns how many dimensions are the array's own: a host array's items may add one of words.

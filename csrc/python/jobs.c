@@ -141,8 +141,7 @@ static bool read_field(PyObject *object, const gs_job *job, gs_field *field) {
         return false;
     }
     if (field->input >= job->input_count) {
-        PyErr_SetString(PyExc_ValueError, "a field is of no input");
-        return false;
+        return gs_py_refuse("a field is of no input");
     }
     // An array of numbers arrives on the device in its byte order.
     field->is_swapped = PyDataType_ISBYTESWAPPED(dtype) && !job->inputs[field->input].has_codec;

@@ -48,8 +48,7 @@ static int read_sort(PyObject *object, void *destination) {
     request->tuning = *gs_py_sort_tuning();
     if (request->axis < GS_FLATTENED || request->axis >= request->keys.view.ndim ||
         (request->out && !can_hold_result(&request->out->view, request))) {
-        PyErr_SetString(PyExc_ValueError, "the axis or the result array does not match the keys");
-        return false;
+        return gs_py_refuse("the axis or the result array does not match the keys");
     }
     return true;
 }
@@ -117,10 +116,7 @@ static int read_sort_by_key(PyObject *object, void *destination) {
         const gs_view *view = &sort->values[i].view;
         matches = view->ndim > 0 && view->shape[0] == request->keys.view.shape[0];
     }
-    if (!matches) {
-        PyErr_SetString(PyExc_ValueError, "the values do not match the keys");
-    }
-    return matches;
+    return matches || gs_py_refuse("the values do not match the keys");
 }
 
 static PyObject *plan_sort_by_key(PyObject *Py_UNUSED(module), PyObject *arguments) {

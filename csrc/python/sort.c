@@ -32,8 +32,7 @@ bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
 
 static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_codec *codec) {
     if (PyArray_SIZE(keys) == 0) {
-        PyErr_SetString(PyExc_ValueError, "there are no keys");
-        return false;
+        return gs_py_refuse("there are no keys");
     }
     *view = gs_py_number_view(keys);
     return gs_py_codec(PyArray_DESCR(keys), descending, codec);
@@ -57,8 +56,7 @@ static int read_sort(PyObject *object, void *destination) {
         return false;
     }
     if (request->axis < GS_FLATTENED || request->axis >= request->keys.ndim) {
-        PyErr_SetString(PyExc_ValueError, "the axis is out of range");
-        return false;
+        return gs_py_refuse("the axis is out of range");
     }
     const gs_sort_goal keys_goal = stable ? GS_WANT_STABLE_KEYS : GS_WANT_KEYS;
     request->goal = indices ? GS_WANT_INDICES : keys_goal;
@@ -137,10 +135,7 @@ static int read_sort_by_key(PyObject *object, void *destination) {
         sort->views[i] = gs_py_opaque_view(values);
         matches = PyArray_NDIM(values) > 0 && sort->views[i].shape[0] == request->keys.shape[0];
     }
-    if (!matches) {
-        PyErr_SetString(PyExc_ValueError, "the values do not match the keys");
-    }
-    return matches;
+    return matches || gs_py_refuse("the values do not match the keys");
 }
 
 // Returns the views of the results, or NULL with an exception set.

@@ -120,10 +120,7 @@ static bool arrange(gs_spectra_task *task, const roles *dims) {
 }
 
 static bool fail_to_match(void) {
-    if (!PyErr_Occurred()) {
-        PyErr_SetString(PyExc_ValueError, "the recipe does not match the samples or the result");
-    }
-    return false;
+    return gs_py_refuse("the recipe does not match the samples or the result");
 }
 
 // To plan, a result on the host need only have the right shape and order of axes.
@@ -171,8 +168,7 @@ static bool check_result(const gs_spectra_task *task, PyObject *object) {
     }
     if (gs_is_resident(request) && !task->is_result_new &&
         gs_views_may_overlap(result, &task->samples.view)) {
-        PyErr_SetString(PyExc_ValueError, "out must not share memory with the samples");
-        return false;
+        return gs_py_refuse("out must not share memory with the samples");
     }
     return true;
 }

@@ -231,7 +231,7 @@ static gs_status allocate(gs_block *block) {
 static gs_status allocate_workspace(int device, size_t bytes) {
     gs_block *workspace = create_block(device, bytes);
     if (!workspace) {
-        return gs_fail(GS_FAILED, "there is no host memory left");
+        return gs_fail_to_allocate();
     }
     const gs_status status = allocate(workspace);
     if (status != GS_OK) {
@@ -287,7 +287,7 @@ static gs_status take_fixture(int device, gs_fixture *fixture, size_t max_held_b
     gs_block *block = create_block(device, fixture->bytes);
     if (!block) {
         fixture->destroy(fixture);
-        return gs_fail(GS_FAILED, "there is no host memory left");
+        return gs_fail_to_allocate();
     }
     block->fixture = *fixture;
     pthread_mutex_lock(&lock);

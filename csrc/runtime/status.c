@@ -13,6 +13,10 @@ gs_status gs_fail(gs_status status, const char *format, ...) {
     return status;
 }
 
+gs_status gs_fail_to_allocate(void) {
+    return gs_fail(GS_FAILED, "there is no host memory left");
+}
+
 const char *gs_message(void) {
     return message;
 }

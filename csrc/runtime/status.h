@@ -14,6 +14,9 @@ typedef enum {
 // Sets this thread's message and returns `status`.
 gs_status gs_fail(gs_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// For the small allocations that an operation makes on the host.
+gs_status gs_fail_to_allocate(void);
+
 // The message of this thread's latest failure.
 const char *gs_message(void);
 

@@ -206,7 +206,7 @@ gs_status gs_sort_records(const gs_record_sort *sort, gs_batch *batch, gs_indice
     table.spreads = calloc(table.count, sizeof *table.spreads);
     const gs_status status = table.columns && table.spreads
                                  ? sort_by_rounds(sort, batch, &table, order, groups)
-                                 : gs_fail(GS_FAILED, "there is no host memory left");
+                                 : gs_fail_to_allocate();
     free(table.columns);
     free(table.spreads);
     return status;

@@ -209,9 +209,8 @@ gs_status gs_job_run(gs_job *job, size_t budget_bytes, gs_call *call) {
                    .array_count = job->input_count + job->result_count};
     run.buffers = calloc(run.array_count, sizeof *run.buffers);
     run.rows = (char **)calloc(run.array_count, sizeof *run.rows);
-    const gs_status status = run.buffers && run.rows
-                                 ? run_planned(&run, call)
-                                 : gs_fail(GS_FAILED, "there is no host memory left");
+    const gs_status status =
+        run.buffers && run.rows ? run_planned(&run, call) : gs_fail_to_allocate();
     free(run.buffers);
     free((void *)run.rows);
     return status;

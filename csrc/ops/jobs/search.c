@@ -97,7 +97,7 @@ static gs_status send_columns(const search_layout *layout, const gs_batch *batch
     const gs_job *job = batch->job;
     gs_column *columns = calloc(layout->haystack.column_count, sizeof *columns);
     if (!columns) {
-        return gs_fail(GS_FAILED, "there is no host memory left");
+        return gs_fail_to_allocate();
     }
     gs_column *end = columns;
     for (size_t i = 0; i < job->field_count; i++) {
