@@ -8,9 +8,6 @@
 #include "csrc/runtime/device_pool.h"
 #include "kernels/sort/merge.h"
 
-// Enough batches that filling and draining the pipeline is a small part of the time.
-#define PREFERRED_BATCH_COUNT 8
-
 // The tail's upload should last as long as the head's sort, and a GPU sorts five or more times as
 // fast as its link delivers. A tail that is too short costs much more than one that is too long.
 #define TAIL_DIVISOR 6
@@ -75,9 +72,7 @@ static size_t preferred_batch_rows(const gs_sort_request *request, const gs_view
         return gs_row_count(rows);
     }
     const size_t row_bytes = gs_row_length(rows) * rows->element_bytes;
-    const size_t even_bytes = gs_view_bytes(rows) / PREFERRED_BATCH_COUNT;
-    const size_t batch_bytes =
-        gs_min(gs_max(even_bytes, tuning->min_batch_bytes), tuning->max_batch_bytes);
+    const size_t batch_bytes = gs_preferred_batch_bytes(tuning, gs_view_bytes(rows));
     // Indices are returned in C order, whatever the order of the keys.
     const bool indices_are_interleaved =
         request->goal == GS_WANT_INDICES && request->axis != request->keys.ndim - 1;

@@ -19,6 +19,9 @@
 // Up to this length, no other sort is much quicker than the network, for few rows or for many.
 #define SHORT_ROW_LENGTH 256
 
+// Enough batches that filling and draining the pipeline is a small part of the time.
+#define PREFERRED_BATCH_COUNT 8
+
 const gs_sort_tuning gs_default_sort_tuning = {
     // In all rows together. Past this, comparing all pairs costs more than idle hardware saves.
     .enumeration_max_keys = 8192,
@@ -54,6 +57,11 @@ const gs_sort_tuning gs_default_sort_tuning = {
     // The labels of a shorter row fit in the cache, in whatever order they are written.
     .bucket_min_length = (size_t)1 << 23,
 };
+
+size_t gs_preferred_batch_bytes(const gs_sort_tuning *tuning, size_t total_bytes) {
+    return gs_clamp(total_bytes / PREFERRED_BATCH_COUNT, tuning->min_batch_bytes,
+                    tuning->max_batch_bytes);
+}
 
 static size_t no_scratch(const gs_sort_task *task) {
     (void)task;

@@ -27,6 +27,9 @@ typedef struct {
 
 extern const gs_sort_tuning gs_default_sort_tuning;
 
+// For rows that cross the link, where memory is no bound.
+size_t gs_preferred_batch_bytes(const gs_sort_tuning *tuning, size_t total_bytes);
+
 typedef enum {
     GS_WANT_KEYS,
     GS_WANT_STABLE_KEYS,

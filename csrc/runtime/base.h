@@ -19,6 +19,11 @@ static inline size_t gs_max(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
+// `most` wins if the bounds cross.
+static inline size_t gs_clamp(size_t a, size_t least, size_t most) {
+    return gs_min(gs_max(a, least), most);
+}
+
 static inline size_t gs_ceil_div(size_t a, size_t b) {
     return (a + b - 1) / b;
 }

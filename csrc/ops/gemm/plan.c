@@ -216,7 +216,7 @@ static size_t choose_streamed_panels(gs_gemm_plan *plan, size_t count) {
     const size_t product_bytes = plan->m * row_bytes + plan->n * plan->k * sizeof(float);
     const size_t even_bytes = count * gs_ceil_div(product_bytes, PREFERRED_PANEL_COUNT);
     const size_t panel_bytes =
-        gs_min(gs_max(even_bytes, tuning->min_panel_bytes), tuning->max_panel_bytes);
+        gs_clamp(even_bytes, tuning->min_panel_bytes, tuning->max_panel_bytes);
     plan->m = gs_min(plan->m,
                      gs_round_up(gs_max(panel_bytes / row_bytes, MIN_STREAMED_ROWS), GS_TILE_SIDE));
     return gs_max(panel_bytes / product_bytes, 1);

@@ -2,9 +2,6 @@
 
 #include "csrc/ops/jobs/windows.h"
 
-// Enough batches that filling and draining the pipeline is a small part of the time.
-#define PREFERRED_BATCH_COUNT 8
-
 static size_t array_count(const gs_job *job) {
     return job->input_count + job->result_count;
 }
@@ -108,7 +105,6 @@ static size_t min_batch_rows(const gs_job *job, const gs_view *view) {
 }
 
 static size_t preferred_batch_rows(const gs_job *job) {
-    const gs_sort_tuning *tuning = &job->tuning;
     size_t row_bytes = 0;
     size_t min_rows = 1;
     for (size_t i = 0; i < array_count(job); i++) {
@@ -121,9 +117,8 @@ static size_t preferred_batch_rows(const gs_job *job) {
     if (row_bytes == 0) {
         return gs_job_row_count(job);
     }
-    const size_t even_bytes = row_bytes * gs_job_row_count(job) / PREFERRED_BATCH_COUNT;
     const size_t batch_bytes =
-        gs_min(gs_max(even_bytes, tuning->min_batch_bytes), tuning->max_batch_bytes);
+        gs_preferred_batch_bytes(&job->tuning, row_bytes * gs_job_row_count(job));
     return gs_max(batch_bytes / row_bytes, min_rows);
 }
 

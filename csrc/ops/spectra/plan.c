@@ -243,7 +243,7 @@ static void cut_batches(gs_spectra_plan *plan, size_t max_frames, size_t min_row
     const size_t spare_frames = plan->cufft.count * gs_bins_per_line(request) / MIN_SUM_COUNT;
     const size_t longest_run =
         request->average == GS_MEAN
-            ? gs_min(gs_max(spare_frames, MIN_RUN_LENGTH), request->tuning.max_run_length)
+            ? gs_clamp(spare_frames, MIN_RUN_LENGTH, request->tuning.max_run_length)
             : 1;
     plan->run_length =
         gs_ceil_div(plan->frames_per_piece, gs_ceil_div(plan->frames_per_piece, longest_run));
@@ -304,8 +304,8 @@ static size_t preferred_batch_frames(const gs_spectra_request *request) {
         return frame_count;
     }
     const size_t bytes = gs_view_bytes(&request->samples) + gs_view_bytes(&request->result);
-    const size_t batch_bytes = gs_min(
-        gs_max(bytes / PREFERRED_BATCH_COUNT, tuning->min_batch_bytes), tuning->max_batch_bytes);
+    const size_t batch_bytes =
+        gs_clamp(bytes / PREFERRED_BATCH_COUNT, tuning->min_batch_bytes, tuning->max_batch_bytes);
     return batch_bytes / gs_ceil_div(bytes, frame_count);
 }
 
