@@ -117,6 +117,14 @@ bool gs_view_is_packed(const gs_view *view) {
     return true;
 }
 
+bool gs_view_is_aligned(const gs_view *view, size_t word_bytes) {
+    uintptr_t bits = (uintptr_t)view->data;
+    for (int dim = 0; dim < view->ndim; dim++) {
+        bits |= view->shape[dim] > 1 ? (uintptr_t)view->strides[dim] : 0;
+    }
+    return bits % word_bytes == 0;
+}
+
 void gs_view_set_packed_strides(gs_view *view) {
     size_t stride = view->element_bytes;
     for (int dim = view->ndim; dim-- > 0; stride *= view->shape[dim] > 0 ? view->shape[dim] : 1) {

@@ -44,6 +44,9 @@ bool gs_view_is_dense(const gs_view *view);
 // Whether they fill it in C order.
 bool gs_view_is_packed(const gs_view *view);
 
+// Whether every element starts at a multiple of `word_bytes`, which is a power of two.
+bool gs_view_is_aligned(const gs_view *view, size_t word_bytes);
+
 // Sets the strides for C order, with no gaps.
 void gs_view_set_packed_strides(gs_view *view);
 

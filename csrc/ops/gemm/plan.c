@@ -103,14 +103,6 @@ gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel) {
     return product;
 }
 
-static bool is_aligned(const gs_view *view) {
-    uintptr_t bits = (uintptr_t)view->data;
-    for (int dim = 0; dim < view->ndim; dim++) {
-        bits |= view->shape[dim] > 1 ? (uintptr_t)view->strides[dim] : 0;
-    }
-    return bits % sizeof(float) == 0;
-}
-
 bool gs_gemm_overwrites_input(const gs_gemm_request *request) {
     const gs_view *result = &request->operands[GS_RESULT];
     const gs_view *c = &request->operands[GS_C];
@@ -134,7 +126,8 @@ static size_t buffer_count(const gs_gemm_plan *plan, gs_operand operand) {
         return 0;
     }
     if (request->is_resident) {
-        return !is_aligned(view) || (operand == GS_RESULT && gs_gemm_overwrites_input(request));
+        return !gs_view_is_aligned(view, sizeof(float)) ||
+               (operand == GS_RESULT && gs_gemm_overwrites_input(request));
     }
     const counts count = panel_counts(plan);
     size_t uses = gs_panel_count(plan) / (operand == GS_A ? 1 : count.k);

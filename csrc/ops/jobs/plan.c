@@ -38,11 +38,8 @@ static bool needs_repacking(const gs_job_plan *plan, const gs_job_array *array) 
         const gs_view in_lane = gs_box_in_lane(array, box, NULL);
         return !gs_view_is_packed(&in_lane);
     }
-    size_t boundaries = (uintptr_t)box.data;
-    for (int dim = 0; dim < box.ndim; dim++) {
-        boundaries |= array->view.shape[dim] > 1 ? gs_magnitude(box.strides[dim]) : 0;
-    }
-    return !gs_view_is_packed(&box) || boundaries % gs_widest_word_bytes(box.element_bytes) != 0;
+    return !gs_view_is_packed(&box) ||
+           !gs_view_is_aligned(&array->view, gs_widest_word_bytes(box.element_bytes));
 }
 
 gs_job_buffers gs_take_buffers(const gs_job *job, const gs_job_plan *plan,
