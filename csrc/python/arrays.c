@@ -1,4 +1,4 @@
-// NumPy arrays as views.
+// NumPy arrays as views, and their dtypes as codecs.
 #include "csrc/python/binding.h"
 
 #include "kernels/move/launch.h"
@@ -56,4 +56,30 @@ bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t ite
         return gs_py_refuse("the result array does not match its source");
     }
     return PyArray_FailUnlessWriteable(result, "the result array") == 0;
+}
+
+bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
+    const int type = dtype->type_num;
+    gs_key_kind kind = GS_KEY_UNSIGNED;
+    if (PyTypeNum_ISSIGNED(type)) {
+        kind = GS_KEY_SIGNED;
+    } else if (PyTypeNum_ISDATETIME(type)) {
+        kind = GS_KEY_TIME;
+    } else if (type == NPY_HALF || type == NPY_FLOAT || type == NPY_DOUBLE) {
+        kind = GS_KEY_FLOAT;
+    } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
+        kind = GS_KEY_COMPLEX;
+    } else if (!PyTypeNum_ISUNSIGNED(type) && !PyTypeNum_ISBOOL(type)) {
+        return false;
+    }
+    *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);
+    return true;
+}
+
+bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
+    if (!gs_py_find_codec(dtype, descending, codec)) {
+        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", dtype);
+        return false;
+    }
+    return true;
 }

@@ -39,7 +39,7 @@ int gs_py_add_jobs(PyObject *module);
 int gs_py_add_spectra(PyObject *module);
 int gs_py_add_gemm(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
-int gs_py_add_link(PyObject *module);
+int gs_py_add_yardsticks(PyObject *module);
 
 // errors.c
 
@@ -67,6 +67,10 @@ gs_view gs_py_opaque_view(PyArrayObject *array);
 
 // Whether `result` can be filled from `source`; raises if not. Its item size is `item_bytes`.
 bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t item_bytes);
+
+// Both fail if there is no kernel for keys of `dtype`, and the second raises.
+bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
+bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 
 // calls.c
 
@@ -114,12 +118,6 @@ gs_block *gs_py_block(PyObject *owner);
 
 // As gs_py_call_end, but returns `owners`, which it consumes, and the phases.
 PyObject *gs_py_call_end_with(gs_py_call *call, gs_status status, PyObject *owners);
-
-// sort.c
-
-// Both fail if there is no kernel for keys of `dtype`, and the second raises.
-bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
-bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 
 // job_arrays.c
 

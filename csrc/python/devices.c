@@ -1,4 +1,4 @@
-// The driver, the devices and the worker threads.
+// The driver, the devices, the worker threads and settings from the environment.
 #include "csrc/python/binding.h"
 
 #include <stdlib.h>

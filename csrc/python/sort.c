@@ -1,34 +1,9 @@
-// sort, argsort and sort_by_key. Each has a plan and a run, which take the same request.
+// sort, argsort and sort_by_key of host arrays. Each has a plan and a run, which take the same
+// request.
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/sort.h"
 #include "csrc/ops/sort_by_key.h"
-
-bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
-    const int type = dtype->type_num;
-    gs_key_kind kind = GS_KEY_UNSIGNED;
-    if (PyTypeNum_ISSIGNED(type)) {
-        kind = GS_KEY_SIGNED;
-    } else if (PyTypeNum_ISDATETIME(type)) {
-        kind = GS_KEY_TIME;
-    } else if (type == NPY_HALF || type == NPY_FLOAT || type == NPY_DOUBLE) {
-        kind = GS_KEY_FLOAT;
-    } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
-        kind = GS_KEY_COMPLEX;
-    } else if (!PyTypeNum_ISUNSIGNED(type) && !PyTypeNum_ISBOOL(type)) {
-        return false;
-    }
-    *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);
-    return true;
-}
-
-bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
-    if (!gs_py_find_codec(dtype, descending, codec)) {
-        PyErr_Format(PyExc_TypeError, "there is no kernel for %R", dtype);
-        return false;
-    }
-    return true;
-}
 
 static bool read_keys(PyArrayObject *keys, bool descending, gs_view *view, gs_codec *codec) {
     if (PyArray_SIZE(keys) == 0) {

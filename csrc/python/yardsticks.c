@@ -1,4 +1,4 @@
-// The benchmarks' yardsticks.
+// The benchmarks' yardsticks: the link alone, the pipeline with nothing to compute, and plain CUB.
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/link.h"
@@ -54,6 +54,6 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-int gs_py_add_link(PyObject *module) {
+int gs_py_add_yardsticks(PyObject *module) {
     return PyModule_AddFunctions(module, functions);
 }
