@@ -127,11 +127,12 @@ static gs_status queue_sort_by_key(void *argument, gs_call *call, char *workspac
 gs_status gs_resident_by_key_run(const gs_resident_by_key_request *request, size_t budget_bytes,
                                  gs_call *call) {
     by_key_plan plan = make_plan(request, budget_bytes);
-    const gs_resident_operation operation = {"gpusort.sort_by_key",
-                                             plan.workspace_bytes,
-                                             request->keys.stream,
-                                             queue_sort_by_key,
-                                             &plan,
-                                             NULL};
+    const gs_resident_operation operation = {
+        .name = "gpusort.sort_by_key",
+        .workspace_bytes = plan.workspace_bytes,
+        .stream = request->keys.stream,
+        .queue = queue_sort_by_key,
+        .argument = &plan,
+    };
     return gs_call_run_resident(call, &operation);
 }

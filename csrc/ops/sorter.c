@@ -90,8 +90,8 @@ static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_task *
 }
 
 static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *task) {
-    const size_t unless_bytes = task->row_count == 1 ? LONE_ROW_COUNTING_DIVISOR : 1;
-    const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : unless_bytes;
+    const size_t row_divisor = task->row_count == 1 ? LONE_ROW_COUNTING_DIVISOR : 1;
+    const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : row_divisor;
     return task->codec.key_bytes <= 2 && task->index_bytes == 0 &&
            task->row_length >= tuning->counting_min_length / divisor;
 }

@@ -31,8 +31,11 @@ gs_status gs_plain_cub_sort(const gs_device_array *keys, gs_call *call) {
     gs_device_leave(saved);
     GS_TRY(status);
     const gs_resident_operation operation = {
-        "gpusort.cub", gs_workspace_footprint(job.scratch_bytes),
-        keys->stream,  queue_cub_sort,
-        &job,          NULL};
+        .name = "gpusort.cub",
+        .workspace_bytes = gs_workspace_footprint(job.scratch_bytes),
+        .stream = keys->stream,
+        .queue = queue_cub_sort,
+        .argument = &job,
+    };
     return gs_call_run_resident(call, &operation);
 }

@@ -135,8 +135,8 @@ static bool read_field(PyObject *object, const gs_job *job, gs_field *field) {
     PyArray_Descr *dtype = NULL;
     bool descending = false;
     if (!PyArg_ParseTuple(object, "O&O&O&O!O&O&", gs_py_size, &field->input, gs_py_size,
-                          &field->offset, gs_py_size, &field->count, &PyArrayDescr_Type, &dtype,
-                          read_flag, &descending, read_flag, &field->is_in_structure) ||
+                          &field->offset_bytes, gs_py_size, &field->count, &PyArrayDescr_Type,
+                          &dtype, read_flag, &descending, read_flag, &field->is_in_structure) ||
         !gs_py_codec(dtype, descending, &field->codec)) {
         return false;
     }

@@ -28,7 +28,7 @@ static void *pool_calloc(void *Py_UNUSED(context), size_t count, size_t item_byt
 static void *pool_realloc(void *Py_UNUSED(context), void *data, size_t bytes) {
     void *moved = gs_result_allocate(bytes, NULL);
     if (moved && data) {
-        memcpy(moved, data, gs_min(bytes, gs_result_capacity(data)));
+        memcpy(moved, data, gs_min(bytes, gs_result_capacity_bytes(data)));
         gs_result_free(data);
     }
     return moved;

@@ -68,22 +68,23 @@ static bool read_recipe(PyObject *recipe, PyArray_Descr *dtype, gs_spectra_reque
     PyObject *axes = NULL;
     PyObject *lengths = NULL;
     PyObject *window = NULL;
-    int choices[4] = {0};
-    int flags[3] = {0};
-    if (!PyArg_ParseTuple(recipe, "iO!O!O&ppdddOiO&O&piid", &choices[0], &PyTuple_Type, &axes,
-                          &PyTuple_Type, &lengths, gs_py_size, &request->frame_length, &flags[0],
-                          &flags[1], &front->scale, &front->offsets[0], &front->offsets[1], &window,
-                          &choices[1], gs_py_size, &request->hop, gs_py_size, &request->frame_count,
-                          &flags[2], &choices[2], &choices[3], &request->average_factor)) {
+    int transform = 0, detrend = 0, measure = 0, average = 0;
+    int is_double = 0, has_pairs = 0, has_frames = 0;
+    if (!PyArg_ParseTuple(recipe, "iO!O!O&ppdddOiO&O&piid", &transform, &PyTuple_Type, &axes,
+                          &PyTuple_Type, &lengths, gs_py_size, &request->frame_length, &is_double,
+                          &has_pairs, &front->scale, &front->offsets[0], &front->offsets[1],
+                          &window, &detrend, gs_py_size, &request->hop, gs_py_size,
+                          &request->frame_count, &has_frames, &measure, &average,
+                          &request->average_factor)) {
         return false;
     }
-    request->transform = (gs_transform)choices[0];
-    front->detrend = (gs_detrend)choices[1];
-    request->measure = (gs_measure)choices[2];
-    request->average = (gs_average)choices[3];
-    front->is_double = flags[0];
-    dims->has_pairs = flags[1];
-    dims->has_frames = flags[2];
+    request->transform = (gs_transform)transform;
+    front->detrend = (gs_detrend)detrend;
+    request->measure = (gs_measure)measure;
+    request->average = (gs_average)average;
+    front->is_double = is_double;
+    dims->has_pairs = has_pairs;
+    dims->has_frames = has_frames;
     return read_part_type(dtype, dims->has_pairs, front) &&
            read_axes(axes, lengths, request, dims) && read_window(window, request);
 }

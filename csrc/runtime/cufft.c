@@ -96,7 +96,7 @@ static size_t complex_bytes(const gs_cufft_shape *shape) {
 }
 
 // A copy of the spectra, or two of the longest convolution, with two copies more if it is real.
-size_t gs_cufft_work_bound(const gs_cufft_shape *shape) {
+size_t gs_cufft_max_work_bytes(const gs_cufft_shape *shape) {
     double spectra_bytes = (double)(shape->count * complex_bytes(shape));
     double copies = 1;
     for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {

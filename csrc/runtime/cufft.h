@@ -23,7 +23,7 @@ gs_status gs_cufft_load(const char *path);
 
 // cuFFT tells the size of a work area only with a context, and that of its tables never. So these
 // two estimate them from above, by what cuFFT 12.0 takes. A larger work area is given all the same.
-size_t gs_cufft_work_bound(const gs_cufft_shape *shape);
+size_t gs_cufft_max_work_bytes(const gs_cufft_shape *shape);
 gs_fixture gs_cufft_plan(const gs_cufft_shape *shape);
 
 // Both arrays are aligned to a complex number. Complex transforms may be in place, and a complex to

@@ -30,7 +30,7 @@ static buffer_header *header_of(void *data) {
     return (buffer_header *)data - 1;
 }
 
-size_t gs_result_capacity(void *data) {
+size_t gs_result_capacity_bytes(void *data) {
     return header_of(data)->capacity;
 }
 

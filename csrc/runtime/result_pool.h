@@ -13,7 +13,7 @@ void gs_results_set_cache_limit(size_t bytes);
 // NULL when out of memory. `is_zeroed` may be NULL.
 void *gs_result_allocate(size_t bytes, bool *is_zeroed);
 void gs_result_free(void *data);
-size_t gs_result_capacity(void *data);
+size_t gs_result_capacity_bytes(void *data);
 
 size_t gs_results_cached_bytes(void);
 void gs_results_empty_cache(void);

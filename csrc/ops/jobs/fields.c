@@ -26,11 +26,12 @@ gs_column *gs_list_columns(gs_column *columns, const gs_field *field, const char
         *columns++ = (gs_column){
             .records = records,
             .record_bytes = record_bytes,
-            .offset = field->offset + i / per_number * codec->key_bytes,
+            .offset = field->offset_bytes + i / per_number * codec->key_bytes,
             .codec = *codec,
             .is_low_word = i % per_number == 1,
             .is_aligned =
-                ((uintptr_t)records | record_bytes | field->offset) % gs_part_bytes(codec) == 0,
+                ((uintptr_t)records | record_bytes | field->offset_bytes) % gs_part_bytes(codec) ==
+                0,
             .is_swapped = field->is_swapped,
             .puts_missing_first =
                 field->is_in_structure && codec->kind == GS_KEY_FLOAT && codec->key_bytes == 2,

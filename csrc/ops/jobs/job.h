@@ -35,7 +35,7 @@ static inline bool gs_is_new_on_device(const gs_job_array *array) {
 // `count` neighbouring numbers in each record of an input.
 typedef struct {
     size_t input;
-    size_t offset;
+    size_t offset_bytes;
     size_t count;
     gs_codec codec;
     bool is_swapped;

@@ -189,17 +189,16 @@ static gs_status run_planned(job_run *run, gs_call *call) {
                             .inputs = run->rows,
                             .results = run->rows + job->input_count,
                             .call = call};
-    if (!gs_has_elements(job->inputs)) {
-        return gs_call_run_resident(call,
-                                    &(gs_resident_operation){job->type->name, 0, cudaStreamLegacy,
-                                                             queue_nothing, NULL, NULL});
+    const char *name = job->type->name;
+    if (!gs_has_elements(job->inputs)) { // Its empty results still take their blocks.
+        const gs_resident_operation nothing = {
+            .name = name, .stream = cudaStreamLegacy, .queue = queue_nothing};
+        return gs_call_run_resident(call, &nothing);
     }
     if (gs_job_uses_link(job)) {
-        return gs_call_run(call,
-                           &(gs_operation){job->type->name, bytes, queue_on_pipeline, run, NULL});
+        return gs_call_run(call, &(gs_operation){name, bytes, queue_on_pipeline, run, NULL});
     }
-    return gs_call_run_resident(call, &(gs_resident_operation){job->type->name, bytes,
-                                                               job->inputs[0].stream,
+    return gs_call_run_resident(call, &(gs_resident_operation){name, bytes, job->inputs[0].stream,
                                                                queue_on_stream, run, NULL});
 }
 

@@ -265,7 +265,7 @@ static void lay_out(gs_spectra_plan *plan, size_t max_frames, size_t min_rows, s
     lay_out_steps(plan, &batch, &bytes);
     if (plan->uses_cufft) {
         plan->workspace_bytes = bytes;
-        plan->device_bytes = gs_workspace_footprint(bytes + gs_cufft_work_bound(&plan->cufft)) +
+        plan->device_bytes = gs_workspace_footprint(bytes + gs_cufft_max_work_bytes(&plan->cufft)) +
                              gs_cufft_plan(&plan->cufft).bytes;
     } else {
         plan->workspace_bytes = plan->device_bytes = gs_workspace_footprint(bytes);
