@@ -29,8 +29,7 @@ typedef struct {
     const void *context;
     // The host array that is uploaded into the lane's input. NULL if items upload nothing.
     gs_view (*input)(const void *context, size_t item);
-    // Launches the item's kernels and queues its download, or a mark. It may use both buffers
-    // freely.
+    // Launches the item's kernels and queues its download, or a mark. It may use both buffers.
     gs_status (*process)(const void *context, gs_pipeline *pipeline, size_t item, gs_lane lane,
                          gs_ticket *download);
 } gs_items;

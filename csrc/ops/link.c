@@ -5,6 +5,7 @@
 
 #include "csrc/runtime/device_pool.h"
 
+// The best of these counts, so that one slow copy does not.
 #define TIMED_COPIES 5
 
 typedef struct {

@@ -1,5 +1,4 @@
-// What an operation will do within a memory budget. Planning is pure: it touches no GPU and no
-// data.
+// What an operation will do within a memory budget. Planning touches no GPU and no data.
 #pragma once
 
 #include <stddef.h>

@@ -2,8 +2,6 @@
 // packed first, into the room that the sort has finished with.
 #include "csrc/ops/resident_sort_by_key.h"
 
-#include "kernels/move/launch.h"
-
 typedef struct {
     const gs_resident_by_key_request *request;
     size_t length;

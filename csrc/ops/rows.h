@@ -19,7 +19,7 @@ size_t gs_row_count(const gs_view *rows);
 bool gs_rows_are_interleaved(const gs_view *rows);
 
 // A batch has one index in each dimension before `cut_dim`, up to `step` in that one, and all
-// after.
+// of each dimension after it.
 typedef struct {
     int cut_dim;
     size_t step;

@@ -39,16 +39,16 @@ const gs_sort_tuning gs_default_sort_tuning = {
     .wide_index_min_length = ((size_t)1 << 32) + 1,
     // Below this, hiding most of a sort behind its upload saves less than the merge costs.
     .split_min_bytes = 32 * GS_MIB,
-    .pack_min_bytes = 2 * GS_MIB, // Unpacking bypasses the cache, which a smaller result fits.
+    // Unpacking bypasses the cache, which a smaller result fits.
+    .pack_min_bytes = 2 * GS_MIB,
     // A batch must take longer to cross the link than its kernels take to launch.
     .min_batch_bytes = 4 * GS_MIB,
     // The first upload and the last download overlap nothing, so batches stay short.
     .max_batch_bytes = 32 * GS_MIB,
-    // A batch of interleaved rows is copied in runs as wide as itself. Short runs defeat
-    // prefetching.
+    // A batch of interleaved rows is copied in runs as wide as itself.
+    // Short runs defeat prefetching.
     .min_run_bytes = 2 * GS_KIB,
-    // The keys of a shorter row are sorted in the time that selection spends on its sample and its
-    // bins.
+    // A shorter row is sorted in the time that selection spends on its sample and its bins.
     .select_min_length = 4096,
     // A block that takes fewer of a row's keys saves less time than its team's barriers cost.
     .select_min_keys_per_block = 16384,

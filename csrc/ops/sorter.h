@@ -1,10 +1,11 @@
-// Chooses the kernels for sorting rows that are on the device, and holds the sorts' tuning.
+// Chooses the kernels for sorting rows that are on the device, and holds the tuning of the sorts
+// and of the jobs that are built on them.
 #pragma once
 
 #include "csrc/runtime/status.h"
 #include "kernels/sort/task.h"
 
-// Tests lower these, to reach every path with small arrays.
+// gs_default_sort_tuning explains them. Tests lower them, to reach every path with small arrays.
 typedef struct {
     size_t enumeration_max_keys;
     size_t network_max_length;

@@ -1,4 +1,4 @@
-// Arithmetic on sizes, the clock, and the two things a spinning thread needs.
+// Arithmetic on sizes, the clock, and what threads need to share work without a lock.
 #pragma once
 
 #include <stdalign.h>

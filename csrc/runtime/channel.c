@@ -155,8 +155,8 @@ static span span_of(const gs_channel *channel, const gs_transfer *transfer, size
 static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
     const size_t width = transfer->device_element_bytes;
     const gs_staging how = {.bypasses_cache = channel->link_is_hungry};
-    gs_stage_excerpt_in(&transfer->host, &transfer->excerpt, part.offset_bytes / width,
-                        part.bytes / width, part.staging, how);
+    gs_stage_in(&transfer->host, &transfer->excerpt, part.offset_bytes / width, part.bytes / width,
+                part.staging, how);
 }
 
 // The link writes at half its speed into a slot that a core still caches, as all are when there are
@@ -284,8 +284,8 @@ gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downlo
     GS_TRY(collect_landings(channel));
     collect_copies(channel);
     const bool link_is_hungry = channel->copied - channel->landed < HUNGRY_GRAINS;
-    if (channel->link_is_hungry !=
-        link_is_hungry) { // A store would take the line from the workers.
+    // A needless store would take the cache line from the workers.
+    if (channel->link_is_hungry != link_is_hungry) {
         channel->link_is_hungry = link_is_hungry;
     }
     release_up_to(channel, gs_min(channel->queued, channel->landed + GS_RING_SLOTS));

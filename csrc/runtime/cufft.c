@@ -10,6 +10,12 @@
 // Up to here that is padded to a power of two, and beyond to a product of small primes.
 #define MAX_POWER_PADDED_LENGTH 4096
 
+// What cuFFT 12.0 takes, from above. An axis's twiddles have a fixed part, and one that grows with
+// its length up to a cap.
+#define FIXED_TWIDDLE_BYTES (32 * GS_KIB)
+#define MAX_GROWING_TWIDDLE_BYTES (224 * GS_KIB)
+#define FIXED_WORK_BYTES (4 * GS_KIB)
+
 // Exit handlers cannot be taken back, so only so many plans register one.
 #define EARLY_PLAN_COUNT 256
 
@@ -107,7 +113,7 @@ size_t gs_cufft_max_work_bytes(const gs_cufft_shape *shape) {
         copies = padded > 0 && needed > copies ? needed : copies;
         spectra_bytes *= (double)(length + (is_real_axis(shape, axis) ? 1 : 0));
     }
-    return (size_t)(copies * spectra_bytes) + 4 * GS_KIB;
+    return (size_t)(copies * spectra_bytes) + FIXED_WORK_BYTES;
 }
 
 // Twiddles, and for a convolution two tables of its length. A real transform has all that twice.
@@ -117,7 +123,8 @@ static size_t table_bytes(const gs_cufft_shape *shape) {
         const size_t length = complex_length(shape, axis);
         const size_t padded = convolution_length(length);
         const size_t twiddle_bytes =
-            32 * GS_KIB + gs_min(gs_max(length, padded) * complex_bytes(shape), 224 * GS_KIB);
+            FIXED_TWIDDLE_BYTES +
+            gs_min(gs_max(length, padded) * complex_bytes(shape), MAX_GROWING_TWIDDLE_BYTES);
         bytes += (is_real_axis(shape, axis) ? 2 : 1) *
                  (twiddle_bytes + 2 * gs_workspace_footprint(padded * complex_bytes(shape)));
     }

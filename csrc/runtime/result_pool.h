@@ -6,8 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Bounds the pages of the idle buffers, of which the oldest may keep only its first. It starts at
-// 0.
+// Bounds the pages of the idle buffers, and starts at 0. The oldest may lose just its last pages.
 void gs_results_set_cache_limit(size_t bytes);
 
 // NULL when out of memory. `is_zeroed` may be NULL.

@@ -98,7 +98,8 @@ static void swap_words(void *packed, size_t bytes, size_t word_bytes) {
     }
 }
 
-void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how) {
+static void stage_in(const gs_view *view, size_t first, size_t count, char *packed,
+                     gs_staging how) {
     const size_t width = view->element_bytes;
     const ptrdiff_t stride = view->strides[view->ndim - 1];
     const bool streams = how.bypasses_cache && stride == (ptrdiff_t)width && view->swap_bytes == 0;
@@ -141,10 +142,10 @@ static size_t slice_holding(const gs_excerpt *excerpt, size_t element) {
     return slice;
 }
 
-void gs_stage_excerpt_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
-                         char *packed, gs_staging how) {
+void gs_stage_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
+                 char *packed, gs_staging how) {
     if (!excerpt->slices) {
-        gs_stage_in(view, first, count, packed, how);
+        stage_in(view, first, count, packed, how);
         return;
     }
     const size_t end = first + count;
@@ -152,7 +153,7 @@ void gs_stage_excerpt_in(const gs_view *view, const gs_excerpt *excerpt, size_t 
         const size_t length = gs_min(start_of(excerpt, slice + 1), end) - first;
         if (length > 0) {
             const size_t origin = excerpt->slices[slice].first * excerpt->record_elements;
-            gs_stage_in(view, origin + first - start_of(excerpt, slice), length, packed, how);
+            stage_in(view, origin + first - start_of(excerpt, slice), length, packed, how);
         }
         first += length;
         packed += length * view->element_bytes;

@@ -9,9 +9,6 @@ typedef struct {
     bool bypasses_cache; // Where the layout allows; see streaming.h.
 } gs_staging;
 
-// Packs `count` elements of `view`, from element `first` in C order, in native byte order.
-void gs_stage_in(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);
-
 // A stretch of a view's records, in C order. It may be empty.
 typedef struct {
     size_t first;
@@ -28,9 +25,9 @@ typedef struct {
 // In elements.
 size_t gs_excerpt_size(const gs_view *view, const gs_excerpt *excerpt);
 
-// As gs_stage_in, with `first` counted within the excerpt.
-void gs_stage_excerpt_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
-                         char *packed, gs_staging how);
+// Packs `count` elements of the excerpt, from its element `first` on, in native byte order.
+void gs_stage_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
+                 char *packed, gs_staging how);
 
-// The reverse of gs_stage_in, and the only direction that widens. It may clobber `packed`.
+// The reverse, within the whole view, and the only direction that widens. It may clobber `packed`.
 void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);

@@ -53,6 +53,6 @@ void gs_view_set_packed_strides(gs_view *view);
 // A packed view of `data` with the shape of `model`.
 gs_view gs_view_packed_like(const gs_view *model, char *data, size_t element_bytes);
 
-// False only if two views, neither of them empty, share no byte. It knows blocks of one matrix
-// apart.
+// False only if two views, neither of them empty, share no byte.
+// It tells blocks of one matrix apart.
 bool gs_views_may_overlap(const gs_view *a, const gs_view *b);

@@ -3,6 +3,7 @@
 #include "kernels/gemm/split.h"
 #include "kernels/move/copy.h"
 
+// The H200 that the estimates are for.
 #define MULTIPROCESSORS 132
 #define LAUNCH_SECONDS 3e-6
 #define BYTES_PER_SECOND 3.3e12
@@ -13,11 +14,14 @@
 #define MIN_SLICE_DEPTH 32
 // Kernels count a slice's terms in an int.
 #define MAX_SLICE_DEPTH ((size_t)1 << 30)
+// Slices are the second dimension of a grid, and each has its own sums to keep.
 #define MAX_SLICE_COUNT 8192
 // Matrices with no side over this would leave even a tiny tile nearly empty.
 #define MAX_THIN_SIDE 12
 // What keeps memory busy in the thin kernel.
 #define THIN_THREADS ((size_t)1 << 19)
+// The threads that share one of its sums lie within a warp.
+#define MAX_THIN_LANES 32
 
 typedef struct {
     size_t count, m, n, k;
@@ -83,7 +87,7 @@ static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
     const ptrdiff_t *strides = a->strides + a->ndim - 2;
     const bool runs_along_k = size.m == 1 || gs_magnitude(strides[1]) <= gs_magnitude(strides[0]);
     size_t lanes = 1;
-    while (runs_along_k && lanes < 32 && lanes * MIN_SLICE_DEPTH <= size.k) {
+    while (runs_along_k && lanes < MAX_THIN_LANES && lanes * MIN_SLICE_DEPTH <= size.k) {
         lanes *= 2;
     }
     const size_t threads = size.count * gs_ceil_div(size.n, GS_THIN_COLUMNS) * size.m * lanes;

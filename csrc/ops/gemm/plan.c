@@ -5,12 +5,14 @@
 #include "csrc/runtime/device_pool.h"
 #include "kernels/gemm/split.h"
 
+// The more panels, the less of the first upload and of the last download is exposed.
 #define PREFERRED_PANEL_COUNT 16
 // With fewer rows, a panel would leave the GPU idle or waiting for b.
 #define MIN_STREAMED_ROWS 512
 // Cutting k changes the order of the sums, and makes b cross the link again and again. So it is cut
 // only once it is this many times as long as a panel's sides.
 #define DEPTH_TO_SIDE 16
+// A panel this shallow takes little room beside its result, so k is cut no further.
 #define MIN_CUT_DEPTH 512
 
 typedef struct {

@@ -18,8 +18,8 @@ typedef struct {
     size_t slice_count;
 } gs_gemm_tuning;
 
-// The value of `kernel` that forces the split product. Those before it are a gs_fma_kernel plus
-// one.
+// The value of `kernel` that forces the split product. Each from 1 up to it forces the
+// gs_fma_kernel that is one less.
 #define GS_FORCE_SPLIT 5
 
 extern const gs_gemm_tuning gs_default_gemm_tuning;

@@ -1,4 +1,5 @@
-// For results whose size is not known until they are computed, or that the caller has a place for.
+// Copies rows: for results whose size is not known until they are computed, or that the caller has
+// a place for.
 #include "csrc/ops/jobs/types.h"
 
 static const char *plan(const gs_job *job, gs_arena *scratch) {

@@ -22,6 +22,7 @@ gs_column *gs_list_columns(gs_column *columns, const gs_field *field, const char
                            size_t record_bytes) {
     const gs_codec *codec = &field->codec;
     const size_t per_number = columns_per_number(field);
+    const uintptr_t boundaries = (uintptr_t)records | record_bytes | field->offset_bytes;
     for (size_t i = 0; i < field->count * per_number; i++) {
         *columns++ = (gs_column){
             .records = records,
@@ -29,9 +30,7 @@ gs_column *gs_list_columns(gs_column *columns, const gs_field *field, const char
             .offset = field->offset_bytes + i / per_number * codec->key_bytes,
             .codec = *codec,
             .is_low_word = i % per_number == 1,
-            .is_aligned =
-                ((uintptr_t)records | record_bytes | field->offset_bytes) % gs_part_bytes(codec) ==
-                0,
+            .is_aligned = boundaries % gs_part_bytes(codec) == 0,
             .is_swapped = field->is_swapped,
             .puts_missing_first =
                 field->is_in_structure && codec->kind == GS_KEY_FLOAT && codec->key_bytes == 2,

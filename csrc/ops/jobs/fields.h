@@ -4,8 +4,7 @@
 #include "csrc/ops/jobs/job.h"
 #include "kernels/records/columns.h"
 
-// Whether the job compares one whole number, which is its first input. The sorts take that as it
-// is.
+// Whether the job compares its first input as a single number. That needs no columns.
 bool gs_has_plain_keys(const gs_job *job);
 
 size_t gs_column_count(const gs_job *job);

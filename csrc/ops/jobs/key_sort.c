@@ -54,8 +54,7 @@ gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const voi
 
 bool gs_suits_selection(const gs_job *job, const gs_codec *codec, bool wants_indices) {
     const gs_sort_tuning *tuning = &job->tuning;
-    // Indices slow a sort, and so few keys as the enumeration sort takes need just one short
-    // launch.
+    // Indices slow a sort, and the few keys that the enumeration sort takes need only one launch.
     return codec->kind != GS_KEY_COMPLEX &&
            job->row_length * (wants_indices ? 2 : 1) >= tuning->select_min_length &&
            gs_job_row_count(job) * job->row_length > tuning->enumeration_max_keys;
