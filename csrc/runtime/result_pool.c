@@ -48,9 +48,11 @@ static char *remove_idle(size_t position) {
 }
 
 // Under such a limit, addresses count whether or not they have pages.
-static bool is_limited(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+static bool are_addresses_limited(void) {
+    struct rlimit all;
+    struct rlimit data;
+    return getrlimit(RLIMIT_AS, &all) != 0 || all.rlim_cur != RLIM_INFINITY ||
+           getrlimit(RLIMIT_DATA, &data) != 0 || data.rlim_cur != RLIM_INFINITY;
 }
 
 // Gives back only the pages at a buffer's end, if that leaves more than half of them.
@@ -58,7 +60,7 @@ static bool trim(char *data, size_t excess_bytes) {
     buffer_header *header = header_of(data);
     const size_t most_bytes = header->kept_bytes - gs_min(excess_bytes, header->kept_bytes);
     const size_t kept_bytes = most_bytes / GS_HUGE_PAGE_BYTES * GS_HUGE_PAGE_BYTES;
-    if (kept_bytes <= header->capacity / 2 || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
+    if (kept_bytes <= header->capacity / 2 || are_addresses_limited() ||
         madvise(data + kept_bytes, header->kept_bytes - kept_bytes, MADV_DONTNEED) != 0) {
         return false;
     }
