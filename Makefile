@@ -17,7 +17,7 @@ SOURCES := $(shell find csrc kernels -type f) setup.py tools/requirements.py too
 .PHONY: demo test lint install clean FORCE
 
 demo: install
-	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --sizes 2^10,2^16,2^20,2^23
+	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --only round-trip --sizes 2^10,2^16,2^20,2^23
 
 test: install
 	$(BIN)/python -m pytest $(PYTEST_ARGS)

@@ -109,7 +109,7 @@ class _OnCpu(NamedTuple):
 
 
 _ASKED_FOR_CPU = _OnCpu("the CPU was asked for")
-_TOO_SMALL = _OnCpu("NumPy is faster on so little work")
+_TOO_SMALL = _OnCpu("too little work for a GPU to pay")
 
 
 # These come before any work. Any other error is a fault, which is worth a warning at any size.
@@ -130,10 +130,10 @@ def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> Devic
     if available < room and results:
         cause = (
             f"device results hold {format_size(results)} of the limit, which leaves {have}; "
-            "delete some, or raise it with gpusort.set_memory_limit"
+            f"delete some, or raise it with {_memory.limit_source()}"
         )
     elif available < room:
-        cause = f"the limit is {have}; raise it with gpusort.set_memory_limit"
+        cause = f"the limit is {have}; raise it with {_memory.limit_source()}"
     elif required > room:
         cause = f"only {have} is free; free some{or_cpu}"
     else:

@@ -67,6 +67,13 @@ def limit_on(device: Device) -> int:
     return limit.of(device.total_memory)
 
 
+def limit_source() -> str:
+    """What set the limit that is in force."""
+    if _local_limit.get():
+        return "gpusort.use_memory_limit"
+    return "gpusort.set_memory_limit" if _process_limit else "GPUSORT_MEMORY_LIMIT"
+
+
 def held_on(device: Device) -> int:
     """What the pool holds apart from results. Calls take turns, so the next may have it all."""
     in_use, cached, _, results = _native.pool_usage(device.index)

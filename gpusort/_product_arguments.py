@@ -24,13 +24,13 @@ def allows_split(precision: object) -> bool:
     return precision == "auto"
 
 
-def dtype_obstacle(*dtypes: Dtype) -> str | None:
+def dtype_obstacle(*dtypes: Dtype, multiplier: str = "the GPU") -> str | None:
     """Unless NumPy would compute in float32."""
     narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in dtypes)
     if narrow and np.result_type(*dtypes) == FLOAT32:
         return None
     names = " and ".join(map(dtype_name, dtypes))
-    return f"the GPU multiplies in float32, which NumPy does not for {names}"
+    return f"{multiplier} multiplies in float32, which NumPy does not for {names}"
 
 
 def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:

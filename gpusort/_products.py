@@ -59,7 +59,7 @@ def _sgemm_job(
         )
     a = arguments.matrix("a", arguments.read(a), trans_a)
     b = arguments.matrix("b", arguments.read(b), trans_b)
-    if obstacle := arguments.dtype_obstacle(a.dtype, b.dtype):
+    if obstacle := arguments.dtype_obstacle(a.dtype, b.dtype, multiplier="sgemm"):
         raise TypeError(f"{obstacle}; convert them, or use gpusort.matmul")
     rows, columns = shape = arguments.product_shape(a.shape, b.shape)
     if alpha == 0 or a.shape[1] == 0:  # Neither is read, so a NaN in them does not show.
@@ -108,7 +108,7 @@ def matmul(
         Matrices, vectors or stacks of matrices, in any layout. If either is on a GPU, so is the
         result. Dtypes that NumPy would not multiply in float32 go to NumPy under ``"auto"``.
     out : ndarray or device array, optional
-        Where to put the result. It may share memory with `a` or `b`. On a GPU it has exactly
+        Where to put the result. It may share memory with `a` or `b`. A device array has exactly
         the result's shape and dtype.
     precision : {"auto", "ieee"}, optional
         ``"ieee"`` uses float32 multiply-adds alone. ``"auto"`` uses Hopper's tensor cores where

@@ -127,3 +127,26 @@ def test_in_a_notebook():
     curves = {line.get_label(): line.get_xydata().tolist() for line in axes.lines}
     assert curves["NumPy"] == [[100, 1e5], [1000, 1e6]]
     assert list(curves) == ["gpusort", "NumPy", "overtakes at 300"]
+
+
+def test_a_transforms_crossover_keeps_to_one_length(gpu):
+    results = bench.run("fft", sizes=[256, 512], functions=["rfft"], peers=[], only="round-trip")
+    assert [found["row_length"] for found in results.crossovers] == [256]
+
+
+def test_cases_that_have_no_axis_are_dots_between_powers_of_ten():
+    results = bench.run("large", sizes=[64], functions=["argsort"], device="cpu")
+    results.rows[0]["seconds"] = 0.002
+    (axes,) = results.plot().axes
+    assert (axes.lines[0].get_xdata().tolist(), axes.get_xlim()) == ([2], (1, 10))
+
+
+def test_a_suite_is_not_taken_for_a_files_name(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", "--json", "gemm"])
+    assert "'gemm' is a suite" in capsys.readouterr().err
+
+
+def test_a_run_that_times_nothing_fails(tmp_path, capsys):
+    assert main(["bench", *QUICK, "--only=resident", f"--plot={tmp_path}/a.png"]) == 1
+    assert "nothing was timed" in capsys.readouterr().out

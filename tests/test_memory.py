@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _native
+from gpusort import _memory, _native
 from gpusort._sizes import UNLIMITED
 
 from .support import DTYPES, assert_same_bits, awkward, expected_order, run_python
@@ -191,3 +191,17 @@ def test_flattening_makes_no_copy_on_the_host(gpu, array_type):
     tracemalloc.stop()
     assert peak < a.nbytes / 4
     assert_same_bits(out, np.sort(a, axis=None, stable=True))
+
+
+def test_a_refusal_names_what_set_the_limit(gpu, monkeypatch):
+    def assert_advice(name):
+        with pytest.raises(gpusort.DeviceMemoryError, match=f"raise it with {name}$"):
+            gpusort.to_device(np.ones(1000))
+
+    monkeypatch.setattr(_memory, "_process_limit", None)
+    monkeypatch.setenv("GPUSORT_MEMORY_LIMIT", "100")
+    assert_advice("GPUSORT_MEMORY_LIMIT")
+    gpusort.set_memory_limit(0)
+    assert_advice("gpusort.set_memory_limit")
+    with gpusort.use_memory_limit(0):
+        assert_advice("gpusort.use_memory_limit")

@@ -40,9 +40,13 @@ def _require_compiler(language: str, command: str) -> None:
         )
 
 
+def _host_compiler_variable() -> str:
+    return "NVCC_CCBIN" if os.environ.get("NVCC_CCBIN") else "CXX"
+
+
 def host_compiler() -> str:
     """The C++ compiler for nvcc, which cannot take a launcher, such as ccache, or flags."""
-    words = shlex.split(os.environ.get("NVCC_CCBIN") or os.environ.get("CXX", ""))
+    words = shlex.split(os.environ.get(_host_compiler_variable(), ""))
     return next((word for word in words if not word.endswith("ccache")), "g++")
 
 
@@ -65,5 +69,5 @@ def require_compilers(nvcc: Path) -> None:
         cause = next((line for line in lines if "error" in line), lines[0]).split("error")[-1]
         raise SystemExit(
             f"nvcc cannot work with {host_compiler()} ({cause.strip(' :-.')[:160]}); "
-            "set CXX to a version of g++ that it supports."
+            f"set {_host_compiler_variable()} to a version of g++ that it supports."
         )

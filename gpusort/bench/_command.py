@@ -14,6 +14,7 @@ from ._peers import PEERS
 from ._results import Results, as_csv, as_json, closing, sections
 
 _STDOUT = Path("-")
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def _names(text: str) -> list[str]:
@@ -33,6 +34,8 @@ def _sizes(text: str) -> list[int]:
 def _file_to_write(text: str) -> Path:
     """Checked at the start, so that a mistyped path does not waste a run."""
     path = Path(text)
+    if text in _harness.SUITES:
+        raise argparse.ArgumentTypeError(f"{text!r} is a suite, which goes before the options")
     if text.endswith("/") or path.is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
     if path != _STDOUT and not os.access(path if path.exists() else path.parent, os.W_OK):
@@ -61,12 +64,11 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("--json, --csv and --plot each need a file of their own")
     if arguments.plot:
-        _plots.pyplot().switch_backend("agg")
-        kinds = _plots.pyplot().FigureCanvasBase.get_supported_filetypes()
-        if arguments.plot.suffix[1:].lower() not in kinds:
+        if arguments.plot.suffix.lower() not in _PLOT_SUFFIXES:
             raise ValueError(
                 f"--plot needs a name that ends in .png, .svg or .pdf, not {arguments.plot}"
             )
+        _plots.pyplot().switch_backend("agg")
 
 
 def _save(results: Results, arguments: argparse.Namespace) -> None:
@@ -75,13 +77,13 @@ def _save(results: Results, arguments: argparse.Namespace) -> None:
             print(as_text(results), end="")
         elif path:
             path.write_text(as_text(results))
-    if arguments.plot:
+    if arguments.plot and results.rows:
         figure = results.plot()
         figure.savefig(arguments.plot)
         _plots.pyplot().close(figure)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     _check_outputs(arguments)
     results, printed = Results(arguments.suite, {}, [], []), 0
     has_tables = _STDOUT not in (arguments.json, arguments.csv)
@@ -103,3 +105,4 @@ def run(arguments: argparse.Namespace) -> None:
     for paragraph in closing(results):
         print(paragraph, file=sys.stdout if has_tables else sys.stderr)
     _save(results, arguments)
+    return 0 if results.rows else 1

@@ -4,6 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 
+from . import _fft_functions
 from ._tables import Row, square_side
 
 _CPU_NAMES = {"numpy": "NumPy", "scipy": "SciPy"}
@@ -14,7 +15,7 @@ class Crossover:
     function: str
     dtype: str
     distribution: str
-    row_length: int | None  # If it is the same at each size.
+    row_length: int | None  # That of a transform, which is the same at each size.
     cpu_library: str
     # Sizes that were measured: the last at which the GPU lost, and the next. For products, sides.
     slower_at: int | None
@@ -64,18 +65,12 @@ def _crossing(gains: list[tuple[int, float]]) -> tuple[int | None, int | None, i
 
 def series_of(row: Row) -> tuple[str, str, str, int | None] | None:
     """What the rows of one crossover share. None for a row that is part of none."""
-    is_product = "shape" in row
     if row["resident"] or row["keeps_results"] or row["function"] == "transfer":
         return None
-    if is_product and not square_side(row):
+    if "shape" in row and not square_side(row):
         return None
-    has_rows = not is_product and row["row_length"] != row["size"]
-    return (
-        row["function"],
-        row["dtype"],
-        row["distribution"],
-        row["row_length"] if has_rows else None,
-    )
+    row_length = row["row_length"] if row["function"] in _fft_functions.FUNCTIONS else None
+    return row["function"], row["dtype"], row["distribution"], row_length
 
 
 def find_crossovers(rows: list[Row]) -> list[Crossover]:

@@ -1,5 +1,6 @@
 """What the suite "fft" times: our call, SciPy's on all cores, and how a result is checked."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from ._verification import spread
 
 # Of a larger result, this many spectra are checked.
 _CHECKED_COUNT = 256
+
+# Counting them reads files, which must not go on SciPy's clock.
+_cores = functools.cache(_host.usable_cores)
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ def _on_all_cores(call: Callable[[Any, Any, Array, int], Array]) -> Callable[[Ar
     def run(samples: Array, length: int) -> Array:
         signal_module = scipy_signal("the suite 'fft'")
         fft_module = importlib.import_module("scipy.fft")
-        with fft_module.set_workers(_host.usable_cores()):
+        with fft_module.set_workers(_cores()):
             return call(fft_module, signal_module, samples, length)
 
     return run

@@ -43,7 +43,9 @@ def _checked(suite_name: str, options: Options) -> Options:
         dtypes = checked_names("dtypes", names, suite.dtypes or names)
     if options.distributions is not None and not suite.has_distributions:
         raise ValueError(f"only the suite 'sort' takes distributions, and not {suite_name!r}")
-    checked_names("only", None if options.only is None else [options.only], suite.parts)
+    if options.only not in (None, *suite.parts):
+        parts = " and ".join(map(repr, suite.parts))
+        raise ValueError(f"only is {options.only!r}, but the suite {suite_name!r} has just {parts}")
     return Options(
         checked_sizes(options.sizes),
         dtypes,

@@ -22,7 +22,7 @@ _STYLES = {
     "jax": ("JAX", "#56B4E9", "-"),
 }
 _PANEL_INCHES = (5.6, 4.0)
-_INCHES_PER_BAR = 0.09
+_INCHES_PER_LINE = 0.35
 _MAX_COLUMNS = 3
 
 
@@ -50,13 +50,9 @@ def _draw_curves(axes: Any, table: Table, crossovers: Sequence[Crossover]) -> No
         )
         style = {"linewidth": 2.4, "zorder": 3} if name == "gpusort" else {"linewidth": 1.3}
         axes.plot(*zip(*points, strict=True), f".{dashes}", color=colour, label=label, **style)
-    for x in crossovers if table.axis != "row length" else ():
-        if x.size and series_of(table.rows[0]) == (
-            x.function,
-            x.dtype,
-            x.distribution,
-            x.row_length,
-        ):
+    series = series_of(table.rows[0]) if table.axis != "row length" else None
+    for x in crossovers:
+        if x.size and series == (x.function, x.dtype, x.distribution, x.row_length):
             axes.axvline(x.size, color="#555555", linewidth=0.8, label=f"overtakes at {x.size:,}")
     axes.set_xscale("log", base=2)
     axes.set(yscale="log", xlabel="side" if "shape" in table.rows[0] else table.axis, ylabel="ms")
@@ -64,18 +60,21 @@ def _draw_curves(axes: Any, table: Table, crossovers: Sequence[Crossover]) -> No
     axes.legend(fontsize="small", frameon=False)
 
 
-def _draw_bars(axes: Any, table: Table) -> None:
+def _draw_dots(axes: Any, table: Table) -> None:
+    """Times that differ a thousandfold need a log scale, on which a bar's length would mislead."""
     names = _names(table)
-    thickness = 0.8 / len(names)
     for number, name in enumerate(names):
         label, colour, _ = _STYLES[name]
-        places = [i - 0.4 + (number + 0.5) * thickness for i in range(len(table.lines))]
-        lengths = [1e3 * line.seconds.get(name, math.nan) for line in table.lines]
-        axes.barh(places, lengths, thickness, color=colour, label=label, log=True)
+        stagger = 0.4 * ((number + 0.5) / len(names) - 0.5)  # Or equal times would hide each other.
+        times = [1e3 * line.seconds.get(name, math.nan) for line in table.lines]
+        axes.plot(times, [i + stagger for i in range(len(times))], "o", color=colour, label=label)
+    powers = [math.log10(1e3 * x) for line in table.lines for x in line.seconds.values()]
+    axes.set_xscale("log")
+    axes.set_xlim(10 ** math.floor(min(powers) - 0.05), 10 ** math.ceil(max(powers) + 0.05))
+    axes.tick_params(which="minor", labelbottom=False)
     axes.set_yticks(range(len(table.lines)), [line.label for line in table.lines], fontsize="small")
-    axes.invert_yaxis()
-    axes.set_xlabel("ms")
-    axes.grid(axis="x", alpha=0.25)
+    axes.set(xlabel="ms", ylim=(len(table.lines) - 0.5, -0.5))
+    axes.grid(alpha=0.25)
     axes.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
@@ -83,8 +82,8 @@ def draw(tables: Sequence[Table], crossovers: Sequence[Crossover], title: str) -
     if not tables:
         raise ValueError("nothing was timed, so there is nothing to plot")
     plt, (width, height) = pyplot(), _PANEL_INCHES
-    if bars := [len(x.lines) * len(_names(x)) for x in tables if not _has_curves(x)]:
-        width, height = 1.4 * width, max(height, _INCHES_PER_BAR * max(bars))
+    if line_counts := [len(x.lines) for x in tables if not _has_curves(x)]:
+        width, height = 1.4 * width, max(height, _INCHES_PER_LINE * max(line_counts))
     column_count = min(math.ceil(math.sqrt(len(tables))), _MAX_COLUMNS)
     row_count = math.ceil(len(tables) / column_count)
     figure = plt.figure(figsize=(width * column_count, height * row_count), layout="constrained")
@@ -95,7 +94,7 @@ def draw(tables: Sequence[Table], crossovers: Sequence[Crossover], title: str) -
         if _has_curves(table):
             _draw_curves(axes, table, crossovers)
         else:
-            _draw_bars(axes, table)
+            _draw_dots(axes, table)
     if "inline" in plt.get_backend():  # Or a notebook would show it twice.
         plt.close(figure)
     return figure

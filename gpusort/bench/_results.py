@@ -118,7 +118,7 @@ def closing(results: Results) -> list[str]:
 def _heading(machine: dict[str, Any]) -> list[str]:
     versions = {"gpusort": machine["gpusort_version"], "numpy": machine["numpy_version"]}
     lines = [
-        f"{machine['gpu'] or 'No GPU'}; {machine['cpu']}, {machine['threads']} threads",
+        f"{machine['gpu'] or 'The CPU alone'}; {machine['cpu']}, {machine['threads']} threads",
         ", ".join(map(" ".join, (versions | machine["peer_versions"]).items())),
     ]
     if link := machine["link"]:
