@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/indices.h"
 
@@ -19,6 +20,14 @@
 namespace gs {
 
 using uint128_t = __uint128_t;
+
+// The 64-bit type that atomics take, which uint64_t is not.
+using Counter = unsigned long long;
+
+// The unsigned word in which a value is worked on. Registers hold no less than 32 bits.
+template <typename T>
+using WordFor = std::conditional_t<sizeof(T) <= 4, uint32_t,
+                                   std::conditional_t<sizeof(T) == 8, uint64_t, uint128_t>>;
 
 constexpr int warp_lanes = 32;
 constexpr unsigned all_lanes = ~0U;

@@ -76,53 +76,48 @@ constexpr int digit_values = 1 << GS_MEDIAN_DIGIT_BITS;
 // What a thread counts. Fewer would not repay adding its tallies to the state.
 constexpr size_t frames_per_slice = 128;
 
-using Count = unsigned long long;
-
 // One column's state. Fields lie column_count apart, so that a warp reads each in one piece.
 struct Selection {
-    Count *fields;
+    Counter *fields;
     size_t column_count;
 
-    __device__ Count &field(int index) const {
+    __device__ Counter &field(int index) const {
         return fields[index * column_count];
     }
-    __device__ Count &prefix(int middle) const {
+    __device__ Counter &prefix(int middle) const {
         return field(middle);
     }
-    __device__ Count &below(int middle) const {
+    __device__ Counter &below(int middle) const {
         return field(2 + middle);
     }
-    __device__ Count &nans() const {
+    __device__ Counter &nans() const {
         return field(4);
     }
-    __device__ Count &tally(int middle, int digit) const {
+    __device__ Counter &tally(int middle, int digit) const {
         return field(5 + middle * digit_values + digit);
     }
 };
 
 // Powers are never negative, so their bits are in the order of their values.
 template <typename Real>
-using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
-
-template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    count_digits(Count *state, gs_measures powers, size_t slice_count, int shift) {
+    count_digits(Counter *state, gs_measures powers, size_t slice_count, int shift) {
     __shared__ unsigned tallies[2][digit_values][block_threads];
     const Slice<Real> slice(powers);
     if (slice.index >= slice_count) {
         return;
     }
     const Selection selection = {state + slice.column, slice.column_count};
-    Bits<Real> prefixes[2];
+    WordFor<Real> prefixes[2];
     unrolled<2>([&](int middle) {
-        prefixes[middle] = static_cast<Bits<Real>>(selection.prefix(middle));
+        prefixes[middle] = static_cast<WordFor<Real>>(selection.prefix(middle));
         unrolled<digit_values>([&](int digit) { tallies[middle][digit][threadIdx.x] = 0; });
     });
 
     bool has_nan = false;
     slice.for_each(powers, slice_count, [&](Real power) {
         has_nan |= isnan(power);
-        Bits<Real> bits = 0;
+        WordFor<Real> bits = 0;
         memcpy(&bits, &power, sizeof bits);
         bits >>= shift;
         unrolled<2>([&](int middle) {
@@ -143,9 +138,9 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 // Returns the digits so far of the value that has `rank` others before it, and clears its tallies.
-__device__ Count settle_digit(const Selection &selection, int middle, size_t rank) {
-    Count below = selection.below(middle);
-    Count end = below;
+__device__ Counter settle_digit(const Selection &selection, int middle, size_t rank) {
+    Counter below = selection.below(middle);
+    Counter end = below;
     int chosen = 0;
     unrolled<digit_values>([&](int digit) {
         end += selection.tally(middle, digit);
@@ -161,7 +156,7 @@ __device__ Count settle_digit(const Selection &selection, int middle, size_t ran
 
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    settle_digits(gs_measures to, Count *state, size_t frame_count, bool is_last, double factor) {
+    settle_digits(gs_measures to, Counter *state, size_t frame_count, bool is_last, double factor) {
     const size_t column_count = to.row_count * to.bin_count;
     if (grid_thread() >= column_count) {
         return;
@@ -170,7 +165,7 @@ __global__ void __launch_bounds__(block_threads)
     double median = 0;
     unrolled<2>([&](int middle) {
         const size_t rank = (frame_count - 1 + middle) / 2;
-        const auto bits = static_cast<Bits<Real>>(settle_digit(selection, middle, rank));
+        const auto bits = static_cast<WordFor<Real>>(settle_digit(selection, middle, rank));
         Real value = 0;
         memcpy(&value, &bits, sizeof value);
         median += 0.5 * value;
@@ -216,7 +211,7 @@ cudaError_t gs_launch_count_for_median(void *state, const gs_measures *powers, s
     const size_t digits_left = gs_median_pass_count(powers->is_double) - 1 - pass;
     return with_real(powers->is_double, [&](auto real) {
         return launch_threads(count_digits<decltype(real)>, slice_count * columns_of(powers),
-                              stream, static_cast<Count *>(state), *powers, slice_count,
+                              stream, static_cast<Counter *>(state), *powers, slice_count,
                               static_cast<int>(digits_left * GS_MEDIAN_DIGIT_BITS));
     });
 }
@@ -227,6 +222,6 @@ cudaError_t gs_launch_end_median_pass(const gs_measures *to, void *state, size_t
     const bool is_last = pass + 1 == gs_median_pass_count(to->is_double);
     return with_real(to->is_double, [&](auto real) {
         return launch_threads(settle_digits<decltype(real)>, columns_of(to), stream, *to,
-                              static_cast<Count *>(state), frame_count, is_last, factor);
+                              static_cast<Counter *>(state), frame_count, is_last, factor);
     });
 }

@@ -3,8 +3,6 @@
 
 #include <cuda_fp16.h>
 
-#include <type_traits>
-
 #include "kernels/fft/frames.h"
 #include "kernels/indexing.cuh"
 

@@ -78,9 +78,7 @@ __global__ void __launch_bounds__(block_threads)
     }
     if (has_column && threadIdx.x % warp_lanes < width) {
         // Most warps have nothing to add, which a plain read tells more cheaply.
-        const auto word = [](uint64_t &field) {
-            return reinterpret_cast<unsigned long long *>(&field);
-        };
+        const auto word = [](uint64_t &field) { return reinterpret_cast<Counter *>(&field); };
         gs_spread &all = spreads[number];
         if (spread.not_least > __ldcg(word(all.not_least))) {
             atomicMax(word(all.not_least), spread.not_least);

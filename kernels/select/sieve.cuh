@@ -7,7 +7,6 @@
 #pragma once
 
 #include <limits>
-#include <type_traits>
 
 #include "kernels/block.cuh"
 #include "kernels/keys.h"
@@ -29,9 +28,6 @@ template <typename Word>
 constexpr int list_length = sizeof(Word) == 8 ? 13 : 24;
 // A warp asks whether a list is nearly full after so many keys.
 constexpr int keys_between_checks = 4;
-
-template <typename Key>
-using WordFor = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
 
 template <typename Key>
 __device__ WordFor<Key> code_of(const gs_codec &codec, Key key) {

@@ -16,7 +16,7 @@ constexpr int bins_per_thread = bin_count / threads;
 // It starts zeroed. The bins of three passes take turns: one is being added to, a slow member may
 // still be reading the one before, and the one after is being cleared.
 struct MeetingPlace {
-    unsigned long long bins[3][bin_count];
+    Counter bins[3][bin_count];
     uint32_t arrivals;
 };
 static_assert(sizeof(MeetingPlace) <= GS_SELECT_BYTES_PER_TEAM);
@@ -127,7 +127,7 @@ struct Team {
     }
 
     __device__ void exchange(const Census<Word> &of_block) {
-        unsigned long long *totals = meeting->bins[pass_count % 3];
+        Counter *totals = meeting->bins[pass_count % 3];
         for (unsigned bin = threadIdx.x; bin < bin_count; bin += threads) {
             if (shared.bins[bin] > 0) {
                 atomicAdd(&totals[bin], shared.bins[bin]);

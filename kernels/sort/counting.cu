@@ -12,8 +12,6 @@
 namespace gs {
 namespace {
 
-using Count = unsigned long long; // The 64-bit type that atomicAdd takes.
-
 // Enough loads in flight to reach the memory's bandwidth with one block on a multiprocessor.
 constexpr unsigned vectors_in_flight = 4;
 constexpr unsigned write_threads = 256;
@@ -167,7 +165,7 @@ __device__ void add_vector(Tally &tally, uint4 vector) {
 
 template <typename Tally, typename Key = typename Tally::Key>
 __global__ void __launch_bounds__(Tally::threads)
-    count_keys(gs_codec codec, const Key *keys, size_t row_length, Count *tables) {
+    count_keys(gs_codec codec, const Key *keys, size_t row_length, Counter *tables) {
     extern __shared__ uint32_t counters[];
     for (unsigned i = threadIdx.x; i < Tally::counter_count; i += Tally::threads) {
         counters[i] = 0;
@@ -201,11 +199,11 @@ __global__ void __launch_bounds__(Tally::threads)
     tally.finish();
     __syncthreads();
 
-    Count *table = tables + size_t{blockIdx.z} * code_count<Key>;
+    Counter *table = tables + size_t{blockIdx.z} * code_count<Key>;
     for (unsigned key = threadIdx.x * Tally::slice_count + blockIdx.x; key < code_count<Key>;
          key += Tally::threads * Tally::slice_count) {
         if (const uint32_t total = tally.total(key); total > 0) {
-            atomicAdd(&table[gs_encode(&codec, key, sizeof(Key))], Count{total});
+            atomicAdd(&table[gs_encode(&codec, key, sizeof(Key))], Counter{total});
         }
     }
 }
@@ -216,15 +214,15 @@ constexpr unsigned page_counts = GS_COUNTING_PAGE_COUNTS;
 constexpr unsigned sum_threads = page_counts / 2;
 
 struct alignas(16) CountPair {
-    Count first;
-    Count second;
+    Counter first;
+    Counter second;
 };
 
-using PageScan = cub::BlockScan<Count, sum_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+using PageScan = cub::BlockScan<Counter, sum_threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
 struct PageSums {
-    Count through_thread;
-    Count total;
+    Counter through_thread;
+    Counter total;
 };
 
 __device__ PageSums sum_page(CountPair pair, PageScan::TempStorage &storage) {
@@ -233,7 +231,8 @@ __device__ PageSums sum_page(CountPair pair, PageScan::TempStorage &storage) {
     return sums;
 }
 
-__global__ void __launch_bounds__(sum_threads) total_pages(const CountPair *tables, Count *totals) {
+__global__ void __launch_bounds__(sum_threads)
+    total_pages(const CountPair *tables, Counter *totals) {
     __shared__ PageScan::TempStorage storage;
     const PageSums sums = sum_page(tables[blockIdx.x * sum_threads + threadIdx.x], storage);
     if (threadIdx.x == 0) {
@@ -243,7 +242,7 @@ __global__ void __launch_bounds__(sum_threads) total_pages(const CountPair *tabl
 
 // Turns each count into the position in its row at which the code's run ends.
 __global__ void __launch_bounds__(sum_threads)
-    find_run_ends(CountPair *tables, const Count *totals, unsigned pages_per_table) {
+    find_run_ends(CountPair *tables, const Counter *totals, unsigned pages_per_table) {
     __shared__ PageScan::TempStorage storage[2];
     const unsigned page = blockIdx.x % pages_per_table;
     const auto total_if_earlier = [&](unsigned other_page) {
@@ -253,16 +252,16 @@ __global__ void __launch_bounds__(sum_threads)
     const CountPair counts = pair;
     const CountPair earlier{total_if_earlier(threadIdx.x),
                             total_if_earlier(threadIdx.x + sum_threads)};
-    const Count page_start = sum_page(earlier, storage[0]).total;
-    const Count end = page_start + sum_page(counts, storage[1]).through_thread;
+    const Counter page_start = sum_page(earlier, storage[0]).total;
+    const Counter end = page_start + sum_page(counts, storage[1]).through_thread;
     pair = {end - counts.second, end};
 }
 
 template <typename Key>
-cudaError_t sum_counts(Count *tables, unsigned row_count, cudaStream_t stream) {
+cudaError_t sum_counts(Counter *tables, unsigned row_count, cudaStream_t stream) {
     constexpr unsigned pages_per_table = code_count<Key> / page_counts;
     auto *pairs = reinterpret_cast<CountPair *>(tables);
-    Count *totals = tables + size_t{row_count} * code_count<Key>;
+    Counter *totals = tables + size_t{row_count} * code_count<Key>;
     if (pages_per_table > 1) {
         total_pages<<<row_count * pages_per_table, sum_threads, 0, stream>>>(pairs, totals);
         GS_CUDA_TRY(cudaGetLastError());
@@ -275,9 +274,9 @@ cudaError_t sum_counts(Count *tables, unsigned row_count, cudaStream_t stream) {
 // Finds the keys at ascending positions of a sorted row.
 template <typename Key>
 struct RunCursor {
-    const Count *ends;
+    const Counter *ends;
     unsigned code = 0;
-    Count end = 0; // Of the run of `code`; 0 before the first search.
+    Counter end = 0; // Of the run of `code`; 0 before the first search.
     // How far to look first. The first search bisects the whole table.
     unsigned reach = code_count<Key>;
 
@@ -295,7 +294,7 @@ struct RunCursor {
         }
         while (code < last) {
             const unsigned middle = (code + last) / 2;
-            if (const Count middle_end = __ldg(&ends[middle]); middle_end > position) {
+            if (const Counter middle_end = __ldg(&ends[middle]); middle_end > position) {
                 last = middle;
                 end = middle_end;
             } else {
@@ -313,8 +312,8 @@ struct RunCursor {
 
 template <typename Key>
 __global__ void __launch_bounds__(write_threads)
-    write_runs(gs_codec codec, const Count *tables, size_t row_length, Key *result) {
-    const Count *ends = tables + size_t{blockIdx.z} * code_count<Key>;
+    write_runs(gs_codec codec, const Counter *tables, size_t row_length, Key *result) {
+    const Counter *ends = tables + size_t{blockIdx.z} * code_count<Key>;
     Key *row = result + blockIdx.z * row_length;
     const RowShare<Key> share(row, row_length);
     auto *vectors = reinterpret_cast<Vector<Key> *>(row + share.head_length);
@@ -360,7 +359,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
     const size_t length = task.row_length;
     const size_t table_bytes = gs_counting_table_bytes(&task);
     const size_t group_rows = gs_counting_group_rows(&task);
-    auto *tables = static_cast<Count *>(task.scratch);
+    auto *tables = static_cast<Counter *>(task.scratch);
 
     for (size_t first_row = 0; first_row < task.row_count; first_row += group_rows) {
         const auto rows = static_cast<unsigned>(lesser(group_rows, task.row_count - first_row));

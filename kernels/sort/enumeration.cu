@@ -5,8 +5,6 @@
 // A block places one chunk of keys, a key for each lane. Its warps share out the row's chunks.
 #include "kernels/sort/enumeration.h"
 
-#include <type_traits>
-
 #include "kernels/common.cuh"
 
 namespace gs {
@@ -36,7 +34,7 @@ struct alignas(16) Chunk {
 template <typename Key>
 __global__ void __launch_bounds__(block_warps *chunk_keys)
     place_keys(const __grid_constant__ gs_sort_task task, unsigned chunks_per_row) {
-    using Rank = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
+    using Rank = WordFor<Key>;
     __shared__ Chunk<Rank> chunks[block_warps];
     __shared__ unsigned counts[block_warps][chunk_keys];
     const unsigned lane = threadIdx.x;

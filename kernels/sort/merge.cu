@@ -1,19 +1,19 @@
 // A stable merge sort of all rows at once. One kernel sorts tiles in shared memory, several short
 // rows to a tile; each pass after it doubles the sorted runs of the longer ones. Work is always
 // split by output position, so the cost does not depend on how the keys divide into rows.
-#include "kernels/sort/merge_tile.cuh"
+#include "kernels/sort/merge.h"
 
 #include <utility>
 
-#include "kernels/sort/merge.h"
+#include "kernels/sort/merge_tile.cuh"
 
 namespace gs {
 namespace {
 
 // One side of a pass. A null pointer means that the array is not wanted.
-template <typename Word>
+template <typename Key>
 struct Arrays {
-    Word *keys;
+    Key *keys;
     gs_indices indices;
 };
 
@@ -63,19 +63,19 @@ __device__ RunPair<Index> runs_around(Index position, Index begin, Index end, In
     return {first, lesser(first + run_length, end), lesser(first + 2 * run_length, end)};
 }
 
-template <typename Word>
+template <typename Key>
 __global__ void __launch_bounds__(tile_threads)
-    sort_tiles(gs_codec codec, Rows rows, int threads_per_segment, const Word *keys,
-               Arrays<Word> to) {
-    __shared__ Tile<Rank<Word>> tile;
+    sort_tiles(gs_codec codec, Rows rows, int threads_per_segment, const Key *keys,
+               Arrays<Key> to) {
+    __shared__ Tile<WordFor<Key>> tile;
     const TileSpan span = locate_tile(rows, blockIdx.x, tile_threads / threads_per_segment);
     const int thread = static_cast<int>(threadIdx.x);
     const int begin = lesser(thread / threads_per_segment * span.segment_length, span.key_count);
     const int end = lesser(begin + span.segment_length, span.key_count);
     const auto key_at = [&](int i) { return keys[span.first_key + i]; };
 
-    load_ranks<Word>(tile, codec, span.key_count, key_at);
-    Strip<Rank<Word>> strip(begin + thread % threads_per_segment * keys_per_thread, end);
+    load_ranks<Key>(tile, codec, span.key_count, key_at);
+    Strip<WordFor<Key>> strip(begin + thread % threads_per_segment * keys_per_thread, end);
     strip.load(tile);
     strip.sort();
     strip.store(tile);
@@ -103,9 +103,9 @@ __device__ RunPair<size_t> runs_of_tile(Rows rows, TileSpan span, size_t run_len
 
 // Where each output tile starts in the left run. The search is a chain of slow loads, so all tiles
 // make it at once, ahead of the merge.
-template <typename Word>
+template <typename Key>
 __global__ void __launch_bounds__(tile_threads)
-    find_splits(gs_codec codec, Rows rows, size_t run_length, TileRange tiles, const Word *keys,
+    find_splits(gs_codec codec, Rows rows, size_t run_length, TileRange tiles, const Key *keys,
                 size_t *splits) {
     const size_t tile = tiles.first + size_t{blockIdx.x} * tile_threads + threadIdx.x;
     if (tile < tiles.end) {
@@ -115,11 +115,11 @@ __global__ void __launch_bounds__(tile_threads)
     }
 }
 
-template <typename Word>
+template <typename Key>
 __global__ void __launch_bounds__(tile_threads)
     merge_tiles(gs_codec codec, Rows rows, size_t run_length, size_t first_tile,
-                const size_t *splits, Arrays<Word> from, Arrays<Word> to) {
-    __shared__ Tile<Rank<Word>> tile;
+                const size_t *splits, Arrays<Key> from, Arrays<Key> to) {
+    __shared__ Tile<WordFor<Key>> tile;
     const size_t tile_index = first_tile + blockIdx.x;
     const TileSpan span = locate_tile(rows, tile_index, 1);
     const RunPair<size_t> runs = runs_of_tile(rows, span, run_length);
@@ -133,8 +133,8 @@ __global__ void __launch_bounds__(tile_threads)
     };
     const auto key_at = [&](int i) { return from.keys[source_of(i)]; };
 
-    load_ranks<Word>(tile, codec, span.key_count, key_at);
-    Strip<Rank<Word>> strip(static_cast<int>(threadIdx.x) * keys_per_thread, span.key_count);
+    load_ranks<Key>(tile, codec, span.key_count, key_at);
+    Strip<WordFor<Key>> strip(static_cast<int>(threadIdx.x) * keys_per_thread, span.key_count);
     strip.merge(tile, {0, left_count, span.key_count});
     strip.store(tile);
 
@@ -152,8 +152,8 @@ __global__ void __launch_bounds__(tile_threads)
     }
 }
 
-template <typename Word>
-cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Word> to, cudaStream_t stream) {
+template <typename Key>
+cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Key> to, cudaStream_t stream) {
     const Rows rows{task.row_count, task.row_length};
     int threads_per_segment = 1;
     while (threads_per_segment < tile_threads &&
@@ -163,14 +163,14 @@ cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Word> to, cudaStr
     const size_t segments_per_tile = tile_threads / threads_per_segment;
     const auto blocks = static_cast<unsigned>(ceil_div(rows.tile_count(), segments_per_tile));
     sort_tiles<<<blocks, tile_threads, 0, stream>>>(task.codec, rows, threads_per_segment,
-                                                    static_cast<const Word *>(task.keys), to);
+                                                    static_cast<const Key *>(task.keys), to);
     return cudaGetLastError();
 }
 
 // No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
-template <typename Word>
+template <typename Key>
 cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange tiles,
-                        Arrays<Word> from, Arrays<Word> to, cudaStream_t stream) {
+                        Arrays<Key> from, Arrays<Key> to, cudaStream_t stream) {
     const Rows rows{task.row_count, task.row_length};
     const size_t splits_offset = gs_spare_arrays_for(&task, rows.count * rows.length).end_offset;
     auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(task.scratch) + splits_offset);
@@ -185,15 +185,15 @@ cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange t
     return cudaGetLastError();
 }
 
-template <typename Word>
+template <typename Key>
 cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
     const bool wants_indices = task.index_bytes > 0;
-    Arrays<Word> to{static_cast<Word *>(task.result), {}};
-    Arrays<Word> other{static_cast<Word *>(task.spare), {}};
+    Arrays<Key> to{static_cast<Key *>(task.result), {}};
+    Arrays<Key> other{static_cast<Key *>(task.spare), {}};
     if (wants_indices) {
         char *scratch = static_cast<char *>(task.scratch);
         const gs_spare_arrays spare = gs_spare_arrays_for(&task, task.row_count * task.row_length);
-        to = {reinterpret_cast<Word *>(scratch), {task.result, task.index_bytes}};
+        to = {reinterpret_cast<Key *>(scratch), {task.result, task.index_bytes}};
         other.indices = {scratch + spare.indices_offset, task.index_bytes};
     }
     // Tiles can be sorted in place, so start on whichever side makes the last pass end in `result`.
@@ -202,7 +202,7 @@ cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
     }
     const auto output_for = [&](size_t sorted_length) {
         const bool needs_keys = !wants_indices || sorted_length < task.row_length;
-        return Arrays<Word>{needs_keys ? to.keys : nullptr, to.indices};
+        return Arrays<Key>{needs_keys ? to.keys : nullptr, to.indices};
     };
 
     const TileRange all_tiles{0, Rows{task.row_count, task.row_length}.tile_count()};
@@ -219,16 +219,16 @@ cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
 
 cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) {
     return gs::with_word(task->codec.key_bytes,
-                         [&](auto word) { return gs::merge_sort<decltype(word)>(*task, stream); });
+                         [&](auto key) { return gs::merge_sort<decltype(key)>(*task, stream); });
 }
 
 cudaError_t gs_launch_merge_slice(const gs_sort_task *task, size_t head_length, size_t first,
                                   size_t end, cudaStream_t stream) {
     const gs::TileRange tiles{first / gs::tile_keys, gs::ceil_div(end, size_t{gs::tile_keys})};
-    return gs::with_word(task->codec.key_bytes, [&](auto word) {
-        using Word = decltype(word);
-        return gs::launch_pass<Word>(*task, head_length, tiles,
-                                     {static_cast<Word *>(const_cast<void *>(task->keys)), {}},
-                                     {static_cast<Word *>(task->result), {}}, stream);
+    return gs::with_word(task->codec.key_bytes, [&](auto key) {
+        using Key = decltype(key);
+        return gs::launch_pass<Key>(*task, head_length, tiles,
+                                    {static_cast<Key *>(const_cast<void *>(task->keys)), {}},
+                                    {static_cast<Key *>(task->result), {}}, stream);
     });
 }

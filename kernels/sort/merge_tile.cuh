@@ -2,8 +2,6 @@
 // the keys themselves are moved once per kernel and their bits are never changed.
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/common.cuh"
 #include "kernels/sort/merge.h"
 #include "kernels/sort/merge_path.cuh"
@@ -17,34 +15,31 @@ constexpr int keys_per_thread = 9;
 constexpr int tile_keys = tile_threads * keys_per_thread;
 static_assert(tile_keys == GS_MERGE_TILE_KEYS);
 
-template <typename Word>
-using Rank = std::conditional_t<(sizeof(Word) < 4), uint32_t, Word>;
-
-template <typename Word>
-__device__ Rank<Word> rank_of(const gs_codec &codec, Word key) {
-    if constexpr (sizeof(Word) >= 8) {
-        if (sizeof(Word) == 16 || codec.kind == GS_KEY_COMPLEX) {
-            constexpr size_t part_bytes = sizeof(Word) / 2;
+template <typename Key>
+__device__ WordFor<Key> rank_of(const gs_codec &codec, Key key) {
+    if constexpr (sizeof(Key) >= 8) {
+        if (sizeof(Key) == 16 || codec.kind == GS_KEY_COMPLEX) {
+            constexpr size_t part_bytes = sizeof(Key) / 2;
             const gs_complex_rank rank =
                 gs_rank_complex(&codec, static_cast<uint64_t>(key) & gs_all_bits(part_bytes),
                                 static_cast<uint64_t>(key >> 8 * part_bytes), part_bytes);
-            return Word{rank.high} << 8 * part_bytes | rank.low;
+            return Key{rank.high} << 8 * part_bytes | rank.low;
         }
     }
-    return static_cast<Rank<Word>>(
-        gs_rank(&codec, static_cast<uint64_t>(key), lesser(sizeof(Word), size_t{8})));
+    return static_cast<WordFor<Key>>(
+        gs_rank(&codec, static_cast<uint64_t>(key), lesser(sizeof(Key), size_t{8})));
 }
 
-template <typename R>
+template <typename Rank>
 struct Tile {
-    R ranks[tile_keys + 1]; // The merge reads one past a run's end, and ignores it.
+    Rank ranks[tile_keys + 1]; // The merge reads one past a run's end, and ignores it.
     uint16_t origins[tile_keys];
 };
 
 // A thread's share of a tile: up to keys_per_thread neighbours, from `first` on.
-template <typename R>
+template <typename Rank>
 struct Strip {
-    R ranks[keys_per_thread];
+    Rank ranks[keys_per_thread];
     int origins[keys_per_thread];
     int first;
     int count;
@@ -53,10 +48,10 @@ struct Strip {
         : first(lesser(start, end)), count(lesser(keys_per_thread, end - first)) {}
 
     // Padding has the greatest rank and starts last, so a stable sort leaves it last.
-    __device__ void load(const Tile<R> &tile) {
+    __device__ void load(const Tile<Rank> &tile) {
 #pragma unroll
         for (int k = 0; k < keys_per_thread; k++) {
-            ranks[k] = k < count ? tile.ranks[first + k] : ~R{0};
+            ranks[k] = k < count ? tile.ranks[first + k] : ~Rank{0};
             origins[k] = first + k;
         }
     }
@@ -76,26 +71,26 @@ struct Strip {
     }
 
     // Takes this strip's part of the merge of `runs`. Origins become positions in the tile.
-    __device__ void merge(const Tile<R> &tile, RunPair<int> runs) {
+    __device__ void merge(const Tile<Rank> &tile, RunPair<int> runs) {
         // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): runs lie within the tile.
         int left = merge_path(runs, first, [&](int i) { return tile.ranks[i]; });
         int right = runs.middle + (first - left);
-        R left_rank = tile.ranks[left];
-        R right_rank = tile.ranks[right];
+        Rank left_rank = tile.ranks[left];
+        Rank right_rank = tile.ranks[right];
 #pragma unroll
         for (int k = 0; k < keys_per_thread; k++) {
             const bool takes_left =
                 right >= runs.end || (left < runs.middle && left_rank <= right_rank);
             ranks[k] = takes_left ? left_rank : right_rank;
             origins[k] = takes_left ? left++ : right++;
-            const R next = tile.ranks[lesser(origins[k] + 1, runs.end)];
+            const Rank next = tile.ranks[lesser(origins[k] + 1, runs.end)];
             left_rank = takes_left ? next : left_rank;
             right_rank = takes_left ? right_rank : next;
         }
     }
 
     // After a merge: traces the origins back through the rounds before it.
-    __device__ void follow_origins(const Tile<R> &tile) {
+    __device__ void follow_origins(const Tile<Rank> &tile) {
 #pragma unroll
         for (int k = 0; k < keys_per_thread; k++) {
             if (k < count) {
@@ -105,7 +100,7 @@ struct Strip {
     }
 
     // Waits for the tile's readers, then publishes the strip.
-    __device__ void store(Tile<R> &tile) const {
+    __device__ void store(Tile<Rank> &tile) const {
         __syncthreads();
 #pragma unroll
         for (int k = 0; k < keys_per_thread; k++) {
@@ -139,9 +134,10 @@ __device__ void for_each_coalesced(int count, Visit visit) {
 }
 
 // ranks[i] = the rank of key_at(i). All loads are issued before any is used.
-template <typename Word, typename KeyAt>
-__device__ void load_ranks(Tile<Rank<Word>> &tile, const gs_codec &codec, int count, KeyAt key_at) {
-    Word keys[keys_per_thread];
+template <typename Key, typename KeyAt>
+__device__ void load_ranks(Tile<WordFor<Key>> &tile, const gs_codec &codec, int count,
+                           KeyAt key_at) {
+    Key keys[keys_per_thread];
     for_each_coalesced(count, [&](int k, int i) { keys[k] = key_at(i); });
     for_each_coalesced(count, [&](int k, int i) { tile.ranks[i] = rank_of(codec, keys[k]); });
     __syncthreads();
@@ -149,9 +145,9 @@ __device__ void load_ranks(Tile<Rank<Word>> &tile, const gs_codec &codec, int co
 
 // Writes the keys in the tile's order, reading them a second time, from the cache. `to` may be the
 // memory that key_at reads.
-template <typename Word, typename KeyAt>
-__device__ void store_keys(const Tile<Rank<Word>> &tile, int count, KeyAt key_at, Word *to) {
-    Word keys[keys_per_thread];
+template <typename Key, typename KeyAt>
+__device__ void store_keys(const Tile<WordFor<Key>> &tile, int count, KeyAt key_at, Key *to) {
+    Key keys[keys_per_thread];
     for_each_coalesced(count, [&](int k, int i) { keys[k] = key_at(tile.origins[i]); });
     __syncthreads();
     for_each_coalesced(count, [&](int k, int i) { to[i] = keys[k]; });

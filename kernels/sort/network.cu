@@ -32,7 +32,7 @@ using WideStripLengths = std::integer_sequence<int, 4, 10, 12, 16>;
 template <typename KeyType, bool with_positions>
 struct Format {
     using Key = KeyType;
-    using Word = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;
+    using Word = WordFor<Key>;
     using PositionedItem =
         std::conditional_t<sizeof(Key) == 8, WideItem,
                            std::conditional_t<sizeof(Key) == 4, uint64_t, uint32_t>>;

@@ -7,8 +7,6 @@
 
 namespace gs::partition {
 
-using Counter = unsigned long long; // As atomicAdd spells it.
-
 // Where some keys are. They keep their range of positions, and alternate between two buffers.
 enum class Place : uint8_t { front, back, input };
 
