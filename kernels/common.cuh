@@ -1,4 +1,4 @@
-// What all launchers share: words by width, and the shape of an elementwise launch.
+// What all kernels share: types by width, small arithmetic, and the passing on of errors.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -76,39 +76,6 @@ cudaError_t with_word(size_t bytes, Launch launch) {
             return cudaErrorInvalidValue;
         }
     }
-}
-
-constexpr unsigned transform_threads = 256;
-// Enough loads in flight, per thread, to reach the memory's bandwidth with 4-byte elements.
-constexpr unsigned transform_unroll = 4;
-
-// to[i] = produce(i). All of a thread's loads come before its stores, so that they overlap even
-// though `to` may be what `produce` reads.
-template <typename Word, typename Produce>
-__global__ void __launch_bounds__(transform_threads)
-    transform_kernel(Word *to, size_t count, const __grid_constant__ Produce produce) {
-    const size_t first = size_t{blockIdx.x} * transform_threads * transform_unroll + threadIdx.x;
-    Word words[transform_unroll] = {};
-#pragma unroll
-    for (size_t k = 0; k < transform_unroll; k++) {
-        if (first + k * transform_threads < count) {
-            words[k] = produce(first + k * transform_threads);
-        }
-    }
-#pragma unroll
-    for (size_t k = 0; k < transform_unroll; k++) {
-        if (first + k * transform_threads < count) {
-            to[first + k * transform_threads] = words[k];
-        }
-    }
-}
-
-template <typename Word, typename Produce>
-cudaError_t transform(Word *to, size_t count, const Produce &produce, cudaStream_t stream) {
-    const size_t blocks = ceil_div(count, size_t{transform_threads} * transform_unroll);
-    transform_kernel<<<static_cast<unsigned>(blocks), transform_threads, 0, stream>>>(to, count,
-                                                                                      produce);
-    return cudaGetLastError();
 }
 
 } // namespace gs

@@ -5,6 +5,7 @@
 
 namespace gs {
 
+// Whole blocks of this size fill a multiprocessor of every card.
 constexpr unsigned block_threads = 256;
 
 __device__ inline size_t grid_thread() {

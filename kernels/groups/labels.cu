@@ -7,6 +7,7 @@
 
 #include "kernels/block.cuh"
 #include "kernels/groups/walk.cuh"
+#include "kernels/transform.cuh"
 
 namespace gs {
 namespace {

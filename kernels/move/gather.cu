@@ -2,7 +2,7 @@
 // sector, but even so they outrun the link several times over.
 #include "kernels/move/launch.h"
 
-#include "kernels/indexing.cuh"
+#include "kernels/transform.cuh"
 
 namespace gs {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-#include "kernels/common.cuh"
+#include "kernels/transform.cuh"
 
 namespace {
 

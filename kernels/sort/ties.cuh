@@ -3,11 +3,11 @@
 #pragma once
 
 #include "kernels/block.cuh"
+#include "kernels/indexing.cuh"
 #include "kernels/sort/task.h"
 
 namespace gs::ties {
 
-constexpr int block_threads = 256;
 // Loads in flight, for each thread.
 constexpr int batch = 8;
 // Enough warps to fill a large card, yet few for each to sum the counts of the others.
@@ -33,7 +33,7 @@ struct Chunks {
     Counts *counts;
 
     static __device__ size_t own() {
-        return (size_t{blockIdx.x} * block_threads + threadIdx.x) / warp_lanes;
+        return grid_thread() / warp_lanes;
     }
 
     // The whole warp calls visit(key, is_before_zero, is_zero, is_nan) for 32 keys at a time.
@@ -119,12 +119,9 @@ cudaError_t restore_order(const gs_sort_task &task, cudaStream_t stream) {
                              static_cast<const Key *>(task.keys),
                              static_cast<Key *>(task.result),
                              static_cast<Counts *>(task.scratch)};
-    const auto blocks =
-        static_cast<unsigned>(ceil_div<size_t>(chunks.count * warp_lanes, block_threads));
-    count_ties<<<blocks, block_threads, 0, stream>>>(chunks);
-    GS_CUDA_TRY(cudaGetLastError());
-    rewrite_ties<<<blocks, block_threads, 0, stream>>>(chunks);
-    return cudaGetLastError();
+    const size_t threads = chunks.count * warp_lanes;
+    GS_CUDA_TRY(launch_threads(count_ties<Key>, threads, stream, chunks));
+    return launch_threads(rewrite_ties<Key>, threads, stream, chunks);
 }
 
 } // namespace gs::ties
