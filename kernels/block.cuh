@@ -62,6 +62,15 @@ __device__ T warp_sum(T value) {
     return value;
 }
 
+// The same, for a power of two that is known only at run time.
+template <typename T>
+__device__ T warp_sum(T value, int lanes) {
+    for (int mask = 1; mask < lanes; mask *= 2) {
+        value += shuffle_xor(value, mask);
+    }
+    return value;
+}
+
 // The lanes that want to write their values side by side, in order. Returns how many did.
 template <typename T>
 __device__ int warp_append(T *to, T value, bool is_wanted) {

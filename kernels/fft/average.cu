@@ -1,5 +1,6 @@
 #include "kernels/fft/average.h"
 
+#include "kernels/block.cuh"
 #include "kernels/fft/parts.cuh"
 
 namespace gs {
@@ -64,9 +65,7 @@ __global__ void __launch_bounds__(block_threads)
             sum += sums[slice * column_count + column];
         }
     }
-    for (int distance = 1; distance < static_cast<int>(lanes); distance *= 2) {
-        sum += __shfl_xor_sync(all_lanes, sum, distance);
-    }
+    sum = warp_sum(sum, static_cast<int>(lanes));
     if (column < column_count && threadIdx.x % lanes == 0) {
         static_cast<Real *>(to.data)[column] = static_cast<Real>(sum * factor);
     }

@@ -1,5 +1,6 @@
 #include "kernels/gemm/fma.h"
 
+#include "kernels/block.cuh"
 #include "kernels/gemm/fma_tile.cuh"
 
 namespace gs {
@@ -111,9 +112,7 @@ __global__ void __launch_bounds__(block_threads)
             [&](int j) { sums[j] = fmaf(*a.at(0, k), *b.at(row_of_b(j), k), sums[j]); });
     }
     unrolled<columns>([&](int j) {
-        for (int distance = 1; distance < lanes; distance *= 2) {
-            sums[j] += __shfl_xor_sync(all_lanes, sums[j], distance);
-        }
+        sums[j] = warp_sum(sums[j], lanes);
         if (is_live && lane == 0) {
             output.store(0, j, sums[j]);
         }
@@ -132,9 +131,7 @@ __global__ void __launch_bounds__(block_threads)
     for (size_t slice = index < size ? lane : slice_count; slice < slice_count; slice += lanes) {
         sum += sums[slice * size + index];
     }
-    for (int distance = 1; distance < lanes; distance *= 2) {
-        sum += __shfl_xor_sync(all_lanes, sum, distance);
-    }
+    sum = warp_sum(sum, lanes);
     if (index < size && lane == 0) {
         const auto [line, column] = columns.divide(index);
         const auto [batch, row] = rows.divide(line);

@@ -4,7 +4,6 @@
 // It reads them twice, the second time backwards, to start with what the cache still holds.
 #include <cuda_fp16.h>
 
-#include "kernels/block.cuh"
 #include "kernels/gemm/slab.cuh"
 
 namespace gs {

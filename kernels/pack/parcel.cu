@@ -75,7 +75,7 @@ struct GroupShare {
         }
 #pragma unroll
         for (int distance = warp_lanes / 2; distance > 0; distance /= 2) {
-            bits |= __shfl_xor_sync(~0U, bits, distance);
+            bits |= __shfl_xor_sync(all_lanes, bits, distance);
         }
         for (unsigned half = word_bytes / 2; half >= key_bytes; half /= 2) {
             bits = (bits | bits >> 8 * half) & gs_all_bits(half);

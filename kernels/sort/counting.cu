@@ -7,6 +7,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "kernels/gpu.cuh"
+#include "kernels/indexing.cuh"
 #include "kernels/sort/ties.cuh"
 
 namespace gs {
@@ -24,10 +25,10 @@ template <typename Key>
 constexpr unsigned code_count = 1U << 8 * sizeof(Key);
 
 template <typename Key>
-struct alignas(16) Vector {
-    static constexpr unsigned length = 16 / sizeof(Key);
-    Key keys[length];
-};
+constexpr unsigned keys_per_vector = sizeof(uint4) / sizeof(Key);
+
+template <typename Key>
+using KeyVector = Vector<Key, keys_per_vector<Key>>;
 
 // A row as aligned vectors, which the blocks along y share out, and the few keys at its edges.
 template <typename Key>
@@ -38,11 +39,11 @@ struct RowShare {
     size_t end_vector;
 
     __device__ RowShare(const Key *row, size_t length) {
-        const size_t head_bytes = -reinterpret_cast<uintptr_t>(row) % sizeof(Vector<Key>);
+        const size_t head_bytes = -reinterpret_cast<uintptr_t>(row) % sizeof(KeyVector<Key>);
         head_length = lesser(head_bytes / sizeof(Key), length);
-        const size_t vectors = (length - head_length) / Vector<Key>::length;
+        const size_t vectors = (length - head_length) / keys_per_vector<Key>;
         const size_t share = ceil_div(vectors, size_t{gridDim.y} * warp_lanes) * warp_lanes;
-        tail_start = head_length + vectors * Vector<Key>::length;
+        tail_start = head_length + vectors * keys_per_vector<Key>;
         first_vector = blockIdx.y * share;
         end_vector = lesser(first_vector + share, vectors);
     }
@@ -316,20 +317,20 @@ __global__ void __launch_bounds__(write_threads)
     const Counter *ends = tables + size_t{blockIdx.z} * code_count<Key>;
     Key *row = result + blockIdx.z * row_length;
     const RowShare<Key> share(row, row_length);
-    auto *vectors = reinterpret_cast<Vector<Key> *>(row + share.head_length);
+    auto *vectors = reinterpret_cast<KeyVector<Key> *>(row + share.head_length);
 
     RunCursor<Key> cursor{ends};
     for (size_t i = share.first_vector + threadIdx.x; i < share.end_vector; i += write_threads) {
-        const size_t first = share.head_length + i * Vector<Key>::length;
+        const size_t first = share.head_length + i * keys_per_vector<Key>;
         const Key first_key = cursor.key_at(codec, first);
-        Vector<Key> vector;
-        for (Key &key : vector.keys) {
+        KeyVector<Key> vector;
+        for (Key &key : vector.at) {
             key = first_key;
         }
-        if (cursor.end < first + Vector<Key>::length) {
+        if (cursor.end < first + keys_per_vector<Key>) {
 #pragma unroll
-            for (unsigned k = 1; k < Vector<Key>::length; k++) {
-                vector.keys[k] = cursor.key_at(codec, first + k);
+            for (unsigned k = 1; k < keys_per_vector<Key>; k++) {
+                vector.at[k] = cursor.key_at(codec, first + k);
             }
         }
         vectors[i] = vector;
@@ -342,8 +343,7 @@ __global__ void __launch_bounds__(write_threads)
 // Into how many shares to cut each row: enough for the blocks wanted, unless they would be tiny.
 unsigned count_shares(size_t row_length, size_t wanted_shares, size_t min_share_length) {
     const size_t shares = lesser(wanted_shares, row_length / min_share_length);
-    const size_t least = ceil_div(row_length, max_keys_per_block);
-    return static_cast<unsigned>(shares > least ? shares : least);
+    return static_cast<unsigned>(greater(shares, ceil_div(row_length, max_keys_per_block)));
 }
 
 template <typename Tally>
@@ -372,7 +372,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
         const dim3 write_grid(1,
                               count_shares(length,
                                            multiprocessors * write_blocks_per_multiprocessor / rows,
-                                           size_t{write_threads} * Vector<Key>::length),
+                                           size_t{write_threads} * keys_per_vector<Key>),
                               rows);
 
         GS_CUDA_TRY(cudaMemsetAsync(tables, 0, rows * table_bytes, stream));

@@ -10,7 +10,7 @@
 namespace gs {
 namespace {
 
-constexpr unsigned chunk_keys = 32;
+constexpr unsigned chunk_keys = warp_lanes;
 // Enough warps to hide the latency of the loads, with one block on a multiprocessor.
 constexpr unsigned block_warps = 16;
 
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
     }
 
     // Ties within the block's own chunk are all that has not been counted.
-    size_t place = __popc(__match_any_sync(~0U, own_rank) & ((1U << lane) - 1));
+    size_t place = __popc(__match_any_sync(all_lanes, own_rank) & ((1U << lane) - 1));
     for (const auto &counted : counts) {
         place += counted[lane];
     }

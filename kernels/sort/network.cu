@@ -72,8 +72,7 @@ struct Format {
     static constexpr __host__ __device__ unsigned shared_bytes_per_warp(size_t strip_length) {
         const size_t staged_bytes = (strip_length + 1) * sizeof(Word);
         const size_t item_bytes = strip_length * sizeof(Item);
-        return warp_lanes *
-               static_cast<unsigned>(staged_bytes > item_bytes ? staged_bytes : item_bytes);
+        return warp_lanes * static_cast<unsigned>(greater(staged_bytes, item_bytes));
     }
 };
 
@@ -240,8 +239,7 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
     const Rows rows{task.row_count, static_cast<unsigned>(task.row_length),
                     log_threads_for(task.row_length, strip_length)};
     const unsigned threads_per_row = 1U << rows.log_threads_per_row;
-    const unsigned threads =
-        threads_per_row > min_block_threads ? threads_per_row : min_block_threads;
+    const unsigned threads = greater(threads_per_row, min_block_threads);
     const auto blocks =
         static_cast<unsigned>(ceil_div(rows.count * threads_per_row, size_t{threads}));
     const unsigned shared_bytes =
