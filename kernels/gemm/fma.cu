@@ -14,7 +14,7 @@ using TinyTile = TileShape<GS_TINY_TILE_SIDE, 4, 4, 32, 8>;
 
 // Slices start at multiples of this, which keeps them aligned and their panels whole.
 constexpr size_t slice_step = 32;
-// There are more only when there are very few results.
+// With more, a warp shares the adding of a result's slices. There are then very few results.
 constexpr size_t max_slices_per_thread = 256;
 
 // With several slices, the result of `product` holds one set of sums for each.

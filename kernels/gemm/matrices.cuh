@@ -55,6 +55,7 @@ struct TileIndex {
 // Numbers tiles down the columns of a band of rows, band after band. Those that are computed at the
 // same time then form a near square, whose operands stay in the L2 cache.
 struct TileOrder {
+    // About the square root of a large card's multiprocessors.
     static constexpr unsigned band_rows = 12;
 
     size_t rows, columns;

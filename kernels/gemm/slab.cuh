@@ -11,7 +11,7 @@ namespace gs {
 // bits.
 constexpr int slab_row_bytes = GS_SLAB_DEPTH * 2;
 constexpr int low_halves_offset = GS_SLAB_BYTES / 2;
-constexpr int chunk_depth = 8;
+constexpr int chunk_depth = 8; // The halves in a chunk.
 
 __device__ inline int chunk_offset(int row, int chunk) {
     return row * slab_row_bytes + (chunk ^ row % 8) * 16;

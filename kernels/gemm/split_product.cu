@@ -14,7 +14,7 @@ static_assert(consumer_warps == sizeof(gs_strip_flags) &&
                   consumer_warps * GS_STRIP_ROWS == GS_TILE_SIDE,
               "a strip is a warp's rows");
 
-// As many as fit.
+// As many as fit in the 227 KiB of shared memory that Hopper grants a block.
 constexpr int stage_count = 3;
 
 struct alignas(8 * slab_row_bytes) Ring {
@@ -153,8 +153,8 @@ __device__ void consume(const Job &job, Ring &ring) {
             unrolled<GS_TILE_SIDE / 2>([&](int i) { totals[i] += sums[i]; });
         }
         finish_strip(job, job.order[number], totals);
-        unrolled<GS_TILE_SIDE / 2>(
-            [&](int i) { sums[i] = 0; }); // So that they need not be kept till here.
+        // The next product ignores these. Setting them frees their registers for finish_strip.
+        unrolled<GS_TILE_SIDE / 2>([&](int i) { sums[i] = 0; });
     }
 }
 

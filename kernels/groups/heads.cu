@@ -7,7 +7,9 @@
 namespace gs {
 namespace {
 
+// One for each word of a tile.
 constexpr int threads = GS_HEAD_TILE_KEYS / warp_lanes;
+// The most that a block can have, since the scan has only one.
 constexpr int scan_threads = 1024;
 // Enough loads in flight to reach the memory's bandwidth.
 constexpr int words_per_step = 8;

@@ -12,10 +12,11 @@
 namespace gs {
 namespace {
 
-// A tile gives each bucket a run of several sectors.
+// A tile gives each bucket a run of several sectors, and its letters fit in 48 KiB.
 constexpr int deal_threads = 512;
 constexpr int labels_per_thread = 8;
 constexpr int tile_labels = deal_threads * labels_per_thread;
+// Enough loads in flight to keep memory busy.
 constexpr int deliveries_per_thread = 4;
 
 __global__ void list_starts(const __grid_constant__ gs_heads heads, gs_indices starts) {

@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(threads)
     }
 }
 
-// 16 KiB at most, so that a multiprocessor of any card holds several tiles.
+// 16 KiB at most before padding, so that a multiprocessor of any card holds several tiles.
 constexpr unsigned log_tile_words(size_t word_bytes) {
     if (word_bytes <= 4) {
         return 12;

@@ -8,6 +8,7 @@ namespace {
 
 // Enough to make a warp's three atomics a small part of its work.
 constexpr unsigned surveyed_per_thread = 64;
+// For each thread. Each takes registers for a record's number, its rank and its word.
 constexpr unsigned loads_in_flight = 4;
 
 using Records = size_t[loads_in_flight];

@@ -6,7 +6,7 @@ namespace gs::select {
 namespace {
 
 template <typename Key>
-__global__ void __launch_bounds__(threads, 4)
+__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     select_quantiles(const __grid_constant__ gs_selection selection,
                      const __grid_constant__ gs_quantiles quantiles, uint32_t team_size) {
     Team<Key> team(team_size, selection.scratch);

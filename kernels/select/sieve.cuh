@@ -14,7 +14,10 @@
 namespace gs::select {
 
 constexpr int threads = 256;
+// As many as Turing has threads for. It leaves each thread 64 registers.
+constexpr int blocks_per_multiprocessor = 4;
 constexpr int warps = threads / warp_lanes;
+// Each pass narrows a window by so many bits. The bins of three must fit a team's scratch.
 constexpr int log_bins = 10;
 constexpr int bin_count = 1 << log_bins;
 

@@ -65,7 +65,7 @@ struct Splitter {
 };
 
 template <typename Key>
-__global__ void __launch_bounds__(threads, 4)
+__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     split_rows(const __grid_constant__ gs_selection selection,
                const __grid_constant__ gs_select_split split, uint32_t team_size) {
     using Word = WordFor<Key>;

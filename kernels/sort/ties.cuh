@@ -8,10 +8,11 @@
 
 namespace gs::ties {
 
-// Loads in flight, for each thread.
-constexpr int batch = 8;
+// For each thread: enough to keep memory busy.
+constexpr int loads_in_flight = 8;
 // Enough warps to fill a large card, yet few for each to sum the counts of the others.
 constexpr size_t max_chunks = 8192;
+// No shorter than a partition sort's tile, so that its scratch has room for the counts.
 constexpr size_t min_chunk_length = 2304;
 
 struct Counts {
@@ -43,13 +44,14 @@ struct Chunks {
         const size_t begin = own() % per_row * length;
         const size_t end = lesser(begin + length, row_length);
         const uint64_t zero_rank = gs_rank(&codec, 0, sizeof(Key));
-        for (size_t first = begin; first < end; first += size_t{batch} * warp_lanes) {
+        for (size_t first = begin; first < end; first += size_t{loads_in_flight} * warp_lanes) {
             const auto position_of = [&](int k) {
                 return first + size_t{warp_lanes} * k + threadIdx.x % warp_lanes;
             };
-            Key loaded[batch];
-            unrolled<batch>([&](int k) { loaded[k] = row[lesser(position_of(k), end - 1)]; });
-            unrolled<batch>([&](int k) {
+            Key loaded[loads_in_flight];
+            unrolled<loads_in_flight>(
+                [&](int k) { loaded[k] = row[lesser(position_of(k), end - 1)]; });
+            unrolled<loads_in_flight>([&](int k) {
                 const bool exists = position_of(k) < end;
                 const uint64_t rank = gs_rank(&codec, loaded[k], sizeof(Key));
                 visit(loaded[k], exists && rank < zero_rank, exists && rank == zero_rank,
@@ -106,7 +108,7 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 // For a task that has been sorted by code. Its scratch must hold the counts of each chunk: at most
-// 192 KiB for a row, and one Counts for each 2304 keys or part of them.
+// 192 KiB for a row, and one Counts for each min_chunk_length keys or part of them.
 template <typename Key>
 cudaError_t restore_order(const gs_sort_task &task, cudaStream_t stream) {
     const size_t per_row =

@@ -1,4 +1,5 @@
-// Counting sorts in shared memory.
+// Counting sorts in shared memory. The atomic that counts a word also ranks it within its bin, so
+// one scan of the counts then places every word.
 #pragma once
 
 #include "kernels/sort/partition/shared.cuh"
@@ -12,7 +13,7 @@ __device__ inline Slot slot_of(uint32_t counter) {
     return counter * sizeof(uint32_t);
 }
 
-// No more than 64 KiB of them.
+// No more than 64 KiB of them, so that a slot fits in half a receipt.
 struct Counters {
     uint32_t *counters;
 

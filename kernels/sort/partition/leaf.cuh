@@ -225,11 +225,10 @@ __device__ void write_leaf(const Job &job, const Tile<Word> &leaf) {
         const int first = head + stripe.first();
         words += first;
         result += first;
-        // In batches, since the next leaf has most of the registers.
-        constexpr int batch = ceil_div(Stripe<Word>::count, 3);
+        constexpr int batch = ceil_div(Stripe<Word>::count, leaf_write_parts);
         const int left = stripe.left_for_warp - lane_index();
         if (stripe.is_active()) {
-            unrolled<3>([&](int b) {
+            unrolled<leaf_write_parts>([&](int b) {
                 Element elements[batch];
                 const auto exists = [&](int i) { return b * batch + i < Stripe<Word>::count; };
                 const auto offset_of = [&](int i) { return (b * batch + i) * warp_lanes; };

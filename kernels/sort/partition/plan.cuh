@@ -169,8 +169,7 @@ __device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lon
         segment.bucket_count = Tally<Word>{segment.ruler.range}.bucket_count();
     } else {
         const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
-        // The sample misses a little of each end, which would crowd the outermost buckets.
-        const Range<Word> range = widened<Word>(core, (core.high - core.low) / 96);
+        const Range<Word> range = widened<Word>(core, (core.high - core.low) / margin_divisor);
         const auto cell_ruler = Ruler<Word>::around(range, thread_count() * cells_per_thread);
         cursor_count = lesser(choose_fan_out(segment), (counter_count - 1) / 2);
         segment.bucket_count = cursor_count;

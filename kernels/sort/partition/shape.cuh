@@ -1,4 +1,4 @@
-// The partition sort's tuning.
+// The partition sort's tuning, apart from the steps that use it.
 #pragma once
 
 #include "kernels/block.cuh"
@@ -41,7 +41,7 @@ constexpr int counters_per_thread = 28;
 
 // Enough cells for each binade of a float64 to have about one.
 constexpr int cells_per_thread = 8;
-// About 25 samples for each bucket, which sizes them to within a fifth.
+// At a typical fan-out that is 25 samples for each bucket, which sizes them to within a fifth.
 constexpr int table_samples_per_thread = 16;
 
 // Fewer buckets are no faster, and skewed keys would need more rounds.
@@ -56,6 +56,10 @@ constexpr float min_buckets_per_leaf = 1.3F;
 // The share of the greatest fan-out that is planned for, which leaves room for uneven buckets.
 constexpr float planned_fan_out_share = 0.7F;
 
+// A sample misses a little of each end of its segment's range, which would crowd the outermost
+// buckets. So each end moves out by the range over this.
+constexpr int margin_divisor = 96;
+
 // With fewer, a further block would only slow the barriers of the grid.
 constexpr int min_keys_per_block = 2048;
 
@@ -64,5 +68,7 @@ constexpr int seams_per_failure = 8;
 
 // Vectors that a thread has in flight as it writes out a tile, beside the next tile's words.
 constexpr int write_batch = 2;
+// A leaf is written in so many parts, since the next leaf has most of the registers.
+constexpr int leaf_write_parts = 3;
 
 } // namespace gs::partition

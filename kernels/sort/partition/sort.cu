@@ -157,6 +157,7 @@ template <typename Job>
 void locate_arrays(Job &job, const gs_sort_task &task) {
     using Word = typename Job::Word;
     static_assert(min_threads * words_per_thread<Word> >= GS_PARTITION_MIN_TILE_KEYS);
+    static_assert(ties::min_chunk_length >= GS_PARTITION_MIN_TILE_KEYS);
     static_assert(greater(sizeof(Tile<Word>), sizeof(Segment<Word>)) <= GS_PARTITION_ENTRY_BYTES);
     const gs_partition_layout at = gs_partition_layout_for(&task);
     const auto scratch = [&](size_t offset) -> void * {

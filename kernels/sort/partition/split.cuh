@@ -22,9 +22,11 @@ template <typename Word>
 struct SplitTables {
     // Four counters for each bucket keep a crowded one from stalling the warp.
     uint4 *counts = Shared<Word>::template table<uint4>(0);
-    uint4 *starts = Shared<Word>::template table<uint4>(16);
-    Route *bodies = Shared<Word>::template table<Route>(32);
-    Route *tails = Shared<Word>::template table<Route>(40);
+    uint4 *starts = Shared<Word>::template table<uint4>(sizeof(uint4));
+    Route *bodies = Shared<Word>::template table<Route>(2 * sizeof(uint4));
+    Route *tails = Shared<Word>::template table<Route>(2 * sizeof(uint4) + sizeof(Route));
+
+    static_assert(2 * sizeof(uint4) + 2 * sizeof(Route) == Shared<Word>::split_bytes_per_thread);
 };
 
 template <typename Word>
