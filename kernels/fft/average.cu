@@ -1,3 +1,6 @@
+// Means and medians over frames. A thread takes one slice of one column, so reads are coalesced
+// along the bins. Sums are added in a fixed order and the only atomics are on integers, which is
+// why the bits are the same on every run.
 #include "kernels/fft/average.h"
 
 #include "kernels/block.cuh"

@@ -1,3 +1,5 @@
+// The back end for cuFFT: one pass turns spectra into powers, magnitudes or angles. It sums a run
+// of powers on the way, which leaves an average less to read.
 #include "kernels/fft/measure.h"
 
 #include "kernels/block.cuh"

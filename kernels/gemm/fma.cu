@@ -1,3 +1,6 @@
+// The multiply-add kernels: square tiles in three sizes, a thin kernel for what would leave a tile
+// empty, and the sum over slices of k. The caller chooses among them. Slices are added in a fixed
+// order, without atomics, so a product has the same bits on every run.
 #include "kernels/gemm/fma.h"
 
 #include "kernels/block.cuh"

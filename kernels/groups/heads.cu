@@ -1,4 +1,5 @@
-// A block marks the heads in one tile and counts them, and then one block adds up the tiles.
+// A block marks the heads in one tile and counts them, and then one block adds up the tiles. That
+// is enough for the scan, since it reads one number for each tile of thousands of keys.
 #include "kernels/groups/heads.h"
 
 #include "kernels/block.cuh"

@@ -1,5 +1,6 @@
 // The gather writes in order and reads from anywhere. Scattered reads waste part of each memory
-// sector, but even so they outrun the link several times over.
+// sector, but even so they outrun the link several times over. Rebasing the
+// positions that a gather reads is here too.
 #include "kernels/move/launch.h"
 
 #include "kernels/transform.cuh"

@@ -1,4 +1,5 @@
-// A pair of neighbours gets one thread, or if the records are wide a warp, with a lane to a column.
+// Compares tied neighbours column by column, either to check their order or to divide their groups.
+// A pair gets one thread, or if the records are wide a warp, with a lane to a column.
 #include "kernels/records/ties.h"
 
 #include "kernels/groups/walk.cuh"

@@ -15,8 +15,7 @@ typedef struct {
     void *to;
     const void *from;
     size_t count;
-    // If this is given the numbers are indices. Any that is not below `bound` sets it, and becomes
-    // 0.
+    // If given, the numbers are indices. Any that is not below `bound` sets it, and becomes 0.
     uint64_t *is_out_of_range;
     size_t bound;
 } gs_conversion;

@@ -1,4 +1,5 @@
-// The second step of a round: the size of every bucket.
+// The second step of a round: the size of every bucket. Knowing them all before any word moves lets
+// each bucket be placed where its keys belong in the result.
 #pragma once
 
 #include "kernels/sort/partition/histogram.cuh"

@@ -1,4 +1,5 @@
-// A tile in a block's registers.
+// A tile in a block's registers: how its words get there, and how they find their buckets. The
+// loads of one tile are under way while the one before is written out.
 #pragma once
 
 #include "kernels/sort/partition/shared.cuh"
