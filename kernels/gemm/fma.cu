@@ -115,7 +115,9 @@ __global__ void __launch_bounds__(block_threads)
             [&](int j) { sums[j] = fmaf(*a.at(0, k), *b.at(row_of_b(j), k), sums[j]); });
     }
     unrolled<columns>([&](int j) {
-        sums[j] = warp_sum(sums[j], lanes);
+        for (int distance = 1; distance < lanes; distance *= 2) {
+            sums[j] += __shfl_xor_sync(all_lanes, sums[j], distance);
+        }
         if (is_live && lane == 0) {
             output.store(0, j, sums[j]);
         }
