@@ -61,33 +61,32 @@ gs_view gs_batch_view(const gs_view *rows, const gs_batching *batching, size_t b
     return box;
 }
 
-// The layout that lists the dimensions `wanted` of an array packed in the order `packed`.
-static gs_layout repacking(const gs_view *batch, int ndim, const int *packed, const int *wanted) {
-    size_t strides[GS_MAX_DIMS] = {0};
-    size_t stride = 1;
-    for (int i = ndim; i-- > 0; stride *= batch->shape[packed[i]]) {
-        strides[packed[i]] = stride;
+gs_crossing gs_plan_crossing(const gs_view *batch) {
+    int order[GS_MAX_DIMS] = {0};
+    const int long_dims = gs_view_memory_order(batch, order);
+    gs_crossing crossing = {.batch = *batch, .host = gs_view_transposed(batch, order, long_dims)};
+    for (int i = 1; i < long_dims; i++) {
+        crossing.needs_repacking |= order[i] < order[i - 1];
     }
-    gs_layout layout = {.ndim = ndim};
-    for (int i = 0; i < ndim; i++) {
-        layout.shape[i] = batch->shape[wanted[i]];
-        layout.strides[i] = strides[wanted[i]];
-    }
-    return layout;
+    return crossing;
 }
 
-gs_crossing gs_plan_crossing(const gs_view *batch) {
-    int memory_order[GS_MAX_DIMS] = {0};
-    int row_order[GS_MAX_DIMS] = {0};
-    const int ndim = gs_view_memory_order(batch, memory_order);
-    gs_crossing crossing = {.host = gs_view_transposed(batch, memory_order, ndim)};
-    for (int dim = 0, i = 0; dim < batch->ndim; dim++) {
-        if (batch->shape[dim] > 1) {
-            crossing.needs_repacking |= memory_order[i] != dim;
-            row_order[i++] = dim;
-        }
+gs_copy gs_repacking(const gs_view *batch, size_t element_bytes, gs_repacking_goal goal) {
+    int order[GS_MAX_DIMS] = {0};
+    ptrdiff_t link_strides[GS_MAX_DIMS] = {0};
+    ptrdiff_t stride = (ptrdiff_t)element_bytes;
+    for (int i = gs_view_memory_order(batch, order) - 1; i >= 0; i--) {
+        link_strides[order[i]] = stride;
+        stride *= (ptrdiff_t)batch->shape[order[i]];
     }
-    crossing.to_rows = repacking(batch, ndim, memory_order, row_order);
-    crossing.from_rows = repacking(batch, ndim, row_order, memory_order);
-    return crossing;
+    gs_copy copy = {.element_bytes = element_bytes};
+    stride = (ptrdiff_t)element_bytes;
+    for (int dim = batch->ndim - 1; dim >= 0; dim--) {
+        const size_t length = batch->shape[dim];
+        gs_copy_add_dim(&copy, goal == GS_INTO_ROWS
+                                   ? (gs_copy_dim){length, stride, link_strides[dim]}
+                                   : (gs_copy_dim){length, link_strides[dim], stride});
+        stride *= (ptrdiff_t)length;
+    }
+    return copy;
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "csrc/runtime/view.h"
-#include "kernels/move/launch.h"
+#include "kernels/move/copy.h"
 
 // `view` with `axis` last, and the other dimensions in the order they have in the memory of
 // `model`, which has the same shape. Those of length 1 are dropped.
@@ -34,10 +34,14 @@ gs_view gs_batch_view(const gs_view *rows, const gs_batching *batching, size_t b
 
 // How a batch crosses the link.
 typedef struct {
+    gs_view batch;
     gs_view host;         // The batch in its memory order.
-    bool needs_repacking; // If so, the layouts below turn one packed order into the other.
-    gs_layout to_rows;
-    gs_layout from_rows;
+    bool needs_repacking; // Whether that is not row after row.
 } gs_crossing;
 
 gs_crossing gs_plan_crossing(const gs_view *batch);
+
+typedef enum { GS_INTO_ROWS, GS_INTO_MEMORY_ORDER } gs_repacking_goal;
+
+// The copy that turns a packed batch from one of those orders into the other, less its addresses.
+gs_copy gs_repacking(const gs_view *batch, size_t element_bytes, gs_repacking_goal goal);

@@ -6,6 +6,7 @@
 #include "csrc/ops/lanes.h"
 #include "csrc/ops/rows.h"
 #include "csrc/runtime/device_pool.h"
+#include "kernels/move/launch.h"
 #include "kernels/sort/merge.h"
 
 // The tail's upload should last as long as the head's sort, and a GPU sorts five or more times as
@@ -216,12 +217,11 @@ static void swap_buffers(gs_lane *lane) {
     *lane = (gs_lane){.input = lane->output, .output = lane->input};
 }
 
-static gs_status repack(gs_pipeline *pipeline, gs_lane *lane, const gs_layout *layout, size_t count,
-                        size_t element_bytes) {
-    const cudaError_t error = gs_launch_pack(lane->output, lane->input, layout, count,
-                                             element_bytes, gs_pipeline_stream(pipeline));
+static gs_status repack(gs_pipeline *pipeline, gs_lane *lane, gs_copy copy) {
+    copy.to = lane->output;
+    copy.from = lane->input;
     swap_buffers(lane);
-    return gs_cuda(error, "start a transposition");
+    return gs_cuda(gs_launch_copy(&copy, gs_pipeline_stream(pipeline)), "start a transposition");
 }
 
 static gs_crossing crossing_of(const sort_job *job, const gs_view *rows, size_t batch) {
@@ -244,12 +244,14 @@ static gs_status sort_batch(const void *context, gs_pipeline *pipeline, size_t b
     const size_t row_length = job->plan.row_length;
 
     if (in.needs_repacking) {
-        GS_TRY(repack(pipeline, &lane, &in.to_rows, count, in.host.element_bytes));
+        GS_TRY(
+            repack(pipeline, &lane, gs_repacking(&in.batch, in.host.element_bytes, GS_INTO_ROWS)));
     }
     GS_TRY(sort_rows(job, pipeline, count / row_length, row_length, lane, lane.input));
     swap_buffers(&lane);
     if (out.needs_repacking) {
-        GS_TRY(repack(pipeline, &lane, &out.from_rows, count, result_width_of(&job->plan.sorter)));
+        const size_t width = result_width_of(&job->plan.sorter);
+        GS_TRY(repack(pipeline, &lane, gs_repacking(&out.batch, width, GS_INTO_MEMORY_ORDER)));
     }
     return download_result(job, pipeline, &out.host, lane.input, download);
 }

@@ -215,15 +215,3 @@ cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream) {
     return gs::with_word(words.element_bytes,
                          [&](auto word) { return copy_words<decltype(word)>(words, stream); });
 }
-
-cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
-                           size_t element_bytes, cudaStream_t stream) {
-    gs_copy copy = {static_cast<char *>(to), static_cast<const char *>(from), element_bytes, 0, {}};
-    size_t to_stride = count * element_bytes;
-    for (int i = 0; i < layout->ndim; i++) {
-        to_stride /= layout->shape[i];
-        gs_copy_add_dim(&copy, {layout->shape[i], static_cast<ptrdiff_t>(to_stride),
-                                static_cast<ptrdiff_t>(layout->strides[i] * element_bytes)});
-    }
-    return gs_launch_copy(&copy, stream);
-}

@@ -13,29 +13,6 @@ GS_BEGIN_C
 // Runs near the speed of a plain copy, transpositions included. It needs no alignment.
 cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream);
 
-// With every length above 1, an array of more dimensions would not fit in memory.
-#define GS_LAYOUT_DIMS 48
-
-typedef struct {
-    int ndim;
-    size_t shape[GS_LAYOUT_DIMS];
-    size_t strides[GS_LAYOUT_DIMS]; // In elements.
-} gs_layout;
-
-// Where the element numbered `position` in C order lies.
-GS_INLINE size_t gs_layout_offset(const gs_layout *layout, size_t position) {
-    size_t offset = 0;
-    for (int dim = layout->ndim - 1; dim > 0; dim--) {
-        offset += position % layout->shape[dim] * layout->strides[dim];
-        position /= layout->shape[dim];
-    }
-    return offset + position * layout->strides[0];
-}
-
-// Packs the `count` elements that `layout` describes, each 1, 2, 4, 8 or 16 bytes, in C order.
-cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
-                           size_t element_bytes, cudaStream_t stream);
-
 // to[r][i] = from[r][order[r][i]], for the first `to_length` entries in each row of the order.
 typedef struct {
     void *to;

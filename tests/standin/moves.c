@@ -31,32 +31,6 @@ cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream) {
     return standin_enqueue(stream, run_copy, &words, sizeof words);
 }
 
-typedef struct {
-    char *to;
-    const char *from;
-    size_t count;
-    size_t element_bytes;
-    gs_layout layout;
-} pack_launch;
-
-static void run_pack(const void *argument) {
-    const pack_launch *pack = argument;
-    for (size_t i = 0; i < pack->count; i++) {
-        const size_t source = gs_layout_offset(&pack->layout, i);
-        standin_require(source < pack->count, "a read out of bounds");
-        memcpy(pack->to + i * pack->element_bytes, pack->from + source * pack->element_bytes,
-               pack->element_bytes);
-    }
-}
-
-cudaError_t gs_launch_pack(void *to, const void *from, const gs_layout *layout, size_t count,
-                           size_t element_bytes, cudaStream_t stream) {
-    standin_require_device_memory(to, count * element_bytes);
-    standin_require_device_memory(from, count * element_bytes);
-    const pack_launch pack = {to, from, count, element_bytes, *layout};
-    return standin_enqueue(stream, run_pack, &pack, sizeof pack);
-}
-
 static void run_gather(const void *argument) {
     const gs_gather *gather = argument;
     char *to = gather->to;
