@@ -1,0 +1,39 @@
+"""The notebooks: each runs, at the small sizes that it takes without a GPU."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+nbclient = pytest.importorskip("nbclient")
+nbformat = pytest.importorskip("nbformat")
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def outputs_of(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def assert_no_complaint(notebook):
+    outputs = outputs_of(notebook)
+    assert outputs
+    assert [x for x in outputs if x.output_type == "error" or x.get("name") == "stderr"] == []
+
+
+@each_notebook
+def test_it_runs(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "IPYTHONDIR": str(tmp_path)}
+    nbclient.NotebookClient(notebook, timeout=300).execute(env=environment)
+    assert_no_complaint(notebook)
+
+
+@each_notebook
+def test_it_was_saved_after_one_clean_run(path):
+    notebook = nbformat.read(path, 4)
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    assert_no_complaint(notebook)
