@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._device_view import DLPACK_CODES, DeviceView, Library, dtype_name
 from ._dispatch import run
+from ._layout import NO_BYTES
 from ._transfer_jobs import DownloadJob
 from ._types import Array, Dtype
 
@@ -18,7 +19,7 @@ DLPACK_CPU = 1
 DLPACK_CUDA = 2
 
 # Elements of no size, so that NumPy can work out a slice's layout without any memory behind it.
-_NOTHING = np.empty(1, np.dtype([]))
+_NOTHING = np.empty(1, NO_BYTES)
 
 
 def _basic_index(index: Any) -> Any:

@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import as_strided
 from . import _native
 from ._types import Array, Dtype
 
-_NO_BYTES = np.dtype([])
+# Not an empty structure: NumPy describes those in Python, and swallows a Ctrl-C that lands there.
+NO_BYTES = np.dtype("V0")
 
 
 def memory_order(strides: tuple[int, ...]) -> list[int]:
@@ -29,5 +30,5 @@ def layout_model(shape: tuple[int, ...], dtype: Dtype, axes: list[int] | None = 
 
 def empty_in_order(shape: tuple[int, ...], dtype: Dtype, axes: list[int] | None = None) -> Array:
     """As `layout_model`, with memory from the pool of result buffers."""
-    model = layout_model(shape, _NO_BYTES, axes)
+    model = layout_model(shape, NO_BYTES, axes)
     return _native.empty_like(model, dtype, "C" if axes is None or axes == sorted(axes) else "K")

@@ -33,7 +33,7 @@ def _file_under(a: Array) -> _File | None:
         lines = MAPS.read_bytes().splitlines()
     except OSError:
         return _UNKNOWN
-    address = a.__array_interface__["data"][0]
+    address = a.ctypes.data
     for line in lines:
         stretch, _, _, device, inode, *name = line.split(maxsplit=5)
         begin, end = stretch.split(b"-")

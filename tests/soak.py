@@ -11,10 +11,12 @@ import argparse
 import collections
 import contextlib
 import ctypes
+import faulthandler
 import functools
 import gc
 import importlib
 import importlib.util
+import itertools
 import os
 import signal
 import sys
@@ -37,6 +39,7 @@ THREAD_COUNT = 8
 ROUND_COUNT = 10
 MAX_SIZE = 1 << (13 if ON_STANDIN else 23)
 MAX_CTRL_C_SECONDS = 0.5
+LOST_CTRL_C_SECONDS = 10
 # Over the second half of the run. Until then CUDA and the libraries are still loading kernels.
 MAX_GROWTH_BYTES = 64 * MIB
 
@@ -257,7 +260,7 @@ def seconds_to_interrupt(rng, large):
     timer = threading.Timer(rng.uniform(0.01, 0.3), press)
     try:
         timer.start()
-        while True:
+        while not pressed_at or time.monotonic() < pressed_at[0] + LOST_CTRL_C_SECONDS:
             with (
                 contextlib.suppress(gpusort.DeviceMemoryError),
                 gpusort.use_memory_limit(rng.choice([None, "256MiB"])),
@@ -267,6 +270,7 @@ def seconds_to_interrupt(rng, large):
         return time.monotonic() - pressed_at[0]
     finally:
         timer.cancel()
+    raise AssertionError(f"a Ctrl-C during {function.__name__} was lost")
 
 
 def memory_in_use(places):
@@ -280,11 +284,15 @@ def memory_in_use(places):
 
 
 def main(seconds):
+    faulthandler.enable()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     warnings.simplefilter("ignore", gpusort.FallbackWarning)
     places, rng = Places(), np.random.default_rng(0)
     large = rng.random(16 * MAX_SIZE, np.float32)
-    gpusort.fft.rfft(large[:1024], device="cuda")  # Ctrl-C is not to land in an import.
+    # Ctrl-C is not to land in an import, nor while CuPy compiles: NVRTC would end the process.
+    gpusort.fft.rfft(large[:1024], device="cuda")
+    for name, size in itertools.product(places.peers, (1, MAX_SIZE)):
+        places.let_a_peer_work(name, rng, size)
     is_long, endings, delays, readings = seconds >= 60, collections.Counter(), [], []
     round_count = ROUND_COUNT if is_long else 2
     print(f"{gpusort.devices()[0].name}, beside {', '.join(places.peers) or 'no other library'}")

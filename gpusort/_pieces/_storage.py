@@ -50,7 +50,8 @@ class Storage:
     def __init__(self, *results: Array) -> None:
         self.is_bounded = any(map(is_on_disk, results))
         self.result_bytes = sum(a.nbytes for a in results)  # Their pages are yet to be taken.
-        self.taken_bytes = 0
+        # They have no callbacks: Python would swallow a Ctrl-C that landed in one.
+        self._in_ram: list[weakref.ref[Array]] = []
 
     @functools.cached_property
     def _room_bytes(self) -> float:
@@ -59,14 +60,18 @@ class Storage:
         available = _host.available_ram() + _native.host_cached_bytes()
         return _USABLE_SHARE * available - self.result_bytes
 
+    def _taken_bytes(self) -> int:
+        alive = [a for reference in self._in_ram if (a := reference()) is not None]
+        self._in_ram = list(map(weakref.ref, alive))
+        return sum(a.nbytes for a in alive)
+
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> Array:
         size_bytes = math.prod(shape) * dtype.itemsize
-        taken_bytes = self.taken_bytes + size_bytes
+        taken_bytes = self._taken_bytes() + size_bytes
         if size_bytes and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
             return np.ndarray(shape, dtype, _temporary_map(size_bytes))
         a = empty_in_order(shape, dtype)
-        self.taken_bytes = taken_bytes
-        weakref.finalize(a, self._give_back, size_bytes)
+        self._in_ram.append(weakref.ref(a))
         return a
 
     def empty_like(self, model: Array, dtype: Dtype) -> Array:
@@ -74,6 +79,3 @@ class Storage:
         axes = memory_order(model.strides)
         packed = self.empty(tuple(model.shape[axis] for axis in axes), dtype)
         return packed.transpose(inverse_order(axes))
-
-    def _give_back(self, size_bytes: int) -> None:
-        self.taken_bytes -= size_bytes

@@ -207,3 +207,12 @@ def test_a_file_four_times_the_cap_on_private_memory(tmp_path, device):
     imports = f"import numpy as np, gpusort\n{settings}"
     environment = {"TMPDIR": str(tmp_path), "OPENBLAS_NUM_THREADS": "1", "GPUSORT_NUM_THREADS": "4"}
     assert run_python(UNDER_A_CAP, 600, imports, **environment) == "4"
+
+
+def test_a_freed_temporary_gives_its_room_back():
+    storage, shape = _storage.Storage(), (_storage.MIN_ROOM_BYTES,)
+    storage._room_bytes = 0
+    view = storage.empty(shape, np.dtype("u1"))[1:]
+    assert isinstance(storage.empty(shape, np.dtype("u1")).base, mmap.mmap)
+    del view
+    assert storage.empty(shape, np.dtype("u1")).flags.owndata
