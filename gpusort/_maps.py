@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._layout import byte_bounds
 from ._types import Array
 
 MAPS = Path("/proc/self/maps")
@@ -16,10 +17,11 @@ _IN_MEMORY = (b"/dev/zero", b"/dev/shm/", b"/memfd:")
 class _File(NamedTuple):
     identity: tuple[bytes, ...]  # Its device and its inode.
     is_on_disk: bool
+    offsets: range  # From the array's first byte in the file to its last.
 
 
 # Without /proc, every map may be of the same file.
-_UNKNOWN = _File((), is_on_disk=True)
+_UNKNOWN = _File((), is_on_disk=True, offsets=range(0))
 
 
 def _is_view_of_map(a: Any) -> bool:
@@ -33,12 +35,14 @@ def _file_under(a: Array) -> _File | None:
         lines = MAPS.read_bytes().splitlines()
     except OSError:
         return _UNKNOWN
-    address = a.ctypes.data
+    low, high = byte_bounds(a)
     for line in lines:
-        stretch, _, _, device, inode, *name = line.split(maxsplit=5)
-        begin, end = stretch.split(b"-")
-        if inode != b"0" and int(begin, 16) <= address < int(end, 16):
-            return _File((device, inode), not b"".join(name).startswith(_IN_MEMORY))
+        stretch, _, offset, device, inode, *name = line.split(maxsplit=5)
+        begin, end = (int(address, 16) for address in stretch.split(b"-"))
+        if inode != b"0" and begin <= low < end:
+            shift = int(offset, 16) - begin
+            is_in_memory = b"".join(name).startswith(_IN_MEMORY)
+            return _File((device, inode), not is_in_memory, range(low + shift, high + shift))
     return None
 
 
@@ -47,11 +51,21 @@ def is_on_disk(a: Array) -> bool:
     return file is not None and file.is_on_disk
 
 
+def _offsets_in_common_file(a: Array, b: Array) -> tuple[range, range] | None:
+    if a.base is None or b.base is None or not (_is_view_of_map(a) or _is_view_of_map(b)):
+        return None
+    first, second = _file_under(a), _file_under(b)
+    if first is None or second is None or first.identity != second.identity:
+        return None
+    return first.offsets, second.offsets
+
+
 def may_share_storage(a: Array, b: Array) -> bool:
     """Two maps of one file have different addresses."""
-    if np.may_share_memory(a, b):
-        return True
-    if a.base is None or b.base is None or not (_is_view_of_map(a) or _is_view_of_map(b)):
-        return False
-    first, second = _file_under(a), _file_under(b)
-    return first is not None and second is not None and first.identity == second.identity
+    return bool(np.may_share_memory(a, b)) or _offsets_in_common_file(a, b) is not None
+
+
+def overlap_in_a_file(a: Array, b: Array) -> bool:
+    """Whether their bounds are known to, for where a false alarm costs more than a buffer."""
+    offsets = _offsets_in_common_file(a, b)
+    return offsets is not None and max(x.start for x in offsets) < min(x.stop for x in offsets)

@@ -11,7 +11,7 @@ from ._crossover import is_product_worth_gpu
 from ._device_view import DeviceView, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from ._layout import empty_in_order, layout_model
-from ._maps import may_share_storage
+from ._maps import may_share_storage, overlap_in_a_file
 from ._product_arguments import dtype_obstacle
 from ._resident_job import ResidentJob
 from ._spectra._recipe import Recipe, Transform
@@ -96,6 +96,8 @@ class HostProductJob(Job[Any]):
         product = self.product
         a, b, *c = product.operands
         if self.function == "matmul":
+            if isinstance(product.out, np.ndarray):  # NumPy sees an overlap only by address.
+                a, b = (x.copy("K") if overlap_in_a_file(x, product.out) else x for x in (a, b))
             return np.matmul(a, b, out=product.given_out)
         result = np.empty(product.shape, FLOAT32, "F")
         with np.errstate(all="ignore"):  # BLAS does not warn.

@@ -11,6 +11,7 @@ from .._device_view import DeviceView, Library, view_of_block
 from .._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from .._layout import empty_in_order, layout_model
 from .._libraries import operand
+from .._maps import overlap_in_a_file
 from .._resident_job import common_device
 from .._sort_arguments import check_device_out, check_out
 from .._transfer_jobs import upload_bytes, upload_in_c_order
@@ -56,7 +57,9 @@ class SpectraJob(Job[Any]):
             check_device_out(view, dtype, shape)
         else:
             check_out(out, np.empty(0, dtype), shape)
-            if isinstance(source, np.ndarray) and np.may_share_memory(source, out):
+            if isinstance(source, np.ndarray) and (
+                np.may_share_memory(source, out) or overlap_in_a_file(source, out)
+            ):
                 raise ValueError("out must not share memory with the samples")
             view = np.asarray(out)
         self.out, self.given_out = view, out

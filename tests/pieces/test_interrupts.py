@@ -12,6 +12,8 @@ CALLS = {
     "sort": gpusort.sort,
     "argsort": gpusort.argsort,
     "unique": lambda a: gpusort.unique(a, return_inverse=True),
+    "structures": lambda a: gpusort.sort(a.view("i4,i4")),
+    "structures as values": lambda a: gpusort.sort_by_key(a[::2], a.view("i4,i4")),
     "resident": lambda a: gpusort.to_host(gpusort.sort(gpusort.to_device(a[:99])[1:])),
 }
 

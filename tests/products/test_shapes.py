@@ -116,12 +116,13 @@ def test_out_in_any_layout(place):
         assert_within_bound(out, a, b)
 
 
-def test_out_may_be_another_map_of_an_operands_file(gpu, tmp_path):
+def test_out_may_be_another_map_of_an_operands_file(device, tmp_path):
     gpusort._native.tune_gemm(**PATHS["panels"])
-    a, b = normal(2000, 16), normal(16, 16)
-    a.tofile(tmp_path / "a")
-    source, out = (np.memmap(tmp_path / "a", "f4", mode, shape=a.shape) for mode in ("r", "r+"))
-    assert_within_bound(matmul(source, b, out[::-1], device=gpu), a, b)
+    a, b = normal(1000, 64), normal(64, 64)
+    for step in (1, -1):
+        a.tofile(tmp_path / "a")
+        source, out = (np.memmap(tmp_path / "a", "f4", mode, shape=a.shape) for mode in ("r", "r+"))
+        assert_within_bound(matmul(source, b, out[::step]), a, b)
 
 
 def test_numpy_judges_the_out_of_a_product_that_it_computes():

@@ -85,6 +85,20 @@ def test_out_may_not_overwrite_the_samples(device, place):
     assert_same_bits(to_host(memory), original)
 
 
+def test_out_may_be_in_the_samples_file_but_not_over_them(device, tmp_path):
+    path, start = tmp_path / "both", 70_000  # Neither map begins at the file's first page.
+    path.write_bytes(bytes(start) + X.tobytes() + bytes(4 * EXPECTED.size))
+    samples = np.memmap(path, X.dtype, "r", start, X.shape)
+    over, after = (
+        np.memmap(path, "f4", "r+", start + X.nbytes - back, EXPECTED.shape) for back in (4, 0)
+    )
+    for out in (over, over[::-1]):
+        with pytest.raises(ValueError, match="share memory"):
+            signal.spectrogram(samples, nperseg=128, out=out)
+    assert_close(signal.spectrogram(samples, nperseg=128, out=after)[2], EXPECTED, "f4")
+    assert_same_bits(np.array(samples), X)
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("welch", {}), ("welch", {"average": "median"}), ("spectrogram", {})]
 )
