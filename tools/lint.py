@@ -12,10 +12,18 @@ import numpy as np
 from . import toolchain
 
 FOLDERS = ("csrc", "kernels", "tests")
+# Loops over tiles use up any budget of paths, and the default one takes the analyser minutes.
+# csrc/ keeps the default, since that is where memory is owned and errors unwind.
+SMALL_BUDGET = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
 
 
 def files(*suffixes: str) -> list[str]:
     return toolchain.sources(*(f"{top}/**/*.{suffix}" for top in FOLDERS for suffix in suffixes))
+
+
+def tidy(file: str, flags: list[str]) -> list[str]:
+    budget = () if file.startswith("csrc/") else SMALL_BUDGET
+    return ["clang-tidy", "--quiet", file, "--", *flags, *budget]
 
 
 def commands() -> list[list[str]]:
@@ -34,8 +42,8 @@ def commands() -> list[list[str]]:
         ["ruff", "format", "--check", "--quiet"],
         ["mypy", "--no-error-summary"],
         ["clang-format", "--dry-run", "--Werror", *files("c", "h", "cu", "cuh")],
-        *(["clang-tidy", "--quiet", file, "--", *cuda_flags] for file in files("cu")),
-        *(["clang-tidy", "--quiet", file, "--", *c_flags] for file in files("c")),
+        *(tidy(file, cuda_flags) for file in files("cu")),
+        *(tidy(file, c_flags) for file in files("c")),
     ]
 
 
