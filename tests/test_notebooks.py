@@ -1,12 +1,15 @@
 """The notebooks: each runs, at the small sizes that it takes without a GPU."""
 
+import contextlib
 import os
+import socket
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+DASHBOARD_PORT = 8787
 
 nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
@@ -23,7 +26,17 @@ def assert_no_complaint(notebook):
     assert [x for x in outputs if x.output_type == "error" or x.get("name") == "stderr"] == []
 
 
+@pytest.fixture
+def beside_another_cluster():
+    """Dask's usual port is taken, as it is for a reader who has a cluster running."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # Taken already.
+            held.enter_context(socket.create_server(("127.0.0.1", DASHBOARD_PORT)))
+        yield
+
+
 @each_notebook
+@pytest.mark.usefixtures("beside_another_cluster")
 def test_it_runs(path, tmp_path):
     notebook = nbformat.read(path, 4)
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "IPYTHONDIR": str(tmp_path)}
