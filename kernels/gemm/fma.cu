@@ -34,8 +34,7 @@ struct Job {
         return static_cast<int>(lesser(product.k - first_k(slice), slice_depth));
     }
 
-    __device__ Output output(size_t slice, BatchIndex batch, size_t row, size_t column) const {
-        Output output(product, batch, row, column);
+    __device__ Output in_slice(size_t slice, Output output) const {
         output.result.data += static_cast<ptrdiff_t>(slice) * slice_stride;
         return output;
     }
@@ -44,7 +43,7 @@ struct Job {
 template <typename Shape, bool a_runs_along_k, bool b_runs_along_k>
 __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
     multiply_tiles(const __grid_constant__ Job job, const __grid_constant__ TileOrder order,
-                   const gs_strip_flags *flags) {
+                   const gs_patch_flags *flags) {
     __shared__ typename TileSums<Shape>::Panels panels[2];
     const TileIndex tile = order[blockIdx.x];
     if (flags && flags[order.position(tile)] == 0) {
@@ -62,9 +61,13 @@ __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
     TileSums<Shape> sums;
     sums.multiply(a, b, job.depth(slice), panels);
 
-    const gs_strip_flags strips = flags ? flags[order.position(tile)] : ~gs_strip_flags{0};
-    sums.store(job.output(slice, batch, row, column), !flags,
-               [&](int at) { return (strips >> at / GS_STRIP_ROWS * 8 & 0xff) != 0; });
+    const gs_patch_flags wanted = flags ? flags[order.position(tile)] : all_patches;
+    sums.template store<false>(job.in_slice(slice, Output::at(product, batch, row, column)),
+                               wanted);
+    if (has_mirror_image(product, tile)) {
+        sums.template store<true>(
+            job.in_slice(slice, Output::mirroring(product, batch, row, column)), wanted);
+    }
 }
 
 // For vectors and tiny matrices, where memory is the limit and a tile would be mostly empty. Each
@@ -82,7 +85,7 @@ __global__ void __launch_bounds__(block_threads)
     const int lane = static_cast<int>(threadIdx.x) % lanes;
     const Matrix a = batch.of(product.a).from(row, job.first_k(slice));
     const Matrix b = batch.of(product.b).from(group * columns, job.first_k(slice));
-    const Output output = job.output(slice, batch, row, group * columns);
+    const Output output = job.in_slice(slice, Output::at(product, batch, row, group * columns));
 
     float sums[columns] = {};
     const auto quad_of = [](const Matrix &matrix, int at_row, int k) {
@@ -140,7 +143,10 @@ __global__ void __launch_bounds__(block_threads)
     if (index < size && lane == 0) {
         const auto [line, column] = columns.divide(index);
         const auto [batch, row] = rows.divide(line);
-        Output(product, batches[batch], row, column).store(0, 0, sum);
+        Output::at(product, batches[batch], row, column).store(0, 0, sum);
+        if (product.mirroring == GS_OFF_DIAGONAL) {
+            Output::mirroring(product, batches[batch], row, column).store(0, 0, sum);
+        }
     }
 }
 
@@ -150,7 +156,7 @@ bool runs_along_k(const gs_matrices &matrices) {
 }
 
 template <typename Shape>
-cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_strip_flags *flags,
+cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_patch_flags *flags,
                          cudaStream_t stream) {
     const gs_product &product = job.product;
     const decltype(&multiply_tiles<Shape, false, false>) kernels[2][2] = {
@@ -158,7 +164,7 @@ cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_strip_flag
         {multiply_tiles<Shape, true, false>, multiply_tiles<Shape, true, true>},
     };
     const TileOrder order(product, Shape::side);
-    const dim3 grid(gs_product_count(&product) * order.rows * order.columns, slice_count);
+    const dim3 grid(gs_product_count(&product) * order.tiles_per_matrix.value, slice_count);
     kernels[runs_along_k(product.a)][runs_along_k(product.b)]<<<grid, Shape::threads, 0, stream>>>(
         job, order, flags);
     return cudaGetLastError();
@@ -173,7 +179,7 @@ cudaError_t launch_thin(const Job &job, size_t slice_count, int lanes, cudaStrea
                           Divisor(product.m), Divisor(groups), Divisor(count), slice_count, lanes);
 }
 
-// The same product, into packed sums.
+// The same product, into packed sums. On the diagonal, mirror images complete them.
 gs_product into_slices(gs_product product, float *sums) {
     product.alpha = 1;
     product.beta = 0;
@@ -182,6 +188,8 @@ gs_product into_slices(gs_product product, float *sums) {
     for (int dim = GS_BATCH_DIMS; dim-- > 0; stride *= product.batch_shape[dim]) {
         product.result.batch_strides[dim] = static_cast<ptrdiff_t>(stride);
     }
+    product.mirroring = product.mirroring == GS_ON_DIAGONAL ? GS_ON_DIAGONAL : GS_NO_MIRROR;
+    product.mirror_result = product.result;
     return product;
 }
 
@@ -209,8 +217,8 @@ cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choic
                           Divisor(product->m), Divisor(product->n), sums, slice_count, lanes);
 }
 
-cudaError_t gs_launch_fma_strips(const gs_product *product, const gs_strip_flags *flags,
-                                 cudaStream_t stream) {
+cudaError_t gs_launch_fma_patches(const gs_product *product, const gs_patch_flags *flags,
+                                  cudaStream_t stream) {
     using namespace gs;
     return launch_tiles<LargeTile>({*product, Batches(*product), product->k, 0}, 1, flags, stream);
 }

@@ -26,15 +26,21 @@ GS_INLINE size_t gs_fma_scratch_bytes(const gs_product *product, gs_fma_choice c
     return choice.slice_count > 1 ? choice.slice_count * size * sizeof(float) : 0;
 }
 
+// The thin kernel takes no product that is mirrored.
 cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choice, void *scratch,
                                   cudaStream_t stream);
 
-// A word for each large tile, by batch, row and column, with a byte for each strip of its rows.
-typedef uint64_t gs_strip_flags;
-#define GS_STRIP_ROWS 16
+// A word for each large tile, by batch, row and column. It has a byte for each 16 of the tile's
+// rows, and in that a bit for each square *patch* of them.
+typedef uint64_t gs_patch_flags;
+#define GS_PATCH_SIDE 16
 
-// Writes only the strips whose bytes are not zero.
-cudaError_t gs_launch_fma_strips(const gs_product *product, const gs_strip_flags *flags,
-                                 cudaStream_t stream);
+GS_INLINE bool gs_is_flagged(gs_patch_flags flags, int row, int column) {
+    return flags >> (row / GS_PATCH_SIDE * 8 + column / GS_PATCH_SIDE) & 1;
+}
+
+// Writes only the patches that are flagged, and their mirror images.
+cudaError_t gs_launch_fma_patches(const gs_product *product, const gs_patch_flags *flags,
+                                  cudaStream_t stream);
 
 GS_END_C

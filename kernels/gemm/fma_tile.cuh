@@ -6,9 +6,12 @@
 // panel from memory.
 #pragma once
 
+#include "kernels/gemm/fma.h"
 #include "kernels/gemm/matrices.cuh"
 
 namespace gs {
+
+constexpr gs_patch_flags all_patches = ~gs_patch_flags{0};
 
 // A warp's lanes form 4 rows of 8, and each holds squares of 4 by 4 results.
 template <int side_, int thread_rows_, int thread_columns_, int depth_, int min_blocks_>
@@ -183,28 +186,34 @@ class TileSums {
         }
     }
 
-    // `is_wanted` is asked about each row.
-    template <typename Filter>
-    __device__ __forceinline__ void store(const Output &output, bool is_all_wanted,
-                                          Filter is_wanted) const {
+    // `wanted` is about the sums as they are, even if it is their transpose that is stored.
+    template <bool transposes>
+    __device__ __forceinline__ void store(const Output &output, gs_patch_flags wanted) const {
         const auto each_quad = [&](auto visit) {
             unrolled<Shape::thread_rows>([&](int i) {
                 unrolled<Shape::thread_columns / 4>([&](int j) {
-                    const float *sums = &sums_[i][4 * j];
-                    visit(row_ + i / 4 * 4 * Shape::lane_rows + i % 4,
-                          column_ + j * 4 * Shape::lane_columns,
-                          Quad{{sums[0], sums[1], sums[2], sums[3]}});
+                    // Line i % 4 of one of the thread's squares.
+                    const int row = row_ + i / 4 * 4 * Shape::lane_rows;
+                    const int column = column_ + j * 4 * Shape::lane_columns;
+                    Quad quad;
+                    unrolled<4>([&](int k) {
+                        quad.at[k] =
+                            transposes ? sums_[i / 4 * 4 + k][4 * j + i % 4] : sums_[i][4 * j + k];
+                    });
+                    visit((transposes ? column : row) + i % 4, transposes ? row : column, quad);
                 });
             });
         };
-        if (is_all_wanted && output.is_simple<4>(Shape::side)) {
+        if (wanted == all_patches && output.is_simple<4>(Shape::side)) {
             each_quad(
                 [&](int row, int column, Quad quad) { output.store_whole(row, column, quad); });
             return;
         }
         each_quad([&](int row, int column, Quad quad) {
+            const bool is_wanted =
+                gs_is_flagged(wanted, transposes ? column : row, transposes ? row : column);
 #pragma unroll 1 // Or this rare case would be most of the kernel's code.
-            for (int j = is_wanted(row) ? 0 : 4; j < 4; j++) {
+            for (int j = is_wanted ? 0 : 4; j < 4; j++) {
                 output.store(row, column + j, quad.at[0]);
                 quad = {{quad.at[1], quad.at[2], quad.at[3], 0}};
             }

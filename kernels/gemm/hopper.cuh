@@ -24,18 +24,16 @@ __device__ inline void await_phase(uint64_t *barrier, unsigned parity) {
 }
 
 // Describes halves in shared memory that are laid out as in a slab, from a multiple of 8 rows on.
+// An instruction takes two cores of each group of rows, which may lie any distance apart.
 struct Halves {
     uint64_t descriptor;
 
-    __device__ explicit Halves(const void *data) {
-        constexpr uint64_t eight_rows_apart = uint64_t{8 * slab_row_bytes / 16} << 32;
-        constexpr uint64_t permuted_in_128_bytes = uint64_t{1} << 62;
-        descriptor = __cvta_generic_to_shared(data) / 16 % (1 << 14) | eight_rows_apart |
-                     permuted_in_128_bytes;
-    }
+    __device__ explicit Halves(const void *data)
+        : descriptor(__cvta_generic_to_shared(data) / 16 % (1 << 14) |
+                     uint64_t{row_group_bytes / 16} << 32) {}
 
-    __device__ uint64_t at(int offset_bytes) const {
-        return descriptor + offset_bytes / 16;
+    __device__ uint64_t cores_at(int offset_bytes, int distance_bytes) const {
+        return descriptor + (offset_bytes / 16 + (distance_bytes / 16 << 16));
     }
 };
 

@@ -54,24 +54,41 @@ struct TileIndex {
 
 // Numbers tiles down the columns of a band of rows, band after band. Those that are computed at the
 // same time then form a near square, whose operands stay in the L2 cache.
+//
+// A triangle of tiles is first folded into a rectangle: each row of its lower half is completed by
+// one of its upper half.
 struct TileOrder {
     // About the square root of a large card's multiprocessors.
     static constexpr unsigned band_rows = 12;
 
     size_t rows, columns;
+    bool is_triangle;
+    size_t folded_rows, folded_columns;
     Divisor tiles_per_matrix, tiles_per_band;
 
     TileOrder(const gs_product &product, size_t side)
         : rows(ceil_div(product.m, side)), columns(ceil_div(product.n, side)),
-          tiles_per_matrix(rows * columns), tiles_per_band(band_rows * columns) {}
+          is_triangle(product.mirroring == GS_ON_DIAGONAL),
+          folded_rows(is_triangle ? rows - rows / 2 : rows),
+          folded_columns(is_triangle ? columns | 1 : columns),
+          tiles_per_matrix(folded_rows * folded_columns),
+          tiles_per_band(band_rows * folded_columns) {}
 
     __device__ TileIndex operator[](size_t number) const {
         const auto [batch, tile] = tiles_per_matrix.divide(number);
         const auto [band, place] = tiles_per_band.divide(tile);
         const auto height =
-            static_cast<unsigned>(lesser<size_t>(rows - band * band_rows, band_rows));
+            static_cast<unsigned>(lesser<size_t>(folded_rows - band * band_rows, band_rows));
         const auto within = static_cast<unsigned>(place);
-        return {batch, band * band_rows + within % height, within / height};
+        const size_t row = band * band_rows + within % height;
+        const size_t column = within / height;
+        if (!is_triangle) {
+            return {batch, row, column};
+        }
+        const size_t upper_rows = rows / 2;
+        return column <= upper_rows + row
+                   ? TileIndex{batch, upper_rows + row, column}
+                   : TileIndex{batch, upper_rows - 1 - row, folded_columns - 1 - column};
     }
 
     // Its place in C order.
@@ -80,18 +97,44 @@ struct TileOrder {
     }
 };
 
+// A tile on the diagonal holds its own mirror image.
+__device__ inline bool has_mirror_image(const gs_product &product, TileIndex tile) {
+    return product.mirroring == GS_OFF_DIAGONAL ||
+           (product.mirroring == GS_ON_DIAGONAL && tile.row != tile.column);
+}
+
 // The part of a result from some corner on.
 struct Output {
     Matrix result, c;
     int rows, columns; // That exist, up to the side of a large tile.
     float alpha, beta;
 
-    __device__ Output(const gs_product &product, BatchIndex batch, size_t row, size_t column)
-        : result(batch.of(product.result).from(row, column)),
-          c(batch.of(product.c).from(row, column)),
-          rows(static_cast<int>(lesser<size_t>(product.m - row, GS_TILE_SIDE))),
-          columns(static_cast<int>(lesser<size_t>(product.n - column, GS_TILE_SIDE))),
-          alpha(product.alpha), beta(product.beta) {}
+    __device__ static Output at(const gs_product &product, BatchIndex batch, size_t row,
+                                size_t column) {
+        return {batch.of(product.result).from(row, column),
+                batch.of(product.c).from(row, column),
+                extent(product.m - row),
+                extent(product.n - column),
+                product.alpha,
+                product.beta};
+    }
+
+    // Where the transpose of that part goes.
+    __device__ static Output mirroring(const gs_product &product, BatchIndex batch, size_t row,
+                                       size_t column) {
+        const size_t mirror_row = column;
+        const size_t mirror_column = row;
+        return {batch.of(product.mirror_result).from(mirror_row, mirror_column),
+                batch.of(product.mirror_c).from(mirror_row, mirror_column),
+                extent(product.n - mirror_row),
+                extent(product.m - mirror_column),
+                product.alpha,
+                product.beta};
+    }
+
+    __device__ static int extent(size_t length) {
+        return static_cast<int>(lesser<size_t>(length, GS_TILE_SIDE));
+    }
 
     __device__ void store(int row, int column, float sum) const {
         if (row < rows && column < columns) {

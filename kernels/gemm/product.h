@@ -21,6 +21,13 @@ typedef struct {
     ptrdiff_t batch_strides[GS_BATCH_DIMS];
 } gs_matrices;
 
+// A product may be one block of a matrix times its own transpose. Each sum then serves twice.
+typedef enum {
+    GS_NO_MIRROR,
+    GS_ON_DIAGONAL,  // a is b, so only the tiles on and below the diagonal are computed.
+    GS_OFF_DIAGONAL, // All tiles are computed, and also fill the block across the diagonal.
+} gs_mirroring;
+
 // Only k may be 0. With a beta of 0, c is not read. It may be the result, which overlaps nothing
 // else.
 typedef struct {
@@ -30,6 +37,8 @@ typedef struct {
     gs_matrices b; // n by k
     gs_matrices c, result;
     float alpha, beta;
+    gs_mirroring mirroring;
+    gs_matrices mirror_c, mirror_result; // n by m. On the diagonal, they are c and the result.
 } gs_product;
 
 GS_INLINE size_t gs_product_count(const gs_product *product) {

@@ -6,24 +6,27 @@
 
 namespace gs {
 
-// A slab is stored as the tensor cores read it from shared memory, so it gets there by a plain
-// copy. A row of halves is 128 bytes, whose 16-byte chunks are permuted by the row's last three
-// bits.
-constexpr int slab_row_bytes = GS_SLAB_DEPTH * 2;
-constexpr int low_halves_offset = GS_SLAB_BYTES / 2;
-constexpr int chunk_depth = 8; // The halves in a chunk.
+// A slab is stored as the tensor cores read it from shared memory, so it gets there by plain
+// copies. They read *cores* of 8 rows by 8 halves, which lie by groups of rows and then along k.
+constexpr int chunk_depth = 8; // The halves in one row of a core.
+constexpr int slab_chunks = GS_SLAB_DEPTH / chunk_depth;
+constexpr int core_rows = 8;
+constexpr int core_bytes = core_rows * chunk_depth * 2;
+constexpr int row_group_bytes = slab_chunks * core_bytes;
+constexpr int half_slab_bytes = GS_SLAB_BYTES / 2;
 
 __device__ inline int chunk_offset(int row, int chunk) {
-    return row * slab_row_bytes + (chunk ^ row % 8) * 16;
+    return row / core_rows * row_group_bytes + chunk * core_bytes +
+           row % core_rows * (core_bytes / core_rows);
 }
 
 struct SplitOperand {
     char *slabs;
-    gs_row_scale *scales;
+    gs_tile_survey *surveys;
 
     SplitOperand(const void *data, const gs_product &product, size_t rows)
         : slabs(static_cast<char *>(const_cast<void *>(data))),
-          scales(reinterpret_cast<gs_row_scale *>(
+          surveys(reinterpret_cast<gs_tile_survey *>(
               slabs + gs_slabs_bytes(gs_product_count(&product), rows, product.k))) {}
 };
 

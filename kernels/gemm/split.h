@@ -2,11 +2,14 @@
 //
 // Each row of an operand is scaled by a power of two, so that its largest value is just under 2^15,
 // and each value is split into a high half and a low one. Three of their four products are summed.
-// docs/matmul.md derives the error bound.
+// docs/matmul.md derives the error bound, and says when the result is exact.
 //
-// Halves cannot hold a value far below the largest of its row, nor infinities and NaNs. So each row
-// has a *doubt*, and a result that is smaller than its row's and its column's together is not
-// written. Its strip is flagged instead, for gs_launch_fma_strips.
+// Halves cannot hold a value far below the largest of its row. So each row has a *doubt*, and a
+// result that is smaller than its row's and its column's together is not written. Its patch is
+// flagged instead, for gs_launch_fma_patches. So are whole tiles whose rows rule the split out,
+// before any work is spent on them.
+//
+// Every step treats the two operands alike, so swapping them transposes the result to the bit.
 #pragma once
 
 #include "kernels/gemm/fma.h"
@@ -26,14 +29,21 @@ typedef struct {
     float doubt;
 } gs_row_scale;
 
-// A split operand is its slabs, by batch, tile and k, and then a scale for each row of each tile.
+// What the first pass has learnt about the rows of one tile of an operand.
+typedef struct {
+    gs_row_scale scales[GS_TILE_SIDE];
+    int lone_places[GS_TILE_SIDE]; // Where a row has its only non-zero, or else -1.
+    // The traits of kernels/gemm/traits.cuh, for each 16 rows, and padding to 16 bytes.
+    uint8_t traits[2 * GS_TILE_SIDE / GS_PATCH_SIDE];
+} gs_tile_survey;
+
+// A split operand is its slabs, by batch, tile and k, and then a survey for each tile.
 GS_INLINE size_t gs_slabs_bytes(size_t count, size_t rows, size_t k) {
     return count * gs_tiles_along(rows) * ((k + GS_SLAB_DEPTH - 1) / GS_SLAB_DEPTH) * GS_SLAB_BYTES;
 }
 
 GS_INLINE size_t gs_split_bytes(size_t count, size_t rows, size_t k) {
-    return gs_slabs_bytes(count, rows, k) +
-           count * gs_tiles_along(rows) * GS_TILE_SIDE * sizeof(gs_row_scale);
+    return gs_slabs_bytes(count, rows, k) + count * gs_tiles_along(rows) * sizeof(gs_tile_survey);
 }
 
 // Whether this build has the code, which runs on compute capability 9.0 alone.
@@ -43,9 +53,9 @@ bool gs_split_is_built(void);
 cudaError_t gs_launch_split(void *split_a, void *split_b, const gs_product *product,
                             cudaStream_t stream);
 
-// Sets all of `flags`.
+// Sets `flags` for every tile that the product computes.
 cudaError_t gs_launch_split_product(const gs_product *product, const void *split_a,
-                                    const void *split_b, gs_strip_flags *flags,
+                                    const void *split_b, gs_patch_flags *flags,
                                     cudaStream_t stream);
 
 GS_END_C

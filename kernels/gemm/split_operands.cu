@@ -1,10 +1,12 @@
 // The pass before the split product: it scales, splits and tiles both operands, from any layout.
 //
-// A block owns whole rows, so it finds their largest values and sums their doubts without atomics.
+// A block owns whole rows, so it finds their largest values, doubts and traits by itself.
 // It reads them twice, the second time backwards, to start with what the cache still holds.
 #include <cuda_fp16.h>
 
+#include "kernels/block.cuh"
 #include "kernels/gemm/slab.cuh"
+#include "kernels/gemm/traits.cuh"
 
 namespace gs {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 // to a multiprocessor, which then idles at the barriers.
 constexpr int block_rows = 16;
 constexpr int threads = block_rows * warp_lanes;
+static_assert(block_rows == GS_PATCH_SIDE, "a block writes one byte of traits");
 
 // The largest value of a row is scaled to at least 2 to this, and under twice that.
 constexpr int top_exponent = 14;
@@ -30,7 +33,7 @@ struct Operand {
     size_t block_count;
 };
 
-// The chunks of a row are dealt out to 32 threads. Neighbouring threads read neighbouring values.
+// The chunks of a row are dealt out to 32 threads. Neighbouring threads write whole cores.
 struct RowShare {
     Matrix row;
     size_t depth; // 0 for a row of padding.
@@ -68,36 +71,128 @@ struct RowShare {
             });
         }
     }
+};
 
-    // Combines a value from each of the row's threads.
-    template <typename T, typename Combine>
-    __device__ T gather(T value, T (&shared)[block_rows][warp_lanes + 1], Combine combine) const {
-        shared[row_in_block][member] = value;
-        __syncthreads();
-        value = shared[row_in_block][0];
-        unrolled<warp_lanes - 1>(
-            [&](int k) { value = combine(value, shared[row_in_block][k + 1]); });
-        return value;
+// What a thread has seen of its row.
+struct Findings {
+    float largest; // In the whole row.
+    float error;   // What the halves may be wrong by, where that is not a small part of a value.
+    int non_zero_count;
+    int last_non_zero_place;
+    bool has_fraction;
+    bool has_low_halves;
+
+    // Most rows show in their first chunk that they are neither sparse nor whole.
+    __device__ void inspect(size_t chunk, const Chunk &values) {
+        if (non_zero_count > 1 && has_fraction) {
+            return;
+        }
+        unrolled<chunk_depth>([&](int k) {
+            const float value = values.at[k];
+            non_zero_count += value != 0;
+            last_non_zero_place =
+                value != 0 ? static_cast<int>(chunk) * chunk_depth + k : last_non_zero_place;
+            has_fraction |= value != truncf(value);
+        });
+    }
+
+    // For a warp whose lanes hold the findings of one row. The place is right if the count is 1.
+    __device__ Findings combined() const {
+        return {largest,
+                warp_sum(error),
+                warp_sum(non_zero_count),
+                static_cast<int>(warp_sum<warp_lanes, unsigned>(last_non_zero_place)),
+                __any_sync(all_lanes, has_fraction) != 0,
+                __any_sync(all_lanes, has_low_halves) != 0};
+    }
+
+    __device__ unsigned traits() const {
+        if (!isfinite(largest)) {
+            return not_finite;
+        }
+        if (non_zero_count <= 1) {
+            return non_zero_count == 1 ? lone : 0;
+        }
+        const unsigned traits = summed | (has_low_halves ? Trait::has_low_halves : 0);
+        if (has_fraction) {
+            return traits;
+        }
+        if (largest < whole_split_limit) {
+            return traits | whole | (has_low_halves ? whole_in_two_halves : 0);
+        }
+        return traits | whole | (largest < whole_sum_limit ? whole_of_24_bits : whole_past_24_bits);
+    }
+
+    // The error meets factors of up to 2^15, and may take an eighth of the bound, depth 2^-24. A
+    // row that needs no sums is right whatever its partner's doubt.
+    __device__ float doubt(float depth) const {
+        if (non_zero_count <= 1) {
+            return -INFINITY;
+        }
+        return !has_fraction && largest < whole_split_limit ? 0 : error * 0x1p42F / depth;
     }
 };
 
-// Returns what the halves may be wrong by, if that is not a small part of the value.
-__device__ inline float split_chunk(char *to, const Chunk &values, PowerOfTwo scale,
-                                    float min_trusted) {
+__device__ inline int exponent_for(float largest) {
+    return largest > 0 && isfinite(largest) ? ilogbf(largest) - top_exponent : 0;
+}
+
+__device__ inline void split_chunk(char *to, const Chunk &values, PowerOfTwo scale,
+                                   float min_trusted, Findings &findings) {
     Vector<__half, chunk_depth> high;
     Vector<__half, chunk_depth> low;
-    float error = 0;
     unrolled<chunk_depth>([&](int k) {
         const float value = scale.times(values.at[k]);
         high.at[k] = value;
-        low.at[k] = value - static_cast<float>(high.at[k]);
+        const float rest = value - static_cast<float>(high.at[k]);
+        low.at[k] = rest;
+        findings.has_low_halves |= rest != 0;
         if (fabsf(value) < min_trusted && values.at[k] != 0) {
-            error += fminf(fmaxf(fabsf(value), 0x1p-100F), max_absolute_error);
+            findings.error += fminf(fmaxf(fabsf(value), 0x1p-100F), max_absolute_error);
         }
     });
     *reinterpret_cast<decltype(high) *>(to) = high;
-    *reinterpret_cast<decltype(low) *>(to + low_halves_offset) = low;
-    return error;
+    *reinterpret_cast<decltype(low) *>(to + half_slab_bytes) = low;
+}
+
+struct Shared {
+    // The padding keeps the rows of a warp's threads in different banks.
+    unsigned largest_bits[block_rows][warp_lanes + 1];
+    Findings findings[block_rows][warp_lanes + 1];
+    unsigned traits;
+};
+
+// The first reading of a row.
+__device__ inline Findings inspect_row(const RowShare &share, size_t chunk_count, Shared &shared) {
+    Findings findings = {};
+    unsigned bits = 0;
+    share.for_each(chunk_count, false, [&](size_t chunk, const Chunk &values) {
+        unrolled<chunk_depth>(
+            [&](int k) { bits = greater(bits, __float_as_uint(values.at[k]) << 1); });
+        findings.inspect(chunk, values);
+    });
+    shared.largest_bits[share.row_in_block][share.member] = bits;
+    __syncthreads();
+    unrolled<warp_lanes>(
+        [&](int k) { bits = greater(bits, shared.largest_bits[share.row_in_block][k]); });
+    findings.largest = __uint_as_float(bits >> 1);
+    return findings;
+}
+
+// Each warp sums up one of the block's rows, which start at `first_row` of their tile.
+__device__ inline void write_survey(gs_tile_survey &survey, int first_row, float depth,
+                                    Shared &shared) {
+    const Findings findings = shared.findings[warp_index()][lane_index()].combined();
+    if (lane_index() == 0) {
+        const int row = first_row + warp_index();
+        survey.scales[row] = {exponent_for(findings.largest), findings.doubt(depth)};
+        survey.lone_places[row] = findings.non_zero_count == 1 ? findings.last_non_zero_place : -1;
+        atomicOr(&shared.traits, findings.traits());
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        survey.traits[first_row / block_rows] = shared.traits;
+    }
 }
 
 struct Job {
@@ -108,8 +203,10 @@ struct Job {
 
 __global__ void __launch_bounds__(threads, 1024 / threads)
     split_rows(const __grid_constant__ Job job) {
-    __shared__ unsigned largest_bits[block_rows][warp_lanes + 1];
-    __shared__ float errors[block_rows][warp_lanes + 1];
+    __shared__ Shared shared;
+    if (threadIdx.x == 0) {
+        shared.traits = 0;
+    }
     const bool is_second = blockIdx.x >= job.operands[0].block_count;
     const Operand &operand = job.operands[is_second];
     const size_t block = blockIdx.x - (is_second ? job.operands[0].block_count : 0);
@@ -118,42 +215,31 @@ __global__ void __launch_bounds__(threads, 1024 / threads)
     const Matrix matrix = job.batches[batch].of(operand.matrices);
     const bool runs_along_k = llabs(matrix.column_stride) <= llabs(matrix.row_stride);
     const int thread = static_cast<int>(threadIdx.x);
-    const int row_in_block = runs_along_k ? thread / warp_lanes : thread % block_rows;
+    constexpr int group_threads = core_rows * warp_lanes;
+    const int row_in_block = runs_along_k ? thread / group_threads * core_rows + thread % core_rows
+                                          : thread % block_rows;
     const size_t row = block_in_matrix * block_rows + row_in_block;
     const RowShare share = {matrix.from(row, 0), row < operand.rows ? job.depth : 0, row_in_block,
-                            runs_along_k ? thread % warp_lanes : thread / block_rows};
-    constexpr int slab_chunks = GS_SLAB_DEPTH / chunk_depth;
+                            runs_along_k ? thread % group_threads / core_rows
+                                         : thread / block_rows};
     const size_t slab_count = ceil_div<size_t>(job.depth, GS_SLAB_DEPTH);
+    Findings findings = inspect_row(share, slab_count * slab_chunks, shared);
 
-    unsigned bits = 0;
-    share.for_each(slab_count * slab_chunks, false, [&](size_t, const Chunk &values) {
-        unrolled<chunk_depth>(
-            [&](int k) { bits = greater(bits, __float_as_uint(values.at[k]) << 1); });
-    });
-    const float largest = __uint_as_float(share.gather(bits, largest_bits, greater<unsigned>) >> 1);
-    const int exponent = largest > 0 && isfinite(largest) ? ilogbf(largest) - top_exponent : 0;
-
-    const size_t padded_row = block * block_rows + row_in_block;
-    char *slabs = operand.split.slabs + padded_row / GS_TILE_SIDE * slab_count * GS_SLAB_BYTES;
+    const size_t tile = block * block_rows / GS_TILE_SIDE;
+    const auto first_row = static_cast<int>(block * block_rows % GS_TILE_SIDE);
+    char *slabs = operand.split.slabs + tile * slab_count * GS_SLAB_BYTES;
     const auto depth = static_cast<float>(job.depth);
     // From here up, a value's error is within a quarter of the product's bound.
     const float min_trusted = fmaxf(2 / depth, min_normal_half);
-    const PowerOfTwo scale(-exponent);
-    float error = 0;
+    const PowerOfTwo scale(-exponent_for(findings.largest));
     share.for_each(slab_count * slab_chunks, true, [&](size_t chunk, const Chunk &values) {
         char *to = slabs + chunk / slab_chunks * GS_SLAB_BYTES +
-                   chunk_offset(static_cast<int>(padded_row % GS_TILE_SIDE),
-                                static_cast<int>(chunk % slab_chunks));
-        error += split_chunk(to, values, scale, min_trusted);
+                   chunk_offset(first_row + row_in_block, static_cast<int>(chunk % slab_chunks));
+        split_chunk(to, values, scale, min_trusted, findings);
     });
-    error = share.gather(error, errors, [](float a, float b) { return a + b; });
-
-    // The error meets factors of up to 2^15, and may take an eighth of the bound, depth 2^-24. A
-    // row of zeros is right whatever its partner's doubt, unless that is infinite.
-    if (share.member == 0) {
-        const float doubt = isfinite(largest) ? error * 0x1p42F / depth : INFINITY;
-        operand.split.scales[padded_row] = {exponent, largest == 0 ? -INFINITY : doubt};
-    }
+    shared.findings[row_in_block][share.member] = findings;
+    __syncthreads();
+    write_survey(operand.split.surveys[tile], first_row, depth, shared);
 }
 
 Operand operand_of(void *split, const gs_product &product, const gs_matrices &matrices,

@@ -1,7 +1,7 @@
 // A block stays on its multiprocessor, and takes tile after tile. One thread copies slabs into a
 // ring in shared memory, and runs ahead into the next tile. Two warpgroups each multiply half of
 // the rows: while one adds a slab's sums to its totals, the other has the tensor cores.
-#include "kernels/gemm/hopper.cuh"
+#include "kernels/gemm/split_results.cuh"
 #include "kernels/gpu.cuh"
 
 namespace gs {
@@ -10,17 +10,22 @@ namespace {
 constexpr int consumer_threads = GS_TILE_SIDE / warpgroup_rows * warpgroup_threads;
 constexpr int consumer_warps = consumer_threads / warp_lanes;
 constexpr int threads = consumer_threads + warp_lanes;
-static_assert(consumer_warps == sizeof(gs_strip_flags) &&
-                  consumer_warps * GS_STRIP_ROWS == GS_TILE_SIDE,
-              "a strip is a warp's rows");
+static_assert(consumer_warps == sizeof(gs_patch_flags) &&
+                  consumer_warps * GS_PATCH_SIDE == GS_TILE_SIDE,
+              "a warp has one row of patches");
 
 // As many as fit in the 227 KiB of shared memory that Hopper grants a block.
 constexpr int stage_count = 3;
 
-struct alignas(8 * slab_row_bytes) Ring {
-    struct {
-        char a[GS_SLAB_BYTES], b[GS_SLAB_BYTES];
-    } stages[stage_count];
+// a's low halves come first and b's last, so that the cores which an instruction takes from both
+// halves of each operand pair low with high.
+struct Stage {
+    char a_low[half_slab_bytes], a_high[half_slab_bytes];
+    char b_high[half_slab_bytes], b_low[half_slab_bytes];
+};
+
+struct alignas(row_group_bytes) Ring {
+    Stage stages[stage_count];
     uint64_t filled[stage_count], emptied[stage_count];
 };
 
@@ -31,7 +36,7 @@ struct Job {
     SplitOperand a, b;
     size_t tile_count;
     unsigned slab_count;
-    gs_strip_flags *flags;
+    gs_patch_flags *flags;
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -58,103 +63,161 @@ __device__ size_t b_tile(const Job &job, TileIndex tile) {
     return tile.batch * job.order.columns + tile.column;
 }
 
+__device__ Treatment treatment_of(const Job &job, TileIndex tile) {
+    return {job.a.surveys[a_tile(job, tile)], job.b.surveys[b_tile(job, tile)]};
+}
+
 __device__ void produce(const Job &job, Ring &ring) {
     RingPosition position;
     for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
         const TileIndex tile = job.order[number];
+        const Terms terms = treatment_of(job, tile).terms();
+        if (terms == Terms::none) {
+            continue;
+        }
+        const bool takes_a_low = terms == Terms::low_of_a || terms >= Terms::both_lows;
+        const bool takes_b_low = terms >= Terms::low_of_b;
         const char *a = job.a.slabs + a_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
         const char *b = job.b.slabs + b_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
         for (size_t slab = 0; slab < job.slab_count; slab++, position.advance()) {
-            auto &stage = ring.stages[position.stage];
+            Stage &stage = ring.stages[position.stage];
             uint64_t *filled = &ring.filled[position.stage];
+            const auto copy = [&](char *to, const char *slabs, int offset, uint32_t bytes) {
+                ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, to,
+                                   slabs + slab * GS_SLAB_BYTES + offset, bytes, filled);
+            };
             await_phase(&ring.emptied[position.stage], position.parity ^ 1); // At first, a given.
             ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                           filled, sizeof stage);
-            ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, stage.a,
-                               a + slab * GS_SLAB_BYTES, GS_SLAB_BYTES, filled);
-            ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, stage.b,
-                               b + slab * GS_SLAB_BYTES, GS_SLAB_BYTES, filled);
+                                           filled,
+                                           (2 + takes_a_low + takes_b_low) * half_slab_bytes);
+            copy(stage.a_high, a, 0, half_slab_bytes);
+            if (takes_a_low) {
+                copy(stage.a_low, a, half_slab_bytes, half_slab_bytes);
+            }
+            copy(stage.b_high, b, 0, (1 + takes_b_low) * half_slab_bytes);
         }
     }
 }
 
-// The small products come first, while the sums are too small to truncate them.
+// Tells the compiler that a warp agrees on a value, which keeps descriptors out of registers.
+__device__ inline unsigned agreed(unsigned value) {
+    return __shfl_sync(all_lanes, value, 0);
+}
+
+// `a` and `b` start at each operand's first halves in a stage. The small products come first, while
+// the sums are too small to truncate them.
+template <Terms terms>
 __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
-    run_products(sums, [&] {
-        unrolled<3>([&](int term) {
-            unrolled<GS_SLAB_DEPTH / instruction_depth>([&](int step) {
-                const int offset = step * instruction_depth * 2;
-                start_product(sums, a.at(offset + (term == 0 ? low_halves_offset : 0)),
-                              b.at(offset + (term == 1 ? low_halves_offset : 0)), term + step > 0);
-            });
+    constexpr int a_low = 0, a_high = half_slab_bytes;
+    constexpr int b_high = 0, b_low = half_slab_bytes;
+    bool adds = false;
+    const auto multiply_halves = [&](int a_offset, int b_offset) {
+        unrolled<GS_SLAB_DEPTH / instruction_depth>([&](int step) {
+            start_product(sums, a.cores_at(a_offset + 2 * step * core_bytes, core_bytes),
+                          b.cores_at(b_offset + 2 * step * core_bytes, core_bytes), adds);
+            adds = true;
         });
+    };
+    // An instruction's sum does not depend on the order of its terms. So if each takes low times
+    // high and high times low together, it does not matter which operand is which.
+    const auto multiply_crosswise = [&] {
+        unrolled<slab_chunks>([&](int chunk) {
+            start_product(sums, a.cores_at(chunk * core_bytes, half_slab_bytes),
+                          b.cores_at(chunk * core_bytes, half_slab_bytes), adds);
+            adds = true;
+        });
+    };
+    run_products(sums, [&] {
+        if constexpr (terms == Terms::all_four) {
+            multiply_halves(a_low, b_low);
+        }
+        if constexpr (terms >= Terms::both_lows) {
+            multiply_crosswise();
+        } else if constexpr (terms == Terms::low_of_a) {
+            multiply_halves(a_low, b_high);
+        } else if constexpr (terms == Terms::low_of_b) {
+            multiply_halves(a_high, b_low);
+        }
+        multiply_halves(a_high, b_high);
     });
 }
 
-// Undoes the scales, and either writes the warp's strip or flags it.
-__device__ __forceinline__ void finish_strip(const Job &job, TileIndex tile, Sums &totals) {
-    const int warp = static_cast<int>(threadIdx.x) / warp_lanes;
-    const int lane = static_cast<int>(threadIdx.x) % warp_lanes;
-    const int row = warp * GS_STRIP_ROWS + lane / 4;
-    const int column = lane % 4 * 2;
-    const gs_row_scale *rows = job.a.scales + a_tile(job, tile) * GS_TILE_SIDE + row;
-    const gs_row_scale *columns = job.b.scales + b_tile(job, tile) * GS_TILE_SIDE + column;
-    const gs_row_scale row_scales[] = {rows[0], rows[8]};
-
-    bool is_trusted = true;
-    unrolled<GS_TILE_SIDE / 8>([&](int group) {
-        const auto pair = *reinterpret_cast<const Vector<gs_row_scale, 2> *>(columns + 8 * group);
-        unrolled<4>([&](int i) {
-            const gs_row_scale mine = row_scales[i / 2];
-            const gs_row_scale other = pair.at[i % 2];
-            float &total = totals[4 * group + i];
-            is_trusted &= fabsf(total) >= mine.doubt + other.doubt;
-            total = PowerOfTwo(mine.exponent + other.exponent).times(total);
-        });
-    });
-    is_trusted = __all_sync(all_lanes, is_trusted);
-    if (lane == 0) {
-        reinterpret_cast<uint8_t *>(job.flags + job.order.position(tile))[warp] = !is_trusted;
+template <Terms terms>
+__device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, Ring &ring,
+                                         RingPosition &position) {
+    const unsigned warpgroup = agreed(threadIdx.x / warpgroup_threads);
+    const unsigned a_offset = warpgroup * (warpgroup_rows / core_rows) * row_group_bytes;
+    Sums sums = {};
+    for (unsigned slab = 0; slab < slab_count; slab++, position.advance()) {
+        const Stage &stage = ring.stages[position.stage];
+        await_phase(&ring.filled[position.stage], position.parity);
+        multiply_slabs<terms>(sums, Halves(stage.a_low + a_offset), Halves(stage.b_high));
+        if (threadIdx.x % warp_lanes == 0) {
+            ptx::mbarrier_arrive(&ring.emptied[position.stage]);
+        }
+        unrolled<GS_TILE_SIDE / 2>([&](int i) { totals[i] += sums[i]; });
     }
-    if (!is_trusted) {
+}
+
+// Writes the warp's patches, or flags them.
+__device__ __forceinline__ void finish_tile(const Job &job, TileIndex tile, Treatment treatment,
+                                            Sums &totals) {
+    TileResults results(totals, job.a.surveys[a_tile(job, tile)], job.b.surveys[b_tile(job, tile)]);
+    unsigned flags = results.unscale() | (treatment.is_declined() ? UINT8_MAX : 0);
+    if (__builtin_expect(treatment.distrusts_small_sums(), false)) {
+        flags |= results.find_sums_under(least_huge_sum);
+    }
+    flags = __reduce_or_sync(all_lanes, flags);
+    if (threadIdx.x % warp_lanes == 0) {
+        auto *bytes = reinterpret_cast<uint8_t *>(job.flags + job.order.position(tile));
+        bytes[threadIdx.x / warp_lanes] = flags;
+    }
+    if (flags == UINT8_MAX) {
         return;
     }
-
-    const Output output(job.product, job.batches[tile.batch], tile.row * GS_TILE_SIDE,
-                        tile.column * GS_TILE_SIDE);
-    if (output.is_simple<2>(GS_TILE_SIDE)) {
-        unrolled<GS_TILE_SIDE / 4>([&](int i) {
-            output.store_whole<2>(row + i % 2 * 8, column + i / 2 * 8,
-                                  {{totals[2 * i], totals[2 * i + 1]}});
-        });
-    } else {
-        unrolled<GS_TILE_SIDE / 2>([&](int i) {
-            output.store(row + i / 2 % 2 * 8, column + i / 4 * 8 + i % 2, totals[i]);
-        });
+    const gs_product &product = job.product;
+    const BatchIndex batch = job.batches[tile.batch];
+    const size_t row = tile.row * GS_TILE_SIDE;
+    const size_t column = tile.column * GS_TILE_SIDE;
+    const Output output = Output::at(product, batch, row, column);
+    if (__builtin_expect(treatment.has_lone_rows(), false)) {
+        results.take_lone_products(batch.of(product.a).from(row, 0),
+                                   batch.of(product.b).from(column, 0), output);
+    }
+    results.store(output, flags);
+    if (has_mirror_image(product, tile)) {
+        results.store_transposed(Output::mirroring(product, batch, row, column), flags);
     }
 }
 
 __device__ void consume(const Job &job, Ring &ring) {
-    // The shuffle tells the compiler that a warp agrees on it, which keeps descriptors out of
-    // registers.
-    const unsigned warpgroup = __shfl_sync(all_lanes, threadIdx.x / warpgroup_threads, 0);
     RingPosition position;
-    Sums sums = {};
+    Treatment next = treatment_of(job, job.order[blockIdx.x]);
     for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
+        const Treatment treatment = next;
         Sums totals = {};
-        for (unsigned slab = 0; slab < job.slab_count; slab++, position.advance()) {
-            const auto &stage = ring.stages[position.stage];
-            await_phase(&ring.filled[position.stage], position.parity);
-            multiply_slabs(sums, Halves(stage.a + warpgroup * warpgroup_rows * slab_row_bytes),
-                           Halves(stage.b));
-            if (threadIdx.x % warp_lanes == 0) {
-                ptx::mbarrier_arrive(&ring.emptied[position.stage]);
-            }
-            unrolled<GS_TILE_SIDE / 2>([&](int i) { totals[i] += sums[i]; });
+        switch (static_cast<Terms>(agreed(static_cast<unsigned>(treatment.terms())))) {
+        case Terms::none:
+            break;
+        case Terms::high:
+            sum_tile<Terms::high>(totals, job.slab_count, ring, position);
+            break;
+        case Terms::low_of_a:
+            sum_tile<Terms::low_of_a>(totals, job.slab_count, ring, position);
+            break;
+        case Terms::low_of_b:
+            sum_tile<Terms::low_of_b>(totals, job.slab_count, ring, position);
+            break;
+        case Terms::both_lows:
+            sum_tile<Terms::both_lows>(totals, job.slab_count, ring, position);
+            break;
+        case Terms::all_four:
+            sum_tile<Terms::all_four>(totals, job.slab_count, ring, position);
+            break;
         }
-        finish_strip(job, job.order[number], totals);
-        // The next product ignores these. Setting them frees their registers for finish_strip.
-        unrolled<GS_TILE_SIDE / 2>([&](int i) { sums[i] = 0; });
+        // The traits of the next tile arrive along with the scales of this one.
+        next = treatment_of(job, job.order[lesser(number + gridDim.x, job.tile_count - 1)]);
+        finish_tile(job, job.order[number], treatment, totals);
     }
 }
 
@@ -167,7 +230,7 @@ __global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_consta
         ptx::fence_proxy_async(ptx::space_shared);
     }
     __syncthreads();
-    if (threadIdx.x < consumer_threads) {
+    if (agreed(threadIdx.x / warp_lanes) < consumer_warps) {
         consume(job, ring);
     } else if (threadIdx.x == consumer_threads) {
         produce(job, ring);
@@ -179,7 +242,7 @@ __global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_consta
 // Should the driver ever run other code than Hopper's own, everything is left to the multiply-adds.
 __global__ void multiply_split(const __grid_constant__ Job job) {
     for (size_t tile = blockIdx.x; threadIdx.x == 0 && tile < job.tile_count; tile += gridDim.x) {
-        job.flags[tile] = ~gs_strip_flags{0};
+        job.flags[job.order.position(job.order[tile])] = ~gs_patch_flags{0};
     }
 }
 
@@ -199,7 +262,7 @@ bool gs_split_is_built(void) {
 }
 
 cudaError_t gs_launch_split_product(const gs_product *product, const void *split_a,
-                                    const void *split_b, gs_strip_flags *flags,
+                                    const void *split_b, gs_patch_flags *flags,
                                     cudaStream_t stream) {
     using namespace gs;
     Gpu gpu = {};
@@ -212,7 +275,7 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
                      order,
                      SplitOperand(split_a, *product, product->m),
                      SplitOperand(split_b, *product, product->n),
-                     gs_product_count(product) * order.rows * order.columns,
+                     gs_product_count(product) * order.tiles_per_matrix.value,
                      static_cast<unsigned>(ceil_div<size_t>(product->k, GS_SLAB_DEPTH)),
                      flags};
     const auto blocks = static_cast<unsigned>(lesser<size_t>(job.tile_count, gpu.multiprocessors));

@@ -1,16 +1,16 @@
-// The stand-in's products. Its "split" is a copy, and it flags every third strip.
+// The stand-in's products. Its "split" is a copy, and it flags every third patch.
 #include "tests/standin/standin.h"
 
 #include <stdint.h>
 
 #include "kernels/gemm/split.h"
 
-typedef enum { EVERY_STRIP, FLAGGED_STRIPS, OTHER_STRIPS } strips;
+typedef enum { EVERY_PATCH, FLAGGED_PATCHES, OTHER_PATCHES } patches;
 
 typedef struct {
     gs_product product;
-    strips wanted;
-    uint8_t *flags;
+    patches wanted;
+    gs_patch_flags *flags;
     float *splits[2];
 } launch;
 
@@ -29,7 +29,7 @@ static float sum_for(const launch *job, size_t batch, size_t row, size_t column)
     if (p->k == 0) {
         return 0;
     }
-    const bool is_split = job->wanted == OTHER_STRIPS;
+    const bool is_split = job->wanted == OTHER_PATCHES;
     const float *a =
         is_split ? job->splits[0] + (batch * p->m + row) * p->k : at(p, &p->a, batch, row, 0);
     const float *b =
@@ -42,24 +42,36 @@ static float sum_for(const launch *job, size_t batch, size_t row, size_t column)
     return (float)sum;
 }
 
+static void store(const gs_product *p, const gs_matrices *result, const gs_matrices *c,
+                  size_t batch, size_t row, size_t column, float sum) {
+    const float addend = p->beta == 0 ? 0 : p->beta * *at(p, c, batch, row, column);
+    *at(p, result, batch, row, column) = p->alpha * sum + addend;
+}
+
 static void run_product(const void *argument) {
     const launch *job = argument;
     const gs_product *p = &job->product;
     for (size_t i = 0; i < gs_product_count(p) * p->m * p->n; i++) {
         const size_t batch = i / p->n / p->m;
-        const size_t row = i / p->n % p->m;
-        const size_t column = i % p->n;
+        const size_t down = i / p->n % p->m;
+        const size_t across = i % p->n;
         const size_t tile =
-            (batch * gs_tiles_along(p->m) + row / GS_TILE_SIDE) * gs_tiles_along(p->n) +
-            column / GS_TILE_SIDE;
-        const size_t strip = tile * sizeof(gs_strip_flags) + row % GS_TILE_SIDE / GS_STRIP_ROWS;
-        if (job->wanted == OTHER_STRIPS) {
-            job->flags[strip] = strip % 3 == 2;
+            (batch * gs_tiles_along(p->m) + down / GS_TILE_SIDE) * gs_tiles_along(p->n) +
+            across / GS_TILE_SIDE;
+        if (job->wanted == OTHER_PATCHES) {
+            job->flags[tile] = UINT64_C(0x4924924924924924) >> tile % 3;
         }
-        if (job->wanted == EVERY_STRIP || job->flags[strip] == (job->wanted == FLAGGED_STRIPS)) {
-            const float addend = p->beta == 0 ? 0 : p->beta * *at(p, &p->c, batch, row, column);
-            *at(p, &p->result, batch, row, column) =
-                p->alpha * sum_for(job, batch, row, column) + addend;
+        const bool is_wanted =
+            job->wanted == EVERY_PATCH ||
+            gs_is_flagged(job->flags[tile], (int)(down % GS_TILE_SIDE),
+                          (int)(across % GS_TILE_SIDE)) == (job->wanted == FLAGGED_PATCHES);
+        if (!is_wanted || (p->mirroring == GS_ON_DIAGONAL && across > down)) {
+            continue;
+        }
+        const float sum = sum_for(job, batch, down, across);
+        store(p, &p->result, &p->c, batch, down, across, sum);
+        if (p->mirroring == GS_OFF_DIAGONAL || (p->mirroring == GS_ON_DIAGONAL && across < down)) {
+            store(p, &p->mirror_result, &p->mirror_c, batch, across, down, sum);
         }
     }
 }
@@ -89,9 +101,10 @@ cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choic
     return start(stream, run_product, (launch){.product = *product});
 }
 
-cudaError_t gs_launch_fma_strips(const gs_product *product, const gs_strip_flags *flags,
-                                 cudaStream_t stream) {
-    return start(stream, run_product, (launch){*product, FLAGGED_STRIPS, (uint8_t *)flags, {0}});
+cudaError_t gs_launch_fma_patches(const gs_product *product, const gs_patch_flags *flags,
+                                  cudaStream_t stream) {
+    return start(stream, run_product,
+                 (launch){*product, FLAGGED_PATCHES, (gs_patch_flags *)flags, {0}});
 }
 
 bool gs_split_is_built(void) {
@@ -105,13 +118,12 @@ cudaError_t gs_launch_split(void *split_a, void *split_b, const gs_product *prod
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the queued work writes to it.
 cudaError_t gs_launch_split_product(const gs_product *product, const void *split_a,
-                                    const void *split_b, gs_strip_flags *flags,
+                                    const void *split_b, gs_patch_flags *flags,
                                     cudaStream_t stream) {
     standin_require_device_memory(
         split_a, gs_split_bytes(gs_product_count(product), product->m, product->k));
     standin_require_device_memory(
         split_b, gs_split_bytes(gs_product_count(product), product->n, product->k));
-    return start(
-        stream, run_product,
-        (launch){*product, OTHER_STRIPS, (uint8_t *)flags, {(float *)split_a, (float *)split_b}});
+    return start(stream, run_product,
+                 (launch){*product, OTHER_PATCHES, flags, {(float *)split_a, (float *)split_b}});
 }

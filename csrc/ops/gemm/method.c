@@ -25,6 +25,7 @@
 
 typedef struct {
     size_t count, m, n, k;
+    bool is_symmetric;
 } sizes;
 
 static const struct {
@@ -39,7 +40,9 @@ static const struct {
 };
 
 static double rounds_of(sizes size, size_t side, size_t slice_count) {
-    const size_t tile_count = size.count * gs_ceil_div(size.m, side) * gs_ceil_div(size.n, side);
+    const size_t rows = gs_ceil_div(size.m, side);
+    const size_t tile_count =
+        size.count * (size.is_symmetric ? rows * (rows + 1) / 2 : rows * gs_ceil_div(size.n, side));
     return (double)gs_ceil_div(tile_count * slice_count, MULTIPROCESSORS);
 }
 
@@ -58,8 +61,9 @@ static double tiled_seconds(sizes size, gs_fma_choice choice) {
 
 // The operands are read twice and written once, before the product itself.
 static double split_seconds(sizes size) {
-    const double operand_bytes = (double)gs_slabs_bytes(size.count, size.m, size.k) +
-                                 (double)gs_slabs_bytes(size.count, size.n, size.k);
+    const double operand_bytes =
+        (double)gs_slabs_bytes(size.count, size.m, size.k) +
+        (size.is_symmetric ? 0 : (double)gs_slabs_bytes(size.count, size.n, size.k));
     const double tile_seconds =
         (double)gs_ceil_div(size.k, GS_SLAB_DEPTH) * SLAB_SECONDS + LAUNCH_SECONDS;
     return 3 * LAUNCH_SECONDS + 3 * operand_bytes / BYTES_PER_SECOND +
@@ -98,7 +102,8 @@ static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
 gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth) {
     const gs_view *a = &request->operands[GS_A];
     const gs_view *result = &request->operands[GS_RESULT];
-    sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth};
+    sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth,
+                  gs_gemm_is_symmetric(request)};
     size.count = gs_view_size(result) / (size.m * size.n);
     const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_THIN_SIDE;
     const bool can_split = request->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&

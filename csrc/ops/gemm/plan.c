@@ -31,6 +31,16 @@ size_t gs_panel_count(const gs_gemm_plan *plan) {
     return plan->batches.batch_count * count.n * count.m * count.k;
 }
 
+size_t gs_mirror_index(const gs_gemm_plan *plan, size_t index) {
+    if (!plan->mirrors) {
+        return index;
+    }
+    const counts count = panel_counts(plan);
+    const size_t row = index / count.k % count.m;
+    const size_t column = index / count.k / count.m % count.n;
+    return index - (column * count.m + row) * count.k + (row * count.m + column) * count.k;
+}
+
 // Returns its length.
 static size_t cut(gs_view *view, int from_end, size_t index, size_t step) {
     const int dim = view->ndim - from_end;
@@ -62,6 +72,7 @@ void gs_find_panel(gs_panel *panel, const gs_gemm_plan *plan, size_t index) {
                 view->strides[dim] == 0 ? gs_min(view->shape[dim], 1) : view->shape[dim];
         }
     }
+    panel->index = index;
     panel->is_first = at.k == 0;
     panel->is_last = at.k + 1 == count.k;
 }
@@ -84,6 +95,19 @@ static gs_matrices matrices_of(const gs_view *view) {
 }
 
 // Later terms are added to the result itself.
+static gs_matrices addends_of(const gs_gemm_plan *plan, const gs_panel *panel) {
+    const bool reads_c = panel->is_first && plan->request->beta != 0;
+    return matrices_of(&panel->operands[reads_c ? GS_C : GS_RESULT]);
+}
+
+static void add_mirror(gs_product *product, const gs_gemm_plan *plan, size_t index) {
+    gs_panel mirror;
+    gs_find_panel(&mirror, plan, gs_mirror_index(plan, index));
+    product->mirroring = mirror.index == index ? GS_ON_DIAGONAL : GS_OFF_DIAGONAL;
+    product->mirror_c = addends_of(plan, &mirror);
+    product->mirror_result = matrices_of(&mirror.operands[GS_RESULT]);
+}
+
 gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel) {
     const gs_view *views = panel->operands;
     const gs_view *result = &views[GS_RESULT];
@@ -93,7 +117,7 @@ gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel) {
         .k = panel->k,
         .a = matrices_of(&views[GS_A]),
         .b = matrices_of(&views[GS_B]),
-        .c = matrices_of(panel->is_first && plan->request->beta != 0 ? &views[GS_C] : result),
+        .c = addends_of(plan, panel),
         .result = matrices_of(result),
         .alpha = plan->request->alpha,
         .beta = panel->is_first ? plan->request->beta : 1,
@@ -101,6 +125,9 @@ gs_product gs_product_of(const gs_gemm_plan *plan, const gs_panel *panel) {
     for (int dim = 0; dim < GS_BATCH_DIMS; dim++) {
         const int own = result->ndim - 2 - GS_BATCH_DIMS + dim;
         product.batch_shape[dim] = own < 0 ? 1 : result->shape[own];
+    }
+    if (plan->mirrors) {
+        add_mirror(&product, plan, panel->index);
     }
     return product;
 }
@@ -151,6 +178,11 @@ static void lay_out(gs_gemm_plan *plan, size_t max_count) {
     plan->method =
         gs_choose_gemm_method(request, gs_min(plan->k, gs_columns_of(&request->operands[GS_A])));
 
+    // Mirror images are written where they lie, and not through buffers.
+    plan->mirrors = gs_gemm_is_symmetric(request) && buffer_count(plan, GS_C) == 0 &&
+                    buffer_count(plan, GS_RESULT) == 0 &&
+                    (plan->method.splits || plan->method.fma.kernel != GS_THIN);
+
     gs_panel panel;
     gs_find_panel(&panel, plan, 0);
     size_t bytes = 0;
@@ -165,12 +197,13 @@ static void lay_out(gs_gemm_plan *plan, size_t max_count) {
     size_t scratch_bytes = gs_fma_scratch_bytes(&product, plan->method.fma);
     if (plan->method.splits) {
         const size_t count = gs_product_count(&product);
+        const bool is_all_diagonal = plan->mirrors && panel_counts(plan).m == 1;
         plan->split_offsets[GS_A] =
-            gs_workspace_add(&bytes, gs_split_bytes(count, panel.m, panel.k));
+            gs_workspace_add(&bytes, is_all_diagonal ? 0 : gs_split_bytes(count, panel.m, panel.k));
         plan->split_offsets[GS_B] =
             gs_workspace_add(&bytes, gs_split_bytes(count, panel.n, panel.k));
         scratch_bytes =
-            count * gs_tiles_along(panel.m) * gs_tiles_along(panel.n) * sizeof(gs_strip_flags);
+            count * gs_tiles_along(panel.m) * gs_tiles_along(panel.n) * sizeof(gs_patch_flags);
     }
     plan->scratch_offset = gs_workspace_add(&bytes, scratch_bytes);
     plan->device_bytes = gs_workspace_footprint(bytes);
@@ -191,6 +224,8 @@ static bool shrink(gs_gemm_plan *plan) {
         count = gs_ceil_div(count, 2);
     } else if (plan->k > MIN_CUT_DEPTH && (is_deep || !(can_cut_m || can_cut_n))) {
         plan->k = halved(plan->k, GS_SLAB_DEPTH);
+    } else if (can_cut_m && gs_gemm_is_symmetric(plan->request)) {
+        plan->m = plan->n = halved(plan->m, GS_TILE_SIDE);
     } else if (can_cut_m && (2 * plan->m >= plan->n || !can_cut_n)) {
         plan->m = halved(plan->m, GS_TILE_SIDE);
     } else if (can_cut_n) {

@@ -2,6 +2,9 @@
 //
 // Panels go by batch, then by n, then by m, and last by k. So b, the smaller operand, stays on the
 // device while a streams past it, and a result stays there until all its terms have been added.
+//
+// A symmetric product has square panels. Those above the diagonal are left out, since the ones
+// below it write their mirror images.
 #pragma once
 
 #include "csrc/ops/gemm/method.h"
@@ -16,6 +19,7 @@ typedef struct {
     gs_batching batches;
     size_t m, n, k; // Of a panel.
     size_t lane_count;
+    bool mirrors;
 
     // An operand with no buffers is used where it lies.
     struct {
@@ -40,9 +44,13 @@ typedef struct {
     gs_view operands[GS_OPERAND_COUNT]; // As in the request, but what is broadcast has length 1.
     size_t m, n, k;
     bool is_first, is_last; // Along k.
+    size_t index;
 } gs_panel;
 
 size_t gs_panel_count(const gs_gemm_plan *plan);
+// The index of the panel across the diagonal, in a plan that mirrors. It is the greater of the two
+// for a panel below the diagonal. In other plans it is `index`.
+size_t gs_mirror_index(const gs_gemm_plan *plan, size_t index);
 void gs_find_panel(gs_panel *panel, const gs_gemm_plan *plan, size_t index);
 
 // A panel whose operands are on the device, as the kernels take it.

@@ -138,3 +138,15 @@ bool gs_arrange_gemm(gs_gemm_request *request) {
     }
     return true;
 }
+
+bool gs_gemm_is_symmetric(const gs_gemm_request *request) {
+    const gs_view *a = &request->operands[GS_A];
+    const gs_view *b = &request->operands[GS_B];
+    // A host operand that is yet to be uploaded has no address.
+    bool is_same = request->is_resident && a->data && a->data == b->data;
+    for (int dim = 0; is_same && dim < a->ndim; dim++) {
+        is_same = a->shape[dim] == b->shape[dim] &&
+                  (a->shape[dim] == 1 || a->strides[dim] == b->strides[dim]);
+    }
+    return is_same;
+}

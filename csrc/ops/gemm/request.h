@@ -40,6 +40,9 @@ typedef struct {
 // batch as it can. Returns false if they do not match, or the result is empty.
 bool gs_arrange_gemm(gs_gemm_request *request);
 
+// True if a and b are the same view on the device, so that half of the sums give all the result.
+bool gs_gemm_is_symmetric(const gs_gemm_request *request);
+
 static inline int gs_batch_ndim(const gs_gemm_request *request) {
     return request->operands[GS_A].ndim - 2;
 }

@@ -83,6 +83,8 @@ static gs_status multiply(gemm_job *job, const stage *current, cudaStream_t stre
         product.b = given.a;
         product.c = transposed(given.c);
         product.result = transposed(given.result);
+        product.mirror_c = transposed(given.mirror_c);
+        product.mirror_result = transposed(given.mirror_result);
     }
     if (!plan->method.splits) {
         void *scratch =
@@ -92,18 +94,20 @@ static gs_status multiply(gemm_job *job, const stage *current, cudaStream_t stre
     }
 
     void *flags = job->workspace + plan->scratch_offset;
-    char *splits[] = {job->workspace + plan->split_offsets[GS_A],
+    const bool is_a_b = given.mirroring == GS_ON_DIAGONAL;
+    char *splits[] = {job->workspace + plan->split_offsets[is_a_b ? GS_B : GS_A],
                       job->workspace + plan->split_offsets[GS_B]};
     const bool has_b = !current->is_new[GS_B] && given.n == job->last.n && given.k == job->last.k &&
                        gs_product_count(&given) == gs_product_count(&job->last);
     job->last = given;
-    cudaError_t error = gs_launch_split(splits[GS_A], has_b ? NULL : splits[GS_B], &given, stream);
+    cudaError_t error =
+        gs_launch_split(splits[GS_A], has_b || is_a_b ? NULL : splits[GS_B], &given, stream);
     if (error == cudaSuccess) {
         error = gs_launch_split_product(&product, splits[transposes], splits[!transposes], flags,
                                         stream);
     }
     if (error == cudaSuccess) {
-        error = gs_launch_fma_strips(&product, flags, stream);
+        error = gs_launch_fma_patches(&product, flags, stream);
     }
     return gs_cuda(error, "start a product");
 }
@@ -180,12 +184,17 @@ static gs_status queue_on_stream(void *argument, gs_call *call, char *workspace)
     }
     double next_check = 0;
     stage stages[2];
+    const stage *before = NULL;
     for (size_t index = 0; index < gs_panel_count(&job->plan); index++) {
-        stage *current = &stages[index % 2];
+        if (gs_mirror_index(&job->plan, index) < index) {
+            continue;
+        }
+        stage *current = &stages[before == stages];
         if (index > 0 && !is_in_place(request)) {
             GS_TRY(gs_call_catch_up(call, stream, &next_check));
         }
-        assign_buffers(job, current, index > 0 ? &stages[(index - 1) % 2] : NULL, index);
+        assign_buffers(job, current, before, index);
+        before = current;
         const gs_view *home = current->home.operands;
         const gs_view *staged = current->staged.operands;
         for (gs_operand operand = 0; operand < GS_RESULT; operand++) {

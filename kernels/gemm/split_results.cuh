@@ -1,0 +1,118 @@
+// The end of the split product: a warp turns its sums for 16 rows of a tile into results.
+#pragma once
+
+#include "kernels/gemm/hopper.cuh"
+#include "kernels/gemm/traits.cuh"
+
+namespace gs {
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+// A thread's share of a tile, as the tensor cores deal it out.
+class TileResults {
+  public:
+    __device__ TileResults(Sums &values, const gs_tile_survey &a, const gs_tile_survey &b)
+        : values_(values), a_(a), b_(b),
+          row_(static_cast<int>(threadIdx.x / warp_lanes * GS_PATCH_SIDE +
+                                threadIdx.x % warp_lanes / 4)),
+          column_(static_cast<int>(threadIdx.x % 4 * 2)) {}
+
+    // The next two return a bit for each patch in which this thread cannot trust a result.
+
+    // Undoes the scales.
+    __device__ __forceinline__ unsigned unscale() {
+        return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
+            const bool is_trusted = fabsf(values_[i]) >= mine.doubt + other.doubt;
+            values_[i] = PowerOfTwo(mine.exponent + other.exponent).times(values_[i]);
+            return is_trusted;
+        });
+    }
+
+    // After that. A negative doubt marks a result that is no sum.
+    __device__ __forceinline__ unsigned find_sums_under(float least) {
+        return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
+            return fabsf(values_[i]) >= least || mine.doubt + other.doubt < 0;
+        });
+    }
+
+    // Where a row or a column has one non-zero, takes its one product from the operands themselves,
+    // which start at the tile. Adding it to 0 gives a zero the sign that multiply-adds give it.
+    __device__ __forceinline__ void take_lone_products(Matrix a, Matrix b, const Output &output) {
+        const int row_places[] = {a_.lone_places[row(0)], a_.lone_places[row(2)]};
+        unrolled<count>([&](int i) {
+            const int row_place = row_places[i / 2 % 2];
+            const int place = row_place >= 0 ? row_place : b_.lone_places[column(i)];
+            const bool is_lone = place >= 0 && row(i) < output.rows && column(i) < output.columns;
+            // Loads that are not behind a branch can all be in flight at once.
+            const float left = __ldg(is_lone ? a.at(row(i), place) : a.data);
+            const float right = __ldg(is_lone ? b.at(column(i), place) : b.data);
+            values_[i] = is_lone ? fmaf(left, right, 0) : values_[i];
+        });
+    }
+
+    __device__ __forceinline__ void store(const Output &output, unsigned skipped_patches) const {
+        if (skipped_patches == 0 && output.is_simple<2>(GS_TILE_SIDE)) {
+            unrolled<count / 2>([&](int pair) {
+                const int i = 2 * pair;
+                output.store_whole<2>(row(i), column(i), {{values_[i], values_[i + 1]}});
+            });
+        } else {
+            each_kept(skipped_patches, [&](int i) { output.store(row(i), column(i), values_[i]); });
+        }
+    }
+
+    __device__ __forceinline__ void store_transposed(const Output &output,
+                                                     unsigned skipped_patches) const {
+        if (skipped_patches == 0 && output.is_simple<1>(GS_TILE_SIDE)) {
+            unrolled<count>(
+                [&](int i) { output.store_whole<1>(column(i), row(i), {{values_[i]}}); });
+        } else {
+            each_kept(skipped_patches, [&](int i) { output.store(column(i), row(i), values_[i]); });
+        }
+    }
+
+  private:
+    static constexpr int count = sizeof(Sums) / sizeof(float);
+
+    __device__ int row(int i) const {
+        return row_ + i / 2 % 2 * 8;
+    }
+    __device__ int column(int i) const {
+        return column_ + i / 4 * 8 + i % 2;
+    }
+    __device__ static constexpr int patch(int i) {
+        return i / 4 * 8 / GS_PATCH_SIDE;
+    }
+
+    template <typename Test>
+    __device__ __forceinline__ unsigned failing_patches(Test passes) {
+        const gs_row_scale rows[] = {a_.scales[row(0)], a_.scales[row(2)]};
+        unsigned patches = 0;
+        unrolled<count / 4>([&](int group) {
+            const auto columns =
+                *reinterpret_cast<const Vector<gs_row_scale, 2> *>(&b_.scales[column(4 * group)]);
+            bool all_pass = true;
+            unrolled<4>(
+                [&](int i) { all_pass &= passes(4 * group + i, rows[i / 2], columns.at[i % 2]); });
+            patches |= all_pass ? 0 : 1U << patch(4 * group);
+        });
+        return patches;
+    }
+
+    template <typename Visit>
+    __device__ __forceinline__ static void each_kept(unsigned skipped_patches, Visit visit) {
+        unrolled<count>([&](int i) {
+            if (!(skipped_patches >> patch(i) & 1)) {
+                visit(i);
+            }
+        });
+    }
+
+    Sums &values_;
+    const gs_tile_survey &a_, &b_;
+    int row_, column_;
+};
+
+#endif
+
+} // namespace gs
