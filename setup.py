@@ -21,8 +21,8 @@ WARNINGS_ARE_ERRORS = os.environ.get("GPUSORT_WERROR") == "1"
 
 class BuildWithNvcc(build_ext):
     def build_extension(self, ext: Extension) -> None:
+        requirements.require_compilers()
         toolkit = toolchain.require_toolkit()
-        requirements.require_compilers(toolkit.nvcc)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             kernels = toolchain.sources("kernels/**/*.cu")
             objects = list(pool.map(lambda source: self.compile_kernel(toolkit, source), kernels))
@@ -35,7 +35,7 @@ class BuildWithNvcc(build_ext):
         """Kernels take minutes to compile, so an object is kept until its inputs change."""
         command = [
             str(toolkit.nvcc),
-            f"-ccbin={requirements.host_compiler()}",
+            f"-ccbin={toolchain.host_compiler()}",
             "-std=c++17",
             "-O3",
             "--threads=0",

@@ -47,12 +47,37 @@ def test_an_unsupported_platform(monkeypatch, system, machine, libc, cause):
 def test_a_missing_or_unfit_compiler(monkeypatch, variable, value, cause):
     monkeypatch.delenv("NVCC_CCBIN", raising=False)
     monkeypatch.setenv(variable, value)
-    assert cause in sentence_of(requirements.require_compilers, toolchain.require_toolkit().nvcc)
+    assert cause in sentence_of(
+        lambda: (requirements.require_compilers(), toolchain.require_toolkit())
+    )
+
+
+def pretend_toolkit(root, release, error=""):
+    for name in ("include/cuda_runtime_api.h", "lib/libcudart_static.a", "bin/nvcc"):
+        (root / name).parent.mkdir(parents=True)
+        (root / name).touch(0o755)
+    failure = f"echo '{error}' >&2; exit 1" if error else ":"
+    (root / "bin/nvcc").write_text(
+        f'#!/bin/sh\nif [ "$1" = --version ]; then echo release {release}; else {failure}; fi'
+    )
+    return toolchain._toolkit_in(root)
+
+
+def test_a_toolkit_that_clashes_with_glibc(monkeypatch, tmp_path):
+    error = "/usr/include/bits/mathcalls.h(206): error: exception specification is incompatible"
+    toolkits = [pretend_toolkit(tmp_path / "system", "13.0", error)]
+    monkeypatch.setattr(toolchain, "_toolkits", lambda: iter(toolkits))
+    assert toolchain.find_toolkit() is None  # So the build asks pip for NVIDIA's wheels.
+    sentence = sentence_of(toolchain.require_toolkit)
+    assert "CUDA 13.0 clash with those of this system's glibc" in sentence
+    assert "g++" not in sentence
+    toolkits.append(pretend_toolkit(tmp_path / "wheels", "13.2"))
+    assert toolchain.require_toolkit().release == "13.2"
 
 
 def test_missing_python_headers(monkeypatch, tmp_path):
     monkeypatch.setattr(sysconfig, "get_path", lambda _: tmp_path)
-    assert "python3-dev" in sentence_of(requirements.require_compilers, "nvcc")
+    assert "python3-dev" in sentence_of(requirements.require_compilers)
 
 
 def test_native_architectures(monkeypatch, tmp_path):

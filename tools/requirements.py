@@ -4,11 +4,11 @@ import os
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
-import tempfile
 from pathlib import Path
+
+from .toolchain import host_compiler
 
 # Those for which NVIDIA makes a toolkit.
 _MACHINES = ("x86_64", "aarch64")
@@ -40,17 +40,7 @@ def _require_compiler(language: str, command: str) -> None:
         )
 
 
-def _host_compiler_variable() -> str:
-    return "NVCC_CCBIN" if os.environ.get("NVCC_CCBIN") else "CXX"
-
-
-def host_compiler() -> str:
-    """The C++ compiler for nvcc, which cannot take a launcher, such as ccache, or flags."""
-    words = shlex.split(os.environ.get(_host_compiler_variable(), ""))
-    return next((word for word in words if not word.endswith("ccache")), "g++")
-
-
-def require_compilers(nvcc: Path) -> None:
+def require_compilers() -> None:
     """Finds in a second what would otherwise fail after minutes, in pages of output."""
     _require_compiler("C", os.environ.get("CC") or sysconfig.get_config_var("CC"))
     _require_compiler("C++", host_compiler())
@@ -58,16 +48,4 @@ def require_compilers(nvcc: Path) -> None:
         raise SystemExit(
             "Building gpusort needs Python's headers, but Python.h was not found; "
             "install them, as with 'apt install python3-dev' or 'dnf install python3-devel'."
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "empty.cu").touch()
-        command = [str(nvcc), f"-ccbin={host_compiler()}", "-c", f"{folder}/empty.cu"]
-        command += ["-o", f"{folder}/empty.o"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        lines = done.stderr.splitlines() or [f"status {done.returncode}"]
-        cause = next((line for line in lines if "error" in line), lines[0]).split("error")[-1]
-        raise SystemExit(
-            f"nvcc cannot work with {host_compiler()} ({cause.strip(' :-.')[:160]}); "
-            f"set {_host_compiler_variable()} to a version of g++ that it supports."
         )

@@ -1,19 +1,24 @@
 """The CUDA toolkit and the compilers' flags, for the build, the tests and the linters."""
 
+import functools
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
 CUDA_MAJOR = 13
-# What the build takes from NVIDIA's wheels on a machine without a toolkit.
-TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.0.*"
+# What the build takes from NVIDIA's wheels on a machine without a toolkit that works there. Earlier
+# releases declare `rsqrt` in a way that clashes with the headers of glibc 2.42 and later.
+TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.2.*"
 
 # Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
 # Ada, 8.9, runs the code for 8.6.
@@ -32,6 +37,7 @@ class Toolkit:
     nvcc: Path
     include_dir: Path
     static_runtime: Path
+    release: str
 
 
 def _find(root: Path, folder: str, name: str) -> Path | None:
@@ -47,29 +53,81 @@ def _toolkit_in(root: Path) -> Toolkit | None:
     if not (nvcc.is_file() and header and static_runtime):
         return None
     banner = subprocess.run([nvcc, "--version"], capture_output=True, check=False).stdout
-    release = re.search(rb"release (\d+)", banner)
-    is_recent = release is not None and int(release[1]) >= CUDA_MAJOR
-    return Toolkit(nvcc, header.parent, static_runtime) if is_recent else None
+    release = re.search(rb"release ((\d+)\.\d+)", banner)
+    if release is None or int(release[2]) < CUDA_MAJOR:
+        return None
+    return Toolkit(nvcc, header.parent, static_runtime, release[1].decode())
 
 
-def find_toolkit() -> Toolkit | None:
+def _toolkits() -> Iterator[Toolkit]:
     """Looks in CUDA_HOME, on the PATH, in the usual place, and then for NVIDIA's wheels."""
     roots = [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
     if nvcc := shutil.which("nvcc"):
         roots.append(Path(nvcc).resolve().parent.parent)
     roots.append(Path("/usr/local/cuda"))
     roots += [Path(entry, "nvidia", f"cu{CUDA_MAJOR}") for entry in sys.path]
-    return next(filter(None, map(_toolkit_in, roots)), None)
+    return filter(None, map(_toolkit_in, dict.fromkeys(roots)))
+
+
+def _host_compiler_variable() -> str:
+    return "NVCC_CCBIN" if os.environ.get("NVCC_CCBIN") else "CXX"
+
+
+def host_compiler() -> str:
+    """The C++ compiler for nvcc, which cannot take a launcher, such as ccache, or flags."""
+    words = shlex.split(os.environ.get(_host_compiler_variable(), ""))
+    return next((word for word in words if not word.endswith("ccache")), "g++")
+
+
+@functools.cache
+def _first_error(toolkit: Toolkit, compiler: str) -> str | None:
+    """nvcc reads its own headers and the system's even for an empty file, in about a second."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "empty.cu").touch()
+        command = [
+            str(toolkit.nvcc),
+            f"-ccbin={compiler}",
+            "-std=c++17",
+            "-c",
+            f"{folder}/empty.cu",
+        ]
+        command += ["-o", f"{folder}/empty.o"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        return None
+    lines = done.stderr.splitlines() or [f"status {done.returncode}"]
+    return next((line for line in lines if "error" in line), lines[0])
+
+
+def find_toolkit() -> Toolkit | None:
+    """The first that can compile on this machine."""
+    return next((kit for kit in _toolkits() if not _first_error(kit, host_compiler())), None)
+
+
+def _explain(toolkit: Toolkit, error: str) -> str:
+    place, _, cause = error.rpartition("error")
+    cause = cause.strip(" :-.")[:160]
+    if re.search(r"/bits/math[\w-]*\.h", place):
+        return (
+            f"The headers of CUDA {toolkit.release} clash with those of this system's glibc "
+            f"({cause}); set CUDA_HOME to a later toolkit, or pip install '{TOOLKIT_REQUIREMENT}'."
+        )
+    return (
+        f"nvcc cannot work with {host_compiler()} ({cause}); set {_host_compiler_variable()} "
+        f"to a version of g++ that CUDA {toolkit.release} supports."
+    )
 
 
 def require_toolkit() -> Toolkit:
-    toolkit = find_toolkit()
-    if toolkit is None:
-        raise SystemExit(
-            f"Building gpusort needs CUDA {CUDA_MAJOR} or later: set CUDA_HOME to a toolkit, "
-            f"or pip install '{TOOLKIT_REQUIREMENT}'."
-        )
-    return toolkit
+    if toolkit := find_toolkit():
+        return toolkit
+    # The newest is the one whose trouble is most likely the machine's.
+    if unfit := max(_toolkits(), key=lambda kit: [*map(int, kit.release.split("."))], default=None):
+        raise SystemExit(_explain(unfit, _first_error(unfit, host_compiler()) or ""))
+    raise SystemExit(
+        f"Building gpusort needs CUDA {CUDA_MAJOR} or later: set CUDA_HOME to a toolkit, "
+        f"or pip install '{TOOLKIT_REQUIREMENT}'."
+    )
 
 
 def with_includes(source: str) -> list[str]:

@@ -40,10 +40,11 @@ void gs_stream_fence(void) {
     _mm_sfence();
 }
 
-// Processors without this instruction read it as a no-op.
-__attribute__((target("cldemote"))) void gs_stream_demote(char *data, size_t bytes) {
+// This is `cldemote (%rax)`, which processors without it read as a no-op. It is given in bytes
+// because GCC 8 and its assembler do not know it.
+void gs_stream_demote(char *data, size_t bytes) {
     for (size_t offset = 0; offset < bytes; offset += LINE_BYTES) {
-        _cldemote(data + offset);
+        __asm__ volatile(".byte 0x0f, 0x1c, 0x00" : : "a"(data + offset) : "memory");
     }
 }
 #else
