@@ -2,23 +2,35 @@
 
 import math
 import os
+import re
 import stat
 import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 import numpy as np
 from numpy.lib import format as npy
 
-from ._pieces._storage import reserve
+from ._file_formats import HEAD_BYTES, NPY, RAW, TEXT, Format, format_named, format_of, has_lines_of
+from ._maps import reserve
 from ._types import Array, Dtype
 
 # NumPy's own bound is passed by a structure of a few hundred fields.
 _MAX_HEADER_BYTES = 1 << 20
-_OTHER_FORMATS = {
-    b"\x80": "is a pickle, which is never loaded; save the array with numpy.save",
-    b"PK": "is a .npz or zip archive; extract one .npy file from it",
-}
+# NumPy saves ml_dtypes' numbers as bytes with a byte order, and loads them as raw bytes.
+_UNKNOWN_NUMBERS = re.compile(rb"'descr': '[<>]V\d+'")
+
+
+def _refuse_other_format(path: Path, found: Format) -> NoReturn:
+    raise ValueError(
+        f"{path} is {found.description}, and only .npy and raw files can be sorted; "
+        "load it in Python, and save the array with numpy.save"
+    )
+
+
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
 
 
 def _file_bytes(path: Path) -> int:
@@ -33,8 +45,11 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
     if start != npy.MAGIC_PREFIX:
         if npy.MAGIC_PREFIX.startswith(start):
             raise ValueError(f"{path} is truncated: it has only {len(start)} bytes")
-        causes = (cause for magic, cause in _OTHER_FORMATS.items() if start.startswith(magic))
-        raise ValueError(f"{path} {next(causes, 'is not a .npy file')}. A raw file needs --dtype")
+        named = format_named(path)
+        if found := format_of(head_of(path), None):
+            _refuse_other_format(path, found)
+        hint = ". A raw file needs --dtype" if named in (None, RAW) else ""
+        raise ValueError(f"{path} is not a .npy file{hint}")
     file.seek(0)
     try:
         # Version 3 is version 2 in another encoding, which changes only the names of fields.
@@ -56,7 +71,10 @@ def open_npy(path: Path) -> Array:
     size_bytes = _file_bytes(path)
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         shape, dtype = _read_header(path, file)
-        size_bytes -= file.tell()
+        header_bytes = file.tell()
+    size_bytes -= header_bytes
+    if _UNKNOWN_NUMBERS.search(head_of(path)[:header_bytes]):
+        raise ValueError(f"{path} holds numbers that NumPy lacks, such as bfloat16; save float32")
     if dtype.hasobject:
         raise ValueError(f"{path} holds pickled Python objects, which are never loaded")
     expected = math.prod(shape) * dtype.itemsize
@@ -83,11 +101,19 @@ def _raw_dtype(name: str) -> Dtype:
     return dtype
 
 
+def is_list_of_lines(path: Path, dtype: Dtype) -> bool:
+    """Lines of one length are also raw strings. A table's name warns of a header among them."""
+    is_table = format_named(path) is TEXT and path.suffix.lower() != ".txt"
+    return not is_table and has_lines_of(head_of(path), dtype)
+
+
 def open_raw(path: Path, dtype_name: str) -> Array:
     size_bytes, dtype = _file_bytes(path), _raw_dtype(dtype_name)
-    with path.open("rb") as file:
-        if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
-            raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
+    found = format_of(head_of(path), dtype)
+    if found is NPY:
+        raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
+    if found and not is_list_of_lines(path, dtype):
+        _refuse_other_format(path, found)
     if size_bytes % dtype.itemsize:
         raise ValueError(
             f"{path} has a size of {size_bytes} bytes, which is not a multiple of the "
@@ -111,5 +137,5 @@ def create(
     else:
         result = np.memmap(path, dtype, "w+", shape=shape)
     with path.open("r+b") as file:
-        reserve(file.fileno(), os.fstat(file.fileno()).st_size)
+        reserve(file.fileno(), range(os.fstat(file.fileno()).st_size))
     return result

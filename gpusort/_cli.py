@@ -16,6 +16,7 @@ from ._check import check
 from ._errors import Error
 from ._file_sort import sort_file
 from ._memory import use_memory_limit
+from ._replacement import names_a_stream
 from ._version import __version__
 from .bench import _command as _bench_command
 
@@ -32,6 +33,8 @@ def _check_command(_: argparse.Namespace) -> int:
 def _sort_command(arguments: argparse.Namespace) -> None:
     if arguments.output.endswith("/"):
         raise ValueError(f"OUT must be a file, but {arguments.output} names a folder")
+    if arguments.output == "-" or names_a_stream(Path(arguments.output)):
+        raise ValueError(f"OUT must be a file, but {arguments.output} names a stream")
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="once"))
         warnings.showwarning = _show_warning

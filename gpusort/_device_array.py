@@ -9,8 +9,9 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._device_view import DLPACK_CODES, DeviceView, Library, dtype_name
+from ._device_view import DLPACK_CODES, DeviceView, Library, dtype_name, shared_dtype
 from ._dispatch import run
+from ._jobs._packing import PackingJob
 from ._layout import NO_BYTES
 from ._transfer_jobs import DownloadJob
 from ._types import Array, Dtype
@@ -33,12 +34,17 @@ def _basic_index(index: Any) -> Any:
     )
 
 
+def _runs_backwards(view: DeviceView) -> bool:
+    """If so, PyTorch must not be given it as it is, since a negative stride aborts the process."""
+    return min(view.strides or (0,)) < 0
+
+
 class DeviceArray:
     """An array on a GPU, from `to_device` or as a result. It has no arithmetic.
 
     Slices and ``.T`` are views. CuPy, PyTorch, JAX and Numba use it in place, through DLPack or
-    ``__cuda_array_interface__``, and `to_host` or ``numpy.asarray`` downloads it. Its memory is
-    freed once nothing refers to it.
+    ``__cuda_array_interface__``, and `to_host` or ``numpy.asarray`` downloads it. With no
+    dimensions, `float` and `int` take it. Its memory is freed once nothing refers to it.
 
     Attributes
     ----------
@@ -81,6 +87,23 @@ class DeviceArray:
     def __bool__(self) -> bool:
         raise TypeError("a DeviceArray has no truth value; use len() or gpusort.to_host")
 
+    def _item(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only an array of no dimensions is a number, not {self!r}")
+        return self.__array__()
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
+    def __index__(self) -> int:
+        return operator.index(self._item())
+
     def __eq__(self, other: object) -> bool:
         # Answering by identity would let one program take other branches than it does on NumPy.
         raise TypeError("a DeviceArray cannot be compared; use gpusort.to_host first")
@@ -97,9 +120,10 @@ class DeviceArray:
         whole = as_strided(_NOTHING, self.shape, self._view.explicit_strides())
         part = whole[tuple(indices)]
         address = self._view.address + (part.ctypes.data - whole.ctypes.data if part.size else 0)
-        return DeviceArray(
-            self._view._replace(address=address, shape=part.shape, strides=part.strides)
-        )
+        # The direction of an axis that takes no step would only trouble other libraries.
+        steps = zip(part.strides, part.shape, strict=True)
+        strides = tuple(step if length > 1 and part.size else abs(step) for step, length in steps)
+        return DeviceArray(self._view._replace(address=address, shape=part.shape, strides=strides))
 
     def __repr__(self) -> str:
         dtype = dtype_name(self.dtype)
@@ -115,14 +139,15 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        view = self._view
+        view, dtype = self._view, shared_dtype(self.dtype)
+        # PyTorch refuses an array that is marked read-only. CuPy and Numba take it as it is.
         return {
             "version": 3,
-            "data": (view.address if view.nbytes else 0, False),
+            "data": (view.address if view.nbytes else 0, _runs_backwards(view)),
             "shape": view.shape,
             "strides": view.strides,
-            "typestr": view.dtype.str,
-            "descr": view.dtype.descr,
+            "typestr": dtype.str,
+            "descr": dtype.descr,
             "stream": None,  # Every call of ours has finished by the time that it returns.
         }
 
@@ -139,16 +164,22 @@ class DeviceArray:
     ) -> Any:
         view = self._view
         is_versioned = max_version is not None and max_version[0] >= 1
-        if view.dtype not in DLPACK_CODES:
+        type_code = DLPACK_CODES.get(shared_dtype(view.dtype))
+        if type_code is None:
             raise BufferError(f"DLPack has no type for dtype {view.dtype}")
         if dl_device == (DLPACK_CPU, 0) and copy is not False:
             on_host = self.__array__()
             return on_host.__dlpack__(max_version=(1, 0)) if is_versioned else on_host.__dlpack__()
-        if copy or dl_device not in (None, self.__dlpack_device__()):
+        if dl_device not in (None, self.__dlpack_device__()):
             raise BufferError(
                 f"a DeviceArray is shared in place on {self.device}, or copied to the CPU"
             )
-        return _native.make_dlpack_capsule(view, view.owner, DLPACK_CODES[view.dtype], is_versioned)
+        is_copy = bool(copy) or _runs_backwards(view)
+        if is_copy and copy is False:
+            raise BufferError("a DeviceArray that runs backwards can be shared only as a copy")
+        if is_copy and view.nbytes:
+            view = run(PackingJob(view), None)
+        return _native.make_dlpack_capsule(view, view.owner, type_code, is_versioned, is_copy)
 
 
 class _Own(Library):

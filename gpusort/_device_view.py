@@ -1,12 +1,12 @@
 """An array on a GPU as the runtime sees it, whichever library it belongs to."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _native
-from ._types import FLOAT64, INT64, Dtype
+from ._types import FLOAT64, INT64, USER_DEFINED, Array, Dtype
 
 # CUDA's handle for its default stream, which both protocols use too.
 DEFAULT_STREAM = 1
@@ -72,6 +72,9 @@ class DeviceView(NamedTuple):
         )
 
 
+Operand: TypeAlias = Array | DeviceView
+
+
 def new_on_device(
     device: int, library: Library, shape: tuple[int, ...], dtype: Dtype
 ) -> DeviceView:
@@ -87,7 +90,7 @@ def view_of_block(
     return DeviceView(address, shape, None, dtype, DEFAULT_STREAM, device, True, block, library)
 
 
-def _opaque(name: str, size: int) -> Dtype:
+def opaque(name: str, size: int) -> Dtype:
     """Stands for a type that NumPy lacks. Its values can be moved, but not compared."""
     return np.dtype([(name, f"V{size}")])
 
@@ -99,17 +102,32 @@ DLPACK_DTYPES: dict[tuple[int, int], Dtype] = {
     **{(0, 8 * size): np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
     **{(1, 8 * size): np.dtype(f"u{size}") for size in (1, 2, 4, 8)},
     **{(2, 8 * size): np.dtype(f"f{size}") for size in (2, 4, 8)},
-    (4, 16): _opaque("bfloat16", 2),
-    (5, 32): _opaque("complex32", 4),
+    (4, 16): opaque("bfloat16", 2),
+    (5, 32): opaque("complex32", 4),
     **{(5, 8 * size): np.dtype(f"c{size}") for size in (8, 16)},
     (6, 8): np.dtype(bool),
     **{
-        (code, 8): _opaque(f"float8_{name}", 1)
+        (code, 8): opaque(f"float8_{name}", 1)
         for code, name in enumerate(_FLOAT8_NAMES.split(), start=7)
     },
 }
 DLPACK_CODES = {dtype: code for (code, _), dtype in DLPACK_DTYPES.items()}
 
+# The name for numbers whose producer has told only their size.
+UNNAMED = "bfloat16 or the like"
+
+
+def is_opaque(dtype: Dtype) -> bool:
+    return dtype.names is not None and (dtype in DLPACK_CODES or dtype.names == (UNNAMED,))
+
+
+def shared_dtype(dtype: Dtype) -> Dtype:
+    """What others are told of a dtype. One from ml_dtypes, say, must not pass for raw bytes."""
+    if dtype.isbuiltin != USER_DEFINED:
+        return dtype
+    named = opaque(dtype.name, dtype.itemsize)
+    return named if named in DLPACK_CODES else opaque(UNNAMED, dtype.itemsize)
+
 
 def dtype_name(dtype: Dtype) -> str:
-    return dtype.names[0] if dtype.names and dtype in DLPACK_CODES else str(dtype)
+    return dtype.names[0] if dtype.names and is_opaque(dtype) else str(dtype)

@@ -1,5 +1,6 @@
 """Turns a call into "which device, which plan", and runs it, for every public function."""
 
+import contextlib
 import dataclasses
 import inspect
 import math
@@ -14,12 +15,16 @@ from . import _device_choice, _devices, _host, _memory, _native, _progress
 from ._device_choice import Choice, DeviceLike
 from ._devices import Device
 from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
+from ._maps import reserve_room_under
 from ._profile import Call, Plan, open_profiles
 from ._sizes import format_size
 from ._types import Array
 
 # From this many elements on, the CPU takes long enough that losing the GPU is worth a warning.
 LARGE_JOB_SIZE = 1 << 20
+
+# Those through which a job reaches the user's own code, such as a function given as `detrend`.
+_OWN_PACKAGES = ("gpusort", "numpy", "scipy")
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -67,6 +72,16 @@ class Job(Generic[Result]):
     home: Choice | None = None  # Where its operands hold it, whatever the current choice.
     takes_memory_once = True  # If so, a run that is refused memory has done nothing.
     peak_bytes: int | None = None  # Set by a run that may take less than its plan allows.
+    host_out: Array | None = None  # The user's own array for the result, which may map a file.
+    afterwards: Callable[[Any], Any] | None = None
+
+    def then(self, afterwards: Callable[[Any], Any]) -> "Job[Any]":
+        """Makes the call return what `afterwards` makes of the job's result, on any device."""
+        self.afterwards = afterwards
+        return self
+
+    def delivered(self, result: Result) -> Result:
+        return result if self.afterwards is None else self.afterwards(result)
 
     def gpu_obstacle(self) -> str | None:
         """What about the arguments rules out a GPU, if anything."""
@@ -207,6 +222,22 @@ def _describe(job: Job[Any], place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
     return Plan(str(place.gpu), algorithm, reason, device_bytes)
 
 
+def _clear_own_frames(error: BaseException) -> None:
+    """Whoever keeps an exception must not keep device arrays or temporary files along with it.
+
+    From the first frame of the user's own code on, the locals stay, for a debugger. Work in pieces,
+    which is what holds files, calls no such code.
+    """
+    is_in_pieces = False
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        module = frame.f_globals.get("__name__", "")
+        is_in_pieces |= module.startswith("gpusort._pieces.")
+        if not is_in_pieces and module.partition(".")[0] not in _OWN_PACKAGES:
+            return
+        with contextlib.suppress(RuntimeError):  # It is still running.
+            frame.clear()
+
+
 def _attempt(job: Job[Any], work: Callable[..., Result], *arguments: Any) -> Result:
     try:
         if job.size < LARGE_JOB_SIZE or not _progress.are_bars_wanted.get():
@@ -214,8 +245,7 @@ def _attempt(job: Job[Any], work: Callable[..., Result], *arguments: Any) -> Res
         with _progress.bar(job.function):
             return work(*arguments)
     except BaseException as error:
-        # Whoever keeps the exception must not keep device arrays or temporary files along with it.
-        traceback.clear_frames(error.__traceback__)
+        _clear_own_frames(error)
         raise
 
 
@@ -253,12 +283,14 @@ def may_skip_dispatch(device: DeviceLike) -> bool:
 def run(job: Job[Result], device: DeviceLike) -> Result:
     start = perf_counter()
     choice = _choose(job, device)
+    if job.host_out is not None:
+        reserve_room_under(job.host_out)
     if type(job.home) is int and job.takes_memory_once and not open_profiles.get():
         # The job cannot go elsewhere, so a plan is needed only if the runtime refuses it.
         job.gpu = gpu = _devices.device_at(job.home)
         limit = _memory.limit_on(gpu)
         try:
-            return _attempt(job, job.run_gpu, target_on(gpu, limit, limit))[0]
+            return job.delivered(_attempt(job, job.run_gpu, target_on(gpu, limit, limit))[0])
         except _native.AllocationError:
             pass
     place = _place(job, choice, will_run=True)
@@ -275,6 +307,7 @@ def run(job: Job[Result], device: DeviceLike) -> Result:
             message = f"{job.function} is running on the CPU: {place.reason}"
             warnings.warn(message, FallbackWarning, stacklevel=3)
         result = _attempt(job, job.run_cpu)
+    result = job.delivered(result)
     if open_profiles.get():
         _record(job, _describe(job, place, choice), perf_counter() - start, phases)
     return result

@@ -1,6 +1,7 @@
 """`gpusort sort`: from one mapped file into another."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from . import _array_files, _device_choice, _numpy_sort, _progress
 from ._dispatch import run
+from ._file_formats import NPY, RAW, format_named
+from ._operands import check_size
 from ._replacement import replacing
 from ._sort_jobs import ArgsortJob, SortJob
 
@@ -21,6 +24,30 @@ def _explaining(action: str, path: Path) -> Iterator[None]:
         raise OSError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
+def _writes_npy(source: Path, destination: Path, is_raw: bool, is_text: bool) -> bool:
+    """The result has the source's format, unless its name asks for .npy. No name may belie it."""
+    names = [destination, Path(os.path.realpath(destination))]
+    is_npy = not is_raw or NPY in map(format_named, names)
+    is_in_place = names[1] == Path(os.path.realpath(source))
+    for name in names:
+        named = format_named(name)
+        if named is None or named is (NPY if is_npy else RAW):
+            continue
+        if (is_text and not is_npy and name.suffix.lower() == ".txt") or (
+            is_in_place and not is_raw
+        ):
+            continue
+        raise ValueError(
+            f"the name {name} is for a file that is {named.description}, but the result is "
+            + (
+                "a .npy file; give OUT the ending .npy"
+                if is_npy
+                else "raw; give OUT the ending .bin or .npy"
+            )
+        )
+    return is_npy
+
+
 def sort_file(
     source: Path,
     destination: Path,
@@ -31,7 +58,6 @@ def sort_file(
     device: str | None = None,
     shows_bar: bool = False,
 ) -> None:
-    """The result is a .npy file, unless the source is raw and `destination` has another suffix."""
     _device_choice.choose(device)  # For its checks.
     with _explaining("read", source):
         if raw_dtype is None:
@@ -40,9 +66,12 @@ def sort_file(
             keys = _array_files.open_raw(source, raw_dtype)
     if keys.ndim == 0:
         raise ValueError(f"{source} holds a single value, which has no axis to sort")
+    check_size(keys)
     _numpy_sort.check_direction(keys.dtype, descending)
     dtype = np.dtype(np.int64) if wants_indices else keys.dtype
-    is_npy = raw_dtype is None or destination.suffix == ".npy"
+    is_raw = raw_dtype is not None
+    is_text = is_raw and _array_files.is_list_of_lines(source, keys.dtype) and not wants_indices
+    is_npy = _writes_npy(source, destination, is_raw, is_text)
     is_fortran = not keys.flags.c_contiguous and not wants_indices
     job_type = ArgsortJob if wants_indices else SortJob
 

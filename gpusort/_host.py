@@ -47,9 +47,9 @@ def usable_cores() -> int:
 
 
 def _memory_cgroups() -> Iterator[tuple[Path, int]]:
-    """Those that have a limit, each with it."""
+    """Those that have a limit, each with it. Past `memory.high` a process all but stops."""
     for group in _cgroups("memory"):
-        for name in ("memory.max", "memory.limit_in_bytes"):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             yield from ((group, int(word)) for word in _read_words(group / name) if word.isdigit())
 
 

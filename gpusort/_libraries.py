@@ -15,8 +15,16 @@ from numpy.lib.format import descr_to_dtype
 
 from . import _device_choice, _native
 from ._device_array import DLPACK_CUDA, OWN_LIBRARY, DeviceArray
-from ._device_view import DEFAULT_STREAM, DLPACK_CODES, DLPACK_DTYPES, DeviceView, Library
-from ._types import FLOAT64, INT64, Array, Dtype
+from ._device_view import (
+    DEFAULT_STREAM,
+    DLPACK_CODES,
+    DLPACK_DTYPES,
+    UNNAMED,
+    DeviceView,
+    Library,
+    opaque,
+)
+from ._types import FLOAT64, INT64, Dtype
 
 _DLPACK_CUDA_MANAGED = 13
 
@@ -32,20 +40,36 @@ def _from_dlpack(tensor: "_native._Tensor", owner: object, library: Library) -> 
     return DeviceView(address, shape, strides, dtype, stream, device, is_writable, owner, library)
 
 
+def _export(a: Any, **options: Any) -> object:
+    try:
+        return a.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # It is older than the versioned protocol.
+        return a.__dlpack__(**options)
+
+
 def _read_dlpack(a: Any, library: Library) -> DeviceView:
     try:
-        capsule = a.__dlpack__(stream=DEFAULT_STREAM, max_version=(1, 0))
-    except TypeError:  # It is older than the versioned protocol.
-        capsule = a.__dlpack__(stream=DEFAULT_STREAM)
+        capsule = _export(a, stream=DEFAULT_STREAM)
+    except Exception:  # TensorFlow refuses any stream. In the protocol, none means the default one.
+        capsule = _export(a)
     return _from_dlpack(_native.read_dlpack_capsule(capsule), capsule, library)
+
+
+def _dtype_of(interface: dict[str, Any]) -> Dtype:
+    typestr = interface["typestr"]
+    if typestr[1:2] == "V" and interface.get("descr", [("",)])[0][0]:
+        return descr_to_dtype(interface["descr"])
+    # Raw bytes have no byte order. These are numbers that NumPy lacks, as PyTorch, CuPy and
+    # ml_dtypes describe bfloat16 and the 8-bit floats.
+    if typestr[:2] in ("<V", ">V") or typestr[1:] == "f1":
+        return opaque(UNNAMED, int(typestr[2:]))
+    return np.dtype(typestr)  # type: ignore[no-any-return]
 
 
 def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceView:
     if interface.get("mask") is not None:
         raise TypeError("masked device arrays are not supported; fill the array first")
-    dtype = np.dtype(interface["typestr"])
-    if dtype.kind == "V" and interface.get("descr", [("",)])[0][0]:
-        dtype = descr_to_dtype(interface["descr"])
+    dtype = _dtype_of(interface)
     if dtype.hasobject:
         raise TypeError(f"a device array cannot have dtype {dtype}")
     address, is_read_only = interface["data"]
@@ -193,8 +217,3 @@ def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
         return a  # type: ignore[no-any-return]
     library = _library_of(array_type)
     return None if library is None else library.read(a, keeps_values)
-
-
-def operand(a: Any, keeps_values: bool = True) -> DeviceView | Array:
-    """A view of `a` if it is on a GPU, and otherwise a NumPy array. Either passes through."""
-    return device_view(a, keeps_values) or np.asanyarray(a)

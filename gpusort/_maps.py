@@ -1,15 +1,22 @@
 """Which file, if any, an array is a map of. The kernel knows even when the array does not."""
 
+import contextlib
+import errno
 import mmap
+import os
+import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._layout import byte_bounds
+from ._sizes import format_size
 from ._types import Array
 
 MAPS = Path("/proc/self/maps")
+DESCRIPTORS = Path("/proc/self/fd")
+_BLOCK_BYTES = 512  # The unit of st_blocks, on every file system.
 # How the kernel names shared memory that no disk holds.
 _IN_MEMORY = (b"/dev/zero", b"/dev/shm/", b"/memfd:")
 
@@ -18,6 +25,7 @@ class _File(NamedTuple):
     identity: tuple[bytes, ...]  # Its device and its inode.
     is_on_disk: bool
     offsets: range  # From the array's first byte in the file to its last.
+    path: bytes = b""  # Empty unless writes to the array reach the file.
 
 
 # Without /proc, every map may be of the same file.
@@ -37,18 +45,64 @@ def _file_under(a: Array) -> _File | None:
         return _UNKNOWN
     low, high = byte_bounds(a)
     for line in lines:
-        stretch, _, offset, device, inode, *name = line.split(maxsplit=5)
+        stretch, permissions, offset, device, inode, *name = line.split(maxsplit=5)
         begin, end = (int(address, 16) for address in stretch.split(b"-"))
         if inode != b"0" and begin <= low < end:
             shift = int(offset, 16) - begin
             is_in_memory = b"".join(name).startswith(_IN_MEMORY)
-            return _File((device, inode), not is_in_memory, range(low + shift, high + shift))
+            offsets = range(low + shift, high + shift)
+            path = b"".join(name) if permissions.endswith(b"s") else b""
+            return _File((device, inode), not is_in_memory, offsets, path)
     return None
 
 
 def is_on_disk(a: Array) -> bool:
     file = _file_under(a) if _is_view_of_map(a) else None
     return file is not None and file.is_on_disk
+
+
+def reserve(descriptor: int, offsets: range) -> None:
+    """A full disk is then an error here, and not a fatal signal on some later write to a map."""
+    room, status = os.fstatvfs(descriptor), os.fstat(descriptor)
+    # A hopeless attempt would take long, and leave the disk full. Some file systems tell no size.
+    if (
+        room.f_blocks
+        and len(offsets) - _BLOCK_BYTES * status.st_blocks > room.f_bfree * room.f_frsize
+    ):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    os.posix_fallocate(descriptor, offsets.start, len(offsets))
+
+
+def _reopen(file: _File) -> int | None:
+    """A file that has no name any more is found through the descriptor that its map keeps."""
+    paths = [file.path.replace(rb"\012", b"\n")]
+    if file.path.endswith(b" (deleted)"):
+        paths += [bytes(path) for path in DESCRIPTORS.iterdir()]
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = Path(os.fsdecode(path)).stat()
+            is_it = status.st_ino == int(file.identity[1]) and stat.S_ISREG(status.st_mode)
+            if is_it and os.path.realpath(path) == paths[0]:
+                return os.open(path, os.O_RDWR)
+    return None
+
+
+def reserve_room_under(a: Array) -> None:
+    """A new map is sparse: the disk is asked for room only as each page is first written."""
+    file = _file_under(a) if _is_view_of_map(a) else None
+    descriptor = _reopen(file) if file is not None and file.path and file.offsets else None
+    if file is None or descriptor is None:
+        return
+    try:
+        status = os.fstat(descriptor)
+        if _BLOCK_BYTES * status.st_blocks < status.st_size:
+            reserve(descriptor, file.offsets)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = f"{error.strerror} for the {format_size(len(file.offsets))} of out"
+            raise OSError(error.errno, message, os.fsdecode(file.path)) from None
+    finally:
+        os.close(descriptor)
 
 
 def _offsets_in_common_file(a: Array, b: Array) -> tuple[range, range] | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _native
 from ._numpy_sort import move_last
 from ._types import Array
 
@@ -33,6 +34,6 @@ def order_of(masked: Array, order_of_keys: Array, axis: int) -> Array:
 def overwrite(out: Any, result: Array) -> None:
     """A hard mask would refuse the values that move to its places, and lose them."""
     was_hard = out.hardmask
-    out.soften_mask()[...] = result
+    _native.write_whole(out.soften_mask(), result)
     if was_hard:
         out.harden_mask()

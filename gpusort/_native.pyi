@@ -53,6 +53,9 @@ def set_thread_count(count: int, /) -> None: ...
 def empty_like(model: Array, dtype: Dtype, order: Literal["C", "K"], /) -> Array:
     """As numpy.empty_like, from the pool of result buffers."""
 
+def write_whole(to: Array, values: Array, /) -> None:
+    """``to[...] = values``, which Ctrl-C, SIGTERM and SIGHUP wait for."""
+
 def set_host_cache_limit(limit: int, /) -> None: ...
 def host_cached_bytes() -> int: ...
 def pool_usage(device: int, /) -> tuple[int, int, int, int]:
@@ -79,7 +82,7 @@ def read_dlpack_capsule(capsule: object, /) -> _Tensor:
     """The capsule is not consumed, and must outlive any use of the memory."""
 
 def make_dlpack_capsule(
-    view: DeviceView, block: object, type_code: int, is_versioned: bool, /
+    view: DeviceView, block: object, type_code: int, is_versioned: bool, is_copy: bool, /
 ) -> object: ...
 def is_dlpack_table(table: object, /) -> bool:
     """Whether this is a __dlpack_c_exchange_api__ that the next two can use."""
@@ -106,8 +109,8 @@ def plan_job(task: Task, budget: int, /) -> _Plan: ...
 def run_job(task: Task, target: _Target, /) -> tuple[tuple[list[object], _Phases], int]:
     """A block for each new result on the device; and the report."""
 
-def read_quantiles(options: tuple[Any, ...], sorted_row: Array, result: Array, /) -> int:
-    """As the job "quantile", with its report, but on the host."""
+def read_quantiles(options: tuple[Any, ...], sorted_rows: Array, result: Array, /) -> int:
+    """As the job "quantile", with its report, but on the host. Each row has a row of results."""
 
 def tune_sort(**overrides: int) -> None:
     """For tests: sets the named fields of gs_sort_tuning, and the others to their defaults."""

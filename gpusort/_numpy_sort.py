@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array, Dtype
+from ._types import USER_DEFINED, Array, Dtype
 
 _NUMERIC_KINDS = "biufcmM"
 # The kinds of dtype that NumPy sorts in descending order by itself.
@@ -48,14 +48,19 @@ def move_last(indices: Array, marked: Array, axis: int) -> Array:
     return np.take_along_axis(indices, regrouping, axis)
 
 
+def _kind_of(a: Array) -> str:
+    """Another library's dtype may claim one of NumPy's kinds, without its sorts or arithmetic."""
+    return "V" if a.dtype.isbuiltin == USER_DEFINED else a.dtype.kind
+
+
 def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Array:
     if not descending:
         result = a.copy(order="K")
-        result.sort(axis, order=order, stable=stable)
-    elif a.dtype.kind in _DESCENDING_KINDS:
+        result.sort(axis=axis, kind=None, order=order, stable=stable)  # As numpy.sort calls it.
+    elif _kind_of(a) in _DESCENDING_KINDS:
         result = a.copy(order="K")
-        result.sort(axis, order=order, stable=stable, descending=True)
-    elif a.dtype.kind in _NUMERIC_KINDS:
+        np.ndarray.sort(result, axis, order=order, stable=stable, descending=True)
+    elif _kind_of(a) in _NUMERIC_KINDS:
         result = _mirrored(sort(_mirrored(a), axis, order, stable, descending=False))
     else:
         result = np.take_along_axis(a, _argsort_flipped(a, axis, order), axis)
@@ -64,11 +69,13 @@ def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Arr
 
 def argsort(a: Array, axis: int, order: Any, descending: bool) -> Array:
     if not descending:
-        return a.argsort(axis, "stable", order)  # Not every subclass knows `stable=`.
-    if a.dtype.kind in _DESCENDING_KINDS:
-        return a.argsort(axis, order=order, stable=True, descending=True)
-    if a.dtype.kind in _NUMERIC_KINDS:
-        return _mirrored(a).argsort(axis, order=order, stable=True)
+        if type(a) is np.ndarray:
+            return a.argsort(axis, "stable", order)
+        return np.argsort(a, axis, "stable", order)
+    if _kind_of(a) in _DESCENDING_KINDS:
+        return np.argsort(a, axis, order=order, stable=True, descending=True)
+    if _kind_of(a) in _NUMERIC_KINDS:
+        return argsort(_mirrored(a), axis, order, descending=False)
     return _argsort_flipped(a, axis, order)
 
 
@@ -76,7 +83,7 @@ def sort_by_key(
     keys: Array, values: tuple[Array, ...], descending: bool, return_keys: bool
 ) -> tuple[Array, ...]:
     indices = argsort(keys, 0, None, descending)
-    return tuple([a.take(indices, 0) for a in ((keys, *values) if return_keys else values)])
+    return tuple([np.take(a, indices, 0) for a in ((keys, *values) if return_keys else values)])
 
 
 def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:

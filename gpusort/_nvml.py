@@ -2,9 +2,14 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+
+# Nothing, or indices, or the starts of UUIDs.
+_INDEX, _UUID = r"(-1|0|[1-9][0-9]?)", r"GPU-[0-9a-f][-0-9a-f]*"
+_PLAIN_SETTING = re.compile(rf"|{_INDEX}(, ?{_INDEX})*|{_UUID}(,{_UUID})*")
 
 
 @dataclass(frozen=True)
@@ -58,22 +63,27 @@ def free_memory(uuid: str) -> int | None:
 
 
 def visible_cards(cards: list[Card]) -> list[Card] | None:
-    """The cards that CUDA_VISIBLE_DEVICES leaves, or None where only CUDA itself can tell."""
+    """The cards that CUDA_VISIBLE_DEVICES leaves, or None where only CUDA itself can tell.
+
+    That is so for a MIG instance, and for any form whose meaning NVIDIA does not document.
+    """
     setting = os.environ.get("CUDA_VISIBLE_DEVICES")
     if setting is None:
         return cards
+    if not _PLAIN_SETTING.fullmatch(setting):
+        return None
     if os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         # CUDA numbers the fastest first, which for our purpose is the newest.
         cards = sorted(cards, key=lambda card: card.compute_capability, reverse=True)
-    visible = []
-    for entry in (part.strip() for part in setting.split(",")):
-        if entry.startswith("MIG-"):
-            return None
-        if entry.isdecimal():
-            named = cards[int(entry) : int(entry) + 1]
+    visible: list[Card] = []
+    for entry in setting.split(","):
+        if entry.startswith("GPU-"):
+            named = [card for card in cards if card.uuid.startswith(entry)]
         else:
-            named = [card for card in cards if entry[:4] == "GPU-" and card.uuid.startswith(entry)]
-        if len(named) != 1:  # CUDA stops reading at the first entry that names no card.
+            named = [card for index, card in enumerate(cards) if entry.strip() == str(index)]
+        if not named:  # CUDA stops reading at the first entry that names no card.
             break
+        if len(named) > 1 or named[0] in visible:
+            return None
         visible += named
     return visible

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ._device_view import DeviceView, dtype_name
-from ._libraries import operand
 from ._masked import is_masked
+from ._operands import operand
+from ._outputs import check_writable
 from ._types import FLOAT32, USER_DEFINED, Array, Dtype
 
 
@@ -45,16 +46,17 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     raise ValueError(f"shapes {a} and {b} cannot be multiplied")
 
 
-def check_host_out(out: object, shape: tuple[int, ...], core_ndim: int) -> None:
+def check_host_out(
+    out: object, shape: tuple[int, ...], core_ndim: int, dtype: Dtype = FLOAT32
+) -> None:
     """NumPy casts to it within a kind, and broadcasts the batch to it."""
     if is_masked(out):
         raise TypeError("out cannot be a masked array, since a product has no mask; pass out.data")
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
-    if not out.flags.writeable:
-        raise ValueError("out is read-only")
-    if not np.can_cast(FLOAT32, out.dtype, "same_kind"):
-        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a float32 result")
+    check_writable(out)
+    if not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of {dtype}")
     pairs = enumerate(zip_longest(shape[::-1], out.shape[::-1], fillvalue=1))
     if out.ndim < core_ndim or any(n != m and (n != 1 or i < core_ndim) for i, (n, m) in pairs):
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")

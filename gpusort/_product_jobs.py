@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native
+from . import _native, _numpy_products
+from ._conversions import converted, without_repeats
 from ._crossover import is_product_worth_gpu
 from ._device_view import DeviceView, view_of_block
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
-from ._layout import empty_in_order, layout_model
-from ._maps import may_share_storage, overlap_in_a_file
-from ._product_arguments import dtype_obstacle
+from ._layout import empty_in_order, layout_model, memory_order
+from ._maps import may_share_storage
+from ._product_arguments import check_host_out, dtype_obstacle
 from ._resident_job import ResidentJob
 from ._spectra._recipe import Recipe, Transform
 from ._transfer_jobs import download, upload_in_c_order
-from ._types import FLOAT32
+from ._types import FLOAT32, Array
 
 _HOPPER = (9, 0)
 
@@ -37,6 +38,17 @@ class Product(NamedTuple):
         return operands[0], operands[1], c, result, is_new, self.alpha, self.beta, may_split
 
 
+def _float32_model(a: Array) -> Array:
+    """The layout that `a` will have as float32, without the memory."""
+    core = without_repeats(a)
+    return np.broadcast_to(layout_model(core.shape, FLOAT32, memory_order(core.strides)), a.shape)
+
+
+def _write(out: Array, result: Any) -> None:
+    """As NumPy's matmul, which drops leading axes of length 1 that `out` lacks."""
+    _native.write_whole(np.asarray(out), np.asarray(result))
+
+
 class HostProductJob(Job[Any]):
     def __init__(self, product: Product) -> None:
         self.product, self.function = product, product.function
@@ -46,6 +58,7 @@ class HostProductJob(Job[Any]):
         self.is_trivial = a.size == 0 or b.size == 0
         axes = list(range(len(product.shape)))
         self.order = axes if self.function == "matmul" else axes[::-1]  # As SciPy's.
+        self.host_out = product.out if isinstance(product.out, np.ndarray) else None
 
     @functools.cached_property
     def writes_out(self) -> bool:
@@ -55,7 +68,6 @@ class HostProductJob(Job[Any]):
             out is not None
             and out.dtype.char == "f"
             and out.shape == self.product.shape
-            and (0 not in out.strides or out.size == 1)
             and not (may_share_storage(out, a) or may_share_storage(out, b))
         )
 
@@ -70,7 +82,7 @@ class HostProductJob(Job[Any]):
         if self.is_trivial:
             return NOTHING_TO_DO
         product = self.product
-        models = [a if a.dtype.char == "f" else np.empty_like(a, FLOAT32) for a in product.operands]
+        models = [a if a.dtype.char == "f" else _float32_model(a) for a in product.operands]
         result = (
             product.out if self.writes_out else layout_model(product.shape, FLOAT32, self.order)
         )
@@ -80,12 +92,12 @@ class HostProductJob(Job[Any]):
         if self.is_trivial:
             return self.run_cpu(), NO_TIME
         product, is_new = self.product, not self.writes_out
-        operands = [a if a.dtype.char == "f" else a.astype(FLOAT32) for a in product.operands]
+        operands = [a if a.dtype.char == "f" else converted(a, FLOAT32) for a in product.operands]
         result = empty_in_order(product.shape, FLOAT32, self.order) if is_new else product.out
         _, phases = _native.run_product(product.request(operands, result, is_new, self), target)
         if product.out is not None:
             if is_new:
-                np.copyto(product.out, result)
+                _write(product.out, result)
             return product.given_out, phases
         model = max(product.operands[:2], key=lambda a: a.__array_priority__)
         if type(model) is not np.ndarray:
@@ -95,10 +107,9 @@ class HostProductJob(Job[Any]):
     def run_cpu(self) -> Any:
         product = self.product
         a, b, *c = product.operands
+        a, b = _numpy_products.with_symmetry_shown(a, b)
         if self.function == "matmul":
-            if isinstance(product.out, np.ndarray):  # NumPy sees an overlap only by address.
-                a, b = (x.copy("K") if overlap_in_a_file(x, product.out) else x for x in (a, b))
-            return np.matmul(a, b, out=product.given_out)
+            return self._matmul_on_cpu(a, b)
         result = np.empty(product.shape, FLOAT32, "F")
         with np.errstate(all="ignore"):  # BLAS does not warn.
             np.matmul(b.T, a.T, out=result.T)
@@ -108,8 +119,26 @@ class HostProductJob(Job[Any]):
                 result += np.float32(product.beta) * c[0]
         if product.out is None:
             return result
-        product.out[...] = result
+        _write(product.out, result)
         return product.given_out
+
+    def _matmul_on_cpu(self, a: Array, b: Array) -> Any:
+        out, may_wrap = self.product.given_out, _numpy_products.may_wrap(a, b)
+        if out is None:
+            return _numpy_products.unwrapped_product(a, b) if may_wrap else np.matmul(a, b)
+        if not isinstance(out, np.ndarray):
+            return np.matmul(a, b, out=out)
+        dtype = np.result_type(a, b)
+        narrows = dtype.kind in "iu" and not np.can_cast(dtype, out.dtype)
+        if not (
+            may_wrap or narrows or any(may_share_storage(x, out) for x in self.product.operands)
+        ):
+            return np.matmul(a, b, out=out)
+        check_host_out(out, self.product.shape, (a.ndim > 1) + (b.ndim > 1), dtype)
+        result = _numpy_products.unwrapped_product(a, b) if may_wrap else np.matmul(a, b)
+        _numpy_products.check_fit(result, out.dtype)
+        _write(out, result)
+        return out
 
 
 def _widening(a: DeviceView) -> tuple[Recipe, DeviceView]:
@@ -151,6 +180,7 @@ class ResidentProductJob(ResidentJob[Any]):
         if not all(view.dtype.isnative for view in self.views):
             raise TypeError("operands on the GPU must be in its byte order; convert them first")
         self.takes_memory_once = False
+        self.host_out = None if self.has_device_out else product.out
 
     def _result_bytes(self) -> int:
         result_bytes = math.prod(self.product.shape) * FLOAT32.itemsize
@@ -215,5 +245,5 @@ class ResidentProductJob(ResidentJob[Any]):
         if product.out is None:
             return library.wrap(result), phases
         values, more = download(result, target)
-        np.copyto(product.out, values)
+        _write(product.out, values)
         return product.given_out, add_phases(phases, more)

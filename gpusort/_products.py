@@ -8,8 +8,9 @@ from . import _product_arguments as arguments
 from ._device_choice import DeviceLike
 from ._device_view import DeviceView
 from ._dispatch import Job, explained_by, run
+from ._libraries import device_view
+from ._outputs import check_device_out, check_writable, overlaps_itself
 from ._product_jobs import HostProductJob, Product, ResidentProductJob
-from ._sort_arguments import check_device_out
 from ._types import FLOAT32
 
 
@@ -28,11 +29,13 @@ def _matmul_job(a: Any, b: Any, out: Any, *, precision: str) -> Job[Any]:
         (out,) = out
     if out is None:
         return _job(product)
-    view = out if isinstance(out, np.ndarray | list | tuple) else arguments.read(out)
+    view = device_view(out, keeps_values=True) or out
     if isinstance(view, DeviceView):
         check_device_out(view, FLOAT32, shape)
-    elif not arguments.dtype_obstacle(a.dtype, b.dtype):  # Otherwise it is for NumPy to judge.
+    elif not arguments.dtype_obstacle(a.dtype, b.dtype):
         arguments.check_host_out(out, shape, (len(a.shape) > 1) + (len(b.shape) > 1))
+    elif isinstance(out, np.ndarray):
+        check_writable(out)  # The rest is for NumPy to judge.
     return _job(product._replace(out=view, given_out=out))
 
 
@@ -83,11 +86,10 @@ def _sgemm_job(
 
 def _can_overwrite(c: Any, view: Any) -> bool:
     if isinstance(view, DeviceView):
-        is_writable, strides = view.is_writable, view.explicit_strides()
+        is_writable = view.is_writable
     else:
-        is_writable, strides = isinstance(c, np.ndarray) and c.flags.writeable, view.strides
-    is_broadcast = any(n > 1 and step == 0 for n, step in zip(view.shape, strides, strict=True))
-    return is_writable and not is_broadcast and view.dtype.char == "f"
+        is_writable = isinstance(c, np.ndarray) and c.flags.writeable
+    return is_writable and view.dtype.char == "f" and not overlaps_itself(view)
 
 
 @explained_by(_matmul_job)
@@ -112,8 +114,9 @@ def matmul(
         the result's shape and dtype.
     precision : {"auto", "ieee"}, optional
         ``"ieee"`` uses float32 multiply-adds alone. ``"auto"`` uses Hopper's tensor cores where
-        they are faster. It keeps float32's error bound, but may round the last bits of an
-        operand, so that a product with the identity need not be exact.
+        they are faster. Either is exact for whole numbers while ``abs(a) @ abs(b)`` is under
+        2^24, correctly rounded for a row of `a` or a column of `b` with one non-zero, and
+        symmetric for a matrix times its transpose.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
         The default is the GPU that an operand is on, else the current choice; see `set_device`.
 
@@ -129,6 +132,9 @@ def matmul(
         If the shapes do not match.
     TypeError
         If a GPU was asked for or holds an operand, and the product would not be float32.
+    OverflowError
+        If a product of integers does not fit in 64 bits, or in `out`. One that overflows only
+        NumPy's narrower dtype is returned in 64 bits.
 
     Examples
     --------

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import secrets
 import signal
 import stat
@@ -12,6 +13,7 @@ from pathlib import Path
 from types import FrameType
 
 _NEW_FILE_MODE = 0o666
+_MAX_LINK_COUNT = 40  # As in Linux.
 
 
 def _exit(number: int, _: FrameType | None) -> None:
@@ -38,6 +40,18 @@ def _open_nameless(folder: Path) -> int | None:
         return os.open(folder, os.O_TMPFILE | os.O_RDWR, _NEW_FILE_MODE)
     except OSError:
         return None
+
+
+def names_a_stream(path: Path) -> bool:
+    """Whether it stands for an open descriptor, as /dev/stdout does, and not for a file's name."""
+    for _ in range(_MAX_LINK_COUNT):
+        folder = os.path.realpath(path.parent)
+        if re.fullmatch(r"/proc/\d+(/task/\d+)?/fd", folder):
+            return True
+        if not path.is_symlink():
+            break
+        path = Path(folder, path.readlink())
+    return False
 
 
 def _earlier_status(path: Path) -> os.stat_result | None:

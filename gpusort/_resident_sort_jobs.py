@@ -17,6 +17,7 @@ from ._jobs._fields import key_obstacle
 from ._jobs._records import record_sort
 from ._jobs._task import Task
 from ._numpy_sort import check_direction
+from ._outputs import check_device_out, check_out
 from ._resident_job import ResidentJob
 from ._sort_arguments import FLATTENED
 from ._transfer_jobs import download
@@ -100,8 +101,8 @@ class SortToHostJob(ResidentSortJob):
 
     def __init__(self, keys: DeviceView, out: Array, *options: Any) -> None:
         super().__init__(keys, *options, wants_indices=False)  # type: ignore[misc]
-        arguments.check_out(out, np.empty(0, keys.dtype), self.shape)
-        self.out = out
+        check_out(out, np.empty(0, keys.dtype), self.shape)
+        self.out = self.host_out = out
 
     def run_gpu(self, target: Target) -> tuple[Array, Phases]:
         result, sort_phases = self.sort(target)
@@ -118,7 +119,7 @@ class SortToDeviceJob(ResidentSortJob):
         self.function = "sort"
         self.views = self.settle([keys, out])
         super().__init__(self.views[0], *options, wants_indices=False)  # type: ignore[misc]
-        arguments.check_device_out(out, self.dtype, self.shape)
+        check_device_out(out, self.dtype, self.shape)
         self.given = given
 
     def plan_gpu(self, budget: int) -> GpuPlan:

@@ -5,20 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ._device_view import DeviceView, dtype_name
-from ._libraries import operand
+from ._columns._column import Column
+from ._device_view import Operand
 from ._masked import is_masked
-from ._types import USER_DEFINED, Array, Dtype
+from ._operands import read, read_sortable
+from ._types import Array, Dtype
 
 # As a job's axis, which is otherwise counted from the front: all the keys are one row.
 FLATTENED = -1
 
 _NO_KEYS = np.empty(0)
-_GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
-
-
-def is_gpu_key(dtype: Dtype) -> bool:
-    return dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != USER_DEFINED
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:
@@ -41,35 +37,16 @@ def check_order(dtype: Dtype, order: Any) -> None:
     np.empty(0, dtype).sort(order=order)
 
 
-def check_out(out: object, a: Array, shape: tuple[int, ...]) -> None:
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
-    if not np.can_cast(a.dtype, out.dtype, "equiv"):
-        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {a.dtype}")
-    if is_masked(a) != is_masked(out):
-        raise TypeError("out must be a masked array if, and only if, the input is one")
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
-    if not out.flags.writeable:
-        raise ValueError("out is read-only")
-
-
-def check_device_out(out: DeviceView, dtype: Dtype, shape: tuple[int, ...]) -> None:
-    if out.dtype != dtype:
-        raise TypeError(f"out has dtype {dtype_name(out.dtype)}, but the result has dtype {dtype}")
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
-    if not out.is_writable:
-        raise ValueError("out is read-only")
-    steps = zip(shape, out.explicit_strides(), strict=True)
-    if out.nbytes and any(length > 1 and stride == 0 for length, stride in steps):
-        raise ValueError("out is broadcast, so its elements share their memory")
-
-
-def _unmasked(a: object, keeps_values: bool) -> DeviceView | Array:
-    if is_masked(a):
-        raise TypeError("sort_by_key does not take masked arrays; use argsort, or fill them first")
-    return operand(a, keeps_values)
+def direction(function: str, descending: Any) -> bool:
+    """A sequence is true whatever it holds, so it is refused."""
+    if descending is False or descending is True:
+        return descending
+    if isinstance(descending, str) or np.ndim(descending):
+        raise TypeError(
+            f"{function} takes one bool as descending, not {descending!r}; for a direction for "
+            "each of several keys, pass the keys to sort_by_key as a tuple"
+        )
+    return bool(descending)
 
 
 def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
@@ -77,38 +54,34 @@ def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
     count = len(keys) if isinstance(keys, tuple) else 1
     if count == 0:
         raise TypeError("sort_by_key needs at least one array of keys, not an empty tuple")
-    if not isinstance(descending, tuple | list):
-        return (bool(descending),) * count
+    if type(descending) is bool or not np.ndim(descending):
+        return (direction("sort_by_key", descending),) * count
     if len(descending) != count:
         raise ValueError(f"descending has {len(descending)} directions for {count} arrays of keys")
-    return tuple(map(bool, descending))
+    return tuple(direction("each key of sort_by_key", one) for one in descending)
 
 
 def keys_and_values(
     keys: Any, values: tuple[Any, ...], return_keys: bool
-) -> tuple[tuple[Any, ...], bool]:
-    """The keys and then the values, as NumPy arrays or DeviceViews, and whether any is a view."""
-    operands: tuple[Any, ...] = ()
-    is_resident = False
-    for array in keys if isinstance(keys, tuple) else (keys,):
-        if type(array) is not np.ndarray:
-            array = _unmasked(array, return_keys)
-            is_resident |= type(array) is DeviceView
+) -> tuple[Operand | Column, ...]:
+    """The keys and then the values, read and checked."""
+    is_tuple = isinstance(keys, tuple)
+    operands = [read_sortable(a, return_keys) for a in (keys if is_tuple else (keys,))]
+    shape = operands[0].shape
+    for array in operands:
         if len(array.shape) != 1:
-            hint = "; a tuple means several arrays of keys" if isinstance(keys, tuple) else ""
+            hint = "; a tuple means several arrays of keys" if is_tuple else ""
             raise ValueError(f"keys must have one dimension, but have shape {array.shape}{hint}")
-        if operands and array.shape != operands[0].shape:
-            lengths = f"{operands[0].shape[0]} and {array.shape[0]}"
+        if array.shape != shape:
+            lengths = f"{shape[0]} and {array.shape[0]}"
             raise ValueError(f"all keys need the same length, but there are {lengths}")
-        operands += (array,)
-    for position, array in enumerate(values):
-        if type(array) is not np.ndarray:
-            array = _unmasked(array, True)
-            is_resident |= type(array) is DeviceView
-        if array.shape[:1] != operands[0].shape:
+    for position, array in enumerate(map(read, values)):
+        if array.shape[:1] != shape:
             raise ValueError(
-                f"there are {operands[0].shape[0]} keys, so each value array needs that length "
+                f"there are {shape[0]} keys, so each value array needs that length "
                 f"along its first axis, but values[{position}] has shape {array.shape}"
             )
-        operands += (array,)
-    return operands, is_resident
+        operands.append(array)
+    if any(map(is_masked, operands)):
+        raise TypeError("sort_by_key does not take masked arrays; use argsort, or fill them first")
+    return tuple(operands)

@@ -7,6 +7,8 @@ import numpy as np
 
 from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
+from ._columns._column import Column
+from ._columns._reading import read_array
 from ._crossover import is_sort_worth_gpu
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._jobs._fields import fields_of, is_record, key_obstacle
@@ -14,6 +16,7 @@ from ._jobs._records import keyed_sort, record_sort
 from ._jobs._task import Task
 from ._layout import layout_model, memory_order
 from ._maps import is_on_disk, may_share_storage
+from ._outputs import check_out
 from ._pieces._engines import NumpyEngine
 from ._pieces._numpy_rows import sort_rows
 from ._pieces._storage import Storage
@@ -24,6 +27,11 @@ from ._types import Array
 
 _INDEX_DTYPE = np.dtype(np.intp)
 _PLAIN_TYPES = (np.ndarray, np.memmap)
+
+
+def _keys_of_masked(masked: Array, descending: bool) -> Array:
+    keys = read_array(_masked.keys_of(masked))
+    return keys.keys(descending) if isinstance(keys, Column) else keys
 
 
 class _AxisJob(Job[Array]):
@@ -55,7 +63,7 @@ class _AxisJob(Job[Array]):
         self.out: Array | None = None
         self.masked: Array | None = None
         if _masked.is_masked(a):
-            self.masked, self.keys = self.keys, _masked.keys_of(self.keys)
+            self.masked, self.keys = self.keys, _keys_of_masked(self.keys, self.descending)
             wants_indices = True
         self.wants_indices = wants_indices
         self.size = a.size
@@ -154,10 +162,9 @@ class _AxisJob(Job[Array]):
         return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
 
     def _finish(self, result: Array) -> Array:
-        """A copy into `out` is one call on NumPy, which Ctrl-C does not cut short."""
         if self.out is None or self.out is result:
             return result
-        self.out[...] = result
+        _native.write_whole(self.out, result)
         return self.out
 
 
@@ -176,8 +183,8 @@ class SortJob(_AxisJob):
     ) -> None:
         _AxisJob.__init__(self, a, axis, kind, order, stable, descending, False)
         if out is not None:
-            arguments.check_out(out, a, self.shape)
-            self.out = out
+            check_out(out, a, self.shape)
+            self.out = self.host_out = out
 
     def _finish(self, result: Array) -> Array:
         if self.masked is None:

@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 
 from . import _numpy_sort
+from ._column_sorts import Cargo, column_sort_job
+from ._columns._column import Column
 from ._crossover import SMALL_SIZE
 from ._device_choice import DeviceLike
 from ._device_view import DeviceView
 from ._dispatch import Job, explained_by, may_skip_dispatch, run
 from ._jobs._fields import is_record
 from ._jobs._several_keys import SortByFieldsJob
-from ._libraries import operand
+from ._libraries import device_view
+from ._operands import order_keys, read_sortable
 from ._resident_sort_jobs import (
     ResidentSortByKeyJob,
     ResidentSortJob,
     SortToDeviceJob,
     SortToHostJob,
 )
-from ._sort_arguments import along_axis, directions_for, is_stable, keys_and_values
+from ._sort_arguments import along_axis, direction, directions_for, is_stable, keys_and_values
 from ._sort_jobs import ArgsortJob, SortByKeyJob, SortJob
+from ._types import has_plain_numbers
 
 
 def _is_for_numpy(a: object, device: DeviceLike) -> bool:
@@ -31,8 +35,10 @@ def _is_for_numpy(a: object, device: DeviceLike) -> bool:
 def _sort_job(
     a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool, out: Any
 ) -> Job[Any]:
-    keys = operand(a)
-    if out is not None and type(destination := operand(out)) is DeviceView:
+    keys, descending = read_sortable(a), direction("sort", descending)
+    if isinstance(keys, Column):
+        return column_sort_job(keys, axis, kind, order, stable, descending, out)
+    if out is not None and (destination := device_view(out, keeps_values=True)):
         return SortToDeviceJob(keys, destination, out, axis, kind, order, stable, descending)
     if not isinstance(keys, DeviceView):
         return SortJob(keys, axis, kind, order, stable, descending, out)
@@ -44,19 +50,40 @@ def _sort_job(
 def _argsort_job(
     a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool
 ) -> Job[Any]:
-    keys = operand(a, keeps_values=False)
+    descending = direction("argsort", descending)
+    keys = order_keys(a, descending)
     if isinstance(keys, DeviceView):
         return ResidentSortJob(keys, axis, kind, order, stable, descending, True)
     return ArgsortJob(keys, axis, kind, order, stable, descending)
 
 
+def _keyed_job(
+    operands: Sequence[Any], directions: Sequence[bool], return_keys: bool, is_tuple: bool
+) -> Job[Any]:
+    if is_tuple or is_record(operands[0].dtype):
+        return SortByFieldsJob(operands, directions, return_keys, is_tuple)
+    job_type = ResidentSortByKeyJob if DeviceView in map(type, operands) else SortByKeyJob
+    return job_type(tuple(operands), directions[0], return_keys)
+
+
 def _sort_by_key_job(keys: Any, *values: Any, descending: Any, return_keys: bool) -> Job[Any]:
-    directions = directions_for(keys, descending)
-    operands, is_resident = keys_and_values(keys, values, return_keys)
-    if isinstance(keys, tuple) or is_record(operands[0].dtype):
-        return SortByFieldsJob(operands, directions, return_keys, isinstance(keys, tuple))
-    job_type = ResidentSortByKeyJob if is_resident else SortByKeyJob
-    return job_type(operands, directions[0], return_keys)
+    directions, is_tuple = directions_for(keys, descending), isinstance(keys, tuple)
+    operands = keys_and_values(keys, values, return_keys)
+    if not any(isinstance(a, Column) for a in operands):
+        return _keyed_job(operands, directions, return_keys, is_tuple)
+
+    # The keys that are compared are not the columns' values, so those move as any others do.
+    key_count = len(directions)
+    cargo = Cargo(operands[0 if return_keys else key_count :], DeviceView in map(type, operands))
+    compared = map(order_keys, operands[:key_count], directions)
+
+    def regroup(moved: Sequence[Any]) -> tuple[Any, ...]:
+        results = cargo.unload(moved)
+        if is_tuple and return_keys:
+            return tuple(results[:key_count]), *results[key_count:]
+        return tuple(results)
+
+    return _keyed_job([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
 
 
 @explained_by(_sort_job)
@@ -73,13 +100,14 @@ def sort(
 ) -> Any:
     """Return a sorted copy of an array, as `numpy.sort` does.
 
-    NaN and NaT come last in both directions, and masked elements after them.
+    NaN and NaT come last in both directions, and nulls and masked elements after them.
 
     Parameters
     ----------
     a : array_like or device array
         In any layout. It is not changed, unless it is also `out`. An array on a GPU, such as
-        CuPy's, PyTorch's or JAX's, is sorted there, and the result stays there.
+        CuPy's, PyTorch's or JAX's, is sorted there, and the result stays there. A column of
+        pandas, Polars or Arrow is sorted in its own order, such as that of its categories.
     axis : int or None, optional
         The axis to sort along. None flattens the array first.
     kind : {"quicksort", "heapsort", "mergesort", "stable"}, optional
@@ -117,9 +145,9 @@ def sort(
     array([[3, 1],
            [4, 2]])
     """
-    if type(a) is not np.ndarray:
-        a = operand(a)
-    if out is None and _is_for_numpy(a, device):
+    if not has_plain_numbers(a):
+        a = read_sortable(a)
+    if out is None and type(descending) is bool and _is_for_numpy(a, device):
         a, axis = along_axis(a, axis)
         return _numpy_sort.sort(a, axis, order, is_stable(kind, stable), descending)
     return run(_sort_job(a, axis, kind, order, stable, descending, out), device)
@@ -158,8 +186,9 @@ def argsort(
     >>> gpusort.argsort([5, 9, 5, 9], descending=True)
     array([1, 3, 0, 2])
     """
-    if type(a) is not np.ndarray:
-        a = operand(a, keeps_values=False)
+    descending = direction("argsort", descending)
+    if not has_plain_numbers(a):
+        a = order_keys(a, descending)
     if _is_for_numpy(a, device):
         is_stable(kind, stable)  # For its checks.
         a, axis = along_axis(a, axis)
@@ -205,8 +234,8 @@ def sort_by_key(
     ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
     """
     if type(descending) is bool and _is_for_numpy(keys, device):
-        operands, is_resident = keys_and_values(keys, values, return_keys)
-        if not is_resident:
+        operands: Any = keys_and_values(keys, values, return_keys)
+        if all(isinstance(a, np.ndarray) for a in operands):
             return _numpy_sort.sort_by_key(operands[0], operands[1:], descending, return_keys)
     job = _sort_by_key_job(keys, *values, descending=descending, return_keys=return_keys)
     return run(job, device)  # type: ignore[no-any-return]

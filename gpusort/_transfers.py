@@ -7,7 +7,7 @@ import numpy as np
 from ._device_array import OWN_LIBRARY
 from ._device_choice import Choice, DeviceLike
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, explained_by, run
-from ._libraries import operand
+from ._operands import operand, unmasked
 from ._transfer_jobs import DownloadJob, UploadJob
 from ._types import Array
 
@@ -86,3 +86,9 @@ def to_host(a: Any) -> Array:
            [2, 4]])
     """
     return run(_to_host_job(a), None)
+
+
+def read_on_host(function: str, a: Any) -> Array:
+    """For an argument such as `q`, which is checked here wherever it is."""
+    a = unmasked(function, operand(a, keeps_values=False))
+    return a if isinstance(a, np.ndarray) else to_host(a)

@@ -11,10 +11,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import _device_choice
+from ._columns._column import Column
+from ._columns._reading import is_container
 from ._device_choice import DeviceLike
 from ._masked import is_masked
 from ._numpy_sort import check_direction
-from ._sort_arguments import directions_for, keys_and_values
+from ._operands import operand, read_sortable
+from ._sort_arguments import direction, directions_for, keys_and_values
 
 try:
     import dask.array as da
@@ -28,10 +31,30 @@ from ._sample_sort._steps import Order, sort_block
 __all__ = ["argsort", "sort", "sort_by_key"]
 
 
-def _dask_array(function: str, x: Any) -> Any:
+def _in_memory(function: str, x: Any, is_key: bool) -> Any:
+    """Dask's own conversion of a list or a column is NumPy's, which may change values or order."""
+    if hasattr(x, "to_dask_array"):  # A Dask Series or DataFrame.
+        dtypes = x.dtypes if x.ndim == 2 else [x.dtype]
+        is_plain = all(
+            isinstance(dtype, np.dtype) or dtype.name in ("str", "string") for dtype in dtypes
+        )
+    elif isinstance(x, list | tuple) or is_container(x):
+        x = read_sortable(x) if is_key else operand(x)
+        is_plain = not isinstance(x, Column)
+    else:
+        is_plain = True
+    if not is_plain:
+        raise TypeError(
+            f"gpusort.dask.{function} sorts NumPy's dtypes, which cannot hold this column's values "
+            "and order; convert it, or pass its codes"
+        )
+    return x
+
+
+def _dask_array(function: str, x: Any, is_key: bool = True) -> Any:
     if is_masked(da.utils.meta_from_array(x) if isinstance(x, da.Array) else x):
         raise TypeError(f"gpusort.dask.{function} does not take masked arrays; fill them first")
-    x = da.asarray(x)
+    x = da.asarray(_in_memory(function, x, is_key))
     if any(map(math.isnan, x.shape)):
         raise ValueError(
             f"gpusort.dask.{function} needs known chunk sizes, but the shape is {x.shape}; "
@@ -70,8 +93,9 @@ def _sort(function: str, x: Any, axis: int | None, descending: bool, device: Any
     x = _dask_array(function, x)
     if axis is None or (x.ndim == 0 and function == "argsort"):
         x, axis = _flat(x), axis or 0
-    check_direction(x.dtype, bool(descending))
-    order = Order((bool(descending),), _checked_device(device))
+    descending = direction(f"gpusort.dask.{function}", descending)
+    check_direction(x.dtype, descending)
+    order = Order((descending,), _checked_device(device))
     return _sort_rows(x, normalize_axis_index(axis, x.ndim), order, function == "argsort")
 
 
@@ -140,7 +164,8 @@ def sort_by_key(
     """
     directions = directions_for(keys, descending)
     is_tuple, key_count = isinstance(keys, tuple), len(directions)
-    arrays = [_dask_array("sort_by_key", a) for a in (*(keys if is_tuple else [keys]), *values)]
+    arrays = [_dask_array("sort_by_key", a) for a in (keys if is_tuple else [keys])]
+    arrays += [_dask_array("sort_by_key", a, is_key=False) for a in values]
     shapes = tuple(np.broadcast_to(0, a.shape) for a in arrays)
     keys_and_values(shapes[:key_count] if is_tuple else shapes[0], shapes[key_count:], True)
     for key, is_descending in zip(arrays, directions, strict=False):

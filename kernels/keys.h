@@ -11,7 +11,7 @@ GS_INLINE size_t gs_part_bytes(const gs_codec *codec) {
 
 // Whether there is a NaN or a NaT of this kind.
 GS_INLINE bool gs_can_be_missing(const gs_codec *codec) {
-    return codec->kind != GS_KEY_UNSIGNED && codec->kind != GS_KEY_SIGNED;
+    return !gs_is_integer(codec->kind);
 }
 
 // Given its rank, or the high word of a complex one.

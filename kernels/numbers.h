@@ -71,6 +71,9 @@ GS_INLINE double gs_rounded_product(double a, double b, size_t bytes) {
 
 // An integer of the codec's type, widened to 64 bits. Higher bits of `bits` are ignored.
 GS_INLINE uint64_t gs_widened(const gs_codec *codec, uint64_t bits) {
+    if (codec->kind == GS_KEY_BOOL) {
+        return (uint8_t)bits != 0;
+    }
     const uint64_t sign = codec->kind == GS_KEY_UNSIGNED ? 0 : gs_sign_bit(codec->key_bytes);
     return ((bits & gs_all_bits(codec->key_bytes)) ^ sign) - sign;
 }

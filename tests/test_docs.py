@@ -18,7 +18,7 @@ MODULES = [gpusort, gpusort.fft, gpusort.signal]
 FUNCTIONS = [
     getattr(m, name) for m in [*MODULES, gpusort.dask] for name in m.__all__ if name[0].islower()
 ]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = {
     line.partition("#")[0].strip()
     for page in PAGES

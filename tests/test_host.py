@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+import gpusort
 from gpusort import _host, _nvml
+
+from .support import run_python
 
 
 @pytest.fixture
@@ -41,6 +44,13 @@ def test_version_1_inside_a_container(cgroups):
     assert (_host.thread_count(), _host.host_cache_limit()) == (4, 100)
 
 
+def test_memory_high_is_a_limit(cgroups):
+    files = {"a/memory.high": str(1 << 30), "a/memory.max": "max", "a/memory.stat": "anon 1024"}
+    cgroups("0::/a", files)
+    assert _host.usable_ram() == 1 << 30
+    assert _host.available_ram() <= (1 << 30) - 1024
+
+
 def test_the_thread_count_can_be_overridden(cgroups, monkeypatch):
     monkeypatch.setenv("GPUSORT_NUM_THREADS", "100")
     assert _host.thread_count() == 100
@@ -55,7 +65,7 @@ def test_the_thread_count_can_be_overridden(cgroups, monkeypatch):
         ("1, 0", ["GPU-ab1", "GPU-ab2"]),
         ("0,7,1", ["GPU-ab2"]),
         ("GPU-ab1", ["GPU-ab1"]),
-        ("GPU-ab", []),
+        ("GPU-ac", []),
     ],
 )
 def test_visible_cards(monkeypatch, setting, expected):
@@ -63,3 +73,24 @@ def test_visible_cards(monkeypatch, setting, expected):
     monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
     cards = [_nvml.Card("GPU-ab1", (6, 1)), _nvml.Card("GPU-ab2", (8, 6))]
     assert [card.uuid for card in _nvml.visible_cards(cards)] == expected
+
+
+ODD_SETTINGS = ["0,0", "+0", "00", "-0", " 0", "0 ", "0x", "0,", ",0", "\u0660", "GPU-", "all"]
+
+
+@pytest.mark.parametrize("setting", [*ODD_SETTINGS, "GPU-ab", "MIG-ab1"])
+def test_an_odd_setting_is_for_cuda_to_read(monkeypatch, setting):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", setting)
+    cards = [_nvml.Card("GPU-ab1", (8, 6)), _nvml.Card("GPU-ab2", (8, 6))]
+    assert _nvml.visible_cards(cards) is None
+
+
+@pytest.mark.hardware
+@pytest.mark.parametrize(
+    "setting",
+    ["0,0", "+0", "", "-1", "0,-1,0", "0, 99", "99,0", "0,99,0", "{}", "{:.6}", "{0},{0}"],
+)
+def test_is_available_agrees_with_cuda(setting):
+    setting = setting.format(gpusort.devices()[0].uuid)
+    code = "print(gpusort.is_available() == bool(gpusort.devices()))"
+    assert run_python(code, CUDA_VISIBLE_DEVICES=setting) == "True"

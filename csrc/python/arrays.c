@@ -61,7 +61,9 @@ bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t ite
 bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
     const int type = dtype->type_num;
     gs_key_kind kind = GS_KEY_UNSIGNED;
-    if (PyTypeNum_ISSIGNED(type)) {
+    if (PyTypeNum_ISBOOL(type)) {
+        kind = GS_KEY_BOOL;
+    } else if (PyTypeNum_ISSIGNED(type)) {
         kind = GS_KEY_SIGNED;
     } else if (PyTypeNum_ISDATETIME(type)) {
         kind = GS_KEY_TIME;
@@ -69,7 +71,7 @@ bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
         kind = GS_KEY_FLOAT;
     } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
         kind = GS_KEY_COMPLEX;
-    } else if (!PyTypeNum_ISUNSIGNED(type) && !PyTypeNum_ISBOOL(type)) {
+    } else if (!PyTypeNum_ISUNSIGNED(type)) {
         return false;
     }
     *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);

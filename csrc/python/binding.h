@@ -37,6 +37,7 @@ int gs_py_add_sort(PyObject *module);
 int gs_py_add_resident_sort(PyObject *module);
 int gs_py_add_jobs(PyObject *module);
 int gs_py_add_spectra(PyObject *module);
+int gs_py_add_calls(PyObject *module);
 int gs_py_add_gemm(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 int gs_py_add_yardsticks(PyObject *module);

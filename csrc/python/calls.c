@@ -1,6 +1,8 @@
 // Running an operation without the GIL, while still answering Ctrl-C.
 #include "csrc/python/binding.h"
 
+#include "csrc/runtime/signals.h"
+
 // None, or an array of one float64 that the target keeps alive.
 static int read_meter(PyObject *object, void *meter) {
     PyArrayObject *cell = (PyArrayObject *)object;
@@ -57,4 +59,28 @@ PyObject *gs_py_call_end(gs_py_call *call, gs_status status) {
 PyObject *gs_py_plan(gs_plan plan) {
     return Py_BuildValue("sKK", plan.algorithm, (unsigned long long)plan.device_bytes,
                          (unsigned long long)plan.batch_count);
+}
+
+// NumPy does not look for Ctrl-C while it copies, and here no other signal cuts the copy short.
+static PyObject *write_whole(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyArrayObject *to = NULL;
+    PyArrayObject *from = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &to, &PyArray_Type, &from)) {
+        return NULL;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    gs_hold_signals();
+    PyEval_RestoreThread(thread);
+    const int status = PyObject_SetItem((PyObject *)to, Py_Ellipsis, (PyObject *)from);
+    gs_release_signals();
+    return status < 0 ? NULL : gs_py_none();
+}
+
+static PyMethodDef functions[] = {
+    {"write_whole", write_whole, METH_VARARGS, NULL},
+    {0},
+};
+
+int gs_py_add_calls(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
 }

@@ -161,14 +161,16 @@ static PyObject *make_capsule(PyObject *Py_UNUSED(module), PyObject *arguments) 
     PyObject *owner = NULL;
     uint8_t type_code = 0;
     int is_versioned = 0;
-    if (!PyArg_ParseTuple(arguments, "O&Obp", gs_py_device_array, &array, &owner, &type_code,
-                          &is_versioned)) {
+    int is_copy = 0;
+    if (!PyArg_ParseTuple(arguments, "O&Obpp", gs_py_device_array, &array, &owner, &type_code,
+                          &is_versioned, &is_copy)) {
         return NULL;
     }
     loan *lent = lend(&array.view, owner, type_code);
     if (!lent) {
         return NULL;
     }
+    lent->versioned.flags = is_copy ? DL_IS_COPIED : 0;
     PyObject *capsule = is_versioned
                             ? PyCapsule_New(&lent->versioned, DL_VERSIONED_CAPSULE, destroy_capsule)
                             : PyCapsule_New(&lent->legacy, DL_LEGACY_CAPSULE, destroy_capsule);

@@ -49,7 +49,6 @@ static bool read_quantiles(PyObject *tuple, job_options *options) {
         [GS_QUANTILE_NEAREST] = "nearest",
         [GS_QUANTILE_MIDPOINT] = "midpoint",
         [GS_QUANTILE_MEDIAN] = "median",
-        [GS_QUANTILE_PAIRED_MEDIAN] = "paired median",
         NULL,
     };
     gs_quantiles *quantiles = &options->quantiles;
@@ -228,25 +227,27 @@ static PyObject *run_job(PyObject *Py_UNUSED(module), PyObject *tuple) {
 
 static PyObject *read_sorted_quantiles(PyObject *Py_UNUSED(module), PyObject *tuple) {
     PyObject *given = NULL;
-    PyArrayObject *row = NULL;
+    PyArrayObject *rows = NULL;
     PyArrayObject *result = NULL;
     job_options options = {.quantiles = {.count = 0}};
     gs_quantiles *quantiles = &options.quantiles;
-    if (!PyArg_ParseTuple(tuple, "O!O!O!", &PyTuple_Type, &given, &PyArray_Type, &row,
+    if (!PyArg_ParseTuple(tuple, "O!O!O!", &PyTuple_Type, &given, &PyArray_Type, &rows,
                           &PyArray_Type, &result) ||
         !read_quantiles(given, &options) ||
-        !gs_py_codec(PyArray_DESCR(row), false, &quantiles->codec)) {
+        !gs_py_codec(PyArray_DESCR(rows), false, &quantiles->codec)) {
         return NULL;
     }
-    if (!PyArray_ISCARRAY_RO(row) || PyArray_SIZE(row) == 0 || !PyArray_ISCARRAY(result) ||
-        (size_t)PyArray_SIZE(result) != quantiles->count) {
+    if (!PyArray_ISCARRAY_RO(rows) || PyArray_NDIM(rows) != 2 || PyArray_SIZE(rows) == 0 ||
+        !PyArray_ISCARRAY(result) ||
+        (size_t)PyArray_SIZE(result) != (size_t)PyArray_DIM(rows, 0) * quantiles->count) {
         PyErr_SetString(PyExc_ValueError, "the arrays of the quantiles are not packed and native");
         return NULL;
     }
     quantiles->result = PyArray_DATA(result);
     quantiles->result_bytes = (size_t)PyArray_ITEMSIZE(result);
-    return PyLong_FromUnsignedLongLong(
-        gs_read_quantiles_on_host(*quantiles, PyArray_DATA(row), (size_t)PyArray_SIZE(row)));
+    return PyLong_FromUnsignedLongLong(gs_read_quantiles_on_host(*quantiles, PyArray_DATA(rows),
+                                                                 (size_t)PyArray_DIM(rows, 0),
+                                                                 (size_t)PyArray_DIM(rows, 1)));
 }
 
 static PyMethodDef functions[] = {

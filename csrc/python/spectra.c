@@ -17,7 +17,7 @@ static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *f
         int bytes;
         gs_part_type type;
     } types[] = {
-        {'b', 1, GS_UINT8},   {'i', 1, GS_INT8},     {'u', 1, GS_UINT8},   {'i', 2, GS_INT16},
+        {'b', 1, GS_BOOL},    {'i', 1, GS_INT8},     {'u', 1, GS_UINT8},   {'i', 2, GS_INT16},
         {'u', 2, GS_UINT16},  {'f', 2, GS_FLOAT16},  {'f', 4, GS_FLOAT32}, {'c', 8, GS_FLOAT32},
         {'i', 4, GS_INT32},   {'u', 4, GS_UINT32},   {'i', 8, GS_INT64},   {'u', 8, GS_UINT64},
         {'f', 8, GS_FLOAT64}, {'c', 16, GS_FLOAT64},
@@ -26,7 +26,7 @@ static bool read_part_type(PyArray_Descr *dtype, bool has_pairs, gs_front_end *f
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         if (types[i].kind == dtype->kind && types[i].bytes == PyDataType_ELSIZE(dtype)) {
             front->type = types[i].type;
-            return front->type == GS_UINT8 || front->is_double == (front->type > GS_FLOAT32);
+            return front->type == GS_BOOL || front->is_double == (front->type > GS_FLOAT32);
         }
     }
     return false;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "csrc/runtime/prefault.h"
+#include "csrc/runtime/signals.h"
 #include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
 
@@ -111,6 +112,9 @@ void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt, gs_meter *
 
 static gs_status check_interrupt(gs_pipeline *pipeline, double now) {
     const bool is_committed = pipeline->writes_in_place && pipeline->downloads.grains.released > 0;
+    if (pipeline->writes_in_place && !is_committed && gs_is_signal_waiting()) {
+        return gs_fail(GS_INTERRUPTED, "the process was asked to end");
+    }
     if (now < pipeline->next_interrupt_check || is_committed || !pipeline->interrupt.is_requested) {
         return GS_OK;
     }
@@ -205,6 +209,9 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
     }
     (void)cudaGetLastError();
     gs_team_disband(&pipeline->team);
+    if (pipeline->writes_in_place) {
+        gs_release_signals();
+    }
     phases->upload_seconds = pipeline->uploaded_at - pipeline->began_at;
     phases->compute_seconds = pipeline->computed_at - pipeline->uploaded_at;
     phases->download_seconds = gs_now_seconds() - pipeline->computed_at;
@@ -220,6 +227,7 @@ void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result) {
 }
 
 void gs_pipeline_write_in_place(gs_pipeline *pipeline) {
+    gs_hold_signals();
     pipeline->writes_in_place = true;
 }
 

@@ -43,7 +43,8 @@ cudaStream_t gs_pipeline_stream(const gs_pipeline *pipeline);
 // Announces a result early, so that idle workers can fault in its pages.
 void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result);
 
-// Declares that downloads overwrite the input: once one has begun, interrupts must wait.
+// Declares, at most once in a call, that downloads overwrite the input. Once one has begun,
+// interrupts must wait, and so must the signals that would end the process.
 void gs_pipeline_write_in_place(gs_pipeline *pipeline);
 
 // For the meter, which otherwise goes by the transfers that are queued.

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._device_view import DLPACK_CODES, DeviceView, dtype_name
-from .._sort_arguments import is_gpu_key
-from .._types import Array, Dtype
+from .._device_view import DeviceView, dtype_name, is_opaque
+from .._types import Array, Dtype, is_gpu_key
 
 _BYTE = np.dtype(np.uint8)
 _CHARACTER = np.dtype(np.uint32)
@@ -52,7 +51,7 @@ def fields_of(
 ) -> tuple[Field, ...]:
     """The most significant first, for the input at `position`. Empty if the GPU cannot do it."""
     is_structure = _is_structure(dtype)
-    if dtype.hasobject or (is_structure and dtype in DLPACK_CODES):
+    if dtype.hasobject or is_opaque(dtype):
         return ()
     leaves = _leaves(dtype, 0, dict.fromkeys(first_names + (dtype.names or ())))
     if not all(is_gpu_key(number) for *_, number in leaves):

@@ -7,24 +7,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _crossover, _numpy_sort
+from .._columns._column import Column
 from .._device_choice import DeviceLike
-from .._device_view import DeviceView
+from .._device_view import DeviceView, Operand
 from .._dispatch import GpuPlan, Job, Phases, Target, explained_by, run
+from .._operands import order_keys, read_sortable, unmasked
 from .._resident_sort_jobs import ResidentSortJob
-from .._sort_arguments import is_gpu_key
 from .._sort_jobs import ArgsortJob, SortJob
-from .._types import Array
+from .._transfers import read_on_host
+from .._types import Array, is_gpu_key
 from ._fields import fields_of
-from ._task import (
-    NewArray,
-    Operand,
-    Rows,
-    Task,
-    read_on_host,
-    to_user,
-    unmasked_operand,
-    with_length,
-)
+from ._task import NewArray, Rows, Task, to_user, with_length
 from ._task_job import AxisJob
 
 
@@ -44,8 +37,8 @@ class PartitionJob(AxisJob):
     function = "partition"
     wants_indices = False
 
-    def __init__(self, a: Any, kth: Any, axis: int | None) -> None:
-        a = unmasked_operand(self.function, a, keeps_values=not self.wants_indices)
+    def __init__(self, a: Operand, kth: Any, axis: int | None) -> None:
+        a = unmasked(self.function, a)
         if self.wants_indices and not a.shape and axis is not None:  # As numpy.argsort takes one.
             normalize_axis_index(axis, 1)
             axis = None
@@ -106,8 +99,8 @@ class TopKJob(AxisJob):
 
     function = "top_k"
 
-    def __init__(self, a: Any, k: int, *, axis: int | None, mode: str, sorted: bool) -> None:
-        a, self.k = unmasked_operand(self.function, a), operator.index(k)
+    def __init__(self, a: Operand, k: int, axis: int | None, mode: str) -> None:
+        a, self.k = unmasked(self.function, a), operator.index(k)
         if mode not in ("largest", "smallest"):
             raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}")
         self.descending = mode == "largest"
@@ -139,7 +132,29 @@ class TopKJob(AxisJob):
         return np.take_along_axis(a, indices, self.axis), indices
 
 
-@explained_by(PartitionJob)
+def _argpartition_job(a: Any, kth: Any, axis: int | None) -> Job[Any]:
+    return ArgpartitionJob(order_keys(a), kth, axis)
+
+
+def _partition_job(a: Any, kth: Any, axis: int | None) -> Job[Any]:
+    column = read_sortable(a)
+    if not isinstance(column, Column):
+        return PartitionJob(column, kth, axis)
+    column.require_values()
+    job = _argpartition_job(column, kth, axis)
+    job.function = "partition"
+    return job.then(lambda positions: column.take(positions, axis))
+
+
+def _top_k_job(a: Any, k: int, *, axis: int | None, mode: str, sorted: bool) -> Job[Any]:
+    column = read_sortable(a)
+    if not isinstance(column, Column):
+        return TopKJob(column, k, axis, mode)
+    job = TopKJob(column.keys(descending=mode == "largest"), k, axis, mode)
+    return job.then(lambda found: (column.take(found[1], axis), found[1]))
+
+
+@explained_by(_partition_job)
 def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
     """Return a copy in which element `kth` is where a sort would put it, as `numpy.partition` does.
 
@@ -161,10 +176,10 @@ def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = N
     >>> gpusort.partition([9, 1, 5], 1)
     array([1, 5, 9])
     """
-    return run(PartitionJob(a, kth, axis), device)
+    return run(_partition_job(a, kth, axis), device)
 
 
-@explained_by(ArgpartitionJob)
+@explained_by(_argpartition_job)
 def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
     """Return the indices that partition an array, as `numpy.argpartition` does.
 
@@ -175,10 +190,10 @@ def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike 
     >>> gpusort.argpartition([9, 1, 5], 1)
     array([1, 2, 0])
     """
-    return run(ArgpartitionJob(a, kth, axis), device)
+    return run(_argpartition_job(a, kth, axis), device)
 
 
-@explained_by(TopKJob)
+@explained_by(_top_k_job)
 def top_k(
     a: Any,
     k: int,
@@ -217,4 +232,4 @@ def top_k(
     >>> gpusort.top_k([3.0, np.nan, 8.0, 3.0], 2)
     (array([8., 3.]), array([2, 0]))
     """
-    return run(TopKJob(a, k, axis=axis, mode=mode, sorted=sorted), device)  # type: ignore[no-any-return]
+    return run(_top_k_job(a, k, axis=axis, mode=mode, sorted=sorted), device)  # type: ignore[no-any-return]

@@ -10,20 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .. import _native
+from .._columns._column import Column
 from .._crossover import QUANTILE_SIZE
 from .._device_view import DeviceView, dtype_name
 from .._layout import memory_order
-from .._sort_arguments import is_gpu_key
-from .._types import FLOAT64, Array, Dtype
+from .._operands import read_keys, unmasked
+from .._transfers import read_on_host
+from .._types import FLOAT64, Array, Dtype, is_gpu_key
+from . import _numpy_quantiles
 from ._fields import key_obstacle
-from ._task import NewArray, Rows, Task, all_axes, read_on_host, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, all_axes, to_user
 from ._task_job import TaskJob
 
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
-# numpy.nanmedian takes another way through rows shorter than this.
-_NUMPY_SHORT_ROW_LENGTH = 600
-# The sum of two places must be a finite float16.
-_MAX_HALF_LENGTH = 32752
+# At the end of a row, NumPy's weight is its length, in the precision of the data.
+_GREATEST_HALF = int(np.finfo(np.float16).max)
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
 _NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 
@@ -47,18 +49,28 @@ def _warn_caller(message: str) -> None:
 class _ReductionJob(TaskJob):
     """What quantiles and medians share. The defaults are a median's."""
 
-    gpu_method: str
+    method: Any = "linear"
+    q = np.array(0.5)
+    gpu_method = "median"
     dtype: Dtype  # Of the result.
     q_shape: tuple[int, ...] = ()
     fractions = (bytes(8), 8)  # As doubles, and the width that they came in.
 
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.function, self.omits_nan = function, function.startswith("nan")
-        self.array = a = unmasked_operand(function, a)
+        a = read_keys(a)
+        self.array = a = self._read_column(a) if isinstance(a, Column) else unmasked(function, a)
         self.axis, self.keepdims = axis, bool(keepdims)
         self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
         self.length = math.prod([a.shape[axis] for axis in self.axes])
         self.is_worth_gpu = math.prod(a.shape) >= QUANTILE_SIZE
+
+    def _read_column(self, column: Column) -> Array:
+        blends = self.method not in _numpy_quantiles.PICKING_METHODS
+        array, restore = column.for_quantiles(self.omits_nan, blends)
+        if restore is not None:
+            self.then(lambda result: restore(np.ravel(result)).reshape(np.shape(result))[()])
+        return array
 
     def gpu_obstacle(self) -> str | None:
         dtype = self.array.dtype
@@ -66,31 +78,64 @@ class _ReductionJob(TaskJob):
             return f"the GPU has no {self.function} for dtype {dtype_name(dtype)}"
         return key_obstacle(self.array)
 
+    def _result_shape(self) -> tuple[int, ...]:
+        lengths = enumerate(self.array.shape)
+        kept = [
+            1 if i in self.axes else n for i, n in lengths if self.keepdims or i not in self.axes
+        ]
+        return (*self.q_shape, *kept)
+
+    def _options(self) -> tuple[Any, ...]:
+        return self.gpu_method, self.omits_nan, *self.fractions
+
     def task(self, new: NewArray) -> Task:
         a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
-        kept = [
-            1 if i in axes else n for i, n in enumerate(a.shape) if self.keepdims or i not in axes
-        ]
         result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
-        result = Rows(new((*self.q_shape, *kept), self.dtype), result_axes)
+        result = Rows(new(self._result_shape(), self.dtype), result_axes)
         if len(axes) > 1 and a.strides:  # Their order is free, so it is the one that needs no copy.
             axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
-        options = (self.gpu_method, self.omits_nan, *self.fractions)
         kind = a.dtype.kind
-        wants_report = kind in "mM" or (kind == "f" and (self.omits_nan or self.library is None))
-        return Task("quantile", options, self.length, (Rows(a, axes),), (result,), (), wants_report)
+        wants_report = kind in "fmM" and (self.omits_nan or self.library is None)
+        return Task(
+            "quantile", self._options(), self.length, (Rows(a, axes),), (result,), (), wants_report
+        )
 
     def finish(self, results: list[Any], report: int) -> Any:
-        (result,) = results
-        has_overflow, has_missing = divmod(report, 1 << 32)
-        if has_overflow:
-            raise OverflowError(f"{self.function} overflows {self.dtype}; use a coarser unit")
+        (result,), has_missing = results, report
         if has_missing and self.omits_nan:
             _warn_caller("All-NaN slice encountered")
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
         if has_missing and is_one_number and type(result) is not DeviceView:
             result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
         return to_user(result)
+
+    def run_cpu(self) -> Any:
+        a: Any = self.array
+        if self.is_trivial or a.dtype.kind not in "biufcmM" or not self._is_past_numpy(a):
+            return self.numpy(a)
+        rows = _numpy_quantiles.sorted_rows(a, self.axes, self.length)
+        if self.gpu_obstacle():
+            sample = self.numpy_on_sample(np.zeros(2, rows.dtype))
+            options = (self.q, self.method, self.omits_nan, sample.dtype)
+            table, has_missing = _numpy_quantiles.from_sorted_rows(rows, *options)
+        else:
+            table = np.empty((len(rows), self.q.size), self.dtype.newbyteorder("="))
+            has_missing = bool(_native.read_quantiles(self._options(), rows, table))
+        return self.finish([table.T.copy().reshape(self._result_shape())], has_missing)
+
+    def _is_past_numpy(self, a: Array) -> bool:
+        """Whether NumPy's own arithmetic may overflow or round where the answer does not."""
+        is_median = self.gpu_method == "median"
+        if not (is_median or _numpy_quantiles.counts_exactly(self.q.dtype, self.length)):
+            return True
+        if self.method in _numpy_quantiles.PICKING_METHODS or self.q.dtype.kind == "O":
+            return False
+        has_coarse_weights = a.dtype.char == "e" and not is_median and self.length > _GREATEST_HALF
+        return bool(has_coarse_weights) or _numpy_quantiles.may_overflow(a, is_median)
+
+    def numpy_on_sample(self, sample: Array) -> Any:
+        """NumPy's result for a short row, which has the dtype of the result for any."""
+        return np.median(sample)
 
 
 class MedianJob(_ReductionJob):
@@ -100,8 +145,6 @@ class MedianJob(_ReductionJob):
         if is_gpu_key(a.dtype) and a.nbytes:
             _check_with_numpy(a.dtype, None, None)
         self.dtype = FLOAT64 if a.dtype.kind in "biu" else a.dtype.newbyteorder("=")
-        has_short_rows = len(self.axes) < len(a.shape) and self.length < _NUMPY_SHORT_ROW_LENGTH
-        self.gpu_method = "paired median" if self.omits_nan and has_short_rows else "median"
         self.settle([a])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
@@ -112,8 +155,9 @@ class QuantileJob(_ReductionJob):
     def __init__(
         self, function: str, a: Any, q: Any, axis: Any, *, method: str, keepdims: bool
     ) -> None:
+        self.method = self.gpu_method = method
         self.read_axes(function, a, axis, keepdims)
-        a, self.method = self.array, method
+        a = self.array
         if a.dtype.kind == "c":
             raise TypeError(f"{function} needs real numbers, not {a.dtype}")
         self._read_q(q)
@@ -143,7 +187,6 @@ class QuantileJob(_ReductionJob):
         dtype, q = self.array.dtype, self.q
         q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
         self.fractions = (q.astype(FLOAT64).tobytes(), q_dtype.itemsize)
-        self.gpu_method = self.method
         if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
             self.gpu_method, self.dtype = "lower", dtype
         elif self.method not in ("linear", "midpoint"):
@@ -158,12 +201,18 @@ class QuantileJob(_ReductionJob):
             return f"the GPU has the methods {', '.join(_GPU_METHODS)}, but not {self.method}"
         if not self.has_plain_q:
             return f"the GPU cannot take q of dtype {self.q.dtype}"
-        if self.q.dtype.char == "e" and self.length > _MAX_HALF_LENGTH:
-            return f"q in float16 cannot tell places among {self.length} elements"
         return super().gpu_obstacle()
 
+    def numpy_on_sample(self, sample: Array) -> Any:
+        result = np.quantile(sample, self.q.ravel()[:1], method=self.method)
+        return (
+            result.astype(sample.dtype) if self.is_q_weak and sample.dtype.kind == "f" else result
+        )
+
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        function: Any = np.nanquantile if self.omits_nan else np.quantile
+        function: Any = (
+            np.nanquantile if self.omits_nan and a.dtype.kind not in "SU" else np.quantile
+        )
         q = self.q.item() if self.is_q_weak and _NUMPY_KEEPS_Q else self.q
         if self.q.ndim == 2 and a.size:  # numpy.nanquantile can misplace the second axis.
             q = self.q.ravel()

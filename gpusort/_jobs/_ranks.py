@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .._columns._column import Column
 from .._crossover import SMALL_SIZE
 from .._device_choice import DeviceLike
 from .._dispatch import explained_by, run
+from .._operands import read_keys, unmasked
 from .._types import FLOAT64, Array
 from ._fields import equality_obstacle, fields_of
-from ._task import NewArray, Rows, Task, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, to_user
 from ._task_job import AxisJob
 
 _METHODS = ("average", "min", "max", "dense", "ordinal")
@@ -45,11 +47,22 @@ class RankJob(AxisJob):
             names = ", ".join(_NAN_POLICIES)
             raise ValueError(f"nan_policy must be one of {names}, not {nan_policy!r}")
         self.method, self.nan_policy = method, nan_policy
-        a = unmasked_operand(self.function, a, keeps_values=False)
+        a = read_keys(a, keeps_values=False)
+        a = self._read_column(a) if isinstance(a, Column) else unmasked(self.function, a)
         # SciPy does not check the axis of an empty array.
         self.read_rows(a, 0 if 0 in a.shape and axis is not None else axis)
         self.settle([a])
         self.is_worth_gpu = self.size >= SMALL_SIZE
+
+    def _read_column(self, column: Column) -> Array:
+        """Nulls count as NaN. Those that are NaT in the keys are last, so other ranks stand."""
+        keys = column.keys_with_nan()
+        if keys.dtype.kind in "mM" and (nulls := column.nulls) is not None:
+            if self.nan_policy == "raise":
+                raise ValueError(_HAS_NAN)
+            is_lost = nulls if self.nan_policy == "omit" else True
+            self.then(lambda ranks: np.where(is_lost, np.nan, ranks))
+        return keys
 
     def gpu_obstacle(self) -> str | None:
         return equality_obstacle(self.keys.array)
@@ -70,13 +83,9 @@ class RankJob(AxisJob):
         if a.size == 0:
             return result
         rows, ranks = (np.moveaxis(x, self.axis, -1) for x in (a.reshape(self.shape), result))
-        is_nan = rows != rows if a.dtype.kind in "fcO" else np.zeros(1, bool)
+        is_nan = rows != rows if a.dtype.kind in "fc" else np.zeros(1, bool)
         if self.nan_policy == "raise" and is_nan.any():
             raise ValueError(_HAS_NAN)
-        if a.dtype.kind == "O" and is_nan.any():  # It would upset the order of the rest.
-            raise TypeError(
-                "rankdata cannot order objects with a NaN among them; convert to floats"
-            )
         order = rows.argsort(-1, stable=True)
         in_order = _ranks_of_sorted(np.take_along_axis(rows, order, -1), self.method)
         np.put_along_axis(ranks, order, in_order, -1)
@@ -105,7 +114,7 @@ def rankdata(
     axis : int or None, optional
         The default flattens the array.
     nan_policy : {"propagate", "omit", "raise"}, optional
-        A NaN makes all the ranks of its slice NaN, or only its own, or is a ValueError.
+        A NaN or a null makes all the ranks of its slice NaN, or only its own, or is a ValueError.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
         As for `sort`.
 

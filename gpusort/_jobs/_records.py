@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from .._device_view import Operand
 from ._fields import Field, fields_of
-from ._task import Operand, Rows, Task, all_axes
+from ._task import Rows, Task, all_axes
 
 
 def record_sort(

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from .._columns._column import Column
+from .._conversions import LONG_DOUBLE, converted, holds, tick_counts
 from .._crossover import is_search_worth_gpu
 from .._device_choice import DeviceLike
-from .._device_view import DeviceView, dtype_name
-from .._dispatch import explained_by, run
+from .._device_view import DeviceView, Operand, dtype_name
+from .._dispatch import Job, explained_by, run
+from .._operands import operand, read_keys, unmasked
+from .._transfers import read_on_host
 from .._types import Array, Dtype
+from ._column_search import ColumnSearch
 from ._fields import fields_of, key_obstacle
-from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, to_user
 from ._task_job import TaskJob
 
 _NUMBER_KINDS = frozenset("biufc")
@@ -25,7 +30,7 @@ def _common_dtype(a: Dtype, b: Dtype) -> Dtype:
         return np.dtype(object)
 
 
-def _check_sorter(sorter: Operand, a: Operand) -> None:
+def _check_sorter(sorter: Operand, a: Operand | Column) -> None:
     if len(sorter.shape) != 1 or sorter.dtype.kind not in "iu":
         raise TypeError(
             f"sorter must be integers in one dimension, not {dtype_name(sorter.dtype)} "
@@ -35,20 +40,43 @@ def _check_sorter(sorter: Operand, a: Operand) -> None:
         raise ValueError(f"sorter has {sorter.shape[0]} indices, but a has {a.shape[0]} elements")
 
 
+def _survives(a: Operand, dtype: Dtype) -> bool:
+    """Whether `a` is sure to keep its values in `dtype`. Those on a GPU are not looked at."""
+    if isinstance(a, DeviceView):
+        return a.dtype.kind not in "iu" or a.dtype.itemsize < 8 or dtype.kind in "iu"
+    return holds(dtype, a)
+
+
+def _as_two_doubles(counts: Array) -> Array:
+    """Long doubles as complex numbers in the same order: the nearest double, and the rest."""
+    pairs = counts.astype(np.complex128)
+    pairs.imag = np.nan_to_num(counts - pairs.real)
+    return pairs
+
+
+def _comparable(a: Operand, v: Operand) -> tuple[Operand, Operand]:
+    """The two as they are, unless they are not numbers and their common dtype would change them."""
+    dtype, kinds = _common_dtype(a.dtype, v.dtype), {a.dtype.kind, v.dtype.kind}
+    if (
+        kinds <= _NUMBER_KINDS
+        or 0 in a.shape + v.shape
+        or (_survives(a, dtype) and _survives(v, dtype))
+    ):
+        return a, v
+    if dtype.kind in "mM" and isinstance(a, np.ndarray) and isinstance(v, np.ndarray):
+        return _as_two_doubles(tick_counts(a, dtype)), _as_two_doubles(tick_counts(v, dtype))
+    raise TypeError(
+        f"{a.dtype} cannot be compared with {v.dtype}, since their common dtype {dtype} would "
+        "change some values; convert both to one dtype first"
+    )
+
+
 class SearchJob(TaskJob):
     function = "searchsorted"
 
-    def __init__(self, a: Any, v: Any, side: str, sorter: Any) -> None:
-        given = (a, v) if sorter is None else (a, v, sorter)
-        operands = [unmasked_operand(self.function, x, keeps_values=False) for x in given]
-        a, v, *sorters = operands
-        if len(a.shape) != 1:
-            raise ValueError(f"a must have one dimension, but has shape {a.shape}")
-        if side not in ("left", "right"):
-            error = ValueError if isinstance(side, str | bytes) else TypeError
-            raise error(f"side must be 'left' or 'right', not {side!r}")
-        for sorter in sorters:
-            _check_sorter(sorter, a)
+    def __init__(self, a: Operand, v: Operand, side: str, sorter: Operand | None) -> None:
+        a, v = _comparable(unmasked(self.function, a), unmasked(self.function, v))
+        operands = (a, v) if sorter is None else (a, v, sorter)
         self.side, self.dtype = side, _common_dtype(a.dtype, v.dtype)
         # The GPU converts numbers, and pads strings.
         kinds = a.dtype.kind + v.dtype.kind
@@ -62,14 +90,16 @@ class SearchJob(TaskJob):
         are_convertible = self.gpu_converts or all(
             x.dtype == self.dtype or type(x) is not DeviceView for x in compared
         )
-        if not are_convertible or not fields_of(self.dtype):
+        # Real numbers are compared exactly, but complex ones in the common dtype.
+        would_round = self.dtype.kind == "c" and not all(_survives(x, self.dtype) for x in compared)
+        if would_round or not are_convertible or not fields_of(self.dtype):
             return f"the GPU cannot compare {dtype_name(a.dtype)} with {dtype_name(v.dtype)}"
         return next(filter(None, map(key_obstacle, self.operands)), None)
 
     @functools.cached_property
     def compared(self) -> list[Any]:
         return [
-            x if self.gpu_converts or x.dtype == self.dtype else np.asarray(x).astype(self.dtype)
+            x if self.gpu_converts or isinstance(x, DeviceView) else converted(x, self.dtype)
             for x in self.operands[:2]
         ]
 
@@ -90,10 +120,50 @@ class SearchJob(TaskJob):
     def numpy(self, a: Array, v: Array, sorter: Array | None = None) -> Any:  # type: ignore[override]
         if sorter is not None:
             sorter = sorter.astype(np.intp, copy=False)
+        if a.dtype.kind in _NUMBER_KINDS and v.dtype.kind in _NUMBER_KINDS:
+            a, v = _in_exact_dtype(a, v, self.dtype)
         return a.searchsorted(v, self.side, sorter)  # type: ignore[call-overload]
 
 
-@explained_by(SearchJob)
+def _in_exact_dtype(a: Array, v: Array, common: Dtype) -> tuple[Array, Array]:
+    """Numbers that NumPy compares without rounding either. `a` is converted only if it must be."""
+    if common.kind in "biu" or a.dtype == v.dtype:
+        return a, v
+    if a.dtype.kind in "iu" and v.dtype.kind in "iu":
+        narrowed = v.astype(a.dtype)
+        if (narrowed == v).all():
+            return a, narrowed
+    if holds(common, a) and holds(common, v):
+        return a, v
+    dtype = np.promote_types(common, LONG_DOUBLE)
+    return a.astype(dtype), v.astype(dtype)
+
+
+def _search_on_cpu(a: Any, v: Any, side: str, sorter: Any) -> Any:
+    job = _search_job(a, v, side, sorter)
+    return job.delivered(job.run_cpu())
+
+
+def _search_job(a: Any, v: Any, side: str, sorter: Any) -> Job[Any]:
+    a, v = read_keys(a, keeps_values=False), read_keys(v, keeps_values=False)
+    if len(a.shape) != 1:
+        raise ValueError(f"a must have one dimension, but has shape {a.shape}")
+    if side not in ("left", "right"):
+        error = ValueError if isinstance(side, str | bytes) else TypeError
+        raise error(f"side must be 'left' or 'right', not {side!r}")
+    if sorter is not None:
+        sorter = unmasked("searchsorted", operand(sorter, keeps_values=False))
+        _check_sorter(sorter, a)
+    if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (a, v)):
+        return SearchJob(a, v, side, sorter)
+
+    a, v = (x if isinstance(x, Column) else unmasked("searchsorted", x) for x in (a, v))
+    sorter = None if sorter is None else read_on_host("searchsorted", sorter)
+    search = ColumnSearch(a, v, side, sorter, _search_on_cpu)
+    return SearchJob(search.keys, search.queries, side, search.sorter).then(search.finish)
+
+
+@explained_by(_search_job)
 def searchsorted(
     a: Any, v: Any, side: str = "left", sorter: Any = None, *, device: DeviceLike = None
 ) -> Any:
@@ -104,7 +174,7 @@ def searchsorted(
     a : array_like or device array
         One-dimensional and ascending, with any NaN last.
     v : array_like or device array
-        Of any shape. It is compared with `a` in the dtype that NumPy promotes both to.
+        Of any shape. It is compared with `a` by exact value, whatever their dtypes.
     side : {"left", "right"}, optional
         Whether a value goes before the elements that equal it, or after them.
     sorter : array_like or device array, optional
@@ -122,4 +192,4 @@ def searchsorted(
     >>> gpusort.searchsorted([10, 20, 20, 30], [20, 25.5], side="right")
     array([3, 3])
     """
-    return run(SearchJob(a, v, side, sorter), device)
+    return run(_search_job(a, v, side, sorter), device)

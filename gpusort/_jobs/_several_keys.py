@@ -8,16 +8,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native, _numpy_sort
+from .._conversions import converted
 from .._crossover import SMALL_SIZE
 from .._device_choice import DeviceLike
-from .._device_view import DeviceView, new_on_device
+from .._device_view import DeviceView, Operand, new_on_device
 from .._dispatch import explained_by, run
 from .._libraries import device_view
+from .._operands import order_keys, unmasked
 from .._transfer_jobs import upload_obstacle
 from .._types import Array
 from ._fields import Field, fields_of, key_obstacle
 from ._records import keyed_sort
-from ._task import NewArray, Operand, Rows, Task, to_user, unmasked_operand
+from ._task import NewArray, Rows, Task, to_user
 from ._task_job import TaskJob
 
 
@@ -39,13 +41,13 @@ def _read_keys(keys: Any) -> list[Operand]:
         listed = []
     if not listed:
         raise TypeError("lexsort needs a sequence of at least one key")
-    return [unmasked_operand("lexsort", key, keeps_values=False) for key in listed]
+    return [unmasked("lexsort", order_keys(key)) for key in listed]
 
 
 def _native_order(a: Operand) -> Operand:
     if isinstance(a, DeviceView) or a.dtype.isnative:
         return a
-    return a.astype(a.dtype.newbyteorder("="))
+    return converted(a, a.dtype.newbyteorder("="))
 
 
 def _safe_for_numpy(key: Array) -> Any:
@@ -127,7 +129,7 @@ class SortByFieldsJob(TaskJob):
 
     def numpy(self, *operands: Array) -> Any:
         order = _numpy_sort.argsort_by_keys(operands[: self.key_count], self.directions)
-        return self._grouped([a.take(order, 0) for a in operands[self.first_moved :]])
+        return self._grouped([np.take(a, order, 0) for a in operands[self.first_moved :]])
 
     def _grouped(self, results: list[Any]) -> tuple[Any, ...]:
         if self.gives_tuple:

@@ -3,18 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from .. import _native
-from .._device_view import DeviceView
+from .._device_view import DeviceView, Operand
 from .._dispatch import GpuPlan, Phases, Target
-from .._libraries import operand
-from .._masked import is_masked
-from .._transfers import to_host
 from .._types import Array, Dtype
 from ._fields import Field
 
-Operand: TypeAlias = Array | DeviceView
 Shape: TypeAlias = tuple[int, ...]
 # Makes a result in C order: for a run a new array, and for a plan only a model of one.
 NewArray: TypeAlias = Callable[[Shape, Dtype], Operand]
@@ -55,22 +49,6 @@ class Task(NamedTuple):
                 block = blocks.pop(0)
                 results[i] = DeviceView(_native.block_address(block), *view[1:7], block, view[8])
         return results, report, phases
-
-
-def unmasked_operand(function: str, a: Any, keeps_values: bool = True) -> Operand:
-    """A view of `a` if it is on a GPU, and otherwise a NumPy array of no subclass."""
-    if type(a) is np.ndarray:
-        return a
-    if is_masked(a):
-        raise TypeError(f"{function} does not take masked arrays; fill or compress them first")
-    a = operand(a, keeps_values)
-    return a if type(a) is DeviceView else np.asarray(a)
-
-
-def read_on_host(function: str, a: Any) -> Array:
-    """For an argument such as `q`, which is checked here wherever it is."""
-    a = unmasked_operand(function, a, keeps_values=False)
-    return to_host(a) if isinstance(a, DeviceView) else a
 
 
 def all_axes(a: Operand) -> Shape:

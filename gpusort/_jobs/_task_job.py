@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._device_view import DeviceView, Library, new_on_device
+from .._device_view import DeviceView, Library, Operand, new_on_device
 from .._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from .._layout import empty_in_order, layout_model
 from .._pieces._tasks import plan_task_in_pieces, run_task_in_pieces
@@ -16,7 +16,7 @@ from .._resident_job import common_device
 from .._transfer_jobs import upload_bytes, upload_in_c_order
 from .._types import INT64, Array, Dtype
 from ._fields import key_obstacle
-from ._task import NewArray, Operand, Rows, Shape, Task, all_axes, to_user
+from ._task import NewArray, Rows, Shape, Task, all_axes, to_user
 
 
 class TaskJob(Job[Any]):

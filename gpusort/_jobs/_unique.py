@@ -7,18 +7,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
+from .._columns._column import Column
 from .._crossover import is_unique_worth_gpu
 from .._device_array import OWN_LIBRARY
 from .._device_choice import DeviceLike
-from .._device_view import DeviceView, new_on_device
-from .._dispatch import GpuPlan, Phases, Target, add_phases, explained_by, run
+from .._device_view import DeviceView, Operand, new_on_device
+from .._dispatch import GpuPlan, Job, Phases, Target, add_phases, explained_by, run
+from .._operands import read_sortable, unmasked
 from .._pieces._engines import GpuEngine, Table, plan_pieces
 from .._pieces._groups import find_groups
 from .._pieces._storage import Storage
-from .._sort_arguments import is_gpu_key
-from .._types import INT64, Array, Dtype
+from .._types import INT64, Array, Dtype, is_gpu_key
 from ._fields import Field, equality_obstacle, fields_of, fields_of_row
-from ._task import NewArray, Rows, Shape, Task, all_axes, to_user, unmasked_operand, with_length
+from ._task import NewArray, Rows, Shape, Task, all_axes, to_user, with_length
 from ._task_job import TaskJob
 
 _UINT32 = np.dtype(np.uint32)
@@ -31,7 +32,7 @@ class UniqueJob(TaskJob):
 
     def __init__(
         self,
-        ar: Any,
+        ar: Operand,
         return_index: bool,
         return_inverse: bool,
         return_counts: bool,
@@ -39,7 +40,7 @@ class UniqueJob(TaskJob):
         *,
         equal_nan: bool,
     ) -> None:
-        self.array = a = unmasked_operand(self.function, ar)
+        self.array = a = unmasked(self.function, ar)
         self.wanted = (bool(return_index), bool(return_inverse), bool(return_counts))
         self.equal_nan = bool(equal_nan)
         axis = None if axis is None else normalize_axis_index(axis, len(a.shape))
@@ -167,12 +168,19 @@ class UniqueJob(TaskJob):
         return job
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        answer: Any = np.unique(a, *self.wanted, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
-        place = 1 + self.wanted[0]
-        if not self.wanted[1] or answer[place].shape == self.inverse_shape:
+        index, inverse, counts = self.wanted
+        joins_nans = self.equal_nan and self.axis is None and a.dtype.kind != "V"
+        has_lone_nans = a.dtype.kind not in "biuSU" and not joins_nans
+        # Only for an index does NumPy sort stably, and so number NaNs in the order they occur. With
+        # nothing but values to find, it may join NaTs whatever `equal_nan` says.
+        is_stable = index or (has_lone_nans and (inverse or a.dtype.kind == "M"))
+        answer: Any = np.unique(a, is_stable, inverse, counts, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
+        if not (is_stable or inverse):
             return answer
-        # NumPy 2.0.0 gives the inverse another shape.
-        return *answer[:place], answer[place].reshape(self.inverse_shape), *answer[place + 1 :]
+        parts = [answer[0], *answer[1 + (is_stable and not index) :]]
+        if inverse:  # NumPy 2.0.0 gives it another shape.
+            parts[1 + index] = parts[1 + index].reshape(self.inverse_shape)
+        return tuple(parts) if len(parts) > 1 else parts[0]
 
 
 def _copied(a: Array, dtype: Dtype, new: NewArray) -> Any:
@@ -185,7 +193,25 @@ def _first(view: DeviceView, count: int) -> DeviceView:
     return view._replace(shape=(count, *view.shape[1:]))
 
 
-@explained_by(UniqueJob)
+def _unique_job(ar: Any, return_index: bool, *others: Any, equal_nan: bool) -> Job[Any]:
+    column = read_sortable(ar)
+    if not isinstance(column, Column):
+        return UniqueJob(column, return_index, *others, equal_nan=equal_nan)
+    column.require_values()
+    keys = column.keys(descending=False) if equal_nan else column.keys_with_nan()
+    job = UniqueJob(keys, True, *others, equal_nan=equal_nan)
+    axis = job.axis
+
+    def with_values(found: tuple[Array, ...]) -> Any:
+        _, firsts, *rest = found
+        values = column.take(firsts) if axis is None else column.values().take(firsts, axis)
+        answer = (values, *[firsts] * bool(return_index), *rest)
+        return answer if len(answer) > 1 else values
+
+    return job.then(with_values)
+
+
+@explained_by(_unique_job)
 def unique(
     ar: Any,
     return_index: bool = False,
@@ -227,5 +253,5 @@ def unique(
     array([[1, 5],
            [2, 1]])
     """
-    job = UniqueJob(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
+    job = _unique_job(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
     return run(job, device)

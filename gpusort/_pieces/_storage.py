@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _host, _native
 from .._layout import empty_in_order, inverse_order, memory_order
-from .._maps import is_on_disk
+from .._maps import is_on_disk, reserve
 from .._sizes import format_size
 from .._types import Array, Dtype
 
@@ -24,17 +24,12 @@ MAX_BOUNDED_BYTES = 256 << 20
 _BOUNDED_SHARE = 0.2
 
 
-def reserve(descriptor: int, size_bytes: int) -> None:
-    """A full disk is then an error here, and not a fatal signal on some later write to a map."""
-    os.posix_fallocate(descriptor, 0, size_bytes)
-
-
 def _temporary_map(size_bytes: int) -> mmap.mmap:
     # By itself, tempfile passes over a TMPDIR that is wrong, or was set after its first use.
     folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
     try:
         with tempfile.TemporaryFile(dir=folder, prefix="gpusort-") as file:
-            reserve(file.fileno(), size_bytes)
+            reserve(file.fileno(), range(size_bytes))
             return mmap.mmap(file.fileno(), size_bytes)
     except OSError as error:
         message = (

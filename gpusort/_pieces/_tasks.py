@@ -70,7 +70,7 @@ def _quantile(engine: GpuEngine, task: Task, inputs: _Row, results: _Row) -> int
     ordered = engine.storage.empty((task.row_length,), keys.dtype.newbyteorder("="))
     sort_table(engine, table_of(keys), Outputs(None, (ordered,)))
     packed = np.empty(result.shape, result.dtype.newbyteorder("="))
-    report = _native.read_quantiles(task.options, ordered, packed)
+    report = _native.read_quantiles(task.options, ordered[np.newaxis], packed)
     result[...] = packed
     return report
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._conversions import converted
 from .._device_view import DeviceView, Library, view_of_block
 from .._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
 from .._layout import empty_in_order, layout_model
-from .._libraries import operand
+from .._libraries import device_view
 from .._maps import overlap_in_a_file
+from .._outputs import check_device_out, check_out
 from .._resident_job import common_device
-from .._sort_arguments import check_device_out, check_out
 from .._transfer_jobs import upload_bytes, upload_in_c_order
 from .._types import FLOAT64, Array, Dtype
 from ._extra import load_cufft
@@ -50,8 +51,12 @@ class SpectraJob(Job[Any]):
     def empty_result(self) -> Array:
         raise NotImplementedError
 
+    def coordinate_values(self) -> Sequence[Array]:
+        """A long one may be only a model in `coordinates`, so that a plan takes no memory."""
+        return self.coordinates
+
     def set_out(self, out: Any, shape: tuple[int, ...], dtype: Dtype) -> None:
-        view = operand(out) if not isinstance(out, list | tuple) else None
+        view: DeviceView | Array | None = device_view(out, keeps_values=True)
         source = self.samples.array
         if isinstance(view, DeviceView):
             check_device_out(view, dtype, shape)
@@ -61,7 +66,7 @@ class SpectraJob(Job[Any]):
                 np.may_share_memory(source, out) or overlap_in_a_file(source, out)
             ):
                 raise ValueError("out must not share memory with the samples")
-            view = np.asarray(out)
+            view = self.host_out = np.asarray(out)
         self.out, self.given_out = view, out
 
     def place(self) -> None:
@@ -81,7 +86,8 @@ class SpectraJob(Job[Any]):
         return self.obstacle
 
     def run_cpu(self) -> Any:
-        return self._answer(self.coordinates, self.compute() if self.size else self.empty_result())
+        result = self.compute() if self.size else self.empty_result()
+        return self._answer(self.coordinate_values(), result)
 
     def _answer(self, coordinates: Sequence[Any], result: Any) -> Any:
         result = result if self.out is None else self.given_out
@@ -92,12 +98,12 @@ class SpectraJob(Job[Any]):
         if self.steps and self.steps[0].recipe.transform != Transform.NONE:
             load_cufft()
 
-    def _companions(self) -> list[Array]:
+    def _companions(self, coordinates: Sequence[Array]) -> list[Array]:
         """What is made on the host, and uploaded to join a result that stays on the GPU."""
         if self.library is None:
             return []
         dtype = self.library.coordinate_dtype()
-        arrays = [values.astype(dtype, copy=False) for values in self.coordinates]
+        arrays = [converted(values, dtype) for values in coordinates]
         return arrays if self.steps or self.out is not None else [*arrays, self.empty_result()]
 
     def _destination(self, step: Step, is_model: bool) -> tuple[DeviceView | Array, int]:
@@ -114,7 +120,7 @@ class SpectraJob(Job[Any]):
     def plan_gpu(self, budget: int) -> GpuPlan:
         self._load_cufft()
         source, source_bytes = self.samples.array, 0
-        fixed = sum(map(upload_bytes, self._companions()))
+        fixed = sum(map(upload_bytes, self._companions(self.coordinates)))
         largest = NOTHING_TO_DO._replace(device_bytes=fixed)
         for step in self.steps:
             result, result_bytes = self._destination(step, is_model=True)
@@ -134,9 +140,9 @@ class SpectraJob(Job[Any]):
             return self.run_cpu(), NO_TIME
 
         phases, fixed = NO_TIME, 0
-        companions = list(self.coordinates) if library is None else []
+        companions = list(self.coordinate_values()) if library is None else []
         if library is not None:
-            for values in self._companions():
+            for values in self._companions(self.coordinate_values()):
                 view, more = upload_in_c_order(values, target, library)
                 companions.append(library.wrap(view))
                 phases, fixed = add_phases(phases, (sum(more), 0, 0)), fixed + upload_bytes(values)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .._device_view import DeviceView, dtype_name
-from .._libraries import operand
 from .._masked import is_masked
+from .._operands import operand
 from .._types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype
 
 # The precision in which each type is transformed. It is NumPy's, but for 8- and 16-bit samples.

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -225,11 +226,8 @@ class SpectrogramJob(_SegmentsJob):
                 warnings.warn(
                     "Input data is complex, switching to return_onesided=False", stacklevel=3
                 )
-            times = np.arange(recipe.frame_count, dtype=FLOAT64)
-            times *= recipe.hop
-            times += recipe.frame_length / 2
-            times /= float(fs)
-            self.coordinates += (times,)
+            self.coordinates += (np.broadcast_to(0.0, recipe.frame_count),)
+            self.fs = float(fs)
 
             shape = (*self.result_shape(recipe), recipe.frame_count)
             dtype = complex_dtype(samples.real_dtype) if mode == "complex" else samples.real_dtype
@@ -239,3 +237,13 @@ class SpectrogramJob(_SegmentsJob):
         if out is not None:
             self.set_out(out, shape, dtype)
         self.place()
+
+    def coordinate_values(self) -> Sequence[Array]:
+        if not self.steps:
+            return self.coordinates
+        recipe = self.steps[0].recipe
+        times = np.arange(recipe.frame_count, dtype=FLOAT64)
+        times *= recipe.hop
+        times += recipe.frame_length / 2
+        times /= self.fs
+        return self.coordinates[0], times

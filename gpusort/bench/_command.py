@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 from .. import _progress
+from .._file_formats import format_named
+from .._replacement import names_a_stream
 from . import _distributions, _harness, _plots
 from ._options import PARTS, Options
 from ._peers import PEERS
@@ -63,6 +65,9 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     paths = [path for path in (arguments.json, arguments.csv, arguments.plot) if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("--json, --csv and --plot each need a file of their own")
+    for kind, path in (("json", arguments.json), ("csv", arguments.csv)):
+        if path and format_named(path) and path.suffix.lower() not in (f".{kind}", ".txt"):
+            raise ValueError(f"--{kind} would write {kind.upper()} under the name {path}")
     if arguments.plot:
         if arguments.plot.suffix.lower() not in _PLOT_SUFFIXES:
             raise ValueError(
@@ -76,7 +81,9 @@ def _save(results: Results, arguments: argparse.Namespace) -> None:
         if path == _STDOUT:
             print(as_text(results), end="")
         elif path:
-            path.write_text(as_text(results))
+            sys.stdout.flush()  # The tables come first, should this be the same stream.
+            with path.open("a" if names_a_stream(path) else "w") as file:
+                file.write(as_text(results))
     if arguments.plot and results.rows:
         figure = results.plot()
         figure.savefig(arguments.plot)

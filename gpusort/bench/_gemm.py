@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _memory
 from .._products import matmul
+from .._types import Array
 from ._options import Options
 from ._suite import Setup, Step, Subject, Suite, trial_steps
 from ._timing import times_of
@@ -22,6 +23,34 @@ _PRECISIONS: dict[str, Literal["auto", "ieee"]] = {"gpusort": "auto", "gpusort-i
 _CHECKED_ROWS = 64
 
 
+def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return rng.standard_normal(shape, np.float32)
+
+
+def _positive(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return rng.random(shape, np.float32)
+
+
+def _whole(bound: int, share: float, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Whole numbers under `bound` in a `share` of the places, and zeros elsewhere."""
+    return (rng.integers(bound, size=shape) * (rng.random(shape) < share)).astype(np.float32)
+
+
+def _permutation(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return rng.permutation(np.eye(*shape, dtype=np.float32))
+
+
+# How a is drawn, and how b is. Each from "bytes" on takes its own way through the split product.
+_DRAWS: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
+    "normal": (_normal, _normal),
+    "positive": (_positive, _positive),
+    "bytes": (functools.partial(_whole, 256, 1), _normal),
+    "permutation": (_permutation, _normal),
+    "counts": (functools.partial(_whole, 4000, 0.01), functools.partial(_whole, 4000, 0.01)),
+    "24-bit": (functools.partial(_whole, 2, 0.01), functools.partial(_whole, 1 << 24, 0.01)),
+}
+
+
 @dataclass(frozen=True)
 class _Case:
     table: str
@@ -31,9 +60,12 @@ class _Case:
     count: int = 1
     transposes: str = ""  # The operands that are in Fortran order.
     distribution: str = "normal"
+    is_gram: bool = False  # b is a view of a, transposed.
 
     def __str__(self) -> str:
         notes = [f"{self.m} x {self.k} x {self.n}", *(f"{name}.T" for name in self.transposes)]
+        notes += ["a @ a.T"] * self.is_gram
+        notes += [self.distribution] * (self.distribution not in ("normal", "positive"))
         return ", ".join(notes + [f"{self.count} times"] * (self.count > 1))
 
 
@@ -43,6 +75,10 @@ def _cases(sizes: Sequence[int] | None, max_default_side: int) -> list[_Case]:
     cases = [_Case("matmul, normal", side, side, side) for side in sides]
     large = [side for side in sides if side >= 2048]
     cases += [_Case("matmul, positive", n, n, n, distribution="positive") for n in large]
+    table = "matmul, exact results"
+    cases += [_Case(table, n, n, n, is_gram=True) for n in large if n % 1024 == 0]
+    if 4096 in sides:
+        cases += [_Case(table, 4096, 4096, 4096, distribution=name) for name in list(_DRAWS)[2:]]
     if sizes is None:
         table, side = "matmul, other shapes", min(4096, max_default_side)
         cases += [_Case(table, side, side, side, transposes=names) for names in ("a", "b", "ab")]
@@ -57,14 +93,13 @@ class _Trial:
     def __init__(self, case: _Case, setup: Setup) -> None:
         self.case, self.setup = case, setup
         rng = np.random.default_rng(0)
-        draw = rng.standard_normal if case.distribution == "normal" else rng.random
         batch = (case.count,) * (case.count > 1)
+        shapes = ((case.m, case.k), (case.k, case.n))
         self.a, self.b = (
-            draw(shape[::-1], np.float32).T
-            if name in case.transposes
-            else draw((*batch, *shape), np.float32)
-            for name, shape in (("a", (case.m, case.k)), ("b", (case.k, case.n)))
+            draw(rng, shape[::-1]).T if name in case.transposes else draw(rng, (*batch, *shape))
+            for name, shape, draw in zip("ab", shapes, _DRAWS[case.distribution], strict=True)
         )
+        self.b = self.a.T if case.is_gram else self.b
         self.rows = (..., spread(case.m, _CHECKED_ROWS), slice(None))
         self.expected = self.a[self.rows].astype(np.float64) @ self.b.astype(np.float64)
 
@@ -101,7 +136,8 @@ class _Trial:
         )
 
     def time_resident(self) -> None:
-        a, b = map(self.setup.workshop.upload, (self.a, self.b))
+        a = self.setup.workshop.upload(self.a)
+        b = a.T if self.case.is_gram else self.setup.workshop.upload(self.b)
         self._measure_ours(True, a, b, None)
         self.setup.for_each_peer(
             self.case,

@@ -11,7 +11,7 @@ from .. import _memory, _native, _sorting
 from .._device_array import OWN_LIBRARY
 from .._device_view import DeviceView, view_of_block
 from .._devices import Device
-from .._libraries import operand
+from .._operands import operand
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options

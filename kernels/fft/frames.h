@@ -12,8 +12,9 @@
 
 GS_BEGIN_C
 
-// Those up to GS_FLOAT32 become floats, and the rest doubles. GS_UINT8 may become either.
+// Those up to GS_FLOAT32 become floats, and the rest doubles. GS_BOOL may become either.
 typedef enum {
+    GS_BOOL,
     GS_INT8,
     GS_UINT8,
     GS_INT16,

@@ -13,14 +13,25 @@ cudaError_t with_real(bool is_double, Launch launch) {
     return is_double ? launch(double{}) : launch(float{});
 }
 
+// NumPy's bool, in which any byte but 0 is true.
+struct Truth {
+    uint8_t byte;
+
+    __device__ operator int() const {
+        return byte != 0;
+    }
+};
+
 // Calls `launch` with a value of the result's type, and one of the parts' type.
 template <typename Launch>
 cudaError_t with_types(const gs_front_end &front, Launch launch) {
     switch (front.type) {
+    case GS_BOOL:
+        return front.is_double ? launch(double{}, Truth{}) : launch(float{}, Truth{});
     case GS_INT8:
         return launch(float{}, int8_t{});
     case GS_UINT8:
-        return front.is_double ? launch(double{}, uint8_t{}) : launch(float{}, uint8_t{});
+        return launch(float{}, uint8_t{});
     case GS_INT16:
         return launch(float{}, int16_t{});
     case GS_UINT16:

@@ -62,9 +62,12 @@ GS_INLINE size_t gs_group_of(const gs_heads *heads, size_t i) {
     return heads->before_tile[i / GS_HEAD_TILE_KEYS] + word.before + in_word - 1;
 }
 
-// Whether a key starts a group, given its rank and its predecessor's.
+// Whether a key of an ascending row starts a group, given its rank and its predecessor's.
 GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_complex_rank previous,
                                gs_complex_rank rank) {
+    if (codec->key_bytes == 1 && codec->kind == GS_KEY_BOOL) {
+        return previous.high == 0 && rank.high != 0;
+    }
     if (gs_is_missing(codec, rank.high)) {
         return !missing_tie || !gs_is_missing(codec, previous.high);
     }

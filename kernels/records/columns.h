@@ -20,6 +20,7 @@ typedef struct {
     bool is_aligned;
     bool is_swapped;
     bool puts_missing_first; // As NumPy does with float16 in a structure.
+    bool compares_truth;     // As NumPy does with bool in a structure.
 
     // A record's bits are its rank less `least`, shifted down.
     unsigned shift;
@@ -49,6 +50,9 @@ GS_INLINE uint64_t gs_column_rank(const gs_column *column, const char *record) {
         const gs_complex_rank rank =
             gs_rank_complex(codec, bits, gs_load_part(column, part + bytes, bytes), bytes);
         return column->is_low_word ? rank.low : rank.high;
+    }
+    if (column->compares_truth) {
+        return bits != 0;
     }
     return (gs_rank(codec, bits, bytes) + column->puts_missing_first) & gs_all_bits(bytes);
 }

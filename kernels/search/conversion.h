@@ -1,4 +1,4 @@
-// Brings a search's operands to one type.
+// Converts a search's operands where one of them is complex, and its sorter.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,7 +8,7 @@
 
 GS_BEGIN_C
 
-// Numbers that become those of a type to which NumPy promotes theirs.
+// Numbers that become complex ones of a type that holds them, or integers that become indices.
 typedef struct {
     gs_codec to_codec;
     gs_codec from_codec;

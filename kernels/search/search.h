@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernels/records/columns.h"
+#include "kernels/search/query.h"
 
 GS_BEGIN_C
 
@@ -56,22 +57,35 @@ GS_INLINE void gs_fill_index(const gs_haystack *haystack, size_t entry, size_t b
 cudaError_t gs_launch_index(const gs_haystack *haystack, cudaStream_t stream);
 
 typedef struct {
-    const void *queries; // Of the haystack's type.
+    const void *queries;
+    gs_codec codec; // Of queries that are real numbers or times. Others have the haystack's type.
     size_t count;
     bool passes_ties; // NumPy's side="right".
     gs_indices places;
 } gs_search;
 
+GS_INLINE gs_query gs_query_at(const gs_codec *codec, const gs_search *search, size_t i,
+                               size_t bytes) {
+    const gs_codec *own = &search->codec;
+    if (own->kind == codec->kind && own->key_bytes == bytes) {
+        const gs_query query = {gs_load_word(search->queries, i, bytes), search->passes_ties};
+        return query;
+    }
+    const gs_query given = {gs_load_word(search->queries, i, own->key_bytes), search->passes_ties};
+    return gs_convert_query(codec, own, given);
+}
+
 // The place is the count of codes below a bound. In each level, that count is the node to search in
 // the next.
-GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t query,
+GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t number,
                              size_t bytes) {
     const gs_codec *codec = &haystack->codec;
-    const gs_codes ties = gs_ties_of(codec, gs_code_at(codec, search->queries, query, bytes));
-    if (search->passes_ties && ties.high == gs_all_bits(bytes)) {
+    const gs_query query = gs_query_at(codec, search, number, bytes);
+    const gs_codes ties = gs_ties_of(codec, gs_encode(codec, query.bits, bytes));
+    if (query.passes_ties && ties.high == gs_all_bits(bytes)) {
         return haystack->length;
     }
-    const uint64_t bound = (search->passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes);
+    const uint64_t bound = (query.passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes);
     size_t place = 0;
     for (unsigned level = haystack->level_count - 1; level > 0; level--) {
         const char *node = (const char *)haystack->levels[level] + place * bytes;

@@ -1,5 +1,7 @@
 // A quantile is a blend of one or two neighbours in a row's order. Where they are and how they are
-// blended follows NumPy step by step, in its precisions, so that the bits agree.
+// blended follows NumPy step by step, in its precisions, so that the bits agree. Where one of
+// NumPy's steps would overflow, or lose the answer in a conversion, the true value is taken
+// instead.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -16,16 +18,7 @@ typedef enum {
     GS_QUANTILE_NEAREST,
     GS_QUANTILE_MIDPOINT,
     GS_QUANTILE_MEDIAN,
-    // As numpy.nanmedian treats short rows: it halves a sum in the keys' own precision, even of one
-    // key with itself.
-    GS_QUANTILE_PAIRED_MEDIAN,
 } gs_quantile_method;
-
-// Each starts as 0, and is set to 1.
-typedef struct {
-    uint32_t has_missing;  // A result is missing because keys are.
-    uint32_t has_overflow; // In arithmetic on times.
-} gs_quantile_flags;
 
 typedef struct {
     gs_codec codec; // Ascending, and not complex.
@@ -36,25 +29,26 @@ typedef struct {
     size_t fraction_bytes;   // The precision that they came in.
     size_t result_bytes;
     void *result;
-    gs_quantile_flags *flags;
+    uint64_t *has_missing; // Set to 1 if a result is missing because keys are.
 } gs_quantiles;
 
 typedef struct {
     size_t place;
     bool has_next;
-    double weight; // Of the next.
+    double weight;       // Of the next.
+    size_t weight_bytes; // The precision that it was found in.
 } gs_spot;
 
 GS_INLINE bool gs_is_median(const gs_quantiles *quantiles) {
-    return quantiles->method >= GS_QUANTILE_MEDIAN;
+    return quantiles->method == GS_QUANTILE_MEDIAN;
 }
 
 GS_INLINE bool gs_is_blended(const gs_quantiles *quantiles) {
     return quantiles->method == GS_QUANTILE_LINEAR || quantiles->method >= GS_QUANTILE_MIDPOINT;
 }
 
-GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t number, double last) {
-    const size_t bytes = quantiles->fraction_bytes;
+GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t number, double last,
+                                     size_t bytes) {
     const double place = gs_rounded_product(last, quantiles->fractions[number], bytes);
     switch (quantiles->method) {
     case GS_QUANTILE_LOWER:
@@ -64,7 +58,7 @@ GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t numbe
     case GS_QUANTILE_NEAREST:
         return rint(place);
     case GS_QUANTILE_MIDPOINT:
-        return gs_round_to(floor(place) + ceil(place), bytes) / 2;
+        return (floor(place) + ceil(place)) / 2;
     default:
         return place;
     }
@@ -73,60 +67,87 @@ GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t numbe
 // Where quantile `number` lies among `length` keys that are not missing.
 GS_INLINE gs_spot gs_spot_of(const gs_quantiles *quantiles, size_t number, size_t length) {
     const size_t last = length > 0 ? length - 1 : 0;
-    gs_spot spot = {last / 2, last % 2 == 1, 0.5};
+    gs_spot spot = {last / 2, last % 2 == 1, 0.5, sizeof(double)};
     if (gs_is_median(quantiles)) {
         return spot;
     }
-    const double rounded_last = gs_round_to((double)last, quantiles->fraction_bytes);
-    const double place = gs_fractional_place(quantiles, number, rounded_last);
-    const bool is_inside =
-        place < (double)last && (place < rounded_last || !gs_is_blended(quantiles));
-    spot.place = is_inside ? (size_t)place : last;
-    spot.has_next = is_inside && gs_is_blended(quantiles);
-    // At the end NumPy measures from -1. That shows only where it overflows half precision.
-    spot.weight =
-        is_inside || quantiles->method != GS_QUANTILE_LINEAR ? place - floor(place) : place + 1;
+    // NumPy counts places in the fractions' precision, even in a row that is too long for that.
+    if (gs_round_to((double)last, quantiles->fraction_bytes) == (double)last) {
+        spot.weight_bytes = quantiles->fraction_bytes;
+    }
+    const double place = gs_fractional_place(quantiles, number, (double)last, spot.weight_bytes);
+    spot.place = (size_t)place;
+    spot.weight = place - floor(place);
+    spot.has_next = spot.weight > 0;
     return spot;
 }
 
-GS_INLINE uint64_t gs_median_of(const gs_quantiles *quantiles, gs_spot spot, uint64_t a,
-                                uint64_t b) {
+GS_INLINE uint64_t gs_unblended(const gs_quantiles *quantiles, uint64_t key) {
     const gs_codec *codec = &quantiles->codec;
-    const bool is_paired = quantiles->method == GS_QUANTILE_PAIRED_MEDIAN;
-    if (codec->kind == GS_KEY_TIME) {
-        const bool is_summed = spot.has_next || is_paired;
-        const uint64_t sum = a + b;
-        if (is_summed && (((a ^ sum) & (b ^ sum)) >> 63 || sum == gs_sign_bit(8))) {
-            quantiles->flags->has_overflow = 1;
-        }
-        return is_summed ? (uint64_t)((int64_t)sum / 2) : a;
-    }
-    const size_t bytes = quantiles->result_bytes;
-    const size_t sum_bytes = bytes == 2 && !is_paired ? 4 : bytes;
-    const double sum = gs_round_to(gs_real_value(codec, a) + gs_real_value(codec, b), sum_bytes);
-    return gs_float_bits(spot.has_next || is_paired ? sum / 2 : gs_real_value(codec, a), bytes);
+    return codec->kind == GS_KEY_TIME
+               ? key
+               : gs_float_bits(gs_real_value(codec, key), quantiles->result_bytes);
 }
 
-// It steps from the nearer key. The difference is in the keys' own type, where integers wrap.
+// a + weight (b - a), in steps that cannot overflow. It is not for unsigned keys, which need none.
+GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, uint64_t a,
+                                 uint64_t b) {
+    const gs_codec *codec = &quantiles->codec;
+    if (codec->kind == GS_KEY_FLOAT) {
+        const double sum = gs_rounded_product(gs_real_value(codec, a), 1 - weight, 8) +
+                           gs_rounded_product(gs_real_value(codec, b), weight, 8);
+        return gs_float_bits(sum, quantiles->result_bytes);
+    }
+    // In fixed point, with 64 bits on either side.
+    const uint64_t low = gs_widened(codec, a);
+    const __uint128_t step =
+        (__uint128_t)(gs_widened(codec, b) - low) * (uint64_t)(weight * 0x1p64);
+    const __int128_t sum = (__int128_t)(((__uint128_t)low << 64) + step);
+    return codec->kind == GS_KEY_TIME
+               ? (uint64_t)(sum / ((__int128_t)1 << 64))
+               : gs_float_bits((double)sum * 0x1p-64, quantiles->result_bytes);
+}
+
+// Integers past 2^53 are rounded to doubles, and that error may be all that is left of a sum in
+// which they cancel. This tells whether it has grown to a thousand times that of one rounding.
+GS_INLINE bool gs_have_cancelled(const gs_codec *codec, uint64_t a, double blend) {
+    const double low = gs_real_value(codec, a);
+    return codec->kind == GS_KEY_SIGNED && low < -0x1p52 && fabs(blend) < -low / 1024;
+}
+
+GS_INLINE uint64_t gs_mean_of(const gs_quantiles *quantiles, uint64_t a, uint64_t b) {
+    const gs_codec *codec = &quantiles->codec;
+    const size_t bytes = quantiles->result_bytes;
+    const double sum =
+        gs_round_to(gs_real_value(codec, a) + gs_real_value(codec, b), bytes == 2 ? 4 : bytes);
+    const bool is_right =
+        codec->kind != GS_KEY_TIME && isfinite(sum) && !gs_have_cancelled(codec, a, sum / 2);
+    return is_right ? gs_float_bits(sum / 2, bytes) : gs_true_blend(quantiles, 0.5, a, b);
+}
+
+// NumPy steps from the nearer key, by a share of a difference that is in the keys' own type.
 GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, uint64_t a,
                                   uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
-    const size_t bytes = quantiles->result_bytes;
-    if (codec->kind == GS_KEY_TIME && b - a > INT64_MAX) {
-        quantiles->flags->has_overflow = 1;
-        return a;
-    }
-    const bool is_from_next = spot.weight >= 0.5;
-    const uint64_t start = is_from_next ? b : a;
-    const double weight =
-        gs_round_to(is_from_next ? spot.weight - 1 : spot.weight, quantiles->fraction_bytes);
     const double difference =
         codec->kind == GS_KEY_FLOAT
             ? gs_round_to(gs_real_value(codec, b) - gs_real_value(codec, a), codec->key_bytes)
             : gs_real_value(codec, b - a);
+    if (difference < 0 || !isfinite(difference)) {
+        return gs_true_blend(quantiles, spot.weight, a, b);
+    }
+    const size_t bytes = quantiles->result_bytes;
+    const bool is_from_next = spot.weight >= 0.5;
+    const uint64_t start = is_from_next ? b : a;
+    const double weight =
+        gs_round_to(is_from_next ? spot.weight - 1 : spot.weight, spot.weight_bytes);
     const double step = gs_rounded_product(difference, gs_round_to(weight, bytes), bytes);
-    return codec->kind == GS_KEY_TIME ? start + (uint64_t)(int64_t)step
-                                      : gs_float_bits(gs_real_value(codec, start) + step, bytes);
+    if (codec->kind == GS_KEY_TIME) {
+        return start + (uint64_t)(int64_t)step;
+    }
+    const double blend = gs_real_value(codec, start) + step;
+    return gs_have_cancelled(codec, a, blend) ? gs_true_blend(quantiles, spot.weight, a, b)
+                                              : gs_float_bits(blend, bytes);
 }
 
 // The neighbours at a spot, and how many keys of their row are missing.
@@ -142,9 +163,11 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
     if (found.missing_count >= (quantiles->omits_missing ? row_length : 1)) {
         bits = quantiles->codec.kind == GS_KEY_TIME ? gs_sign_bit(8)
                                                     : gs_float_bits(NAN, quantiles->result_bytes);
-        quantiles->flags->has_missing = 1;
+        *quantiles->has_missing = 1;
+    } else if (gs_is_blended(quantiles) && !spot.has_next) {
+        bits = gs_unblended(quantiles, found.key);
     } else if (gs_is_median(quantiles)) {
-        bits = gs_median_of(quantiles, spot, found.key, found.next);
+        bits = gs_mean_of(quantiles, found.key, found.next);
     } else if (gs_is_blended(quantiles)) {
         bits = gs_interpolate(quantiles, spot, found.key, found.next);
     }

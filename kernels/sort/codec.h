@@ -16,7 +16,9 @@
 #include "kernels/portable.h"
 
 typedef enum {
-    GS_KEY_UNSIGNED, // And bool.
+    // Any byte but 0 is true. NumPy's plain sorts and searches order the bytes all the same.
+    GS_KEY_BOOL,
+    GS_KEY_UNSIGNED,
     GS_KEY_SIGNED,
     GS_KEY_TIME, // Signed, with the least value standing for NaT.
     GS_KEY_FLOAT,
@@ -32,6 +34,14 @@ typedef struct {
     uint64_t rotation;
     uint64_t infinity; // 0 for integers.
 } gs_codec;
+
+GS_INLINE bool gs_is_unsigned(gs_key_kind kind) {
+    return kind <= GS_KEY_UNSIGNED;
+}
+
+GS_INLINE bool gs_is_integer(gs_key_kind kind) {
+    return kind <= GS_KEY_SIGNED;
+}
 
 GS_INLINE uint64_t gs_all_bits(size_t bytes) {
     return UINT64_MAX >> (64 - 8 * bytes);
@@ -51,7 +61,7 @@ GS_INLINE unsigned gs_mantissa_bits(size_t bytes) {
 GS_INLINE gs_codec gs_make_codec(gs_key_kind kind, size_t key_bytes, bool descending) {
     const size_t bytes = kind == GS_KEY_COMPLEX ? key_bytes / 2 : key_bytes;
     const uint64_t reversal = descending ? gs_all_bits(bytes) : 0;
-    const uint64_t flip = (kind == GS_KEY_UNSIGNED ? 0 : gs_sign_bit(bytes)) ^ reversal;
+    const uint64_t flip = (gs_is_unsigned(kind) ? 0 : gs_sign_bit(bytes)) ^ reversal;
     gs_codec codec = {kind, key_bytes, flip, flip, 0, 0};
     if (kind == GS_KEY_TIME) {
         codec.rotation = descending ? 0 : 1;

@@ -152,7 +152,6 @@ def test_float32_ranks_do_not_collide(gpu):
         (lambda: rankdata([1], "best"), ValueError, "method"),
         (lambda: rankdata([1], nan_policy="skip"), ValueError, "nan_policy"),
         (lambda: rankdata([1], axis=1), IndexError, "axis 1"),
-        (lambda: rankdata(np.array([1, np.nan], "O"), device="cpu"), TypeError, "objects"),
         (lambda: unique([1], axis=1), np.exceptions.AxisError, "axis 1"),
         (lambda: unique(np.ma.array([1])), TypeError, "masked"),
     ],

@@ -1,5 +1,7 @@
 """searchsorted."""
 
+import bisect
+
 import numpy as np
 import pytest
 
@@ -28,16 +30,74 @@ def test_lengths_round_the_nodes(call, length):
     check(call, np.arange(length) // 3 * 2, np.arange(-1, length * 2 // 3 + 2))
 
 
-@pytest.mark.parametrize(
-    "dtypes",
-    ["i1 i8", "u8 i2", "u1 f2", "f4 f8", "f8 i8", "? u2", "u4 i4", "f2 c8", "c16 c8", "i2 f2"],
-)
-def test_numbers_meet_in_numpys_common_type(call, dtypes):
+def exact_places(a, v, side):
+    """Python compares its integers and floats exactly."""
+
+    def key(number):
+        real, imaginary = number.real, number.imag
+        return (
+            real != real,
+            imaginary != imaginary,
+            real if real == real else 0,
+            imaginary if imaginary == imaginary else 0,
+        )
+
+    find, keys = getattr(bisect, f"bisect_{side}"), list(map(key, a.tolist()))
+    return np.array([find(keys, key(query)) for query in v.tolist()])
+
+
+REAL = ["?", "i1", "u2", "i4", "i8", "u8", "f2", "f4", "f8"]
+
+
+@pytest.mark.parametrize("first", REAL)
+def test_real_numbers_are_compared_exactly(call, first):
+    a = np.sort(awkward(first, 200))
+    for second in REAL:
+        near = quietly(a.astype, second)
+        step = near if second == "?" else quietly(np.add, near, near.dtype.type(1))
+        v = np.concatenate([awkward(second, 100, 1), near, step])
+        for side in ("left", "right"):
+            assert_equal(quietly(call, searchsorted, a, v, side), exact_places(a, v, side))
+
+
+@pytest.mark.parametrize("dtypes", ["f2 c8", "c16 c8", "i4 c8", "? c8"])
+def test_complex_numbers_meet_others_in_numpys_common_type(call, dtypes):
     for first, second in (dtypes.split(), dtypes.split()[::-1]):
         a = np.sort(awkward(first, 200))
         check(
             call, a, np.concatenate([awkward(second, 100, 1), quietly(np.real(a).astype, second)])
         )
+
+
+def test_large_integers_are_not_rounded(device):
+    ids = np.arange(4000, dtype="u8") + np.uint64(2**60)
+    assert searchsorted(ids, 2**60 + 777) == 777
+    assert searchsorted(ids, [2**60 + 777, 2**63 + 1, 5], "right").tolist() == [778, 4000, 0]
+    assert searchsorted(ids, [2**60 + 777, -1, 0.5, 2**70], device="auto").tolist() == [
+        777,
+        0,
+        0,
+        4000,
+    ]
+    assert searchsorted(ids, 2.0**60 + 768 + 0j, "right", device="auto") == 769
+
+
+def test_times_past_the_range_of_the_finer_unit(device):
+    fine = np.array([-(2**63) + 1, 0, 2**63 - 1, "NaT"], "M8[ns]")
+    coarse = np.array(["1000", "1970", "2262", "9999", "NaT"], "M8[Y]")
+    assert searchsorted(fine, coarse).tolist() == [0, 1, 2, 3, 3]
+    assert searchsorted(fine, coarse, "right").tolist() == [0, 2, 2, 3, 4]
+    assert searchsorted(coarse.astype("M8[s]"), fine, "right").tolist() == [1, 2, 3, 5]
+    assert searchsorted(np.array([1, 2], "m8[ns]"), np.timedelta64(2**40, "s")) == 2
+
+
+def test_a_common_dtype_that_would_change_values_is_refused(device):
+    for a, v in [
+        ([1, 2, 10], "5"),
+        (np.array([(2**60 + 1,)], [("x", "i8")]), np.zeros(1, [("x", "f4")])),
+    ]:
+        with pytest.raises(TypeError, match="would change some values"):
+            searchsorted(a, v)
 
 
 def test_python_numbers_are_not_weak(call):

@@ -114,7 +114,7 @@ BAD_INPUTS = [
     (saved(np.array([{}, 1])), [], "in holds pickled Python objects"),
     (pickle.dumps([1]), [], "in is a pickle"),
     (saved(np.arange(3), np.savez), [], r"in is a \.npz"),
-    (b"1,2,3,4,5,6", [], r"in is not a \.npy file.*--dtype"),
+    (bytes(range(16)), [], r"in is not a \.npy file.*--dtype"),
     (saved(np.int8(1)), [], "no axis"),
     (saved(np.zeros(2, "i1,i1")), ["--descending"], "structured arrays cannot"),
     (bytes(10), ["--dtype", "f4"], "10 bytes, which is not a multiple of the 4 bytes of float32"),

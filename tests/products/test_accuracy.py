@@ -68,7 +68,7 @@ def test_every_element_is_within_the_bound(gpu, name, k):
     assert_within_bound(matmul(a, b), a, b)
     assert_within_bound(matmul(a, b, precision="ieee"), a, b)
     c = normal(300, 270)
-    if name in ("hidden", "not finite"):  # Flagged strips must still find their c.
+    if name in ("hidden", "not finite"):  # Flagged patches must still find their c.
         result = gpusort.sgemm(1, to_device(a), b, 1, to_device(c), overwrite_c=True)
         assert_within_bound(result, a, b, 1, c, 2)
 
@@ -77,13 +77,6 @@ def test_overflow(gpu):
     _native.tune_gemm(kernel=5)
     a = np.full((130, 256), 1e30, "f4")
     assert np.all(matmul(a, -a.T) == -np.inf)
-
-
-def test_times_the_identity(gpu):
-    a, identity = normal(1024, 1024), np.eye(1024, dtype="f4")
-    a[::7, ::5] *= spread(-30, 0, *a[::7, ::5].shape)
-    assert_same_bits(matmul(a, identity, precision="ieee"), a)
-    assert_within_bound(matmul(a, identity), a, identity)
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ static double part_at(const gs_frames *frames, size_t frame, size_t sample, size
         (frame % frames->frames_per_row * frames->hop + sample) * gs_part_count(&frames->front) +
         part;
     switch (frames->front.type) {
+    case GS_BOOL:
+        return ((const uint8_t *)row)[i] != 0;
     case GS_INT8:
         return ((const int8_t *)row)[i];
     case GS_UINT8:

@@ -76,7 +76,7 @@ def test_whole_suite_through_the_binding(launcher, tmp_path):
     ignore = shutil.ignore_patterns("*.so", "__pycache__")
     for folder in ("gpusort", "tests", "tools", "docs"):
         shutil.copytree(toolchain.ROOT / folder, tmp_path / folder, ignore=ignore)
-    for file in ("pyproject.toml", "README.md"):
+    for file in ("pyproject.toml", "README.md", "CHANGELOG.md"):
         shutil.copy(toolchain.ROOT / file, tmp_path)
     shutil.copy(Path(__file__).with_name("fake_nvml.py"), tmp_path / "pynvml.py")
     (tmp_path / "cuda").mkdir()

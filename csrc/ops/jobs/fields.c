@@ -34,6 +34,7 @@ gs_column *gs_list_columns(gs_column *columns, const gs_field *field, const char
             .is_swapped = field->is_swapped,
             .puts_missing_first =
                 field->is_in_structure && codec->kind == GS_KEY_FLOAT && codec->key_bytes == 2,
+            .compares_truth = field->is_in_structure && codec->kind == GS_KEY_BOOL,
         };
     }
     return columns;

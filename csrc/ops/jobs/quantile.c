@@ -49,7 +49,7 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
     quantiles.fractions = layout.fractions;
     quantiles.result = batch->results[0];
     quantiles.result_bytes = job->results[0].item_bytes;
-    quantiles.flags = (gs_quantile_flags *)batch->report;
+    quantiles.has_missing = batch->report;
     if (layout.selects) {
         layout.selection.keys = batch->inputs[0];
         layout.selection.row_count = batch->row_count;
@@ -64,14 +64,14 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
 
 const gs_job_type gs_quantile_job = {"gpusort.quantile", plan, process};
 
-uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *row, size_t row_length) {
-    union {
-        gs_quantile_flags flags;
-        uint64_t word;
-    } report = {.word = 0};
-    quantiles.flags = &report.flags;
-    for (size_t number = 0; number < quantiles.count; number++) {
-        gs_read_quantile(&quantiles, row, row_length, 0, number);
+uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *rows, size_t row_count,
+                                   size_t row_length) {
+    uint64_t has_missing = 0;
+    quantiles.has_missing = &has_missing;
+    for (size_t row = 0; row < row_count; row++) {
+        for (size_t number = 0; number < quantiles.count; number++) {
+            gs_read_quantile(&quantiles, rows, row_length, row, number);
+        }
     }
-    return report.word;
+    return has_missing;
 }

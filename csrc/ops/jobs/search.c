@@ -21,6 +21,11 @@ typedef struct {
     gs_column *columns;
 } search_layout;
 
+// If so, each keeps its own type. Any other operands are first brought to that of the fields.
+static bool compares_single_words(const gs_job *job) {
+    return gs_has_plain_keys(job) && job->fields->codec.kind != GS_KEY_COMPLEX;
+}
+
 static size_t common_bytes(const gs_job *job) {
     const gs_job_array *queries = &job->inputs[QUERIES];
     return queries->has_codec ? job->fields->codec.key_bytes
@@ -29,8 +34,9 @@ static size_t common_bytes(const gs_job *job) {
 
 static bool needs_conversion(const gs_job *job, size_t input) {
     const gs_job_array *array = &job->inputs[input];
-    return array->item_bytes != common_bytes(job) ||
-           (array->has_codec && array->codec.kind != job->fields->codec.kind);
+    return !compares_single_words(job) &&
+           (array->item_bytes != common_bytes(job) ||
+            (array->has_codec && array->codec.kind != job->fields->codec.kind));
 }
 
 static void lay_out_index(const gs_job *job, gs_arena *arena, gs_haystack *haystack) {
@@ -39,8 +45,8 @@ static void lay_out_index(const gs_job *job, gs_arena *arena, gs_haystack *hayst
         return;
     }
     for (unsigned level = 1; gs_level_length(haystack, level) > 0; level++) {
-        haystack->levels[level] =
-            gs_arena_take(arena, gs_padded_level_length(haystack, level) * common_bytes(job));
+        haystack->levels[level] = gs_arena_take(arena, gs_padded_level_length(haystack, level) *
+                                                           haystack->codec.key_bytes);
         haystack->level_count++;
     }
 }
@@ -49,7 +55,7 @@ static search_layout lay_out(const gs_job *job, gs_arena *arena) {
     const gs_job_array *sorted = &job->inputs[SORTED];
     const size_t length = gs_view_bytes(&sorted->view) / sorted->item_bytes;
     search_layout layout = {
-        .haystack = {.codec = job->fields->codec, .length = length, .level_count = 1},
+        .haystack = {.codec = sorted->codec, .length = length, .level_count = 1},
     };
     if (job->inputs[ORDER].is_given) {
         layout.order.index_bytes = gs_job_index_bytes(job, length);
@@ -62,7 +68,7 @@ static search_layout lay_out(const gs_job *job, gs_arena *arena) {
     if (needs_conversion(job, QUERIES)) {
         layout.converted_queries = gs_arena_take(arena, job->max_batch_rows * common_bytes(job));
     }
-    if (gs_has_plain_keys(job) && job->fields->codec.kind != GS_KEY_COMPLEX) {
+    if (compares_single_words(job)) {
         lay_out_index(job, arena, &layout.haystack);
     } else {
         layout.haystack.column_count = gs_column_count(job);
@@ -148,6 +154,7 @@ static gs_status process(gs_batch *batch, gs_arena *scratch) {
     }
     gs_search search = {
         .queries = batch->inputs[QUERIES],
+        .codec = job->inputs[QUERIES].codec,
         .count = batch->row_count,
         .passes_ties = ((const gs_search_options *)job->options)->passes_ties,
         .places = gs_batch_indices(batch, 0),

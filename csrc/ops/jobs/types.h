@@ -21,12 +21,13 @@ typedef struct {
 } gs_partition_options;
 
 // Its options are a gs_quantiles with the fractions on the host, and without the codec and what
-// concerns the result. It reports a gs_quantile_flags.
+// concerns the result. It reports whether a result is missing because keys are.
 extern const gs_job_type gs_quantile_job;
 
-// The same answers and report, from a row that is sorted and on the host, as the result is. It
-// reads only a few keys.
-uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *row, size_t row_length);
+// The same answers and report, from rows that are sorted and on the host, as the result is. It
+// reads only a few keys of each.
+uint64_t gs_read_quantiles_on_host(gs_quantiles quantiles, const void *rows, size_t row_count,
+                                   size_t row_length);
 
 // The groups of equal records in one row. Its results are the groups' records, first positions and
 // sizes, with room for as many groups as there can be, and then each record's group. It reports how
@@ -46,7 +47,8 @@ typedef struct {
 } gs_rank_options;
 
 // The place of each query, which is a row. Its inputs are the queries, the sorted array and perhaps
-// the order of that. The fields are those of the type in which the first two are compared. It
+// the order of that. The fields are those of the type to which NumPy promotes the first two, though
+// real numbers are compared exactly. It
 // reports whether the order has an index out of range.
 extern const gs_job_type gs_search_job;
 

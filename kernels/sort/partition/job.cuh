@@ -131,7 +131,7 @@ struct Job {
                                : gs_decode(&codec, rank, sizeof(Key));
                 });
             }
-        } else if (codec.kind == GS_KEY_UNSIGNED || codec.kind == GS_KEY_SIGNED) {
+        } else if (gs_is_integer(codec.kind)) {
             write(static_cast<Key *>(result),
                   [this](Word word) { return word ^ static_cast<Word>(codec.flip_if_sign_clear); });
         } else {

@@ -1,0 +1,58 @@
+"""The sorts of Columns: their keys are sorted, and their values are then taken in that order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._columns._column import Column
+from ._device_view import Operand
+from ._dispatch import Job
+from ._libraries import device_view
+from ._outputs import check_out
+from ._sort_jobs import ArgsortJob
+from ._types import Array
+
+
+def column_sort_job(
+    column: Column, axis: int | None, kind: Any, order: Any, stable: Any, descending: bool, out: Any
+) -> Job[Any]:
+    dtype = column.dtype
+    job = ArgsortJob(column.keys(descending), axis, kind, order, stable, descending)
+    job.function = "sort"
+    if out is None:
+        return job.then(lambda positions: column.take(positions, axis))
+    if device_view(out, keeps_values=True):
+        raise TypeError("this input is put in order on the host, so out must be a NumPy array")
+    check_out(out, np.empty(0, dtype), job.shape)
+    job.host_out = out
+
+    def write(positions: Array) -> Any:
+        _native.write_whole(out, column.take(positions, axis))
+        return out
+
+    return job.then(write)
+
+
+class Cargo:
+    """What sort_by_key moves. Objects stay behind, and their positions go in their place."""
+
+    def __init__(self, arrays: Sequence[Operand | Column], is_resident: bool) -> None:
+        self.stayers = [a if isinstance(a, Column) and a.dtype.hasobject else None for a in arrays]
+        if is_resident and any(self.stayers):
+            raise TypeError(
+                "a column of objects cannot be sorted beside a device array; "
+                "move that to the host with gpusort.to_host"
+            )
+        self.arrays = list(map(_to_carry, arrays, self.stayers))
+
+    def unload(self, moved: Sequence[Any]) -> list[Any]:
+        pairs = zip(moved, self.stayers, strict=True)
+        return [a if column is None else column.take(a) for a, column in pairs]
+
+
+def _to_carry(a: Operand | Column, stayer: Column | None) -> Operand:
+    if stayer is not None:
+        return np.arange(stayer.shape[0])
+    return a.values() if isinstance(a, Column) else a

@@ -1,0 +1,1 @@
+"""Arrays whose values or order NumPy's own conversion would lose: nulls, categories, time zones."""
