@@ -16,9 +16,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 CUDA_MAJOR = 13
-# What the build takes from NVIDIA's wheels on a machine without a toolkit that works there. Earlier
-# releases declare `rsqrt` in a way that clashes with the headers of glibc 2.42 and later.
-TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.2.*"
+# What the build takes from NVIDIA's wheels on a machine without a toolkit that works there. It must
+# be recent for new systems: 13.0 clashes with glibc 2.42 over `rsqrt`, and 13.3 refuses GCC 16.
+TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.5.*"
 
 # Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
 # Ada, 8.9, runs the code for 8.6.

@@ -1,6 +1,9 @@
 // A block stays on its multiprocessor, and takes tile after tile. One thread copies slabs into a
 // ring in shared memory, and runs ahead into the next tile. Two warpgroups each multiply half of
 // the rows: while one adds a slab's sums to its totals, the other has the tensor cores.
+//
+// The same thread announces each tile, with the surveys of its rows and columns, through a second
+// ring. So the warpgroups never wait for global memory between one tile and the next.
 #include "kernels/gemm/split_results.cuh"
 #include "kernels/gpu.cuh"
 
@@ -24,9 +27,22 @@ struct Stage {
     char b_high[half_slab_bytes], b_low[half_slab_bytes];
 };
 
-struct alignas(row_group_bytes) Ring {
-    Stage stages[stage_count];
-    uint64_t filled[stage_count], emptied[stage_count];
+struct Announcement {
+    alignas(16) gs_tile_survey a, b;
+    TileIndex tile;
+    size_t position; // Of its flags.
+};
+
+// Slots that one thread fills, and that every consuming warp then empties.
+template <typename Slot, int count>
+struct Ring {
+    Slot slots[count];
+    uint64_t filled[count], emptied[count];
+};
+
+struct alignas(row_group_bytes) Shared {
+    Ring<Stage, stage_count> stages;
+    Ring<Announcement, 2> announcements; // This tile's, and the next one's.
 };
 
 struct Job {
@@ -43,17 +59,65 @@ struct Job {
 
 namespace ptx = cuda::ptx;
 
-struct RingPosition {
-    int stage = 0;
-    unsigned parity = 0;
+// One thread's way round a ring.
+template <typename Slot, int count>
+class Cursor {
+  public:
+    __device__ explicit Cursor(Ring<Slot, count> &ring) : ring_(ring) {}
 
-    __device__ void advance() {
-        if (++stage == stage_count) {
-            stage = 0;
-            parity ^= 1;
+    // For the producer. The first time round, every slot is empty.
+    __device__ Slot &await_empty() {
+        await_phase(&ring_.emptied[index_], parity_ ^ 1);
+        return ring_.slots[index_];
+    }
+
+    // Publishes what this thread has written there, once copies have brought `bytes` more.
+    __device__ void expect(uint32_t bytes) {
+        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
+                                       &ring_.filled[index_], bytes);
+    }
+
+    __device__ void copy(void *to, const void *from, uint32_t bytes) {
+        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, to, from, bytes,
+                           &ring_.filled[index_]);
+    }
+
+    // For the consumers.
+    __device__ const Slot &await_filled() {
+        await_phase(&ring_.filled[index_], parity_);
+        return ring_.slots[index_];
+    }
+
+    // Every lane of the warp must be done with the slot.
+    __device__ void release() {
+        if (threadIdx.x % warp_lanes == 0) {
+            ptx::mbarrier_arrive(&ring_.emptied[index_]);
         }
     }
+
+    __device__ void advance() {
+        if (++index_ == count) {
+            index_ = 0;
+            parity_ ^= 1;
+        }
+    }
+
+  private:
+    Ring<Slot, count> &ring_;
+    int index_ = 0;
+    unsigned parity_ = 0;
 };
+
+using StageCursor = Cursor<Stage, stage_count>;
+
+template <typename Slot, int count>
+__device__ void open_ring(Ring<Slot, count> &ring) {
+    if (threadIdx.x < count) {
+        ptx::mbarrier_init(&ring.filled[threadIdx.x], 1);
+        ptx::mbarrier_init(&ring.emptied[threadIdx.x], +consumer_warps);
+        ptx::fence_proxy_async(ptx::space_shared);
+    }
+}
 
 __device__ size_t a_tile(const Job &job, TileIndex tile) {
     return tile.batch * job.order.rows + tile.row;
@@ -63,38 +127,40 @@ __device__ size_t b_tile(const Job &job, TileIndex tile) {
     return tile.batch * job.order.columns + tile.column;
 }
 
-__device__ Treatment treatment_of(const Job &job, TileIndex tile) {
-    return {job.a.surveys[a_tile(job, tile)], job.b.surveys[b_tile(job, tile)]};
+__device__ void copy_slabs(const Job &job, TileIndex tile, Terms terms, StageCursor &stages) {
+    const bool takes_a_low = terms == Terms::low_of_a || terms >= Terms::both_lows;
+    const bool takes_b_low = terms >= Terms::low_of_b;
+    const char *a = job.a.slabs + a_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
+    const char *b = job.b.slabs + b_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
+    for (unsigned slab = 0; slab < job.slab_count; slab++, a += GS_SLAB_BYTES, b += GS_SLAB_BYTES) {
+        Stage &stage = stages.await_empty();
+        stages.expect((2 + takes_a_low + takes_b_low) * half_slab_bytes);
+        stages.copy(stage.a_high, a, half_slab_bytes);
+        if (takes_a_low) {
+            stages.copy(stage.a_low, a + half_slab_bytes, half_slab_bytes);
+        }
+        stages.copy(stage.b_high, b, (1 + takes_b_low) * half_slab_bytes);
+        stages.advance();
+    }
 }
 
-__device__ void produce(const Job &job, Ring &ring) {
-    RingPosition position;
+__device__ void produce(const Job &job, Shared &shared) {
+    Cursor stages(shared.stages);
+    Cursor announcements(shared.announcements);
     for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
         const TileIndex tile = job.order[number];
-        const Terms terms = treatment_of(job, tile).terms();
-        if (terms == Terms::none) {
-            continue;
-        }
-        const bool takes_a_low = terms == Terms::low_of_a || terms >= Terms::both_lows;
-        const bool takes_b_low = terms >= Terms::low_of_b;
-        const char *a = job.a.slabs + a_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
-        const char *b = job.b.slabs + b_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
-        for (size_t slab = 0; slab < job.slab_count; slab++, position.advance()) {
-            Stage &stage = ring.stages[position.stage];
-            uint64_t *filled = &ring.filled[position.stage];
-            const auto copy = [&](char *to, const char *slabs, int offset, uint32_t bytes) {
-                ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, to,
-                                   slabs + slab * GS_SLAB_BYTES + offset, bytes, filled);
-            };
-            await_phase(&ring.emptied[position.stage], position.parity ^ 1); // At first, a given.
-            ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                           filled,
-                                           (2 + takes_a_low + takes_b_low) * half_slab_bytes);
-            copy(stage.a_high, a, 0, half_slab_bytes);
-            if (takes_a_low) {
-                copy(stage.a_low, a, half_slab_bytes, half_slab_bytes);
-            }
-            copy(stage.b_high, b, 0, (1 + takes_b_low) * half_slab_bytes);
+        const gs_tile_survey &a = job.a.surveys[a_tile(job, tile)];
+        const gs_tile_survey &b = job.b.surveys[b_tile(job, tile)];
+        const Treatment treatment(a, b);
+        Announcement &announcement = announcements.await_empty();
+        announcement.tile = tile;
+        announcement.position = job.order.position(tile);
+        announcements.expect(sizeof a + sizeof b);
+        announcements.copy(&announcement.a, &a, sizeof a);
+        announcements.copy(&announcement.b, &b, sizeof b);
+        announcements.advance();
+        if (treatment.terms() != Terms::none) {
+            copy_slabs(job, tile, treatment.terms(), stages);
         }
     }
 }
@@ -143,33 +209,31 @@ __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
 }
 
 template <Terms terms>
-__device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, Ring &ring,
-                                         RingPosition &position) {
+__device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, StageCursor &stages) {
     const unsigned warpgroup = agreed(threadIdx.x / warpgroup_threads);
     const unsigned a_offset = warpgroup * (warpgroup_rows / core_rows) * row_group_bytes;
     Sums sums = {};
-    for (unsigned slab = 0; slab < slab_count; slab++, position.advance()) {
-        const Stage &stage = ring.stages[position.stage];
-        await_phase(&ring.filled[position.stage], position.parity);
+    for (unsigned slab = 0; slab < slab_count; slab++, stages.advance()) {
+        const Stage &stage = stages.await_filled();
         multiply_slabs<terms>(sums, Halves(stage.a_low + a_offset), Halves(stage.b_high));
-        if (threadIdx.x % warp_lanes == 0) {
-            ptx::mbarrier_arrive(&ring.emptied[position.stage]);
-        }
+        stages.release();
         unrolled<GS_TILE_SIDE / 2>([&](int i) { totals[i] += sums[i]; });
     }
 }
 
 // Writes the warp's patches, or flags them.
-__device__ __forceinline__ void finish_tile(const Job &job, TileIndex tile, Treatment treatment,
+__device__ __forceinline__ void finish_tile(const Job &job, const Announcement &announcement,
                                             Sums &totals) {
-    TileResults results(totals, job.a.surveys[a_tile(job, tile)], job.b.surveys[b_tile(job, tile)]);
+    const TileIndex tile = announcement.tile;
+    const Treatment treatment(announcement.a, announcement.b);
+    TileResults results(totals, announcement.a, announcement.b);
     unsigned flags = results.unscale() | (treatment.is_declined() ? UINT8_MAX : 0);
     if (__builtin_expect(treatment.distrusts_small_sums(), false)) {
         flags |= results.find_sums_under(least_huge_sum);
     }
     flags = __reduce_or_sync(all_lanes, flags);
     if (threadIdx.x % warp_lanes == 0) {
-        auto *bytes = reinterpret_cast<uint8_t *>(job.flags + job.order.position(tile));
+        auto *bytes = reinterpret_cast<uint8_t *>(job.flags + announcement.position);
         bytes[threadIdx.x / warp_lanes] = flags;
     }
     if (flags == UINT8_MAX) {
@@ -190,50 +254,48 @@ __device__ __forceinline__ void finish_tile(const Job &job, TileIndex tile, Trea
     }
 }
 
-__device__ void consume(const Job &job, Ring &ring) {
-    RingPosition position;
-    Treatment next = treatment_of(job, job.order[blockIdx.x]);
+__device__ void consume(const Job &job, Shared &shared) {
+    Cursor stages(shared.stages);
+    Cursor announcements(shared.announcements);
     for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
-        const Treatment treatment = next;
+        const Announcement &announcement = announcements.await_filled();
+        const Terms terms = Treatment(announcement.a, announcement.b).terms();
         Sums totals = {};
-        switch (static_cast<Terms>(agreed(static_cast<unsigned>(treatment.terms())))) {
+        switch (static_cast<Terms>(agreed(static_cast<unsigned>(terms)))) {
         case Terms::none:
             break;
         case Terms::high:
-            sum_tile<Terms::high>(totals, job.slab_count, ring, position);
+            sum_tile<Terms::high>(totals, job.slab_count, stages);
             break;
         case Terms::low_of_a:
-            sum_tile<Terms::low_of_a>(totals, job.slab_count, ring, position);
+            sum_tile<Terms::low_of_a>(totals, job.slab_count, stages);
             break;
         case Terms::low_of_b:
-            sum_tile<Terms::low_of_b>(totals, job.slab_count, ring, position);
+            sum_tile<Terms::low_of_b>(totals, job.slab_count, stages);
             break;
         case Terms::both_lows:
-            sum_tile<Terms::both_lows>(totals, job.slab_count, ring, position);
+            sum_tile<Terms::both_lows>(totals, job.slab_count, stages);
             break;
         case Terms::all_four:
-            sum_tile<Terms::all_four>(totals, job.slab_count, ring, position);
+            sum_tile<Terms::all_four>(totals, job.slab_count, stages);
             break;
         }
-        // The traits of the next tile arrive along with the scales of this one.
-        next = treatment_of(job, job.order[lesser(number + gridDim.x, job.tile_count - 1)]);
-        finish_tile(job, job.order[number], treatment, totals);
+        finish_tile(job, announcement, totals);
+        __syncwarp();
+        announcements.release();
+        announcements.advance();
     }
 }
 
 __global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_constant__ Job job) {
-    extern __shared__ Ring rings[];
-    Ring &ring = rings[0];
-    if (threadIdx.x < stage_count) {
-        ptx::mbarrier_init(&ring.filled[threadIdx.x], 1);
-        ptx::mbarrier_init(&ring.emptied[threadIdx.x], +consumer_warps);
-        ptx::fence_proxy_async(ptx::space_shared);
-    }
+    extern __shared__ Shared shared[];
+    open_ring(shared->stages);
+    open_ring(shared->announcements);
     __syncthreads();
     if (agreed(threadIdx.x / warp_lanes) < consumer_warps) {
-        consume(job, ring);
+        consume(job, *shared);
     } else if (threadIdx.x == consumer_threads) {
-        produce(job, ring);
+        produce(job, *shared);
     }
 }
 
@@ -268,7 +330,7 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
     Gpu gpu = {};
     GS_CUDA_TRY(describe_gpu(false, gpu));
     GS_CUDA_TRY(cudaFuncSetAttribute(multiply_split, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     sizeof(Ring)));
+                                     sizeof(Shared)));
     const TileOrder order(*product, GS_TILE_SIDE);
     const Job job = {*product,
                      Batches(*product),
@@ -279,6 +341,6 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
                      static_cast<unsigned>(ceil_div<size_t>(product->k, GS_SLAB_DEPTH)),
                      flags};
     const auto blocks = static_cast<unsigned>(lesser<size_t>(job.tile_count, gpu.multiprocessors));
-    multiply_split<<<blocks, threads, sizeof(Ring), stream>>>(job);
+    multiply_split<<<blocks, threads, sizeof(Shared), stream>>>(job);
     return cudaGetLastError();
 }

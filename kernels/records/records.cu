@@ -30,7 +30,7 @@ __device__ void read_keys(const gs_column &column, const Records &records, Ranks
 __device__ __forceinline__ void read_ranks(const gs_column &column, const Records &records,
                                            Ranks &ranks) {
     const bool is_plain = column.is_aligned && !column.is_swapped && !column.puts_missing_first &&
-                          column.codec.kind != GS_KEY_COMPLEX;
+                          !column.compares_truth && column.codec.kind != GS_KEY_COMPLEX;
     switch (is_plain ? column.codec.key_bytes : 0) {
     case 1:
         read_keys<uint8_t>(column, records, ranks);
