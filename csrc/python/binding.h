@@ -6,6 +6,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+// The limited API leaves PyTypeObject incomplete, and NumPy's `&PyArray_Type` is `&*pointer`, which
+// GCC 8 takes only of a complete type. Nothing reads this member.
+struct _typeobject { // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+    char opaque;
+};
+
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL gs_numpy_api
