@@ -109,10 +109,10 @@ def is_list_of_lines(path: Path, dtype: Dtype) -> bool:
 
 def open_raw(path: Path, dtype_name: str) -> Array:
     size_bytes, dtype = _file_bytes(path), _raw_dtype(dtype_name)
-    found = format_of(head_of(path), dtype)
+    found = format_of(head_of(path), dtype, format_named(path) is TEXT)
     if found is NPY:
         raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
-    if found and not is_list_of_lines(path, dtype):
+    if found and not (found is TEXT and is_list_of_lines(path, dtype)):
         _refuse_other_format(path, found)
     if size_bytes % dtype.itemsize:
         raise ValueError(

@@ -7,17 +7,22 @@ import numpy as np
 
 from . import _native
 from ._columns._column import Column
+from ._columns._numbers import NarrowNumbers
 from ._device_view import Operand
 from ._dispatch import Job
 from ._libraries import device_view
+from ._maps import is_on_disk
 from ._outputs import check_out
-from ._sort_jobs import ArgsortJob
+from ._sort_jobs import ArgsortJob, SortJob
 from ._types import Array
 
 
 def column_sort_job(
     column: Column, axis: int | None, kind: Any, order: Any, stable: Any, descending: bool, out: Any
 ) -> Job[Any]:
+    is_for_file = isinstance(out, np.ndarray) and out.size > 0 and is_on_disk(out)
+    if is_for_file and isinstance(column, NarrowNumbers):  # Its keys must be made piece by piece.
+        return SortJob(column.array, axis, kind, order, stable, descending, out)
     dtype = column.dtype
     job = ArgsortJob(column.keys(descending), axis, kind, order, stable, descending)
     job.function = "sort"

@@ -1,10 +1,11 @@
 """Conversions between dtypes that change no value, and tests of whether one would."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._types import INT64, Array, Dtype
+from ._types import INT64, USER_DEFINED, Array, Dtype
 
 # float64 holds every integer up to this magnitude.
 MAX_EXACT_INTEGER = 1 << 53
@@ -26,9 +27,16 @@ def converted(a: Array, dtype: Dtype) -> Array:
     return np.broadcast_to(without_repeats(a).astype(dtype), a.shape)
 
 
+def wide_dtype(dtype: Dtype) -> Dtype | None:
+    """For another library's numbers, such as bfloat16, a dtype of NumPy's that holds them."""
+    if dtype.isbuiltin != USER_DEFINED:
+        return None
+    return next((np.dtype(wide) for wide in ("i1", "f4", "c8") if np.can_cast(dtype, wide)), None)
+
+
 def extremes(a: Array) -> Array:
     """The least and the greatest of real numbers or times, not counting NaN and NaT."""
-    a = without_repeats(a)
+    a = without_repeats(np.asarray(a))
     return np.array([np.fmin.reduce(a, None), np.fmax.reduce(a, None)]) if a.size else a.ravel()
 
 
@@ -50,6 +58,8 @@ def holds(dtype: Dtype, a: Array) -> bool:
         return all(holds(dtype[name].base, a[name]) for name in dtype.names)
     if dtype.kind in "SU":
         return a.dtype.kind in "SU"
+    if a.dtype.kind == "O":
+        return False
     if a.dtype.kind in "mM" and dtype.kind != "O":
         return (
             dtype.kind == a.dtype.kind
@@ -75,24 +85,36 @@ def _require_common_unit(times: Array, dtype: Dtype) -> None:
             raise TypeError(f"the list has a {unit} past the range of {dtype}; use a coarser unit")
 
 
-def from_sequence(sequence: list[Any] | tuple[Any, ...]) -> Array:
+def _is_unchanged(sequence: Any, array: Array, types: set[type]) -> bool:
+    """`types` are those of the sequence's own elements."""
+    if types == {str}:
+        return not any(word.endswith("\0") for word in sequence)  # NumPy drops those zeros.
+    if array.dtype.kind in "SU":
+        return bool(np.asarray(sequence, object).tolist() == array.tolist())
+    if array.dtype.kind not in "fc" or types == {float}:
+        return True
+    suspects = np.isfinite(array) & (abs(array.real) >= np.float64(MAX_EXACT_INTEGER))
+    if not suspects.any():
+        return True
+    given = np.asarray(sequence, object)[suspects]
+    return bool(list(map(_plain, given)) == array[suspects].tolist())
+
+
+def from_sequence(sequence: Sequence[Any]) -> Array:
     """As `numpy.asarray`, unless that would round an integer or make a string of a number.
 
     The array is then of uint64 if that holds every element, and otherwise of objects.
     """
     array = np.asarray(sequence)
+    if array.dtype.kind in "biu":
+        return array
     if array.dtype.kind in "mM":
         _require_common_unit(np.asarray(sequence, object), array.dtype)
-    if array.dtype.kind not in "fcSU":
+    if array.dtype.kind != "O" and _is_unchanged(sequence, array, set(map(type, sequence))):
         return array
-    suspects: Any = ...
-    if array.dtype.kind in "fc":
-        suspects = np.isfinite(array) & (abs(array.real) >= np.float64(MAX_EXACT_INTEGER))
-        if not suspects.any():
-            return array
-    given = np.asarray(sequence, object)
-    if list(map(_plain, given[suspects].flat)) == array[suspects].ravel().tolist():
-        return array
+    given = np.array(sequence, object)
     given.flat = np.fromiter(map(_plain, given.flat), object, given.size)
-    is_unsigned = all(isinstance(value, int) and value >= 0 for value in given.flat)
+    is_unsigned = array.dtype.kind == "f" and all(
+        isinstance(value, int) and value >= 0 for value in given.flat
+    )
     return given.astype(np.uint64) if is_unsigned else given

@@ -28,23 +28,18 @@ def _writes_npy(source: Path, destination: Path, is_raw: bool, is_text: bool) ->
     """The result has the source's format, unless its name asks for .npy. No name may belie it."""
     names = [destination, Path(os.path.realpath(destination))]
     is_npy = not is_raw or NPY in map(format_named, names)
-    is_in_place = names[1] == Path(os.path.realpath(source))
+    # A .npy file may keep any name. That of a raw one may be all that tells of another format.
+    if not is_raw and names[1] == Path(os.path.realpath(source)):
+        return True
     for name in names:
         named = format_named(name)
-        if named is None or named is (NPY if is_npy else RAW):
-            continue
-        if (is_text and not is_npy and name.suffix.lower() == ".txt") or (
-            is_in_place and not is_raw
-        ):
-            continue
-        raise ValueError(
-            f"the name {name} is for a file that is {named.description}, but the result is "
-            + (
-                "a .npy file; give OUT the ending .npy"
-                if is_npy
-                else "raw; give OUT the ending .bin or .npy"
+        is_text_named = is_text and not is_npy and name.suffix.lower() == ".txt"
+        if named and named is not (NPY if is_npy else RAW) and not is_text_named:
+            result, ending = (NPY, ".npy") if is_npy else (RAW, ".bin or .npy")
+            raise ValueError(
+                f"the name {name} is for a file that is {named.description}, "
+                f"but the result is {result.description}; give OUT the ending {ending}"
             )
-        )
     return is_npy
 
 

@@ -5,18 +5,21 @@ import errno
 import mmap
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._layout import byte_bounds
+from ._layout import byte_bounds, memory_order
 from ._sizes import format_size
 from ._types import Array
 
 MAPS = Path("/proc/self/maps")
 DESCRIPTORS = Path("/proc/self/fd")
 _BLOCK_BYTES = 512  # The unit of st_blocks, on every file system.
+# A narrower gap between the rows of an array is not worth a call on the kernel to leave out.
+_WIDE_GAP_BYTES = 1 << 16
 # How the kernel names shared memory that no disk holds.
 _IN_MEMORY = (b"/dev/zero", b"/dev/shm/", b"/memfd:")
 
@@ -87,6 +90,20 @@ def _reopen(file: _File) -> int | None:
     return None
 
 
+def _stretches(a: Array) -> Iterator[range]:
+    """Ranges of addresses that cover `a`, and leave out its wide gaps."""
+    low, high = byte_bounds(a)
+    long_axes = [axis for axis in memory_order(a.strides) if a.shape[axis] > 1 and a.strides[axis]]
+    if long_axes:
+        slabs = np.moveaxis(np.asarray(a), long_axes[0], 0)
+        slab_low, slab_high = byte_bounds(slabs[0, ...])
+        if abs(slabs.strides[0]) - (slab_high - slab_low) >= _WIDE_GAP_BYTES:
+            for number in range(len(slabs)):
+                yield from _stretches(slabs[number, ...])
+            return
+    yield range(low, high)
+
+
 def reserve_room_under(a: Array) -> None:
     """A new map is sparse: the disk is asked for room only as each page is first written."""
     file = _file_under(a) if _is_view_of_map(a) else None
@@ -96,10 +113,12 @@ def reserve_room_under(a: Array) -> None:
     try:
         status = os.fstat(descriptor)
         if _BLOCK_BYTES * status.st_blocks < status.st_size:
-            reserve(descriptor, file.offsets)
+            shift = file.offsets.start - byte_bounds(a)[0]
+            for stretch in _stretches(a):
+                reserve(descriptor, range(stretch.start + shift, stretch.stop + shift))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            message = f"{error.strerror} for the {format_size(len(file.offsets))} of out"
+            message = f"{error.strerror} for the {format_size(a.nbytes)} of out"
             raise OSError(error.errno, message, os.fsdecode(file.path)) from None
     finally:
         os.close(descriptor)

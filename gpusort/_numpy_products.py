@@ -8,24 +8,32 @@ from ._conversions import extremes
 from ._types import FLOAT64, INT64, Array, Dtype
 
 
+def _is_same_matrix(a: Array, b: Array) -> bool:
+    if (a.ctypes.data, a.strides, a.dtype) == (b.ctypes.data, b.strides, b.dtype):
+        return True
+    # Most matrices differ in any one row.
+    pairs = ((a[..., -1, :], b[..., -1, :]), (a, b))
+    return all(np.array_equal(x, y, equal_nan=True) for x, y in pairs)
+
+
 def with_symmetry_shown(a: Array, b: Array) -> tuple[Array, Array]:
     """NumPy gives a matrix times its transpose a symmetric result only if both are one buffer."""
-    if a.ndim < 2 or a.size == 0 or a.dtype.char != b.dtype.char or a.dtype.char not in "fdFD":
+    if min(a.ndim, b.ndim) < 2 or a.size != b.size or a.size == 0:
         return a, b
-    if b.shape != (*a.shape[:-2], a.shape[-1], a.shape[-2]):
+    if a.dtype.kind not in "biufc" or b.dtype.kind not in "biufc":
         return a, b
-    mirror = b.swapaxes(-1, -2)
-    if a.flat[-1] != mirror.flat[-1] and a.flat[-1] == a.flat[-1]:
+    last, mirror = a.flat[-1], b.swapaxes(-1, -2)
+    is_aligned = all(n == m for n, m in zip(a.shape[::-1], mirror.shape[::-1], strict=False))
+    if not is_aligned or (last != b.flat[-1] and last == last):
         return a, b
-    is_same_view = a.ctypes.data == mirror.ctypes.data and a.strides == mirror.strides
-    if not (is_same_view and a.dtype == b.dtype) and not (
-        np.array_equal(a[..., -1, :], mirror[..., -1, :], equal_nan=True)
-        and np.array_equal(a, mirror, equal_nan=True)
+    dtype = np.result_type(a, b)
+    if dtype.char not in "fdFD" or not _is_same_matrix(
+        np.asarray(a), np.asarray(mirror).reshape(a.shape)
     ):
         return a, b
     order: Any = "F" if a.ndim == 2 and a.flags.f_contiguous else "C"
-    a = np.require(a, a.dtype.newbyteorder("="), ["A", order])
-    return a, a.swapaxes(-1, -2)
+    a = np.require(a, dtype, ["A", order])
+    return a, np.asarray(a).swapaxes(-1, -2).reshape(b.shape).view(type(b))
 
 
 def _largest_magnitude(a: Array) -> int:

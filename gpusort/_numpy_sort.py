@@ -83,7 +83,7 @@ def sort_by_key(
     keys: Array, values: tuple[Array, ...], descending: bool, return_keys: bool
 ) -> tuple[Array, ...]:
     indices = argsort(keys, 0, None, descending)
-    return tuple([np.take(a, indices, 0) for a in ((keys, *values) if return_keys else values)])
+    return tuple([a.take(indices, axis=0) for a in ((keys, *values) if return_keys else values)])
 
 
 def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:

@@ -4,12 +4,13 @@ An argument whose elements are only moved or computed with is read by `operand`.
 are compared is read by `read_keys`, and may then be a Column.
 """
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ._columns._column import Column
-from ._columns._reading import read_array, read_container
+from ._columns._reading import is_container, read_array, read_container, read_rows
 from ._conversions import from_sequence
 from ._device_view import DeviceView, Operand, dtype_name, is_opaque
 from ._libraries import device_view
@@ -36,8 +37,8 @@ def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operan
         return a
     if view := device_view(a, keeps_values):
         return view
-    if isinstance(a, list | tuple):
-        return from_sequence(a)
+    if isinstance(a, list | tuple | range | deque):
+        return read_rows(a, is_compared) if a and is_container(a[0]) else from_sequence(a)
     container = read_container(a, is_compared)
     return np.asanyarray(a) if container is None else container
 
@@ -46,6 +47,13 @@ def operand(a: Any, keeps_values: bool = True) -> Operand:
     """A view of `a` if it is on a GPU, and otherwise a NumPy array of its values."""
     a = read(a, keeps_values)
     return a.values() if isinstance(a, Column) else a
+
+
+def numbers(a: Any) -> Operand:
+    """As `operand`, for arithmetic. In floats that rounds anyway, so a list is left to NumPy."""
+    array = operand(a)
+    is_list_of_objects = array.dtype.kind == "O" and isinstance(a, list | tuple)
+    return np.asarray(a) if is_list_of_objects else array
 
 
 def read_keys(a: Any, keeps_values: bool = True) -> Operand | Column:
@@ -64,6 +72,8 @@ def read_keys(a: Any, keeps_values: bool = True) -> Operand | Column:
 
 def read_sortable(a: Any, keeps_values: bool = True) -> Operand | Column:
     """As `read_keys`, but a Column only if its values cannot be sorted as they are."""
+    if has_plain_numbers(a):
+        return a  # type: ignore[no-any-return]
     keys = read_keys(a, keeps_values)
     plain = keys.plain() if isinstance(keys, Column) else None
     return keys if plain is None else plain

@@ -7,13 +7,13 @@ import numpy as np
 
 from ._device_view import DeviceView, dtype_name
 from ._masked import is_masked
-from ._operands import operand
+from ._operands import numbers
 from ._outputs import check_writable
 from ._types import FLOAT32, USER_DEFINED, Array, Dtype
 
 
 def read(a: Any) -> DeviceView | Array:
-    array = operand(a)
+    array = numbers(a)
     if type(array) is not DeviceView and is_masked(array):
         raise TypeError("a masked array cannot be multiplied; fill it first, or use numpy.ma.dot")
     return array

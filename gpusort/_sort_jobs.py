@@ -9,6 +9,7 @@ from . import _masked, _native, _numpy_sort
 from . import _sort_arguments as arguments
 from ._columns._column import Column
 from ._columns._reading import read_array
+from ._conversions import wide_dtype
 from ._crossover import is_sort_worth_gpu
 from ._dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
 from ._jobs._fields import fields_of, is_record, key_obstacle
@@ -105,7 +106,7 @@ class _AxisJob(Job[Array]):
         if self.out is not None and self.masked is None and is_on_disk(self.out):
             options = (self.order, self.stable, self.descending)
             engine = NumpyEngine(Storage(self.out), self.keys.itemsize, *options)
-            if self.size > engine.max_window_length:
+            if self.size > engine.max_window_length or wide_dtype(self.keys.dtype) is not None:
                 result = self._destination(False, self._new_result)
                 sort_rows(engine, self.keys, self.axis, result, self.wants_indices)
                 return self._finish(result)

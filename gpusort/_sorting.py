@@ -234,8 +234,10 @@ def sort_by_key(
     ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
     """
     if type(descending) is bool and _is_for_numpy(keys, device):
-        operands: Any = keys_and_values(keys, values, return_keys)
-        if all(isinstance(a, np.ndarray) for a in operands):
-            return _numpy_sort.sort_by_key(operands[0], operands[1:], descending, return_keys)
+        for a in (keys, *values):
+            if not has_plain_numbers(a) or a.shape[:1] != keys.shape:
+                break
+        else:
+            return _numpy_sort.sort_by_key(keys, values, descending, return_keys)
     job = _sort_by_key_job(keys, *values, descending=descending, return_keys=return_keys)
     return run(job, device)  # type: ignore[no-any-return]

@@ -106,6 +106,9 @@ def read(a: Any, missing: Any = None) -> Column | Array:
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
         return SelfMarked(np.asarray(array), None if getattr(kind, "tz", None) else False)
     if types.is_nested(kind):
+        items = read(pc.list_flatten(array)) if hasattr(kind, "value_type") else None
+        if isinstance(items, Column):
+            items.require_values()
         return np.asarray(array)
 
     nulls = np.asarray(array.is_null()) if array.null_count else None

@@ -68,7 +68,9 @@ class Column:
         if nulls is None:
             return self.values(), None
         if len(self.shape) != 1:
-            raise TypeError("objects with missing values have quantiles only in one dimension")
+            raise TypeError(
+                "objects with nulls have quantiles only in one dimension; convert them to floats"
+            )
         if omits_nulls and not nulls.all():
             return self.take(np.flatnonzero(~nulls)), None
         return np.full(self.shape, np.nan), None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._conversions import holds
+from .._conversions import converted, holds
 from .._types import FLOAT64, INT64, Array, Dtype
 from ._column import Column, Restore, any_or_none, objects_with
 
@@ -154,7 +154,7 @@ class NarrowNumbers(Column):
 
     def comparable(self) -> Array:
         with np.errstate(invalid="ignore"):  # For a signalling NaN.
-            return np.asarray(self.array).astype(self.wide_dtype)
+            return converted(np.asarray(self.array), self.wide_dtype)
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
         return self.comparable(), self._narrowed

@@ -2,11 +2,22 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._types import Array, Dtype
-from ._column import Column, keys_of_codes
+from .._types import FLOAT64, Array, Dtype
+from ._column import Column, Restore, keys_of_codes, objects_with
+
+
+def _is_missing(value: Any) -> bool:
+    is_equal = value == value  # pandas' NA gives itself.
+    return value is None or not (is_equal is True or is_equal is np.True_)
+
+
+def missing_in(objects: Array) -> Array:
+    """Where they are None, NaN, NaT or NA."""
+    return np.fromiter(map(_is_missing, objects.flat), bool, objects.size).reshape(objects.shape)
 
 
 class Ranked(Column):
@@ -67,3 +78,16 @@ class Objects(Column):
 
     def values(self) -> Array:
         return self.objects
+
+    def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
+        """Floats among objects would overflow, and blends of them are rounded anyway."""
+        present = self.objects if self.nulls is None else self.objects[~self.nulls]
+        types = set(map(type, present.flat))
+        is_plain = all(issubclass(kind, int | float) for kind in types)
+        has_floats = any(issubclass(kind, float) for kind in types)
+        has_rows_with_nulls = self.nulls is not None and self.objects.ndim > 1
+        if not (blends and is_plain and (has_floats or has_rows_with_nulls)):
+            return super().for_quantiles(omits_nulls, blends)
+        if self.nulls is None:
+            return np.asarray(self.objects, FLOAT64), None
+        return np.asarray(objects_with(np.nan, self.objects, self.nulls), FLOAT64), None

@@ -90,5 +90,9 @@ def read(a: Any) -> Column | Array:
 
 
 def columns_of(a: Any) -> list[Any] | None:
-    """None unless `a` is a table."""
-    return [column for _, column in a.items()] if isinstance(a, pd.DataFrame) else None
+    """None unless `a` is a table. One of a single dtype of NumPy's numbers needs no look."""
+    if not isinstance(a, pd.DataFrame):
+        return None
+    dtype, *others = set(a.dtypes) or [None]
+    is_matrix = not others and isinstance(dtype, np.dtype) and dtype.kind in "biufc"
+    return [] if is_matrix else [column for _, column in a.items()]

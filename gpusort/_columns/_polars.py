@@ -46,6 +46,10 @@ def read(series: Any) -> Column | Array:
         return SelfMarked(np.asarray(series), None if getattr(dtype, "time_zone", None) else False)
     if dtype == pl.Array and isinstance(items := read(series.reshape((-1,))), Column):
         return items.values().reshape(-1, *dtype.shape)
+    if dtype == pl.List:
+        items = read(series.filter(series.list.len() > 0).explode())
+        if isinstance(items, Column):
+            items.require_values()
     if dtype.is_nested():
         return np.asarray(series)
 

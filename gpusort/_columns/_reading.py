@@ -3,24 +3,24 @@
 import functools
 import importlib
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from .._conversions import holds
-from .._types import FLOAT32, USER_DEFINED, Array
+from .._conversions import holds, wide_dtype, without_repeats
+from .._types import Array
 from ._categories import Categories
-from ._column import Column, any_or_none
+from ._column import Column
 from ._numbers import NarrowNumbers
-from ._objects import Objects
+from ._objects import Objects, missing_in
 
 _CONTAINERS = {
     "pandas": ("Series", "Index", "DataFrame", "api.extensions.ExtensionArray"),
     "polars": ("Series", "DataFrame"),
 }
 _ARROW_METHODS = ("__arrow_c_array__", "__arrow_c_stream__")
-_WIDE_DTYPES = (np.dtype(np.int8), FLOAT32, np.dtype(np.complex64))
 
 
 @functools.lru_cache(maxsize=256)
@@ -49,46 +49,68 @@ def _values(column: Column | Array) -> Array:
     return column.values() if isinstance(column, Column) else column
 
 
-def _read_table(table: Any, columns: list[Column | Array], is_compared: bool) -> Column | Array:
-    """As a matrix, in the dtype that its library chooses for all its columns."""
-    if is_compared and any(isinstance(column, Categories) for column in columns):
+def _joined(
+    columns: Sequence[Column | Array], axis: int, is_compared: bool, table: Any = None
+) -> Column | Array:
+    """The columns side by side along `axis`, in the dtype that their table's library chooses."""
+    categories = [column for column in columns if isinstance(column, Categories)]
+    if is_compared and not all(column.has_ascending_numbers() for column in categories):
         raise TypeError(
-            "a NumPy array cannot hold the order of this table's categories; "
-            "pass its columns one by one, or to sort_by_key as a tuple of keys"
+            "a NumPy array cannot hold the order of these columns' categories; "
+            "pass them one by one, or to sort_by_key as a tuple of keys"
         )
     parts = list(map(_values, columns))
-    matrix = np.asarray(table) if hasattr(table, "to_numpy") or not parts else np.stack(parts, 1)
+    is_stacked = bool(parts) and not hasattr(table, "to_numpy")
+    matrix = np.stack(parts, axis) if is_stacked else np.asarray(table)
     for part in parts:
-        if not holds(matrix.dtype, part):
+        # Among objects, NumPy makes integers of some times.
+        loses_times = is_stacked and matrix.dtype.hasobject and part.dtype.kind in "mM"
+        if loses_times or not holds(matrix.dtype, part):
             raise TypeError(
-                f"this table becomes an array of {matrix.dtype}, which cannot hold the values of "
-                f"its {part.dtype} column; pass its columns one by one"
+                f"these columns become an array of {matrix.dtype}, which cannot hold the values "
+                f"of one of {part.dtype}; pass the columns one by one"
             )
     if not (is_compared and matrix.dtype.hasobject and parts):
         return matrix
     each = (c.nulls if isinstance(c, Column) else c != c for c in columns)
-    nulls = np.stack([np.zeros(len(matrix), bool) if n is None else n for n in each], 1)
+    nulls = np.stack([np.zeros(parts[0].shape, bool) if n is None else n for n in each], axis)
     return Objects(matrix, nulls) if nulls.any() else matrix
 
 
 def read_container(a: Any, is_compared: bool) -> Column | Array | None:
     """None unless `a` is a container. `is_compared` tells whether its order matters."""
     container: type = type(a)
+    if hasattr(container, "to_dask_array"):  # NumPy too would compute it.
+        return read_container(a.compute(), is_compared)
     reader = _reader_of(container)
     if reader is None:
         return None
     columns = reader.columns_of(a)
     if columns is None:
         return reader.read(a)  # type: ignore[no-any-return]
-    return _read_table(a, list(map(reader.read, columns)), is_compared)
+    return _joined(list(map(reader.read, columns)), 1, is_compared, a)
+
+
+def read_rows(rows: Sequence[Any], is_compared: bool) -> Column | Array:
+    """For a list of columns."""
+    columns = [read_container(row, is_compared) for row in rows]
+    pairs = zip(rows, columns, strict=True)
+    return _joined([np.asarray(row) if c is None else c for row, c in pairs], 0, is_compared)
+
+
+def _nans_in(a: Array) -> Array:
+    if a.dtype.kind == "T":
+        return np.asarray(np.isnan(a))
+    try:
+        return np.asarray(a != a)
+    except TypeError:  # pandas' NA has no truth value.
+        return missing_in(a)
 
 
 def read_array(a: Array) -> Column | Array:
-    """`a` itself, unless NumPy's sort would get it wrong."""
-    if a.dtype.kind == "O" and (nulls := any_or_none(np.asarray(a != a))) is not None:
-        return Objects(a, nulls)
-    if a.dtype.isbuiltin == USER_DEFINED:
-        for dtype in _WIDE_DTYPES:
-            if np.can_cast(a.dtype, dtype):
-                return NarrowNumbers(a, dtype)
-    return a
+    """`a` itself, unless NumPy's sorts or groups would get it wrong."""
+    if a.dtype.kind == "O" or (a.dtype.kind == "T" and hasattr(a.dtype, "na_object")):
+        nans = _nans_in(without_repeats(a))
+        return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
+    dtype = wide_dtype(a.dtype)
+    return a if dtype is None else NarrowNumbers(a, dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from .._columns._categories import Categories
 from .._columns._column import Column, any_or_none
 from .._columns._numbers import Numbers, SelfMarked
-from .._columns._objects import Objects, Ranked
+from .._columns._objects import Objects, Ranked, missing_in
 from .._conversions import from_sequence
 from .._device_view import DeviceView, Operand
 from .._types import Array
@@ -18,16 +18,15 @@ from .._types import Array
 Search = Callable[[Any, Any, str, Any], Any]
 
 
+# NumPy reads Python's durations in microseconds.
+_LONGEST_DURATION = datetime.timedelta(microseconds=2**63 - 1)
+
+
 class Compared(NamedTuple):
     """One side of a search, without its nulls."""
 
     values: Operand
     is_zoned: bool | None
-
-
-def _is_missing(value: Any) -> bool:
-    is_equal = value == value  # pandas' NA gives itself.
-    return value is None or not (is_equal is True or is_equal is np.True_)
 
 
 def _as_time(value: Any) -> Any:
@@ -48,6 +47,8 @@ def _with_times_read(side: Compared, other: Compared) -> Compared:
     time_type = {"M": datetime.date, "m": datetime.timedelta}.get(other.values.dtype.kind)
     if time_type is None or not all(isinstance(value, time_type) for value in objects.flat):
         return side
+    if time_type is datetime.timedelta and max(map(abs, objects.flat)) > _LONGEST_DURATION:
+        return side
     zones = {getattr(value, "tzinfo", None) is not None for value in objects.flat}
     if len(zones) > 1:
         raise TypeError("some of these times have a zone and some have none; give all of them one")
@@ -66,10 +67,8 @@ def _null_queries(a: Operand | Column, v: Operand | Column) -> Array | None:
     if isinstance(v, Column):
         return v.nulls
     if isinstance(v, np.ndarray) and v.dtype.kind == "O":
-        if not isinstance(a, Column) and a.dtype.kind == "O":  # None may compare with them.
-            return any_or_none(np.asarray(v != v))
-        return any_or_none(np.fromiter(map(_is_missing, v.flat), bool, v.size).reshape(v.shape))
-    if v.dtype.kind not in "fmM" or not isinstance(a, Column) or a.nulls is None:
+        return any_or_none(missing_in(v))
+    if v.dtype.kind not in "fmM" or not (isinstance(a, Column) or a.dtype.kind == "O"):
         return None
     # Results show nulls as NaN, so NaN finds them, unless the column has NaN of its own.
     return None if isinstance(a, Numbers) and a.has_nan else any_or_none(np.asarray(v != v))
@@ -116,6 +115,11 @@ class ColumnSearch:
             v = v.values()
         elif isinstance(a, DeviceView) and isinstance(v, Numbers | Categories | Ranked):
             v = v.values()  # Places on the GPU cannot be completed here, so nulls go as NaN.
+        has_object_queries = isinstance(v, Ranked) or (
+            isinstance(v, np.ndarray) and v.dtype.kind == "O"
+        )
+        if has_object_queries and isinstance(a, np.ndarray) and a.dtype.kind in "fmM":
+            a = SelfMarked(a, False)  # As objects, its NaNs would upset the search.
         self.null_queries = _null_queries(a, v)
         if isinstance(a, Categories) and not isinstance(v, DeviceView):
             keys = Compared(a.codes, False)
@@ -124,7 +128,9 @@ class ColumnSearch:
             keys, queries = _queries(_by_value(a), None), _queries(v, self.null_queries)
 
         self.length = present_count = a.shape[0]
-        needs_mask = self.null_queries is not None or not isinstance(a, SelfMarked)
+        needs_mask = (
+            has_object_queries or self.null_queries is not None or not isinstance(a, SelfMarked)
+        )
         if needs_mask and isinstance(a, Column) and a.nulls is not None:  # They are last.
             present_count -= int(np.count_nonzero(a.nulls))
             ordered: Any = keys.values if sorter is None else _reordered(keys.values, sorter)

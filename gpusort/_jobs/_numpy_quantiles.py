@@ -29,14 +29,15 @@ def may_overflow(a: Array, is_median: bool) -> bool:
         return may_overflow(a.real, is_median) or may_overflow(a.imag, is_median)
     if kind == "f":
         return bool((abs(extremes(a)) > np.finfo(a.dtype).max / 2).any())
+    if kind not in "imM":
+        return False
+    least, greatest = extremes(a).astype(INT64).tolist()
     if kind == "i":
-        least, greatest = extremes(a).tolist()
         wraps = not is_median and greatest - least > np.iinfo(a.dtype).max
-        return bool(wraps or (2 * least < -MAX_EXACT_INTEGER and greatest > 0))
-    if kind in "mM":
-        ends = extremes(a)
-        return not np.isnat(ends[0]) and bool((abs(ends.astype(INT64)) >= 1 << 62).any())
-    return False
+    else:
+        is_all_nat = greatest == np.iinfo(INT64).min
+        wraps = not is_all_nat and max(-least, greatest) >= 1 << 62
+    return bool(wraps or (2 * least < -MAX_EXACT_INTEGER and greatest > 0))
 
 
 def sorted_rows(a: Array, axes: tuple[int, ...], length: int) -> Array:

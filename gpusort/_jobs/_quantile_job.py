@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _native
 from .._columns._column import Column
+from .._columns._objects import Objects
 from .._crossover import QUANTILE_SIZE
 from .._device_view import DeviceView, dtype_name
 from .._layout import memory_order
@@ -59,6 +60,8 @@ class _ReductionJob(TaskJob):
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.function, self.omits_nan = function, function.startswith("nan")
         a = read_keys(a)
+        if type(a) is np.ndarray and a.dtype.kind == "O":
+            a = Objects(a, None)
         self.array = a = self._read_column(a) if isinstance(a, Column) else unmasked(function, a)
         self.axis, self.keepdims = axis, bool(keepdims)
         self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
@@ -101,7 +104,7 @@ class _ReductionJob(TaskJob):
         )
 
     def finish(self, results: list[Any], report: int) -> Any:
-        (result,), has_missing = results, report
+        (result,), has_missing = results, bool(report)
         if has_missing and self.omits_nan:
             _warn_caller("All-NaN slice encountered")
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
@@ -128,7 +131,7 @@ class _ReductionJob(TaskJob):
         is_median = self.gpu_method == "median"
         if not (is_median or _numpy_quantiles.counts_exactly(self.q.dtype, self.length)):
             return True
-        if self.method in _numpy_quantiles.PICKING_METHODS or self.q.dtype.kind == "O":
+        if self.method in _numpy_quantiles.PICKING_METHODS:
             return False
         has_coarse_weights = a.dtype.char == "e" and not is_median and self.length > _GREATEST_HALF
         return bool(has_coarse_weights) or _numpy_quantiles.may_overflow(a, is_median)
@@ -204,7 +207,8 @@ class QuantileJob(_ReductionJob):
         return super().gpu_obstacle()
 
     def numpy_on_sample(self, sample: Array) -> Any:
-        result = np.quantile(sample, self.q.ravel()[:1], method=self.method)
+        q = self.q.ravel()[:1].astype(self.q.dtype if self.has_plain_q else FLOAT64)
+        result = np.quantile(sample, q, method=self.method)
         return (
             result.astype(sample.dtype) if self.is_q_weak and sample.dtype.kind == "f" else result
         )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._columns._column import Column
-from .._conversions import LONG_DOUBLE, converted, holds, tick_counts
+from .._columns._objects import missing_in
+from .._conversions import LONG_DOUBLE, converted, extremes, holds, tick_counts
 from .._crossover import is_search_worth_gpu
 from .._device_choice import DeviceLike
 from .._device_view import DeviceView, Operand, dtype_name
@@ -121,18 +122,19 @@ class SearchJob(TaskJob):
         if sorter is not None:
             sorter = sorter.astype(np.intp, copy=False)
         if a.dtype.kind in _NUMBER_KINDS and v.dtype.kind in _NUMBER_KINDS:
-            a, v = _in_exact_dtype(a, v, self.dtype)
+            a, v = _in_exact_dtype(a, v, self.dtype, self.side)
         return a.searchsorted(v, self.side, sorter)  # type: ignore[call-overload]
 
 
-def _in_exact_dtype(a: Array, v: Array, common: Dtype) -> tuple[Array, Array]:
+def _in_exact_dtype(a: Array, v: Array, common: Dtype, side: str) -> tuple[Array, Array]:
     """Numbers that NumPy compares without rounding either. `a` is converted only if it must be."""
     if common.kind in "biu" or a.dtype == v.dtype:
         return a, v
-    if a.dtype.kind in "iu" and v.dtype.kind in "iu":
-        narrowed = v.astype(a.dtype)
-        if (narrowed == v).all():
-            return a, narrowed
+    if a.dtype.kind in "iu" and v.dtype.kind in "iuf" and not np.isnan(v).any():
+        whole = (np.ceil if side == "left" else np.floor)(v) if v.dtype.kind == "f" else v
+        limits = np.iinfo(a.dtype)
+        if all(limits.min <= end <= limits.max for end in extremes(whole).tolist()):
+            return a, whole.astype(a.dtype)
     if holds(common, a) and holds(common, v):
         return a, v
     dtype = np.promote_types(common, LONG_DOUBLE)
@@ -144,8 +146,16 @@ def _search_on_cpu(a: Any, v: Any, side: str, sorter: Any) -> Any:
     return job.delivered(job.run_cpu())
 
 
+def _has_no_nulls(a: Any) -> bool:
+    """True of sorted objects whose last is present, which spares a look at all the others."""
+    is_objects = type(a) is np.ndarray and a.dtype.kind == "O" and a.ndim == 1
+    return is_objects and not missing_in(a[-1:]).any()
+
+
 def _search_job(a: Any, v: Any, side: str, sorter: Any) -> Job[Any]:
-    a, v = read_keys(a, keeps_values=False), read_keys(v, keeps_values=False)
+    if sorter is not None or not _has_no_nulls(a):
+        a = read_keys(a, keeps_values=False)
+    v = read_keys(v, keeps_values=False)
     if len(a.shape) != 1:
         raise ValueError(f"a must have one dimension, but has shape {a.shape}")
     if side not in ("left", "right"):

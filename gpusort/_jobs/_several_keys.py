@@ -129,7 +129,7 @@ class SortByFieldsJob(TaskJob):
 
     def numpy(self, *operands: Array) -> Any:
         order = _numpy_sort.argsort_by_keys(operands[: self.key_count], self.directions)
-        return self._grouped([np.take(a, order, 0) for a in operands[self.first_moved :]])
+        return self._grouped([a.take(order, axis=0) for a in operands[self.first_moved :]])
 
     def _grouped(self, results: list[Any]) -> tuple[Any, ...]:
         if self.gives_tuple:

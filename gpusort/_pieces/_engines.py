@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import _host, _numpy_sort, _progress
+from .._conversions import wide_dtype
 from .._dispatch import NO_TIME, GpuPlan, Job, Target, add_phases
 from .._jobs._fields import Field
 from .._jobs._task import Rows, Task, all_axes
@@ -183,10 +184,14 @@ class NumpyEngine:
 
     def sort(self, rows: Array, is_merge: bool = False) -> Array:
         """A merge's windows overlap, so they must agree on the order of ties that differ."""
+        if wide_dtype(rows.dtype) is not None:
+            return np.take_along_axis(rows, self.argsort(rows), -1)
         stable = self.stable or (is_merge and rows.dtype.kind not in "iu")
         return _numpy_sort.sort(rows, rows.ndim - 1, self.order, stable, self.descending)
 
     def argsort(self, rows: Array) -> Array:
+        if (dtype := wide_dtype(rows.dtype)) is not None:
+            rows = rows.astype(dtype)
         return _numpy_sort.argsort(rows, rows.ndim - 1, self.order, self.descending)
 
     def window_length(self, table: Table) -> int:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from .._device_view import DeviceView, dtype_name
 from .._masked import is_masked
-from .._operands import operand
+from .._operands import numbers
 from .._types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype
 
 # The precision in which each type is transformed. It is NumPy's, but for 8- and 16-bit samples.
@@ -66,7 +66,7 @@ class Samples:
     def __init__(self, a: Any, scale: Any = 1.0, offset: Any = 0.0, iq: str | None = None) -> None:
         if is_masked(a):
             raise TypeError("a masked array has no spectrum; fill it first")
-        array = operand(a)
+        array = numbers(a)
         if not isinstance(array, DeviceView):
             array = np.asarray(array)
         dtype = array.dtype

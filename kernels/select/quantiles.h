@@ -112,7 +112,7 @@ GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, u
 // which they cancel. This tells whether it has grown to a thousand times that of one rounding.
 GS_INLINE bool gs_have_cancelled(const gs_codec *codec, uint64_t a, double blend) {
     const double low = gs_real_value(codec, a);
-    return codec->kind == GS_KEY_SIGNED && low < -0x1p52 && fabs(blend) < -low / 1024;
+    return codec->kind != GS_KEY_FLOAT && low < -0x1p52 && fabs(blend) < -low / 1024;
 }
 
 GS_INLINE uint64_t gs_mean_of(const gs_quantiles *quantiles, uint64_t a, uint64_t b) {
@@ -142,12 +142,12 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
     const double weight =
         gs_round_to(is_from_next ? spot.weight - 1 : spot.weight, spot.weight_bytes);
     const double step = gs_rounded_product(difference, gs_round_to(weight, bytes), bytes);
-    if (codec->kind == GS_KEY_TIME) {
-        return start + (uint64_t)(int64_t)step;
-    }
     const double blend = gs_real_value(codec, start) + step;
-    return gs_have_cancelled(codec, a, blend) ? gs_true_blend(quantiles, spot.weight, a, b)
-                                              : gs_float_bits(blend, bytes);
+    if (gs_have_cancelled(codec, a, blend)) {
+        return gs_true_blend(quantiles, spot.weight, a, b);
+    }
+    return codec->kind == GS_KEY_TIME ? start + (uint64_t)(int64_t)step
+                                      : gs_float_bits(blend, bytes);
 }
 
 // The neighbours at a spot, and how many keys of their row are missing.

@@ -1,6 +1,8 @@
 """What is particular to one kind of container."""
 
 import datetime as dt
+from collections import deque
+from decimal import Decimal
 
 import ml_dtypes
 import numpy as np
@@ -143,6 +145,36 @@ def test_orders_that_no_array_holds_are_refused():
             argsort(container, axis=0)
 
 
+def test_a_list_of_columns_is_read_as_a_table_is():
+    ids = pd.array([2**60 + 2, 2**60 + 1, None], "Int64")
+    with pytest.raises(TypeError, match="drop or fill the nulls"):
+        argsort([ids, ids])
+    with pytest.raises(TypeError, match="sort_by_key"):
+        argsort([pd.Categorical(LEVELS, LEVELS)] * 2)
+    assert argsort([pd.Series(["b", None, "a"]), ["x", "z", "y"]]).tolist() == [
+        [2, 0, 1],
+        [0, 2, 1],
+    ]
+    assert sort(pd.DataFrame({"a": pd.Categorical([2, 1])}), axis=0).tolist() == [[1], [2]]
+    with pytest.raises(TypeError, match="columns one by one"):
+        sort(pa.table({"a": np.array([1], "M8[ns]"), "b": ["x"]}), axis=0)
+
+
+@pytest.mark.parametrize(
+    "make", [pa.array, pytest.param(lambda v: pl.Series(v), marks=needs_polars)]
+)
+def test_lists_in_a_column_are_not_rounded(make):
+    with pytest.raises(TypeError, match="drop or fill the nulls"):
+        sort_by_key([2, 1], make([[2**60 + 1, None], [3]]))
+    assert list(map(list, sort_by_key([2, 1], make([[2**60 + 1], []]))[1])) == [[], [2**60 + 1]]
+
+
+def test_a_column_of_dask_keeps_its_order():
+    frames = pytest.importorskip("dask.dataframe")
+    column = frames.from_pandas(pd.Series(pd.Categorical(["high", "low", "medium"], LEVELS)), 2)
+    assert argsort(column).tolist() == [1, 2, 0]
+
+
 @needs_polars
 def test_polars_needs_no_pyarrow_and_keeps_its_matrices():
     code = """
@@ -162,6 +194,8 @@ def test_no_library_is_imported_unasked():
 
 def test_lists_keep_their_values():
     assert_same_bits(sort([2**63 + 2, 2**63 + 1, 1]), np.array([1, 2**63 + 1, 2**63 + 2], "u8"))
+    assert argsort(deque([2**60 + 2, 2**60 + 1, 0.5])).tolist() == [2, 1, 0]
+    assert sort(range(2**63 + 1, 2**63 - 2, -1)).tolist() == [2**63 - 1, 2**63, 2**63 + 1]
     assert argsort([2**60 + 2, np.int64(2**60 + 1), 0.5, np.nan, -1]).tolist() == [4, 2, 1, 0, 3]
     assert sort([[2**60, 0.5], [1e300, np.inf]]).dtype == np.float64
     assert argsort(["p", np.nan, "a\0", "a"]).tolist() == [3, 2, 0, 1]
@@ -178,6 +212,29 @@ def test_nan_among_objects(device):
     assert argsort(np.ma.array(a[0], mask=[0, 0, 1, 0]), descending=True).tolist() == [0, 3, 1, 2]
     assert gpusort.unique(a)[:-1].tolist() == [0, 1, 2, 2.5, 3]
     assert_array_equal(gpusort.rankdata(a[0], nan_policy="omit"), [3, np.nan, 1, 2])
+
+
+def test_other_missing_values_in_numpys_own_arrays(device):
+    assert argsort(np.array([3, pd.NA, 1], object)).tolist() == [2, 0, 1]
+    words = np.array(["b", np.nan, "a", np.nan], np.dtypes.StringDType(na_object=np.nan))
+    assert argsort(words, descending=True).tolist() == [0, 2, 1, 3]
+    assert gpusort.unique(words, return_counts=True)[1].tolist() == [1, 1, 2]
+    rows = np.array([[1, np.nan, 3.0], [2, 4, 9]], object)
+    assert gpusort.nanmedian(rows, 1, device="auto").tolist() == [2, 4]
+
+
+def test_objects_are_sought_among_nan():
+    a = np.array([1, 2, np.nan, np.nan, np.nan])
+    assert searchsorted(a, [Decimal(2), Decimal(9)], "right").tolist() == [2, 2]
+    assert searchsorted(a.astype(object), [2, 9, np.nan]).tolist() == [1, 2, 2]
+    days = np.array([1, 2], "m8[D]")
+    assert searchsorted(days, [dt.timedelta.max, dt.timedelta(2)]).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("dtype", [object, ml_dtypes.bfloat16])
+def test_a_plan_expands_no_broadcast_array(dtype):
+    a = np.broadcast_to(np.ones((), dtype), (1 << 20, 1 << 20))
+    assert gpusort.explain(argsort, a, device="cpu").device == "cpu"
 
 
 @pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float8_e4m3fn", "int4"])

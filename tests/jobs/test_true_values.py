@@ -95,6 +95,24 @@ def test_times_far_apart(call):
         assert call(median, a[0, :2]) == call(nanmedian, a, 1)[0] == a[0, 0]
 
 
+def test_times_that_cancel(call):
+    a = np.array([-(2**60) - 1, 2**60 + 3], "m8[ns]")
+    assert call(quantile, a, 0.5) == call(median, a) == np.timedelta64(1, "ns")
+
+
+def test_floats_among_objects_and_fractions_as_q():
+    assert median(np.array([1.5e308, 1.7e308], object)) == 1.6e308
+    assert quantile(np.array([7, np.inf, 6], object), 0.5) == 7
+    assert quantile(np.int16([-30000, 30000]), Fraction(1, 2)) == 0
+
+
+@pytest.mark.parametrize(("side", "expected"), [("left", [0, 1, 4]), ("right", [1, 2, 4])])
+def test_floats_are_sought_exactly_among_large_integers(call, side, expected):
+    a, v = np.array([0, 2**60, 2**60 + 1, 2**60 + 2]), np.array([0.0, 2.0**60, 2.0**61])
+    assert call(gpusort.searchsorted, a, v, side).tolist() == expected
+    assert call(gpusort.searchsorted, a, np.array([-0.5, 0.5]), side).tolist() == [0, 1]
+
+
 def test_rows_too_long_for_the_precision_of_q_or_of_the_data(call):
     a = np.arange(70_001)
     fractions = np.float16([0.25, 0.5, 1])

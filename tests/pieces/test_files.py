@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -216,3 +217,12 @@ def test_a_freed_temporary_gives_its_room_back():
     assert isinstance(storage.empty(shape, np.dtype("u1")).base, mmap.mmap)
     del view
     assert storage.empty(shape, np.dtype("u1")).flags.owndata
+
+
+@pytest.mark.parametrize("length", [7, LENGTH])
+def test_bfloat16_goes_into_a_file_piece_by_piece(tmp_path, small_pieces, length):
+    exact = (np.arange(length) * 37 % 101 - 50).astype("f4")
+    exact[::5] = np.nan
+    out = np.memmap(tmp_path / "out", ml_dtypes.bfloat16, "w+", shape=length)
+    gpusort.sort(exact.astype(out.dtype), descending=True, out=out, device="cpu")
+    np.testing.assert_array_equal(out.astype("f4"), expected_sort(exact, descending=True))

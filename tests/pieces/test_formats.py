@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import wave
+import zlib
 
 import ml_dtypes
 import numpy as np
@@ -79,6 +80,10 @@ FILES = {
     "Latin-1": ("text", f"größe €\n{LINES}".encode("cp1252")),
     "Cyrillic": ("text", "город;число\nМосква;1\nКазань;2\n".encode("cp1251")),  # noqa: RUF001
     **{code: ("text", LINES.encode(code)) for code in ("utf-16", "utf-16-be", "utf-32")},
+    "Chinese": ("text", "你好\n世界\n".encode()),
+    "a stray byte": ("text", f"{LINES}\0{LINES}".encode()),
+    "zlib": ("zlib", zlib.compress(LINES.encode())),
+    "lzma": ("compressed", lzma.compress(LINES.encode(), lzma.FORMAT_ALONE)),
     "JSON": ("text", json.dumps({"x": [3, 1, 2]}).encode()),
     "npz": ("npz", written(lambda file: np.savez(file, NUMBERS))),
     "HDF5": ("HDF5", HDF5),
@@ -89,7 +94,7 @@ FILES = {
     "Arrow stream": ("Arrow", written(write_stream)),
     "ORC": ("ORC", written(lambda file: pa.orc.write_table(TABLE, file))),
     "MATLAB": ("MATLAB", written(lambda file: scipy.io.savemat(file, {"x": NUMBERS}))),
-    **{f"pickle {n}": ("pickle", pickle.dumps(NUMBERS, n)) for n in (2, 3, 4, 5)},
+    **{f"pickle {n}": ("pickle", pickle.dumps(NUMBERS, n)) for n in range(6)},
     "gzip": ("gzip", gzip.compress(LINES.encode())),
     "bzip2": ("compressed", bz2.compress(LINES.encode())),
     "xz": ("compressed", lzma.compress(LINES.encode())),
@@ -126,12 +131,15 @@ RAW_ARRAYS = [
     *(np.arange(start, start + 50).astype(dtype) for dtype in DTYPES[1:11] for start in (0, 48)),
     *(np.full(9, value, dtype) for dtype in ("u1", "i2", "i4") for value in (0, 10, 32, 65)),
     np.int32([-1, 16, 0, 5]),
+    np.int32([10, 49, 10, 50, 10]),
     np.float32([0.01, 8.8, 0.1, 0.04, 1.1] * 9),
     np.int32([0x0280, 0x0380, 0x088B1F]),
     np.random.default_rng(0).normal(127.5, 30, 9000).astype("u1"),
     np.random.default_rng(0).integers(10, 100, 9000).astype("i2"),
     np.frombuffer(b"GATTACA" * 9, "u1"),
     np.array(["pear, ripe", "fig", "10 apples"], "S16"),
+    *(np.array([word, "mustard"] * 9, "S16") for word in ("root", "ORCA", "caffeine", "PARENT")),
+    np.array(["mustard"] * 20, "S16"),
     np.array([b"pear", b"figs", b"3, 4"]),
     np.array(["12\n", "11\n", "10\n"]),
 ]
@@ -142,6 +150,19 @@ def test_raw_files_are_sorted_in_place(a):
     a.tofile("a.dat")
     assert main(["sort", "a.dat", "-o", "a.dat", "--dtype", a.dtype.str]) == 0
     np.testing.assert_array_equal(np.fromfile("a.dat", a.dtype), np.sort(a))
+
+
+@pytest.mark.parametrize("name", ["a.mat", "a.joblib", "a.mp3", "a.stl"])
+def test_a_name_guards_a_format_that_has_no_mark(capsys, name):
+    NUMBERS.tofile(name)
+    assert "the name" in refusal(capsys, name, "-o", name, "--dtype", "i8")
+    assert_same_bits(np.fromfile(name, "i8"), NUMBERS)
+
+
+@pytest.mark.parametrize("content", [b"name,age,city", "да\nнет\n".encode("cp1251"), b"GATTACA"])  # noqa: RUF001
+def test_a_name_settles_what_may_be_text(tmp_path, capsys, content):
+    (tmp_path / "a.csv").write_bytes(content)
+    assert "is text" in refusal(capsys, "a.csv", "-o", "b.bin", "--dtype", "u1")
 
 
 def test_random_bytes_are_raw():

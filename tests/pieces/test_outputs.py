@@ -128,3 +128,10 @@ def test_overlaps_are_found_exactly():
         a = as_strided(np.empty(1, "i2"), (2, 3, 2), strides)
         starts = np.sort(np.tensordot(strides, np.indices(a.shape), 1), None)
         assert _outputs.overlaps_itself(a) == (np.diff(starts) < 2).any()
+
+
+def test_the_gaps_of_an_out_take_no_room(device, tmp_path):
+    whole = np.memmap(path := tmp_path / "m", "i8", "w+", shape=(8, 1 << 24))
+    taken = path.stat().st_blocks
+    assert gpusort.sort(np.arange(8)[::-1], out=whole[:, 5]).tolist() == list(range(8))
+    assert (path.stat().st_blocks - taken) * 512 < whole.nbytes // 8

@@ -129,6 +129,14 @@ def test_symmetry_in_any_layout(device, layout):
         assert_array_equal(result, result.mT)
 
 
+def test_symmetry_across_dtypes_and_broadcast_axes(device):
+    a = normal(37, 260) if ON_STANDIN else normal(301, 1031)
+    for left, right in [(a, a.T.astype("f8")), (a[None], a.T.copy()), (a, a.T.copy()[None])]:
+        result = matmul(left, right, device="cpu" if right.dtype != "f4" else None)
+        assert (result.shape, result.dtype) == ((left @ right).shape, (left @ right).dtype)
+        assert_array_equal(result, result.mT)
+
+
 @pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("side", [129, 257] if ON_STANDIN else [129, 256, 385, 640])
 def test_mirror_images_reach_every_kind_of_result(gpu, path, side):
@@ -206,3 +214,7 @@ def test_a_plan_converts_nothing(device, dtype):
     plan = gpusort.explain(matmul, a, np.broadcast_to(np.float32(1), (1 << 20, 64)))
     assert plan.device == device
     assert_array_equal(matmul(a[:5, :300], np.ones((300, 2), "f4")), np.full((5, 2), 300))
+
+
+def test_a_list_with_floats_is_multiplied_as_floats():
+    assert_same_bits(matmul([[2**60 + 1, 0.5]], [[1], [0]]), np.float64([[2**60]]))
