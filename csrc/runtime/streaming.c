@@ -42,7 +42,7 @@ void gs_stream_fence(void) {
 
 // This is `cldemote (%rax)`, which processors without it read as a no-op. It is given in bytes
 // because GCC 8 and its assembler do not know it.
-void gs_stream_demote(char *data, size_t bytes) {
+void gs_stream_demote(const char *data, size_t bytes) {
     for (size_t offset = 0; offset < bytes; offset += LINE_BYTES) {
         __asm__ volatile(".byte 0x0f, 0x1c, 0x00" : : "a"(data + offset) : "memory");
     }
@@ -54,7 +54,7 @@ void gs_stream_demote(char *data, size_t bytes) {
 
 void gs_stream_fence(void) {}
 
-void gs_stream_demote(char *data, size_t bytes) {
+void gs_stream_demote(const char *data, size_t bytes) {
     (void)data;
     (void)bytes;
 }

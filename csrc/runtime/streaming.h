@@ -12,4 +12,4 @@ void gs_stream_widen(int64_t *to, const uint32_t *from, size_t count);
 void gs_stream_fence(void);
 
 // Asks for memory to be moved from this core's own caches to the shared one.
-void gs_stream_demote(char *data, size_t bytes);
+void gs_stream_demote(const char *data, size_t bytes);

@@ -88,8 +88,9 @@ void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_byte
     gs_stream_fence();
 }
 
-void gs_demote_parcels(gs_parcel *parcels, size_t bytes, size_t key_bytes) {
+void gs_demote_parcels(const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
     for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {
-        gs_stream_demote((char *)&parcels[i], gs_parcel_used_bytes(parcels[i].format, key_bytes));
+        gs_stream_demote((const char *)&parcels[i],
+                         gs_parcel_used_bytes(parcels[i].format, key_bytes));
     }
 }

@@ -13,4 +13,4 @@ bool gs_can_unpack(const gs_view *result);
 void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes);
 
 // As gs_stream_demote, for the lines that gs_unpack read.
-void gs_demote_parcels(gs_parcel *parcels, size_t bytes, size_t key_bytes);
+void gs_demote_parcels(const gs_parcel *parcels, size_t bytes, size_t key_bytes);

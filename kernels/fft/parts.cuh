@@ -17,6 +17,7 @@ cudaError_t with_real(bool is_double, Launch launch) {
 struct Truth {
     uint8_t byte;
 
+    // NOLINTNEXTLINE(misc-explicit-constructor): it stands wherever an integer part does.
     __device__ operator int() const {
         return byte != 0;
     }
