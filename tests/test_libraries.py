@@ -72,10 +72,11 @@ def test_a_dropped_result_is_not_reused_under_queued_work(cupy, delay):
 
 
 def test_cupy_uses_our_arrays_in_place(cupy):
-    array = to_device(A)[::-1, 1::2]
-    for theirs in (cupy.asarray(array), cupy.from_dlpack(array)):
+    for adopt, step in [(cupy.asarray, -1), (cupy.from_dlpack, 3)]:
+        array = to_device(A)[::step, 1::2]
+        theirs = adopt(array)
         assert theirs.data.ptr == address_of(array)
-        assert_same_bits(theirs.get(), A[::-1, 1::2])
+        assert_same_bits(theirs.get(), A[::step, 1::2])
 
 
 def test_pytorchs_views_and_queued_work(torch):
@@ -137,7 +138,7 @@ def test_lazy_conjugates_and_negations(torch):
 
 def test_bfloat16_moves_but_does_not_sort(torch):
     halves = torch.tensor([0.5, 1.5], dtype=torch.bfloat16, device="cuda")
-    with pytest.raises(TypeError, match="keys of dtype bfloat16"):
+    with pytest.raises(TypeError, match="values of dtype bfloat16"):
         gpusort.sort(halves)
     _, moved = gpusort.sort_by_key([1, 0], halves)
     assert (moved.dtype, moved.tolist()) == (torch.bfloat16, [1.5, 0.5])

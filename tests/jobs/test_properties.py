@@ -22,13 +22,15 @@ from .support import (
     expected_unique,
     quietly,
 )
-from .test_quantiles import IS_THE_SPECIFIED_NUMPY, METHODS, REAL, check
+from .test_quantiles import IS_THE_SPECIFIED_NUMPY, METHODS, check
+from .test_true_values import assert_true
 
 pytestmark = pytest.mark.usefixtures("device")
 examples = settings(max_examples=25 if ON_STANDIN else 150)
 
 SHAPES = hnp.array_shapes(max_dims=3, max_side=7) | st.tuples(st.integers(1, 400))
 KEY_DTYPES = [*DTYPES, "S3", "U2"]
+NUMBERS = [dtype for dtype in DTYPES if np.dtype(dtype).kind in "iuf"]
 
 
 def arrays(dtypes, shapes=SHAPES):
@@ -91,18 +93,35 @@ def test_selection(data, a, mode):
     assert_equal(call(gpusort.top_k, a, k, axis=axis, mode=mode), expected_top_k(a, k, axis, mode))
 
 
+def within_numpys_reach(a):
+    """Clipped, so that no sum or difference of two values overflows or is lost in rounding."""
+    if a.dtype.kind not in "if":
+        return a
+    limit = np.finfo(a.dtype).max / 2 if a.dtype.kind == "f" else np.iinfo(a.dtype).max // 2
+    limit = min(limit, 2**52) if a.dtype.kind == "i" else limit
+    return a.clip(-limit, limit)
+
+
 @pytest.mark.skipif(not IS_THE_SPECIFIED_NUMPY, reason="older NumPy has other precisions")
 @pytest.mark.parametrize("prefix", ["", "nan"])
 @examples
 @given(data=st.data(), method=st.sampled_from(METHODS), keepdims=st.booleans())
 def test_quantiles(prefix, data, method, keepdims):
-    call, a = draw_call(data), data.draw(arrays([dtype for dtype in REAL if dtype[0] not in "mM"]))
+    call, a = draw_call(data), within_numpys_reach(data.draw(arrays([*NUMBERS, "?"])))
     axis, _ = draw_axis(data, a)
     q = data.draw(st.floats(0, 1) | st.lists(st.floats(0, 1), min_size=1, max_size=6))
     percent = 100 * q if isinstance(q, float) else [100 * each for each in q]
     check(call, f"{prefix}median", a, axis, keepdims=keepdims)
     check(call, f"{prefix}quantile", a, q, axis, method=method, keepdims=keepdims)
     check(call, f"{prefix}percentile", a, percent, axis, method=method, keepdims=keepdims)
+
+
+@examples
+@given(st.data(), arrays(NUMBERS, st.integers(1, 9)), st.floats(0, 1))
+def test_quantiles_of_any_values_are_true(data, a, q):
+    call = draw_call(data)
+    assert_true(quietly(call, gpusort.nanquantile, a, q), a, q)
+    assert_true(quietly(call, gpusort.nanmedian, a), a, 0.5)
 
 
 @examples
