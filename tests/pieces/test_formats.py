@@ -149,7 +149,8 @@ RAW_ARRAYS = [
 def test_raw_files_are_sorted_in_place(a):
     a.tofile("a.dat")
     assert main(["sort", "a.dat", "-o", "a.dat", "--dtype", a.dtype.str]) == 0
-    np.testing.assert_array_equal(np.fromfile("a.dat", a.dtype), np.sort(a))
+    with np.errstate(invalid="ignore"):  # NumPy 2.0 warns when it compares signalling NaNs.
+        np.testing.assert_array_equal(np.fromfile("a.dat", a.dtype), np.sort(a))
 
 
 @pytest.mark.parametrize("name", ["a.mat", "a.joblib", "a.mp3", "a.stl"])

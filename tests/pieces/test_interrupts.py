@@ -1,5 +1,6 @@
 """Ctrl-C may land in any Python function, and Python swallows it in finalisers and the like."""
 
+import gc
 import inspect
 import sys
 
@@ -28,6 +29,7 @@ def is_interrupted(call, a, interrupted):
             interrupted.append(code)
             raise KeyboardInterrupt
 
+    gc.disable()  # A collection would run the callbacks and finalisers of other tests' libraries.
     try:
         sys.setprofile(press)
         call(a)
@@ -35,6 +37,7 @@ def is_interrupted(call, a, interrupted):
         return True
     finally:
         sys.setprofile(None)
+        gc.enable()
     return False
 
 
