@@ -46,7 +46,7 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
         if npy.MAGIC_PREFIX.startswith(start):
             raise ValueError(f"{path} is truncated: it has only {len(start)} bytes")
         named = format_named(path)
-        if found := format_of(head_of(path), None):
+        if found := format_of(head_of(path), _file_bytes(path), None):
             _refuse_other_format(path, found)
         hint = ". A raw file needs --dtype" if named in (None, RAW) else ""
         raise ValueError(f"{path} is not a .npy file{hint}")
@@ -109,7 +109,7 @@ def is_list_of_lines(path: Path, dtype: Dtype) -> bool:
 
 def open_raw(path: Path, dtype_name: str) -> Array:
     size_bytes, dtype = _file_bytes(path), _raw_dtype(dtype_name)
-    found = format_of(head_of(path), dtype, format_named(path) is TEXT)
+    found = format_of(head_of(path), size_bytes, dtype, format_named(path) is TEXT)
     if found is NPY:
         raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
     if found and not (found is TEXT and is_list_of_lines(path, dtype)):

@@ -21,7 +21,8 @@ def column_sort_job(
     column: Column, axis: int | None, kind: Any, order: Any, stable: Any, descending: bool, out: Any
 ) -> Job[Any]:
     is_for_file = isinstance(out, np.ndarray) and out.size > 0 and is_on_disk(out)
-    if is_for_file and isinstance(column, NarrowNumbers):  # Its keys must be made piece by piece.
+    # A file of bfloat16 or the like may not fit in memory, and SortJob widens it piece by piece.
+    if is_for_file and isinstance(column, NarrowNumbers):
         return SortJob(column.array, axis, kind, order, stable, descending, out)
     dtype = column.dtype
     job = ArgsortJob(column.keys(descending), axis, kind, order, stable, descending)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ._file_layouts import is_audio_stream, is_binary_stl, is_matlab_4
 from ._types import Dtype
 
 # So much of a file's start is looked at.
@@ -23,6 +24,7 @@ class Format(NamedTuple):
     description: str  # It completes "the file is".
     suffixes: str
     matches: Callable[[bytes], object] = lambda _: False
+    has_layout: Callable[[bytes, int], bool] = lambda _head, _size: False
 
 
 def _starts(pattern: bytes) -> Callable[[bytes], object]:
@@ -58,7 +60,7 @@ _BINARY_FORMATS = (
             rb"|c[\w.]+\n\w+\n[(pq]"
         ),
     ),
-    Format("a MATLAB file", ".mat", _starts(rb"MATLAB \d\.\d MAT-file")),
+    Format("a MATLAB file", ".mat", _starts(rb"MATLAB \d\.\d MAT-file"), is_matlab_4),
     # A block of the user's, of 512 bytes or a power of two above, may come first.
     Format("an HDF5 file", ".h5 .hdf5 .hdf .he5 .h5ad", _starts(rb"(.{512})*?\x89HDF\r\n\x1a\n")),
     Format("an HDF4 file", ".h4 .hdf4", _starts(rb"\x0e\x03\x13\x01")),
@@ -89,7 +91,12 @@ _BINARY_FORMATS = (
     Format("a GRIB file", ".grib .grib2 .grb", _starts(rb"GRIB...[\x01\x02]")),
     Format("a ROOT file", ".root", _starts(rb"root\0[\0\x0f\x10][^\0]")),
     Format("a TDMS file", ".tdms", _starts(rb"TDSm")),
-    Format("a point cloud or mesh", ".las .laz .ply .stl .vtk", _starts(rb"LASF|ply\r?\n|# vtk ")),
+    Format(
+        "a point cloud or mesh",
+        ".las .laz .ply .stl .vtk",
+        _starts(rb"LASF|ply\r?\n|# vtk "),
+        is_binary_stl,
+    ),
     Format(
         "a packet capture", ".pcap .pcapng", _starts(rb"(\xd4\xc3|M<)\xb2\xa1|\n\r\r\n.{4}M<\+\x1a")
     ),
@@ -98,11 +105,12 @@ _BINARY_FORMATS = (
     ),
     Format(
         "an audio or video file",
-        ".aif .aiff .au .caf .flac .ogg .opus .mp3 .m4a .mp4 .mov .mkv .webm .avi",
+        ".aac .aif .aiff .au .caf .flac .ogg .opus .mp3 .m4a .mp4 .mov .mkv .webm .avi",
         _starts(
             rb"FORM.{4}AIF|\.snd|caff\0\x01|fLaC|OggS|ID3[\x02-\x04]\0|.{4}ftyp|\x1aE\xdf\xa3"
             rb"|RIFF.{4}AVI |\xff[\xe2-\xfb]..\0{9,32}(Xing|Info)"
         ),
+        is_audio_stream,
     ),
     Format(
         "an image",
@@ -198,10 +206,12 @@ def _is_text(head: bytes, dtype: Dtype | None) -> bool:
     return bool(_LIST_OR_MARKUP.match(text)) or (dtype.itemsize > 1 and len(set(text)) > 16)
 
 
-def format_of(head: bytes, dtype: Dtype | None, is_named_text: bool = False) -> Format | None:
-    """What a file that starts so is, or None if it may be raw values of `dtype`."""
-    known = next((known for known in _BINARY_FORMATS if known.matches(head)), None)
-    # Such a name lowers the bar: the bytes need only be printable in some encoding.
+def format_of(
+    head: bytes, size: int, dtype: Dtype | None, is_named_text: bool = False
+) -> Format | None:
+    """What a file of `size` bytes that starts so is, or None if it may be raw values of `dtype`."""
+    known = next((f for f in _BINARY_FORMATS if f.matches(head) or f.has_layout(head, size)), None)
+    # Under a name such as .csv, the bytes need only be printable in some encoding.
     encodings = ("utf-8", "latin-1", *_WIDE_ENCODINGS) if is_named_text else ()
     is_text = _is_text(head, dtype) or any(_decoded(head, encoding) for encoding in encodings)
     return known or (TEXT if is_text else None)

@@ -4,14 +4,12 @@ An argument whose elements are only moved or computed with is read by `operand`.
 are compared is read by `read_keys`, and may then be a Column.
 """
 
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ._columns._column import Column
-from ._columns._reading import is_container, read_array, read_container, read_rows
-from ._conversions import from_sequence
+from ._columns._reading import SEQUENCES, read_array, read_container, read_sequence
 from ._device_view import DeviceView, Operand, dtype_name, is_opaque
 from ._libraries import device_view
 from ._masked import is_masked
@@ -37,8 +35,8 @@ def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operan
         return a
     if view := device_view(a, keeps_values):
         return view
-    if isinstance(a, list | tuple | range | deque):
-        return read_rows(a, is_compared) if a and is_container(a[0]) else from_sequence(a)
+    if isinstance(a, SEQUENCES):
+        return read_sequence(a, is_compared)
     container = read_container(a, is_compared)
     return np.asanyarray(a) if container is None else container
 
@@ -50,7 +48,7 @@ def operand(a: Any, keeps_values: bool = True) -> Operand:
 
 
 def numbers(a: Any) -> Operand:
-    """As `operand`, for arithmetic. In floats that rounds anyway, so a list is left to NumPy."""
+    """As `operand`, but a list that mixes floats and huge integers gives floats, not objects."""
     array = operand(a)
     is_list_of_objects = array.dtype.kind == "O" and isinstance(a, list | tuple)
     return np.asarray(a) if is_list_of_objects else array

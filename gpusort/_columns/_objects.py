@@ -80,7 +80,7 @@ class Objects(Column):
         return self.objects
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
-        """Floats among objects would overflow, and blends of them are rounded anyway."""
+        """Python's numbers are blended as float64 if one is a float, or if rows have nulls."""
         present = self.objects if self.nulls is None else self.objects[~self.nulls]
         types = set(map(type, present.flat))
         is_plain = all(issubclass(kind, int | float) for kind in types)

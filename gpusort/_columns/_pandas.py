@@ -90,7 +90,7 @@ def read(a: Any) -> Column | Array:
 
 
 def columns_of(a: Any) -> list[Any] | None:
-    """None unless `a` is a table. One of a single dtype of NumPy's numbers needs no look."""
+    """The columns to check, or None unless `a` is a table. A matrix of plain numbers has none."""
     if not isinstance(a, pd.DataFrame):
         return None
     dtype, *others = set(a.dtypes) or [None]

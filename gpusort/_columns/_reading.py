@@ -3,19 +3,21 @@
 import functools
 import importlib
 import sys
+from collections import deque
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from .._conversions import holds, wide_dtype, without_repeats
+from .._conversions import from_sequence, holds, wide_dtype, without_repeats
 from .._types import Array
 from ._categories import Categories
 from ._column import Column
 from ._numbers import NarrowNumbers
 from ._objects import Objects, missing_in
 
+SEQUENCES = (list, tuple, range, deque)
 _CONTAINERS = {
     "pandas": ("Series", "Index", "DataFrame", "api.extensions.ExtensionArray"),
     "polars": ("Series", "DataFrame"),
@@ -80,7 +82,7 @@ def _joined(
 def read_container(a: Any, is_compared: bool) -> Column | Array | None:
     """None unless `a` is a container. `is_compared` tells whether its order matters."""
     container: type = type(a)
-    if hasattr(container, "to_dask_array"):  # NumPy too would compute it.
+    if hasattr(container, "to_dask_array"):  # A Dask table or column, read once computed.
         return read_container(a.compute(), is_compared)
     reader = _reader_of(container)
     if reader is None:
@@ -91,11 +93,25 @@ def read_container(a: Any, is_compared: bool) -> Column | Array | None:
     return _joined(list(map(reader.read, columns)), 1, is_compared, a)
 
 
-def read_rows(rows: Sequence[Any], is_compared: bool) -> Column | Array:
-    """For a list of columns."""
-    columns = [read_container(row, is_compared) for row in rows]
-    pairs = zip(rows, columns, strict=True)
-    return _joined([np.asarray(row) if c is None else c for row, c in pairs], 0, is_compared)
+def _has_container(a: Any) -> bool:
+    """Whether `a` is a container, or a list with one at any depth."""
+    if not isinstance(a, SEQUENCES):
+        return is_container(a)
+    return len(a) > 0 and not np.isscalar(a[0]) and any(map(_has_container, a))
+
+
+def _read_row(row: Any, is_compared: bool) -> Column | Array:
+    if isinstance(row, SEQUENCES):
+        return read_sequence(row, is_compared)
+    column = read_container(row, is_compared)
+    return np.asarray(row) if column is None else column
+
+
+def read_sequence(a: Sequence[Any], is_compared: bool) -> Column | Array:
+    """A list, tuple or the like. Containers among its rows follow the rules for a table."""
+    if not _has_container(a):
+        return from_sequence(a)
+    return _joined([_read_row(row, is_compared) for row in a], 0, is_compared)
 
 
 def _nans_in(a: Array) -> Array:

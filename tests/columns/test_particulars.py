@@ -145,6 +145,22 @@ def test_orders_that_no_array_holds_are_refused():
             argsort(container, axis=0)
 
 
+@pytest.mark.parametrize("arrange", [lambda a, b: [a, b], lambda a, b: ([a], [b])])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_column_is_seen_anywhere_in_a_list(arrange, step):
+    def rows(*pair):
+        return arrange(*pair[::step])
+
+    with pytest.raises(TypeError, match="drop or fill the nulls"):
+        sort(rows(np.zeros(2), pa.array([2**53 + 1, None])))
+    with pytest.raises(TypeError, match="sort_by_key"):
+        argsort(rows(list(LEVELS), pd.Categorical(LEVELS, LEVELS)))
+    exact = sort(rows([2**53 + 1, 0.5], pd.Series([2, 1])))
+    assert exact.tolist() == list(rows([0.5, 2**53 + 1], [1, 2]))
+    order = argsort(rows(["x", "z", "y"], pd.Series(["b", None, "a"])))
+    assert order.tolist() == list(rows([0, 2, 1], [2, 0, 1]))
+
+
 def test_a_list_of_columns_is_read_as_a_table_is():
     ids = pd.array([2**60 + 2, 2**60 + 1, None], "Int64")
     with pytest.raises(TypeError, match="drop or fill the nulls"):

@@ -9,6 +9,7 @@ import os
 import pickle
 import re
 import sqlite3
+import struct
 import subprocess
 import sys
 import tarfile
@@ -69,6 +70,15 @@ def image(name):
     return written(lambda file: Image.fromarray(np.eye(9, dtype="u1")).save(file, name))
 
 
+def matlab_4(**variables):
+    return written(lambda file: scipy.io.savemat(file, variables, format="4"))
+
+
+def frames(*headers_and_lengths):
+    return b"".join(bytes.fromhex(text).ljust(n, b"\0") for text, n in headers_and_lengths) * 5
+
+
+TRIANGLE = struct.pack("<12fH", 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0)
 HDF5 = b"\x89HDF\r\n\x1a\n" + bytes(88)
 FILES = {
     "lines": ("text", LINES.encode()),
@@ -94,6 +104,13 @@ FILES = {
     "Arrow stream": ("Arrow", written(write_stream)),
     "ORC": ("ORC", written(lambda file: pa.orc.write_table(TABLE, file))),
     "MATLAB": ("MATLAB", written(lambda file: scipy.io.savemat(file, {"x": NUMBERS}))),
+    "MATLAB 4": ("MATLAB", matlab_4(x=NUMBERS.astype("i2"), word="text", z=NUMBERS * 1j)),
+    "long MATLAB 4": ("MATLAB", matlab_4(x=np.arange(9000.0), y=1.0)),
+    "big-endian MATLAB 4": ("MATLAB", struct.pack(">5i4sd", 1000, 1, 1, 0, 4, b"abc", 2)),
+    **{f"STL {n}": ("mesh", struct.pack("<80xI", n) + TRIANGLE * n) for n in (2, 2000)},
+    "MP3": ("audio", frames(("fffb9064", 417), ("fffb9264", 418), ("fffbe064", 1044))),
+    "MP3 at 8 kHz": ("audio", frames(("ffe318c4", 72))),
+    "AAC": ("audio", frames(("fff150800c9ffc", 100))),
     **{f"pickle {n}": ("pickle", pickle.dumps(NUMBERS, n)) for n in range(6)},
     "gzip": ("gzip", gzip.compress(LINES.encode())),
     "bzip2": ("compressed", bz2.compress(LINES.encode())),
@@ -131,6 +148,9 @@ RAW_ARRAYS = [
     *(np.arange(start, start + 50).astype(dtype) for dtype in DTYPES[1:11] for start in (0, 48)),
     *(np.full(9, value, dtype) for dtype in ("u1", "i2", "i4") for value in (0, 10, 32, 65)),
     np.int32([-1, 16, 0, 5]),
+    np.arange(271, dtype="i4"),  # Its size is that of an STL file of 20 triangles.
+    np.int32([0, 3, 1, 0, 2, 97, *range(30)]),  # It starts as a MATLAB variable "a" does.
+    np.int16([-1025, 0x6490, *range(2000)]),  # It starts as a frame of MP3 does.
     np.int32([10, 49, 10, 50, 10]),
     np.float32([0.01, 8.8, 0.1, 0.04, 1.1] * 9),
     np.int32([0x0280, 0x0380, 0x088B1F]),
@@ -154,7 +174,7 @@ def test_raw_files_are_sorted_in_place(a):
 
 
 @pytest.mark.parametrize("name", ["a.mat", "a.joblib", "a.mp3", "a.stl"])
-def test_a_name_guards_a_format_that_has_no_mark(capsys, name):
+def test_a_raw_file_is_not_written_under_the_name_of_a_format(capsys, name):
     NUMBERS.tofile(name)
     assert "the name" in refusal(capsys, name, "-o", name, "--dtype", "i8")
     assert_same_bits(np.fromfile(name, "i8"), NUMBERS)
@@ -179,7 +199,7 @@ def test_random_bytes_are_raw():
         b"\xff\xfe",
     ]
     heads = [start + rng.bytes(2000) for start in starts for _ in range(300)]
-    assert not any(_file_formats.format_of(head, np.dtype("i2")) for head in heads)
+    assert not any(_file_formats.format_of(head, len(head), np.dtype("i2")) for head in heads)
 
 
 def test_lines_of_one_length_are_strings(tmp_path, capsys):
