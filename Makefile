@@ -14,13 +14,30 @@ export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
 SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR)
 SOURCES := $(shell find csrc kernels -type f) setup.py tools/requirements.py tools/toolchain.py
 
-.PHONY: demo test lint install clean FORCE
+STANDIN = $(MAKE) --no-print-directory --jobs=$(shell nproc) --file=tests/standin/Makefile \
+	PYTHON=$(BIN)/python
+
+.PHONY: demo test test-gpu test-standin standin coverage lint install clean FORCE
 
 demo: install
 	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --only round-trip --sizes 2^10,2^16,2^20,2^23
 
-test: install
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+test: $(if $(LOCAL_ARCHS),test-gpu,test-standin)
+
+test-gpu: install
+	GPUSORT_REQUIRE_GPU=1 $(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# The same suite with no GPU: the kernels run on the CPU.
+test-standin: standin
+	$(STANDIN) test
+
+standin: install
+	$(STANDIN) build
+
+coverage: install
+	find build -name '*.gcda' -delete
+	$(STANDIN) FLAVOUR=coverage test
+	$(BIN)/gcovr --filter=kernels/ --merge-lines --fail-under-line=90 build/standin/coverage
 
 lint: install $(VENV)/lint.done
 	$(BIN)/python -m tools.lint

@@ -49,6 +49,9 @@ def driver_is_lost() -> bool:
 def describe_device(device: int, /) -> tuple[str, str, bytes, int, dict[str, int]]:
     """Name, PCI address, UUID, total memory and attributes."""
 
+def override_attribute(name: str, value: int, /) -> None:
+    """For tests: makes every device seem to have this value. A negative one ends that."""
+
 def set_thread_count(count: int, /) -> None: ...
 def empty_like(model: Array, dtype: Dtype, order: Literal["C", "K"], /) -> Array:
     """As numpy.empty_like, from the pool of result buffers."""

@@ -1,18 +1,9 @@
 // Scans and reductions over a warp, and over a block whose size is chosen at run time.
 #pragma once
 
-#include "kernels/common.cuh"
+#include "kernels/ptx.cuh"
 
 namespace gs {
-
-// Read afresh each time. Otherwise the compiler hoists every address that depends on it out of a
-// persistent kernel's loops, and spills them all.
-__device__ inline int thread_index() {
-    int index = 0;
-    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
-    __builtin_assume(index >= 0 && index < 1024);
-    return index;
-}
 
 __device__ inline int thread_count() {
     return static_cast<int>(blockDim.x);
@@ -91,7 +82,7 @@ __device__ Range<Word> warp_range(Range<Word> range) {
     return range;
 }
 
-// The next two have one barrier each. Another must come before `per_warp` is used again.
+// The next three have one barrier each. Another must come before `per_warp` is used again.
 
 template <typename Word>
 __device__ Range<Word> block_range(Range<Word> range, Range<Word> *per_warp) {
@@ -101,6 +92,19 @@ __device__ Range<Word> block_range(Range<Word> range, Range<Word> *per_warp) {
     }
     __syncthreads();
     return warp_range(per_warp[lane_index() * warp_lanes < thread_count() ? lane_index() : 0]);
+}
+
+// The block has exactly `warps` warps.
+template <typename T, int warps>
+__device__ T block_sum(T value, T (&per_warp)[warps]) {
+    value = warp_sum(value);
+    if (lane_index() == 0) {
+        per_warp[warp_index()] = value;
+    }
+    __syncthreads();
+    T total = 0;
+    unrolled<warps>([&](int warp) { total += per_warp[warp]; });
+    return total;
 }
 
 template <typename T, int max_warps>

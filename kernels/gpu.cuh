@@ -12,24 +12,20 @@ struct Gpu {
     int shared_bytes_per_multiprocessor;
     int shared_bytes_per_block; // For a kernel that opts in.
     int capability_major;       // 7 for Turing.
+
+    // How many blocks of a kernel the whole device runs at once. It fails if not even one fits.
+    template <typename... Parameters>
+    cudaError_t count_resident_blocks(void (*kernel)(Parameters...), int threads, int shared_bytes,
+                                      int &count) const {
+        return count_resident_blocks(reinterpret_cast<const void *>(kernel), threads, shared_bytes,
+                                     count);
+    }
+
+  private:
+    cudaError_t count_resident_blocks(const void *kernel, int threads, int shared_bytes,
+                                      int &count) const;
 };
 
-// `as_turing` holds a newer card to the oldest that is supported, so that its path can be tested.
-inline cudaError_t describe_gpu(bool as_turing, Gpu &gpu) {
-    int device = 0;
-    GS_CUDA_TRY(cudaGetDevice(&device));
-    const auto read = [&](int &value, cudaDeviceAttr attribute) {
-        return cudaDeviceGetAttribute(&value, attribute, device);
-    };
-    GS_CUDA_TRY(read(gpu.multiprocessors, cudaDevAttrMultiProcessorCount));
-    GS_CUDA_TRY(
-        read(gpu.shared_bytes_per_multiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
-    GS_CUDA_TRY(read(gpu.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin));
-    GS_CUDA_TRY(read(gpu.capability_major, cudaDevAttrComputeCapabilityMajor));
-    if (as_turing) {
-        gpu = {gpu.multiprocessors, turing_shared_bytes, turing_shared_bytes, 7};
-    }
-    return cudaSuccess;
-}
+cudaError_t describe_gpu(Gpu &gpu);
 
 } // namespace gs

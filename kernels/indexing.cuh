@@ -1,7 +1,7 @@
 // From a thread to its data: flat grids, quick division, and vector access at any alignment.
 #pragma once
 
-#include "kernels/common.cuh"
+#include "kernels/launch.cuh"
 
 namespace gs {
 
@@ -17,8 +17,7 @@ template <typename... Parameters, typename... Arguments>
 cudaError_t launch_threads(void (*kernel)(Parameters...), size_t count, cudaStream_t stream,
                            const Arguments &...arguments) {
     const auto blocks = static_cast<unsigned>(ceil_div(count, size_t{block_threads}));
-    kernel<<<blocks, block_threads, 0, stream>>>(arguments...);
-    return cudaGetLastError();
+    return launch_kernel(kernel, {blocks, block_threads}, stream, arguments...);
 }
 
 struct Division {

@@ -1,7 +1,9 @@
 """Runs each case on the CPU and on every path through the GPU."""
 
+import contextlib
 import os
 import sys
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,8 +11,9 @@ from hypothesis import HealthCheck, settings
 import gpusort
 from gpusort import _native
 
+from .cards import CARDS, pretending
 from .spectra.support import call_on_host, call_resident
-from .support import ON_STANDIN
+from .support import ON_STANDIN, standin
 
 settings.register_profile(
     "seeded",
@@ -25,11 +28,7 @@ settings.load_profile("seeded")
 for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
     os.environ.pop(name, None)
 
-collect_ignore = (
-    ["test_install.py", "test_notebooks.py"]
-    if ON_STANDIN
-    else ["standin/test_through_python.py", "standin/test_spectra_through_python.py"]
-)
+collect_ignore = [] if ON_STANDIN else ["standin"]
 
 # Thresholds that send small arrays down the paths meant for large ones.
 NETWORK = {"enumeration_max_keys": 0, "counting_min_length": sys.maxsize}
@@ -43,7 +42,7 @@ PATHS = {
     "merge": MERGE,
     "partition": PARTITION,
     "counting": COUNTING,
-    "turing": COUNTING | {"as_turing": 1, "partition_min_keys": 1},
+    "t4": COUNTING | {"partition_min_keys": 1},
     "packed": {"pack_min_bytes": 0},
     "split-merge": MERGE | {"split_min_bytes": 0},
     "split-partition": PARTITION | {"split_min_bytes": 0, "pack_min_bytes": 0},
@@ -52,10 +51,20 @@ PATHS = {
 }
 
 
-def pytest_report_header():
+def pytest_addoption(parser):
+    parser.addoption("--card", choices=CARDS, help="makes the device pretend to be this card")
+    parser.addoption("--order", type=int, default=0, help="seeds the stand-in's order of threads")
+
+
+def pytest_terminal_summary(terminalreporter, config):
     if ON_STANDIN:
-        return "device: the stand-in for CUDA, not a GPU"
-    return f"GPUs: {', '.join(gpu.name for gpu in gpusort.devices()) or 'none'}"
+        device = "NO GPU WAS USED: the kernels ran on the CPU"
+    elif gpusort.devices():
+        device = f"GPUs: {', '.join(gpu.name for gpu in gpusort.devices())}"
+    else:
+        device = "NO GPU WAS USED, and its cases were skipped; `make test` runs them on the CPU"
+    card = config.getoption("card")
+    terminalreporter.write_sep("=", f"{device}, as the {card}" if card else device)
 
 
 def need_gpu():
@@ -71,7 +80,13 @@ def _isolated(request):
         if ON_STANDIN:
             pytest.skip("needs a real GPU")
         need_gpu()
-    yield
+    if ON_STANDIN:  # By the test's name, so that it meets the same order when it runs alone.
+        standin.standin_seed(zlib.crc32(request.node.nodeid.encode(), request.config.option.order))
+    with contextlib.ExitStack() as stack:
+        if request.config.option.card:
+            need_gpu()
+            stack.enter_context(pretending(request.config.option.card))
+        yield
     _native.tune_sort()
     _native.tune_spectra()
     _native.tune_gemm()
@@ -87,6 +102,13 @@ def gpu():
     return "cuda:0"
 
 
+@pytest.fixture(params=CARDS)
+def card(request, gpu):
+    """As `gpu`, once as each kind of card."""
+    with pretending(request.param):
+        yield request.param
+
+
 @pytest.fixture(params=["cpu", "gpu"])
 def device(request):
     gpusort.set_device("cpu")
@@ -100,7 +122,8 @@ def path(request):
     if request.param != "cpu":
         request.getfixturevalue("gpu")
         _native.tune_sort(**PATHS[request.param])
-    return request.param
+    with pretending(request.param) if request.param in CARDS else contextlib.nullcontext():
+        yield request.param
 
 
 # Likewise for spectra. Five frames to a batch leave a short one at the end of most arrays.

@@ -12,13 +12,14 @@ SANITIZED_SORTS = """
 import sys, numpy as np, gpusort
 from gpusort import _native
 from gpusort.bench._distributions import generate
+from tests.cards import pretend
 from tests.conftest import PATHS
 from tests.support import *
 
-def tune(path, as_turing=0):
+def tune(path, card=None):
     # initcheck does not see what bulk copies write, so it gets the kernels that make none.
-    holds_back = as_turing or sys.argv[1] == "initcheck"
-    _native.tune_sort(**{"as_turing": holds_back} | PATHS[path])
+    pretend("t4" if sys.argv[1] == "initcheck" else card)
+    _native.tune_sort(**PATHS[path])
 
 def check(a, axis=-1, place=np.asarray):
     gpusort.release_memory()  # So that the workspace has no slack to hide an overrun.
@@ -36,19 +37,19 @@ for dtype in ONE_OF_EACH_WIDTH:
         ("network", (3, 2400), 1),
         ("network", (37, 5), 0),
         ("counting", 9999, 0),
-        ("turing", 9999, 0),
+        ("t4", 9999, 0),
         ("split-merge", 9999, 0),
         ("split-partition", 9999, 0),
         ("wide-indices", (2, 2400), 1),
     ]:
-        tune(path)
+        tune(path, "t4" if path == "t4" else None)
         check(awkward(dtype, shape), axis)
     a = awkward(dtype, (37, 5))
     check(a, 0, gpusort.to_device)
     assert_same_bits(gpusort.sort_by_key(a[:, 0], a)[1], a[expected_order(a[:, 0])])
 
-for as_turing in (0, 1):
-    tune("partition", as_turing)
+for card in (None, "t4"):
+    tune("partition", card)
     for dtype in ("f4", "f8"):
         a = awkward(dtype, 16_400)  # Just over a power of two, so that padding has wild indices.
         check(a, place=gpusort.to_device)
@@ -102,6 +103,7 @@ for kernel, slice_count in [(1, 1), (2, 3), (3, 1), (4, 2), (5, 0)]:
 SANITIZED_JOBS = """
 import sys, numpy as np, gpusort
 from gpusort import _native
+from tests.cards import pretend
 from tests.jobs.support import *
 
 def check(function, *args, **kwargs):
@@ -109,8 +111,9 @@ def check(function, *args, **kwargs):
     expected = quietly(function, *args, **kwargs, device="cpu")
     assert_equal(quietly(call_resident, function, *args, **kwargs), expected, by_value=True)
 
+pretend("t4")  # It makes no bulk copies, whose writes initcheck does not see.
 for keys_per_block in (1000, 100_000):
-    _native.tune_sort(**SELECTION, select_min_keys_per_block=keys_per_block, as_turing=1)
+    _native.tune_sort(**SELECTION, select_min_keys_per_block=keys_per_block)
     for dtype in ("i1", "f2", "f4", "f8"):
         a = np.stack([awkward(dtype, 4500), tied(dtype, 4500)])
         check(gpusort.top_k, a, 900)

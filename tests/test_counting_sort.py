@@ -6,7 +6,8 @@ import pytest
 import gpusort
 from gpusort import _native
 
-from .conftest import PATHS
+from .cards import pretending
+from .conftest import COUNTING
 from .support import assert_same_bits, assert_same_values, awkward, expected_sort
 
 DISTRIBUTIONS = {
@@ -19,9 +20,12 @@ DISTRIBUTIONS = {
 }
 
 
-@pytest.fixture(params=["counting", "turing"])
+# Each of these cards counts 16-bit keys in its own way.
+@pytest.fixture(params=["hopper", "geforce", "t4"])
 def counting(request, gpu):
-    _native.tune_sort(**PATHS[request.param])
+    _native.tune_sort(**COUNTING)
+    with pretending(request.param):
+        yield
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from gpusort.bench._distributions import FLOATS, INTEGERS, ORDERED, dtype_for, g
 from .conftest import PARTITION, PATHS
 from .support import assert_same_bits, assert_same_values, awkward, expected_order, expected_sort
 
-# A block has 384 threads, or as few as 256 when it is held to Turing's shared memory.
+# A block has 384 threads, or as few as 256 on a card with less shared memory.
 BLOCK_SIZES = (256, 384)
 WORDS_PER_THREAD = (28, 18, 9)
 ONE_ROUND = 200_003
@@ -20,9 +20,9 @@ hardware = pytest.mark.hardware
 both_widths = pytest.mark.parametrize("key_bytes", [4, 8])
 
 
-@pytest.fixture(params=["this card", "turing"])
-def card(request, gpu):
-    _native.tune_sort(**PARTITION, as_turing=request.param == "turing")
+@pytest.fixture
+def card(card):
+    _native.tune_sort(**PARTITION)
 
 
 def resident(function, a, **options):

@@ -3,11 +3,8 @@
 import os
 import subprocess
 import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
 
 from . import toolchain
 
@@ -15,10 +12,11 @@ FOLDERS = ("csrc", "kernels", "tests")
 # Loops over tiles use up any budget of paths, and the default one takes the analyser minutes.
 # csrc/ keeps the default, since that is where memory is owned and errors unwind.
 SMALL_BUDGET = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
+AS_PLAIN_CPP = ("-xc++", "-include", "tests/standin/simt/dialect.h")
 
 
-def files(*suffixes: str) -> list[str]:
-    return toolchain.sources(*(f"{top}/**/*.{suffix}" for top in FOLDERS for suffix in suffixes))
+def files(*suffixes: str, folders: tuple[str, ...] = FOLDERS) -> list[str]:
+    return toolchain.sources(*(f"{top}/**/*.{suffix}" for top in folders for suffix in suffixes))
 
 
 def tidy(file: str, flags: list[str]) -> list[str]:
@@ -28,21 +26,29 @@ def tidy(file: str, flags: list[str]) -> list[str]:
 
 def commands() -> list[list[str]]:
     toolkit = toolchain.require_toolkit()
-    headers = (str(toolkit.include_dir), sysconfig.get_path("include"), np.get_include())
-    c_flags = [*toolchain.C_FLAGS, *toolchain.C_WARNINGS, toolchain.LIMITED_API]
-    c_flags += [f"-isystem{folder}" for folder in headers]
+
     cuda_flags = [
         *("-xcuda", "-std=c++17", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"),
         f"--cuda-path={toolkit.nvcc.parent.parent}",
         f"-I{toolchain.ROOT}",
         f"-isystem{toolkit.include_dir / 'cccl'}",
     ]
+    c_flags, standin_flags = toolchain.c_options(), toolchain.standin_options()
+    bare_headers = toolchain.sources("tests/standin/simt/include/cuda/*")
     return [
         ["ruff", "check", "--quiet"],
         ["ruff", "format", "--check", "--quiet"],
         ["mypy", "--no-error-summary"],
-        ["clang-format", "--dry-run", "--Werror", *files("c", "h", "cu", "cuh")],
-        *(tidy(file, cuda_flags) for file in files("cu")),
+        [
+            "clang-format",
+            "--dry-run",
+            "--Werror",
+            *files("c", "cpp", "h", "cu", "cuh"),
+            *bare_headers,
+        ],
+        *(tidy(file, cuda_flags) for file in files("cu", folders=("kernels",))),
+        *(tidy(file, standin_flags) for file in files("cpp")),
+        *(tidy(file, [*standin_flags, *AS_PLAIN_CPP]) for file in files("cu", folders=("tests",))),
         *(tidy(file, c_flags) for file in files("c")),
     ]
 

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -128,6 +129,23 @@ def require_toolkit() -> Toolkit:
         f"Building gpusort needs CUDA {CUDA_MAJOR} or later: set CUDA_HOME to a toolkit, "
         f"or pip install '{TOOLKIT_REQUIREMENT}'."
     )
+
+
+def c_options() -> list[str]:
+    """All that it takes to compile a C file of the project without setuptools."""
+    import numpy as np  # The Makefile runs this module before it has installed NumPy.
+
+    headers = (require_toolkit().include_dir, sysconfig.get_path("include"), np.get_include())
+    return [*C_FLAGS, *C_WARNINGS, LIMITED_API, *(f"-isystem{folder}" for folder in headers)]
+
+
+def standin_options() -> list[str]:
+    """Likewise for the C++ that runs kernels on a CPU. Its headers hide some of the others."""
+    return [
+        *("-std=c++20", "-Wall", "-Wextra", "-Wno-unknown-pragmas", "-fno-strict-aliasing"),
+        *(f"-I{ROOT}/tests/standin/simt/include", f"-I{ROOT}"),
+        f"-isystem{require_toolkit().include_dir}",
+    ]
 
 
 def with_includes(source: str) -> list[str]:

@@ -159,7 +159,6 @@ gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort
     gs_sorter sorter = {
         .codec = codec,
         .is_stable = goal == GS_WANT_STABLE_KEYS && gs_codec_has_ties(&codec),
-        .as_turing = tuning->as_turing != 0,
     };
     if (goal == GS_WANT_INDICES || goal == GS_WANT_WIDE_INDICES) {
         const bool is_wide =
@@ -215,7 +214,6 @@ gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t ro
         .row_length = row_length,
         .index_bytes = sorter->index_bytes,
         .is_stable = sorter->is_stable,
-        .as_turing = sorter->as_turing,
     };
 }
 

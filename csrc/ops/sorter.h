@@ -23,7 +23,6 @@ typedef struct {
     size_t select_min_keys_per_block;
     size_t index_min_queries;
     size_t bucket_min_length;
-    size_t as_turing; // Not 0 to hold kernels to the oldest card that is supported.
 } gs_sort_tuning;
 
 extern const gs_sort_tuning gs_default_sort_tuning;
@@ -52,7 +51,6 @@ typedef struct {
     gs_codec codec;
     size_t index_bytes; // 0 when the result is keys.
     bool is_stable;
-    bool as_turing;
 } gs_sorter;
 
 gs_sorter gs_choose_sorter(const gs_sort_tuning *tuning, gs_codec codec, gs_sort_goal goal,

@@ -48,6 +48,16 @@ static PyObject *describe_device(PyObject *Py_UNUSED(module), PyObject *argument
                          attribute_dict(&info));
 }
 
+static PyObject *override_attribute(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *name = NULL;
+    int value = 0;
+    if (!PyArg_ParseTuple(arguments, "si", &name, &value)) {
+        return NULL;
+    }
+    const gs_status status = gs_device_override(name, value);
+    return status == GS_OK ? gs_py_none() : gs_py_raise(status);
+}
+
 static PyObject *set_thread_count(PyObject *Py_UNUSED(module), PyObject *argument) {
     size_t count = 0;
     if (!gs_py_size(argument, &count)) {
@@ -72,6 +82,7 @@ static PyMethodDef functions[] = {
     {"start_driver", start_driver, METH_NOARGS, NULL},
     {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},
     {"describe_device", describe_device, METH_VARARGS, NULL},
+    {"override_attribute", override_attribute, METH_VARARGS, NULL},
     {"set_thread_count", set_thread_count, METH_O, NULL},
     {0},
 };

@@ -33,7 +33,6 @@ static const field sort_fields[] = {
     FIELD(gs_sort_tuning, select_min_keys_per_block),
     FIELD(gs_sort_tuning, index_min_queries),
     FIELD(gs_sort_tuning, bucket_min_length),
-    FIELD(gs_sort_tuning, as_turing),
     {0},
 };
 

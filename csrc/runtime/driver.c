@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "csrc/runtime/base.h"
+#include "kernels/attributes.h"
 
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static cudaError_t start_error;
@@ -121,11 +122,20 @@ gs_status gs_device_describe(int device, gs_device_info *info) {
     info->total_bytes = properties.totalGlobalMem;
     for (int i = 0; i < GS_ATTRIBUTE_COUNT; i++) {
         info->attributes[i].name = attributes[i].name;
-        GS_TRY(
-            gs_cuda(cudaDeviceGetAttribute(&info->attributes[i].value, attributes[i].key, device),
-                    "describe the device"));
+        GS_TRY(gs_cuda(gs_read_attribute(&info->attributes[i].value, attributes[i].key, device),
+                       "describe the device"));
     }
     return GS_OK;
+}
+
+gs_status gs_device_override(const char *name, int value) {
+    for (int i = 0; i < GS_ATTRIBUTE_COUNT; i++) {
+        if (strcmp(name, attributes[i].name) == 0) {
+            gs_override_attribute(attributes[i].key, value);
+            return GS_OK;
+        }
+    }
+    return gs_fail(GS_FAILED, "a device has no attribute named %s", name);
 }
 
 gs_status gs_device_holding(const void *address, int *device) {

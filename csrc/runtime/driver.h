@@ -36,6 +36,9 @@ typedef struct {
 // Creates no context.
 gs_status gs_device_describe(int device, gs_device_info *info);
 
+// For tests: gs_override_attribute, for an attribute as gs_device_info names it.
+gs_status gs_device_override(const char *name, int value);
+
 // The device whose memory `address` is, or -1 if CUDA does not know it. Creates no context.
 gs_status gs_device_holding(const void *address, int *device);
 

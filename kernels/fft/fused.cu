@@ -282,8 +282,7 @@ cudaError_t launch(const Job &job, size_t pair_count, cudaStream_t stream) {
         ceil_div<size_t>(team_count * TeamFft<length>::team_size, threads_for(length));
     const auto kernel =
         job.result.is_power ? transform_frames<length, true> : transform_frames<length, false>;
-    kernel<<<static_cast<unsigned>(blocks), threads_for(length), 0, stream>>>(job);
-    return cudaGetLastError();
+    return launch_kernel(kernel, {static_cast<unsigned>(blocks), threads_for(length)}, stream, job);
 }
 
 } // namespace

@@ -7,18 +7,12 @@
 #pragma once
 
 #include "kernels/fft/butterflies.cuh"
+#include "kernels/ptx.cuh"
 
 namespace gs {
 
 constexpr int values_per_thread = 16;
 using Values = float2[values_per_thread];
-
-// Hides from the compiler that a value is the same on each turn of a loop. It would otherwise keep
-// all that follows from it in registers, and spill.
-__device__ inline float2 afresh(float2 value) {
-    asm volatile("" : "+f"(value.x), "+f"(value.y));
-    return value;
-}
 
 template <int length>
 class TeamFft {

@@ -165,9 +165,8 @@ cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_patch_flag
     };
     const TileOrder order(product, Shape::side);
     const dim3 grid(gs_product_count(&product) * order.tiles_per_matrix.value, slice_count);
-    kernels[runs_along_k(product.a)][runs_along_k(product.b)]<<<grid, Shape::threads, 0, stream>>>(
-        job, order, flags);
-    return cudaGetLastError();
+    return launch_kernel(kernels[runs_along_k(product.a)][runs_along_k(product.b)],
+                         {grid, Shape::threads}, stream, job, order, flags);
 }
 
 cudaError_t launch_thin(const Job &job, size_t slice_count, int lanes, cudaStream_t stream) {

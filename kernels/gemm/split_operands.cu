@@ -260,6 +260,5 @@ cudaError_t gs_launch_split(void *split_a, void *split_b, const gs_product *prod
                      Batches(*product),
                      product->k};
     const size_t blocks = job.operands[0].block_count + job.operands[1].block_count;
-    split_rows<<<static_cast<unsigned>(blocks), threads, 0, stream>>>(job);
-    return cudaGetLastError();
+    return launch_kernel(split_rows, {static_cast<unsigned>(blocks), threads}, stream, job);
 }

@@ -5,7 +5,9 @@
 // The same thread announces each tile, with the surveys of its rows and columns, through a second
 // ring. So the warpgroups never wait for global memory between one tile and the next.
 #include "kernels/gemm/split_results.cuh"
+#include "kernels/gemm/wgmma.cuh"
 #include "kernels/gpu.cuh"
+#include "kernels/ptx.cuh"
 
 namespace gs {
 namespace {
@@ -40,7 +42,7 @@ struct Ring {
     uint64_t filled[count], emptied[count];
 };
 
-struct alignas(row_group_bytes) Shared {
+struct alignas(core_bytes) Shared {
     Ring<Stage, stage_count> stages;
     Ring<Announcement, 2> announcements; // This tile's, and the next one's.
 };
@@ -174,8 +176,8 @@ __device__ inline unsigned agreed(unsigned value) {
 // the sums are too small to truncate them.
 template <Terms terms>
 __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
-    constexpr int a_low = 0, a_high = half_slab_bytes;
-    constexpr int b_high = 0, b_low = half_slab_bytes;
+    [[maybe_unused]] constexpr int a_low = 0, a_high = half_slab_bytes;
+    [[maybe_unused]] constexpr int b_high = 0, b_low = half_slab_bytes;
     bool adds = false;
     const auto multiply_halves = [&](int a_offset, int b_offset) {
         unrolled<GS_SLAB_DEPTH / instruction_depth>([&](int step) {
@@ -288,7 +290,7 @@ __device__ void consume(const Job &job, Shared &shared) {
 }
 
 __global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_constant__ Job job) {
-    extern __shared__ Shared shared[];
+    auto *shared = dynamic_shared<Shared>();
     open_ring(shared->stages);
     open_ring(shared->announcements);
     __syncthreads();
@@ -328,9 +330,8 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
                                     cudaStream_t stream) {
     using namespace gs;
     Gpu gpu = {};
-    GS_CUDA_TRY(describe_gpu(false, gpu));
-    GS_CUDA_TRY(cudaFuncSetAttribute(multiply_split, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     sizeof(Shared)));
+    GS_CUDA_TRY(describe_gpu(gpu));
+    GS_CUDA_TRY(allow_shared_bytes(multiply_split, sizeof(Shared)));
     const TileOrder order(*product, GS_TILE_SIDE);
     const Job job = {*product,
                      Batches(*product),
@@ -341,6 +342,5 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
                      static_cast<unsigned>(ceil_div<size_t>(product->k, GS_SLAB_DEPTH)),
                      flags};
     const auto blocks = static_cast<unsigned>(lesser<size_t>(job.tile_count, gpu.multiprocessors));
-    multiply_split<<<blocks, threads, sizeof(Shared), stream>>>(job);
-    return cudaGetLastError();
+    return launch_kernel(multiply_split, {blocks, threads, sizeof(Shared)}, stream, job);
 }

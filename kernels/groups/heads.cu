@@ -116,10 +116,9 @@ __global__ void __launch_bounds__(scan_threads) sum_tiles(uint64_t *counts, size
 template <typename Differs>
 cudaError_t mark(const gs_heads &heads, const Differs &differs, cudaStream_t stream) {
     const size_t tile_count = gs_head_tile_count(heads.count);
-    mark_heads<<<static_cast<unsigned>(tile_count), threads, 0, stream>>>(
-        heads, Divisor(heads.row_length), differs);
-    sum_tiles<<<1, scan_threads, 0, stream>>>(heads.before_tile, tile_count);
-    return cudaGetLastError();
+    GS_CUDA_TRY(launch_kernel(mark_heads<Differs>, {static_cast<unsigned>(tile_count), threads},
+                              stream, heads, Divisor(heads.row_length), differs));
+    return launch_kernel(sum_tiles, {1, scan_threads}, stream, heads.before_tile, tile_count);
 }
 
 } // namespace

@@ -129,8 +129,9 @@ cudaError_t label_through_buckets(const gs_labelling &task, cudaStream_t stream)
         buckets.shift++;
     }
     GS_CUDA_TRY(cudaMemsetAsync(buckets.sizes, 0, GS_LABEL_BUCKETS * sizeof(uint32_t), stream));
-    deal_labels<<<static_cast<unsigned>(ceil_div<size_t>(count, tile_labels)), deal_threads, 0,
-                  stream>>>(task, Divisor(task.heads.row_length), buckets);
+    const auto tile_count = static_cast<unsigned>(ceil_div<size_t>(count, tile_labels));
+    GS_CUDA_TRY(launch_kernel(deal_labels, {tile_count, deal_threads}, stream, task,
+                              Divisor(task.heads.row_length), buckets));
     return launch_threads(deliver_labels, ceil_div<size_t>(count, deliveries_per_thread), stream,
                           task, buckets.letters);
 }

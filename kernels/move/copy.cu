@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "kernels/common.cuh"
+#include "kernels/launch.cuh"
 
 namespace {
 
@@ -194,17 +194,16 @@ cudaError_t copy_words(gs_copy copy, cudaStream_t stream) {
     if (down == last || copy.dims[down].length * copy.dims[last].length < min_plane_words) {
         const size_t count = gs_copy_size(&copy, copy.ndim);
         const size_t blocks = gs::ceil_div(count, size_t{threads} * words_per_thread);
-        copy_kernel<Word><<<static_cast<unsigned>(blocks), threads, 0, stream>>>(copy, count);
-        return cudaGetLastError();
+        return gs::launch_kernel(copy_kernel<Word>, {static_cast<unsigned>(blocks), threads},
+                                 stream, copy, count);
     }
 
     const Tiling tiling = tile_dims(copy.dims[down], copy.dims[last], log_words);
     std::copy(copy.dims + down + 1, copy.dims + last, copy.dims + down);
     copy.ndim -= 2;
     const size_t blocks = gs_copy_size(&copy, copy.ndim) * tiling.tiles_down * tiling.tiles_along;
-    transpose_kernel<Word, 1U << log_words>
-        <<<static_cast<unsigned>(blocks), threads, 0, stream>>>(copy, tiling);
-    return cudaGetLastError();
+    return gs::launch_kernel(transpose_kernel<Word, 1U << log_words>,
+                             {static_cast<unsigned>(blocks), threads}, stream, copy, tiling);
 }
 
 } // namespace

@@ -3,7 +3,7 @@
 // kernel, so one instance serves keys of every width.
 #include "kernels/pack/parcel.h"
 
-#include "kernels/common.cuh"
+#include "kernels/launch.cuh"
 #include "kernels/sort/codec.h"
 
 namespace gs {
@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(parcel_threads)
 cudaError_t gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t bytes,
                                    size_t key_bytes, cudaStream_t stream) {
     const auto blocks = static_cast<unsigned>(gs::ceil_div(bytes, GS_PARCEL_KEY_BYTES));
-    gs::pack_parcels<<<blocks, gs::parcel_threads, 0, stream>>>(
-        parcels, static_cast<const uint8_t *>(keys), bytes, static_cast<unsigned>(key_bytes));
-    return cudaGetLastError();
+    return gs::launch_kernel(gs::pack_parcels, {blocks, gs::parcel_threads}, stream, parcels,
+                             static_cast<const uint8_t *>(keys), bytes,
+                             static_cast<unsigned>(key_bytes));
 }

@@ -55,7 +55,7 @@ cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *searc
         return gs::launch_threads(gs::search_records, search->count, stream, *haystack, *search);
     }
     gs::Gpu gpu{};
-    GS_CUDA_TRY(gs::describe_gpu(false, gpu));
+    GS_CUDA_TRY(gs::describe_gpu(gpu));
     const size_t threads =
         gs::lesser(search->count, gpu.multiprocessors * gs::searches_per_multiprocessor);
     return gs::with_word<8>(haystack->codec.key_bytes, [&](auto key) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernels/gpu.cuh"
+#include "kernels/launch.cuh"
 #include "kernels/select/team.cuh"
 #include "kernels/sort/network_stages.cuh"
 
@@ -114,27 +115,24 @@ cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
                          cudaStream_t stream) {
     Gpu gpu{};
     int resident = 0;
-    GS_CUDA_TRY(describe_gpu(false, gpu));
-    GS_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0));
-    const size_t max_blocks = lesser(resident * gpu.multiprocessors, GS_SELECT_MAX_BLOCKS);
+    GS_CUDA_TRY(describe_gpu(gpu));
+    GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, 0, resident));
+    const size_t max_blocks = lesser(resident, GS_SELECT_MAX_BLOCKS);
     const auto team_size = static_cast<uint32_t>(
         lesser(max_blocks / search_count, selection.row_length / selection.min_keys_per_block));
     if (selection.row_length / greater(team_size, 1U) > max_keys_per_block) {
         return cudaErrorInvalidValue;
     }
     if (team_size <= 1) {
-        kernel<<<static_cast<unsigned>(search_count), threads, 0, stream>>>(selection, goal, 1);
-        return cudaGetLastError();
+        return launch_kernel(kernel, {static_cast<unsigned>(search_count), threads}, stream,
+                             selection, goal, 1U);
     }
     GS_CUDA_TRY(
         cudaMemsetAsync(static_cast<char *>(selection.scratch) + Team<uint32_t>::reports_bytes, 0,
                         search_count * sizeof(MeetingPlace), stream));
     // Members wait for each other, so all must be running.
-    cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative, {}, {}};
-    cooperative.val.cooperative = 1;
-    const cudaLaunchConfig_t config{
-        static_cast<unsigned>(search_count) * team_size, threads, 0, stream, &cooperative, 1};
-    return cudaLaunchKernelEx(&config, kernel, selection, goal, team_size);
+    const Grid grid{static_cast<unsigned>(search_count) * team_size, threads, 0, true};
+    return launch_kernel(kernel, grid, stream, selection, goal, team_size);
 }
 
 } // namespace gs::select

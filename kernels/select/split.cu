@@ -69,7 +69,8 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     split_rows(const __grid_constant__ gs_selection selection,
                const __grid_constant__ gs_select_split split, uint32_t team_size) {
     using Word = WordFor<Key>;
-    Team<Word> team(team_size, selection.scratch);
+    __shared__ SharedRoom<Word> room;
+    Team<Word> team(team_size, selection.scratch, room);
     const size_t row = blockIdx.x / team_size;
     const float fraction =
         static_cast<float>(split.place) / static_cast<float>(selection.row_length);

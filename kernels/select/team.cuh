@@ -30,13 +30,11 @@ struct Shared {
     Census<Word> of_others[warps];
     size_t sums[warps];
     int chosen_bin;
-
-    // Shared memory cannot be given a constructor.
-    static __device__ Shared &of_block() {
-        __shared__ uint64_t words[ceil_div(sizeof(Shared), sizeof(uint64_t))];
-        return *reinterpret_cast<Shared *>(words);
-    }
 };
+
+// What a kernel declares in place of a Shared, since shared memory cannot be given a constructor.
+template <typename Word>
+using SharedRoom = uint64_t[ceil_div(sizeof(Shared<Word>), sizeof(uint64_t))];
 
 template <typename Word>
 __device__ Census<Word> sum_of_warps(const Census<Word> (&per_warp)[warps],
@@ -57,12 +55,12 @@ struct Team {
     uint32_t pass_count = 0;
     size_t bins[bins_per_thread] = {}; // This thread's neighbouring few of the latest totals.
 
-    __device__ Team(uint32_t team_size, void *scratch)
+    __device__ Team(uint32_t team_size, void *scratch, SharedRoom<Word> &room)
         : size(team_size), member(blockIdx.x % team_size),
           meeting(reinterpret_cast<MeetingPlace *>(static_cast<char *>(scratch) + reports_bytes) +
                   blockIdx.x / team_size),
           reports(static_cast<Census<Word> *>(scratch) + 2 * size_t{blockIdx.x - member}),
-          shared(Shared<Word>::of_block()) {}
+          shared(reinterpret_cast<Shared<Word> &>(room)) {}
 
     static constexpr size_t reports_bytes =
         size_t{GS_SELECT_MAX_BLOCKS} * GS_SELECT_BYTES_PER_BLOCK;

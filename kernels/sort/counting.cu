@@ -4,8 +4,7 @@
 // runs are written by output position, so that the work is even however long they are.
 #include "kernels/sort/counting.h"
 
-#include <cub/block/block_scan.cuh>
-
+#include "kernels/block.cuh"
 #include "kernels/gpu.cuh"
 #include "kernels/indexing.cuh"
 #include "kernels/sort/counting_tally.cuh"
@@ -68,7 +67,7 @@ __device__ void add_vector(Tally &tally, uint4 vector) {
 template <typename Tally, typename Key = typename Tally::Key>
 __global__ void __launch_bounds__(Tally::threads)
     count_keys(gs_codec codec, const Key *keys, size_t row_length, Counter *tables) {
-    extern __shared__ uint32_t counters[];
+    auto *counters = dynamic_shared<uint32_t>();
     for (unsigned i = threadIdx.x; i < Tally::counter_count; i += Tally::threads) {
         counters[i] = 0;
     }
@@ -114,49 +113,38 @@ __global__ void __launch_bounds__(Tally::threads)
 // A table of 16-bit codes has as many pages as a page has counts, so its totals fill one page.
 constexpr unsigned page_counts = GS_COUNTING_PAGE_COUNTS;
 constexpr unsigned sum_threads = page_counts / 2;
+constexpr int sum_warps = sum_threads / warp_lanes;
 
 struct alignas(16) CountPair {
     Counter first;
     Counter second;
 };
 
-using PageScan = cub::BlockScan<Counter, sum_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-
-struct PageSums {
-    Counter through_thread;
-    Counter total;
-};
-
-__device__ PageSums sum_page(CountPair pair, PageScan::TempStorage &storage) {
-    PageSums sums{};
-    PageScan(storage).InclusiveSum(pair.first + pair.second, sums.through_thread, sums.total);
-    return sums;
-}
-
 __global__ void __launch_bounds__(sum_threads)
     total_pages(const CountPair *tables, Counter *totals) {
-    __shared__ PageScan::TempStorage storage;
-    const PageSums sums = sum_page(tables[blockIdx.x * sum_threads + threadIdx.x], storage);
+    __shared__ Counter per_warp[sum_warps];
+    const CountPair counts = tables[blockIdx.x * sum_threads + threadIdx.x];
+    const Counter total = block_sum(counts.first + counts.second, per_warp);
     if (threadIdx.x == 0) {
-        totals[blockIdx.x] = sums.total;
+        totals[blockIdx.x] = total;
     }
 }
 
 // Turns each count into the position in its row at which the code's run ends.
 __global__ void __launch_bounds__(sum_threads)
     find_run_ends(CountPair *tables, const Counter *totals, unsigned pages_per_table) {
-    __shared__ PageScan::TempStorage storage[2];
+    __shared__ Counter per_warp[2][sum_warps];
     const unsigned page = blockIdx.x % pages_per_table;
     const auto total_if_earlier = [&](unsigned other_page) {
         return other_page < page ? totals[blockIdx.x - page + other_page] : 0;
     };
     CountPair &pair = tables[blockIdx.x * sum_threads + threadIdx.x];
     const CountPair counts = pair;
-    const CountPair earlier{total_if_earlier(threadIdx.x),
-                            total_if_earlier(threadIdx.x + sum_threads)};
-    const Counter page_start = sum_page(earlier, storage[0]).total;
-    const Counter end = page_start + sum_page(counts, storage[1]).through_thread;
-    pair = {end - counts.second, end};
+    const Counter page_start = block_sum(
+        total_if_earlier(threadIdx.x) + total_if_earlier(threadIdx.x + sum_threads), per_warp[0]);
+    const Counter start =
+        page_start + block_exclusive_sum(counts.first + counts.second, per_warp[1]);
+    pair = {start + counts.first, start + counts.first + counts.second};
 }
 
 template <typename Key>
@@ -164,13 +152,11 @@ cudaError_t sum_counts(Counter *tables, unsigned row_count, cudaStream_t stream)
     constexpr unsigned pages_per_table = code_count<Key> / page_counts;
     auto *pairs = reinterpret_cast<CountPair *>(tables);
     Counter *totals = tables + size_t{row_count} * code_count<Key>;
+    const Grid grid{row_count * pages_per_table, sum_threads};
     if (pages_per_table > 1) {
-        total_pages<<<row_count * pages_per_table, sum_threads, 0, stream>>>(pairs, totals);
-        GS_CUDA_TRY(cudaGetLastError());
+        GS_CUDA_TRY(launch_kernel(total_pages, grid, stream, pairs, totals));
     }
-    find_run_ends<<<row_count * pages_per_table, sum_threads, 0, stream>>>(pairs, totals,
-                                                                           pages_per_table);
-    return cudaGetLastError();
+    return launch_kernel(find_run_ends, grid, stream, pairs, totals, pages_per_table);
 }
 
 // Finds the keys at ascending positions of a sorted row.
@@ -251,11 +237,11 @@ template <typename Tally>
 cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t stream) {
     using Key = typename Tally::Key;
     constexpr int shared_bytes = Tally::counter_count * sizeof(uint32_t);
-    GS_CUDA_TRY(cudaFuncSetAttribute(count_keys<Tally>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     shared_bytes));
+    const auto count_kernel = count_keys<Tally>;
+    GS_CUDA_TRY(allow_shared_bytes(count_kernel, shared_bytes));
     int resident_blocks = 0;
-    GS_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident_blocks, count_keys<Tally>,
-                                                              Tally::threads, shared_bytes));
+    GS_CUDA_TRY(
+        gpu.count_resident_blocks(count_kernel, Tally::threads, shared_bytes, resident_blocks));
     const auto multiprocessors = static_cast<size_t>(gpu.multiprocessors);
     const size_t length = task.row_length;
     const size_t table_bytes = gs_counting_table_bytes(&task);
@@ -267,8 +253,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
         // One wave of blocks counts, each with at least as many keys as it has counters to clear.
         const dim3 count_grid(
             Tally::slice_count,
-            count_shares(length, multiprocessors * resident_blocks / Tally::slice_count / rows,
-                         Tally::counter_count),
+            count_shares(length, resident_blocks / Tally::slice_count / rows, Tally::counter_count),
             rows);
         const dim3 write_grid(1,
                               count_shares(length,
@@ -277,13 +262,13 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
                               rows);
 
         GS_CUDA_TRY(cudaMemsetAsync(tables, 0, rows * table_bytes, stream));
-        count_keys<Tally><<<count_grid, Tally::threads, shared_bytes, stream>>>(
-            task.codec, static_cast<const Key *>(task.keys) + first_row * length, length, tables);
-        GS_CUDA_TRY(cudaGetLastError());
+        GS_CUDA_TRY(launch_kernel(
+            count_kernel, {count_grid, Tally::threads, shared_bytes}, stream, task.codec,
+            static_cast<const Key *>(task.keys) + first_row * length, length, tables));
         GS_CUDA_TRY(sum_counts<Key>(tables, rows, stream));
-        write_runs<<<write_grid, write_threads, 0, stream>>>(
-            task.codec, tables, length, static_cast<Key *>(task.result) + first_row * length);
-        GS_CUDA_TRY(cudaGetLastError());
+        GS_CUDA_TRY(launch_kernel(write_runs<Key>, {write_grid, write_threads}, stream, task.codec,
+                                  tables, length,
+                                  static_cast<Key *>(task.result) + first_row * length));
         if constexpr (sizeof(Key) == 2) {
             if (task.is_stable) {
                 gs_sort_task group = task;
@@ -302,7 +287,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
 
 cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
     gs::Gpu gpu{};
-    GS_CUDA_TRY(gs::describe_gpu(task->as_turing, gpu));
+    GS_CUDA_TRY(gs::describe_gpu(gpu));
     if (task->codec.key_bytes == 1) {
         return gs::counting_sort<gs::ByteTally>(*task, gpu, stream);
     }

@@ -5,7 +5,7 @@
 // A block places one chunk of keys, a key for each lane. Its warps share out the row's chunks.
 #include "kernels/sort/enumeration.h"
 
-#include "kernels/common.cuh"
+#include "kernels/launch.cuh"
 
 namespace gs {
 namespace {
@@ -96,8 +96,8 @@ cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t st
         gs::ceil_div(static_cast<unsigned>(task->row_length), gs::chunk_keys);
     const auto blocks = static_cast<unsigned>(task->row_count) * chunks_per_row;
     return gs::with_word<8>(task->codec.key_bytes, [&](auto key) {
-        gs::place_keys<decltype(key)>
-            <<<blocks, dim3(gs::chunk_keys, gs::block_warps), 0, stream>>>(*task, chunks_per_row);
-        return cudaGetLastError();
+        return gs::launch_kernel(gs::place_keys<decltype(key)>,
+                                 {blocks, dim3(gs::chunk_keys, gs::block_warps)}, stream, *task,
+                                 chunks_per_row);
     });
 }

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "kernels/launch.cuh"
 #include "kernels/sort/merge_tile.cuh"
 
 namespace gs {
@@ -162,9 +163,8 @@ cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Key> to, cudaStre
     }
     const size_t segments_per_tile = tile_threads / threads_per_segment;
     const auto blocks = static_cast<unsigned>(ceil_div(rows.tile_count(), segments_per_tile));
-    sort_tiles<<<blocks, tile_threads, 0, stream>>>(task.codec, rows, threads_per_segment,
-                                                    static_cast<const Key *>(task.keys), to);
-    return cudaGetLastError();
+    return launch_kernel(sort_tiles<Key>, {blocks, tile_threads}, stream, task.codec, rows,
+                         threads_per_segment, static_cast<const Key *>(task.keys), to);
 }
 
 // No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
@@ -177,12 +177,12 @@ cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange t
     // A tile ends where the next one starts.
     const TileRange starts{tiles.first, lesser(tiles.end + 1, rows.tile_count())};
     const auto start_count = static_cast<unsigned>(starts.end - starts.first);
-    find_splits<<<ceil_div(start_count, unsigned{tile_threads}), tile_threads, 0, stream>>>(
-        task.codec, rows, run_length, starts, from.keys, splits);
-    GS_CUDA_TRY(cudaGetLastError());
-    merge_tiles<<<static_cast<unsigned>(tiles.end - tiles.first), tile_threads, 0, stream>>>(
-        task.codec, rows, run_length, tiles.first, splits, from, to);
-    return cudaGetLastError();
+    GS_CUDA_TRY(launch_kernel(find_splits<Key>,
+                              {ceil_div(start_count, unsigned{tile_threads}), tile_threads}, stream,
+                              task.codec, rows, run_length, starts, from.keys, splits));
+    return launch_kernel(merge_tiles<Key>,
+                         {static_cast<unsigned>(tiles.end - tiles.first), tile_threads}, stream,
+                         task.codec, rows, run_length, tiles.first, splits, from, to);
 }
 
 template <typename Key>

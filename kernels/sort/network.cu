@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "kernels/gpu.cuh"
+#include "kernels/launch.cuh"
 #include "kernels/sort/network_stages.cuh"
 
 namespace gs {
@@ -175,8 +176,7 @@ __global__ void __launch_bounds__(max_block_threads)
     sort_short_rows(const __grid_constant__ gs_sort_task task, Rows rows) {
     using Word = typename Format::Word;
     using Item = typename Format::Item;
-    extern __shared__ uint64_t shared[];
-    const WarpRooms<Item> rooms{reinterpret_cast<char *>(shared),
+    const WarpRooms<Item> rooms{dynamic_shared<char>(),
                                 Format::shared_bytes_per_warp(strip_length)};
     const unsigned lane = threadIdx.x % warp_lanes;
     Word *staged = reinterpret_cast<Word *>(rooms.strip_of(threadIdx.x - lane));
@@ -244,15 +244,15 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
         static_cast<unsigned>(ceil_div(rows.count * threads_per_row, size_t{threads}));
     const unsigned shared_bytes =
         threads / warp_lanes * Format::shared_bytes_per_warp(strip_length);
-    sort_short_rows<Format, strip_length><<<blocks, threads, shared_bytes, stream>>>(task, rows);
-    return cudaGetLastError();
+    return launch_kernel(sort_short_rows<Format, strip_length>, {blocks, threads, shared_bytes},
+                         stream, task, rows);
 }
 
 template <typename Format, int... lengths>
 cudaError_t launch_best(const gs_sort_task &task, std::integer_sequence<int, lengths...> choices,
                         cudaStream_t stream) {
     Gpu gpu{};
-    GS_CUDA_TRY(describe_gpu(task.as_turing, gpu));
+    GS_CUDA_TRY(describe_gpu(gpu));
     const int chosen = choose_strip_length(task, gpu, choices);
     for (const auto &[length, launcher] : {std::pair{lengths, &launch<Format, lengths>}...}) {
         if (length == chosen) {

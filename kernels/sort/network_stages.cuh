@@ -16,15 +16,8 @@ struct WideItem {
     uint32_t low;
     uint32_t high;
 
-    // The borrow out of a subtraction, which takes fewer instructions than any comparison in C++.
     __device__ bool operator<(const WideItem &other) const {
-        uint32_t borrow = 0;
-        asm("{.reg .u32 unused; sub.cc.u32 unused, %1, %4; subc.cc.u32 unused, %2, %5;"
-            "subc.cc.u32 unused, %3, %6; subc.u32 %0, 0, 0;}"
-            : "=r"(borrow)
-            : "r"(position), "r"(low), "r"(high), "r"(other.position), "r"(other.low),
-              "r"(other.high));
-        return borrow != 0;
+        return is_less({position, low, high}, {other.position, other.low, other.high});
     }
 
     __device__ WideItem operator^(const WideItem &other) const {

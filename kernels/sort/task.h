@@ -13,7 +13,6 @@ typedef struct {
     size_t row_length;
     size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
     bool is_stable;     // For keys: zeros, and NaNs, must keep their order.
-    bool as_turing;     // For tests: use only the shared memory and instructions that Turing has.
     const void *keys;   // Aligned to one key, as the next two are to one element.
     void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
     void *result;       // Apart from both.

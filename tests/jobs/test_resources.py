@@ -16,7 +16,7 @@ from gpusort.bench._job_table import JOBS
 from ..producers import real
 from ..spectra.support import noise
 from ..spectra.test_resources import least_memory
-from ..support import ON_STANDIN
+from ..support import ON_STANDIN, standin
 from .support import PATHS, assert_equal, each_array, tied
 
 A = noise("f4", (6, 5000)).round(1)
@@ -84,7 +84,7 @@ def test_batches_of_a_host_operand_into_a_device_result(gpu):
     ],
 )
 def test_a_fault_in_any_call_leaks_nothing(gpu, put, function):
-    fail_call = ctypes.CDLL(_native.__file__).standin_fail_call
+    fail_call = standin.standin_fail_call
     _native.tune_sort(**PATHS["batches"])
     a = put(A[:4, :40])
     expected = to_host(function(a))

@@ -13,7 +13,7 @@ from gpusort.bench import _timing
 
 from ..producers import real
 from ..spectra.test_resources import least_memory
-from ..support import ON_STANDIN, assert_same_bits
+from ..support import ON_STANDIN, assert_same_bits, standin
 from .conftest import PANELS
 from .support import assert_within_bound, normal
 
@@ -68,7 +68,7 @@ def test_a_product_larger_than_the_limit(gpu, precision):
 @pytest.mark.skipif(not ON_STANDIN, reason="needs the stand-in")
 @pytest.mark.parametrize("put", [np.asarray, to_device])
 def test_a_fault_in_any_call_leaks_nothing(gpu, put):
-    fail_call = ctypes.CDLL(_native.__file__).standin_fail_call
+    fail_call = standin.standin_fail_call
     _native.tune_gemm(**PANELS, kernel=5)
     a, b = normal(129, 256), normal(256, 2)
     left, right = put(a), put(b)

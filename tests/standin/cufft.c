@@ -33,11 +33,11 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static plan plans[MAX_PLANS];
 
-double standin_read(const void *data, bool is_double, size_t i) {
+static double read_number(const void *data, bool is_double, size_t i) {
     return is_double ? ((const double *)data)[i] : ((const float *)data)[i];
 }
 
-void standin_write(void *data, bool is_double, size_t i, double value) {
+static void write_number(void *data, bool is_double, size_t i, double value) {
     if (is_double) {
         ((double *)data)[i] = value;
     } else {
@@ -45,8 +45,9 @@ void standin_write(void *data, bool is_double, size_t i, double value) {
     }
 }
 
-// One pass of Stockham's algorithm for each prime factor.
-void standin_dft(double complex *values, size_t length, size_t stride, bool is_inverse) {
+// The unscaled transform of `length` values that lie `stride` apart, in place. It makes one pass
+// of Stockham's algorithm for each prime factor.
+static void dft(double complex *values, size_t length, size_t stride, bool is_inverse) {
     double complex *roots = standin_temporary(2 * length * sizeof *roots);
     double complex *before = roots + length;
     for (size_t i = 0; i < length; i++) {
@@ -164,10 +165,10 @@ static void transform_one(const plan *p, size_t item, double complex *values) {
         const size_t at =
             p->gives_reals ? (item * p->size + i) / last * half + bin : item * p->size + i;
         if (p->takes_reals) {
-            values[i] = standin_read(p->input, p->is_double, at);
+            values[i] = read_number(p->input, p->is_double, at);
         } else if (!p->gives_reals || bin < half) {
-            ((double *)&values[i])[0] = standin_read(p->input, p->is_double, 2 * at);
-            ((double *)&values[i])[1] = standin_read(p->input, p->is_double, 2 * at + 1);
+            ((double *)&values[i])[0] = read_number(p->input, p->is_double, 2 * at);
+            ((double *)&values[i])[1] = read_number(p->input, p->is_double, 2 * at + 1);
             values[i] *= p->gives_reals && bin > 0 && bin + 1 < half ? 2 : 1;
         } else {
             values[i] = 0;
@@ -178,18 +179,18 @@ static void transform_one(const plan *p, size_t item, double complex *values) {
         const size_t length = p->lengths[axis];
         stride /= length;
         for (size_t line = 0; line < p->size / length; line++) {
-            standin_dft(values + line / stride * stride * length + line % stride, length, stride,
-                        p->is_inverse);
+            dft(values + line / stride * stride * length + line % stride, length, stride,
+                p->is_inverse);
         }
     }
     for (size_t i = 0; i < p->size; i++) {
         const size_t at =
             p->takes_reals ? (item * p->size + i) / last * half + i % last : item * p->size + i;
         if (p->gives_reals) {
-            standin_write(p->output, p->is_double, at, creal(values[i]));
+            write_number(p->output, p->is_double, at, creal(values[i]));
         } else if (!p->takes_reals || i % last < half) {
-            standin_write(p->output, p->is_double, 2 * at, creal(values[i]));
-            standin_write(p->output, p->is_double, 2 * at + 1, cimag(values[i]));
+            write_number(p->output, p->is_double, 2 * at, creal(values[i]));
+            write_number(p->output, p->is_double, 2 * at + 1, cimag(values[i]));
         }
     }
 }

@@ -3,11 +3,14 @@
 
 #include <cuda.h>
 #include <pthread.h>
+#include <sanitizer/asan_interface.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "kernels/attributes.h"
 
 #define HOST (-1)
 #define MAX_BLOCKS 256
@@ -25,11 +28,9 @@ static atomic_bool has_started;
 static atomic_long calls_until_failure;
 static _Thread_local int current_device = -1;
 
-void standin_require(bool condition, const char *complaint) {
-    if (!condition) {
-        (void)fprintf(stderr, "stand-in: %s\n", complaint);
-        abort();
-    }
+void standin_fail(const char *complaint) {
+    (void)fprintf(stderr, "stand-in: %s\n", complaint);
+    abort();
 }
 
 void *standin_temporary(size_t bytes) {
@@ -62,7 +63,15 @@ cudaError_t cudaGetLastError(void) {
 }
 
 const char *cudaGetErrorString(cudaError_t error) {
-    return error == cudaErrorMemoryAllocation ? "out of memory" : "an injected fault";
+    switch (error) {
+    case cudaErrorMemoryAllocation:
+        return "out of memory";
+    case cudaErrorUnknown:
+    case cudaErrorDevicesUnavailable:
+        return "an injected fault";
+    default:
+        return "a launch that does not fit the card";
+    }
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
@@ -91,11 +100,45 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     return cudaSuccess;
 }
 
+// A Hopper's, but for the multiprocessors: fewer make smaller grids, which run faster here. The
+// attributes that are missing matter to no launch.
+static const int attributes[cudaDevAttrMax] = {
+    [cudaDevAttrMultiProcessorCount] = 6,
+    [cudaDevAttrMaxThreadsPerMultiProcessor] = 2048,
+    [cudaDevAttrMaxRegistersPerMultiprocessor] = 1 << 16,
+    [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = 228 << 10,
+    [cudaDevAttrMaxSharedMemoryPerBlockOptin] = 227 << 10,
+    [cudaDevAttrMaxSharedMemoryPerBlock] = 48 << 10,
+    [cudaDevAttrMaxThreadsPerBlock] = 1024,
+    [cudaDevAttrMaxBlockDimX] = 1024,
+    [cudaDevAttrMaxBlockDimY] = 1024,
+    [cudaDevAttrMaxBlockDimZ] = 64,
+    [cudaDevAttrMaxGridDimX] = INT32_MAX,
+    [cudaDevAttrMaxGridDimY] = UINT16_MAX,
+    [cudaDevAttrMaxGridDimZ] = UINT16_MAX,
+    [cudaDevAttrWarpSize] = 32,
+};
+
+static int capability;
+
+__attribute__((constructor)) static void read_capability(void) {
+    capability = setting("STANDIN_CAPABILITY", 90);
+}
+
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
     (void)device;
-    const int capability = setting("STANDIN_CAPABILITY", 90);
-    *value = attr == cudaDevAttrComputeCapabilityMajor ? capability / 10 : capability % 10;
+    if (attr == cudaDevAttrComputeCapabilityMajor) {
+        *value = capability / 10;
+    } else {
+        *value = attr == cudaDevAttrComputeCapabilityMinor ? capability % 10 : attributes[attr];
+    }
     return cudaSuccess;
+}
+
+int standin_attribute(enum cudaDeviceAttr attribute) {
+    int value = 0;
+    (void)gs_read_attribute(&value, attribute, current_device);
+    return value;
 }
 
 // A context's handle is the address of its flag.
@@ -150,6 +193,11 @@ cudaError_t cudaSetDevice(int device) {
     return cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int *device) {
+    *device = current_device;
+    return cudaSuccess;
+}
+
 bool standin_has_context(int device) {
     return contexts[device];
 }
@@ -199,6 +247,31 @@ bool standin_is_device_memory(const void *data, size_t bytes) {
 
 void standin_require_device_memory(const void *data, size_t bytes) {
     standin_require(standin_is_device_memory(data, bytes), "not memory of the current device");
+}
+
+void standin_fence(char *data, size_t bytes) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        if (blocks[i].data == data) {
+            ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+            ASAN_POISON_MEMORY_REGION(data + bytes, blocks[i].bytes - bytes);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void standin_hide_other_devices(bool hides) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        if (blocks[i].data && blocks[i].device != HOST && blocks[i].device != current_device) {
+            if (hides) {
+                ASAN_POISON_MEMORY_REGION(blocks[i].data, blocks[i].bytes);
+            } else {
+                ASAN_UNPOISON_MEMORY_REGION(blocks[i].data, blocks[i].bytes);
+            }
+        }
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 bool standin_is_pinned(const void *data, size_t bytes) {

@@ -1,5 +1,5 @@
-// A stand-in for CUDA and the launchers, so that the runtime can be tested without a GPU. It says
-// nothing about kernels.
+// A stand-in for a GPU. The real kernels run on the CPU, through simt/, under a pretended CUDA
+// runtime that has two devices.
 //
 // Streams are deferred: work runs only while the host polls or waits, in a random order that
 // honours nothing but streams and events, so a missing dependency gives a wrong result. Misuse that
@@ -12,7 +12,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "kernels/portable.h"
+
+GS_BEGIN_C
+
 #define STANDIN_DEVICES 2
+
+// Settles the order of streams, blocks, warps and lanes from here on.
+void standin_seed(unsigned seed);
 
 // Makes the Nth call from now fail, counting from 1. 0 cancels it.
 void standin_fail_call(long n);
@@ -25,7 +32,7 @@ size_t standin_allocated_bytes(int device);
 size_t standin_free_bytes(int device);
 size_t standin_pinned_bytes(void);
 size_t standin_plan_count(void);
-size_t standin_parcel_bytes(void); // What packed downloads have taken on the link so far.
+
 bool standin_has_context(int device);
 bool standin_has_started(void);
 bool standin_is_idle(void);
@@ -35,12 +42,33 @@ int standin_current_device(void);
 
 // Between the stand-in's own files.
 
-// Fills the buffers that a real kernel may leave in any state.
-#define STANDIN_SPOILED 0xA5
+// Fills memory that holds nothing yet. It is NaN as a half, and huge as any other number.
+#define STANDIN_POISON 0x7F
+
+// Of the current device, unless a test has overridden it.
+int standin_attribute(enum cudaDeviceAttr attribute);
+
+void standin_poison(void *data, size_t bytes);
+
+// Puts all but the first `bytes` of a block of device memory out of bounds.
+void standin_fence(char *data, size_t bytes);
+
+// Only for the steps of a stream, which take turns.
+unsigned standin_random(void);
+
+// While hidden, the memory of all devices but the current one is out of bounds to a kernel.
+void standin_hide_other_devices(bool hides);
 
 // Counts a call, and tells whether it is the one to fail.
 bool standin_should_fail(void);
-void standin_require(bool condition, const char *complaint);
+__attribute__((noreturn)) void standin_fail(const char *complaint);
+
+static inline void standin_require(bool condition, const char *complaint) {
+    if (!condition) {
+        standin_fail(complaint);
+    }
+}
+
 void standin_require_device_memory(const void *data, size_t bytes);
 bool standin_is_device_memory(const void *data, size_t bytes);
 bool standin_is_pinned(const void *data, size_t bytes);
@@ -48,16 +76,11 @@ bool standin_is_pinned(const void *data, size_t bytes);
 // Runs all that is queued on the current device so far.
 void standin_drain_device(void);
 
-// The unscaled transform of `length` values that lie `stride` apart, in place.
-void standin_dft(double _Complex *values, size_t length, size_t stride, bool is_inverse);
-
-// An array of floats or doubles, by index.
-double standin_read(const void *data, bool is_double, size_t i);
-void standin_write(void *data, bool is_double, size_t i, double value);
-
 // Zeroed, and never NULL.
 void *standin_temporary(size_t bytes);
 
 // Queues run(a copy of `argument`).
 cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
                             size_t argument_bytes);
+
+GS_END_C

@@ -38,10 +38,21 @@ static cudaStream_t resolve(cudaStream_t stream) {
     return stream == cudaStreamLegacy ? &streams[standin_current_device()] : stream;
 }
 
+static uint64_t random_state = 1;
+
+void standin_seed(unsigned seed) {
+    pthread_mutex_lock(&lock);
+    random_state = seed;
+    pthread_mutex_unlock(&lock);
+}
+
+unsigned standin_random(void) {
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (unsigned)(random_state >> 33);
+}
+
 static unsigned random_below(unsigned bound) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    return (unsigned)(state >> 33) % bound;
+    return standin_random() % bound;
 }
 
 static bool is_reached(struct CUevent_st point) {
@@ -90,6 +101,13 @@ static cudaError_t append(cudaStream_t stream, const step *header, const void *a
 cudaError_t standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
                             size_t argument_bytes) {
     return append(stream, &(step){.run = run}, argument, argument_bytes);
+}
+
+// The host touches device memory only under the lock, since another device's kernel may hide it.
+void standin_poison(void *data, size_t bytes) {
+    pthread_mutex_lock(&lock);
+    memset(data, STANDIN_POISON, bytes);
+    pthread_mutex_unlock(&lock);
 }
 
 bool standin_is_idle(void) {
@@ -221,7 +239,9 @@ static void run_staged_copy(const void *argument) {
 static cudaError_t copy_pageable(copy job, cudaStream_t stream) {
     if (standin_is_device_memory(job.from, job.bytes)) {
         const cudaError_t error = cudaStreamSynchronize(stream);
+        pthread_mutex_lock(&lock);
         run_copy(&job);
+        pthread_mutex_unlock(&lock);
         return error;
     }
     standin_require_device_memory(job.to, job.bytes);

@@ -8,14 +8,11 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _memory, _native, to_device, to_host
+from gpusort import _memory, to_device, to_host
 
 from ..producers import InterfaceProducer, address_of
-from ..support import ON_STANDIN, assert_same_bits, awkward
+from ..support import assert_same_bits, awkward, standin
 
-pytestmark = pytest.mark.skipif(not ON_STANDIN, reason="needs the stand-in")
-
-standin = ctypes.CDLL(_native.__file__)
 A = awkward("i4", (30, 20))
 NON_BLOCKING, DEVICE_TO_DEVICE = 1, 3
 

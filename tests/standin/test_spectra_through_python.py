@@ -11,8 +11,8 @@ from gpusort import _native
 
 from ..spectra.support import error, noise
 from ..spectra.test_resources import CALLS, last
+from ..support import standin
 
-standin = ctypes.CDLL(_native.__file__)
 standin.standin_failure_is_pending.restype = ctypes.c_bool
 
 

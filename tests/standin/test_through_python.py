@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _memory, _native
+from gpusort import _memory
 from gpusort._pieces import _engines, _storage
 
 from ..pieces.support import files_held_in
-from ..support import assert_same_bits, awkward, run_python
+from ..support import assert_same_bits, awkward, run_python, standin
 
-standin = ctypes.CDLL(_native.__file__)
 standin.standin_failure_is_pending.restype = ctypes.c_bool
 
 WITH_STANDIN = """

@@ -54,8 +54,7 @@ struct Shared {
     }
 
     static __device__ Fixed &fixed() {
-        extern __shared__ uint4 memory[];
-        return *reinterpret_cast<Fixed *>(memory);
+        return *dynamic_shared<Fixed>();
     }
 
     // A table that follows others with `offset` bytes for each thread.

@@ -180,23 +180,20 @@ void locate_arrays(Job &job, const gs_sort_task &task) {
 template <typename Key, typename Word>
 cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
     Gpu gpu{};
-    GS_CUDA_TRY(describe_gpu(task.as_turing, gpu));
+    GS_CUDA_TRY(describe_gpu(gpu));
     const auto kernel = partition_sort<Job<Key, Word>>;
     const int threads = choose_threads<Word>(gpu);
     const int shared_bytes = Shared<Word>::bytes_for(threads);
     int resident = 0;
-    GS_CUDA_TRY(
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-    GS_CUDA_TRY(
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, shared_bytes));
+    GS_CUDA_TRY(allow_shared_bytes(kernel, shared_bytes));
+    GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, shared_bytes, resident));
 
     // Few keys are spread over more blocks, in smaller leaves. Idle ones would slow the barriers.
     const size_t count = task.row_count * task.row_length;
     const size_t capacity = size_t{words_per_thread<Word>} * threads;
     const size_t useful_blocks =
         task.row_length <= capacity ? task.row_count : count / min_keys_per_block;
-    const size_t blocks = lesser<size_t>(
-        useful_blocks, lesser(resident * gpu.multiprocessors, GS_PARTITION_MAX_BLOCKS));
+    const size_t blocks = lesser<size_t>(useful_blocks, lesser(resident, GS_PARTITION_MAX_BLOCKS));
 
     Job<Key, Word> job{};
     job.codec = task.codec;
@@ -209,9 +206,9 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
         static_cast<int>(lesser(capacity, 2 * count / greater<size_t>(blocks, 1)));
     job.has_bulk_copies = gpu.capability_major >= 9;
     locate_arrays(job, task);
-    void *arguments[] = {&job};
-    GS_CUDA_TRY(cudaLaunchCooperativeKernel(kernel, static_cast<unsigned>(blocks), threads,
-                                            static_cast<void **>(arguments), shared_bytes, stream));
+    const Grid grid{static_cast<unsigned>(blocks), threads, static_cast<size_t>(shared_bytes),
+                    true};
+    GS_CUDA_TRY(launch_kernel(kernel, grid, stream, job));
     return task.is_stable ? ties::restore_order<Key>(task, stream) : cudaSuccess;
 }
 

@@ -152,7 +152,7 @@ __device__ void prefetch(const Job &job, const Tile<Word> &tile) {
     const auto bytes = static_cast<int>(tile.size * (is_input ? sizeof *job.keys : sizeof(Word)));
 #pragma unroll 1
     for (int i = thread_index() * line_bytes; i < bytes; i += thread_count() * line_bytes) {
-        asm volatile("prefetch.global.L2 [%0];" : : "l"(data + i));
+        prefetch_into_l2(data + i);
     }
 }
 

@@ -1,4 +1,4 @@
-"""NVML for the stand-in's devices. It is copied beside the package that links to the stand-in."""
+"""Takes the place of pynvml, for the stand-in's devices."""
 
 import ctypes
 import os

@@ -165,13 +165,27 @@ static void check_rings_wrap(void) {
     free_problem(&p);
 }
 
+// The linker sends the runtime's calls of gs_unpack here, to count what has crossed the link.
+static atomic_size_t parcel_bytes;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names.
+__typeof__(gs_unpack) __real_gs_unpack, __wrap_gs_unpack;
+
+void __wrap_gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
+    for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {
+        parcel_bytes += gs_parcel_used_bytes(parcels[i].format, key_bytes);
+    }
+    __real_gs_unpack(to, parcels, bytes, key_bytes);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
 // Keys that are one apart need one byte of their four. Elsewhere than x86-64, nothing is packed.
 static void check_packing(void) {
     const problem p = make_problem(1, 1 << 18);
     const gs_view result = view_of(&p, p.result);
     const size_t least = gs_can_unpack(&result) ? p.row_length : 0;
     CHECK(sort(&p, &(gs_call){.limit_bytes = NO_LIMIT}) == GS_OK && is_sorted(&p, p.result));
-    CHECK(least <= standin_parcel_bytes() && standin_parcel_bytes() <= least + least / 8);
+    CHECK(least <= parcel_bytes && parcel_bytes <= least + least / 8);
     free_problem(&p);
 }
 
@@ -312,6 +326,7 @@ int main(int argc, char **argv) {
         {"packing", check_packing},
     };
     gs_workers_set_thread_count(4);
+
     for (size_t i = 0; argc == 2 && i < sizeof checks / sizeof *checks; i++) {
         if (strcmp(argv[1], checks[i].name) == 0) {
             checks[i].run();

@@ -1,0 +1,60 @@
+// Reads what the device has, or what a test says it has, and works out how many blocks fit on it.
+#include "kernels/gpu.cuh"
+
+#include <optional>
+
+#include "kernels/attributes.h"
+
+namespace {
+
+std::optional<int> overrides[cudaDevAttrMax];
+
+} // namespace
+
+cudaError_t gs_read_attribute(int *value, cudaDeviceAttr attribute, int device) {
+    if (const std::optional<int> pretended = overrides[attribute]) {
+        *value = *pretended;
+        return cudaSuccess;
+    }
+    return cudaDeviceGetAttribute(value, attribute, device);
+}
+
+void gs_override_attribute(cudaDeviceAttr attribute, int value) {
+    overrides[attribute] = value < 0 ? std::nullopt : std::optional(value);
+}
+
+namespace gs {
+
+cudaError_t describe_gpu(Gpu &gpu) {
+    int device = 0;
+    GS_CUDA_TRY(cudaGetDevice(&device));
+    const auto read = [&](int &value, cudaDeviceAttr attribute) {
+        return gs_read_attribute(&value, attribute, device);
+    };
+    GS_CUDA_TRY(read(gpu.multiprocessors, cudaDevAttrMultiProcessorCount));
+    GS_CUDA_TRY(
+        read(gpu.shared_bytes_per_multiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
+    GS_CUDA_TRY(read(gpu.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin));
+    return read(gpu.capability_major, cudaDevAttrComputeCapabilityMajor);
+}
+
+cudaError_t Gpu::count_resident_blocks(const void *kernel, int threads, int shared_bytes,
+                                       int &count) const {
+    int each = 0;
+    GS_CUDA_TRY(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes));
+    // CUDA answers for the card at hand, so the limits of a pretended one are applied here.
+    if (const std::optional<int> max_threads = overrides[cudaDevAttrMaxThreadsPerMultiProcessor]) {
+        cudaFuncAttributes attributes{};
+        GS_CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
+        const int reserved_bytes = shared_bytes_per_multiprocessor - shared_bytes_per_block;
+        const int block_bytes =
+            static_cast<int>(attributes.sharedSizeBytes) + shared_bytes + reserved_bytes;
+        each = lesser(each, lesser(*max_threads / threads,
+                                   shared_bytes_per_multiprocessor / greater(block_bytes, 1)));
+    }
+    count = each * multiprocessors;
+    return count > 0 ? cudaSuccess : cudaErrorLaunchOutOfResources;
+}
+
+} // namespace gs

@@ -1,0 +1,32 @@
+// The one way to start a kernel. It is plain C++, unlike the triple chevrons, so that the tests can
+// compile every kernel for the CPU as well.
+#pragma once
+
+#include "kernels/common.cuh"
+
+namespace gs {
+
+struct Grid {
+    dim3 blocks;
+    dim3 threads;
+    size_t shared_bytes = 0;     // Dynamic. Past 48 KiB, allow_shared_bytes must come first.
+    bool is_cooperative = false; // All blocks run at once, so they may wait for each other.
+};
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t launch_kernel(void (*kernel)(Parameters...), const Grid &grid, cudaStream_t stream,
+                          const Arguments &...arguments) {
+    cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative, {}, {}};
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes,
+                                    stream,      &cooperative, grid.is_cooperative ? 1U : 0U};
+    return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+template <typename... Parameters>
+cudaError_t allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
+    return cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                static_cast<int>(bytes));
+}
+
+} // namespace gs

@@ -1,0 +1,69 @@
+"""The kinds of card that gpusort supports. The stand-in or a larger card can pretend to be each.
+
+A pretence changes the attributes that launchers read, and so the blocks, grids and instructions
+that they choose. It cannot change the machine code, which is that of the card at hand.
+"""
+
+import contextlib
+
+import pytest
+
+from gpusort import _devices, _native
+
+from .support import ON_STANDIN
+
+
+def _card(capability, multiprocessors, threads, shared_kib, block_kib):
+    return {
+        "capability_major": capability // 10,
+        "capability_minor": capability % 10,
+        "multiprocessors": multiprocessors,
+        "max_threads_per_multiprocessor": threads,
+        "shared_bytes_per_multiprocessor": shared_kib << 10,
+        "shared_bytes_per_block_opt_in": block_kib << 10,
+    }
+
+
+CARDS = {
+    "t4": _card(75, 40, 1024, 64, 64),
+    "a100": _card(80, 108, 2048, 164, 163),
+    "geforce": _card(86, 28, 1536, 100, 99),  # An RTX 3060.
+    "hopper": _card(90, 132, 2048, 228, 227),
+    # What MPS or a green context may leave of a Hopper. Each block then takes many tiles in turn.
+    "slice": _card(90, 2, 2048, 228, 227),
+}
+
+_pretended = [None]  # A stack, since a test may name a card under `--card`.
+
+
+def _override(attributes):
+    for name in CARDS["hopper"]:
+        _native.override_attribute(name, attributes.get(name, -1))
+    _devices.inventory.cache_clear()
+
+
+def _within_the_real_card(name):
+    if ON_STANDIN:
+        return CARDS[name]
+    real, card = _native.describe_device(0)[-1], CARDS[name]
+    if any(real[key] < card[key] for key in card.keys() - {"capability_minor", "multiprocessors"}):
+        pytest.skip(f"this card cannot pretend to be the {name}")
+    return card | {"multiprocessors": min(card["multiprocessors"], real["multiprocessors"])}
+
+
+def pretend(name):
+    """None goes back to the card at hand."""
+    _override({})
+    if name:
+        _override(_within_the_real_card(name))
+
+
+@contextlib.contextmanager
+def pretending(name):
+    _pretended.append(name)
+    try:
+        pretend(name)
+        yield
+    finally:
+        _pretended.pop()
+        pretend(_pretended[-1])

@@ -1,0 +1,184 @@
+#include "tests/standin/simt/hopper.h"
+
+#include <cuda_fp16.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <unordered_map>
+
+#include "tests/standin/simt/scheduler.h"
+#include "tests/standin/simt/shared_memory.h"
+#include "tests/standin/standin.h"
+
+namespace simt {
+namespace {
+
+void require_hopper() {
+    standin_require(standin_attribute(cudaDevAttrComputeCapabilityMajor) == 9,
+                    "an instruction of Hopper's, on a card that lacks it");
+}
+
+struct Copy {
+    void *to;
+    const void *from;
+    uint32_t bytes;
+
+    void check() const {
+        require_hopper();
+        const uintptr_t edges =
+            reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes;
+        standin_require(edges % 16 == 0, "a bulk copy is not aligned to 16 bytes");
+    }
+
+    void run() const {
+        std::memcpy(to, from, bytes);
+    }
+};
+
+std::unordered_multimap<const void *, Copy> stores_in_flight; // By thread.
+
+struct Mbarrier {
+    int32_t awaited_bytes;
+    uint16_t awaited_arrivals;
+    uint16_t arrivals : 15;
+    uint16_t parity : 1;
+};
+
+void advance(uint64_t *word, int arrivals, int32_t bytes) {
+    auto barrier = std::bit_cast<Mbarrier>(*word);
+    standin_require(barrier.awaited_arrivals >= arrivals, "too many arrivals at an mbarrier");
+    barrier.awaited_arrivals -= arrivals;
+    barrier.awaited_bytes += bytes;
+    if (barrier.awaited_arrivals == 0 && barrier.awaited_bytes == 0) {
+        barrier.awaited_arrivals = barrier.arrivals;
+        barrier.parity ^= 1;
+    }
+    *word = std::bit_cast<uint64_t>(barrier);
+}
+
+constexpr int depth = 16;
+constexpr int columns_per_thread = 32;
+
+// Calls take(k, value) for a row of an operand, which lies in cores of 8 rows by 8 halves.
+template <typename Take>
+void read_row(uint64_t descriptor, size_t row, Take take) {
+    static const std::vector<float> values = [] {
+        std::vector<float> all(1 << 16);
+        for (size_t bits = 0; bits < all.size(); bits++) {
+            all[bits] = std::bit_cast<__half>(static_cast<uint16_t>(bits));
+        }
+        return all;
+    }();
+    const auto field = [&](int first_bit) { return (descriptor >> first_bit) % (1 << 14) * 16; };
+    const size_t first_core = field(0) + row / 8 * field(32) + row % 8 * 16;
+    const std::span<char> shared = running_dynamic_shared;
+    standin_require(first_core + field(16) + 16 <= shared.size(), "an operand is out of bounds");
+    const auto *front = reinterpret_cast<const uint16_t *>(&shared[first_core]);
+    const auto *back = reinterpret_cast<const uint16_t *>(&shared[first_core + field(16)]);
+    for (int k = 0; k < depth / 2; k++) {
+        take(k, values[front[k]]);
+        take(k + depth / 2, values[back[k]]);
+    }
+}
+
+using Row = float[columns_per_thread];
+
+// Adds as tensor cores do, which the product's error bound must allow for: each exact term is cut
+// off 25 bits below the leading bit of the largest, and then their sum is cut down to a float.
+void add_terms(Row &sums, const float (&a)[depth], const Row (&b)[depth]) {
+    constexpr uint32_t exponent_mask = 0x7F800000;
+    const auto leading_bit = [](float term) {
+        return std::bit_cast<uint32_t>(term) & exponent_mask;
+    };
+    for (int j = 0; j < columns_per_thread; j++) {
+        uint32_t largest = std::max(leading_bit(sums[j]), leading_bit(0x1p-64F));
+#pragma GCC unroll 16
+        for (int k = 0; k < depth; k++) {
+            largest = std::max(largest, leading_bit(a[k] * b[k][j]));
+        }
+        const float unit = std::bit_cast<float>(largest) * 0x1p-25F;
+        const float per_unit = 1 / unit;
+        float high = 0, low = 0; // Of the whole units. Each stays under 2^24, and so is exact.
+        const auto add = [&](float term) {
+            const float units = std::trunc(term * per_unit);
+            const float upper = std::trunc(units * 0x1p-13F);
+            high += upper;
+            low += units - upper * 0x1p13F;
+        };
+        add(sums[j]);
+#pragma GCC unroll 16
+        for (int k = 0; k < depth; k++) {
+            add(a[k] * b[k][j]);
+        }
+        const double sum = (double{high} * 0x1p13 + low) * unit;
+        constexpr uint64_t past_float = (uint64_t{1} << 29) - 1;
+        sums[j] =
+            static_cast<float>(std::bit_cast<double>(std::bit_cast<uint64_t>(sum) & ~past_float));
+    }
+}
+
+} // namespace
+
+void begin_bulk_store(void *to, const void *from, uint32_t bytes) {
+    stores_in_flight.emplace(thread_identity(), Copy{to, from, bytes})->second.check();
+}
+
+void await_bulk_stores() {
+    require_hopper();
+    while (auto store = stores_in_flight.extract(thread_identity())) {
+        store.mapped().run();
+    }
+}
+
+bool has_stores_in_flight() {
+    return !stores_in_flight.empty();
+}
+
+void bulk_load(void *to, const void *from, uint32_t bytes, uint64_t *barrier) {
+    const Copy copy{to, from, bytes};
+    copy.check();
+    copy.run();
+    advance(barrier, 0, -static_cast<int32_t>(bytes));
+}
+
+void open_barrier(uint64_t *barrier, uint32_t arrivals) {
+    require_hopper();
+    const auto count = static_cast<uint16_t>(arrivals);
+    *barrier = std::bit_cast<uint64_t>(Mbarrier{0, count, count, 0});
+}
+
+void arrive(uint64_t *barrier, uint32_t expected_bytes) {
+    advance(barrier, 1, static_cast<int32_t>(expected_bytes));
+}
+
+bool has_phase_ended(const uint64_t *barrier, uint32_t parity) {
+    return std::bit_cast<Mbarrier>(*barrier).parity != parity;
+}
+
+// A warp has 16 rows. A thread has two of them, 8 apart, and in each two of every 8 columns.
+void multiply_halves(float *sums, uint64_t a, uint64_t b, bool adds) {
+    const size_t lane = lane_number();
+    const size_t first_row = thread_number / warp_lanes % 4 * size_t{16} + lane / 4;
+    Row columns[depth];
+    for (size_t j = 0; j < columns_per_thread; j++) {
+        read_row(b, j / 2 * 8 + lane % 4 * 2 + j % 2,
+                 [&](int k, float value) { columns[k][j] = value; });
+    }
+    for (size_t i = 0; i < 2; i++) {
+        float factors[depth];
+        read_row(a, first_row + 8 * i, [&](int k, float value) { factors[k] = value; });
+        const auto sum_at = [&](size_t j) -> float & { return sums[j / 2 * 4 + 2 * i + j % 2]; };
+        Row row;
+        for (size_t j = 0; j < columns_per_thread; j++) {
+            row[j] = adds ? sum_at(j) : 0;
+        }
+        add_terms(row, factors, columns);
+        for (size_t j = 0; j < columns_per_thread; j++) {
+            sum_at(j) = row[j];
+        }
+    }
+}
+
+} // namespace simt

@@ -1,0 +1,34 @@
+// Takes the place of the file of the same name in kernels/.
+#pragma once
+
+#include "kernels/common.cuh"
+#include "tests/standin/simt/shared_memory.h"
+
+namespace gs {
+
+template <typename T>
+T *dynamic_shared() {
+    return reinterpret_cast<T *>(simt::running_dynamic_shared.data());
+}
+
+inline int thread_index() {
+    return static_cast<int>(threadIdx.x);
+}
+
+inline float2 afresh(float2 value) {
+    return value;
+}
+
+// It reads, so that AddressSanitizer sees the address.
+inline void prefetch_into_l2(const void *address) {
+    (void)*static_cast<const volatile char *>(address);
+}
+
+inline bool is_less(uint3 a, uint3 b) {
+    const auto number = [](uint3 words) {
+        return uint128_t{words.z} << 64 | uint128_t{words.y} << 32 | words.x;
+    };
+    return number(a) < number(b);
+}
+
+} // namespace gs
