@@ -37,7 +37,14 @@ def wide_dtype(dtype: Dtype) -> Dtype | None:
 def extremes(a: Array) -> Array:
     """The least and the greatest of real numbers or times, not counting NaN and NaT."""
     a = without_repeats(np.asarray(a))
-    return np.array([np.fmin.reduce(a, None), np.fmax.reduce(a, None)]) if a.size else a.ravel()
+    if a.size == 0:
+        return a.ravel()
+    ends = np.array([a.min(), a.max()])
+    if ends[0] == ends[0] or not (is_present := a == a).any():
+        return ends
+    # fmin and fmax will not do: at a signalling NaN, they forget all that came before it.
+    first = a.flat[is_present.argmax()]
+    return np.array([end(a, where=is_present, initial=first) for end in (np.min, np.max)])
 
 
 def tick_counts(times: Array, dtype: Dtype) -> Array:

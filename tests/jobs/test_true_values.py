@@ -9,7 +9,7 @@ import pytest
 import gpusort
 from gpusort import median, nanmedian, nanquantile, quantile, rankdata, unique
 
-from ..support import awkward
+from ..support import awkward, sized
 from .support import assert_equal, quietly
 
 OTHER_METHODS = ["hazen", "weibull", "averaged_inverted_cdf", "median_unbiased"]
@@ -41,7 +41,7 @@ def assert_true(result, row, q, method="linear"):
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u8", "f2", "f4", "f8"])
 def test_extreme_values(call, dtype):
-    a, fractions = awkward(dtype, (60, 4)), [0, 0.2, 0.5, 2 / 3, 0.9, 1]
+    a, fractions = awkward(dtype, (sized(60, 12), 4)), [0, 0.2, 0.5, 2 / 3, 0.9, 1]
     for rows in (a, a[:, :3], a[:, :2]):
         for row, result in zip(rows, quietly(call, nanmedian, rows, 1), strict=True):
             assert_true(result, row, 0.5)
@@ -74,6 +74,19 @@ def test_known_answers(call):
     for function, q in [(median, ()), (quantile, (0.5,))]:
         assert call(function, np.array([-(2**63), 2**63 - 1]), *q) == -0.5
         assert call(function, np.array([-(2**60) - 1, 2**60 + 3]), *q) == 1
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_signalling_nan_hides_no_extreme_value(call, dtype):
+    huge = np.finfo(dtype).max
+    for place in range(2, 6):
+        a = np.array([-np.inf, 1, 2, 3, 4, 5, 6, 7], dtype)
+        a[place] = np.inf
+        a.view(f"u{a.itemsize}")[place] += 1
+        assert call(nanquantile, a, 0) == -np.inf
+        a[:2], a[place + 1 :] = (-huge, huge), np.nan
+        a[2:place] = np.nan
+        assert call(nanquantile, a, 0.5) == 0
 
 
 def test_a_long_row_with_an_infinity(call):
