@@ -13,6 +13,16 @@ struct Gpu {
     int shared_bytes_per_block; // For a kernel that opts in.
     int capability_major;       // 7 for Turing.
 
+    // Lets a kernel have over 48 KiB of dynamic shared memory.
+    template <typename... Parameters>
+    cudaError_t allow_shared_bytes(void (*kernel)(Parameters...), int bytes) const {
+        if (bytes > shared_bytes_per_block) { // CUDA would not know, if the card is pretended.
+            return cudaErrorInvalidValue;
+        }
+        return cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel),
+                                    cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    }
+
     // How many blocks of a kernel the whole device runs at once. It fails if not even one fits.
     template <typename... Parameters>
     cudaError_t count_resident_blocks(void (*kernel)(Parameters...), int threads, int shared_bytes,

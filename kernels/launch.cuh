@@ -9,7 +9,7 @@ namespace gs {
 struct Grid {
     dim3 blocks;
     dim3 threads;
-    size_t shared_bytes = 0;     // Dynamic. Past 48 KiB, allow_shared_bytes must come first.
+    size_t shared_bytes = 0;     // Dynamic. Past 48 KiB, it takes Gpu::allow_shared_bytes.
     bool is_cooperative = false; // All blocks run at once, so they may wait for each other.
 };
 
@@ -21,12 +21,6 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), const Grid &grid, cudaS
     const cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes,
                                     stream,      &cooperative, grid.is_cooperative ? 1U : 0U};
     return cudaLaunchKernelEx(&config, kernel, arguments...);
-}
-
-template <typename... Parameters>
-cudaError_t allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
-    return cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel), cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                static_cast<int>(bytes));
 }
 
 } // namespace gs

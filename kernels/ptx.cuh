@@ -4,14 +4,12 @@
 
 #include "kernels/common.cuh"
 
-namespace gs {
+// Declares the shared memory that the launch asked for, as an array. It is a macro because a
+// function in its place changed how addresses are worked out, and cost the network sort 7%.
+#define GS_DYNAMIC_SHARED(Type, name)                                                              \
+    extern __shared__ Type name[] // NOLINT(bugprone-macro-parentheses)
 
-// The bytes that the launch asked for.
-template <typename T>
-__device__ T *dynamic_shared() {
-    extern __shared__ __align__(128) char dynamic_bytes[];
-    return reinterpret_cast<T *>(dynamic_bytes);
-}
+namespace gs {
 
 // threadIdx.x, read afresh each time. Otherwise the compiler hoists every address that depends on
 // it out of a persistent kernel's loops, and spills them all.

@@ -1,6 +1,7 @@
 """Runs each case on the CPU and on every path through the GPU."""
 
 import contextlib
+import gc
 import os
 import sys
 import zlib
@@ -10,20 +11,24 @@ from hypothesis import HealthCheck, settings
 
 import gpusort
 from gpusort import _native
+from gpusort.bench import _resident, _timing
 
 from .cards import CARDS, pretending
 from .spectra.support import call_on_host, call_resident
-from .support import ON_STANDIN, standin
+from .support import ON_STANDIN, sized, standin
 
 settings.register_profile(
     "seeded",
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=40 if ON_STANDIN else 150,
+    max_examples=sized(150, 40),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+if ON_STANDIN:  # Its times mean nothing, so benchmarks take as few as they can.
+    _timing.SECONDS_PER_FIGURE = _resident.SECONDS_PER_FIGURE = 0
 
 for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
     os.environ.pop(name, None)
@@ -42,7 +47,7 @@ PATHS = {
     "merge": MERGE,
     "partition": PARTITION,
     "counting": COUNTING,
-    "t4": COUNTING | {"partition_min_keys": 1},
+    "t4": COUNTING | {"partition_min_keys": 1},  # The fixture `path` also pretends to be that card.
     "packed": {"pack_min_bytes": 0},
     "split-merge": MERGE | {"split_min_bytes": 0},
     "split-partition": PARTITION | {"split_min_bytes": 0, "pack_min_bytes": 0},
@@ -51,9 +56,33 @@ PATHS = {
 }
 
 
+# The fixtures that repeat a test on each path, and those of their parameters that force nothing.
+PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting"}
+DEFAULT_PATHS = ("cpu", "default", "resident-default", "slice", "hopper")
+
+
 def pytest_addoption(parser):
     parser.addoption("--card", choices=CARDS, help="makes the device pretend to be this card")
+    parser.addoption("--default-paths", action="store_true", help="leaves out the forced paths")
     parser.addoption("--order", type=int, default=0, help="seeds the stand-in's order of threads")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.default_paths:
+        items[:] = filter(is_on_a_default_path, items)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection would walk through all that pytest has made.
+
+
+def is_on_a_default_path(item):
+    choices = item.callspec.params if hasattr(item, "callspec") else {}
+    return all(
+        choices[name] in DEFAULT_PATHS
+        for name in PATH_FIXTURES & choices.keys()
+        if isinstance(choices[name], str)
+    )
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -102,9 +131,9 @@ def gpu():
     return "cuda:0"
 
 
-@pytest.fixture(params=CARDS)
+@pytest.fixture(params=sized([*CARDS, None], CARDS))
 def card(request, gpu):
-    """As `gpu`, once as each kind of card."""
+    """As `gpu`, once as each kind of card, and on a real one as itself too."""
     with pretending(request.param):
         yield request.param
 

@@ -32,12 +32,12 @@ import gpusort
 from gpusort import _host
 
 from .jobs.support import assert_equal, each_array, expected_ranks, expected_top_k, expected_unique
-from .support import ON_STANDIN, awkward, expected_order
+from .support import ON_STANDIN, awkward, expected_order, sized
 
 MIB = 1 << 20
 THREAD_COUNT = 8
 ROUND_COUNT = 10
-MAX_SIZE = 1 << (13 if ON_STANDIN else 23)
+MAX_SIZE = 1 << sized(23, 13)
 MAX_CTRL_C_SECONDS = 0.5
 LOST_CTRL_C_SECONDS = 10
 # Over the second half of the run. Until then CUDA and the libraries are still loading kernels.

@@ -19,6 +19,16 @@ DTYPES = ["?", *INTEGERS, "f2", "f4", "f8", "c8", "c16", "M8[ns]", "m8[D]"]
 ONE_OF_EACH_WIDTH = ["i1", "f2", "f4", "i8", "c16"]
 
 
+def sized(on_gpu, on_standin):
+    """Chooses a size or the like. A kernel takes about a microsecond for each key on the CPU."""
+    return on_standin if ON_STANDIN else on_gpu
+
+
+def without_standin():
+    """What to add to a new process's environment, for it to import the real module."""
+    return {"PYTHONPATH": "", "LD_PRELOAD": ""} if ON_STANDIN else {}
+
+
 def special_values(dtype):
     """The values that sorts get wrong."""
     dtype = np.dtype(dtype)

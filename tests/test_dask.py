@@ -162,11 +162,10 @@ LENGTH = CHUNK_COUNT * (1 << 20 if gpusort.is_available() and not ON_STANDIN els
 
 @pytest.fixture(scope="module")
 def client():
-    if ON_STANDIN:
-        pytest.skip("workers would only repeat what runs in this process, and slowly")
     # Port 0 is any free one. Given None, the scheduler still takes 8787, and warns if it cannot.
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with (
+        dask.config.set({"distributed.diagnostics.nvml": not ON_STANDIN}),
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
         Client(cluster, set_as_default=False) as opened,
     ):

@@ -11,8 +11,6 @@ import pytest
 import gpusort
 from gpusort._cli import main
 
-from .support import ON_STANDIN
-
 ROOT = Path(__file__).parent.parent
 MODULES = [gpusort, gpusort.fft, gpusort.signal]
 FUNCTIONS = [
@@ -66,7 +64,6 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings}
 
 
-@pytest.mark.skipif(ON_STANDIN, reason="its copy of the project is not whole")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -6,7 +6,7 @@ import pytest
 
 import gpusort
 
-from .support import assert_same_bits, awkward, expected_order, expected_sort
+from .support import assert_same_bits, awkward, expected_order, expected_sort, sized
 
 
 def unaligned(a):
@@ -51,7 +51,7 @@ LAYOUTS = WRITABLE_LAYOUTS | {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_input_layout(path, layout):
     for dtype in ("u1", "f2", "f4", "m8[s]", "c8", "c16"):
-        a = LAYOUTS[layout](awkward(dtype, (5, 7, 11)))
+        a = LAYOUTS[layout](awkward(dtype, sized((5, 7, 11), (2, 3, 4))))
         for axis in (0, 1, -1, None):
             result = gpusort.sort(a, axis, stable=True)
             assert_same_bits(result, expected_sort(a, axis))

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from .support import without_standin
+
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 DASHBOARD_PORT = 8787
@@ -40,7 +42,7 @@ def beside_another_cluster():
 def test_it_runs(path, tmp_path):
     notebook = nbformat.read(path, 4)
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "IPYTHONDIR": str(tmp_path)}
-    nbclient.NotebookClient(notebook, timeout=300).execute(env=environment)
+    nbclient.NotebookClient(notebook, timeout=300).execute(env=environment | without_standin())
     assert_no_complaint(notebook)
 
 

@@ -18,6 +18,7 @@ from .support import (
     descending_by_ranks,
     expected_order,
     expected_sort,
+    sized,
 )
 
 both_directions = pytest.mark.parametrize("descending", [False, True], ids=["up", "down"])
@@ -36,7 +37,7 @@ def check_all(a, axis=-1, descending=False):
 @both_directions
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype(path, dtype, descending):
-    for shape in [(700,), (5000,), (9, 50), (2, 2500)]:
+    for shape in [(700,), (sized(5000, 2400),), (sized(9, 3), 50), (2, sized(2500, 4200))]:
         check_all(awkward(dtype, shape), descending=descending)
 
 
@@ -92,13 +93,12 @@ def test_gpu_never_alters_bits(gpu, dtype, descending):
         assert_same_bits(*(np.sort(x.view(f"u{a.itemsize}")) for x in (result, a)))
 
 
-@pytest.mark.hardware
 @pytest.mark.parametrize("dtype", ONE_OF_EACH_WIDTH)
 def test_lengths_around_the_merge_sorts_tiles(gpu, dtype):
     _native.tune_sort(**PATHS["merge"])
-    steps = [9 << power for power in range(12)]
+    steps = [9 << power for power in range(sized(12, 11))]
     for length in {*range(1, 40), *(step + nudge for step in steps for nudge in (-1, 0, 1))}:
-        for rows in (1, 3, 1 + 6000 // length):
+        for rows in sized((1, 3, 1 + 6000 // length), (1 + 3000 // length,)):
             check_all(awkward(dtype, (rows, length), seed=length))
 
 

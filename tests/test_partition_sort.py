@@ -7,16 +7,23 @@ import gpusort
 from gpusort import _native
 from gpusort.bench._distributions import FLOATS, INTEGERS, ORDERED, dtype_for, generate
 
+from .cards import pretending
 from .conftest import PARTITION, PATHS
-from .support import assert_same_bits, assert_same_values, awkward, expected_order, expected_sort
+from .support import (
+    assert_same_bits,
+    assert_same_values,
+    awkward,
+    expected_order,
+    expected_sort,
+    sized,
+)
 
 # A block has 384 threads, or as few as 256 on a card with less shared memory.
-BLOCK_SIZES = (256, 384)
+BLOCK_SIZES = (256, 320, 384)
 WORDS_PER_THREAD = (28, 18, 9)
-ONE_ROUND = 200_003
+ONE_ROUND = sized(200_003, 24_007)
 TWO_ROUNDS = 3_400_007
 
-hardware = pytest.mark.hardware
 both_widths = pytest.mark.parametrize("key_bytes", [4, 8])
 
 
@@ -44,12 +51,18 @@ def check_in_linear_time(a):
     assert_same_bits(gpusort.to_host(on_gpu), a)
 
 
-@hardware
 @both_widths
 @pytest.mark.parametrize("name", [*FLOATS, *INTEGERS, *ORDERED])
 def test_the_benchmarks_distributions(card, name, key_bytes):
-    for length in (ONE_ROUND, TWO_ROUNDS):
+    for length in sized((ONE_ROUND, TWO_ROUNDS), (ONE_ROUND,)):
         check_in_linear_time(generate(name, dtype_for(name, key_bytes), length))
+
+
+def test_a_row_that_takes_two_rounds_by_its_length_alone(gpu):
+    _native.tune_sort(**PARTITION)
+    a = np.random.default_rng(0).permutation(900_001)
+    with pretending("t4"):  # Its blocks are the smallest.
+        assert_same_bits(a[resident(gpusort.argsort, gpusort.to_device(a))], np.arange(a.size))
 
 
 def random_bits(rng, dtype, size):
@@ -77,15 +90,15 @@ UNKIND = {
 }
 
 
-@hardware
 @both_widths
 @pytest.mark.parametrize("name", UNKIND)
 def test_unkind_keys(card, name, key_bytes):
     rng, dtype = np.random.default_rng(0), np.dtype(f"u{key_bytes}")
-    bits = random_bits(rng, dtype, 500_009)
+    bits = random_bits(rng, dtype, sized(500_009, 36_011))
     a = UNKIND[name](rng, bits).astype(dtype)
     check_in_linear_time(a)
-    check_in_linear_time(a[: 7 * 60_001].reshape(7, -1))
+    rows, length = sized((7, 60_001), (2, 11_003))
+    check_in_linear_time(a[: rows * length].reshape(rows, length))
 
 
 def sampled_positions(length, strata):
@@ -96,7 +109,6 @@ def sampled_positions(length, strata):
         yield first + ((mixed ^ mixed >> 32) * golden_ratio % 2**64 * size >> 64)
 
 
-@hardware
 @both_widths
 @pytest.mark.parametrize("lie", ["constant", "narrow", "rising", "falling", "far below", "wide"])
 def test_keys_that_mislead_the_sample(card, lie, key_bytes):
@@ -141,20 +153,20 @@ def test_keys_come_from_the_sort_with_their_own_bits(card, dtype, descending):
                 assert_same_bits(gpusort.to_host(result), expected)
 
 
-@hardware
 @pytest.mark.parametrize("dtype", ["f4", "i8"])
 def test_lengths_around_a_tile(card, dtype):
-    tiles = {threads * words for threads in (256, 320, 384) for words in WORDS_PER_THREAD}
+    tiles = {threads * words for threads in BLOCK_SIZES for words in WORDS_PER_THREAD}
     warps = {32 * words for words in WORDS_PER_THREAD}
-    for length in {1, 2, *warps, *tiles, *(2 * tile for tile in tiles)}:
+    for length in {1, 2, *warps, *tiles, *(2 * tile for tile in sized(tiles, []))}:
         for nudge in (-1, 0, 1) if length > 2 else (0,):
-            a = awkward(dtype, (1 + length % 3, length + nudge), seed=length)
+            a = awkward(dtype, (1 + length % sized(3, 1), length + nudge), seed=length)
             assert_same_bits(resident(gpusort.argsort, gpusort.to_device(a)), expected_order(a))
             assert_same_values(resident(gpusort.sort, gpusort.to_device(a)), np.sort(a))
 
 
-@hardware
-@pytest.mark.parametrize("shape", [(700, 4097), (300, 11_000), (2, 1_500_001)])
+@pytest.mark.parametrize(
+    "shape", sized([(700, 4097), (300, 11_000), (2, 1_500_001)], [(45, 900), (9, 11_000)])
+)
 def test_more_rows_than_blocks_and_fewer(card, shape):
     check_in_linear_time(np.random.default_rng(0).standard_normal(shape, "f4"))
 

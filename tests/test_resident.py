@@ -18,6 +18,7 @@ from .support import (
     awkward,
     expected_order,
     expected_sort,
+    sized,
 )
 from .test_layout import LAYOUTS, WRITABLE_LAYOUTS
 
@@ -120,7 +121,7 @@ def test_every_dtype_on_every_path(gpu_path, dtype):
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "big-endian"])
 def test_every_input_layout(gpu_path, layout):
     for dtype in ONE_OF_EACH_WIDTH:
-        a = LAYOUTS[layout](awkward(dtype, (5, 7, 11)))
+        a = LAYOUTS[layout](awkward(dtype, sized((5, 7, 11), (2, 3, 4))))
         keys = in_same_layout(a)
         for axis in (0, 1, -1, None):
             assert_same_bits(to_host(gpusort.sort(keys, axis, stable=True)), expected_sort(a, axis))

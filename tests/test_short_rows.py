@@ -7,7 +7,14 @@ import gpusort
 from gpusort import _native
 
 from .conftest import PATHS
-from .support import assert_same_bits, assert_same_values, awkward, expected_order, special_values
+from .support import (
+    assert_same_bits,
+    assert_same_values,
+    awkward,
+    expected_order,
+    sized,
+    special_values,
+)
 
 DTYPES = ["i1", "f2", "f4", "f8"]
 STRIP_LENGTHS = [4, 10, 12]  # The others are these times a power of two.
@@ -68,24 +75,22 @@ def test_choice_of_algorithm(gpu, dtype, shape, algorithm):
     check(np.atleast_2d(a), descending=True)
 
 
-@pytest.mark.hardware
-@pytest.mark.parametrize("tuning", ["default", "network"])
+@pytest.mark.parametrize("tuning", sized(["default", "network"], ["network"]))
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_few_rows(gpu, dtype, tuning):
     _native.tune_sort(**PATHS[tuning])
     for length in {*range(1, 35), *EDGE_LENGTHS}:
-        for rows in (1, 3):
+        for rows in sized((1, 3), (1 + length % 2 * 2,)):
             check(awkward(dtype, (rows, length), seed=length), descending=rows == 3)
 
 
-@pytest.mark.hardware
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_enough_rows_to_fill_the_card(gpu, dtype):
     """Only these get the long strips."""
     _native.tune_sort(**PATHS["network"], min_batch_bytes=1 << 30, max_batch_bytes=1 << 30)
     for length in EDGE_LENGTHS:
-        rows = awkward(dtype, (37, length), seed=length)
-        check(rows, descending=length % 3 == 0, repeats=1 + 1_500_000 // rows.size)
+        rows = awkward(dtype, (sized(37, 3), length), seed=length)
+        check(rows, descending=length % 3 == 0, repeats=1 + sized(1_500_000, 13_000) // rows.size)
 
 
 @pytest.mark.parametrize("descending", [False, True], ids=["up", "down"])

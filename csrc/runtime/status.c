@@ -44,7 +44,7 @@ gs_status gs_cuda(cudaError_t error, const char *action) {
     if (error == cudaSuccess) {
         return GS_OK;
     }
-    (void)cudaGetLastError(); // Or the next kernel launch would report this error as its own.
+    (void)cudaGetLastError(); // Or CUB would report this error as that of its next launch.
     const char *cause = cudaGetErrorString(error);
     const char *remedy = remedy_for(error);
     if (remedy) {

@@ -42,7 +42,7 @@ struct Ring {
     uint64_t filled[count], emptied[count];
 };
 
-struct alignas(core_bytes) Shared {
+struct alignas(row_group_bytes) Shared {
     Ring<Stage, stage_count> stages;
     Ring<Announcement, 2> announcements; // This tile's, and the next one's.
 };
@@ -290,7 +290,7 @@ __device__ void consume(const Job &job, Shared &shared) {
 }
 
 __global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_constant__ Job job) {
-    auto *shared = dynamic_shared<Shared>();
+    GS_DYNAMIC_SHARED(Shared, shared);
     open_ring(shared->stages);
     open_ring(shared->announcements);
     __syncthreads();
@@ -331,7 +331,7 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
     using namespace gs;
     Gpu gpu = {};
     GS_CUDA_TRY(describe_gpu(gpu));
-    GS_CUDA_TRY(allow_shared_bytes(multiply_split, sizeof(Shared)));
+    GS_CUDA_TRY(gpu.allow_shared_bytes(multiply_split, sizeof(Shared)));
     const TileOrder order(*product, GS_TILE_SIDE);
     const Job job = {*product,
                      Batches(*product),

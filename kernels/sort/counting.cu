@@ -67,7 +67,7 @@ __device__ void add_vector(Tally &tally, uint4 vector) {
 template <typename Tally, typename Key = typename Tally::Key>
 __global__ void __launch_bounds__(Tally::threads)
     count_keys(gs_codec codec, const Key *keys, size_t row_length, Counter *tables) {
-    auto *counters = dynamic_shared<uint32_t>();
+    GS_DYNAMIC_SHARED(uint32_t, counters);
     for (unsigned i = threadIdx.x; i < Tally::counter_count; i += Tally::threads) {
         counters[i] = 0;
     }
@@ -238,7 +238,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
     using Key = typename Tally::Key;
     constexpr int shared_bytes = Tally::counter_count * sizeof(uint32_t);
     const auto count_kernel = count_keys<Tally>;
-    GS_CUDA_TRY(allow_shared_bytes(count_kernel, shared_bytes));
+    GS_CUDA_TRY(gpu.allow_shared_bytes(count_kernel, shared_bytes));
     int resident_blocks = 0;
     GS_CUDA_TRY(
         gpu.count_resident_blocks(count_kernel, Tally::threads, shared_bytes, resident_blocks));

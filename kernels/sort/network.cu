@@ -176,7 +176,8 @@ __global__ void __launch_bounds__(max_block_threads)
     sort_short_rows(const __grid_constant__ gs_sort_task task, Rows rows) {
     using Word = typename Format::Word;
     using Item = typename Format::Item;
-    const WarpRooms<Item> rooms{dynamic_shared<char>(),
+    GS_DYNAMIC_SHARED(uint64_t, shared);
+    const WarpRooms<Item> rooms{reinterpret_cast<char *>(shared),
                                 Format::shared_bytes_per_warp(strip_length)};
     const unsigned lane = threadIdx.x % warp_lanes;
     Word *staged = reinterpret_cast<Word *>(rooms.strip_of(threadIdx.x - lane));

@@ -9,7 +9,7 @@ import gpusort
 from gpusort import rankdata, to_device, to_host, unique
 
 from ..spectra.support import LAYOUTS
-from ..support import DTYPES, awkward
+from ..support import DTYPES, awkward, sized
 from .support import (
     RECORD_DTYPES,
     assert_equal,
@@ -73,10 +73,9 @@ def test_wide_rows_with_near_duplicates(call, width, step):
     check_unique(call, a[::step], True, True, True, axis=0)
 
 
-@pytest.mark.hardware
 def test_images_that_differ_in_a_late_pixel(gpu):
-    a = awkward("u1", (300, 30_000)).repeat(2, 0)
-    a[::2, -5] = a[1::2, -5] ^ (np.arange(300) % 2)
+    a = awkward("u1", sized((300, 30_000), (20, 3000))).repeat(2, 0)
+    a[::2, -5] = a[1::2, -5] ^ (np.arange(len(a) // 2) % 2)
     check_unique(call_on_host, a, True, True, True, axis=0)
 
 

@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as hnp
 import gpusort
 from gpusort import _native
 
-from ..support import DTYPES, ON_STANDIN
+from ..support import DTYPES, sized
 from .support import (
     PATHS,
     assert_equal,
@@ -26,7 +26,7 @@ from .test_quantiles import IS_THE_SPECIFIED_NUMPY, METHODS, check
 from .test_true_values import assert_true
 
 pytestmark = pytest.mark.usefixtures("device")
-examples = settings(max_examples=25 if ON_STANDIN else 150)
+examples = settings(max_examples=sized(150, 25))
 
 SHAPES = hnp.array_shapes(max_dims=3, max_side=7) | st.tuples(st.integers(1, 400))
 KEY_DTYPES = [*DTYPES, "S3", "U2"]

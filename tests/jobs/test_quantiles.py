@@ -6,7 +6,7 @@ import pytest
 import gpusort
 
 from ..spectra.support import LAYOUTS, noise
-from ..support import DTYPES, NUMPY_HAS_DESCENDING
+from ..support import DTYPES, NUMPY_HAS_DESCENDING, sized
 from .support import assert_equal, quietly
 
 METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
@@ -56,7 +56,7 @@ def test_every_dtype_and_method(call, dtype):
 @pytest.mark.skipif(not IS_THE_SPECIFIED_NUMPY, reason="older NumPy has other precisions")
 @pytest.mark.parametrize("dtype", ["i1", "u8", "f2", "f4", "f8"])
 def test_the_type_of_q_decides_the_precision(call, dtype):
-    a = samples(dtype, (2, 3001))
+    a = samples(dtype, (2, sized(3001, 251)))
     for q in (0.37, 1, 1.0, np.float16(0.77), np.float32(0.37), np.float64(0.37), [0, 1], True):
         for method in ("linear", "midpoint", "nearest"):
             check(call, "quantile", a, q, 1, method=method)

@@ -8,7 +8,7 @@ from gpusort import argpartition, partition, to_device, to_host, top_k
 from gpusort.bench._distributions import FLOATS, INTEGERS, ORDERED, dtype_for, generate
 
 from ..spectra.support import LAYOUTS
-from ..support import DTYPES, awkward
+from ..support import DTYPES, awkward, sized
 from .support import assert_equal, assert_partitioned, assert_partitions, expected_top_k, tied
 
 
@@ -28,7 +28,7 @@ def test_every_dtype(call, dtype):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("axis", [0, -1, None])
 def test_layouts(call, layout, axis):
-    a = LAYOUTS[layout](awkward("f4", (12, 3, 20)))
+    a = LAYOUTS[layout](awkward("f4", sized((12, 3, 20), (6, 2, 8))))
     assert_partitioned(call(partition, a, 5, axis), a, 5, axis)
     assert_partitions(call(argpartition, a, 5, axis), a, 5, axis)
     assert_equal(call(top_k, a, 3, axis=axis), expected_top_k(a, 3, axis))
@@ -126,11 +126,11 @@ def check_selections(a, places):
     assert_equal(to_host(gpusort.nanquantile(resident, q, -1)), np.nanquantile(a, q, -1), True)
 
 
-@pytest.mark.hardware
 @pytest.mark.parametrize("key_bytes", [4, 8])
 @pytest.mark.parametrize("name", [*FLOATS, *INTEGERS, *ORDERED])
 def test_long_rows_of_each_distribution(gpu, name, key_bytes):
-    check_selections(generate(name, dtype_for(name, key_bytes), 700_001), [3, 350_000])
+    length = sized(700_001, 70_001)
+    check_selections(generate(name, dtype_for(name, key_bytes), length), [3, length // 2])
 
 
 @pytest.mark.hardware
@@ -151,12 +151,11 @@ def test_rows_on_both_sides_of_each_threshold(gpu, shape):
     check_selections(generate("normal", "f4", np.prod(shape)).reshape(shape), [shape[1] // 2])
 
 
-@pytest.mark.hardware
 @pytest.mark.parametrize("dtype", ["u4", "u8"])
 @pytest.mark.parametrize("are_sampled_high", [False, True])
 def test_a_sample_that_misleads(gpu, dtype, are_sampled_high):
     """The sample's places are those of kernels/select/find.cuh."""
-    length = 1 << 18
+    length = 1 << sized(18, 16)
     a = np.random.default_rng(0).integers(1000, np.iinfo(dtype).max - 1000, length, dtype)
     for n in range(512):
         offset = n * 0x9E3779B9 * (n + 0x85EBCA6B) % 2**32

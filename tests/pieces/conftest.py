@@ -4,6 +4,7 @@ from gpusort import _native
 from gpusort._pieces import _engines, _merge
 
 from ..jobs.support import SELECTION
+from ..support import sized
 
 # Each makes windows of a few thousand keys stand for those of millions.
 PATHS = {
@@ -13,11 +14,16 @@ PATHS = {
 }
 
 
+# The enumeration sort would take such windows, and its comparing of all pairs is slow on a CPU.
+TUNING = sized({}, {"enumeration_max_keys": 400})
+
+
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Lets pieces run under the tiniest limits, and gives NumPy's about 1,300 keys."""
     monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
     monkeypatch.setattr(_engines, "MAX_NUMPY_BYTES", 1 << 16)
+    _native.tune_sort(**TUNING)
 
 
 @pytest.fixture(params=PATHS)
@@ -25,5 +31,5 @@ def pieces(request, gpu, small_pieces, monkeypatch):
     constants, tuning = PATHS[request.param]
     for name, value in constants.items():
         monkeypatch.setattr(_merge, name, value)
-    _native.tune_sort(**tuning)
+    _native.tune_sort(**TUNING | tuning)
     return request.param

@@ -13,7 +13,14 @@ from gpusort import _host, _maps
 from gpusort._pieces import _engines, _merge, _storage
 
 from ..jobs.support import RECORD_DTYPES, assert_equal, tied
-from ..support import ON_STANDIN, assert_same_bits, awkward, expected_sort, run_python
+from ..support import (
+    ON_STANDIN,
+    assert_same_bits,
+    awkward,
+    expected_sort,
+    run_python,
+    without_standin,
+)
 from .support import LENGTH, files_held_in, mapped
 
 
@@ -202,12 +209,13 @@ UNDER_A_CAP = """
 """
 
 
-@pytest.mark.skipif(ON_STANDIN, reason="the sanitizer's own memory counts against the cap")
 def test_a_file_four_times_the_cap_on_private_memory(tmp_path, device):
+    if ON_STANDIN and device != "cpu":
+        pytest.skip("the stand-in's device memory would count against the cap")
     settings = f"DEVICE, FOLDER, SPARE = {device!r}, {str(tmp_path)!r}, 48 << 20"
     imports = f"import numpy as np, gpusort\n{settings}"
     environment = {"TMPDIR": str(tmp_path), "OPENBLAS_NUM_THREADS": "1", "GPUSORT_NUM_THREADS": "4"}
-    assert run_python(UNDER_A_CAP, 600, imports, **environment) == "4"
+    assert run_python(UNDER_A_CAP, 600, imports, **environment | without_standin()) == "4"
 
 
 def test_a_freed_temporary_gives_its_room_back():

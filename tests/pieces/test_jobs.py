@@ -15,7 +15,7 @@ from ..jobs.support import (
     quietly,
     tied,
 )
-from ..support import assert_same_bits, awkward
+from ..support import assert_same_bits, awkward, sized
 from .support import DISTRIBUTIONS, in_pieces, keys_like
 
 LENGTH = 9001
@@ -73,7 +73,7 @@ def test_top_k_of_strings_along_an_axis(gpu, small_pieces, axis):
 def test_quantiles(gpu, small_pieces, dtype):
     a = (1000 * np.random.default_rng(1).standard_normal((2, 2 * LENGTH))).astype(int).astype(dtype)
     q, limit = np.array([[0, 0.1, 1 / 3], [0.5, 0.999, 1]]), 20_000
-    for method in ("linear", "nearest"):
+    for method in sized(("linear", "nearest"), ("linear",)):
         result = in_pieces(gpusort.quantile, a, q, 1, method=method, keepdims=True, limit=limit)
         assert_equal(result, np.quantile(a, q, 1, method=method, keepdims=True))
     assert_equal(in_pieces(gpusort.median, a.T, limit=limit), np.median(a))

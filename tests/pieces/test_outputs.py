@@ -16,9 +16,9 @@ import gpusort
 from gpusort import _outputs
 
 from ..producers import in_same_layout
-from ..support import ON_STANDIN
+from ..support import sized
 
-LENGTH = 1 << (21 if ON_STANDIN else 24)
+LENGTH = 1 << sized(24, 21)
 
 # The first and last elements of the file change at the two ends of each write.
 WRITES = {

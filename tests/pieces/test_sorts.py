@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 import gpusort
 
 from ..jobs.support import RECORD_DTYPES, assert_equal, assert_partitioned, assert_partitions, tied
-from ..support import DTYPES, ON_STANDIN, assert_same_bits, awkward, expected_order, expected_sort
+from ..support import (
+    DTYPES,
+    assert_same_bits,
+    awkward,
+    expected_order,
+    expected_sort,
+    sized,
+)
 from .support import DISTRIBUTIONS, LENGTH, in_pieces, keys_like
 
 
@@ -28,7 +35,7 @@ def test_duplicates_and_skew_keep_the_bound(pieces, distribution):
     assert_same_bits(in_pieces(gpusort.argsort, a), a.argsort(stable=True))
 
 
-@settings(max_examples=15 if ON_STANDIN else 40)
+@settings(max_examples=sized(40, 15))
 @given(length=st.integers(5_000, 12_000), limit=st.integers(9_000, 30_000), top=st.integers(1, 99))
 def test_any_length_under_any_limit(gpu, small_pieces, length, limit, top):
     a = np.random.default_rng(length).integers(top, size=length, dtype=np.int32)

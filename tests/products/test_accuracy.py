@@ -1,4 +1,4 @@
-"""Inputs that halves cannot hold. Only a real GPU says anything about them."""
+"""Inputs that halves cannot hold. The stand-in truncates its sums as tensor cores do."""
 
 import numpy as np
 import pytest
@@ -7,10 +7,10 @@ import gpusort
 from gpusort import _native, matmul, to_device, to_host
 
 from ..producers import real
-from ..support import assert_same_bits
+from ..support import assert_same_bits, sized
 from .support import assert_within_bound, normal
 
-pytestmark = pytest.mark.hardware
+M, N = sized((300, 270), (130, 40))
 
 
 def spread(low, high, *shape, seed=0):
@@ -61,13 +61,13 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("k", [256, 1000])
+@pytest.mark.parametrize("k", sized([256, 1000], [300]))
 def test_every_element_is_within_the_bound(gpu, name, k):
     _native.tune_gemm(kernel=5)
-    a, b = CASES[name](normal(300, k), normal(k, 270))
+    a, b = CASES[name](normal(M, k), normal(k, N))
     assert_within_bound(matmul(a, b), a, b)
     assert_within_bound(matmul(a, b, precision="ieee"), a, b)
-    c = normal(300, 270)
+    c = normal(M, N)
     if name in ("hidden", "not finite"):  # Flagged patches must still find their c.
         result = gpusort.sgemm(1, to_device(a), b, 1, to_device(c), overwrite_c=True)
         assert_within_bound(result, a, b, 1, c, 2)
@@ -79,6 +79,7 @@ def test_overflow(gpu):
     assert np.all(matmul(a, -a.T) == -np.inf)
 
 
+@pytest.mark.hardware
 @pytest.mark.parametrize(
     "shape", [(2048, 2048, 2048), (256, 65536, 256), (1, 1 << 22, 1), (3000, 3000, 1)]
 )
@@ -92,6 +93,7 @@ def test_the_same_bits_every_time(gpu, shape):
             assert_same_bits(to_host(matmul(*operands)), first)
 
 
+@pytest.mark.hardware
 @pytest.mark.parametrize("make", [np.asarray, abs])
 def test_no_less_accurate_than_cublas(gpu, make):
     cupy = real("cupy")
@@ -103,6 +105,7 @@ def test_no_less_accurate_than_cublas(gpu, make):
     assert cupy.linalg.norm(matmul(a, b) - exact) <= cupy.linalg.norm(a @ b - exact)
 
 
+@pytest.mark.hardware
 @pytest.mark.parametrize("kernel", [1, 4, 5])
 def test_past_32_bits(gpu, kernel):
     cupy = real("cupy")

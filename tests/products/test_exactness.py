@@ -8,12 +8,12 @@ import gpusort
 from gpusort import _native, matmul, sgemm, to_device, to_host
 
 from ..spectra.support import LAYOUTS
-from ..support import ON_STANDIN, assert_same_bits
+from ..support import assert_same_bits, sized
 from .conftest import PATHS
 from .support import assert_within_bound, normal
 
 # Past a tile in each side, with a ragged last slab. The stand-in's products are slow.
-M, K, N = (130, 260, 9) if ON_STANDIN else (300, 515, 270)
+M, K, N = sized((300, 515, 270), (130, 260, 9))
 
 
 def whole(bound, shape, share=1.0, seed=0):
@@ -123,14 +123,14 @@ def test_a_matrix_times_its_transpose_is_symmetric(place, make):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_symmetry_in_any_layout(device, layout):
-    a = LAYOUTS[layout](normal(3, 37, 260) if ON_STANDIN else normal(3, 301, 1031))
+    a = LAYOUTS[layout](normal(*sized((3, 301, 1031), (3, 37, 260))))
     for x in (a, a[0]):
         result = matmul(x, x.mT)
         assert_array_equal(result, result.mT)
 
 
 def test_symmetry_across_dtypes_and_broadcast_axes(device):
-    a = normal(37, 260) if ON_STANDIN else normal(301, 1031)
+    a = normal(*sized((301, 1031), (37, 260)))
     for left, right in [(a, a.T.astype("f8")), (a[None], a.T.copy()), (a, a.T.copy()[None])]:
         result = matmul(left, right, device="cpu" if right.dtype != "f4" else None)
         assert (result.shape, result.dtype) == ((left @ right).shape, (left @ right).dtype)
@@ -138,7 +138,7 @@ def test_symmetry_across_dtypes_and_broadcast_axes(device):
 
 
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.parametrize("side", [129, 257] if ON_STANDIN else [129, 256, 385, 640])
+@pytest.mark.parametrize("side", sized([129, 256, 385, 640], [129, 257]))
 def test_mirror_images_reach_every_kind_of_result(gpu, path, side):
     _native.tune_gemm(**PATHS[path])
     depth = 256 if "split" in path else 40
@@ -152,11 +152,10 @@ def test_mirror_images_reach_every_kind_of_result(gpu, path, side):
     assert_within_bound(matmul(own, own.T, to_device(c).T), a, a.T)
 
 
-@pytest.mark.hardware
-@pytest.mark.parametrize("kernel", [1, 3, 5])
+@pytest.mark.parametrize("kernel", sized([1, 3, 5], [3]))
 def test_a_triangle_of_several_bands(gpu, kernel):
     _native.tune_gemm(kernel=kernel)
-    a = whole(100, (3300, 256))
+    a = whole(100, sized((3300, 256), (810, 32)))
     own = to_device(a)
     assert_array_equal(to_host(matmul(own, own.T)), a @ a.T)
 

@@ -9,7 +9,7 @@ import gpusort
 from gpusort import matmul, to_device, to_host
 
 from ..spectra.support import LAYOUTS, noise
-from ..support import assert_same_bits
+from ..support import assert_same_bits, sized
 from .conftest import PATHS, resident
 from .support import assert_within_bound, normal
 
@@ -44,11 +44,10 @@ def test_layouts(place):
         assert_within_bound(matmul(place(right.T), place(a.T)), right.T, a.T)
 
 
-@pytest.mark.hardware
-@pytest.mark.parametrize("shape", [(256, 320, 384), (300, 515, 261)])
+@pytest.mark.parametrize("shape", sized([(256, 320, 384), (300, 515, 261)], [(128, 260, 128)]))
 def test_whole_tiles_in_each_order(place, shape):
     m, k, n = shape
-    for orders in np.ndindex(2, 2, 2):
+    for orders in sized(np.ndindex(2, 2, 2), [(0, 0, 0), (0, 1, 0), (1, 0, 1), (1, 1, 0)]):
         a, b, out = (
             np.asarray(x, order="CF"[o])
             for x, o in zip((normal(m, k), normal(k, n), normal(m, n)), orders, strict=True)

@@ -10,7 +10,7 @@ import gpusort
 from gpusort import fft, signal, to_device, to_host
 
 from ..producers import real
-from ..support import ON_STANDIN, assert_same_bits, run_python
+from ..support import assert_same_bits, run_python
 from .support import assert_close, error, noise, widened
 
 MIB = 1 << 20
@@ -160,7 +160,6 @@ def test_without_cufft(gpu):
     assert run_python(code, imports=imports) == "(8+0j)"
 
 
-@pytest.mark.skipif(ON_STANDIN, reason="has nothing to do with the device")
 def test_without_scipy():
     code = """
         import pytest

@@ -12,7 +12,7 @@ import gpusort
 from gpusort import signal
 from gpusort._spectra import _numpy_segments
 
-from ..support import ON_STANDIN, assert_same_bits
+from ..support import assert_same_bits, sized
 from .support import LAYOUTS, NARROW, assert_close, call_on_host, call_resident, noise, widened
 
 BOTH = ["welch", "spectrogram"]
@@ -135,7 +135,7 @@ def test_a_faint_signal_on_a_large_offset(spectra, detrend, nperseg):
 
 
 def test_a_long_mean_does_not_drift(device):
-    x = np.tile(noise("i2", 64), 200 if ON_STANDIN else 1 << 16)
+    x = np.tile(noise("i2", 64), sized(1 << 16, 200))
     expected = scipy.signal.welch(widened(x[:128]), nperseg=128)[1]
     assert_close(signal.welch(x, nperseg=128)[1], expected, "f4", 2e-6)
 

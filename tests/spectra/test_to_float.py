@@ -48,9 +48,8 @@ def test_an_offset_is_not_rounded(spectra):
     assert_close(spectra(to_float, a, offset=40000.1), widened(a, offset=40000.1), "f4")
 
 
-@pytest.mark.hardware
 @pytest.mark.parametrize("dtype", [*NARROW, "f4", "i8"])
-def test_the_gpu_gives_the_bits_of_the_cpu(dtype):
+def test_the_gpu_gives_the_bits_of_the_cpu(gpu, dtype):
     a, options = noise(dtype, 100_002), {"scale": 1 / 3, "offset": 127.4, "iq": "interleaved"}
     assert_same_bits(to_float(a, **options, device="cuda"), to_float(a, **options, device="cpu"))
 

@@ -13,7 +13,8 @@ CXX_OPTIONS := $(call ask,standin_options)
 OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WERROR),-Werror)
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
-LIBRARIES := -Wl,--wrap=gs_pool_take -lboost_context -ldl -lpthread
+GUARDED := gs_block_create gs_pool_take gs_sorter_launch gs_launch_pack_parcels
+LIBRARIES := $(GUARDED:%=-Wl,--wrap=%) -lboost_context -ldl -lpthread
 
 # Stack frames stay on the fibers' stacks, where newer compilers would move them to the heap.
 address := -O2 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
@@ -46,13 +47,14 @@ preload_address = $(foreach name,libasan.so libstdc++.so,$(shell $(CXX) -print-f
 build: $(MODULE) $(if $(filter address,$(FLAVOUR)),$(CHECKS))
 
 # Python does not free everything at exit. A sanitizer's report must not be captured, since the
-# process dies with it.
+# process dies with it. Only a thread can end a test whose kernel loops for ever.
 test: build
 	PYTHONPATH=$(abspath $(HERE)/site) STANDIN_MODULE=$(abspath $(MODULE)) \
-	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
-	GPUSORT_NUM_THREADS=3 OPENBLAS_NUM_THREADS=1 \
+	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8:quarantine_size_mb=64 UBSAN_OPTIONS=print_stacktrace=1 \
+	GPUSORT_NUM_THREADS=2 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
 	$(LAUNCHER) env LD_PRELOAD='$(preload_$(FLAVOUR))' \
-	$(PYTHON) -m pytest --capture=sys --numprocesses=auto --dist=worksteal $(PYTEST_ARGS)
+	$(PYTHON) -m pytest --capture=sys --numprocesses=auto --dist=worksteal \
+		--timeout=240 --timeout-method=thread $(PYTEST_ARGS)
 
 define rules_for
 $(OUT)/$(1)/%.c.o: %.c $(HERE)/Makefile

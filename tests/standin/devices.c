@@ -20,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     char *data;
     size_t bytes;
+    size_t usable_bytes; // The rest is behind a fence.
     int device;
 } blocks[MAX_BLOCKS];
 static atomic_size_t capacities[STANDIN_DEVICES] = {TOTAL_BYTES, TOTAL_BYTES};
@@ -105,7 +106,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
 static const int attributes[cudaDevAttrMax] = {
     [cudaDevAttrMultiProcessorCount] = 6,
     [cudaDevAttrMaxThreadsPerMultiProcessor] = 2048,
-    [cudaDevAttrMaxRegistersPerMultiprocessor] = 1 << 16,
+
     [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = 228 << 10,
     [cudaDevAttrMaxSharedMemoryPerBlockOptin] = 227 << 10,
     [cudaDevAttrMaxSharedMemoryPerBlock] = 48 << 10,
@@ -213,7 +214,7 @@ static void add_block(void *data, size_t bytes, int device) {
         standin_require(++i < MAX_BLOCKS, "blocks are leaking");
     }
     blocks[i].data = data;
-    blocks[i].bytes = bytes;
+    blocks[i].bytes = blocks[i].usable_bytes = bytes;
     blocks[i].device = device;
     pthread_mutex_unlock(&lock);
 }
@@ -253,6 +254,7 @@ void standin_fence(char *data, size_t bytes) {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < MAX_BLOCKS; i++) {
         if (blocks[i].data == data) {
+            blocks[i].usable_bytes = bytes;
             ASAN_UNPOISON_MEMORY_REGION(data, bytes);
             ASAN_POISON_MEMORY_REGION(data + bytes, blocks[i].bytes - bytes);
         }
@@ -267,7 +269,7 @@ void standin_hide_other_devices(bool hides) {
             if (hides) {
                 ASAN_POISON_MEMORY_REGION(blocks[i].data, blocks[i].bytes);
             } else {
-                ASAN_UNPOISON_MEMORY_REGION(blocks[i].data, blocks[i].bytes);
+                ASAN_UNPOISON_MEMORY_REGION(blocks[i].data, blocks[i].usable_bytes);
             }
         }
     }

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define MAX_STREAMS 16
+// As in CUDA, the host waits when a stream has about so many steps left to run.
+#define MAX_PENDING_STEPS 1024
 
 // A point in a stream: reached once that many of its steps have run.
 struct CUevent_st {
@@ -94,6 +96,9 @@ static cudaError_t append(cudaStream_t stream, const step *header, const void *a
     *(stream->first ? &stream->last->next : &stream->first) = added;
     stream->last = added;
     stream->queued++;
+    while (stream->queued - stream->finished > MAX_PENDING_STEPS) {
+        run_some_steps();
+    }
     pthread_mutex_unlock(&lock);
     return cudaSuccess;
 }

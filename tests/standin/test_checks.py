@@ -43,6 +43,7 @@ def test_runtime(sanitizer, check):
         ("fresh_memory", f"{POISON} {POISON} 0 0"),
         ("grid_barrier", "80 80 11 22"),
         ("wait_for_all", "2 0 0 0"),
+        ("bulk_copy", f"1 {POISON} {POISON} {POISON}"),
     ],
 )
 def test_a_sound_kernel(kernel, results):
@@ -84,7 +85,9 @@ def test_a_wait_that_cannot_end_names_its_places(kernel, complaint, calls):
         ("past_dynamic", "heap-buffer-overflow"),
         ("past_global", "heap-buffer-overflow"),
         ("misaligned", "misaligned address"),
-        ("bulk_copy", "without awaiting its bulk copies"),
+        ("no_commit", "not committed"),
+        ("early_reuse", "changed before its reads were awaited"),
+        ("no_wait", "without awaiting its bulk copies"),
         ("no_blocks", ""),
         ("tall_grid", "65536 blocks along one side do not fit"),
         ("wide_block", "2048 threads in a block do not fit"),

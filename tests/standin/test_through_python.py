@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _memory
+from gpusort import _memory, _native
 from gpusort._pieces import _engines, _storage
 
 from ..pieces.support import files_held_in
@@ -119,27 +119,35 @@ def test_a_fault_in_any_call_of_a_sort_in_pieces(gpu, monkeypatch, tmp_path, nam
     monkeypatch.setattr(_storage, "MIN_ROOM_BYTES", 0)
     monkeypatch.setattr(_storage, "_USABLE_SHARE", 0)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
+    _native.tune_sort(enumeration_max_keys=0)  # The other sorts are quicker on a CPU.
     a = awkward("i2" if name == "sort_by_key" else "i8", 500)
     before, kept = a.copy(), []
     gpusort.sort(a)  # Or the making of the pipeline would shift the count.
     gpusort.set_memory_limit(5900 if name != "sort_by_key" else 5000)
-    for n in itertools.count(1):
+
+    def is_past_the_last_call(n):
         gpusort.release_memory()
         standin.standin_fail_call(ctypes.c_long(n))
         try:
             with gpusort.profile() as recorded:
                 result = PIECEWISE[name](a)
+            assert "in pieces" in recorded.calls[0].algorithm
             assert_same_bits(result, np.sort(before))
-            if standin.standin_failure_is_pending():
-                break
-            a[...] = before  # The fault was in freeing memory, and did no harm.
+            a[...] = before
+            if standin.standin_failure_is_pending():  # If not, the fault was in freeing memory.
+                return True
         except gpusort.Error as error:
             kept.append(error)
         finally:
             standin.standin_fail_call(ctypes.c_long(0))
         assert gpusort.memory_info().in_use == 0
         assert_same_bits(a, before)
-    assert "in pieces" in recorded.calls[0].algorithm
+        return False
+
+    # The middle repeats the same few dozen calls for each piece, so a sample of it will do.
+    end = next(filter(is_past_the_last_call, itertools.count(100, 13)))
+    for n in (*range(1, 100), *range(end - 100, end)):
+        is_past_the_last_call(n)
     assert len(kept) > 50
     assert files_held_in(tmp_path) == []
 

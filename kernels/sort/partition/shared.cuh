@@ -54,7 +54,8 @@ struct Shared {
     }
 
     static __device__ Fixed &fixed() {
-        return *dynamic_shared<Fixed>();
+        GS_DYNAMIC_SHARED(uint4, memory);
+        return *reinterpret_cast<Fixed *>(memory);
     }
 
     // A table that follows others with `offset` bytes for each thread.

@@ -185,7 +185,7 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
     const int threads = choose_threads<Word>(gpu);
     const int shared_bytes = Shared<Word>::bytes_for(threads);
     int resident = 0;
-    GS_CUDA_TRY(allow_shared_bytes(kernel, shared_bytes));
+    GS_CUDA_TRY(gpu.allow_shared_bytes(kernel, shared_bytes));
     GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, shared_bytes, resident));
 
     // Few keys are spread over more blocks, in smaller leaves. Idle ones would slow the barriers.

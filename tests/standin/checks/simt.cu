@@ -18,6 +18,11 @@ namespace {
 constexpr unsigned result_count = 4;
 constexpr unsigned threads = 2 * warp_lanes;
 
+unsigned *dynamic_words() {
+    GS_DYNAMIC_SHARED(unsigned, words);
+    return words;
+}
+
 __global__ void early_exits(unsigned *results) {
     if (threadIdx.x % 4 != 0) {
         return;
@@ -39,18 +44,18 @@ __global__ void half_warps(unsigned *results) {
 __global__ void fresh_memory(unsigned *results) {
     __shared__ unsigned fixed[threads];
     results[0] = std::exchange(fixed[threadIdx.x], 0);
-    results[1] = std::exchange(dynamic_shared<unsigned>()[threadIdx.x], 0);
+    results[1] = std::exchange(dynamic_words()[threadIdx.x], 0);
 }
 
 // Each block keeps its own shared memory while the others run.
 __global__ void grid_barrier(unsigned *results) {
     __shared__ unsigned fixed;
     fixed = blockIdx.x + 1;
-    *dynamic_shared<unsigned>() = 16 * fixed;
+    *dynamic_words() = 16 * fixed;
     atomicAdd(&results[0], 1);
     cooperative_groups::this_grid().sync();
     results[1] = results[0];
-    results[2 + blockIdx.x] = fixed + *dynamic_shared<unsigned>();
+    results[2 + blockIdx.x] = fixed + *dynamic_words();
 }
 
 __global__ void last_to_run(unsigned *results) {
@@ -97,7 +102,7 @@ __global__ void past_static(unsigned *results) {
 }
 
 __global__ void past_dynamic(unsigned *results) {
-    results[0] = dynamic_shared<unsigned>()[threadIdx.x + 1];
+    results[0] = dynamic_words()[threadIdx.x + 1];
 }
 
 __global__ void past_global(unsigned *results) {
@@ -108,11 +113,26 @@ __global__ void misaligned(unsigned *results) {
     results[0] = reinterpret_cast<const uint2 *>(results + 1)->y;
 }
 
+enum class Slip : uint8_t { none, no_commit, early_reuse, no_wait };
+
+template <Slip slip>
 __global__ void bulk_copy(unsigned *results) {
     namespace ptx = cuda::ptx;
-    if (threadIdx.x == 0) {
-        auto *words = dynamic_shared<unsigned>();
-        ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, results, words, 16);
+    unsigned *words = dynamic_words();
+    if (threadIdx.x > 0) {
+        return;
+    }
+    words[0] = 1;
+    ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, results, words, 16);
+    if (slip != Slip::no_commit) {
+        ptx::cp_async_bulk_commit_group();
+    }
+    if (slip != Slip::early_reuse) {
+        ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
+    }
+    words[0] = 2;
+    if (slip != Slip::no_wait) {
+        ptx::cp_async_bulk_wait_group(ptx::n32_t<0>{});
     }
 }
 
@@ -146,7 +166,10 @@ Check check_named(const std::string &name) {
         {"past_dynamic", {past_dynamic}},
         {"past_global", {past_global}},
         {"misaligned", {misaligned}},
-        {"bulk_copy", {bulk_copy}},
+        {"bulk_copy", {bulk_copy<Slip::none>}},
+        {"no_commit", {bulk_copy<Slip::no_commit>}},
+        {"early_reuse", {bulk_copy<Slip::early_reuse>}},
+        {"no_wait", {bulk_copy<Slip::no_wait>}},
         {"no_blocks", {last_to_run, {0, threads}}},
         {"tall_grid", {last_to_run, {dim3(1, 1 << 16), 1}}},
         {"wide_block", {last_to_run, {1, dim3(64, 32)}}},
@@ -163,7 +186,9 @@ cudaError_t run(const Check &check) {
     GS_CUDA_TRY(cudaMalloc(&results, result_count * sizeof *results));
     GS_CUDA_TRY(cudaMemsetAsync(results, 0, result_count * sizeof *results, cudaStreamLegacy));
     if (check.opts_in) {
-        GS_CUDA_TRY(allow_shared_bytes(check.kernel, check.grid.shared_bytes));
+        GS_CUDA_TRY(cudaFuncSetAttribute(reinterpret_cast<const void *>(check.kernel),
+                                         cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                         static_cast<int>(check.grid.shared_bytes)));
     }
     GS_CUDA_TRY(launch_kernel(check.kernel, check.grid, cudaStreamLegacy, results));
     GS_CUDA_TRY(cudaDeviceSynchronize());

@@ -18,7 +18,8 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the names are CUDA's.
 
-// The code for Hopper has that for all other cards in it, and chooses at run time.
+// Kernels are compiled as for Hopper. That code also serves the other cards, since launchers choose
+// between its instructions and the plain ones at run time.
 #define __CUDA_ARCH__ 900
 #define __CUDA_ARCH_LIST__ 900
 #define __CUDA_ARCH_FEAT_SM90_ALL 1

@@ -31,13 +31,28 @@ struct Copy {
             reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes;
         standin_require(edges % 16 == 0, "a bulk copy is not aligned to 16 bytes");
     }
-
-    void run() const {
-        std::memcpy(to, from, bytes);
-    }
 };
 
-std::unordered_multimap<const void *, Copy> stores_in_flight; // By thread.
+// A thread's bulk stores that have not been written, in the order in which it began them.
+struct Stores {
+    std::vector<Copy> copies;
+    std::vector<char> bytes; // Of all their sources, as those were at the start.
+    size_t committed_count = 0, read_count = 0, read_bytes = 0;
+};
+
+std::unordered_map<uint64_t, Stores> stores_in_flight;
+
+uint64_t thread_in_grid() {
+    const uint64_t block = (uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    return block << 10 | thread_number;
+}
+
+// The running thread's, or NULL.
+Stores *own_stores() {
+    require_hopper();
+    const auto found = stores_in_flight.find(thread_in_grid());
+    return found == stores_in_flight.end() ? nullptr : &found->second;
+}
 
 struct Mbarrier {
     int32_t awaited_bytes;
@@ -122,13 +137,38 @@ void add_terms(Row &sums, const float (&a)[depth], const Row (&b)[depth]) {
 } // namespace
 
 void begin_bulk_store(void *to, const void *from, uint32_t bytes) {
-    stores_in_flight.emplace(thread_identity(), Copy{to, from, bytes})->second.check();
+    Stores &stores = stores_in_flight[thread_in_grid()];
+    stores.copies.emplace_back(Copy{to, from, bytes}).check();
+    const auto *source = static_cast<const char *>(from);
+    stores.bytes.insert(stores.bytes.end(), source, source + bytes);
 }
 
-void await_bulk_stores() {
-    require_hopper();
-    while (auto store = stores_in_flight.extract(thread_identity())) {
-        store.mapped().run();
+void commit_bulk_stores() {
+    if (Stores *stores = own_stores()) {
+        stores->committed_count = stores->copies.size();
+    }
+}
+
+void await_bulk_reads() {
+    for (Stores *stores = own_stores(); stores && stores->read_count < stores->committed_count;) {
+        const Copy &copy = stores->copies[stores->read_count++];
+        standin_require(std::memcmp(copy.from, &stores->bytes[stores->read_bytes], copy.bytes) == 0,
+                        "the source of a bulk copy changed before its reads were awaited");
+        stores->read_bytes += copy.bytes;
+    }
+}
+
+void await_bulk_writes() {
+    await_bulk_reads();
+    if (const auto entry = stores_in_flight.extract(thread_in_grid())) {
+        const Stores &stores = entry.mapped();
+        standin_require(stores.committed_count == stores.copies.size(),
+                        "a bulk copy was not committed");
+        const char *source = stores.bytes.data();
+        for (const Copy &copy : stores.copies) {
+            std::memcpy(copy.to, source, copy.bytes);
+            source += copy.bytes;
+        }
     }
 }
 
@@ -137,9 +177,8 @@ bool has_stores_in_flight() {
 }
 
 void bulk_load(void *to, const void *from, uint32_t bytes, uint64_t *barrier) {
-    const Copy copy{to, from, bytes};
-    copy.check();
-    copy.run();
+    Copy{to, from, bytes}.check();
+    std::memcpy(to, from, bytes);
     advance(barrier, 0, -static_cast<int32_t>(bytes));
 }
 

@@ -5,9 +5,12 @@
 
 namespace simt {
 
-// From shared to global memory. A copy happens as late as it may, when its thread awaits it.
+// From shared to global memory. A store must find its source unchanged until its reads have been
+// awaited, and writes nothing until its writes have. Only committed stores are awaited.
 void begin_bulk_store(void *to, const void *from, uint32_t bytes);
-void await_bulk_stores();
+void commit_bulk_stores();
+void await_bulk_reads();
+void await_bulk_writes();
 bool has_stores_in_flight();
 
 // From global to shared memory, at once.

@@ -12,9 +12,6 @@
 namespace simt {
 namespace {
 
-// Only nvcc knows a kernel's registers. This many give a multiprocessor 1,024 threads.
-constexpr size_t assumed_registers_per_thread = 64;
-
 std::mutex lock;
 // The dynamic shared memory for which each kernel has opted in, on each device.
 std::map<std::pair<int, const void *>, size_t> allowances;
@@ -56,14 +53,13 @@ bool is_allowed(const void *kernel, size_t dynamic_bytes) {
                 limit(cudaDevAttrMaxSharedMemoryPerBlock));
 }
 
+// Only nvcc knows a kernel's registers, so a real card may hold fewer.
 size_t blocks_per_multiprocessor(const void *kernel, size_t threads, size_t dynamic_bytes) {
     const size_t all_bytes = limit(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
     const size_t reserved_bytes = all_bytes - limit(cudaDevAttrMaxSharedMemoryPerBlockOptin);
     const size_t block_bytes = static_shared_bytes(kernel) + dynamic_bytes + reserved_bytes;
-    return std::min(
-        {limit(cudaDevAttrMaxThreadsPerMultiProcessor) / threads,
-         limit(cudaDevAttrMaxRegistersPerMultiprocessor) / assumed_registers_per_thread / threads,
-         all_bytes / std::max<size_t>(block_bytes, 1)});
+    return std::min(limit(cudaDevAttrMaxThreadsPerMultiProcessor) / threads,
+                    all_bytes / std::max<size_t>(block_bytes, 1));
 }
 
 } // namespace

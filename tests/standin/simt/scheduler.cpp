@@ -331,8 +331,4 @@ Votes resume_with_votes(Handover handover) {
     return running->votes();
 }
 
-const void *thread_identity() {
-    return running->thread();
-}
-
 } // namespace simt

@@ -34,7 +34,8 @@ struct Launch {
 // Only one grid may run at a time.
 void run_grid(const Launch &launch, void (*run_thread)(const void *), const void *context);
 
-// The rest is for the running thread. As in CUDA, no meeting waits for a thread that has exited.
+// The rest is for the running thread. As in CUDA, a warp or a block does not wait for threads that
+// have exited, but a grid does wait for every block.
 
 enum class Exchange : uint8_t {
     shuffle, // Gives the value of lane `source`, or poison if that lane takes no part.
@@ -79,8 +80,5 @@ inline unsigned thread_number;
 inline unsigned lane_number() {
     return thread_number % warp_lanes;
 }
-
-// No two threads that exist at the same time have the same.
-const void *thread_identity();
 
 } // namespace simt

@@ -16,8 +16,8 @@
 namespace simt {
 namespace {
 
-// What kernels/ptx.cuh asks for.
-constexpr std::align_val_t dynamic_alignment{128};
+// The most that any kernel asks for.
+constexpr std::align_val_t dynamic_alignment{1024};
 
 using Variables = std::vector<std::span<char>>;
 

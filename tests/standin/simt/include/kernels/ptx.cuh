@@ -4,12 +4,11 @@
 #include "kernels/common.cuh"
 #include "tests/standin/simt/shared_memory.h"
 
-namespace gs {
+#define GS_DYNAMIC_SHARED(Type, name)                                                              \
+    auto *const name =                                                                             \
+        reinterpret_cast<std::add_pointer_t<Type>>(simt::running_dynamic_shared.data())
 
-template <typename T>
-T *dynamic_shared() {
-    return reinterpret_cast<T *>(simt::running_dynamic_shared.data());
-}
+namespace gs {
 
 inline int thread_index() {
     return static_cast<int>(threadIdx.x);
