@@ -37,7 +37,8 @@ standin: install
 coverage: install
 	find build -name '*.gcda' -delete
 	$(STANDIN) FLAVOUR=coverage test
-	$(BIN)/gcovr --filter=kernels/ --merge-lines --fail-under-line=90 build/standin/coverage
+	$(BIN)/gcovr --filter=kernels/ --merge-lines --fail-under-line=90 \
+		--gcov-suspicious-hits-threshold=0 build/standin/coverage
 
 lint: install $(VENV)/lint.done
 	$(BIN)/python -m tools.lint

@@ -13,6 +13,7 @@ import gpusort
 from gpusort import _check
 from gpusort._cli import main
 
+from .cards import pretending
 from .support import ON_STANDIN
 
 
@@ -32,7 +33,8 @@ def test_info_as_text(capsys):
 
 @pytest.mark.hardware
 def test_info_agrees_with_nvidia_smi(capsys):
-    main(["info", "--json"])
+    with pretending(None):
+        main(["info", "--json"])
     info = json.loads(capsys.readouterr().out)
     gpu = info["devices"][0]
     fields = "name,compute_cap,pci.bus_id,clocks.max.memory,driver_version"

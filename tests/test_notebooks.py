@@ -39,6 +39,7 @@ def beside_another_cluster():
 
 @each_notebook
 @pytest.mark.usefixtures("beside_another_cluster")
+@pytest.mark.usefixtures("capfd")  # Or the kernel's log would reach the terminal.
 def test_it_runs(path, tmp_path):
     notebook = nbformat.read(path, 4)
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "IPYTHONDIR": str(tmp_path)}

@@ -161,6 +161,8 @@ def test_a_triangle_of_several_bands(gpu, kernel):
 
 
 def test_a_symmetric_product_splits_its_operand_once(gpu):
+    if gpusort.devices()[0].compute_capability != (9, 0):
+        pytest.skip("only Hopper has the split product")
     _native.tune_gemm(kernel=5)
     a, other = to_device(normal(256, 1024)), to_device(normal(256, 1024))
     needs = [gpusort.explain(matmul, a, b.T).device_bytes for b in (a, other)]

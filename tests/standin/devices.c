@@ -3,7 +3,6 @@
 
 #include <cuda.h>
 #include <pthread.h>
-#include <sanitizer/asan_interface.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -11,6 +10,13 @@
 #include <string.h>
 
 #include "kernels/attributes.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
+#endif
 
 #define HOST (-1)
 #define MAX_BLOCKS 256
@@ -250,7 +256,7 @@ void standin_require_device_memory(const void *data, size_t bytes) {
     standin_require(standin_is_device_memory(data, bytes), "not memory of the current device");
 }
 
-void standin_fence(char *data, size_t bytes) {
+void standin_fence(const char *data, size_t bytes) {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < MAX_BLOCKS; i++) {
         if (blocks[i].data == data) {

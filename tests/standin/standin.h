@@ -51,7 +51,7 @@ int standin_attribute(enum cudaDeviceAttr attribute);
 void standin_poison(void *data, size_t bytes);
 
 // Puts all but the first `bytes` of a block of device memory out of bounds.
-void standin_fence(char *data, size_t bytes);
+void standin_fence(const char *data, size_t bytes);
 
 // Only for the steps of a stream, which take turns.
 unsigned standin_random(void);

@@ -169,7 +169,8 @@ static void check_rings_wrap(void) {
 static atomic_size_t parcel_bytes;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names.
-__typeof__(gs_unpack) __real_gs_unpack, __wrap_gs_unpack;
+typedef void unpacker(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes);
+unpacker __real_gs_unpack, __wrap_gs_unpack;
 
 void __wrap_gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
     for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {

@@ -12,6 +12,7 @@
 #include "kernels/block.cuh"
 #include "kernels/launch.cuh"
 
+// NOLINTBEGIN(readability-static-definition-in-anonymous-namespace): dialect.h adds `static`.
 namespace gs {
 namespace {
 
@@ -198,6 +199,7 @@ cudaError_t run(const Check &check) {
 
 } // namespace
 } // namespace gs
+// NOLINTEND(readability-static-definition-in-anonymous-namespace)
 
 // The card has two multiprocessors of 64 KiB.
 int main(int argc, char **argv) {

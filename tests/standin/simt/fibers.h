@@ -14,7 +14,9 @@
 
 namespace simt {
 
-using Fiber = boost::context::detail::fcontext_t;
+struct Fiber {
+    boost::context::detail::fcontext_t context; // Where it has stopped.
+};
 
 class Fibers {
   public:
@@ -36,12 +38,12 @@ class Fibers {
 
     // Returns once another fiber has switched back to `from`, which is the running one.
     static Handover switch_over(Fiber *from, Fiber *to) {
-        return boost::context::detail::jump_fcontext(*to, from);
+        return boost::context::detail::jump_fcontext(to->context, from);
     }
 
     // The first thing that a fiber does after a switch. It notes where the other one has stopped.
     static void accept(Handover handover) {
-        *static_cast<Fiber *>(handover.data) = handover.fctx;
+        static_cast<Fiber *>(handover.data)->context = handover.fctx;
     }
 
   private:
@@ -62,7 +64,7 @@ class Fibers {
         // Staggered, or the tops of all stacks would compete for the same lines of the cache.
         const size_t bytes = stack_bytes - number % 61 * 320;
         char *top = static_cast<char *>(mapping_) + number * stack_bytes + bytes;
-        return &all_.emplace_back(boost::context::detail::make_fcontext(top, bytes, body_));
+        return &all_.emplace_back(Fiber{boost::context::detail::make_fcontext(top, bytes, body_)});
     }
 
     void (*body_)(Handover);

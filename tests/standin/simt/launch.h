@@ -24,7 +24,8 @@ cudaError_t launch_kernel(const cudaLaunchConfig_t *config, void (*kernel)(Param
         Launch launch;
         decltype(call) run_thread;
     };
-    static_assert(std::is_trivially_copyable_v<Step> && alignof(Step) <= alignof(max_align_t));
+    static_assert(std::is_trivially_copy_constructible_v<Step> &&
+                  alignof(Step) <= alignof(max_align_t));
     static_assert(sizeof call <= 4096, "a kernel takes no more than 4 KiB of parameters");
 
     Step step{{}, call};

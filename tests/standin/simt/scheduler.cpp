@@ -11,8 +11,7 @@
 
 #include "tests/standin/simt/block.h"
 
-uint3 threadIdx, blockIdx;
-dim3 blockDim, gridDim;
+uint3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace simt {
 namespace {
@@ -22,18 +21,12 @@ constexpr unsigned max_idle_polls = 100'000;
 // At one in so many of its barriers, a block of a cooperative grid gives way to another.
 constexpr unsigned barriers_per_pause = 8;
 
-std::minstd_rand generator; // NOLINT(cert-*,bugprone-random-*): orders must be repeatable.
-
-unsigned random_below(size_t bound) {
-    return static_cast<unsigned>(generator() % bound);
-}
-
 // The first set bit from `start` on, wrapping round.
 unsigned bit_from(uint32_t bits, unsigned start) {
     return (std::countr_zero(std::rotr(bits, static_cast<int>(start))) + start) % warp_lanes;
 }
 
-uint3 index_in(dim3 shape, size_t number) {
+uint3 index_in(uint3 shape, size_t number) {
     return {static_cast<unsigned>(number % shape.x),
             static_cast<unsigned>(number / shape.x % shape.y),
             static_cast<unsigned>(number / shape.x / shape.y)};
@@ -50,7 +43,7 @@ class Grid {
         : run_thread_(run_thread), context_(context), is_cooperative_(launch.is_cooperative),
           unstarted_(size_t{launch.blocks.x} * launch.blocks.y * launch.blocks.z) {
         std::iota(unstarted_.begin(), unstarted_.end(), 0);
-        std::ranges::shuffle(unstarted_, generator);
+        std::ranges::shuffle(unstarted_, generator_);
         do {
             start(blocks_.emplace_back(launch));
         } while (is_cooperative_ && !unstarted_.empty());
@@ -127,6 +120,10 @@ class Grid {
     }
 
   private:
+    unsigned random_below(size_t bound) {
+        return static_cast<unsigned>(generator_() % bound);
+    }
+
     void start(Block &block) {
         block.start(index_in(gridDim, unstarted_.back()));
         unstarted_.pop_back();
@@ -198,6 +195,7 @@ class Grid {
     }
 
     Fiber *fiber_of_chosen() {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): while a thread waits, one is chosen.
         if (!thread_->fiber) {
             thread_->fiber = fibers.take();
         }
@@ -257,10 +255,11 @@ class Grid {
     void (*run_thread_)(const void *);
     const void *context_;
     bool is_cooperative_;
+    std::minstd_rand generator_{standin_random()};
     std::vector<size_t> unstarted_; // Blocks, by number.
     std::deque<Block> blocks_;      // All of a cooperative grid, or else one at a time.
     std::vector<uint3> thread_indices_;
-    Fiber host_ = nullptr;
+    Fiber host_{};
 
     // What is running.
     Block *block_ = nullptr;
@@ -288,15 +287,15 @@ void serve_threads(Handover handover) {
     Fiber *own = running->thread()->fiber;
     Fiber *next = running->give_way();
     if (next == own) {
-        return {*own, own};
+        return {own->context, own};
     }
-    return boost::context::detail::jump_fcontext(*next, own);
+    return boost::context::detail::jump_fcontext(next->context, own);
 }
 
 } // namespace
 
 void run_grid(const Launch &launch, void (*run_thread)(const void *), const void *context) {
-    generator.seed(standin_random());
+
     gridDim = launch.blocks;
     blockDim = launch.threads;
     Grid grid(launch, run_thread, context);

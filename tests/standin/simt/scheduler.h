@@ -13,8 +13,7 @@
 #include <source_location>
 
 // Those of the running thread.
-extern uint3 threadIdx, blockIdx;
-extern dim3 blockDim, gridDim;
+extern uint3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace simt {
 

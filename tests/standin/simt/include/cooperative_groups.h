@@ -6,7 +6,8 @@
 namespace cooperative_groups {
 
 struct this_grid {
-    static void sync(SIMT_HERE) {
+    // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is called as in CUDA.
+    void sync(SIMT_HERE) const {
         simt::meet_grid(place);
     }
 };

@@ -4,9 +4,11 @@
 #include "kernels/common.cuh"
 #include "tests/standin/simt/shared_memory.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): its arguments are a type and a name.
 #define GS_DYNAMIC_SHARED(Type, name)                                                              \
     auto *const name =                                                                             \
         reinterpret_cast<std::add_pointer_t<Type>>(simt::running_dynamic_shared.data())
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace gs {
 
