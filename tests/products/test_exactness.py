@@ -152,6 +152,14 @@ def test_mirror_images_reach_every_kind_of_result(gpu, path, side):
     assert_within_bound(matmul(own, own.T, to_device(c).T), a, a.T)
 
 
+def test_mirror_images_of_sums_over_slices(gpu):
+    _native.tune_gemm(**PATHS["panels"], kernel=3, slice_count=2)
+    a = whole(100, (257, 70))
+    assert_array_equal(matmul(a, a.T), a @ a.T)
+    own = to_device(a)
+    assert_array_equal(matmul(own, own.T, np.empty((257, 257), "f4")), a @ a.T)
+
+
 @pytest.mark.parametrize("kernel", sized([1, 3, 5], [3]))
 def test_a_triangle_of_several_bands(gpu, kernel):
     _native.tune_gemm(kernel=kernel)
