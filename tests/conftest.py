@@ -27,7 +27,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-if ON_STANDIN:  # Its times mean nothing, so benchmarks take as few as they can.
+if ON_STANDIN:  # Times mean nothing there, so benchmarks make as few runs as they can.
     _timing.SECONDS_PER_FIGURE = _resident.SECONDS_PER_FIGURE = 0
 
 for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):

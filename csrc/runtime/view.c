@@ -41,7 +41,7 @@ static ptrdiff_t slowness(const gs_view *view, int dim) {
 int gs_view_memory_order(const gs_view *view, int *order) {
     int count = 0;
     for (int dim = 0; dim < view->ndim; dim++) {
-        if (view->shape[dim] > 1) {
+        if (view->shape[dim] != 1) {
             int place = count++;
             for (; place > 0 && slowness(view, order[place - 1]) < slowness(view, dim); place--) {
                 order[place] = order[place - 1];

@@ -26,7 +26,8 @@ void gs_view_narrow(gs_view *view, int dim, size_t first, size_t length);
 // Dimension i of the result is dimension order[i] of `view`. Those of length 1 may be left out.
 gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim);
 
-// Lists the dimensions longer than 1, from the slowest in memory to the fastest. Returns how many.
+// Lists the dimensions whose length is not 1, from the slowest in memory to the fastest. Returns
+// how many. Those of length 0 are kept, or an empty view would seem to have elements.
 int gs_view_memory_order(const gs_view *view, int *order);
 
 // With its dimensions in that order, which is the quickest to copy it in.

@@ -97,6 +97,19 @@ def test_records_into_a_device_array(gpu, shape):
     assert_equal(to_host(sort(resident, out=resident[::-1])), np.sort(a))
 
 
+@pytest.mark.parametrize("dtype", ["S5", "i4,f8", "f4", "c8"])
+@pytest.mark.parametrize("shape", [(5000, 0), (0, 5000), (70, 0, 80), (0, 0, 9)])
+def test_no_rows_at_all_touch_no_memory(gpu, shape, dtype):
+    a, neighbour = np.zeros(shape, dtype), to_device(np.arange(100, dtype="i2"))
+    for axis in range(a.ndim):
+        for x in (a, to_device(a), to_device(a)[::-1]):
+            assert gpusort.explain(argsort, x, axis).algorithm == "nothing to do"
+            assert to_host(argsort(x, axis)).shape == to_host(sort(x, axis)).shape == shape
+            assert to_host(sort(x, axis, out=to_device(a))).shape == shape
+            assert to_host(gpusort.lexsort((x, x), axis)).shape == shape
+    assert to_host(neighbour).tolist() == list(range(100))
+
+
 @pytest.mark.parametrize("descending", [False, True, (True, False, True), (False, True, False)])
 def test_sort_by_several_keys(call, descending):
     keys = (tied("f4", 600), tied("S2", 600, 1), tied("c16", 600, 2))

@@ -9,7 +9,7 @@ OUT := build/standin
 ask = $(shell $(PYTHON) -c 'from tools import toolchain; print(*toolchain.$(1)())')
 C_OPTIONS := $(call ask,c_options)
 CXX_OPTIONS := $(call ask,standin_options)
-# The module never leaves this machine. It is the CPU's multiply-adds that `native` is for.
+# The module never leaves this machine, and `native` turns each fmaf into one instruction.
 OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WERROR),-Werror)
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
@@ -50,9 +50,10 @@ build: $(MODULE) $(if $(filter address,$(FLAVOUR)),$(CHECKS))
 # process dies with it. Only a thread can end a test whose kernel loops for ever.
 test: build
 	PYTHONPATH=$(abspath $(HERE)/site) STANDIN_MODULE=$(abspath $(MODULE)) \
-	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8:quarantine_size_mb=64 UBSAN_OPTIONS=print_stacktrace=1 \
+	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=8:quarantine_size_mb=64 \
+	UBSAN_OPTIONS=print_stacktrace=1 GPUSORT_REQUIRE_GPU=1 \
 	GPUSORT_NUM_THREADS=2 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
-	$(LAUNCHER) env LD_PRELOAD='$(preload_$(FLAVOUR))' \
+	$(LAUNCHER) env -u CUDA_VISIBLE_DEVICES LD_PRELOAD='$(preload_$(FLAVOUR))' \
 	$(PYTHON) -m pytest --capture=sys --numprocesses=auto --dist=worksteal \
 		--timeout=240 --timeout-method=thread $(PYTEST_ARGS)
 

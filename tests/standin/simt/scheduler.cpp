@@ -1,7 +1,6 @@
 #include "tests/standin/simt/scheduler.h"
 
 #include <algorithm>
-
 #include <deque>
 #include <map>
 #include <numeric>
@@ -34,7 +33,7 @@ uint3 index_in(uint3 shape, size_t number) {
 
 void serve_threads(Handover handover);
 
-// It outlives the process's exit, at which another thread may still be running a grid.
+// Never destroyed, since another thread may still be running a grid when the process exits.
 Fibers &fibers = *new Fibers(serve_threads); // NOLINT(cert-err58-cpp,bugprone-throwing-*)
 
 class Grid {
