@@ -1,5 +1,6 @@
 """gpusort.dask: its answers in this process, and then on a cluster of worker processes."""
 
+import logging
 import os
 import signal
 
@@ -164,6 +165,7 @@ LENGTH = CHUNK_COUNT * (1 << 20 if gpusort.is_available() and not ON_STANDIN els
 def client():
     # Port 0 is any free one. Given None, the scheduler still takes 8787, and warns if it cannot.
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    options["silence_logs"] = logging.CRITICAL  # One test kills a worker on purpose.
     with (
         dask.config.set({"distributed.diagnostics.nvml": not ON_STANDIN}),
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,

@@ -39,11 +39,11 @@ def beside_another_cluster():
 
 @each_notebook
 @pytest.mark.usefixtures("beside_another_cluster")
-@pytest.mark.usefixtures("capfd")  # Or the kernel's log would reach the terminal.
-def test_it_runs(path, tmp_path):
+def test_it_runs(path, tmp_path, capfd):
     notebook = nbformat.read(path, 4)
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "IPYTHONDIR": str(tmp_path)}
     nbclient.NotebookClient(notebook, timeout=300).execute(env=environment | without_standin())
+    capfd.readouterr()  # Or the log of Jupyter's kernel would reach the terminal.
     assert_no_complaint(notebook)
 
 
