@@ -8,28 +8,30 @@ array([1, 2, 3])
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from . import _locate  # noqa: F401 - it must run before anything imports _native.
+from ._core import locate as _locate  # noqa: F401 - it must run before anything imports _native.
+
+# isort: split
 from . import bench as bench
 from . import fft as fft
 from . import signal as signal
-from ._device_array import DeviceArray
-from ._device_choice import set_device, use_device
-from ._devices import Device, devices, is_available
-from ._dispatch import explain
-from ._errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
-from ._jobs._partitions import argpartition, partition, top_k
-from ._jobs._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
-from ._jobs._ranks import rankdata
-from ._jobs._searching import searchsorted
-from ._jobs._several_keys import lexsort
-from ._jobs._unique import unique
-from ._memory import memory_info, release_memory, set_memory_limit, use_memory_limit
-from ._products import matmul, sgemm
-from ._profile import profile
-from ._progress import progress
-from ._sorting import argsort, sort, sort_by_key
-from ._transfers import to_device, to_host
-from ._version import __version__
+from ._arrays.device_array import DeviceArray
+from ._core.bars import progress
+from ._core.device_choice import set_device, use_device
+from ._core.dispatch import explain
+from ._core.errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
+from ._core.gpus import Device, devices, is_available
+from ._core.memory import memory_info, release_memory, set_memory_limit, use_memory_limit
+from ._core.profiles import profile
+from ._core.version import __version__
+from ._ops.lexsort import lexsort
+from ._ops.partition import argpartition, partition, top_k
+from ._ops.product import matmul, sgemm
+from ._ops.quantile import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
+from ._ops.rank import rankdata
+from ._ops.search import searchsorted
+from ._ops.sort import argsort, sort, sort_by_key
+from ._ops.transfer import to_device, to_host
+from ._ops.unique import unique
 
 __all__ = [
     "Device",

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, TypeAlias
 
-from ._device_view import DeviceView
-from ._jobs._task import Task
-from ._spectra._recipe import Recipe
-from ._types import Array, Dtype
+from ._arrays.device_view import DeviceView
+from ._core.request import Task
+from ._core.types import Array, Dtype
+from ._ops.spectra.recipe import Recipe
 
 # device, budget, limit, whether this thread handles signals, where to put the share that is done
 _Target: TypeAlias = tuple[int, int, int, bool, Array | None]

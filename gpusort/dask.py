@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from . import _device_choice
-from ._columns._column import Column
-from ._columns._reading import is_container
-from ._device_choice import DeviceLike
-from ._masked import is_masked
-from ._numpy_sort import check_direction
-from ._operands import operand, read_sortable
-from ._sort_arguments import direction, directions_for, keys_and_values
+from ._arrays.columns.column import Column
+from ._arrays.columns.reading import is_container
+from ._arrays.masks import is_masked
+from ._arrays.numpy_sort import check_direction
+from ._arrays.operands import operand, read_sortable
+from ._core import device_choice
+from ._core.device_choice import DeviceLike
+from ._ops.sort_arguments import direction, directions_for, keys_and_values
 
 try:
     import dask.array as da
@@ -25,8 +25,8 @@ except ImportError as error:
     message = "gpusort.dask needs Dask; install it with: pip install 'gpusort[dask]'"
     raise ImportError(message, name="dask") from error
 
-from ._sample_sort._graph import sample_sort, whole_rows
-from ._sample_sort._steps import Order, sort_block
+from ._dask.graph import sample_sort, whole_rows
+from ._dask.steps import Order, sort_block
 
 __all__ = ["argsort", "sort", "sort_by_key"]
 
@@ -65,7 +65,7 @@ def _dask_array(function: str, x: Any, is_key: bool = True) -> Any:
 
 def _checked_device(device: DeviceLike) -> Any:
     """It is the workers' to find. With None, the choice is theirs too."""
-    return None if device is None else _device_choice.choose(device)
+    return None if device is None else device_choice.choose(device)
 
 
 def _flat(x: Any) -> Any:

@@ -14,10 +14,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from ._device_choice import DeviceLike
-from ._dispatch import explained_by, run
-from ._spectra._recipe import Transform
-from ._spectra._transforms import ConversionJob, line_job, nd_job
+from ._core.device_choice import DeviceLike
+from ._core.dispatch import explained_by, run
+from ._ops.spectra.recipe import Transform
+from ._ops.spectra.transforms import ConversionJob, line_job, nd_job
 
 __all__ = [
     "fft",

@@ -13,9 +13,9 @@ than a fixed amount. These need cuFFT on a GPU, and SciPy for named windows:
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
-from ._device_choice import DeviceLike
-from ._dispatch import explained_by, run
-from ._spectra._segments import SpectrogramJob, WelchJob
+from ._core.device_choice import DeviceLike
+from ._core.dispatch import explained_by, run
+from ._ops.spectra.segments import SpectrogramJob, WelchJob
 
 __all__ = ["spectrogram", "welch"]
 

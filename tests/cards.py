@@ -8,7 +8,8 @@ import contextlib
 
 import pytest
 
-from gpusort import _devices, _native
+from gpusort import _native
+from gpusort._core import gpus
 
 from .support import ON_STANDIN
 
@@ -39,7 +40,7 @@ _pretended = [None]  # A stack, since a test may name a card under `--card`.
 def _override(attributes):
     for name in CARDS["hopper"]:
         _native.override_attribute(name, attributes.get(name, -1))
-    _devices.inventory.cache_clear()
+    gpus.inventory.cache_clear()
 
 
 def _within_the_real_card(name):

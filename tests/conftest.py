@@ -14,7 +14,7 @@ from gpusort import _native
 from gpusort.bench import _resident, _timing
 
 from .cards import CARDS, pretending
-from .spectra.support import call_on_host, call_resident
+from .ops.spectra.support import call_on_host, call_resident
 from .support import ON_STANDIN, sized, standin
 
 settings.register_profile(

@@ -29,9 +29,15 @@ import numpy as np
 import scipy.signal
 
 import gpusort
-from gpusort import _host
+from gpusort._core import host
 
-from .jobs.support import assert_equal, each_array, expected_ranks, expected_top_k, expected_unique
+from .ops.rows.support import (
+    assert_equal,
+    each_array,
+    expected_ranks,
+    expected_top_k,
+    expected_unique,
+)
 from .support import ON_STANDIN, awkward, expected_order, sized
 
 MIB = 1 << 20
@@ -280,7 +286,7 @@ def memory_in_use(places):
     ctypes.CDLL(None).malloc_trim(0)
     info = gpusort.memory_info()
     assert (info.in_use, info.cached, info.host_cached) == (0, 0, 0)
-    return _host._read_sizes(_host.PROCESS_STATUS)["VmRSS"], info.total - info.free
+    return host._read_sizes(host.PROCESS_STATUS)["VmRSS"], info.total - info.free
 
 
 def main(seconds):
@@ -307,8 +313,8 @@ def main(seconds):
                 time.sleep(rng.uniform(0, 1))
             endings = sum((thread.result() for thread in threads), endings)
         readings.append(memory_in_use(places))
-        host, card = (size / MIB for size in readings[-1])
-        print(f"{endings.total():>7} calls; host {host:.0f} MiB, card {card:.0f} MiB", flush=True)
+        ram, card = (size / MIB for size in readings[-1])
+        print(f"{endings.total():>7} calls; host {ram:.0f} MiB, card {card:.0f} MiB", flush=True)
     print(dict(endings))
     print(f"{len(delays)} Ctrl-Cs: median {np.median(delays):.3f} s, most {max(delays):.3f} s")
     if is_long:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort._cli import main
+from gpusort.__main__ import main
 
 ROOT = Path(__file__).parent.parent
 MODULES = [gpusort, gpusort.fft, gpusort.signal]

@@ -125,8 +125,8 @@ gs_plan gs_resident_sort_plan(const gs_resident_sort_request *request, size_t bu
 static gs_status sort_batch(const resident_plan *plan, const gs_view *keys, const gs_view *result,
                             char *workspace) {
     cudaStream_t stream = plan->request->keys.stream;
-    gs_sort_task task =
-        gs_sorter_task(&plan->sorter, gs_view_size(keys) / plan->row_length, plan->row_length);
+    gs_sort_params task =
+        gs_sorter_params(&plan->sorter, gs_view_size(keys) / plan->row_length, plan->row_length);
     task.keys = keys->data;
     task.result = plan->unpacks_result ? workspace + plan->sorted_offset : result->data;
     task.scratch = workspace + plan->scratch_offset;

@@ -78,7 +78,7 @@ static bool sort_gives_first_result(const by_key_plan *plan) {
 
 static gs_status find_order(const by_key_plan *plan, void *sorted_keys, char *workspace) {
     const gs_device_array *keys = &plan->request->keys;
-    gs_sort_task task = gs_sorter_task(&plan->sorter, 1, plan->length);
+    gs_sort_params task = gs_sorter_params(&plan->sorter, 1, plan->length);
     task.keys = keys->view.data;
     task.spare = plan->has_spare ? workspace + plan->spare_offset : NULL;
     task.result = workspace + plan->order_offset;

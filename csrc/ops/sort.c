@@ -52,7 +52,7 @@ static void lay_out(sort_plan *plan, size_t max_rows, size_t max_lanes) {
     }
     size_t scratch_bytes = gs_sorter_scratch_bytes(sorter, row_count, row_length);
     if (plan->head_length > 0) {
-        const gs_sort_task whole = gs_sorter_task(sorter, 1, row_length);
+        const gs_sort_params whole = gs_sorter_params(sorter, 1, row_length);
         scratch_bytes = gs_max(gs_sorter_scratch_bytes(sorter, 1, plan->head_length),
                                gs_merge_scratch_bytes(&whole));
     }
@@ -150,7 +150,7 @@ typedef struct {
 
 static gs_status sort_rows(const sort_job *job, gs_pipeline *pipeline, size_t row_count,
                            size_t row_length, gs_lane buffers, char *spare) {
-    gs_sort_task task = gs_sorter_task(&job->plan.sorter, row_count, row_length);
+    gs_sort_params task = gs_sorter_params(&job->plan.sorter, row_count, row_length);
     task.keys = buffers.input;
     task.spare = spare;
     task.result = buffers.output;
@@ -170,7 +170,7 @@ static gs_status download_result(const sort_job *job, gs_pipeline *pipeline, con
 // Merges the head and the tail in the lane's output, by way of its input, into the result.
 static gs_status merge_and_download(const sort_job *job, gs_pipeline *pipeline, gs_lane lane) {
     const size_t length = job->plan.row_length;
-    gs_sort_task merge = gs_sorter_task(&job->plan.sorter, 1, length);
+    gs_sort_params merge = gs_sorter_params(&job->plan.sorter, 1, length);
     merge.keys = lane.output;
     merge.result = lane.input;
     merge.scratch = job->scratch;

@@ -89,7 +89,7 @@ static gs_status sort_keys(const by_key_job *job, gs_pipeline *pipeline) {
     GS_TRY(gs_pipeline_await(pipeline, ticket));
 
     const bool gathers_keys = job->request->returns_keys && !gs_sorter_offers_keys(&plan->sorter);
-    gs_sort_task task = gs_sorter_task(&plan->sorter, 1, keys->shape[0]);
+    gs_sort_params task = gs_sorter_params(&plan->sorter, 1, keys->shape[0]);
     task.keys = buffers.input;
     task.spare = buffers.output;
     task.result = job->workspace + plan->order_offset;

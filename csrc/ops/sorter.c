@@ -63,7 +63,7 @@ size_t gs_preferred_batch_bytes(const gs_sort_tuning *tuning, size_t total_bytes
                     tuning->max_batch_bytes);
 }
 
-static size_t no_scratch(const gs_sort_task *task) {
+static size_t no_scratch(const gs_sort_params *task) {
     (void)task;
     return 0;
 }
@@ -71,8 +71,8 @@ static size_t no_scratch(const gs_sort_task *task) {
 static const struct {
     const char *name;
     bool needs_spare;
-    size_t (*scratch_bytes)(const gs_sort_task *task);
-    cudaError_t (*launch)(const gs_sort_task *task, cudaStream_t stream);
+    size_t (*scratch_bytes)(const gs_sort_params *task);
+    cudaError_t (*launch)(const gs_sort_params *task, cudaStream_t stream);
 } algorithms[] = {
     [GS_ENUMERATION_SORT] = {"enumeration sort", false, no_scratch, gs_launch_enumeration_sort},
     [GS_NETWORK_SORT] = {"network sort", false, no_scratch, gs_launch_network_sort},
@@ -84,12 +84,12 @@ static const struct {
     [GS_RADIX_SORT] = {"radix sort", true, gs_radix_scratch_bytes, gs_launch_radix_sort},
 };
 
-static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool suits_enumeration(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     return task->codec.kind != GS_KEY_COMPLEX && task->row_length > SHORT_ROW_LENGTH &&
            task->row_count * task->row_length <= tuning->enumeration_max_keys;
 }
 
-static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     const size_t row_divisor = task->row_count == 1 ? LONE_ROW_COUNTING_DIVISOR : 1;
     const size_t divisor = task->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : row_divisor;
     return task->codec.key_bytes <= 2 && task->index_bytes == 0 &&
@@ -98,7 +98,7 @@ static bool suits_counting(const gs_sort_tuning *tuning, const gs_sort_task *tas
 
 // Wide items cost the network more than they do the merge sort, so padding decides between them.
 // The merge sort pads a row to 9/8 of a power of two, and the network to 5/4, 3/2 or 2 times one.
-static bool merge_beats_network(const gs_sort_task *task) {
+static bool merge_beats_network(const gs_sort_params *task) {
     const size_t length = task->row_length;
     if (!gs_network_has_wide_items(task) || length <= SHORT_ROW_LENGTH) {
         return false;
@@ -112,24 +112,24 @@ static bool merge_beats_network(const gs_sort_task *task) {
            (is_widest && power > SHORT_ROW_LENGTH && length > power + power / 2);
 }
 
-static bool suits_network(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool suits_network(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     return task->codec.kind != GS_KEY_COMPLEX &&
            task->row_length <= gs_min(tuning->network_max_length, gs_network_max_length(task)) &&
            !merge_beats_network(task);
 }
 
-static bool has_wide_positions(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool has_wide_positions(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     return task->index_bytes > 0 && task->row_length >= tuning->wide_index_min_length;
 }
 
-static bool suits_partition(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool suits_partition(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     const size_t min_key_bytes = has_wide_positions(tuning, task) ? 8 : 4;
     return task->codec.kind != GS_KEY_COMPLEX && task->codec.key_bytes >= min_key_bytes &&
            task->row_length >= tuning->partition_min_length &&
            task->row_count * task->row_length >= tuning->partition_min_keys;
 }
 
-static bool suits_radix(const gs_sort_tuning *tuning, const gs_sort_task *task) {
+static bool suits_radix(const gs_sort_tuning *tuning, const gs_sort_params *task) {
     const size_t factor = task->row_count > 1 ? MANY_ROWS_FACTOR : 1;
     return task->codec.key_bytes <= 2 && task->index_bytes > 0 &&
            !has_wide_positions(tuning, task) &&
@@ -138,7 +138,7 @@ static bool suits_radix(const gs_sort_tuning *tuning, const gs_sort_task *task) 
 
 static gs_sort_algorithm choose_algorithm(const gs_sort_tuning *tuning, const gs_sorter *sorter,
                                           size_t row_count, size_t row_length) {
-    const gs_sort_task task = gs_sorter_task(sorter, row_count, row_length);
+    const gs_sort_params task = gs_sorter_params(sorter, row_count, row_length);
     if (suits_enumeration(tuning, &task)) {
         return GS_ENUMERATION_SORT;
     }
@@ -207,8 +207,8 @@ bool gs_sorter_economize(gs_sorter *sorter) {
     return changes;
 }
 
-gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length) {
-    return (gs_sort_task){
+gs_sort_params gs_sorter_params(const gs_sorter *sorter, size_t row_count, size_t row_length) {
+    return (gs_sort_params){
         .codec = sorter->codec,
         .row_count = row_count,
         .row_length = row_length,
@@ -218,10 +218,11 @@ gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t ro
 }
 
 size_t gs_sorter_scratch_bytes(const gs_sorter *sorter, size_t row_count, size_t row_length) {
-    const gs_sort_task task = gs_sorter_task(sorter, row_count, row_length);
+    const gs_sort_params task = gs_sorter_params(sorter, row_count, row_length);
     return algorithms[sorter->algorithm].scratch_bytes(&task);
 }
 
-gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *task, cudaStream_t stream) {
+gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_params *task,
+                           cudaStream_t stream) {
     return gs_cuda(algorithms[sorter->algorithm].launch(task, stream), "start a sort");
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "csrc/runtime/status.h"
-#include "kernels/sort/task.h"
+#include "kernels/sort/params.h"
 
 // gs_default_sort_tuning explains them. Tests lower them, to reach every path with small arrays.
 typedef struct {
@@ -76,9 +76,10 @@ bool gs_sorter_offers_keys(const gs_sorter *sorter);
 bool gs_sorter_economize(gs_sorter *sorter);
 
 // A task without its buffers.
-gs_sort_task gs_sorter_task(const gs_sorter *sorter, size_t row_count, size_t row_length);
+gs_sort_params gs_sorter_params(const gs_sorter *sorter, size_t row_count, size_t row_length);
 
 // Enough for any task of this sorter with no more rows, and none longer.
 size_t gs_sorter_scratch_bytes(const gs_sorter *sorter, size_t row_count, size_t row_length);
 
-gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *task, cudaStream_t stream);
+gs_status gs_sorter_launch(const gs_sorter *sorter, const gs_sort_params *task,
+                           cudaStream_t stream);

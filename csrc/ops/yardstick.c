@@ -1,7 +1,7 @@
 #include "csrc/ops/yardstick.h"
 
 #include "csrc/runtime/driver.h"
-#include "kernels/sort/yardstick.h"
+#include "kernels/sort/baseline.h"
 
 typedef struct {
     const gs_device_array *keys;

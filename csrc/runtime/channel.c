@@ -19,8 +19,9 @@
 #define BYPASS_CACHE_BYTES (2 * GS_MIB)
 
 // The keys in a slot that is full of parcels.
-#define PACKED_GRAIN_BYTES (GS_GRAIN_BYTES / sizeof(gs_parcel) * GS_PARCEL_KEY_BYTES)
-_Static_assert(GS_GRAIN_BYTES % sizeof(gs_parcel) == 0, "parcels must run on from slot to slot");
+#define PACKED_GRAIN_BYTES (GS_GRAIN_BYTES / sizeof(gs_delta_block) * GS_DELTA_KEY_BYTES)
+_Static_assert(GS_GRAIN_BYTES % sizeof(gs_delta_block) == 0,
+               "parcels must run on from slot to slot");
 
 // Above the default, or a kernel that packs would wait for all of a merge that was launched first.
 #define LINK_PRIORITY (-1)
@@ -179,11 +180,11 @@ static void drain_slot(const gs_transfer *transfer, span part, bool demotes) {
 }
 
 static void unpack_slot(const gs_transfer *transfer, span part, bool demotes) {
-    gs_parcel *parcels = (gs_parcel *)part.staging;
+    gs_delta_block *parcels = (gs_delta_block *)part.staging;
     const size_t key_bytes = transfer->device_element_bytes;
     gs_unpack(transfer->host.data + part.offset_bytes, parcels, part.bytes, key_bytes);
     if (demotes) {
-        gs_demote_parcels(parcels, part.bytes, key_bytes);
+        gs_demote_delta_blocks(parcels, part.bytes, key_bytes);
     }
 }
 
@@ -253,9 +254,10 @@ static cudaError_t start_download(const gs_channel *channel, const gs_transfer *
         return cudaMemcpyAsync(part.staging, device, part.bytes, cudaMemcpyDeviceToHost,
                                channel->stream);
     }
-    gs_parcel *parcels = (gs_parcel *)(channel->ring_on_device + (part.staging - channel->ring));
+    gs_delta_block *parcels =
+        (gs_delta_block *)(channel->ring_on_device + (part.staging - channel->ring));
     const size_t key_bytes = transfer->device_element_bytes;
-    return gs_launch_pack_parcels(parcels, device, part.bytes, key_bytes, channel->stream);
+    return gs_launch_pack_deltas(parcels, device, part.bytes, key_bytes, channel->stream);
 }
 
 static gs_status issue(gs_channel *channel, size_t grain_count) {

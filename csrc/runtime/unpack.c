@@ -38,15 +38,16 @@ static bool can_shuffle(void) {
 
 // Memory bounds this loop, so wider vectors gain little, and malloc does not align to them.
 // The hardware cannot foresee the jump to the `next` parcel, which is likely to be about as full.
-__attribute__((target("ssse3"))) static void
-unpack_parcel(char *to, const gs_parcel *parcel, const gs_parcel *next, const widener *how) {
+__attribute__((target("ssse3"))) static void unpack_parcel(char *to, const gs_delta_block *parcel,
+                                                           const gs_delta_block *next,
+                                                           const widener *how) {
     const size_t keys_per_vector = GS_VECTOR_BYTES / how->key_bytes;
-    const __m128i inversion = _mm_set1_epi64x((long long)gs_parcel_inversion(parcel->format));
+    const __m128i inversion = _mm_set1_epi64x((long long)gs_delta_inversion(parcel->format));
     __m128i *vector = (__m128i *)to;
     size_t position = 0;
     _mm_prefetch(&next->format, _MM_HINT_T1);
-    _mm_prefetch(&next->bases[GS_PARCEL_GROUPS - 1], _MM_HINT_T1);
-    for (unsigned group = 0; group < GS_PARCEL_GROUPS; group++) {
+    _mm_prefetch(&next->bases[GS_DELTA_GROUPS - 1], _MM_HINT_T1);
+    for (unsigned group = 0; group < GS_DELTA_GROUPS; group++) {
         const unsigned width = gs_group_width(parcel->format, group);
         const __m128i shuffle = _mm_load_si128((const __m128i *)how->shuffles[width]);
         __m128i sum = _mm_set1_epi64x((long long)parcel->bases[group]);
@@ -73,24 +74,24 @@ bool gs_can_unpack(const gs_view *result) {
            (uintptr_t)run.data % GS_VECTOR_BYTES == 0;
 }
 
-void gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
+void gs_unpack(char *to, const gs_delta_block *parcels, size_t bytes, size_t key_bytes) {
     const widener how = widener_for(key_bytes);
-    const gs_parcel *parcel = parcels;
-    for (; bytes >= GS_PARCEL_KEY_BYTES; parcel++, to += GS_PARCEL_KEY_BYTES) {
-        bytes -= GS_PARCEL_KEY_BYTES;
+    const gs_delta_block *parcel = parcels;
+    for (; bytes >= GS_DELTA_KEY_BYTES; parcel++, to += GS_DELTA_KEY_BYTES) {
+        bytes -= GS_DELTA_KEY_BYTES;
         unpack_parcel(to, parcel, bytes > 0 ? parcel + 1 : parcel, &how);
     }
     if (bytes > 0) {
-        alignas(GS_VECTOR_BYTES) char padded[GS_PARCEL_KEY_BYTES];
+        alignas(GS_VECTOR_BYTES) char padded[GS_DELTA_KEY_BYTES];
         unpack_parcel(padded, parcel, parcel, &how);
         memcpy(to, padded, bytes);
     }
     gs_stream_fence();
 }
 
-void gs_demote_parcels(const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
-    for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {
+void gs_demote_delta_blocks(const gs_delta_block *parcels, size_t bytes, size_t key_bytes) {
+    for (size_t i = 0; i < gs_ceil_div(bytes, GS_DELTA_KEY_BYTES); i++) {
         gs_stream_demote((const char *)&parcels[i],
-                         gs_parcel_used_bytes(parcels[i].format, key_bytes));
+                         gs_delta_used_bytes(parcels[i].format, key_bytes));
     }
 }

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from .. import _progress
-from .._device_choice import DeviceLike
+from .._core import bars
+from .._core.device_choice import DeviceLike
 from . import _harness
 from ._options import Options
 from ._results import Results
@@ -72,5 +72,5 @@ def run(
     """
     results = Results(suite, {}, [], [])
     options = Options(sizes, dtypes, distributions, functions, peers, device, only)
-    _harness.run(results, options, _progress.is_watched() if progress is None else progress)
+    _harness.run(results, options, bars.is_watched() if progress is None else progress)
     return results

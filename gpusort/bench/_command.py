@@ -7,9 +7,9 @@ import re
 import sys
 from pathlib import Path
 
-from .. import _progress
-from .._file_formats import format_named
-from .._replacement import names_a_stream
+from .._cli.file_formats import format_named
+from .._cli.replacement import names_a_stream
+from .._core import bars
 from . import _distributions, _harness, _plots
 from ._options import PARTS, Options
 from ._peers import PEERS
@@ -103,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = Options(*(getattr(arguments, option.name) for option in dataclasses.fields(Options)))
     try:
-        _harness.run(results, options, _progress.is_watched(), print_new_sections)
+        _harness.run(results, options, bars.is_watched(), print_new_sections)
     except BaseException:
         if results.rows:  # They may have taken minutes.
             results.notes.append("The run was cut short.")

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import _host, _memory
+from .._core import host, memory
 from ._distributions import generate, usual_distribution
 from ._fft_functions import FUNCTIONS
 from ._options import Options
@@ -74,7 +74,7 @@ class _Trial:
         with self.setup.noting_failure(name, self.case):
             is_resident = samples is not self.samples
             self._measure(name, is_resident, lambda: call(samples, self.case.row_length))
-        _memory.release_memory()
+        memory.release_memory()
 
     def _measure_peer(self, samples: Any, name: str, peer: Peer) -> None:
         if function := peer.spectra.get(self.case.function):
@@ -102,7 +102,7 @@ class _Trial:
 
 
 def _steps(options: Options, setup: Setup) -> list[Step]:
-    largest = 1 << (_host.usable_ram() // _RAM_BYTES_PER_SAMPLE).bit_length() - 1
+    largest = 1 << (host.usable_ram() // _RAM_BYTES_PER_SAMPLE).bit_length() - 1
     largest = largest if setup.gpu else min(largest, _MAX_DEFAULT_SIZE_ON_CPU)
     cases = [
         case

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _host, fft, signal
-from .._spectra._extra import scipy_signal
-from .._types import Array
+from .. import fft, signal
+from .._core import host
+from .._core.types import Array
+from .._ops.spectra.extra import scipy_signal
 from ._peers import float_dtype
 from ._verification import spread
 
@@ -18,7 +19,7 @@ from ._verification import spread
 _CHECKED_COUNT = 256
 
 # Counting them reads files, which must not go on SciPy's clock.
-_cores = functools.cache(_host.usable_cores)
+_cores = functools.cache(host.usable_cores)
 
 
 @dataclass(frozen=True)

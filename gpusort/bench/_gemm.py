@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import _memory
-from .._products import matmul
-from .._types import Array
+from .._core import memory
+from .._core.types import Array
+from .._ops.product import matmul
 from ._options import Options
 from ._suite import Setup, Step, Subject, Suite, trial_steps
 from ._timing import times_of
@@ -122,7 +122,7 @@ class _Trial:
             with self.setup.noting_failure(name, self.case):
                 call = functools.partial(matmul, a, b, precision=precision, device=device)
                 self._measure(name, is_resident, call)
-        _memory.release_memory()
+        memory.release_memory()
 
     def time_round_trips(self) -> None:
         a, b, case, setup = self.a, self.b, self.case, self.setup

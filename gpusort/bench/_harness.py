@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import _device_choice, _info, _progress
-from .._device_choice import DeviceLike
-from .._devices import Device
-from .._errors import DeviceUnavailableError, FallbackWarning
+from .._cli import info
+from .._core import bars, device_choice
+from .._core.device_choice import DeviceLike
+from .._core.errors import DeviceUnavailableError, FallbackWarning
+from .._core.gpus import Device
 from . import _distributions, _fft, _gemm, _jobs, _large, _sort, _transfer
 from ._link import first_call_seconds, measure_link
 from ._options import RESIDENT, Options, checked_dtype_name, checked_names, checked_sizes, listed
@@ -69,9 +70,9 @@ def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
 
 
 def _find_gpu(device: DeviceLike, notes: list[str]) -> Device | None:
-    choice = _device_choice.choose(device)
+    choice = device_choice.choose(device)
     try:
-        return None if choice == "cpu" else _device_choice.gpu_for(choice)
+        return None if choice == "cpu" else device_choice.gpu_for(choice)
     except DeviceUnavailableError as error:
         if choice != "auto":
             raise
@@ -95,7 +96,7 @@ def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> 
     if gpu and SUITES[results.suite].has_peers:
         _open_peers(options.peers, gpu, setup)
     results.machine.update(
-        _info.collect(),
+        info.collect(),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         cpu=_cpu_name(),
         gpu=gpu and gpu.name,
@@ -107,9 +108,9 @@ def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> 
 
 
 def _take(steps: list[Step], title: str, shows_bar: bool) -> None:
-    with _progress.bar(title) if shows_bar else contextlib.nullcontext():
+    with bars.bar(title) if shows_bar else contextlib.nullcontext():
         for number, step in enumerate(steps):
-            with _progress.part(number, number + 1, len(steps), is_long=False), _progress.hidden():
+            with bars.part(number, number + 1, len(steps), is_long=False), bars.hidden():
                 step.run()
 
 

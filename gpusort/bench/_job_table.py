@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._device_array import DeviceArray
-from .._transfers import to_host
-from .._types import Array
+from .._arrays.device_array import DeviceArray
+from .._core.types import Array
+from .._ops.transfer import to_host
 from ._distributions import generate
 from ._tables import size_name
 

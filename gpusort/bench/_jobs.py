@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _memory
-from .._device_choice import use_device
-from .._transfers import to_device, to_host
-from .._types import Array
+from .._core import memory
+from .._core.device_choice import use_device
+from .._core.types import Array
+from .._ops.transfer import to_device, to_host
 from ._job_table import DTYPES, FUNCTIONS, JOBS, BenchJob
 from ._options import Options
 from ._peers import Peer
@@ -50,7 +50,7 @@ class _Trial:
     def _measure_ours(self, is_resident: bool, call: Callable[[], Any]) -> None:
         with self.setup.noting_failure("gpusort", self.job), use_device(self.setup.gpu or "cpu"):
             self._measure("gpusort", is_resident, call)
-        _memory.release_memory()
+        memory.release_memory()
 
     def _measure_peer(self, inputs: Sequence[Any], name: str, peer: Peer) -> None:
         runs = {"cupy": self.job.run if self.job.has_cupy else None, "torch": self.job.run_torch}

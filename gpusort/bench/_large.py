@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _host, _memory
-from .._file_sort import sort_file
-from .._replacement import unwinding_on_signals
-from .._sizes import format_size
-from .._sorting import argsort, sort, sort_by_key
-from .._types import Array
+from .._cli.file_sort import sort_file
+from .._cli.replacement import unwinding_on_signals
+from .._core import host, memory
+from .._core.sizes import format_size
+from .._core.types import Array
+from .._ops.sort import argsort, sort, sort_by_key
 from ._distributions import generate, usual_distribution
 from ._options import ROUND_TRIP, Options
 from ._suite import Setup, Step, Subject, Suite, first_line
@@ -77,7 +77,7 @@ def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[L
 
 def _cases(options: Options, has_gpu: bool) -> list[LargeCase]:
     """A size is that of the first table. The other sizes, and the limits, are in proportion."""
-    most = min(_host.available_ram() // _RAM_PER_KEY_BYTE, _DEFAULT_BYTES)
+    most = min(host.available_ram() // _RAM_PER_KEY_BYTE, _DEFAULT_BYTES)
     key_bytes = 1 << most.bit_length() - 1 if has_gpu else min(most, _DEFAULT_BYTES_ON_CPU)
     return [
         case
@@ -89,7 +89,7 @@ def _cases(options: Options, has_gpu: bool) -> list[LargeCase]:
 
 
 def _by_chunk(work: Callable[[int], Any], length: int) -> list[Any]:
-    with ThreadPoolExecutor(_host.thread_count()) as pool:
+    with ThreadPoolExecutor(host.thread_count()) as pool:
         return list(pool.map(work, range(0, length, _CHUNK_LENGTH)))
 
 
@@ -167,7 +167,7 @@ class _Run:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.data: _Keys | None = None
-        setup.stack.callback(_memory.release_memory)
+        setup.stack.callback(memory.release_memory)
 
     def step(self, case: LargeCase) -> None:
         try:
@@ -180,9 +180,9 @@ class _Run:
 
     def _measure(self, case: LargeCase, data: _Keys) -> None:
         gpu, link = self.setup.gpu or "cpu", self.setup.link
-        _memory.release_memory()
+        memory.release_memory()
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_memory.use_memory_limit(case.limit))
+            stack.enter_context(memory.use_memory_limit(case.limit))
             call = functools.partial(FUNCTIONS[case.function], *data.operands, device=gpu)
             if case.is_on_disk:
                 stack.enter_context(unwinding_on_signals())
@@ -197,7 +197,7 @@ class _Run:
         record = functools.partial(
             self.setup.record, subject, job=case.label, memory_limit=case.limit
         )
-        record("gpusort", times, False, peak_bytes=_memory.memory_info(gpu).peak)
+        record("gpusort", times, False, peak_bytes=memory.memory_info(gpu).peak)
         if link:
             size = sum(a.nbytes for a in data.operands)
             seconds = link.seconds(size, 8 * case.size if case.function == "argsort" else size)

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .. import _memory, _native
-from .._devices import Device
-from .._dispatch import Target, target_on
-from .._types import Array
+from .. import _native
+from .._core import memory
+from .._core.dispatch import Target, target_on
+from .._core.gpus import Device
+from .._core.types import Array
 
 # Long enough that the copy's fixed cost is under a thousandth of its time.
 _PROBE_BYTES = 256 << 20
@@ -37,12 +38,12 @@ class Link:
 
 
 def target_for(gpu: Device) -> Target:
-    limit = _memory.limit_on(gpu)
+    limit = memory.limit_on(gpu)
     return target_on(gpu, limit, limit)
 
 
 def measure_link(gpu: Device) -> Link:
-    room = min(_memory.limit_on(gpu), _memory.room_on(gpu, may_create_context=True))
+    room = min(memory.limit_on(gpu), memory.room_on(gpu, may_create_context=True))
     return Link(*_native.measure_link(max(min(_PROBE_BYTES, room // 2), 1), target_for(gpu)))
 
 

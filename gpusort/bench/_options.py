@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._device_choice import DeviceLike
+from .._core.device_choice import DeviceLike
 
 ROUND_TRIP, RESIDENT = PARTS = ("round-trip", "resident")
 

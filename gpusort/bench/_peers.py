@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._types import Array
+from .._core.types import Array
 
 
 @dataclass(frozen=True)

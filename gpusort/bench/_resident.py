@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _memory, _native, _sorting
-from .._device_array import OWN_LIBRARY
-from .._device_view import DeviceView, view_of_block
-from .._devices import Device
-from .._operands import operand
+from .. import _native
+from .._arrays.device_array import OWN_LIBRARY
+from .._arrays.device_view import DeviceView, view_of_block
+from .._arrays.operands import operand
+from .._core import memory
+from .._core.gpus import Device
+from .._ops import sort
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options
@@ -66,7 +68,7 @@ class _Trial:
 
     def time_all(self) -> None:
         case = self.case
-        ours = functools.partial(timed, getattr(_sorting, case.function), *self.inputs)
+        ours = functools.partial(timed, getattr(sort, case.function), *self.inputs)
         self._measure("gpusort", ours, self.expected)
         if case.function == "sort" and case.row_length == case.size:
             as_words = self.workshop.xp.sort(self.keys.view(f"u{self.keys.itemsize}"))
@@ -125,7 +127,7 @@ def _measure(case: ResidentCase, setup: Setup) -> None:
 
 
 def _release_memory(setup: Setup) -> None:
-    _memory.release_memory()
+    memory.release_memory()
     setup.workshop.release_memory()
     for peer in setup.peers.values():
         peer.release_memory()

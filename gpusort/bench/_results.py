@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from .._display import html_table, text_table
+from .._core.display import html_table, text_table
 from ._crossovers import Crossover, find_crossovers
 from ._plots import draw
 from ._tables import tables_of

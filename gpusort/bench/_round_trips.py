@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _host
-from .._memory import release_memory
+from .._core import host
+from .._core.memory import release_memory
 from ._distributions import WITH_NANS, distributions_for, generate
 from ._options import Options
 from ._peers import Peer
@@ -121,7 +121,7 @@ def steps(
     functions: Mapping[str, Function], tables: Sequence[Table], options: Options, setup: Setup
 ) -> Iterator[Step]:
     for function, dtype, default_sizes in _selected(tables, options):
-        largest = _host.usable_ram() // _RAM_PER_KEY_BYTE // np.dtype(dtype).itemsize
+        largest = host.usable_ram() // _RAM_PER_KEY_BYTE // np.dtype(dtype).itemsize
         largest = largest if setup.gpu else min(largest, _MAX_DEFAULT_SIZE_ON_CPU)
         for name in distributions_for(dtype, options.distributions):
             title = f"{function}, {name} {dtype}"

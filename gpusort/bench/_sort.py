@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._sorting import argsort, sort, sort_by_key
-from .._types import Array
+from .._core.types import Array
+from .._ops.sort import argsort, sort, sort_by_key
 from . import _resident, _round_trips
 from ._options import RESIDENT, ROUND_TRIP, Options
 from ._round_trips import Function, Table

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from .._device_choice import gpu_for
-from .._devices import Device
-from .._errors import FallbackWarning
+from .._core.device_choice import gpu_for
+from .._core.errors import FallbackWarning
+from .._core.gpus import Device
 from .._native import AllocationError
 from ._link import Link
 from ._options import PARTS, RESIDENT, ROUND_TRIP, Options

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .._display import format_number
-from .._sizes import format_size
+from .._core.display import format_number
+from .._core.sizes import format_size
 from ._distributions import ORDERED
 from ._peers import PEERS
 

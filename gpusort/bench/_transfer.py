@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from .. import _native
-from .._devices import Device
-from .._types import Array
+from .._core.gpus import Device
+from .._core.types import Array
 from . import _round_trips
 from ._link import target_for
 from ._options import ROUND_TRIP

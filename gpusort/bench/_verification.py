@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import Error
-from .._transfers import to_host
-from .._types import Array
+from .._core.errors import Error
+from .._core.types import Array
+from .._ops.transfer import to_host
 
 # A result this far from the right one is wrong, whoever gave it. TF32 would be over it.
 _MAX_ERROR = 1e-4

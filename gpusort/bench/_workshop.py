@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .._devices import Device
-from .._transfers import to_device, to_host
+from .._core.gpus import Device
+from .._ops.transfer import to_device, to_host
 from ._distributions import generate
 
 

@@ -234,7 +234,7 @@ unsigned count_shares(size_t row_length, size_t wanted_shares, size_t min_share_
 }
 
 template <typename Tally>
-cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t stream) {
+cudaError_t counting_sort(const gs_sort_params &task, const Gpu &gpu, cudaStream_t stream) {
     using Key = typename Tally::Key;
     constexpr int shared_bytes = Tally::counter_count * sizeof(uint32_t);
     const auto count_kernel = count_keys<Tally>;
@@ -271,7 +271,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
                                   static_cast<Key *>(task.result) + first_row * length));
         if constexpr (sizeof(Key) == 2) {
             if (task.is_stable) {
-                gs_sort_task group = task;
+                gs_sort_params group = task;
                 group.row_count = rows;
                 group.keys = static_cast<const Key *>(task.keys) + first_row * length;
                 group.result = static_cast<Key *>(task.result) + first_row * length;
@@ -285,7 +285,7 @@ cudaError_t counting_sort(const gs_sort_task &task, const Gpu &gpu, cudaStream_t
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_counting_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_counting_sort(const gs_sort_params *task, cudaStream_t stream) {
     gs::Gpu gpu{};
     GS_CUDA_TRY(gs::describe_gpu(gpu));
     if (task->codec.key_bytes == 1) {

@@ -33,7 +33,7 @@ struct alignas(16) Chunk {
 
 template <typename Key>
 __global__ void __launch_bounds__(block_warps *chunk_keys)
-    place_keys(const __grid_constant__ gs_sort_task task, unsigned chunks_per_row) {
+    place_keys(const __grid_constant__ gs_sort_params task, unsigned chunks_per_row) {
     using Rank = WordFor<Key>;
     __shared__ Chunk<Rank> chunks[block_warps];
     __shared__ unsigned counts[block_warps][chunk_keys];
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_enumeration_sort(const gs_sort_params *task, cudaStream_t stream) {
     const auto chunks_per_row =
         gs::ceil_div(static_cast<unsigned>(task->row_length), gs::chunk_keys);
     const auto blocks = static_cast<unsigned>(task->row_count) * chunks_per_row;

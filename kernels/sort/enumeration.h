@@ -3,11 +3,11 @@
 // keys.
 #pragma once
 
-#include "kernels/sort/task.h"
+#include "kernels/sort/params.h"
 
 GS_BEGIN_C
 
 // The task must have fewer than 2^31 keys.
-cudaError_t gs_launch_enumeration_sort(const gs_sort_task *task, cudaStream_t stream);
+cudaError_t gs_launch_enumeration_sort(const gs_sort_params *task, cudaStream_t stream);
 
 GS_END_C

@@ -154,7 +154,7 @@ __global__ void __launch_bounds__(tile_threads)
 }
 
 template <typename Key>
-cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Key> to, cudaStream_t stream) {
+cudaError_t launch_sort_tiles(const gs_sort_params &task, Arrays<Key> to, cudaStream_t stream) {
     const Rows rows{task.row_count, task.row_length};
     int threads_per_segment = 1;
     while (threads_per_segment < tile_threads &&
@@ -169,7 +169,7 @@ cudaError_t launch_sort_tiles(const gs_sort_task &task, Arrays<Key> to, cudaStre
 
 // No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
 template <typename Key>
-cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange tiles,
+cudaError_t launch_pass(const gs_sort_params &task, size_t run_length, TileRange tiles,
                         Arrays<Key> from, Arrays<Key> to, cudaStream_t stream) {
     const Rows rows{task.row_count, task.row_length};
     const size_t splits_offset = gs_spare_arrays_for(&task, rows.count * rows.length).end_offset;
@@ -186,7 +186,7 @@ cudaError_t launch_pass(const gs_sort_task &task, size_t run_length, TileRange t
 }
 
 template <typename Key>
-cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t merge_sort(const gs_sort_params &task, cudaStream_t stream) {
     const bool wants_indices = task.index_bytes > 0;
     Arrays<Key> to{static_cast<Key *>(task.result), {}};
     Arrays<Key> other{static_cast<Key *>(task.spare), {}};
@@ -217,12 +217,12 @@ cudaError_t merge_sort(const gs_sort_task &task, cudaStream_t stream) {
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_merge_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_merge_sort(const gs_sort_params *task, cudaStream_t stream) {
     return gs::with_word(task->codec.key_bytes,
                          [&](auto key) { return gs::merge_sort<decltype(key)>(*task, stream); });
 }
 
-cudaError_t gs_launch_merge_slice(const gs_sort_task *task, size_t head_length, size_t first,
+cudaError_t gs_launch_merge_slice(const gs_sort_params *task, size_t head_length, size_t first,
                                   size_t end, cudaStream_t stream) {
     const gs::TileRange tiles{first / gs::tile_keys, gs::ceil_div(end, size_t{gs::tile_keys})};
     return gs::with_word(task->codec.key_bytes, [&](auto key) {

@@ -129,7 +129,7 @@ __device__ Element &at(Element *elements, unsigned index) {
 
 // Padding is all ones. It sorts after every key, or else ties with one that has the same bits.
 template <typename Format, int strip_length>
-__device__ void stage_keys(const gs_sort_task &task, const Tile<strip_length> &tile,
+__device__ void stage_keys(const gs_sort_params &task, const Tile<strip_length> &tile,
                            typename Format::Word *staged) {
     using Key = typename Format::Key;
     const Key *keys = static_cast<const Key *>(task.keys) + tile.first_key;
@@ -149,7 +149,7 @@ __device__ void stage_keys(const gs_sort_task &task, const Tile<strip_length> &t
 }
 
 template <typename Format, int strip_length>
-__device__ void store_results(const gs_sort_task &task, const Tile<strip_length> &tile,
+__device__ void store_results(const gs_sort_params &task, const Tile<strip_length> &tile,
                               const typename Format::Word *staged) {
     using Key = typename Format::Key;
     const Key *keys = static_cast<const Key *>(task.keys) + tile.first_key;
@@ -173,7 +173,7 @@ __device__ void store_results(const gs_sort_task &task, const Tile<strip_length>
 
 template <typename Format, int strip_length>
 __global__ void __launch_bounds__(max_block_threads)
-    sort_short_rows(const __grid_constant__ gs_sort_task task, Rows rows) {
+    sort_short_rows(const __grid_constant__ gs_sort_params task, Rows rows) {
     using Word = typename Format::Word;
     using Item = typename Format::Item;
     GS_DYNAMIC_SHARED(uint64_t, shared);
@@ -214,7 +214,7 @@ unsigned log_threads_for(size_t row_length, size_t strip_length) {
 // The shortest strips finish soonest while each block has a multiprocessor to itself. Beyond that
 // the work counts: the least padding wins, and then the longest strip. 0 if none fits.
 template <int... lengths>
-int choose_strip_length(const gs_sort_task &task, const Gpu &gpu,
+int choose_strip_length(const gs_sort_params &task, const Gpu &gpu,
                         std::integer_sequence<int, lengths...> /*choices*/) {
     const size_t idle_threads = static_cast<size_t>(gpu.multiprocessors) * max_block_threads;
     int best_length = 0;
@@ -236,7 +236,7 @@ int choose_strip_length(const gs_sort_task &task, const Gpu &gpu,
 }
 
 template <typename Format, int strip_length>
-cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
     const Rows rows{task.row_count, static_cast<unsigned>(task.row_length),
                     log_threads_for(task.row_length, strip_length)};
     const unsigned threads_per_row = 1U << rows.log_threads_per_row;
@@ -250,7 +250,7 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
 }
 
 template <typename Format, int... lengths>
-cudaError_t launch_best(const gs_sort_task &task, std::integer_sequence<int, lengths...> choices,
+cudaError_t launch_best(const gs_sort_params &task, std::integer_sequence<int, lengths...> choices,
                         cudaStream_t stream) {
     Gpu gpu{};
     GS_CUDA_TRY(describe_gpu(gpu));
@@ -264,14 +264,14 @@ cudaError_t launch_best(const gs_sort_task &task, std::integer_sequence<int, len
 }
 
 template <typename Format>
-cudaError_t network_sort(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t network_sort(const gs_sort_params &task, cudaStream_t stream) {
     return launch_best<Format>(task, typename Format::StripLengths{}, stream);
 }
 
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_network_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_network_sort(const gs_sort_params *task, cudaStream_t stream) {
     return gs::with_word<8>(task->codec.key_bytes, [&](auto key) {
         using Key = decltype(key);
         return task->index_bytes > 0 || task->is_stable

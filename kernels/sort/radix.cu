@@ -33,7 +33,7 @@ struct Widen {
 };
 
 template <typename Word>
-cudaError_t argsort_row(const gs_sort_task &task, const Word *keys, Word *spare, void *result,
+cudaError_t argsort_row(const gs_sort_params &task, const Word *keys, Word *spare, void *result,
                         cudaStream_t stream) {
     const size_t count = task.row_length;
     const gs_spare_arrays offsets = gs_spare_arrays_for(&task, count);
@@ -61,7 +61,7 @@ cudaError_t argsort_row(const gs_sort_task &task, const Word *keys, Word *spare,
 }
 
 template <typename Word>
-cudaError_t sort_rows(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t sort_rows(const gs_sort_params &task, cudaStream_t stream) {
     for (size_t row = 0; row < task.row_count; row++) {
         const size_t first = row * task.row_length;
         const Word *keys = static_cast<const Word *>(task.keys) + first;
@@ -74,7 +74,7 @@ cudaError_t sort_rows(const gs_sort_task &task, cudaStream_t stream) {
 
 } // namespace
 
-cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_radix_sort(const gs_sort_params *task, cudaStream_t stream) {
     return task->codec.key_bytes == 1 ? sort_rows<uint8_t>(*task, stream)
                                       : sort_rows<uint16_t>(*task, stream);
 }

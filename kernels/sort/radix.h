@@ -2,13 +2,13 @@
 // one or two passes there, which the partition sort cannot match. Rows have up to 2^32 keys.
 #pragma once
 
-#include "kernels/sort/task.h"
+#include "kernels/sort/params.h"
 
 GS_BEGIN_C
 
 // CUB will only tell its need to a process that has a context, so this bounds it for all cards.
 // Were it ever too little, CUB would refuse to start.
-GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_task *task) {
+GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_params *task) {
     // The one-sweep sort takes 1 KiB for each tile in a portion, and none of its tiles is smaller.
     const size_t portion = (size_t)1 << 28;
     const size_t tile_keys = 4096;
@@ -19,10 +19,10 @@ GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_task *task) {
     return one_sweep_bytes > histogram_bytes ? one_sweep_bytes : histogram_bytes;
 }
 
-GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_task *task) {
+GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_params *task) {
     return gs_spare_arrays_for(task, task->row_length).end_offset + gs_cub_scratch_bytes(task);
 }
 
-cudaError_t gs_launch_radix_sort(const gs_sort_task *task, cudaStream_t stream);
+cudaError_t gs_launch_radix_sort(const gs_sort_params *task, cudaStream_t stream);
 
 GS_END_C

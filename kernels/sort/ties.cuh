@@ -4,7 +4,7 @@
 
 #include "kernels/block.cuh"
 #include "kernels/indexing.cuh"
-#include "kernels/sort/task.h"
+#include "kernels/sort/params.h"
 
 namespace gs::ties {
 
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(block_threads)
 // For a task that has been sorted by code. Its scratch must hold the counts of each chunk: at most
 // 192 KiB for a row, and one Counts for each min_chunk_length keys or part of them.
 template <typename Key>
-cudaError_t restore_order(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t restore_order(const gs_sort_params &task, cudaStream_t stream) {
     const size_t per_row =
         lesser(ceil_div(task.row_length, min_chunk_length), ceil_div(max_chunks, task.row_count));
     const Chunks<Key> chunks{task.codec,

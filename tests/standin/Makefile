@@ -13,7 +13,7 @@ CXX_OPTIONS := $(call ask,standin_options)
 OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WERROR),-Werror)
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
-GUARDED := gs_block_create gs_pool_take gs_sorter_launch gs_launch_pack_parcels
+GUARDED := gs_block_create gs_pool_take gs_sorter_launch gs_launch_pack_deltas
 LIBRARIES := $(GUARDED:%=-Wl,--wrap=%) -lboost_context -ldl -lpthread
 
 # Stack frames stay on the fibers' stacks, where newer compilers would move them to the heap.
@@ -84,7 +84,7 @@ $(OUT)/boost.found:
 
 RUNTIME_CHECKS := $(RUNTIME) $(CUDA) $(HERE)/checks/runtime.c
 # Of all the kernels, only the one that packs touches the host's memory.
-PACKING := kernels/pack/parcel.cu
+PACKING := kernels/pack/deltas.cu
 $(OUT)/address/runtime_checks: $(call objects,address,$(RUNTIME_CHECKS) $(KERNELS))
 $(OUT)/thread/runtime_checks: $(call objects,thread,$(RUNTIME_CHECKS) $(PACKING)) \
 	$(call objects,plain,$(filter-out $(PACKING),$(KERNELS)))

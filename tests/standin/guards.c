@@ -10,7 +10,7 @@
 
 #include "csrc/ops/sorter.h"
 #include "csrc/runtime/device_pool.h"
-#include "kernels/pack/parcel.h"
+#include "kernels/pack/deltas.h"
 
 // The pool rounds the size of a result up, so the size that was asked for is noted here. A block
 // gets its memory in the call that has created it.
@@ -56,7 +56,7 @@ static void poison_region(const void *argument) {
 WRAP(gs_block_create);
 WRAP(gs_pool_take);
 WRAP(gs_sorter_launch);
-WRAP(gs_launch_pack_parcels);
+WRAP(gs_launch_pack_deltas);
 
 gs_block *__wrap_gs_block_create(int device, size_t bytes) {
     gs_block *block = __real_gs_block_create(device, bytes);
@@ -81,7 +81,7 @@ gs_status __wrap_gs_pool_take(int device, const gs_pool_request *request, char *
 }
 
 // The batches and rounds of one call share a scratch, so each of their sorts gets it poisoned anew.
-gs_status __wrap_gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *task,
+gs_status __wrap_gs_sorter_launch(const gs_sorter *sorter, const gs_sort_params *task,
                                   cudaStream_t stream) {
     const size_t count = task->row_count * task->row_length;
     const size_t result_bytes = task->index_bytes > 0 ? task->index_bytes : task->codec.key_bytes;
@@ -97,11 +97,11 @@ gs_status __wrap_gs_sorter_launch(const gs_sorter *sorter, const gs_sort_task *t
     return __real_gs_sorter_launch(sorter, task, stream);
 }
 
-cudaError_t __wrap_gs_launch_pack_parcels(gs_parcel *parcels, const void *keys, size_t bytes,
-                                          size_t key_bytes, cudaStream_t stream) {
-    const size_t count = gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES);
+cudaError_t __wrap_gs_launch_pack_deltas(gs_delta_block *parcels, const void *keys, size_t bytes,
+                                         size_t key_bytes, cudaStream_t stream) {
+    const size_t count = gs_ceil_div(bytes, GS_DELTA_KEY_BYTES);
     standin_require(standin_is_pinned(parcels, count * sizeof *parcels),
                     "parcels in memory that is not pinned");
-    return __real_gs_launch_pack_parcels(parcels, keys, bytes, key_bytes, stream);
+    return __real_gs_launch_pack_deltas(parcels, keys, bytes, key_bytes, stream);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _memory, to_device, to_host
+from gpusort import to_device, to_host
+from gpusort._core import memory
 
 from ..producers import InterfaceProducer, address_of
 from ..support import assert_same_bits, awkward, standin
@@ -100,11 +101,11 @@ def test_cached_results_make_way_on_a_full_card(gpu):
     gc.collect()
     gpusort.release_memory()
     held = gpusort.memory_info().in_use
-    standin.standin_set_capacity(0, ctypes.c_size_t(_memory.RESERVED_BYTES + held + 100_000))
+    standin.standin_set_capacity(0, ctypes.c_size_t(memory.RESERVED_BYTES + held + 100_000))
     try:
         for size in (80_000, 60_000, 90_000):
             to_device(np.zeros(size, "u1"))
-            assert gpusort.memory_info().free >= _memory.RESERVED_BYTES
+            assert gpusort.memory_info().free >= memory.RESERVED_BYTES
         with pytest.raises(gpusort.DeviceMemoryError, match=r"only .* is free; free some$"):
             gpusort.argsort(to_device(np.zeros(20_000, "u1")))
     finally:

@@ -9,8 +9,8 @@ import pytest
 import gpusort
 from gpusort import _native
 
-from ..spectra.support import error, noise
-from ..spectra.test_resources import CALLS, last
+from ..ops.spectra.support import error, noise
+from ..ops.spectra.test_resources import CALLS, last
 from ..support import standin
 
 standin.standin_failure_is_pending.restype = ctypes.c_bool

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _memory, _native
-from gpusort._pieces import _engines, _storage
+from gpusort import _native
+from gpusort._core import memory
+from gpusort._external import sorters, storage
 
-from ..pieces.support import files_held_in
+from ..external.support import files_held_in
 from ..support import assert_same_bits, awkward, run_python, standin
 
 standin.standin_failure_is_pending.restype = ctypes.c_bool
@@ -59,7 +60,7 @@ def test_without_nvml():
 )
 def test_each_cause_of_no_gpu_is_told_apart(environment, cause, advice):
     code = """
-        from gpusort._cli import main
+        from gpusort.__main__ import main
         assert not gpusort.is_available()
         main(["info", "--json"])
     """
@@ -114,10 +115,10 @@ PIECEWISE = {
 
 @pytest.mark.parametrize("name", PIECEWISE)
 def test_a_fault_in_any_call_of_a_sort_in_pieces(gpu, monkeypatch, tmp_path, name):
-    monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
-    monkeypatch.setattr(_engines, "_BUDGET_PER_RECORD_BYTE", 0)
-    monkeypatch.setattr(_storage, "MIN_ROOM_BYTES", 0)
-    monkeypatch.setattr(_storage, "_USABLE_SHARE", 0)
+    monkeypatch.setattr(sorters, "MIN_BUDGET_BYTES", 0)
+    monkeypatch.setattr(sorters, "_BUDGET_PER_RECORD_BYTE", 0)
+    monkeypatch.setattr(storage, "MIN_ROOM_BYTES", 0)
+    monkeypatch.setattr(storage, "_USABLE_SHARE", 0)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     _native.tune_sort(enumeration_max_keys=0)  # The other sorts are quicker on a CPU.
     a = awkward("i2" if name == "sort_by_key" else "i8", 500)
@@ -161,27 +162,27 @@ def set_capacity(gpu):
 
 def test_batches_shrink_to_what_another_process_leaves(set_capacity):
     a = awkward("i4", (500, 500))
-    set_capacity(_memory.RESERVED_BYTES + 100_000)
+    set_capacity(memory.RESERVED_BYTES + 100_000)
     assert_same_bits(gpusort.sort(a), np.sort(a))
-    assert gpusort.memory_info().free >= _memory.RESERVED_BYTES
+    assert gpusort.memory_info().free >= memory.RESERVED_BYTES
     with pytest.raises(gpusort.DeviceMemoryError, match=r"only 97\.7 KiB is free"):
         gpusort.sort(a, axis=None)
 
 
 def test_a_row_goes_in_pieces_once_another_process_has_the_card(set_capacity, monkeypatch):
-    monkeypatch.setattr(_engines, "MIN_BUDGET_BYTES", 0)
+    monkeypatch.setattr(sorters, "MIN_BUDGET_BYTES", 0)
     a = awkward("i4", 50_000)
     with gpusort.profile() as recorded:
         gpusort.sort(a[:1000])
-        set_capacity(_memory.RESERVED_BYTES + 100_000)
+        set_capacity(memory.RESERVED_BYTES + 100_000)
         assert_same_bits(gpusort.sort(a), np.sort(a))
     assert ["in pieces" in call.algorithm for call in recorded.calls] == [False, True]
 
 
 def test_auto_falls_back_when_memory_vanishes_after_the_plan(set_capacity, monkeypatch):
     a = awkward("i4", 1 << 20)
-    monkeypatch.setattr(gpusort._device_choice, "gpu_for", lambda _: gpusort.devices()[0])
-    monkeypatch.setattr(_memory, "room_on", lambda *_, **__: 1 << 30)
+    monkeypatch.setattr(gpusort._core.device_choice, "gpu_for", lambda _: gpusort.devices()[0])
+    monkeypatch.setattr(memory, "room_on", lambda *_, **__: 1 << 30)
     set_capacity(0)
     with pytest.warns(gpusort.FallbackWarning, match="refused"), gpusort.profile() as recorded:
         assert_same_bits(gpusort.sort(a, device="auto"), np.sort(a))

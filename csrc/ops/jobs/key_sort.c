@@ -36,7 +36,7 @@ gs_status gs_sort_keys(const gs_key_sort *sort, const gs_batch *batch, const voi
     const gs_sorter *sorter = &sort->sorter;
     const bool gives_keys = gs_sorter_offers_keys(sorter) &&
                             (batch->row_count == 1 || !gs_codec_has_ties(&sorter->codec));
-    gs_sort_task task = gs_sorter_task(sorter, batch->row_count, sort->row_length);
+    gs_sort_params task = gs_sorter_params(sorter, batch->row_count, sort->row_length);
     task.keys = keys;
     task.spare = sort->spare;
     task.result = result;

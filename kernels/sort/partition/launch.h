@@ -1,7 +1,7 @@
 // Partition sort: long rows of 4- or 8-byte keys that are not complex. docs/sorting.md explains it.
 #pragma once
 
-#include "kernels/sort/task.h"
+#include "kernels/sort/params.h"
 
 GS_BEGIN_C
 
@@ -24,7 +24,7 @@ typedef struct {
     size_t end;
 } gs_partition_layout;
 
-GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_task *task) {
+GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *task) {
     const size_t count = task->row_count * task->row_length;
     // A segment is longer than a tile. Two neighbouring leaves together are longer than a tile, or
     // than a block's part of all the keys.
@@ -49,13 +49,13 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_task *task) 
     return at;
 }
 
-GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_task *task) {
+GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *task) {
     return gs_partition_layout_for(task).end;
 }
 
 // An argsort needs no `spare` and offers `sorted_keys`; of 4-byte keys, it takes rows of up to
 // 2^32. For those and for stable keys, `keys` are read again at the end, so nothing may share their
 // memory.
-cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream);
+cudaError_t gs_launch_partition_sort(const gs_sort_params *task, cudaStream_t stream);
 
 GS_END_C

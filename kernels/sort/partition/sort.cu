@@ -154,7 +154,7 @@ int choose_threads(const Gpu &gpu) {
 }
 
 template <typename Job>
-void locate_arrays(Job &job, const gs_sort_task &task) {
+void locate_arrays(Job &job, const gs_sort_params &task) {
     using Word = typename Job::Word;
     static_assert(min_threads * words_per_thread<Word> >= GS_PARTITION_MIN_TILE_KEYS);
     static_assert(ties::min_chunk_length >= GS_PARTITION_MIN_TILE_KEYS);
@@ -178,7 +178,7 @@ void locate_arrays(Job &job, const gs_sort_task &task) {
 }
 
 template <typename Key, typename Word>
-cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
+cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
     Gpu gpu{};
     GS_CUDA_TRY(describe_gpu(gpu));
     const auto kernel = partition_sort<Job<Key, Word>>;
@@ -215,7 +215,7 @@ cudaError_t launch(const gs_sort_task &task, cudaStream_t stream) {
 } // namespace
 } // namespace gs::partition
 
-cudaError_t gs_launch_partition_sort(const gs_sort_task *task, cudaStream_t stream) {
+cudaError_t gs_launch_partition_sort(const gs_sort_params *task, cudaStream_t stream) {
     using gs::partition::launch;
     if (task->index_bytes > 0) {
         return task->codec.key_bytes == 4 ? launch<uint32_t, uint64_t>(*task, stream)

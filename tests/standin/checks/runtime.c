@@ -169,12 +169,12 @@ static void check_rings_wrap(void) {
 static atomic_size_t parcel_bytes;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names.
-typedef void unpacker(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes);
+typedef void unpacker(char *to, const gs_delta_block *parcels, size_t bytes, size_t key_bytes);
 unpacker __real_gs_unpack, __wrap_gs_unpack;
 
-void __wrap_gs_unpack(char *to, const gs_parcel *parcels, size_t bytes, size_t key_bytes) {
-    for (size_t i = 0; i < gs_ceil_div(bytes, GS_PARCEL_KEY_BYTES); i++) {
-        parcel_bytes += gs_parcel_used_bytes(parcels[i].format, key_bytes);
+void __wrap_gs_unpack(char *to, const gs_delta_block *parcels, size_t bytes, size_t key_bytes) {
+    for (size_t i = 0; i < gs_ceil_div(bytes, GS_DELTA_KEY_BYTES); i++) {
+        parcel_bytes += gs_delta_used_bytes(parcels[i].format, key_bytes);
     }
     __real_gs_unpack(to, parcels, bytes, key_bytes);
 }

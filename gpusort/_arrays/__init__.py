@@ -1,0 +1,1 @@
+"""Reads users' arrays and columns, and gives results their types."""

@@ -1,0 +1,93 @@
+"""Columns whose values are objects in NumPy: strings, decimals, periods and so on."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._core.types import FLOAT64, Array, Dtype
+from .column import Column, Restore, keys_of_codes, objects_with
+
+
+def _is_missing(value: Any) -> bool:
+    is_equal = value == value  # pandas' NA gives itself.
+    return value is None or not (is_equal is True or is_equal is np.True_)
+
+
+def missing_in(objects: Array) -> Array:
+    """Where they are None, NaN, NaT or NA."""
+    return np.fromiter(map(_is_missing, objects.flat), bool, objects.size).reshape(objects.shape)
+
+
+class Ranked(Column):
+    """A column that its own library ranks, and takes from. Neither happens until it is needed.
+
+    `find_keys` gives codes with -1 for a null if `has_codes`, and otherwise what `keys` does.
+    """
+
+    def __init__(
+        self,
+        length: int,
+        nulls: Array | None,
+        find_keys: Callable[[], Array],
+        take: Callable[[Array], Array],
+        has_codes: bool = True,
+    ) -> None:
+        self.shape, self._nulls, self._take = (length,), nulls, take
+        self._find_keys, self._has_codes = find_keys, has_codes
+
+    @property
+    def nulls(self) -> Array | None:
+        return self._nulls
+
+    def keys(self, descending: bool) -> Array:
+        keys = self._find_keys()
+        return keys_of_codes(keys, descending) if self._has_codes else keys
+
+    def take(self, positions: Array, axis: int | None = None) -> Array:
+        return self._take(positions)
+
+    @property
+    def dtype(self) -> Dtype:
+        return np.dtype(object)
+
+
+class Objects(Column):
+    """An array of objects, some of which are missing, and would upset the order of the rest."""
+
+    def __init__(self, objects: Array, nulls: Array | None) -> None:
+        self.objects, self._nulls, self.shape = objects, nulls, objects.shape
+
+    @property
+    def nulls(self) -> Array | None:
+        return self._nulls
+
+    @functools.cached_property
+    def _codes(self) -> Array:
+        present = np.ones(self.shape, bool) if self.nulls is None else ~self.nulls
+        codes = np.full(self.shape, -1)
+        codes[present] = np.unique(np.asarray(self.objects)[present], return_inverse=True)[1]
+        return codes
+
+    def keys(self, descending: bool) -> Array:
+        return keys_of_codes(self._codes, descending)
+
+    def take(self, positions: Array, axis: int | None = None) -> Array:
+        return np.take_along_axis(self.objects, positions, axis)
+
+    def values(self) -> Array:
+        return self.objects
+
+    def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
+        """Python's numbers are blended as float64 if one is a float, or if rows have nulls."""
+        present = self.objects if self.nulls is None else self.objects[~self.nulls]
+        types = set(map(type, present.flat))
+        is_plain = all(issubclass(kind, int | float) for kind in types)
+        has_floats = any(issubclass(kind, float) for kind in types)
+        has_rows_with_nulls = self.nulls is not None and self.objects.ndim > 1
+        if not (blends and is_plain and (has_floats or has_rows_with_nulls)):
+            return super().for_quantiles(omits_nulls, blends)
+        if self.nulls is None:
+            return np.asarray(self.objects, FLOAT64), None
+        return np.asarray(objects_with(np.nan, self.objects, self.nulls), FLOAT64), None

@@ -1,0 +1,132 @@
+"""Finds the reader for a container. A library is imported only once one of its objects is here."""
+
+import functools
+import importlib
+import sys
+from collections import deque
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..._core.types import Array
+from ..conversions import from_sequence, holds, wide_dtype, without_repeats
+from .categories import Categories
+from .column import Column
+from .numbers import NarrowNumbers
+from .objects import Objects, missing_in
+
+SEQUENCES = (list, tuple, range, deque)
+_CONTAINERS = {
+    "pandas": ("Series", "Index", "DataFrame", "api.extensions.ExtensionArray"),
+    "polars": ("Series", "DataFrame"),
+}
+_ARROW_METHODS = ("__arrow_c_array__", "__arrow_c_stream__")
+
+
+@functools.lru_cache(maxsize=256)
+def _reader_of(container: type) -> ModuleType | None:
+    for library, names in _CONTAINERS.items():
+        if module := sys.modules.get(library):
+            types = tuple(functools.reduce(getattr, name.split("."), module) for name in names)
+            if issubclass(container, types):  # type: ignore[arg-type]
+                return importlib.import_module(f".{library}", __package__)
+    if not any(hasattr(container, name) for name in _ARROW_METHODS):
+        return None
+    try:
+        return importlib.import_module(".arrow", __package__)
+    except ImportError as error:
+        message = f"reading a {container.__name__} needs pyarrow: pip install pyarrow"
+        raise ImportError(message, name="pyarrow") from error
+
+
+def is_container(a: Any) -> bool:
+    """Whether `a` is a column or a table of pandas, Polars or Arrow."""
+    container: type = type(a)
+    return _reader_of(container) is not None
+
+
+def _values(column: Column | Array) -> Array:
+    return column.values() if isinstance(column, Column) else column
+
+
+def _joined(
+    columns: Sequence[Column | Array], axis: int, is_compared: bool, table: Any = None
+) -> Column | Array:
+    """The columns side by side along `axis`, in the dtype that their table's library chooses."""
+    categories = [column for column in columns if isinstance(column, Categories)]
+    if is_compared and not all(column.has_ascending_numbers() for column in categories):
+        raise TypeError(
+            "a NumPy array cannot hold the order of these columns' categories; "
+            "pass them one by one, or to sort_by_key as a tuple of keys"
+        )
+    parts = list(map(_values, columns))
+    is_stacked = bool(parts) and not hasattr(table, "to_numpy")
+    matrix = np.stack(parts, axis) if is_stacked else np.asarray(table)
+    for part in parts:
+        # Among objects, NumPy makes integers of some times.
+        loses_times = is_stacked and matrix.dtype.hasobject and part.dtype.kind in "mM"
+        if loses_times or not holds(matrix.dtype, part):
+            raise TypeError(
+                f"these columns become an array of {matrix.dtype}, which cannot hold the values "
+                f"of one of {part.dtype}; pass the columns one by one"
+            )
+    if not (is_compared and matrix.dtype.hasobject and parts):
+        return matrix
+    each = (c.nulls if isinstance(c, Column) else c != c for c in columns)
+    nulls = np.stack([np.zeros(parts[0].shape, bool) if n is None else n for n in each], axis)
+    return Objects(matrix, nulls) if nulls.any() else matrix
+
+
+def read_container(a: Any, is_compared: bool) -> Column | Array | None:
+    """None unless `a` is a container. `is_compared` tells whether its order matters."""
+    container: type = type(a)
+    if hasattr(container, "to_dask_array"):  # A Dask table or column, read once computed.
+        return read_container(a.compute(), is_compared)
+    reader = _reader_of(container)
+    if reader is None:
+        return None
+    columns = reader.columns_of(a)
+    if columns is None:
+        return reader.read(a)  # type: ignore[no-any-return]
+    return _joined(list(map(reader.read, columns)), 1, is_compared, a)
+
+
+def _has_container(a: Any) -> bool:
+    """Whether `a` is a container, or a list with one at any depth."""
+    if not isinstance(a, SEQUENCES):
+        return is_container(a)
+    return len(a) > 0 and not np.isscalar(a[0]) and any(map(_has_container, a))
+
+
+def _read_row(row: Any, is_compared: bool) -> Column | Array:
+    if isinstance(row, SEQUENCES):
+        return read_sequence(row, is_compared)
+    column = read_container(row, is_compared)
+    return np.asarray(row) if column is None else column
+
+
+def read_sequence(a: Sequence[Any], is_compared: bool) -> Column | Array:
+    """A list, tuple or the like. Containers among its rows follow the rules for a table."""
+    if not _has_container(a):
+        return from_sequence(a)
+    return _joined([_read_row(row, is_compared) for row in a], 0, is_compared)
+
+
+def _nans_in(a: Array) -> Array:
+    if a.dtype.kind == "T":
+        return np.asarray(np.isnan(a))
+    try:
+        return np.asarray(a != a)
+    except TypeError:  # pandas' NA has no truth value.
+        return missing_in(a)
+
+
+def read_array(a: Array) -> Column | Array:
+    """`a` itself, unless NumPy's sorts or groups would get it wrong."""
+    if a.dtype.kind == "O" or (a.dtype.kind == "T" and hasattr(a.dtype, "na_object")):
+        nans = _nans_in(without_repeats(a))
+        return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
+    dtype = wide_dtype(a.dtype)
+    return a if dtype is None else NarrowNumbers(a, dtype)

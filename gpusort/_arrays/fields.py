@@ -1,0 +1,90 @@
+"""The numbers by which NumPy compares the items of a dtype."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.types import Array, Dtype, is_gpu_key
+from .device_view import DeviceView, dtype_name, is_opaque
+
+_BYTE = np.dtype(np.uint8)
+_CHARACTER = np.dtype(np.uint32)
+
+
+class Field(NamedTuple):
+    """Neighbouring numbers in each record of an input. The binding reads it by position."""
+
+    input: int
+    offset: int
+    length: int
+    dtype: Dtype
+    descending: bool
+    is_in_structure: bool
+
+
+def is_record(dtype: Dtype) -> bool:
+    """Whether its items are strings, structures or raw bytes, which the GPU can compare."""
+    return dtype.kind in "SUV" and bool(fields_of(dtype))
+
+
+def _is_structure(dtype: Dtype) -> bool:
+    """A number or a string may have fields too, but is compared as a whole."""
+    return dtype.kind == "V" and dtype.names is not None
+
+
+def _leaves(dtype: Dtype, offset: int, names: Any = None) -> list[tuple[int, int, Dtype]]:
+    if _is_structure(dtype):
+        members: Any = dtype.fields
+        places = [members[name][:2] for name in names or dtype.names or ()]
+        return [leaf for member, start in places for leaf in _leaves(member, offset + start)]
+    if dtype.kind == "U":
+        return [(offset, dtype.itemsize // 4, _CHARACTER.newbyteorder(dtype.byteorder))]
+    if issubclass(dtype.type, np.bytes_ | np.void):  # NumPy compares a subarray's bytes too.
+        return [(offset, dtype.itemsize, _BYTE)]
+    return [(offset, 1, dtype)]
+
+
+@functools.lru_cache(maxsize=256)
+def fields_of(
+    dtype: Dtype, position: int = 0, descending: bool = False, first_names: tuple[str, ...] = ()
+) -> tuple[Field, ...]:
+    """The most significant first, for the input at `position`. Empty if the GPU cannot do it."""
+    is_structure = _is_structure(dtype)
+    if dtype.hasobject or is_opaque(dtype):
+        return ()
+    leaves = _leaves(dtype, 0, dict.fromkeys(first_names + (dtype.names or ())))
+    if not all(is_gpu_key(number) for *_, number in leaves):
+        return ()
+    return tuple(Field(position, *leaf, descending, is_structure) for leaf in leaves if leaf[1])
+
+
+def fields_of_row(dtype: Dtype, length: int) -> tuple[Field, ...]:
+    """For records of `length` items each, which NumPy treats as a structure."""
+    fields = [field._replace(is_in_structure=True) for field in fields_of(dtype)]
+    if len(fields) == 1 and fields[0].length * fields[0].dtype.itemsize == dtype.itemsize:
+        return (fields[0]._replace(length=fields[0].length * length),)
+    starts = range(0, length * dtype.itemsize, dtype.itemsize)
+    return tuple(f._replace(offset=start + f.offset) for start in starts for f in fields)
+
+
+def key_obstacle(keys: Array | DeviceView) -> str | None:
+    dtype = keys.dtype
+    if is_gpu_key(dtype):
+        is_readable = dtype.isnative or type(keys) is not DeviceView
+    else:
+        is_readable = is_record(dtype)
+    return None if is_readable else f"the GPU cannot sort keys of dtype {dtype_name(dtype)}"
+
+
+def _equals_by_its_order(dtype: Dtype) -> bool:
+    if dtype.subdtype:
+        return dtype.base.kind in "biuSU"
+    return all(_equals_by_its_order(dtype[name]) for name in dtype.names or ())
+
+
+def equality_obstacle(keys: Array | DeviceView) -> str | None:
+    """NumPy orders a subarray by its bytes, but tests it by value. Zeros and NaNs show it."""
+    if _equals_by_its_order(keys.dtype):
+        return key_obstacle(keys)
+    return f"the GPU cannot test the subarrays of dtype {keys.dtype} for equality"

@@ -1,0 +1,220 @@
+"""Reads other libraries' device arrays in place, and gives results back in their types.
+
+None of them is imported here: if one of its arrays exists, the program has done so already. CuPy
+and PyTorch tell their current stream, so a call runs on it and needs no event. Any other producer
+is asked for the default stream, or names its own.
+"""
+
+import contextlib
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype
+
+from .. import _native
+from .._core import device_choice
+from .._core.types import FLOAT64, INT64, Dtype
+from .device_array import DLPACK_CUDA, OWN_LIBRARY, DeviceArray
+from .device_view import (
+    DEFAULT_STREAM,
+    DLPACK_CODES,
+    DLPACK_DTYPES,
+    UNNAMED,
+    DeviceView,
+    Library,
+    opaque,
+)
+
+_DLPACK_CUDA_MANAGED = 13
+
+
+def _from_dlpack(tensor: "_native._Tensor", owner: object, library: Library) -> DeviceView:
+    address, shape, strides, type_key, stream, device, is_writable = tensor
+    dtype = DLPACK_DTYPES.get(type_key)
+    if dtype is None:
+        code, bits = type_key
+        raise TypeError(
+            f"DLPack type code {code}, of {bits} bits, is not supported; convert the array first"
+        )
+    return DeviceView(address, shape, strides, dtype, stream, device, is_writable, owner, library)
+
+
+def _export(a: Any, **options: Any) -> object:
+    try:
+        return a.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # It is older than the versioned protocol.
+        return a.__dlpack__(**options)
+
+
+def _read_dlpack(a: Any, library: Library) -> DeviceView:
+    try:
+        capsule = _export(a, stream=DEFAULT_STREAM)
+    except Exception:  # TensorFlow refuses any stream. In the protocol, none means the default one.
+        capsule = _export(a)
+    return _from_dlpack(_native.read_dlpack_capsule(capsule), capsule, library)
+
+
+def _dtype_of(interface: dict[str, Any]) -> Dtype:
+    typestr = interface["typestr"]
+    if typestr[1:2] == "V" and interface.get("descr", [("",)])[0][0]:
+        return descr_to_dtype(interface["descr"])
+    # Raw bytes have no byte order. These are numbers that NumPy lacks, as PyTorch, CuPy and
+    # ml_dtypes describe bfloat16 and the 8-bit floats.
+    if typestr[:2] in ("<V", ">V") or typestr[1:] == "f1":
+        return opaque(UNNAMED, int(typestr[2:]))
+    return np.dtype(typestr)  # type: ignore[no-any-return]
+
+
+def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceView:
+    if interface.get("mask") is not None:
+        raise TypeError("masked device arrays are not supported; fill the array first")
+    dtype = _dtype_of(interface)
+    if dtype.hasobject:
+        raise TypeError(f"a device array cannot have dtype {dtype}")
+    address, is_read_only = interface["data"]
+    shape = tuple(map(int, interface["shape"]))
+    strides = interface.get("strides") and tuple(map(int, interface["strides"]))
+
+    if 0 in shape and not address:  # It has no memory, and so no device of its own.
+        choice = device_choice.choose(None)
+        device = device_choice.gpu_for("cuda" if choice == "cpu" else choice).index
+    elif (device := _native.device_holding(address)) < 0:
+        raise ValueError(
+            f"the __cuda_array_interface__ of this {type(a).__name__} does not point to memory "
+            "that CUDA knows"
+        )
+    stream = interface.get("stream") or DEFAULT_STREAM
+    return DeviceView(
+        address or 0, shape, strides, dtype, stream, device, not is_read_only, a, OWN_LIBRARY
+    )
+
+
+class _AnyProducer(Library):
+    def read(self, a: Any, keeps_values: bool) -> DeviceView | None:
+        device_type = None
+        if hasattr(a, "__dlpack_device__"):
+            with contextlib.suppress(BufferError, TypeError):  # Arrow has no DLPack for nulls.
+                device_type = a.__dlpack_device__()[0]
+        if device_type is not None:
+            if device_type not in (DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+                return None
+            try:
+                return _read_dlpack(a, OWN_LIBRARY)
+            except BufferError:  # The other protocol has more dtypes, and strides of any size.
+                if not hasattr(a, "__cuda_array_interface__"):
+                    raise
+        interface = getattr(a, "__cuda_array_interface__", None)
+        return None if interface is None else _read_cuda_array_interface(a, interface)
+
+
+class _CuPy(Library):
+    def __init__(self, cupy: Any) -> None:
+        self.ndarray = cupy.ndarray
+        self.current_stream = cupy.cuda.get_current_stream
+        self.pointer_type = cupy.cuda.MemoryPointer
+        self.memory_type = cupy.cuda.UnownedMemory
+
+    def read(self, a: Any, keeps_values: bool) -> DeviceView:
+        device = a.data.device_id
+        stream = self.current_stream(device).ptr
+        return DeviceView(a.data.ptr, a.shape, a.strides, a.dtype, stream, device, True, a, self)
+
+    def wrap(self, result: DeviceView) -> Any:
+        memory = self.memory_type(result.address, result.nbytes, result.owner, result.device)
+        try:
+            return self.ndarray(result.shape, result.dtype, self.pointer_type(memory, 0))
+        except (TypeError, ValueError):  # It has no such dtype.
+            return OWN_LIBRARY.wrap(result)
+
+
+class _PyTorch(Library):
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        self.table = table if _native.is_dlpack_table(table) else None
+
+    def read(self, a: Any, keeps_values: bool) -> DeviceView | None:
+        if not a.is_cuda:
+            return None
+        if a.requires_grad:
+            if keeps_values and self.torch.is_grad_enabled():
+                raise TypeError(
+                    "the tensor requires a gradient, which the result would lack; pass "
+                    "tensor.detach(), or index it with the result of gpusort.argsort"
+                )
+            a = a.detach()
+        if a.is_conj() or a.is_neg():  # Its memory does not hold its values.
+            return self._read_plain(a.resolve_conj().resolve_neg())._replace(is_writable=False)
+        return self._read_plain(a)
+
+    def _read_plain(self, a: Any) -> DeviceView:
+        if self.table is not None:
+            return _from_dlpack(_native.read_through_dlpack_table(self.table, a), a, self)
+        with self.torch.cuda.device(a.device):
+            return _read_dlpack(a, self)
+
+    def wrap(self, result: DeviceView) -> Any:
+        type_code = DLPACK_CODES.get(result.dtype)
+        if type_code is None:
+            return OWN_LIBRARY.wrap(result)
+        if self.table is None:
+            return self.torch.from_dlpack(OWN_LIBRARY.wrap(result))
+        return _native.make_through_dlpack_table(self.table, result, result.owner, type_code)
+
+    def note_write(self, a: Any) -> None:
+        # A backward pass that has saved the old values must fail, not use the new ones.
+        if not a.is_inference():
+            self.torch.autograd.graph.increment_version(a)
+
+
+class _Jax(Library):
+    def __init__(self, jax: Any) -> None:
+        self.jax = jax
+
+    def read(self, a: Any, keeps_values: bool) -> DeviceView | None:
+        devices = a.devices()
+        if next(iter(devices)).platform != "gpu":
+            return None
+        if len(devices) > 1:
+            raise ValueError(f"the JAX array is spread over {len(devices)} GPUs; put it on one")
+        if a.__dlpack_device__()[0] != DLPACK_CUDA:
+            return None
+        return _read_dlpack(a, self)._replace(is_writable=False)
+
+    def wrap(self, result: DeviceView) -> Any:
+        own, dtype = OWN_LIBRARY.wrap(result), result.dtype
+        would_narrow = dtype.itemsize >= 8 and self.jax.dtypes.canonicalize_dtype(dtype) != dtype
+        return own if would_narrow or dtype not in DLPACK_CODES else self.jax.numpy.from_dlpack(own)
+
+    def index_dtype(self, length: int) -> Dtype:
+        return self.jax.dtypes.canonicalize_dtype(INT64) if length <= 1 << 31 else INT64
+
+    def coordinate_dtype(self) -> Dtype:
+        return self.jax.dtypes.canonicalize_dtype(FLOAT64)  # type: ignore[no-any-return]
+
+
+_KNOWN = (("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Array", _Jax))
+
+
+@functools.lru_cache(maxsize=256)
+def _library_of(array_type: type) -> Library | None:
+    if issubclass(array_type, np.ndarray | np.generic | list | tuple):
+        return None
+    if issubclass(array_type, DeviceArray):
+        return OWN_LIBRARY
+    for module_name, type_name, library_type in _KNOWN:
+        module = sys.modules.get(module_name)
+        if issubclass(array_type, getattr(module, type_name, ())):
+            return library_type(module)
+    return _AnyProducer()
+
+
+def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
+    """None if `a` is not on a GPU."""
+    array_type: type = type(a)
+    if array_type is DeviceView:
+        return a  # type: ignore[no-any-return]
+    library = _library_of(array_type)
+    return None if library is None else library.read(a, keeps_values)

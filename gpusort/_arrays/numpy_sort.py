@@ -1,0 +1,122 @@
+"""Sorting on the CPU. NumPy does all of it; this builds from its sorts the orders that it lacks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.types import USER_DEFINED, Array, Dtype
+
+_NUMERIC_KINDS = "biufcmM"
+# The kinds of dtype that NumPy sorts in descending order by itself.
+_DESCENDING_KINDS = _NUMERIC_KINDS + "SU" if np.lib.NumpyVersion(np.__version__) >= "2.5.0" else ""
+# Below this, the passes that select keys cost more than sorting the rest.
+_SELECTION_SIZE = 2048
+
+
+def _mirrored(a: Array) -> Array:
+    """A copy in the opposite order, in which NaN and NaT are still last. It is its own inverse."""
+    mirror = a.copy(order="K")
+    if a.dtype.kind in "biu":
+        bits = mirror.view(f"u{a.itemsize}")
+        np.invert(bits, out=bits)
+    else:
+        values = mirror.view(a.dtype.str.replace("M", "m"))
+        np.negative(values, out=values)
+    return mirror
+
+
+def check_direction(dtype: Dtype, descending: bool) -> None:
+    if descending and dtype.names is not None:
+        raise TypeError(
+            "structured arrays cannot be sorted in descending order; "
+            "pass their fields to sort_by_key as a tuple of keys"
+        )
+
+
+def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
+    """Stable descending order is the reverse of the reversed array's stable ascending order."""
+    check_direction(a.dtype, descending=True)
+    flipped = np.flip(np.asarray(a), axis).argsort(axis, order=order, stable=True)
+    indices = np.ascontiguousarray(a.shape[axis] - 1 - np.flip(flipped, axis))
+    return move_last(indices, np.isnan(a), axis) if a.dtype.kind == "T" else indices
+
+
+def move_last(indices: Array, marked: Array, axis: int) -> Array:
+    """Moves the indices of the marked elements to the end, keeping the order within both groups."""
+    regrouping = np.take_along_axis(marked, indices, axis).argsort(axis, stable=True)
+    return np.take_along_axis(indices, regrouping, axis)
+
+
+def _kind_of(a: Array) -> str:
+    """Another library's dtype may claim one of NumPy's kinds, without its sorts or arithmetic."""
+    return "V" if a.dtype.isbuiltin == USER_DEFINED else a.dtype.kind
+
+
+def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Array:
+    if not descending:
+        result = a.copy(order="K")
+        result.sort(axis=axis, kind=None, order=order, stable=stable)  # As numpy.sort calls it.
+    elif _kind_of(a) in _DESCENDING_KINDS:
+        result = a.copy(order="K")
+        np.ndarray.sort(result, axis, order=order, stable=stable, descending=True)
+    elif _kind_of(a) in _NUMERIC_KINDS:
+        result = _mirrored(sort(_mirrored(a), axis, order, stable, descending=False))
+    else:
+        result = np.take_along_axis(a, _argsort_flipped(a, axis, order), axis)
+    return result
+
+
+def argsort(a: Array, axis: int, order: Any, descending: bool) -> Array:
+    if not descending:
+        if type(a) is np.ndarray:
+            return a.argsort(axis, "stable", order)
+        return np.argsort(a, axis, "stable", order)
+    if _kind_of(a) in _DESCENDING_KINDS:
+        return np.argsort(a, axis, order=order, stable=True, descending=True)
+    if _kind_of(a) in _NUMERIC_KINDS:
+        return argsort(_mirrored(a), axis, order, descending=False)
+    return _argsort_flipped(a, axis, order)
+
+
+def sort_by_key(
+    keys: Array, values: tuple[Array, ...], descending: bool, return_keys: bool
+) -> tuple[Array, ...]:
+    indices = argsort(keys, 0, None, descending)
+    return tuple([a.take(indices, axis=0) for a in ((keys, *values) if return_keys else values)])
+
+
+def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:
+    """The first key is the most significant, so it is sorted by last."""
+    order = argsort(keys[-1], 0, None, directions[-1])
+    for key, descending in zip(keys[-2::-1], directions[-2::-1], strict=True):
+        order = order[argsort(key[order], 0, None, descending)]
+    return order
+
+
+def _first_positions(rows: Array, count: int) -> Array:
+    """Those of the first `count` keys in each row's stable order, from left to right."""
+    last = np.partition(rows, count - 1)[..., count - 1 : count]
+    is_before, is_tied = rows < last, rows == last
+    if (reaches_nan := last != last).any():
+        is_before |= reaches_nan & (rows == rows)
+        is_tied |= reaches_nan & (rows != rows)
+    room = count - np.count_nonzero(is_before, -1, keepdims=True)
+    if np.count_nonzero(is_tied) > room.sum():
+        is_tied &= is_tied.cumsum(-1) <= room
+    positions: Array = np.flatnonzero(is_before | is_tied) % rows.shape[-1]
+    return positions.reshape(*rows.shape[:-1], count)
+
+
+def first_of_argsort(a: Array, count: int, axis: int, descending: bool) -> Array:
+    if count == 0:
+        order = np.zeros_like(a, np.intp, shape=(*a.shape[:axis], 0, *a.shape[axis + 1 :]))
+    elif a.dtype.kind in "biuf" and a.size >= _SELECTION_SIZE and count <= a.shape[axis] // 4:
+        keys = a.view(np.uint8) if a.dtype.kind == "b" else a  # Mirrored, all would be true.
+        rows = np.moveaxis(_mirrored(keys) if descending else keys, axis, -1)
+        positions = _first_positions(rows, count)
+        shuffle = np.take_along_axis(rows, positions, -1).argsort(-1, stable=True)
+        order = np.moveaxis(np.take_along_axis(positions, shuffle, -1), -1, axis)
+    else:
+        order = argsort(a, axis, None, descending).take(np.arange(count), axis)
+    return np.require(order, requirements=["C", "O"])

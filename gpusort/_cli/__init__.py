@@ -1,0 +1,1 @@
+"""The `gpusort` command."""

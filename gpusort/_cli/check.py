@@ -1,0 +1,118 @@
+"""`gpusort check`: a sort, a transform and a product on each GPU, compared with NumPy's."""
+
+import importlib.metadata
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import fft
+from .._core import gpus
+from .._core.errors import DeviceUnavailableError, Error
+from .._core.gpus import Device
+from .._core.sizes import format_size
+from .._ops.product import matmul
+from .._ops.sort import argsort, sort
+from .._ops.spectra.extra import load_cufft
+from . import info
+
+# Each is about the least that takes the kernels meant for large inputs.
+_KEY_COUNT = 1 << 22
+_SIDE = 1024
+# The first has a kernel of ours, and the second goes to cuFFT.
+_TRANSFORM_LENGTHS = (1024, 1000)
+# In the 2-norm. Single precision gives about a tenth of it.
+_MAX_ERROR = 5e-6
+
+_WRONG_ADVICE = (
+    "reinstall gpusort, and if that does not help, report it with the output of gpusort info"
+)
+
+
+class _Outcome(NamedTuple):
+    verdict: str
+    detail: str
+
+
+def _judged(is_right: bool, detail: str) -> _Outcome:
+    if is_right:
+        return _Outcome("ok", detail)
+    return _Outcome("FAILED", f"the result is not NumPy's ({detail}); {_WRONG_ADVICE}")
+
+
+def _error(actual: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+
+
+def _check_sort(gpu: Device, rng: np.random.Generator) -> _Outcome:
+    keys = rng.standard_normal(_KEY_COUNT, np.float32)
+    expected = np.sort(keys)
+    results = sort(keys, device=gpu), keys.take(argsort(keys, device=gpu), mode="clip")
+    return _judged(all(np.array_equal(a, expected) for a in results), f"{_KEY_COUNT:,} float32")
+
+
+def _has_fft_extra() -> bool:
+    try:
+        importlib.metadata.distribution("nvidia-cufft")
+    except importlib.metadata.PackageNotFoundError:
+        return False
+    return True
+
+
+def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:
+    try:
+        load_cufft()
+    except DeviceUnavailableError:
+        if _has_fft_extra():
+            raise
+        return _Outcome("skipped", "spectra need an extra: pip install 'gpusort[fft]'")
+    batches = [rng.integers(-(2**15), 2**15, (64, n), np.int16) for n in _TRANSFORM_LENGTHS]
+    error = np.max([_error(fft.rfft(a, device=gpu), np.fft.rfft(a)) for a in batches])
+    return _judged(error < _MAX_ERROR, f"int16 samples, error {error:.1e}")
+
+
+def _check_matmul(gpu: Device, rng: np.random.Generator) -> _Outcome:
+    a, b = rng.standard_normal((2, _SIDE, _SIDE), np.float32)
+    expected = a.astype(np.float64) @ b
+    results = [matmul(a, b, precision=precision, device=gpu) for precision in ("auto", "ieee")]
+    error = np.max([_error(result, expected) for result in results])
+    return _judged(error < _MAX_ERROR, f"{_SIDE} x {_SIDE} float32, error {error:.1e}")
+
+
+_CHECKS: dict[str, Callable[[Device, np.random.Generator], _Outcome]] = {
+    "sort": _check_sort,
+    "fft": _check_fft,
+    "matmul": _check_matmul,
+}
+
+
+def _check_gpu(gpu: Device) -> list[str]:
+    """Prints each outcome as it comes, in case the next never does. Returns the verdicts."""
+    print(f"\n{gpu}  {gpu.name}, {format_size(gpu.total_memory)}", flush=True)
+    verdicts = []
+    for name, check in _CHECKS.items():
+        try:
+            outcome = check(gpu, np.random.default_rng(0))
+        except (Error, MemoryError) as error:
+            outcome = _Outcome("FAILED", str(error))
+        print(f"  {name:<8}{outcome.verdict:<9}{outcome.detail}", flush=True)
+        verdicts.append(outcome.verdict)
+    return verdicts
+
+
+def check() -> bool:
+    """Prints the report, and tells whether there is a GPU and nothing failed on any usable one."""
+    print(*info.heading(info.collect()), sep="\n")
+    found = gpus.inventory()
+    if found.problem:
+        print(f"\nFAILED: {found.problem.message}.\nUntil then, device='auto' runs on NumPy.")
+        return False
+    verdicts = [verdict for gpu in found.usable for verdict in _check_gpu(gpu)]
+    for gpu in found.visible:
+        if gpu not in found.usable:
+            print(f"\n{gpu}  {gpu.name} is too old, and is never used")
+    if "FAILED" in verdicts:
+        print(f"\nFAILED: {verdicts.count('FAILED')} of {len(verdicts)} checks; see above.")
+        return False
+    print("\nPASSED" + (", apart from what was skipped." if "skipped" in verdicts else "."))
+    return True

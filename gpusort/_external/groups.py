@@ -1,0 +1,89 @@
+"""unique of a long row: it is sorted, and then the ordinary job finds the groups in each piece."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .._core import bars
+from .._core.dispatch import Job
+from .._core.sizes import UNLIMITED
+from .._core.types import Array
+from .merge import position_dtype, scatter, sort_table
+from .sorters import GpuEngine, Outputs, Table
+
+
+class Groups(NamedTuple):
+    """Views of temporary arrays, with None for what was not asked for."""
+
+    records: Array
+    first_positions: Array | None
+    sizes: Array | None
+
+
+def _needed_bytes(job_for: Callable[[Array], Job[Any]], records: Array, length: int) -> int:
+    return job_for(records[:length]).plan_gpu(UNLIMITED).device_bytes
+
+
+class _Finder:
+    """A piece opens with the last record of the one before, whose group it may continue."""
+
+    def __init__(self, engine: GpuEngine, records: Array, wanted: tuple[bool, ...]) -> None:
+        length, empty = len(records), engine.storage.empty
+        dtype = position_dtype(length + 1)
+        self.records, self.wanted, self.count = records, wanted, 0
+        self.firsts, self.labels, self.sizes = (
+            empty((length if is_wanted else 0,), dtype) for is_wanted in wanted
+        )
+
+    def add(self, first: int, found: Any, positions: Array) -> None:
+        """`found` is unique's answer for the records from `first` on."""
+        parts = iter(found if any(self.wanted) else (found,))
+        known = 1 if first > 0 else 0
+        groups = next(parts)[known:]
+        places = slice(self.count, self.count + len(groups))
+        self.records[places] = groups  # These have been read, or are the same again.
+        wants_firsts, wants_labels, wants_sizes = self.wanted
+        if wants_firsts:
+            self.firsts[places] = positions[first:][next(parts)[known:]]
+        if wants_labels:
+            labels = next(parts)
+            labels += self.count - known
+            self.labels[first : first + len(labels)] = labels
+        if wants_sizes:
+            sizes = next(parts)
+            self.sizes[places] = sizes[known:]
+            if known:
+                self.sizes[self.count - 1] += int(sizes[0]) - 1
+        self.count = places.stop
+
+
+def find_groups(
+    engine: GpuEngine,
+    table: Table,
+    record_shape: tuple[int, ...],
+    wanted: tuple[bool, ...],
+    job_for: Callable[[Array], Job[Any]],
+    labels: Array | None,
+) -> Groups:
+    """`job_for` makes the unique, with what is `wanted`, of records along their first axis."""
+    length, step_count = table.length, 2 if labels is None else 3
+    records = engine.storage.empty((length, *record_shape), table.columns[0].dtype)
+    wants_order = any(wanted[:2])
+    positions = engine.storage.empty((length if wants_order else 0,), position_dtype(length))
+    with bars.part(0, 1, step_count):
+        sort_table(engine, table, Outputs(positions if wants_order else None, (records,)))
+
+    finder = _Finder(engine, records, wanted)
+    piece_length = engine.longest_fitting(
+        length, functools.partial(_needed_bytes, job_for, records)
+    )
+    with bars.part(1, 2, step_count):
+        for first in range(0, max(length - 1, 1), max(piece_length - 1, 1)):
+            piece = records[first : first + piece_length]
+            with bars.part(first, first + len(piece), length):
+                finder.add(first, engine.run_job(job_for(piece)), positions)
+    if labels is not None:
+        with bars.part(2, 3, step_count):
+            scatter(engine, finder.labels, positions, labels.reshape(-1))
+    firsts, sizes = (a[: finder.count] if len(a) else None for a in (finder.firsts, finder.sizes))
+    return Groups(records[: finder.count], firsts, sizes)

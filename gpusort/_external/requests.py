@@ -1,0 +1,129 @@
+"""Runs a task of host arrays in pieces, one row after another."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _native
+from .._core import bars, host
+from .._core.dispatch import GpuPlan, Phases, Target
+from .._core.request import Rows, Task
+from .._core.types import Array
+from .merge import position_dtype, sort_table, table_of
+from .search import search
+from .sorters import GpuEngine, Outputs, Table, plan_pieces
+from .storage import Storage
+
+# Values this wide are fetched from their places about as fast as they would be read in order, so
+# they need not pass through the GPU. However wide they are, they then take none of its memory.
+WIDE_VALUE_BYTES = 512
+# What a thread gathers at a time, which stays in its cache.
+_GATHER_BYTES = 1 << 20
+# Ctrl-C waits for so many of those.
+_GATHERS_PER_ROUND = 256
+
+# One row of each input, or of each result, with None for a result that is not wanted.
+_Row: TypeAlias = list[Any]
+
+
+def _gather(source: Array, order: Array, result: Array) -> None:
+    step = max(_GATHER_BYTES // source[:1].nbytes, 1)
+    stretches = [slice(first, first + step) for first in range(0, len(order), step)]
+    with ThreadPoolExecutor(host.thread_count()) as pool:
+        for done in range(0, len(stretches), _GATHERS_PER_ROUND):
+            some = stretches[done : done + _GATHERS_PER_ROUND]
+            for move in [pool.submit(_move, source, order[at], result[at]) for at in some]:
+                move.result()
+
+
+def _move(source: Array, order: Array, result: Array) -> None:
+    result[...] = source[order]
+
+
+def _is_carried(task: Task, number: int, row_bytes: int) -> bool:
+    """Whether an input passes through the GPU."""
+    is_key = any(field.input == number for field in task.fields)
+    return is_key or 0 < row_bytes < WIDE_VALUE_BYTES * task.row_length
+
+
+def _order(engine: GpuEngine, task: Task, inputs: _Row, results: _Row) -> int:
+    positions, *moved = results
+    carried = [i for i, a in enumerate(inputs) if _is_carried(task, i, a.nbytes)]
+    wide = [i for i, a in enumerate(inputs) if a.nbytes and i not in carried]
+    if wide and positions is None:
+        positions = engine.storage.empty((task.row_length,), position_dtype(task.row_length))
+    outputs = Outputs(positions, tuple(moved[i] for i in carried))
+    if positions is not None or any(a is not None for a in outputs.columns):
+        table = Table(tuple(inputs[i] for i in carried), task.fields, task.row_length)
+        with bars.part(0, 1, 1 + len(wide)):
+            sort_table(engine, table, outputs)
+    for done, i in enumerate(wide, start=1):
+        with bars.part(done, done + 1, 1 + len(wide)):
+            _gather(inputs[i], positions, moved[i])
+    return 0
+
+
+def _quantile(engine: GpuEngine, task: Task, inputs: _Row, results: _Row) -> int:
+    (keys,), (result,) = inputs, results
+    ordered = engine.storage.empty((task.row_length,), keys.dtype.newbyteorder("="))
+    sort_table(engine, table_of(keys), Outputs(None, (ordered,)))
+    packed = np.empty(result.shape, result.dtype.newbyteorder("="))
+    report = _native.read_quantiles(task.options, ordered[np.newaxis], packed)
+    result[...] = packed
+    return report
+
+
+# Each gives a row's report.
+_ROW_JOBS: dict[str, Callable[[GpuEngine, Task, _Row, _Row], int]] = {
+    "order": _order,
+    "quantile": _quantile,
+}
+
+
+def _rows_last(rows: Rows | None) -> Any:
+    if rows is None:
+        return None
+    axes = rows.axes or ()
+    return np.moveaxis(np.asarray(rows.array), axes, range(-len(axes), 0))
+
+
+def _batch_shape(task: Task) -> tuple[int, ...]:
+    first: Any = task.inputs[0]
+    return tuple(n for axis, n in enumerate(first.array.shape) if axis not in first.axes)
+
+
+def plan_task_in_pieces(task: Task, budget: int) -> GpuPlan | None:
+    """None if this kind of task cannot go in pieces."""
+    arrays = [rows.array for rows in task.inputs if rows]
+    if task.kind == "search":
+        return plan_pieces("search", sum(a.dtype.itemsize for a in arrays), budget)
+    if task.kind not in _ROW_JOBS:
+        return None
+    row_sizes = [a.nbytes // math.prod(_batch_shape(task)) for a in arrays]
+    carried = sum(size for i, size in enumerate(row_sizes) if _is_carried(task, i, size))
+    return plan_pieces("merge", carried // task.row_length, budget)
+
+
+def run_task_in_pieces(task: Task, target: Target) -> tuple[int, Phases, int]:
+    """Fills its results, which must not overlap its inputs. Gives its report, time and peak."""
+    engine = GpuEngine(target, Storage(*(np.asarray(rows.array) for rows in task.results if rows)))
+    report = _run(engine, task)
+    return report, engine.phases, engine.peak_bytes
+
+
+def _run(engine: GpuEngine, task: Task) -> int:
+    if task.kind == "search":
+        return search(engine, task)
+    inputs, results = (list(map(_rows_last, arrays)) for arrays in (task.inputs, task.results))
+    shape, report = _batch_shape(task), 0
+    for number, index in enumerate(np.ndindex(shape)):
+        with bars.part(number, number + 1, math.prod(shape)):
+            report |= _ROW_JOBS[task.kind](engine, task, _at(inputs, index), _at(results, index))
+    return report if task.wants_report else 0
+
+
+def _at(arrays: list[Any], index: tuple[int, ...]) -> _Row:
+    return [None if a is None else a[(*index, ...)] for a in arrays]

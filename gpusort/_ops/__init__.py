@@ -1,0 +1,1 @@
+"""One module for each family of functions: NumPy's argument rules, the request, the CPU path."""

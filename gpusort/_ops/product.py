@@ -1,0 +1,196 @@
+"""The public functions that multiply float32 matrices."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from .._arrays.device_view import DeviceView
+from .._arrays.libraries import device_view
+from .._arrays.outputs import check_device_out, check_writable, overlaps_itself
+from .._core.device_choice import DeviceLike
+from .._core.dispatch import Job, explained_by, run
+from .._core.types import FLOAT32
+from . import product_arguments as arguments
+from .product_operation import HostProductJob, Product, ResidentProductJob
+
+
+def _job(product: Product) -> Job[Any]:
+    is_resident = DeviceView in map(type, product.operands) or type(product.out) is DeviceView
+    return ResidentProductJob(product) if is_resident else HostProductJob(product)
+
+
+def _matmul_job(a: Any, b: Any, out: Any, *, precision: str) -> Job[Any]:
+    a, b = arguments.read(a), arguments.read(b)
+    shape = arguments.product_shape(a.shape, b.shape)
+    product = Product("matmul", (a, b), shape, arguments.allows_split(precision))
+    if type(out) is tuple:  # As any ufunc takes it.
+        if len(out) != 1:
+            raise ValueError(f"out must be one array, not {len(out)}")
+        (out,) = out
+    if out is None:
+        return _job(product)
+    view = device_view(out, keeps_values=True) or out
+    if isinstance(view, DeviceView):
+        check_device_out(view, FLOAT32, shape)
+    elif not arguments.dtype_obstacle(a.dtype, b.dtype):
+        arguments.check_host_out(out, shape, (len(a.shape) > 1) + (len(b.shape) > 1))
+    elif isinstance(out, np.ndarray):
+        check_writable(out)  # The rest is for NumPy to judge.
+    return _job(product._replace(out=view, given_out=out))
+
+
+def _no_terms(a: Any, shape: tuple[int, int]) -> Any:
+    return a._replace(shape=shape) if isinstance(a, DeviceView) else np.empty(shape, FLOAT32)
+
+
+def _sgemm_job(
+    alpha: float,
+    a: Any,
+    b: Any,
+    beta: float,
+    c: Any,
+    trans_a: bool,
+    trans_b: bool,
+    overwrite_c: bool,
+    *,
+    precision: str,
+) -> Job[Any]:
+    with np.errstate(over="ignore"):
+        alpha, beta = (
+            float(np.float32(float(alpha))),
+            float(np.float32(float(0 if beta is None else beta))),
+        )
+    a = arguments.matrix("a", arguments.read(a), trans_a)
+    b = arguments.matrix("b", arguments.read(b), trans_b)
+    if obstacle := arguments.dtype_obstacle(a.dtype, b.dtype, multiplier="sgemm"):
+        raise TypeError(f"{obstacle}; convert them, or use gpusort.matmul")
+    rows, columns = shape = arguments.product_shape(a.shape, b.shape)
+    if alpha == 0 or a.shape[1] == 0:  # Neither is read, so a NaN in them does not show.
+        alpha, a, b = 0.0, _no_terms(a, (rows, 0)), _no_terms(b, (0, columns))
+    product = Product("sgemm", (a, b), shape, arguments.allows_split(precision), alpha=alpha)
+    if c is None:
+        return _job(product)
+
+    view = arguments.matrix("c", given := arguments.read(c))
+    if arguments.dtype_obstacle(FLOAT32, view.dtype):
+        raise TypeError(f"c has dtype {view.dtype}, which float32 cannot hold; convert it")
+    if view.shape != shape:
+        raise ValueError(f"c has shape {view.shape}, but the product has shape {shape}")
+    if beta != 0:
+        product = product._replace(operands=(a, b, view), beta=beta)
+    if overwrite_c and _can_overwrite(c, view):
+        is_column = isinstance(view, np.ndarray) and given.shape != shape  # SciPy returns a matrix.
+        product = product._replace(out=view, given_out=view if is_column else c)
+    return _job(product)
+
+
+def _can_overwrite(c: Any, view: Any) -> bool:
+    if isinstance(view, DeviceView):
+        is_writable = view.is_writable
+    else:
+        is_writable = isinstance(c, np.ndarray) and c.flags.writeable
+    return is_writable and view.dtype.char == "f" and not overlaps_itself(view)
+
+
+@explained_by(_matmul_job)
+def matmul(
+    a: Any,
+    b: Any,
+    /,
+    out: Any = None,
+    *,
+    precision: Literal["auto", "ieee"] = "auto",
+    device: DeviceLike = None,
+) -> Any:
+    """Multiply float32 matrices, as `numpy.matmul` does.
+
+    Parameters
+    ----------
+    a, b : array_like or device array
+        Matrices, vectors or stacks of matrices, in any layout. If either is on a GPU, so is the
+        result. Dtypes that NumPy would not multiply in float32 go to NumPy under ``"auto"``.
+    out : ndarray or device array, optional
+        Where to put the result. It may share memory with `a` or `b`. A device array has exactly
+        the result's shape and dtype.
+    precision : {"auto", "ieee"}, optional
+        ``"ieee"`` uses float32 multiply-adds alone. ``"auto"`` uses Hopper's tensor cores where
+        they are faster. Either is exact for whole numbers while ``abs(a) @ abs(b)`` is under
+        2^24, correctly rounded for a row of `a` or a column of `b` with one non-zero, and
+        symmetric for a matrix times its transpose.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        The default is the GPU that an operand is on, else the current choice; see `set_device`.
+
+    Returns
+    -------
+    array
+        `out`, or a new array. Each element is within ``k * 2**-24 * (abs(a) @ abs(b))`` of the
+        exact one, underflow and overflow aside, where k is the length of the sums.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match.
+    TypeError
+        If a GPU was asked for or holds an operand, and the product would not be float32.
+    OverflowError
+        If a product of integers does not fit in 64 bits, or in `out`. One that overflows only
+        NumPy's narrower dtype is returned in 64 bits.
+
+    Examples
+    --------
+    >>> a = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
+    >>> gpusort.matmul(a, a.T)
+    array([[14., 32.],
+           [32., 77.]], dtype=float32)
+    """
+    return run(_matmul_job(a, b, out, precision=precision), device)
+
+
+@explained_by(_sgemm_job)
+def sgemm(
+    alpha: float,
+    a: Any,
+    b: Any,
+    beta: float = 0.0,
+    c: Any = None,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    overwrite_c: bool = False,
+    *,
+    precision: Literal["auto", "ieee"] = "auto",
+    device: DeviceLike = None,
+) -> Any:
+    """Return ``alpha * a @ b + beta * c``, as `scipy.linalg.blas.sgemm` does.
+
+    Parameters
+    ----------
+    alpha, beta : float
+        If `alpha` is 0, `a` and `b` are not read. If `beta` is 0, `c` is not.
+    a, b, c : array_like or device array
+        float32 matrices in any layout. The default for `c` is zeros.
+    trans_a, trans_b : bool, optional
+        Take the transpose of that operand.
+    overwrite_c : bool, optional
+        Put the result in `c`, if that is a writable float32 matrix.
+    precision, device : optional
+        As for `matmul`.
+
+    Returns
+    -------
+    array
+        `c`, or a new matrix: in Fortran order on the host, and in C order on a GPU.
+
+    Raises
+    ------
+    TypeError
+        If an operand would have to be narrowed, as float64 would.
+
+    Examples
+    --------
+    >>> a = np.eye(2, dtype=np.float32)
+    >>> gpusort.sgemm(2, a, a, 1, np.ones((2, 2), np.float32))
+    array([[3., 1.],
+           [1., 3.]], dtype=float32)
+    """
+    job = _sgemm_job(alpha, a, b, beta, c, trans_a, trans_b, overwrite_c, precision=precision)
+    return run(job, device)

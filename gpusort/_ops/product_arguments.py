@@ -1,0 +1,77 @@
+"""Checks of matmul's and sgemm's arguments, with NumPy's exceptions, the same on every device."""
+
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from .._arrays.device_view import DeviceView, dtype_name
+from .._arrays.masks import is_masked
+from .._arrays.operands import numbers
+from .._arrays.outputs import check_writable
+from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype
+
+
+def read(a: Any) -> DeviceView | Array:
+    array = numbers(a)
+    if type(array) is not DeviceView and is_masked(array):
+        raise TypeError("a masked array cannot be multiplied; fill it first, or use numpy.ma.dot")
+    return array
+
+
+def allows_split(precision: object) -> bool:
+    if not isinstance(precision, str) or precision not in ("auto", "ieee"):
+        raise ValueError(f"precision must be 'auto' or 'ieee', not {precision!r}")
+    return precision == "auto"
+
+
+def dtype_obstacle(*dtypes: Dtype, multiplier: str = "the GPU") -> str | None:
+    """Unless NumPy would compute in float32."""
+    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in dtypes)
+    if narrow and np.result_type(*dtypes) == FLOAT32:
+        return None
+    names = " and ".join(map(dtype_name, dtypes))
+    return f"{multiplier} multiplies in float32, which NumPy does not for {names}"
+
+
+def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    if len(a) == len(b) == 2 and a[1] == b[0]:
+        return a[0], b[1]
+    if a and b and a[-1] == b[max(len(b) - 2, 0)]:
+        # numpy.broadcast_shapes takes only half as many axes as matmul does.
+        pairs = list(zip_longest(a[:-2][::-1], b[:-2][::-1], fillvalue=1))[::-1]
+        if all(n == m or 1 in (n, m) for n, m in pairs):
+            return (*(m if n == 1 else n for n, m in pairs), *a[-2:-1], *b[1:][-1:])
+    np.matmul(*(np.broadcast_to(np.float32(0), shape) for shape in (a, b)))  # For its own words.
+    raise ValueError(f"shapes {a} and {b} cannot be multiplied")
+
+
+def check_host_out(
+    out: object, shape: tuple[int, ...], core_ndim: int, dtype: Dtype = FLOAT32
+) -> None:
+    """NumPy casts to it within a kind, and broadcasts the batch to it."""
+    if is_masked(out):
+        raise TypeError("out cannot be a masked array, since a product has no mask; pass out.data")
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array or a device array, not {type(out).__name__}")
+    check_writable(out)
+    if not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"out has dtype {out.dtype}, which cannot hold a result of {dtype}")
+    pairs = enumerate(zip_longest(shape[::-1], out.shape[::-1], fillvalue=1))
+    if out.ndim < core_ndim or any(n != m and (n != 1 or i < core_ndim) for i, (n, m) in pairs):
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+
+
+def matrix(name: str, a: DeviceView | Array, trans: object = False) -> DeviceView | Array:
+    """As SciPy's BLAS wrappers take it: a vector is a column, and 2 transposes as 1 does."""
+    if trans not in (None, 0, 1, 2):
+        raise ValueError(f"trans_{name} must be a bool, or 0, 1 or 2, not {trans!r}")
+    if len(a.shape) > 2:
+        raise ValueError(f"{name} must be a matrix, but has shape {a.shape}")
+    shape = (*a.shape, 1, 1)[:2]
+    if not isinstance(a, DeviceView):
+        a = np.asarray(a).reshape(shape)
+        return a.T if trans else a
+    if a.shape != shape:
+        a = a._replace(shape=shape, strides=(*a.explicit_strides(), 0, 0)[:2])
+    return a.transposed([1, 0]) if trans else a

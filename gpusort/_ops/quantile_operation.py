@@ -1,0 +1,230 @@
+"""The job behind the quantiles, percentiles and medians."""
+
+import functools
+import math
+import sys
+import traceback
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .. import _native
+from .._arrays.columns.column import Column
+from .._arrays.columns.objects import Objects
+from .._arrays.device_view import DeviceView, dtype_name
+from .._arrays.fields import key_obstacle
+from .._arrays.operands import read_keys, unmasked
+from .._core.crossover import QUANTILE_SIZE
+from .._core.layout import memory_order
+from .._core.request import NewArray, Rows, Task, all_axes, to_user
+from .._core.types import FLOAT64, Array, Dtype, is_gpu_key
+from . import numpy_quantiles
+from .rows import TaskJob
+from .transfer import read_on_host
+
+_GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
+# At the end of a row, NumPy's weight is its length, in the precision of the data.
+_GREATEST_HALF = int(np.finfo(np.float16).max)
+# Before this, NumPy rounds a Python number in `q` to the precision of the data.
+_NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+
+
+@functools.lru_cache(maxsize=256)
+def _check_with_numpy(dtype: Dtype, q_dtype: Dtype | None, method: Any) -> None:
+    """Raises for a method that NumPy lacks, or for arithmetic that it cannot do on `dtype`."""
+    if q_dtype is None:
+        np.median(np.zeros(1, dtype))
+    else:
+        np.quantile(np.zeros(1, dtype), np.zeros(1, q_dtype), method=method)
+
+
+def _warn_caller(message: str) -> None:
+    frames = enumerate(traceback.walk_stack(sys._getframe()), start=1)
+    modules = ((level, frame.f_globals.get("__name__", "")) for level, (frame, _) in frames)
+    level = next((level for level, name in modules if not name.startswith("gpusort.")), 1)
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+
+class _ReductionJob(TaskJob):
+    """What quantiles and medians share. The defaults are a median's."""
+
+    method: Any = "linear"
+    q = np.array(0.5)
+    gpu_method = "median"
+    dtype: Dtype  # Of the result.
+    q_shape: tuple[int, ...] = ()
+    fractions = (bytes(8), 8)  # As doubles, and the width that they came in.
+
+    def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
+        self.function, self.omits_nan = function, function.startswith("nan")
+        a = read_keys(a)
+        if type(a) is np.ndarray and a.dtype.kind == "O":
+            a = Objects(a, None)
+        self.array = a = self._read_column(a) if isinstance(a, Column) else unmasked(function, a)
+        self.axis, self.keepdims = axis, bool(keepdims)
+        self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
+        self.length = math.prod([a.shape[axis] for axis in self.axes])
+        self.is_worth_gpu = math.prod(a.shape) >= QUANTILE_SIZE
+
+    def _read_column(self, column: Column) -> Array:
+        blends = self.method not in numpy_quantiles.PICKING_METHODS
+        array, restore = column.for_quantiles(self.omits_nan, blends)
+        if restore is not None:
+            self.then(lambda result: restore(np.ravel(result)).reshape(np.shape(result))[()])
+        return array
+
+    def gpu_obstacle(self) -> str | None:
+        dtype = self.array.dtype
+        if not is_gpu_key(dtype) or dtype.kind == "c":
+            return f"the GPU has no {self.function} for dtype {dtype_name(dtype)}"
+        return key_obstacle(self.array)
+
+    def _result_shape(self) -> tuple[int, ...]:
+        lengths = enumerate(self.array.shape)
+        kept = [
+            1 if i in self.axes else n for i, n in lengths if self.keepdims or i not in self.axes
+        ]
+        return (*self.q_shape, *kept)
+
+    def _options(self) -> tuple[Any, ...]:
+        return self.gpu_method, self.omits_nan, *self.fractions
+
+    def task(self, new: NewArray) -> Task:
+        a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
+        result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
+        result = Rows(new(self._result_shape(), self.dtype), result_axes)
+        if len(axes) > 1 and a.strides:  # Their order is free, so it is the one that needs no copy.
+            axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
+        kind = a.dtype.kind
+        wants_report = kind in "fmM" and (self.omits_nan or self.library is None)
+        return Task(
+            "quantile", self._options(), self.length, (Rows(a, axes),), (result,), (), wants_report
+        )
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        (result,), has_missing = results, bool(report)
+        if has_missing and self.omits_nan:
+            _warn_caller("All-NaN slice encountered")
+        is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
+        if has_missing and is_one_number and type(result) is not DeviceView:
+            result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
+        return to_user(result)
+
+    def run_cpu(self) -> Any:
+        a: Any = self.array
+        if self.is_trivial or a.dtype.kind not in "biufcmM" or not self._is_past_numpy(a):
+            return self.numpy(a)
+        rows = numpy_quantiles.sorted_rows(a, self.axes, self.length)
+        if self.gpu_obstacle():
+            sample = self.numpy_on_sample(np.zeros(2, rows.dtype))
+            options = (self.q, self.method, self.omits_nan, sample.dtype)
+            table, has_missing = numpy_quantiles.from_sorted_rows(rows, *options)
+        else:
+            table = np.empty((len(rows), self.q.size), self.dtype.newbyteorder("="))
+            has_missing = bool(_native.read_quantiles(self._options(), rows, table))
+        return self.finish([table.T.copy().reshape(self._result_shape())], has_missing)
+
+    def _is_past_numpy(self, a: Array) -> bool:
+        """Whether NumPy's own arithmetic may overflow or round where the answer does not."""
+        is_median = self.gpu_method == "median"
+        if not (is_median or numpy_quantiles.counts_exactly(self.q.dtype, self.length)):
+            return True
+        if self.method in numpy_quantiles.PICKING_METHODS:
+            return False
+        has_coarse_weights = a.dtype.char == "e" and not is_median and self.length > _GREATEST_HALF
+        return bool(has_coarse_weights) or numpy_quantiles.may_overflow(a, is_median)
+
+    def numpy_on_sample(self, sample: Array) -> Any:
+        """NumPy's result for a short row, which has the dtype of the result for any."""
+        return np.median(sample)
+
+
+class MedianJob(_ReductionJob):
+    def __init__(self, function: str, a: Any, axis: Any, *, keepdims: bool) -> None:
+        self.read_axes(function, a, axis, keepdims)
+        a = self.array
+        if is_gpu_key(a.dtype) and a.nbytes:
+            _check_with_numpy(a.dtype, None, None)
+        self.dtype = FLOAT64 if a.dtype.kind in "biu" else a.dtype.newbyteorder("=")
+        self.settle([a])
+
+    def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        return getattr(np, self.function)(a, self.axis, keepdims=self.keepdims)
+
+
+class QuantileJob(_ReductionJob):
+    def __init__(
+        self, function: str, a: Any, q: Any, axis: Any, *, method: str, keepdims: bool
+    ) -> None:
+        self.method = self.gpu_method = method
+        self.read_axes(function, a, axis, keepdims)
+        a = self.array
+        if a.dtype.kind == "c":
+            raise TypeError(f"{function} needs real numbers, not {a.dtype}")
+        self._read_q(q)
+        self.has_plain_q = self.q.dtype.kind in "biuf" and is_gpu_key(self.q.dtype)
+        if a.nbytes and self.has_plain_q and is_gpu_key(a.dtype):
+            _check_with_numpy(a.dtype, self.q.dtype, method)
+        elif self.length == 0 and not self.omits_nan:
+            raise IndexError(f"{function} needs at least one element, but the shape is {a.shape}")
+        self.has_gpu_path = not self.gpu_obstacle()
+        if self.has_gpu_path:
+            self._choose_arithmetic()
+        self.settle([a], is_trivial=self.q.size == 0)
+
+    def _read_q(self, q: Any) -> None:
+        # Like a Python number in any sum, one here leaves the precision of the data as it is.
+        self.is_q_weak = type(q) in (int, float)
+        given = read_on_host(self.function, q)
+        top = 100 if self.function.endswith("percentile") else 1
+        self.q = q = np.asarray(given / 100) if top == 100 else given
+        if not (0 <= q.item() <= 1 if q.ndim == 0 else np.all((q >= 0) & (q <= 1))):
+            raise ValueError(f"{self.function} takes q in the range [0, {top}], not {given}")
+        if q.ndim > 2:
+            raise ValueError(f"q must have at most two dimensions, not shape {q.shape}")
+        self.q_shape = q.shape
+
+    def _choose_arithmetic(self) -> None:
+        dtype, q = self.array.dtype, self.q
+        q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
+        self.fractions = (q.astype(FLOAT64).tobytes(), q_dtype.itemsize)
+        if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
+            self.gpu_method, self.dtype = "lower", dtype
+        elif self.method not in ("linear", "midpoint"):
+            self.dtype = dtype
+        elif dtype.kind in "mM" or (dtype.kind == "f" and self.is_q_weak):
+            self.dtype = dtype.newbyteorder("=")
+        else:
+            self.dtype = np.promote_types(dtype, q_dtype)
+
+    def gpu_obstacle(self) -> str | None:
+        if self.method not in _GPU_METHODS:
+            return f"the GPU has the methods {', '.join(_GPU_METHODS)}, but not {self.method}"
+        if not self.has_plain_q:
+            return f"the GPU cannot take q of dtype {self.q.dtype}"
+        return super().gpu_obstacle()
+
+    def numpy_on_sample(self, sample: Array) -> Any:
+        q = self.q.ravel()[:1].astype(self.q.dtype if self.has_plain_q else FLOAT64)
+        result = np.quantile(sample, q, method=self.method)
+        return (
+            result.astype(sample.dtype) if self.is_q_weak and sample.dtype.kind == "f" else result
+        )
+
+    def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        function: Any = (
+            np.nanquantile if self.omits_nan and a.dtype.kind not in "SU" else np.quantile
+        )
+        q = self.q.item() if self.is_q_weak and _NUMPY_KEEPS_Q else self.q
+        if self.q.ndim == 2 and a.size:  # numpy.nanquantile can misplace the second axis.
+            q = self.q.ravel()
+        result = function(a, q, self.axis, method=self.method, keepdims=self.keepdims)
+        if self.q.ndim == 2 and a.size:
+            result = result.reshape(self.q_shape + result.shape[1:])
+        if _NUMPY_KEEPS_Q or a.dtype.kind != "f" or not a.size:
+            return result
+        if self.has_gpu_path and result.ndim:
+            return result.astype(self.dtype, copy=False)
+        return result.astype(a.dtype.newbyteorder("="), copy=False) if self.is_q_weak else result

@@ -1,0 +1,87 @@
+"""Checks of the sorting functions' arguments, with NumPy's exceptions, the same on every device."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._arrays.columns.column import Column
+from .._arrays.device_view import Operand
+from .._arrays.masks import is_masked
+from .._arrays.operands import read, read_sortable
+from .._core.types import Array, Dtype
+
+# As a job's axis, which is otherwise counted from the front: all the keys are one row.
+FLATTENED = -1
+
+_NO_KEYS = np.empty(0)
+
+
+def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:
+    """The array to sort, flattened if `axis` is None, and its axis counted from the front."""
+    if axis is None:
+        a, axis = a.reshape(-1), -1  # A numpy.matrix keeps two dimensions.
+    return a, normalize_axis_index(axis, a.ndim)
+
+
+def is_stable(kind: Any, stable: object) -> bool:
+    if kind is None:
+        return bool(stable)
+    _NO_KEYS.sort(kind=kind)  # Raises for a kind that NumPy does not know.
+    if stable is not None:
+        raise ValueError("`kind` and `stable` cannot both be given; use only one of them")
+    return kind[:1].lower() in ("m", "s", b"m", b"s")  # NumPy too reads only the first letter.
+
+
+def check_order(dtype: Dtype, order: Any) -> None:
+    np.empty(0, dtype).sort(order=order)
+
+
+def direction(function: str, descending: Any) -> bool:
+    """A sequence is true whatever it holds, so it is refused."""
+    if descending is False or descending is True:
+        return descending
+    if isinstance(descending, str) or np.ndim(descending):
+        raise TypeError(
+            f"{function} takes one bool as descending, not {descending!r}; for a direction for "
+            "each of several keys, pass the keys to sort_by_key as a tuple"
+        )
+    return bool(descending)
+
+
+def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
+    """Whether each of sort_by_key's keys is descending."""
+    count = len(keys) if isinstance(keys, tuple) else 1
+    if count == 0:
+        raise TypeError("sort_by_key needs at least one array of keys, not an empty tuple")
+    if type(descending) is bool or not np.ndim(descending):
+        return (direction("sort_by_key", descending),) * count
+    if len(descending) != count:
+        raise ValueError(f"descending has {len(descending)} directions for {count} arrays of keys")
+    return tuple(direction("each key of sort_by_key", one) for one in descending)
+
+
+def keys_and_values(
+    keys: Any, values: tuple[Any, ...], return_keys: bool
+) -> tuple[Operand | Column, ...]:
+    """The keys and then the values, read and checked."""
+    is_tuple = isinstance(keys, tuple)
+    operands = [read_sortable(a, return_keys) for a in (keys if is_tuple else (keys,))]
+    shape = operands[0].shape
+    for array in operands:
+        if len(array.shape) != 1:
+            hint = "; a tuple means several arrays of keys" if is_tuple else ""
+            raise ValueError(f"keys must have one dimension, but have shape {array.shape}{hint}")
+        if array.shape != shape:
+            lengths = f"{shape[0]} and {array.shape[0]}"
+            raise ValueError(f"all keys need the same length, but there are {lengths}")
+    for position, array in enumerate(map(read, values)):
+        if array.shape[:1] != shape:
+            raise ValueError(
+                f"there are {shape[0]} keys, so each value array needs that length "
+                f"along its first axis, but values[{position}] has shape {array.shape}"
+            )
+        operands.append(array)
+    if any(map(is_masked, operands)):
+        raise TypeError("sort_by_key does not take masked arrays; use argsort, or fill them first")
+    return tuple(operands)

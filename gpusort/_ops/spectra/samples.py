@@ -1,0 +1,112 @@
+"""An array of samples with its layout, offset and scale checked, and its conversion on the CPU."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..._arrays.device_view import DeviceView, dtype_name
+from ..._arrays.masks import is_masked
+from ..._arrays.operands import numbers
+from ..._core.types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype
+
+# The precision in which each type is transformed. It is NumPy's, but for 8- and 16-bit samples.
+_REAL_DTYPES: dict[str, Dtype] = {
+    **dict.fromkeys("bBhHefF", FLOAT32),
+    **dict.fromkeys("?iIlLqQdD", FLOAT64),
+    **dict.fromkeys("gG", np.dtype(np.longdouble)),
+}
+
+
+def complex_dtype(real_dtype: Dtype) -> Dtype:
+    return np.dtype(real_dtype.char.upper())
+
+
+def _real_number(name: str, value: Any) -> float:
+    if type(value) is not float:
+        if np.ndim(value) or np.iscomplexobj(value) or not hasattr(value, "__float__"):
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+        value = float(value)
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}")
+    return value  # type: ignore[no-any-return]
+
+
+def _strides(a: DeviceView | Array) -> tuple[int, ...]:
+    return a.explicit_strides() if isinstance(a, DeviceView) else a.strides
+
+
+def _as_pairs(a: DeviceView | Array, iq: object) -> DeviceView | Array:
+    if not isinstance(iq, str) or iq not in ("interleaved", "pairs"):
+        raise ValueError(f"iq must be 'interleaved', 'pairs' or None, not {iq!r}")
+    if a.dtype.kind == "c":
+        raise TypeError(f"iq={iq!r} takes real numbers, but the samples are {a.dtype} already")
+    if iq == "pairs":
+        if a.shape[-1:] != (2,):
+            raise ValueError(
+                f"iq='pairs' needs a last axis of length 2, but the shape is {a.shape}"
+            )
+        return a
+    count = a.shape[-1] if a.shape else 1
+    if count % 2:
+        raise ValueError(
+            f"iq='interleaved' needs a Q for each I, but the last axis has an odd count, {count}"
+        )
+    *outer, step = _strides(a)
+    shape, strides = (*a.shape[:-1], count // 2, 2), (*outer, 2 * step, step)
+    if isinstance(a, DeviceView):
+        return a._replace(shape=shape, strides=strides)
+    return as_strided(a, shape, strides, writeable=False)
+
+
+class Samples:
+    """`shape` and `strides` are those of the samples, real or complex. `array` may have pairs."""
+
+    def __init__(self, a: Any, scale: Any = 1.0, offset: Any = 0.0, iq: str | None = None) -> None:
+        if is_masked(a):
+            raise TypeError("a masked array has no spectrum; fill it first")
+        array = numbers(a)
+        if not isinstance(array, DeviceView):
+            array = np.asarray(array)
+        dtype = array.dtype
+        if dtype.char not in _REAL_DTYPES or dtype.isbuiltin == USER_DEFINED:
+            raise TypeError(f"samples must be numbers of a NumPy dtype, not {dtype_name(dtype)}")
+        if isinstance(array, DeviceView) and not dtype.isnative:
+            raise TypeError(f"samples on the GPU must be in its byte order, not {dtype}")
+        self.real_dtype = _REAL_DTYPES[dtype.char]
+        self.has_pairs = iq is not None
+        self.array = _as_pairs(array, iq) if self.has_pairs else array
+        self.is_complex = self.has_pairs or dtype.kind == "c"
+        self.shape: tuple[int, ...] = self.array.shape[:-1] if self.has_pairs else array.shape
+        self.strides = _strides(self.array)[: len(self.shape)]
+        self.size = math.prod(self.shape)
+        self.scale = _real_number("scale", scale)
+        offset = _real_number("offset", offset)
+        self.offsets = (offset, offset if self.has_pairs else 0.0)
+
+    def dtype_in(self, real_dtype: Dtype) -> Dtype:
+        return complex_dtype(real_dtype) if self.is_complex else real_dtype
+
+    def converted(self, part: Array, real_dtype: Dtype) -> Array:
+        """A new array for `array` or a part of it. It rounds exactly as the GPU does."""
+        dtype = self.dtype_in(real_dtype)
+        if self.has_pairs:
+            result = np.empty(part.shape[:-1], dtype)
+            numbers = [result[..., np.newaxis].view(real_dtype)]
+            numbers[0][...] = part
+        else:
+            result = part.astype(dtype)
+            numbers = [result.real, result.imag] if self.is_complex else [result]
+        for values, offset in zip(numbers, self.offsets, strict=False):
+            coarse = real_dtype.type(offset)
+            for level in filter(None, (coarse, real_dtype.type(offset - float(coarse)))):
+                values -= level
+            if self.scale != 1:
+                values *= real_dtype.type(self.scale)
+        return result
+
+    def weights(self, window: Array, gain: float) -> Array:
+        """A real window as the GPU takes it."""
+        weights = np.multiply(window, self.scale * gain, dtype=FLOAT64).astype(self.real_dtype)
+        return weights.repeat(2) if self.is_complex else weights

@@ -1,0 +1,52 @@
+"""Windows, given by their values or by SciPy's names."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..._arrays.masks import is_masked
+from ..._core.types import Array
+from ..transfer import to_host
+from .extra import scipy_signal
+
+# SciPy takes longer to make a window than a GPU takes to use it. Longer ones are not worth keeping.
+_MAX_KEPT_LENGTH = 1 << 16
+
+
+def is_name(window: object) -> bool:
+    return isinstance(window, str | tuple)
+
+
+def _make(window: Any, length: int) -> Array:
+    """SciPy reads the endings `_periodic` and `_symmetric` only from 1.17 on."""
+    name, *parameters = (window,) if isinstance(window, str) else window or (None,)
+    is_periodic = True
+    if isinstance(name, str):
+        is_periodic = not name.endswith("_symmetric")
+        name = name.removesuffix("_periodic" if is_periodic else "_symmetric")
+        window = (name, *parameters) if parameters else name
+    values: Array = scipy_signal("a window given by name").get_window(window, length, is_periodic)
+    values.flags.writeable = False
+    return values
+
+
+_kept = functools.lru_cache(maxsize=16)(_make)
+
+
+def named(window: Any, length: int) -> Array:
+    is_hashable = all(isinstance(entry, str | int | float) for entry in window)
+    return (_kept if is_hashable and length <= _MAX_KEPT_LENGTH else _make)(window, length)
+
+
+def given(window: Any, no_length: type[Exception] = TypeError) -> Array:
+    """The values, on the host wherever they were. `no_length` is raised for a scalar."""
+    if is_masked(window):
+        raise TypeError("a window cannot be a masked array; fill it first")
+    values = np.asarray(window if isinstance(window, np.ndarray | list) else to_host(window))
+    if values.ndim != 1:
+        error = no_length if values.ndim == 0 else ValueError
+        raise error(f"window must be a name or an array that is 1-D, but has shape {values.shape}")
+    if values.dtype.kind not in "biufc":
+        raise TypeError(f"window must hold numbers, not {values.dtype}")
+    return values

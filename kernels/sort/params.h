@@ -1,0 +1,39 @@
+// What every sort launcher is given. Launchers queue work on a stream, and never allocate or wait.
+// Their scratch sizes are plain arithmetic, so that a call can be planned without a GPU.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/sort/codec.h"
+
+// Sorts each row of a packed array. Neither size is zero. Indices are always stable.
+typedef struct {
+    gs_codec codec;
+    size_t row_count;
+    size_t row_length;
+    size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
+    bool is_stable;     // For keys: zeros, and NaNs, must keep their order.
+    const void *keys;   // Aligned to one key, as the next two are to one element.
+    void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
+    void *result;       // Apart from both.
+    void *sorted_keys;  // For an argsort, if the launcher offers it; else NULL.
+    void *scratch;      // Aligned to 256 bytes.
+} gs_sort_params;
+
+GS_INLINE size_t gs_scratch_aligned(size_t bytes) {
+    return (bytes + 255) / 256 * 256;
+}
+
+// The scratch of a radix or merge argsort opens with a second array of keys and a second array of
+// indices.
+typedef struct {
+    size_t indices_offset;
+    size_t end_offset;
+} gs_spare_arrays;
+
+GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_params *task, size_t count) {
+    const size_t key_bytes = task->index_bytes > 0 ? count * task->codec.key_bytes : 0;
+    gs_spare_arrays spare = {gs_scratch_aligned(key_bytes), 0};
+    spare.end_offset = spare.indices_offset + gs_scratch_aligned(count * task->index_bytes);
+    return spare;
+}

@@ -1,0 +1,1 @@
+from ..external.conftest import small_pieces  # noqa: F401 - it is a fixture.

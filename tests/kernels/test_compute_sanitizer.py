@@ -1,0 +1,154 @@
+"""Every kernel, at every width, under NVIDIA's checker."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.hardware
+
+SANITIZED_SORTS = """
+import sys, numpy as np, gpusort
+from gpusort import _native
+from gpusort.bench._distributions import generate
+from tests.cards import pretend
+from tests.conftest import PATHS
+from tests.support import *
+
+def tune(path, card=None):
+    # initcheck does not see what bulk copies write, so it gets the kernels that make none.
+    pretend("t4" if sys.argv[1] == "initcheck" else card)
+    _native.tune_sort(**PATHS[path])
+
+def check(a, axis=-1, place=np.asarray):
+    gpusort.release_memory()  # So that the workspace has no slack to hide an overrun.
+    order = expected_order(a, axis)
+    expected = np.take_along_axis(a, order, axis)
+    assert_same_values(gpusort.to_host(gpusort.sort(place(a), axis)), expected)
+    assert_same_bits(gpusort.to_host(gpusort.argsort(place(a), axis)), order)
+    if a.dtype.kind == "f":
+        assert_same_bits(gpusort.to_host(gpusort.sort(place(a), axis, stable=True)), expected)
+
+gpusort.set_device("cuda")
+for dtype in ONE_OF_EACH_WIDTH:
+    for path, shape, axis in [
+        ("default", 999, 0),
+        ("network", (3, 2400), 1),
+        ("network", (37, 5), 0),
+        ("counting", 9999, 0),
+        ("t4", 9999, 0),
+        ("split-merge", 9999, 0),
+        ("split-partition", 9999, 0),
+        ("wide-indices", (2, 2400), 1),
+    ]:
+        tune(path, "t4" if path == "t4" else None)
+        check(awkward(dtype, shape), axis)
+    a = awkward(dtype, (37, 5))
+    check(a, 0, gpusort.to_device)
+    assert_same_bits(gpusort.sort_by_key(a[:, 0], a)[1], a[expected_order(a[:, 0])])
+
+for card in (None, "t4"):
+    tune("partition", card)
+    for dtype in ("f4", "f8"):
+        a = awkward(dtype, 16_400)  # Just over a power of two, so that padding has wild indices.
+        check(a, place=gpusort.to_device)
+        (keys,) = gpusort.sort_by_key(gpusort.to_device(a))
+        assert_same_bits(gpusort.to_host(keys), expected_sort(a))
+    for name, dtype in [("uniform", "i4"), ("zipf", "i4"), ("zipf", "i8"), ("reversed", "i4")]:
+        check(generate(name, dtype, 12_001), place=gpusort.to_device)
+"""
+
+SANITIZED_SPECTRA = """
+import numpy as np, gpusort
+from gpusort import fft, signal
+from tests.ops.spectra.support import *
+
+def check(function, a, **options):
+    gpusort.release_memory()
+    actual = function(gpusort.to_device(a), **options)
+    expected = function(a, **options, device="cpu")
+    if isinstance(expected, tuple):
+        actual, expected = actual[-1], expected[-1]
+    assert error(gpusort.to_host(actual), expected) < 1e-5
+
+for n in (128, 256, 512, 1024, 2048, 4096, 8192):
+    check(fft.rfft, noise("i2", (5, n)))
+    check(fft.fft, noise("u1", (3, n - 2)), n=n // 2, iq="interleaved", window=np.ones(n // 2 - 1))
+    check(signal.welch, noise("i2", (3, 3 * n + 1)), window=np.hanning(n))
+check(fft.to_float, noise("i1", 4099))
+for dtype in ("i2", "f8"):
+    x, options = noise(dtype, (2, 1001)), {"window": np.hanning(11), "nfft": 12}
+    check(fft.irfft2, x[:, :7])
+    check(signal.welch, x, detrend="linear", **options)
+    check(signal.welch, x, average="median", **options)
+    check(signal.spectrogram, x, mode="phase", **options)
+"""
+
+SANITIZED_PRODUCTS = """
+import numpy as np, gpusort
+from gpusort import _native
+from tests.ops.products.support import *
+
+for kernel, slice_count in [(1, 1), (2, 3), (3, 1), (4, 2), (5, 0)]:
+    _native.tune_gemm(kernel=kernel, slice_count=slice_count)
+    for m, k, n in [(128, 320, 128), (131, 257, 3 if kernel == 4 else 70)]:
+        for order in "CF":
+            gpusort.release_memory()
+            a, b = np.asarray(normal(m, k), order=order), np.asarray(normal(k, n), order=order)
+            a[5, 5] = np.inf
+            assert_within_bound(gpusort.matmul(gpusort.to_device(a), gpusort.to_device(b)), a, b)
+"""
+
+SANITIZED_JOBS = """
+import sys, numpy as np, gpusort
+from gpusort import _native
+from tests.cards import pretend
+from tests.ops.rows.support import *
+
+def check(function, *args, **kwargs):
+    gpusort.release_memory()
+    expected = quietly(function, *args, **kwargs, device="cpu")
+    assert_equal(quietly(call_resident, function, *args, **kwargs), expected, by_value=True)
+
+pretend("t4")  # It makes no bulk copies, whose writes initcheck does not see.
+for keys_per_block in (1000, 100_000):
+    _native.tune_sort(**SELECTION, select_min_keys_per_block=keys_per_block)
+    for dtype in ("i1", "f2", "f4", "f8"):
+        a = np.stack([awkward(dtype, 4500), tied(dtype, 4500)])
+        check(gpusort.top_k, a, 900)
+        check(gpusort.nanmedian, a, 1)
+        assert_partitions(call_resident(gpusort.argpartition, a, 3000), a, 3000)
+for dtype in ("u1", "f2", "f4", "i8", "c8", "S16"):
+    a = tied(dtype, 8200)
+    check(gpusort.unique, a, True, True, True)
+    check(gpusort.searchsorted, np.sort(a), a[:99])
+check(gpusort.searchsorted, np.arange(40, dtype="i2"), a.view("f8")[:9], "right", np.arange(40))
+check(gpusort.rankdata, tied("f4", (3, 2000)), axis=1)
+_native.tune_sort()
+check(gpusort.rankdata, tied("f4", 300))
+check(gpusort.lexsort, (awkward("f8", (2, 900)), tied(">i2", (2, 900)), tied("i8", (2, 900))))
+for width in (37, 700):
+    check(gpusort.unique, tied("i4", (20, width)).repeat(2, 0), axis=0)
+"""
+WORK = {
+    "jobs": SANITIZED_JOBS,
+    "sorts": SANITIZED_SORTS,
+    "spectra": SANITIZED_SPECTRA,
+    "products": SANITIZED_PRODUCTS,
+}
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
+@pytest.mark.parametrize("work", WORK)
+def test_compute_sanitizer_finds_nothing(tool, work):
+    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
+    done = subprocess.run(
+        [*command, sys.executable, "-c", WORK[work], tool],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    assert " 0 errors" in done.stdout or "(0 errors, 0 warnings)" in done.stdout

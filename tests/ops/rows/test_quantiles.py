@@ -1,0 +1,166 @@
+"""Quantiles, percentiles and medians, which are NumPy's to the last bit wherever that is right."""
+
+import numpy as np
+import pytest
+
+import gpusort
+
+from ...support import DTYPES, NUMPY_HAS_DESCENDING, sized
+from ..spectra.support import LAYOUTS, noise
+from .support import assert_equal, quietly
+
+METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
+REAL = [dtype for dtype in DTYPES if dtype[0] != "c"]
+IS_THE_SPECIFIED_NUMPY = NUMPY_HAS_DESCENDING
+
+
+def check(call, name, *args, **kwargs):
+    try:
+        expected = quietly(getattr(np, name), *args, **kwargs)
+    except TypeError:  # Arithmetic that bool or datetime64 lacks.
+        with pytest.raises(TypeError):
+            call(getattr(gpusort, name), *args, **kwargs)
+        return
+    actual = quietly(call, getattr(gpusort, name), *args, **kwargs)
+    if isinstance(actual, np.ndarray) and actual.ndim == 0 and expected != expected:
+        expected = expected.astype(actual.dtype)  # A device array's dtype cannot depend on a NaN.
+    assert_equal(actual, expected, by_value=True)
+
+
+def with_gaps(a, share=0.3):
+    if a.dtype.kind in "fmM":
+        a[np.random.default_rng(1).random(a.shape) < share] = np.array(
+            "nan" if a.dtype.kind == "f" else "NaT", a.dtype
+        )
+    return a
+
+
+def samples(dtype, shape):
+    return noise("i4", shape).astype(dtype) if dtype[0] in "mM" else noise(dtype, shape)
+
+
+@pytest.mark.parametrize("dtype", REAL)
+def test_every_dtype_and_method(call, dtype):
+    a = samples(dtype, (3, 202))
+    gappy = with_gaps(a.copy())
+    gappy[0] = a[0]
+    for method in METHODS:
+        for name, data in [("quantile", a), ("nanquantile", gappy)]:
+            check(call, name, data, [0, 0.013, 0.5, 1], 1, method=method)
+    for name in ("median", "nanmedian"):
+        check(call, name, gappy, 1)
+        check(call, name, gappy[0, 1:])
+        check(call, name, gappy)
+
+
+@pytest.mark.skipif(not IS_THE_SPECIFIED_NUMPY, reason="older NumPy has other precisions")
+@pytest.mark.parametrize("dtype", ["i1", "u8", "f2", "f4", "f8"])
+def test_the_type_of_q_decides_the_precision(call, dtype):
+    a = samples(dtype, (2, sized(3001, 251)))
+    for q in (0.37, 1, 1.0, np.float16(0.77), np.float32(0.37), np.float64(0.37), [0, 1], True):
+        for method in ("linear", "midpoint", "nearest"):
+            check(call, "quantile", a, q, 1, method=method)
+    for q in (37, 100, np.int8(37), np.float32(99.9), [[1, 2], [50, 75.5], [80, 90]]):
+        check(call, "percentile", a, q)
+        check(call, "nanpercentile", a, q, 1)
+
+
+def test_a_python_number_is_not_rounded_to_the_datas_precision(call):
+    a = np.arange(-30_000, 30_001, dtype="f4")
+    assert call(gpusort.quantile, a, 0.5 + 1e-9) == pytest.approx(6e-5, rel=1e-3)
+    assert call(gpusort.percentile, a, 50).dtype == np.float32
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 2), (2, 1), (0, 1, 2), ()])
+def test_axes(call, axis, keepdims):
+    a = with_gaps(noise("f4", (6, 5, 8)), 0.02)
+    check(call, "nanmedian", a, axis, keepdims=keepdims)
+    check(call, "quantile", a, [0.1, 0.7], axis, keepdims=keepdims)
+    check(call, "percentile", a[:1], np.arange(0, 100, 9), axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(call, layout):
+    a = LAYOUTS[layout](noise("f8", (12, 3, 20)))
+    for axis in (None, 0, (0, 2)):
+        check(call, "median", a, axis)
+        check(call, "quantile", a, [0.3], axis, method="lower")
+
+
+def test_both_axes_of_q_come_first(call):
+    a, q = noise("f8", (2, 3, 4)), [[0.1, 0.2, 0.3, 0.4, 0.5]]
+    assert_equal(call(gpusort.nanquantile, a, q, (0, 2)), np.quantile(a, q, (0, 2)))
+
+
+def test_a_nan_with_its_sign_set(call):
+    a = np.arange(200, dtype="f4")
+    a[7] = -np.float32("nan")
+    assert call(gpusort.nanmedian, a) == 100
+    assert np.isnan(call(gpusort.median, a))
+
+
+@pytest.mark.parametrize("length", [5, 700])
+def test_a_slice_of_nothing_but_nan_warns(call, length):
+    a = np.ones((3, length))
+    a[1] = np.nan
+    for function, q in [(gpusort.nanmedian, ()), (gpusort.nanpercentile, (30,))]:
+        with pytest.warns(RuntimeWarning, match="All-NaN slice"):
+            assert_equal(call(function, a, *q, axis=1), np.array([1, np.nan, 1]), by_value=True)
+        assert call(function, a, *q) == 1
+
+
+def test_the_warning_names_the_caller(gpu):
+    with pytest.warns(RuntimeWarning) as caught:
+        gpusort.nanmedian([np.nan])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_one_number_is_a_numpy_scalar(device):
+    assert type(gpusort.median(np.arange(5))) is np.float64
+    assert type(gpusort.quantile(np.array(3, "i2"), 0.5, method="lower")) is np.int16
+    a = np.array([1, np.nan], "f4")
+    assert type(gpusort.quantile(a, np.float64(0.3))) is type(np.quantile(a, np.float64(0.3)))
+
+
+def test_empty_input(call):
+    for shape, axis in [(0, None), ((0, 3), 0), ((0, 3), 1)]:
+        for name in ("median", "nanmedian"):
+            check(call, name, np.zeros(shape, "f4"), axis)
+        check(call, "nanquantile", np.zeros(shape), 0.5, axis)
+    check(call, "quantile", np.zeros((0, 3)), [0.5], 1)
+    check(call, "quantile", np.ones(3), [])
+    with pytest.raises(IndexError, match="at least one element"):
+        call(gpusort.quantile, np.zeros(0), 0.5)
+    assert call(gpusort.sort, np.array([2, 1])).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("attempt", "error", "message"),
+    [
+        (lambda: gpusort.quantile([1], 1.5), ValueError, r"\[0, 1\]"),
+        (lambda: gpusort.nanquantile([1], [0.5, np.nan]), ValueError, r"\[0, 1\]"),
+        (lambda: gpusort.percentile([1], -1), ValueError, r"\[0, 100\]"),
+        (lambda: gpusort.quantile([1], np.zeros((1, 1, 1))), ValueError, "q must have"),
+        (lambda: gpusort.quantile([1], 0.5, method="best"), ValueError, "best"),
+        (lambda: gpusort.quantile([1j], 0.5), TypeError, "real"),
+        (lambda: gpusort.median([1], 1), np.exceptions.AxisError, "axis 1"),
+        (lambda: gpusort.median([[1]], (0, 0)), ValueError, "repeated"),
+        (lambda: gpusort.median(np.ma.array([1])), TypeError, "masked"),
+    ],
+)
+def test_bad_arguments(device, attempt, error, message):
+    with pytest.raises(error, match=message):
+        attempt()
+
+
+def test_other_methods_and_dtypes_go_to_numpy(gpu):
+    a = noise("f8", 1 << 17)
+    assert gpusort.quantile(a, 0.3, method="hazen", device="auto") == np.quantile(
+        a, 0.3, method="hazen"
+    )
+    assert gpusort.median(a + 1j, device="auto") == np.median(a + 1j)
+    with pytest.raises(TypeError, match="not hazen; use device='auto'"):
+        gpusort.quantile(a, 0.3, method="hazen")
+    with pytest.raises(TypeError, match="not hazen; move the input"):
+        gpusort.quantile(gpusort.to_device(a), 0.3, method="hazen")
