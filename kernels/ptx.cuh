@@ -22,7 +22,7 @@ __device__ inline int thread_index() {
 
 // Hides from the compiler that a value is the same on each turn of a loop. It would otherwise keep
 // all that follows from it in registers, and spill.
-__device__ inline float2 afresh(float2 value) {
+__device__ inline float2 hide_from_compiler(float2 value) {
     asm volatile("" : "+f"(value.x), "+f"(value.y));
     return value;
 }

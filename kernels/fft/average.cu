@@ -95,7 +95,7 @@ struct Selection {
     __device__ Counter &nans() const {
         return field(4);
     }
-    __device__ Counter &tally(int middle, int digit) const {
+    __device__ Counter &digit_count(int middle, int digit) const {
         return field(5 + middle * digit_values + digit);
     }
 };
@@ -104,7 +104,7 @@ struct Selection {
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     count_digits(Counter *state, gs_measures powers, size_t slice_count, int shift) {
-    __shared__ unsigned tallies[2][digit_values][block_threads];
+    __shared__ unsigned counts[2][digit_values][block_threads];
     const Slice<Real> slice(powers);
     if (slice.index >= slice_count) {
         return;
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(block_threads)
     WordFor<Real> prefixes[2];
     unrolled<2>([&](int middle) {
         prefixes[middle] = static_cast<WordFor<Real>>(selection.prefix(middle));
-        unrolled<digit_values>([&](int digit) { tallies[middle][digit][threadIdx.x] = 0; });
+        unrolled<digit_values>([&](int digit) { counts[middle][digit][threadIdx.x] = 0; });
     });
 
     bool has_nan = false;
@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(block_threads)
         bits >>= shift;
         unrolled<2>([&](int middle) {
             if (bits / digit_values == prefixes[middle]) {
-                tallies[middle][bits % digit_values][threadIdx.x]++;
+                counts[middle][bits % digit_values][threadIdx.x]++;
             }
         });
     });
@@ -133,8 +133,8 @@ __global__ void __launch_bounds__(block_threads)
         atomicAdd(&selection.nans(), 1);
     }
     unrolled<2 * digit_values>([&](int k) {
-        if (const unsigned tally = tallies[k / digit_values][k % digit_values][threadIdx.x]) {
-            atomicAdd(&selection.tally(k / digit_values, k % digit_values), tally);
+        if (const unsigned digit_count = counts[k / digit_values][k % digit_values][threadIdx.x]) {
+            atomicAdd(&selection.digit_count(k / digit_values, k % digit_values), digit_count);
         }
     });
 }
@@ -145,8 +145,8 @@ __device__ Counter settle_digit(const Selection &selection, int middle, size_t r
     Counter end = below;
     int chosen = 0;
     unrolled<digit_values>([&](int digit) {
-        end += selection.tally(middle, digit);
-        selection.tally(middle, digit) = 0;
+        end += selection.digit_count(middle, digit);
+        selection.digit_count(middle, digit) = 0;
         if (end <= rank) {
             below = end;
             chosen = digit + 1;

@@ -9,13 +9,13 @@
 namespace gs {
 namespace {
 
-constexpr int group_size = 4;
+constexpr int quad_size = 4;
 // Spreads the cost of starting a block.
-constexpr int groups_per_thread = 4;
+constexpr int quads_per_thread = 4;
 
 template <typename Real, typename Part>
 struct Framer {
-    using Group = Vector<Real, group_size>;
+    using Quad = Vector<Real, quad_size>;
 
     FrameFinder<Part> finder;
     Divisor numbers_per_frame; // In the result.
@@ -43,13 +43,13 @@ struct Framer {
     }
 
     // A group of complex samples starts at a real part.
-    __device__ Group whole_group(size_t frame, size_t position) const {
-        const auto parts = Vector<Part, group_size>::load(finder[frame] + position);
-        Group group = window ? Group::load(window + position) : Group{{scale, scale, scale, scale}};
+    __device__ Quad whole_quad(size_t frame, size_t position) const {
+        const auto parts = Vector<Part, quad_size>::load(finder[frame] + position);
+        Quad quad = window ? Quad::load(window + position) : Quad{{scale, scale, scale, scale}};
         const Trend<Real> trend = trend_of(frame);
-        unrolled<group_size>(
-            [&](int k) { group.at[k] *= levelled(parts.at[k], trend, k % 2, position + k); });
-        return group;
+        unrolled<quad_size>(
+            [&](int k) { quad.at[k] *= levelled(parts.at[k], trend, k % 2, position + k); });
+        return quad;
     }
 
     __device__ Real number(size_t index, int kind) const {
@@ -63,18 +63,18 @@ struct Framer {
     }
 
     // Numbers from `count` on are left as zeros.
-    __device__ Group group_at(size_t first, size_t count) const {
+    __device__ Quad quad_at(size_t first, size_t count) const {
         const auto [frame, position] = numbers_per_frame.divide(first);
-        if (!adds_imaginary_parts && position + group_size <= parts_per_frame) {
-            return whole_group(frame, position);
+        if (!adds_imaginary_parts && position + quad_size <= parts_per_frame) {
+            return whole_quad(frame, position);
         }
-        Group group = {};
-        unrolled<group_size>([&](int k) {
+        Quad quad = {};
+        unrolled<quad_size>([&](int k) {
             if (first + k < count) {
-                group.at[k] = number(first + k, k % 2);
+                quad.at[k] = number(first + k, k % 2);
             }
         });
-        return group;
+        return quad;
     }
 };
 
@@ -82,20 +82,20 @@ template <typename Real, typename Part>
 __global__ void __launch_bounds__(block_threads)
     write_frames(Real *to, size_t count, const __grid_constant__ Framer<Real, Part> framer) {
     size_t first =
-        (size_t{blockIdx.x} * block_threads * groups_per_thread + threadIdx.x) * group_size;
+        (size_t{blockIdx.x} * block_threads * quads_per_thread + threadIdx.x) * quad_size;
 #pragma unroll 1
-    for (int i = 0; i < groups_per_thread && first < count; i++) {
-        const auto group = framer.group_at(first, count);
-        if (first + group_size <= count) {
-            group.store(to + first);
+    for (int i = 0; i < quads_per_thread && first < count; i++) {
+        const auto quad = framer.quad_at(first, count);
+        if (first + quad_size <= count) {
+            quad.store(to + first);
         } else {
-            unrolled<group_size>([&](int k) {
+            unrolled<quad_size>([&](int k) {
                 if (first + k < count) {
-                    to[first + k] = group.at[k];
+                    to[first + k] = quad.at[k];
                 }
             });
         }
-        first += size_t{block_threads} * group_size;
+        first += size_t{block_threads} * quad_size;
     }
 }
 
@@ -123,7 +123,7 @@ cudaError_t launch_framing(Real *to, const gs_frames &frames, bool as_complex, v
         .window = static_cast<const Real *>(front.window),
     };
     const size_t count = frames.row_count * frames.frames_per_row * numbers_per_frame;
-    const size_t blocks = ceil_div(count, size_t{block_threads} * groups_per_thread * group_size);
+    const size_t blocks = ceil_div(count, size_t{block_threads} * quads_per_thread * quad_size);
     return launch_threads(write_frames<Real, Part>, blocks * block_threads, stream, to, count,
                           framer);
 }

@@ -6,15 +6,15 @@
 #include "kernels/fft/fused.h"
 
 #include "kernels/block.cuh"
+#include "kernels/fft/group_fft.cuh"
 #include "kernels/fft/parts.cuh"
-#include "kernels/fft/team_fft.cuh"
 
 namespace gs {
 namespace {
 
 // Enough to repay the twiddles. But teams that share a warp must write neighbouring spectra at the
 // same time, or memory gets their ends as parts of sectors.
-constexpr size_t unsummed_run_length(size_t pair_count) {
+constexpr size_t unsummed_sequence_length(size_t pair_count) {
     return pair_count < size_t{warp_lanes} * values_per_thread ? 1 : 4;
 }
 
@@ -29,15 +29,15 @@ constexpr int threads_for(int length) {
     return greater(length / values_per_thread, min_threads_per_block);
 }
 
-struct Job {
+struct Params {
     gs_frames frames;
     gs_fused_result result;
     Level<float> offset;
     ptrdiff_t hop_bytes;
-    int part_count; // In a frame, before it is padded.
-    float2 gains;   // For the two parts of a value, on the way in.
-    int run_length; // The most frames that a team takes.
-    Divisor runs_per_row;
+    int part_count;      // In a frame, before it is padded.
+    float2 gains;        // For the two parts of a value, on the way in.
+    int sequence_length; // The most frames that a team takes.
+    Divisor sequences_per_row;
 };
 
 template <typename Visit>
@@ -58,34 +58,34 @@ __device__ __forceinline__ void with_part(gs_part_type type, Visit visit) {
 // One thread's share of a team's steps.
 template <int length>
 struct Member {
-    using Fft = TeamFft<length>;
-    static constexpr int team_size = Fft::team_size;
+    using Fft = GroupFft<length>;
+    static constexpr int group_size = Fft::group_size;
 
-    const Job &job;
+    const Params &params;
     int index;
 
     __device__ bool is_complex() const {
-        return job.frames.front.is_complex;
+        return params.frames.front.is_complex;
     }
     __device__ bool detrends() const {
-        return job.frames.front.detrend == GS_REMOVE_MEAN;
+        return params.frames.front.detrend == GS_REMOVE_MEAN;
     }
     __device__ bool is_padded() const {
-        return job.part_count < 2 * length;
+        return params.part_count < 2 * length;
     }
 
     // Of the first part of a value.
     __device__ int position(int k) const {
-        return 2 * (index + k * team_size);
+        return 2 * (index + k * group_size);
     }
 
     // Subtracts the coarse level, and pads with zeros.
     template <typename Part>
     __device__ __forceinline__ void load(const Part *parts, Values &values) const {
         using Pair = Vector<Part, 2>;
-        float2 level = {job.offset.coarse[0], job.offset.coarse[1]};
+        float2 level = {params.offset.coarse[0], params.offset.coarse[1]};
         if (detrends()) {
-            const Part *pivot = parts + pivot_position(job.frames);
+            const Part *pivot = parts + pivot_position(params.frames);
             level = {static_cast<float>(pivot[0]), static_cast<float>(pivot[is_complex()])};
         }
         if (!is_padded() && Pair::fits(parts)) {
@@ -97,7 +97,7 @@ struct Member {
             return;
         }
         const auto part = [&](int at, float its_level) {
-            return at < job.part_count ? static_cast<float>(parts[at]) - its_level : 0;
+            return at < params.part_count ? static_cast<float>(parts[at]) - its_level : 0;
         };
         unrolled<values_per_thread>([&](int k) {
             values[k] = {part(position(k), level.x), part(position(k) + 1, level.y)};
@@ -108,32 +108,32 @@ struct Member {
     __device__ __forceinline__ float2 fine_level(const Values &values, float2 *warp_sums) const {
         if (!detrends()) {
             Fft::sync();
-            return {job.offset.fine[0], job.offset.fine[1]};
+            return {params.offset.fine[0], params.offset.fine[1]};
         }
         float2 sum = values[0];
         unrolled<values_per_thread - 1>([&](int k) { sum = sum + values[k + 1]; });
-        constexpr int lanes = lesser(team_size, warp_lanes);
+        constexpr int lanes = lesser(group_size, warp_lanes);
         if (is_complex()) {
             sum = {warp_sum<lanes>(sum.x), warp_sum<lanes>(sum.y)};
         } else {
             sum.x = sum.y = warp_sum<lanes>(sum.x + sum.y);
         }
-        if (team_size > warp_lanes && index % warp_lanes == 0) {
+        if (group_size > warp_lanes && index % warp_lanes == 0) {
             warp_sums[index / warp_lanes] = sum;
         }
         Fft::sync();
-        if constexpr (team_size > warp_lanes) {
+        if constexpr (group_size > warp_lanes) {
             sum = warp_sums[0];
-            unrolled<team_size / warp_lanes - 1>([&](int k) { sum = sum + warp_sums[k + 1]; });
+            unrolled<group_size / warp_lanes - 1>([&](int k) { sum = sum + warp_sums[k + 1]; });
         }
-        const float share = __frcp_rn(static_cast<float>(job.part_count >> is_complex()));
+        const float share = __frcp_rn(static_cast<float>(params.part_count >> is_complex()));
         return {sum.x * share, sum.y * share};
     }
 
     __device__ __forceinline__ void weigh(Values &values, float2 level) const {
-        const auto *window = static_cast<const float *>(job.frames.front.window);
-        const auto scale = static_cast<float>(job.frames.front.scale);
-        const float2 gains = job.gains;
+        const auto *window = static_cast<const float *>(params.frames.front.window);
+        const auto scale = static_cast<float>(params.frames.front.scale);
+        const float2 gains = params.gains;
         const auto apply = [&](auto weights_at) {
             unrolled<values_per_thread>([&](int k) {
                 const float2 weights = weights_at(position(k));
@@ -143,7 +143,7 @@ struct Member {
         };
         if (is_padded()) {
             const auto weight = [&](int at) {
-                if (at >= job.part_count) {
+                if (at >= params.part_count) {
                     return 0.0F;
                 }
                 return window ? __ldg(window + at) : scale;
@@ -157,7 +157,7 @@ struct Member {
     }
 
     __device__ int bin_count() const {
-        const int real_count = job.result.is_one_sided ? length + 1 : 2 * length;
+        const int real_count = params.result.is_one_sided ? length + 1 : 2 * length;
         return is_complex() ? length : real_count;
     }
 
@@ -166,22 +166,22 @@ struct Member {
     __device__ __forceinline__ void store(size_t frame, const Bin (&bins)[values_per_thread],
                                           Bin middle) const {
         constexpr int half = values_per_thread / 2;
-        Bin *to = static_cast<Bin *>(job.result.data) + frame * bin_count();
+        Bin *to = static_cast<Bin *>(params.result.data) + frame * bin_count();
         if (is_complex()) {
-            unrolled<values_per_thread>([&](int k) { to[index + k * team_size] = bins[k]; });
+            unrolled<values_per_thread>([&](int k) { to[index + k * group_size] = bins[k]; });
             return;
         }
         const auto each_bin = [&](auto put) {
             unrolled<half>([&](int k) {
                 const bool has_mirror = k > 0 || index > 0;
-                put(index + k * team_size, bins[k], has_mirror);
-                put(length - index - k * team_size, bins[half + k], has_mirror);
+                put(index + k * group_size, bins[k], has_mirror);
+                put(length - index - k * group_size, bins[half + k], has_mirror);
             });
             if (index == 0) {
                 put(length / 2, middle, true);
             }
         };
-        if (job.result.is_one_sided) {
+        if (params.result.is_one_sided) {
             each_bin(
                 [&](int bin, Bin value, bool has_mirror) { to[bin] = folded(value, has_mirror); });
         } else {
@@ -215,42 +215,42 @@ __device__ inline void add_power(float &sum, float2 value) {
 template <int length, bool is_power, int threads = threads_for(length),
           int min_blocks = resident_threads<is_power> / threads>
 __global__ void __launch_bounds__(threads, min_blocks)
-    transform_frames(const __grid_constant__ Job job) {
-    using Fft = TeamFft<length>;
-    constexpr int team_count = threads / Fft::team_size;
-    __shared__ float2 exchanges[team_count][Fft::shared_values];
+    transform_frames(const __grid_constant__ Params params) {
+    using Fft = GroupFft<length>;
+    constexpr int group_count = threads / Fft::group_size;
+    __shared__ float2 exchanges[group_count][Fft::shared_values];
     __shared__ float2 warp_sums[threads / warp_lanes];
-    const int team = static_cast<int>(threadIdx.x) / Fft::team_size;
-    const Member<length> member = {job, static_cast<int>(threadIdx.x % Fft::team_size)};
-    const Fft fft(exchanges[team], member.index);
+    const int group = static_cast<int>(threadIdx.x) / Fft::group_size;
+    const Member<length> member = {params, static_cast<int>(threadIdx.x % Fft::group_size)};
+    const Fft fft(exchanges[group], member.index);
 
     // A team that is out of frames repeats one, to keep in step, and stores nothing.
-    const gs_frames &frames = job.frames;
-    const size_t run = size_t{blockIdx.x} * team_count + team;
-    const auto [row, place] = job.runs_per_row.divide(run);
-    const size_t first = place * job.run_length;
+    const gs_frames &frames = params.frames;
+    const size_t sequence = size_t{blockIdx.x} * group_count + group;
+    const auto [row, place] = params.sequences_per_row.divide(sequence);
+    const size_t first = place * params.sequence_length;
     const bool is_live = row < frames.row_count;
-    const int count =
-        is_live ? static_cast<int>(lesser<size_t>(frames.frames_per_row - first, job.run_length))
-                : 0;
+    const int count = is_live ? static_cast<int>(lesser<size_t>(frames.frames_per_row - first,
+                                                                params.sequence_length))
+                              : 0;
     const char *start = frames.data;
     if (is_live) {
         start += static_cast<ptrdiff_t>(row) * frames.row_stride_bytes +
-                 static_cast<ptrdiff_t>(first) * job.hop_bytes;
+                 static_cast<ptrdiff_t>(first) * params.hop_bytes;
     }
-    const bool sums = job.result.run_length > 1;
-    size_t destination = sums ? run : row * frames.frames_per_row + first;
+    const bool sums = params.result.run_length > 1;
+    size_t destination = sums ? sequence : row * frames.frames_per_row + first;
 
     float powers[values_per_thread] = {};
     float middle_power = 0;
-    for (int turn = 0; turn < (team_count == 1 ? count : job.run_length); turn++) {
+    for (int turn = 0; turn < (group_count == 1 ? count : params.sequence_length); turn++) {
         Values values;
         with_part(frames.front.type, [&](auto part) {
             member.load(reinterpret_cast<const decltype(part) *>(start), values);
         });
-        start += turn + 1 < count ? job.hop_bytes : 0;
+        start += turn + 1 < count ? params.hop_bytes : 0;
         member.weigh(values,
-                     member.fine_level(values, warp_sums + team * Fft::team_size / warp_lanes));
+                     member.fine_level(values, warp_sums + group * Fft::group_size / warp_lanes));
         fft.transform(values);
         const float2 middle = member.is_complex() ? float2{} : fft.untangle(values);
         if constexpr (is_power) {
@@ -262,7 +262,7 @@ __global__ void __launch_bounds__(threads, min_blocks)
                 middle_power = 0;
             }
         } else if (turn < count) {
-            if (job.result.is_inverse) {
+            if (params.result.is_inverse) {
                 unrolled<values_per_thread>([&](int k) { values[k] = conjugate(values[k]); });
             }
             member.store(destination++, values, middle);
@@ -271,18 +271,19 @@ __global__ void __launch_bounds__(threads, min_blocks)
 }
 
 template <int length = GS_FUSED_MIN_PAIRS>
-cudaError_t launch(const Job &job, size_t pair_count, cudaStream_t stream) {
+cudaError_t launch(const Params &params, size_t pair_count, cudaStream_t stream) {
     if constexpr (length < GS_FUSED_MAX_PAIRS) {
         if (pair_count > length) {
-            return launch<2 * length>(job, pair_count, stream);
+            return launch<2 * length>(params, pair_count, stream);
         }
     }
-    const size_t team_count = job.frames.row_count * job.runs_per_row.value;
+    const size_t group_count = params.frames.row_count * params.sequences_per_row.value;
     const size_t blocks =
-        ceil_div<size_t>(team_count * TeamFft<length>::team_size, threads_for(length));
+        ceil_div<size_t>(group_count * GroupFft<length>::group_size, threads_for(length));
     const auto kernel =
-        job.result.is_power ? transform_frames<length, true> : transform_frames<length, false>;
-    return launch_kernel(kernel, {static_cast<unsigned>(blocks), threads_for(length)}, stream, job);
+        params.result.is_power ? transform_frames<length, true> : transform_frames<length, false>;
+    return launch_kernel(kernel, {static_cast<unsigned>(blocks), threads_for(length)}, stream,
+                         params);
 }
 
 } // namespace
@@ -298,28 +299,29 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
         return cudaSuccess;
     });
     auto hop_bytes = static_cast<ptrdiff_t>(frames->hop * gs_part_count(&front) * part_bytes);
-    gs_frames runs = *frames;
+    gs_frames regrouped = *frames;
     if (frames->frames_per_row == 1 && to->run_length == 1) { // A run can then cross rows.
-        runs.frames_per_row = frames->row_count;
-        runs.row_count = 1;
+        regrouped.frames_per_row = frames->row_count;
+        regrouped.row_count = 1;
         hop_bytes = frames->row_stride_bytes;
     }
     const size_t pair_count = frames->padded_length * gs_part_count(&front) / 2;
-    const size_t run_length = to->run_length > 1 ? to->run_length
-                                                 : lesser(unsummed_run_length(pair_count),
-                                                          greater<size_t>(runs.frames_per_row, 1));
+    const size_t sequence_length = to->run_length > 1
+                                       ? to->run_length
+                                       : lesser(unsummed_sequence_length(pair_count),
+                                                greater<size_t>(regrouped.frames_per_row, 1));
     // Untangling doubles. An inverse transform is a forward one between two conjugations.
     const float gain = front.is_complex ? 1.0F : 0.5F;
     const float2 gains = {gain, to->is_inverse ? -gain : gain};
-    const Job job = {
-        .frames = runs,
+    const Params params = {
+        .frames = regrouped,
         .result = *to,
         .offset = Level<float>::of_offsets(front),
         .hop_bytes = hop_bytes,
         .part_count = static_cast<int>(frames->length * gs_part_count(&front)),
         .gains = gains,
-        .run_length = static_cast<int>(run_length),
-        .runs_per_row = Divisor(ceil_div(runs.frames_per_row, run_length)),
+        .sequence_length = static_cast<int>(sequence_length),
+        .sequences_per_row = Divisor(ceil_div(regrouped.frames_per_row, sequence_length)),
     };
-    return launch(job, pair_count, stream);
+    return launch(params, pair_count, stream);
 }

@@ -11,14 +11,14 @@ namespace {
 // A thread to each measure.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    measure_spectra(gs_measures to, gs_spectra from, gs_measure measure, size_t run_length,
-                    Divisor bins, Divisor runs) {
+    measure_spectra(gs_measures to, gs_spectra from, gs_measure measure, size_t frames_per_sum,
+                    Divisor bins, Divisor sums_per_row) {
     const auto [line, bin] = bins.divide(grid_thread());
-    const auto [row, run] = runs.divide(line);
+    const auto [row, sum_number] = sums_per_row.divide(line);
     if (row >= to.row_count) {
         return;
     }
-    const size_t first = run * run_length;
+    const size_t first = sum_number * frames_per_sum;
     const Complex<Real> *values = static_cast<const Complex<Real> *>(from.data) +
                                   (row * from.frames_per_row + first) * from.pitch + bin;
     const bool is_own_mirror = from.real_length > 0 && (bin == 0 || 2 * bin == from.real_length);
@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(block_threads)
 
     Real result = 0;
     if (measure == GS_POWER) {
-        const auto count = static_cast<int>(lesser(run_length, from.frames_per_row - first));
+        const auto count = static_cast<int>(lesser(frames_per_sum, from.frames_per_row - first));
 #pragma unroll 4
         for (int frame = 0; frame < count; frame++) {
             const Complex<Real> value = values[frame * from.pitch];
@@ -74,13 +74,13 @@ __global__ void __launch_bounds__(block_threads) unwrap(gs_measures phases) {
 } // namespace gs
 
 cudaError_t gs_launch_measure(const gs_measures *to, const gs_spectra *from, gs_measure measure,
-                              size_t run_length, cudaStream_t stream) {
+                              size_t frames_per_sum, cudaStream_t stream) {
     using namespace gs;
     return with_real(to->is_double, [&](auto real) {
         using Real = decltype(real);
         const size_t frame_count = to->row_count * to->frames_per_row;
         GS_CUDA_TRY(launch_threads(measure_spectra<Real>, frame_count * to->bin_count, stream, *to,
-                                   *from, measure, run_length, Divisor(to->bin_count),
+                                   *from, measure, frames_per_sum, Divisor(to->bin_count),
                                    Divisor(to->frames_per_row)));
         return measure == GS_PHASE
                    ? launch_threads(unwrap<Real>, frame_count * warp_lanes, stream, *to)

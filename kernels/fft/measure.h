@@ -25,6 +25,6 @@ typedef struct {
 // it has fewer bins than a real transform has, each power includes that of its mirror image.
 // `measure` is not GS_COMPLEX, and a phase is an angle unwrapped along the bins.
 cudaError_t gs_launch_measure(const gs_measures *to, const gs_spectra *from, gs_measure measure,
-                              size_t run_length, cudaStream_t stream);
+                              size_t frames_per_sum, cudaStream_t stream);
 
 GS_END_C

@@ -14,7 +14,7 @@ cudaError_t with_real(bool is_double, Launch launch) {
 }
 
 // NumPy's bool, in which any byte but 0 is true.
-struct Truth {
+struct NumpyBool {
     uint8_t byte;
 
     // NOLINTNEXTLINE(misc-explicit-constructor): it stands wherever an integer part does.
@@ -28,7 +28,7 @@ template <typename Launch>
 cudaError_t with_types(const gs_front_end &front, Launch launch) {
     switch (front.type) {
     case GS_BOOL:
-        return front.is_double ? launch(double{}, Truth{}) : launch(float{}, Truth{});
+        return front.is_double ? launch(double{}, NumpyBool{}) : launch(float{}, NumpyBool{});
     case GS_INT8:
         return launch(float{}, int8_t{});
     case GS_UINT8:

@@ -21,7 +21,7 @@ constexpr size_t slice_step = 32;
 constexpr size_t max_slices_per_thread = 256;
 
 // With several slices, the result of `product` holds one set of sums for each.
-struct Job {
+struct Params {
     gs_product product;
     Batches batches;
     size_t slice_depth;
@@ -42,31 +42,31 @@ struct Job {
 
 template <typename Shape, bool a_runs_along_k, bool b_runs_along_k>
 __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
-    multiply_tiles(const __grid_constant__ Job job, const __grid_constant__ TileOrder order,
+    multiply_tiles(const __grid_constant__ Params params, const __grid_constant__ TileOrder order,
                    const gs_patch_flags *flags) {
     __shared__ typename TileSums<Shape>::Panels panels[2];
     const TileIndex tile = order[blockIdx.x];
     if (flags && flags[order.position(tile)] == 0) {
         return;
     }
-    const gs_product &product = job.product;
-    const BatchIndex batch = job.batches[tile.batch];
+    const gs_product &product = params.product;
+    const BatchIndex batch = params.batches[tile.batch];
     const size_t slice = blockIdx.y;
     const size_t row = tile.row * Shape::side;
     const size_t column = tile.column * Shape::side;
-    PanelLoader<Shape, a_runs_along_k> a(batch.of(product.a).from(row, job.first_k(slice)),
+    PanelLoader<Shape, a_runs_along_k> a(batch.of(product.a).from(row, params.first_k(slice)),
                                          product.m - row);
-    PanelLoader<Shape, b_runs_along_k> b(batch.of(product.b).from(column, job.first_k(slice)),
+    PanelLoader<Shape, b_runs_along_k> b(batch.of(product.b).from(column, params.first_k(slice)),
                                          product.n - column);
     TileSums<Shape> sums;
-    sums.multiply(a, b, job.depth(slice), panels);
+    sums.multiply(a, b, params.depth(slice), panels);
 
     const gs_patch_flags wanted = flags ? flags[order.position(tile)] : all_patches;
-    sums.template store<false>(job.in_slice(slice, Output::at(product, batch, row, column)),
+    sums.template store<false>(params.in_slice(slice, Output::at(product, batch, row, column)),
                                wanted);
     if (has_mirror_image(product, tile)) {
         sums.template store<true>(
-            job.in_slice(slice, Output::mirroring(product, batch, row, column)), wanted);
+            params.in_slice(slice, Output::mirroring(product, batch, row, column)), wanted);
     }
 }
 
@@ -74,18 +74,18 @@ __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
 // row of `a` has `lanes` neighbouring threads, a power of two, which share out k in fours.
 template <int columns>
 __global__ void __launch_bounds__(block_threads)
-    multiply_thin(const __grid_constant__ Job job, Divisor rows, Divisor column_groups,
+    multiply_thin(const __grid_constant__ Params params, Divisor rows, Divisor column_groups,
                   Divisor matrices, size_t slice_count, int lanes) {
-    const gs_product &product = job.product;
+    const gs_product &product = params.product;
     const auto [group_number, row] = rows.divide(grid_thread() >> (__ffs(lanes) - 1));
     const auto [matrix_number, group] = column_groups.divide(group_number);
     const auto [slice, batch_number] = matrices.divide(matrix_number);
     const bool is_live = slice < slice_count;
-    const BatchIndex batch = job.batches[batch_number];
+    const BatchIndex batch = params.batches[batch_number];
     const int lane = static_cast<int>(threadIdx.x) % lanes;
-    const Matrix a = batch.of(product.a).from(row, job.first_k(slice));
-    const Matrix b = batch.of(product.b).from(group * columns, job.first_k(slice));
-    const Output output = job.in_slice(slice, Output::at(product, batch, row, group * columns));
+    const Matrix a = batch.of(product.a).from(row, params.first_k(slice));
+    const Matrix b = batch.of(product.b).from(group * columns, params.first_k(slice));
+    const Output output = params.in_slice(slice, Output::at(product, batch, row, group * columns));
 
     float sums[columns] = {};
     const auto quad_of = [](const Matrix &matrix, int at_row, int k) {
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(block_threads)
         });
     };
     constexpr int quads_at_once = 4;
-    const int depth = is_live ? job.depth(slice) : 0;
+    const int depth = is_live ? params.depth(slice) : 0;
     const int step = 4 * lanes;
     int k = 4 * lane;
     for (; k + (quads_at_once - 1) * step + 4 <= depth; k += quads_at_once * step) {
@@ -156,9 +156,9 @@ bool runs_along_k(const gs_matrices &matrices) {
 }
 
 template <typename Shape>
-cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_patch_flags *flags,
+cudaError_t launch_tiles(const Params &params, size_t slice_count, const gs_patch_flags *flags,
                          cudaStream_t stream) {
-    const gs_product &product = job.product;
+    const gs_product &product = params.product;
     const decltype(&multiply_tiles<Shape, false, false>) kernels[2][2] = {
         {multiply_tiles<Shape, false, false>, multiply_tiles<Shape, false, true>},
         {multiply_tiles<Shape, true, false>, multiply_tiles<Shape, true, true>},
@@ -166,15 +166,15 @@ cudaError_t launch_tiles(const Job &job, size_t slice_count, const gs_patch_flag
     const TileOrder order(product, Shape::side);
     const dim3 grid(gs_product_count(&product) * order.tiles_per_matrix.value, slice_count);
     return launch_kernel(kernels[runs_along_k(product.a)][runs_along_k(product.b)],
-                         {grid, Shape::threads}, stream, job, order, flags);
+                         {grid, Shape::threads}, stream, params, order, flags);
 }
 
-cudaError_t launch_thin(const Job &job, size_t slice_count, int lanes, cudaStream_t stream) {
-    const gs_product &product = job.product;
+cudaError_t launch_thin(const Params &params, size_t slice_count, int lanes, cudaStream_t stream) {
+    const gs_product &product = params.product;
     const size_t groups = ceil_div<size_t>(product.n, GS_THIN_COLUMNS);
     const size_t count = gs_product_count(&product);
     return launch_threads(product.n == 1 ? multiply_thin<1> : multiply_thin<GS_THIN_COLUMNS>,
-                          slice_count * count * groups * product.m * lanes, stream, job,
+                          slice_count * count * groups * product.m * lanes, stream, params,
                           Divisor(product.m), Divisor(groups), Divisor(count), slice_count, lanes);
 }
 
@@ -201,18 +201,19 @@ cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choic
     const size_t slice_count = choice.slice_count;
     const size_t size = gs_product_count(product) * product->m * product->n;
     auto *sums = static_cast<float *>(scratch);
-    const Job job = {slice_count > 1 ? into_slices(*product, sums) : *product, Batches(*product),
-                     ceil_div(product->k, slice_count * slice_step) * slice_step,
-                     static_cast<ptrdiff_t>(size)};
+    const Params params = {
+        slice_count > 1 ? into_slices(*product, sums) : *product, Batches(*product),
+        ceil_div(product->k, slice_count * slice_step) * slice_step, static_cast<ptrdiff_t>(size)};
     const decltype(&launch_tiles<LargeTile>) tiled[] = {
         launch_tiles<LargeTile>, launch_tiles<SmallTile>, launch_tiles<TinyTile>};
-    GS_CUDA_TRY(choice.kernel == GS_THIN ? launch_thin(job, slice_count, choice.lanes, stream)
-                                         : tiled[choice.kernel](job, slice_count, nullptr, stream));
+    GS_CUDA_TRY(choice.kernel == GS_THIN
+                    ? launch_thin(params, slice_count, choice.lanes, stream)
+                    : tiled[choice.kernel](params, slice_count, nullptr, stream));
     if (slice_count == 1) {
         return cudaSuccess;
     }
     const int lanes = slice_count > max_slices_per_thread ? warp_lanes : 1;
-    return launch_threads(add_slices, size * lanes, stream, *product, job.batches,
+    return launch_threads(add_slices, size * lanes, stream, *product, params.batches,
                           Divisor(product->m), Divisor(product->n), sums, slice_count, lanes);
 }
 

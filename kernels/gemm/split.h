@@ -26,7 +26,7 @@ GS_BEGIN_C
 
 typedef struct {
     int exponent; // A value is its halves times 2 to this.
-    float doubt;
+    float error_bound;
 } gs_row_scale;
 
 // What the first pass has learnt about the rows of one tile of an operand.

@@ -125,7 +125,7 @@ struct Findings {
 
     // The error meets factors of up to 2^15, and may take an eighth of the bound, depth 2^-24. A
     // row that needs no sums is right whatever its partner's doubt.
-    __device__ float doubt(float depth) const {
+    __device__ float error_bound(float depth) const {
         if (non_zero_count <= 1) {
             return -INFINITY;
         }
@@ -185,7 +185,7 @@ __device__ inline void write_survey(gs_tile_survey &survey, int first_row, float
     const Findings findings = shared.findings[warp_index()][lane_index()].combined();
     if (lane_index() == 0) {
         const int row = first_row + warp_index();
-        survey.scales[row] = {exponent_for(findings.largest), findings.doubt(depth)};
+        survey.scales[row] = {exponent_for(findings.largest), findings.error_bound(depth)};
         survey.lone_places[row] = findings.non_zero_count == 1 ? findings.last_non_zero_place : -1;
         atomicOr(&shared.traits, findings.traits());
     }
@@ -195,40 +195,40 @@ __device__ inline void write_survey(gs_tile_survey &survey, int first_row, float
     }
 }
 
-struct Job {
+struct Params {
     Operand operands[2];
     Batches batches;
     size_t depth;
 };
 
 __global__ void __launch_bounds__(threads, 1024 / threads)
-    split_rows(const __grid_constant__ Job job) {
+    split_rows(const __grid_constant__ Params params) {
     __shared__ Shared shared;
     if (threadIdx.x == 0) {
         shared.traits = 0;
     }
-    const bool is_second = blockIdx.x >= job.operands[0].block_count;
-    const Operand &operand = job.operands[is_second];
-    const size_t block = blockIdx.x - (is_second ? job.operands[0].block_count : 0);
+    const bool is_second = blockIdx.x >= params.operands[0].block_count;
+    const Operand &operand = params.operands[is_second];
+    const size_t block = blockIdx.x - (is_second ? params.operands[0].block_count : 0);
     const auto [batch, block_in_matrix] = operand.blocks_per_matrix.divide(block);
 
-    const Matrix matrix = job.batches[batch].of(operand.matrices);
+    const Matrix matrix = params.batches[batch].of(operand.matrices);
     const bool runs_along_k = llabs(matrix.column_stride) <= llabs(matrix.row_stride);
     const int thread = static_cast<int>(threadIdx.x);
     constexpr int group_threads = core_rows * warp_lanes;
     const int row_in_block = runs_along_k ? thread / group_threads * core_rows + thread % core_rows
                                           : thread % block_rows;
     const size_t row = block_in_matrix * block_rows + row_in_block;
-    const RowShare share = {matrix.from(row, 0), row < operand.rows ? job.depth : 0, row_in_block,
-                            runs_along_k ? thread % group_threads / core_rows
-                                         : thread / block_rows};
-    const size_t slab_count = ceil_div<size_t>(job.depth, GS_SLAB_DEPTH);
+    const RowShare share = {
+        matrix.from(row, 0), row < operand.rows ? params.depth : 0, row_in_block,
+        runs_along_k ? thread % group_threads / core_rows : thread / block_rows};
+    const size_t slab_count = ceil_div<size_t>(params.depth, GS_SLAB_DEPTH);
     Findings findings = inspect_row(share, slab_count * slab_chunks, shared);
 
     const size_t tile = block * block_rows / GS_TILE_SIDE;
     const auto first_row = static_cast<int>(block * block_rows % GS_TILE_SIDE);
     char *slabs = operand.split.slabs + tile * slab_count * GS_SLAB_BYTES;
-    const auto depth = static_cast<float>(job.depth);
+    const auto depth = static_cast<float>(params.depth);
     // From here up, a value's error is within a quarter of the product's bound.
     const float min_trusted = fmaxf(2 / depth, min_normal_half);
     const PowerOfTwo scale(-exponent_for(findings.largest));
@@ -255,10 +255,10 @@ Operand operand_of(void *split, const gs_product &product, const gs_matrices &ma
 cudaError_t gs_launch_split(void *split_a, void *split_b, const gs_product *product,
                             cudaStream_t stream) {
     using namespace gs;
-    const Job job = {{operand_of(split_a, *product, product->a, product->m),
-                      operand_of(split_b, *product, product->b, product->n)},
-                     Batches(*product),
-                     product->k};
-    const size_t blocks = job.operands[0].block_count + job.operands[1].block_count;
-    return launch_kernel(split_rows, {static_cast<unsigned>(blocks), threads}, stream, job);
+    const Params params = {{operand_of(split_a, *product, product->a, product->m),
+                            operand_of(split_b, *product, product->b, product->n)},
+                           Batches(*product),
+                           product->k};
+    const size_t blocks = params.operands[0].block_count + params.operands[1].block_count;
+    return launch_kernel(split_rows, {static_cast<unsigned>(blocks), threads}, stream, params);
 }

@@ -47,7 +47,7 @@ struct alignas(row_group_bytes) Shared {
     Ring<Announcement, 2> announcements; // This tile's, and the next one's.
 };
 
-struct Job {
+struct Params {
     gs_product product;
     Batches batches;
     TileOrder order;
@@ -121,20 +121,21 @@ __device__ void open_ring(Ring<Slot, count> &ring) {
     }
 }
 
-__device__ size_t a_tile(const Job &job, TileIndex tile) {
-    return tile.batch * job.order.rows + tile.row;
+__device__ size_t a_tile(const Params &params, TileIndex tile) {
+    return tile.batch * params.order.rows + tile.row;
 }
 
-__device__ size_t b_tile(const Job &job, TileIndex tile) {
-    return tile.batch * job.order.columns + tile.column;
+__device__ size_t b_tile(const Params &params, TileIndex tile) {
+    return tile.batch * params.order.columns + tile.column;
 }
 
-__device__ void copy_slabs(const Job &job, TileIndex tile, Terms terms, StageCursor &stages) {
+__device__ void copy_slabs(const Params &params, TileIndex tile, Terms terms, StageCursor &stages) {
     const bool takes_a_low = terms == Terms::low_of_a || terms >= Terms::both_lows;
     const bool takes_b_low = terms >= Terms::low_of_b;
-    const char *a = job.a.slabs + a_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
-    const char *b = job.b.slabs + b_tile(job, tile) * job.slab_count * GS_SLAB_BYTES;
-    for (unsigned slab = 0; slab < job.slab_count; slab++, a += GS_SLAB_BYTES, b += GS_SLAB_BYTES) {
+    const char *a = params.a.slabs + a_tile(params, tile) * params.slab_count * GS_SLAB_BYTES;
+    const char *b = params.b.slabs + b_tile(params, tile) * params.slab_count * GS_SLAB_BYTES;
+    for (unsigned slab = 0; slab < params.slab_count;
+         slab++, a += GS_SLAB_BYTES, b += GS_SLAB_BYTES) {
         Stage &stage = stages.await_empty();
         stages.expect((2 + takes_a_low + takes_b_low) * half_slab_bytes);
         stages.copy(stage.a_high, a, half_slab_bytes);
@@ -146,29 +147,29 @@ __device__ void copy_slabs(const Job &job, TileIndex tile, Terms terms, StageCur
     }
 }
 
-__device__ void produce(const Job &job, Shared &shared) {
+__device__ void produce(const Params &params, Shared &shared) {
     Cursor stages(shared.stages);
     Cursor announcements(shared.announcements);
-    for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
-        const TileIndex tile = job.order[number];
-        const gs_tile_survey &a = job.a.surveys[a_tile(job, tile)];
-        const gs_tile_survey &b = job.b.surveys[b_tile(job, tile)];
+    for (size_t number = blockIdx.x; number < params.tile_count; number += gridDim.x) {
+        const TileIndex tile = params.order[number];
+        const gs_tile_survey &a = params.a.surveys[a_tile(params, tile)];
+        const gs_tile_survey &b = params.b.surveys[b_tile(params, tile)];
         const Treatment treatment(a, b);
         Announcement &announcement = announcements.await_empty();
         announcement.tile = tile;
-        announcement.position = job.order.position(tile);
+        announcement.position = params.order.position(tile);
         announcements.expect(sizeof a + sizeof b);
         announcements.copy(&announcement.a, &a, sizeof a);
         announcements.copy(&announcement.b, &b, sizeof b);
         announcements.advance();
         if (treatment.terms() != Terms::none) {
-            copy_slabs(job, tile, treatment.terms(), stages);
+            copy_slabs(params, tile, treatment.terms(), stages);
         }
     }
 }
 
 // Tells the compiler that a warp agrees on a value, which keeps descriptors out of registers.
-__device__ inline unsigned agreed(unsigned value) {
+__device__ inline unsigned warp_uniform(unsigned value) {
     return __shfl_sync(all_lanes, value, 0);
 }
 
@@ -212,7 +213,7 @@ __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
 
 template <Terms terms>
 __device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, StageCursor &stages) {
-    const unsigned warpgroup = agreed(threadIdx.x / warpgroup_threads);
+    const unsigned warpgroup = warp_uniform(threadIdx.x / warpgroup_threads);
     const unsigned a_offset = warpgroup * (warpgroup_rows / core_rows) * row_group_bytes;
     Sums sums = {};
     for (unsigned slab = 0; slab < slab_count; slab++, stages.advance()) {
@@ -224,7 +225,7 @@ __device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, Stag
 }
 
 // Writes the warp's patches, or flags them.
-__device__ __forceinline__ void finish_tile(const Job &job, const Announcement &announcement,
+__device__ __forceinline__ void finish_tile(const Params &params, const Announcement &announcement,
                                             Sums &totals) {
     const TileIndex tile = announcement.tile;
     const Treatment treatment(announcement.a, announcement.b);
@@ -235,14 +236,14 @@ __device__ __forceinline__ void finish_tile(const Job &job, const Announcement &
     }
     flags = __reduce_or_sync(all_lanes, flags);
     if (threadIdx.x % warp_lanes == 0) {
-        auto *bytes = reinterpret_cast<uint8_t *>(job.flags + announcement.position);
+        auto *bytes = reinterpret_cast<uint8_t *>(params.flags + announcement.position);
         bytes[threadIdx.x / warp_lanes] = flags;
     }
     if (flags == UINT8_MAX) {
         return;
     }
-    const gs_product &product = job.product;
-    const BatchIndex batch = job.batches[tile.batch];
+    const gs_product &product = params.product;
+    const BatchIndex batch = params.batches[tile.batch];
     const size_t row = tile.row * GS_TILE_SIDE;
     const size_t column = tile.column * GS_TILE_SIDE;
     const Output output = Output::at(product, batch, row, column);
@@ -256,57 +257,59 @@ __device__ __forceinline__ void finish_tile(const Job &job, const Announcement &
     }
 }
 
-__device__ void consume(const Job &job, Shared &shared) {
+__device__ void consume(const Params &params, Shared &shared) {
     Cursor stages(shared.stages);
     Cursor announcements(shared.announcements);
-    for (size_t number = blockIdx.x; number < job.tile_count; number += gridDim.x) {
+    for (size_t number = blockIdx.x; number < params.tile_count; number += gridDim.x) {
         const Announcement &announcement = announcements.await_filled();
         const Terms terms = Treatment(announcement.a, announcement.b).terms();
         Sums totals = {};
-        switch (static_cast<Terms>(agreed(static_cast<unsigned>(terms)))) {
+        switch (static_cast<Terms>(warp_uniform(static_cast<unsigned>(terms)))) {
         case Terms::none:
             break;
         case Terms::high:
-            sum_tile<Terms::high>(totals, job.slab_count, stages);
+            sum_tile<Terms::high>(totals, params.slab_count, stages);
             break;
         case Terms::low_of_a:
-            sum_tile<Terms::low_of_a>(totals, job.slab_count, stages);
+            sum_tile<Terms::low_of_a>(totals, params.slab_count, stages);
             break;
         case Terms::low_of_b:
-            sum_tile<Terms::low_of_b>(totals, job.slab_count, stages);
+            sum_tile<Terms::low_of_b>(totals, params.slab_count, stages);
             break;
         case Terms::both_lows:
-            sum_tile<Terms::both_lows>(totals, job.slab_count, stages);
+            sum_tile<Terms::both_lows>(totals, params.slab_count, stages);
             break;
         case Terms::all_four:
-            sum_tile<Terms::all_four>(totals, job.slab_count, stages);
+            sum_tile<Terms::all_four>(totals, params.slab_count, stages);
             break;
         }
-        finish_tile(job, announcement, totals);
+        finish_tile(params, announcement, totals);
         __syncwarp();
         announcements.release();
         announcements.advance();
     }
 }
 
-__global__ void __launch_bounds__(threads, 1) multiply_split(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(threads, 1)
+    multiply_split(const __grid_constant__ Params params) {
     GS_DYNAMIC_SHARED(Shared, shared);
     open_ring(shared->stages);
     open_ring(shared->announcements);
     __syncthreads();
-    if (agreed(threadIdx.x / warp_lanes) < consumer_warps) {
-        consume(job, *shared);
+    if (warp_uniform(threadIdx.x / warp_lanes) < consumer_warps) {
+        consume(params, *shared);
     } else if (threadIdx.x == consumer_threads) {
-        produce(job, *shared);
+        produce(params, *shared);
     }
 }
 
 #else
 
 // Should the driver ever run other code than Hopper's own, everything is left to the multiply-adds.
-__global__ void multiply_split(const __grid_constant__ Job job) {
-    for (size_t tile = blockIdx.x; threadIdx.x == 0 && tile < job.tile_count; tile += gridDim.x) {
-        job.flags[job.order.position(job.order[tile])] = ~gs_patch_flags{0};
+__global__ void multiply_split(const __grid_constant__ Params params) {
+    for (size_t tile = blockIdx.x; threadIdx.x == 0 && tile < params.tile_count;
+         tile += gridDim.x) {
+        params.flags[params.order.position(params.order[tile])] = ~gs_patch_flags{0};
     }
 }
 
@@ -333,14 +336,15 @@ cudaError_t gs_launch_split_product(const gs_product *product, const void *split
     GS_CUDA_TRY(describe_gpu(gpu));
     GS_CUDA_TRY(gpu.allow_shared_bytes(multiply_split, sizeof(Shared)));
     const TileOrder order(*product, GS_TILE_SIDE);
-    const Job job = {*product,
-                     Batches(*product),
-                     order,
-                     SplitOperand(split_a, *product, product->m),
-                     SplitOperand(split_b, *product, product->n),
-                     gs_product_count(product) * order.tiles_per_matrix.value,
-                     static_cast<unsigned>(ceil_div<size_t>(product->k, GS_SLAB_DEPTH)),
-                     flags};
-    const auto blocks = static_cast<unsigned>(lesser<size_t>(job.tile_count, gpu.multiprocessors));
-    return launch_kernel(multiply_split, {blocks, threads, sizeof(Shared)}, stream, job);
+    const Params params = {*product,
+                           Batches(*product),
+                           order,
+                           SplitOperand(split_a, *product, product->m),
+                           SplitOperand(split_b, *product, product->n),
+                           gs_product_count(product) * order.tiles_per_matrix.value,
+                           static_cast<unsigned>(ceil_div<size_t>(product->k, GS_SLAB_DEPTH)),
+                           flags};
+    const auto blocks =
+        static_cast<unsigned>(lesser<size_t>(params.tile_count, gpu.multiprocessors));
+    return launch_kernel(multiply_split, {blocks, threads, sizeof(Shared)}, stream, params);
 }

@@ -22,7 +22,7 @@ class TileResults {
     // Undoes the scales.
     __device__ __forceinline__ unsigned unscale() {
         return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
-            const bool is_trusted = fabsf(values_[i]) >= mine.doubt + other.doubt;
+            const bool is_trusted = fabsf(values_[i]) >= mine.error_bound + other.error_bound;
             values_[i] = PowerOfTwo(mine.exponent + other.exponent).times(values_[i]);
             return is_trusted;
         });
@@ -31,7 +31,7 @@ class TileResults {
     // After that. A negative doubt marks a result that is no sum.
     __device__ __forceinline__ unsigned find_sums_under(float least) {
         return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
-            return fabsf(values_[i]) >= least || mine.doubt + other.doubt < 0;
+            return fabsf(values_[i]) >= least || mine.error_bound + other.error_bound < 0;
         });
     }
 

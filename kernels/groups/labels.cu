@@ -38,36 +38,36 @@ struct MemberCount {
     }
 };
 
-__global__ void label_directly(const __grid_constant__ gs_labelling task, Divisor row_length) {
+__global__ void label_directly(const __grid_constant__ gs_labelling params, Divisor row_length) {
     const size_t i = grid_thread();
-    if (i < task.heads.count) {
+    if (i < params.heads.count) {
         const size_t row_start = i - row_length.divide(i).remainder;
-        gs_store_label(&task, row_start + gs_load_index(task.order, i),
-                       gs_label_at(&task, i, row_start));
+        gs_store_label(&params, row_start + gs_load_index(params.order, i),
+                       gs_label_at(&params, i, row_start));
     }
 }
 
-struct alignas(8) Letter {
+struct alignas(8) Entry {
     uint32_t place;
     uint32_t label;
 };
 
 struct Buckets {
     uint32_t *sizes; // So far. They start zeroed.
-    Letter *letters;
+    Entry *entries;
     int shift; // From a place to its bucket, and from a bucket to its first letter.
 };
 
 __global__ void __launch_bounds__(deal_threads, 2)
-    deal_labels(const __grid_constant__ gs_labelling task, Divisor row_length, Buckets buckets) {
-    __shared__ Letter tile[tile_labels];
+    deal_labels(const __grid_constant__ gs_labelling params, Divisor row_length, Buckets buckets) {
+    __shared__ Entry tile[tile_labels];
     __shared__ uint32_t starts[GS_LABEL_BUCKETS]; // Counts, and then where each begins in the tile.
     __shared__ uint32_t offsets[GS_LABEL_BUCKETS]; // From the tile to the buckets.
     __shared__ uint32_t per_warp[deal_threads / warp_lanes];
     const uint32_t first = blockIdx.x * tile_labels;
-    const uint32_t size = lesser<uint32_t>(tile_labels, task.heads.count - first);
+    const uint32_t size = lesser<uint32_t>(tile_labels, params.heads.count - first);
     const bool has_bucket = threadIdx.x < GS_LABEL_BUCKETS;
-    const auto for_each_letter = [&](auto visit) {
+    const auto for_each_entry = [&](auto visit) {
         unrolled<labels_per_thread>([&](int k) {
             if (const uint32_t slot = k * deal_threads + threadIdx.x; slot < size) {
                 visit(k, slot);
@@ -77,19 +77,20 @@ __global__ void __launch_bounds__(deal_threads, 2)
     if (has_bucket) {
         starts[threadIdx.x] = 0;
     }
-    Letter letters[labels_per_thread] = {};
-    for_each_letter(
-        [&](int k, uint32_t slot) { letters[k].place = gs_load_index(task.order, first + slot); });
-    for_each_letter([&](int k, uint32_t slot) {
+    Entry entries[labels_per_thread] = {};
+    for_each_entry([&](int k, uint32_t slot) {
+        entries[k].place = gs_load_index(params.order, first + slot);
+    });
+    for_each_entry([&](int k, uint32_t slot) {
         const uint32_t row_start = first + slot - row_length.divide(first + slot).remainder;
-        letters[k].place += row_start;
-        letters[k].label = gs_label_at(&task, first + slot, row_start);
+        entries[k].place += row_start;
+        entries[k].label = gs_label_at(&params, first + slot, row_start);
     });
     __syncthreads();
 
     uint32_t turns[labels_per_thread] = {};
-    for_each_letter([&](int k, uint32_t) {
-        turns[k] = atomicAdd(&starts[letters[k].place >> buckets.shift], 1U);
+    for_each_entry([&](int k, uint32_t) {
+        turns[k] = atomicAdd(&starts[entries[k].place >> buckets.shift], 1U);
     });
     __syncthreads();
     const uint32_t count = has_bucket ? starts[threadIdx.x] : 0;
@@ -101,39 +102,39 @@ __global__ void __launch_bounds__(deal_threads, 2)
     }
     __syncthreads();
 
-    for_each_letter([&](int k, uint32_t) {
-        tile[starts[letters[k].place >> buckets.shift] + turns[k]] = letters[k];
+    for_each_entry([&](int k, uint32_t) {
+        tile[starts[entries[k].place >> buckets.shift] + turns[k]] = entries[k];
     });
     __syncthreads();
-    for_each_letter([&](int, uint32_t slot) {
-        buckets.letters[offsets[tile[slot].place >> buckets.shift] + slot] = tile[slot];
+    for_each_entry([&](int, uint32_t slot) {
+        buckets.entries[offsets[tile[slot].place >> buckets.shift] + slot] = tile[slot];
     });
 }
 
-__global__ void deliver_labels(const __grid_constant__ gs_labelling task, const Letter *letters) {
+__global__ void deliver_labels(const __grid_constant__ gs_labelling params, const Entry *entries) {
     const size_t first = size_t{blockIdx.x} * block_threads * deliveries_per_thread + threadIdx.x;
-    Letter loaded[deliveries_per_thread];
+    Entry loaded[deliveries_per_thread];
     // Writing the last label more than once does no harm.
     unrolled<deliveries_per_thread>([&](size_t k) {
-        loaded[k] = letters[lesser(first + k * block_threads, task.heads.count - 1)];
+        loaded[k] = entries[lesser(first + k * block_threads, params.heads.count - 1)];
     });
     unrolled<deliveries_per_thread>(
-        [&](int k) { gs_store_label(&task, loaded[k].place, loaded[k].label); });
+        [&](int k) { gs_store_label(&params, loaded[k].place, loaded[k].label); });
 }
 
-cudaError_t label_through_buckets(const gs_labelling &task, cudaStream_t stream) {
-    const size_t count = task.heads.count;
-    Buckets buckets{static_cast<uint32_t *>(task.scratch),
-                    static_cast<Letter *>(task.scratch) + GS_LABEL_BUCKETS, 0};
+cudaError_t label_through_buckets(const gs_labelling &params, cudaStream_t stream) {
+    const size_t count = params.heads.count;
+    Buckets buckets{static_cast<uint32_t *>(params.scratch),
+                    static_cast<Entry *>(params.scratch) + GS_LABEL_BUCKETS, 0};
     while (size_t{GS_LABEL_BUCKETS} << buckets.shift < count) {
         buckets.shift++;
     }
     GS_CUDA_TRY(cudaMemsetAsync(buckets.sizes, 0, GS_LABEL_BUCKETS * sizeof(uint32_t), stream));
     const auto tile_count = static_cast<unsigned>(ceil_div<size_t>(count, tile_labels));
-    GS_CUDA_TRY(launch_kernel(deal_labels, {tile_count, deal_threads}, stream, task,
-                              Divisor(task.heads.row_length), buckets));
+    GS_CUDA_TRY(launch_kernel(deal_labels, {tile_count, deal_threads}, stream, params,
+                              Divisor(params.heads.row_length), buckets));
     return launch_threads(deliver_labels, ceil_div<size_t>(count, deliveries_per_thread), stream,
-                          task, buckets.letters);
+                          params, buckets.entries);
 }
 
 } // namespace
@@ -153,10 +154,10 @@ cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t
     return counts.index_bytes == 4 ? count_as(uint32_t{}) : count_as(uint64_t{});
 }
 
-cudaError_t gs_launch_label(const gs_labelling *task, cudaStream_t stream) {
-    if (task->scratch) {
-        return gs::label_through_buckets(*task, stream);
+cudaError_t gs_launch_label(const gs_labelling *params, cudaStream_t stream) {
+    if (params->scratch) {
+        return gs::label_through_buckets(*params, stream);
     }
-    return gs::launch_threads(gs::label_directly, task->heads.count, stream, *task,
-                              gs::Divisor(task->heads.row_length));
+    return gs::launch_threads(gs::label_directly, params->heads.count, stream, *params,
+                              gs::Divisor(params->heads.row_length));
 }

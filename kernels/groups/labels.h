@@ -41,39 +41,39 @@ GS_INLINE bool gs_label_needs_starts(gs_label_kind kind) {
     return kind <= GS_LABEL_MAX;
 }
 
-GS_INLINE size_t gs_doubled_rank(const gs_labelling *task, size_t i, size_t row_start) {
-    if (task->kind == GS_LABEL_ORDINAL) {
+GS_INLINE size_t gs_doubled_rank(const gs_labelling *params, size_t i, size_t row_start) {
+    if (params->kind == GS_LABEL_ORDINAL) {
         return 2 * (i - row_start + 1);
     }
-    const size_t group = gs_group_of(&task->heads, i);
-    if (task->kind == GS_LABEL_DENSE) {
-        return 2 * (group - gs_group_of(&task->heads, row_start) + 1);
+    const size_t group = gs_group_of(&params->heads, i);
+    if (params->kind == GS_LABEL_DENSE) {
+        return 2 * (group - gs_group_of(&params->heads, row_start) + 1);
     }
-    const size_t min = gs_load_index(task->starts, group) - row_start + 1;
-    const size_t max = gs_load_index(task->starts, group + 1) - row_start;
-    return (task->kind == GS_LABEL_MAX ? max : min) + (task->kind == GS_LABEL_MIN ? min : max);
+    const size_t min = gs_load_index(params->starts, group) - row_start + 1;
+    const size_t max = gs_load_index(params->starts, group + 1) - row_start;
+    return (params->kind == GS_LABEL_MAX ? max : min) + (params->kind == GS_LABEL_MIN ? min : max);
 }
 
 // For the key at position i of the sorted rows: its group, or twice its rank, or 0 if it has none.
-GS_INLINE size_t gs_label_at(const gs_labelling *task, size_t i, size_t row_start) {
-    if (task->kind == GS_LABEL_GROUP) {
-        return gs_group_of(&task->heads, i);
+GS_INLINE size_t gs_label_at(const gs_labelling *params, size_t i, size_t row_start) {
+    if (params->kind == GS_LABEL_GROUP) {
+        return gs_group_of(&params->heads, i);
     }
-    const size_t last = row_start + task->heads.row_length - 1;
-    if (task->sorted_keys &&
-        gs_is_missing_at(&task->codec, task->sorted_keys, task->omits_missing ? i : last)) {
+    const size_t last = row_start + params->heads.row_length - 1;
+    if (params->sorted_keys &&
+        gs_is_missing_at(&params->codec, params->sorted_keys, params->omits_missing ? i : last)) {
         if (i == last) {
-            *task->has_missing = 1;
+            *params->has_missing = 1;
         }
         return 0;
     }
-    return gs_doubled_rank(task, i, row_start);
+    return gs_doubled_rank(params, i, row_start);
 }
 
-GS_INLINE void gs_store_label(const gs_labelling *task, size_t place, size_t label) {
+GS_INLINE void gs_store_label(const gs_labelling *params, size_t place, size_t label) {
     const double rank = label == 0 ? NAN : (double)label / 2;
-    gs_store_index(task->labels, place,
-                   task->kind == GS_LABEL_GROUP ? label : gs_float_bits(rank, 8));
+    gs_store_index(params->labels, place,
+                   params->kind == GS_LABEL_GROUP ? label : gs_float_bits(rank, 8));
 }
 
 // With more, a block would have too few labels for each to fill whole sectors.
@@ -87,6 +87,6 @@ GS_INLINE size_t gs_label_scratch_bytes(size_t count) {
     return (GS_LABEL_BUCKETS + count) * 8;
 }
 
-cudaError_t gs_launch_label(const gs_labelling *task, cudaStream_t stream);
+cudaError_t gs_launch_label(const gs_labelling *params, cudaStream_t stream);
 
 GS_END_C

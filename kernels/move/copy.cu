@@ -79,13 +79,13 @@ struct Walk {
 
     __device__ Walk(unsigned log_fast, unsigned log_slow, unsigned fast_end, unsigned slow_end) {
         const bool is_spanned = log_fast <= log_threads;
-        const unsigned log_run = is_spanned ? log_fast : log_threads - log_slow;
-        fast = threadIdx.x & ((1U << log_run) - 1);
-        slow = threadIdx.x >> log_run;
-        fast_step = is_spanned ? 0 : 1U << log_run;
-        slow_step = is_spanned ? threads >> log_run : 0;
-        const unsigned last_step = is_spanned ? (slow_end - 1 - slow) >> (log_threads - log_run)
-                                              : (fast_end - 1 - fast) >> log_run;
+        const unsigned log_span = is_spanned ? log_fast : log_threads - log_slow;
+        fast = threadIdx.x & ((1U << log_span) - 1);
+        slow = threadIdx.x >> log_span;
+        fast_step = is_spanned ? 0 : 1U << log_span;
+        slow_step = is_spanned ? threads >> log_span : 0;
+        const unsigned last_step = is_spanned ? (slow_end - 1 - slow) >> (log_threads - log_span)
+                                              : (fast_end - 1 - fast) >> log_span;
         steps = fast < fast_end && slow < slow_end ? last_step + 1 : 0;
     }
 

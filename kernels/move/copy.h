@@ -68,11 +68,11 @@ GS_INLINE void gs_copy_simplify(gs_copy *copy) {
     }
 
     // The last dimension is now the longest run of bytes that lie together on both sides.
-    gs_copy_dim *run = &copy->dims[last];
-    copy->element_bytes = gs_widest_word_bytes(boundaries | run->length);
-    run->length /= copy->element_bytes;
-    run->to_stride = run->from_stride = (ptrdiff_t)copy->element_bytes;
-    copy->ndim = run->length == 1 && last > 0 ? last : last + 1;
+    gs_copy_dim *span = &copy->dims[last];
+    copy->element_bytes = gs_widest_word_bytes(boundaries | span->length);
+    span->length /= copy->element_bytes;
+    span->to_stride = span->from_stride = (ptrdiff_t)copy->element_bytes;
+    copy->ndim = span->length == 1 && last > 0 ? last : last + 1;
 }
 
 typedef struct {

@@ -9,7 +9,7 @@
 namespace gs {
 namespace {
 
-constexpr unsigned parcel_threads = GS_DELTA_GROUPS * warp_lanes;
+constexpr unsigned pack_threads = GS_DELTA_GROUPS * warp_lanes;
 constexpr unsigned word_bytes = sizeof(uint64_t);
 constexpr unsigned vector_words = GS_VECTOR_BYTES / word_bytes;
 constexpr unsigned group_words = GS_GROUP_BYTES / word_bytes;
@@ -25,12 +25,12 @@ struct alignas(uint4) Keys {
         if (bytes == GS_DELTA_KEY_BYTES) {
 #pragma unroll
             for (unsigned k = 0; k < words_per_lane / vector_words; k++) {
-                const unsigned i = k * parcel_threads + threadIdx.x;
+                const unsigned i = k * pack_threads + threadIdx.x;
                 reinterpret_cast<uint4 *>(words)[i] =
                     __ldg(reinterpret_cast<const uint4 *>(data) + i);
             }
         } else {
-            for (unsigned i = threadIdx.x; i < GS_DELTA_KEY_BYTES; i += parcel_threads) {
+            for (unsigned i = threadIdx.x; i < GS_DELTA_KEY_BYTES; i += pack_threads) {
                 reinterpret_cast<uint8_t *>(words)[i] = i < bytes ? __ldg(data + i) : 0;
             }
         }
@@ -99,11 +99,11 @@ struct GroupShare {
     }
 };
 
-__global__ void __launch_bounds__(parcel_threads)
-    pack_parcels(gs_delta_block *parcels, const uint8_t *data, size_t total_bytes,
-                 unsigned key_bytes) {
+__global__ void __launch_bounds__(pack_threads)
+    pack_delta_blocks(gs_delta_block *delta_blocks, const uint8_t *data, size_t total_bytes,
+                      unsigned key_bytes) {
     __shared__ Keys keys;
-    alignas(uint4) __shared__ gs_delta_block parcel;
+    alignas(uint4) __shared__ gs_delta_block delta_block;
     __shared__ unsigned group_widths[GS_DELTA_GROUPS];
     const unsigned group = threadIdx.x / warp_lanes;
     const unsigned lane = threadIdx.x % warp_lanes;
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(parcel_threads)
                            lane, key_bytes);
     const unsigned width = share.group_width(key_bytes);
     if (lane == 0) {
-        parcel.bases[group] = share.base;
+        delta_block.bases[group] = share.base;
         group_widths[group] = width;
     }
     __syncthreads();
@@ -127,24 +127,26 @@ __global__ void __launch_bounds__(parcel_threads)
         format = gs_with_group_width(format, each, group_widths[each]);
     }
     if (threadIdx.x == 0) {
-        parcel.format = format;
+        delta_block.format = format;
     }
-    share.store(parcel.steps + gs_group_start(format, group, key_bytes), lane, key_bytes, width);
+    share.store(delta_block.steps + gs_group_start(format, group, key_bytes), lane, key_bytes,
+                width);
     __syncthreads();
 
     const size_t vector_count = gs_delta_used_bytes(format, key_bytes) / sizeof(uint4);
-    for (size_t i = threadIdx.x; i < vector_count; i += parcel_threads) {
-        reinterpret_cast<uint4 *>(parcels + blockIdx.x)[i] = reinterpret_cast<uint4 *>(&parcel)[i];
+    for (size_t i = threadIdx.x; i < vector_count; i += pack_threads) {
+        reinterpret_cast<uint4 *>(delta_blocks + blockIdx.x)[i] =
+            reinterpret_cast<uint4 *>(&delta_block)[i];
     }
 }
 
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_pack_deltas(gs_delta_block *parcels, const void *keys, size_t bytes,
+cudaError_t gs_launch_pack_deltas(gs_delta_block *delta_blocks, const void *keys, size_t bytes,
                                   size_t key_bytes, cudaStream_t stream) {
     const auto blocks = static_cast<unsigned>(gs::ceil_div(bytes, GS_DELTA_KEY_BYTES));
-    return gs::launch_kernel(gs::pack_parcels, {blocks, gs::parcel_threads}, stream, parcels,
-                             static_cast<const uint8_t *>(keys), bytes,
+    return gs::launch_kernel(gs::pack_delta_blocks, {blocks, gs::pack_threads}, stream,
+                             delta_blocks, static_cast<const uint8_t *>(keys), bytes,
                              static_cast<unsigned>(key_bytes));
 }

@@ -68,7 +68,7 @@ GS_INLINE size_t gs_delta_used_bytes(uint64_t format, size_t key_bytes) {
 
 // Packs keys of up to 8 bytes, with zeros to fill the last parcel. Both pointers are aligned to a
 // vector. `parcels` is meant to be pinned host memory: the kernel then does the work of a download.
-cudaError_t gs_launch_pack_deltas(gs_delta_block *parcels, const void *keys, size_t bytes,
+cudaError_t gs_launch_pack_deltas(gs_delta_block *delta_blocks, const void *keys, size_t bytes,
                                   size_t key_bytes, cudaStream_t stream);
 
 GS_END_C

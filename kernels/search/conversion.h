@@ -20,33 +20,33 @@ typedef struct {
     size_t bound;
 } gs_conversion;
 
-GS_INLINE void gs_convert(const gs_conversion *task, size_t i) {
-    const gs_codec *from = &task->from_codec;
-    const size_t to_bytes = gs_part_bytes(&task->to_codec);
+GS_INLINE void gs_convert(const gs_conversion *params, size_t i) {
+    const gs_codec *from = &params->from_codec;
+    const size_t to_bytes = gs_part_bytes(&params->to_codec);
     const size_t from_bytes = gs_part_bytes(from);
-    const size_t to_parts = task->to_codec.key_bytes / to_bytes;
+    const size_t to_parts = params->to_codec.key_bytes / to_bytes;
     if (from->kind == GS_KEY_COMPLEX) {
         for (size_t part = 2 * i; part < 2 * i + 2; part++) {
             const double value =
-                gs_float_value(gs_load_word(task->from, part, from_bytes), from_bytes);
-            gs_store_word(task->to, part, to_bytes, gs_float_bits(value, to_bytes));
+                gs_float_value(gs_load_word(params->from, part, from_bytes), from_bytes);
+            gs_store_word(params->to, part, to_bytes, gs_float_bits(value, to_bytes));
         }
         return;
     }
-    const uint64_t bits = gs_load_word(task->from, i, from_bytes);
-    uint64_t converted = gs_codec_has_ties(&task->to_codec)
+    const uint64_t bits = gs_load_word(params->from, i, from_bytes);
+    uint64_t converted = gs_codec_has_ties(&params->to_codec)
                              ? gs_float_bits(gs_real_value(from, bits), to_bytes)
                              : gs_widened(from, bits);
-    if (task->is_out_of_range && converted >= task->bound) {
-        *task->is_out_of_range = 1;
+    if (params->is_out_of_range && converted >= params->bound) {
+        *params->is_out_of_range = 1;
         converted = 0;
     }
-    gs_store_word(task->to, i * to_parts, to_bytes, converted);
+    gs_store_word(params->to, i * to_parts, to_bytes, converted);
     if (to_parts == 2) {
-        gs_store_word(task->to, 2 * i + 1, to_bytes, 0);
+        gs_store_word(params->to, 2 * i + 1, to_bytes, 0);
     }
 }
 
-cudaError_t gs_launch_conversion(const gs_conversion *task, cudaStream_t stream);
+cudaError_t gs_launch_conversion(const gs_conversion *params, cudaStream_t stream);
 
 GS_END_C

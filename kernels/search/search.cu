@@ -33,9 +33,9 @@ __global__ void search_records(const __grid_constant__ gs_haystack haystack,
     }
 }
 
-__global__ void convert(const __grid_constant__ gs_conversion task) {
-    if (grid_thread() < task.count) {
-        gs_convert(&task, grid_thread());
+__global__ void convert(const __grid_constant__ gs_conversion params) {
+    if (grid_thread() < params.count) {
+        gs_convert(&params, grid_thread());
     }
 }
 
@@ -63,6 +63,6 @@ cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *searc
     });
 }
 
-cudaError_t gs_launch_conversion(const gs_conversion *task, cudaStream_t stream) {
-    return gs::launch_threads(gs::convert, task->count, stream, *task);
+cudaError_t gs_launch_conversion(const gs_conversion *params, cudaStream_t stream) {
+    return gs::launch_threads(gs::convert, params->count, stream, *params);
 }

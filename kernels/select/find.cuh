@@ -16,7 +16,7 @@ namespace gs::select {
 constexpr int samples_per_thread = 2;
 constexpr int sample_count = samples_per_thread * threads;
 // In standard deviations. A wider window lists more keys, and a narrower one misses more often.
-constexpr float window_margin = 3.5F;
+constexpr float interval_margin = 3.5F;
 
 template <typename Key>
 __device__ const Key *row_at(const gs_selection &selection, size_t row) {
@@ -35,8 +35,9 @@ __device__ void sort_sample(const gs_selection &selection, const Key *row, Share
         const uint64_t fraction = (number << 32 | offset) * ((uint64_t{1} << 32) / sample_count);
         codes[k] = code_of(selection.codec, row[__umul64hi(fraction, selection.row_length)]);
     });
-    sort_strips(codes, threads,
-                WarpRooms<Word>{reinterpret_cast<char *>(shared.lists), sizeof codes * warp_lanes});
+    sort_strips(
+        codes, threads,
+        WarpBuffers<Word>{reinterpret_cast<char *>(shared.lists), sizeof codes * warp_lanes});
     unrolled<samples_per_thread>(
         [&](int k) { shared.lists[threadIdx.x * samples_per_thread + k] = codes[k]; });
     __syncthreads();
@@ -44,17 +45,17 @@ __device__ void sort_sample(const gs_selection &selection, const Key *row, Share
 
 // `fraction` says how far the place is through the codes up to `last`.
 template <typename Word>
-__device__ Window<Word> first_window(const Word *sample, float fraction, Word last) {
+__device__ Interval<Word> first_interval(const Word *sample, float fraction, Word last) {
     int count = 0;
     unrolled<samples_per_thread>(
         [&](int k) { count += __syncthreads_count(sample[k * threads + threadIdx.x] <= last); });
     const float middle = fraction * static_cast<float>(count);
-    const float margin = window_margin * sqrtf(middle * (1 - fraction)) + 1;
+    const float margin = interval_margin * sqrtf(middle * (1 - fraction)) + 1;
     const auto low = static_cast<int>(floorf(middle - margin));
     const auto high = static_cast<int>(middle + margin);
-    const Window<Word> window = {low < 0 ? 0 : sample[low], high < count ? sample[high] : last};
+    const Interval<Word> interval = {low < 0 ? 0 : sample[low], high < count ? sample[high] : last};
     __syncthreads();
-    return window;
+    return interval;
 }
 
 // Returns a census of the row against a window that holds only the key that is sought: its code for
@@ -72,13 +73,13 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
     sort_sample(selection, row, shared);
     const auto last =
         is_for_quantile ? static_cast<Word>(gs_last_present_code(&codec)) : last_code<Key>;
-    Window<Word> window = first_window(shared.lists, fraction, last);
+    Interval<Word> interval = first_interval(shared.lists, fraction, last);
 
     Sieve<Key, is_for_quantile> sieve(team.stretch_of(row, selection.row_length), shared.lists,
                                       shared.bins);
     size_t place = 0;
     for (bool has_ties = false;;) {
-        const Census<Word> census = team.pool(sieve.sift(codec, window));
+        const Census<Word> census = team.pool(sieve.sift(codec, interval));
         if (team.pass_count == 1) {
             place = choose_place(census.missing);
         }
@@ -86,19 +87,19 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
             return census;
         }
         if (place < census.below) { // The sample has misled, here or in the next branch.
-            window = {0, window.low - 1};
+            interval = {0, interval.low - 1};
         } else if (place >= census.below + census.inside) {
-            window = {window.high + 1, last_code<Key>};
+            interval = {interval.high + 1, last_code<Key>};
         } else if (census.least < census.greatest) {
-            const Window<Word> bin = window.bin(team.bin_holding(place - census.below));
-            window = {greater(bin.low, census.least), lesser(bin.high, census.greatest)};
+            const Interval<Word> bin = interval.bin(team.bin_holding(place - census.below));
+            interval = {greater(bin.low, census.least), lesser(bin.high, census.greatest)};
             continue;
         } else { // One code is left, but zeros and NaNs tie with others.
             const gs_codes ties = gs_ties_of(&codec, census.least);
-            if (is_for_quantile || (window.low <= ties.low && ties.high <= window.high)) {
+            if (is_for_quantile || (interval.low <= ties.low && ties.high <= interval.high)) {
                 return census;
             }
-            window = {static_cast<Word>(ties.low), static_cast<Word>(ties.high)};
+            interval = {static_cast<Word>(ties.low), static_cast<Word>(ties.high)};
             has_ties = true;
         }
         sieve.reopen();

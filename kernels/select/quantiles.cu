@@ -9,8 +9,8 @@ template <typename Key>
 __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     select_quantiles(const __grid_constant__ gs_selection selection,
                      const __grid_constant__ gs_quantiles quantiles, uint32_t team_size) {
-    __shared__ SharedRoom<Key> room;
-    Team<Key> team(team_size, selection.scratch, room);
+    __shared__ SharedStorage<Key> storage;
+    Team<Key> team(team_size, selection.scratch, storage);
     const uint32_t search = blockIdx.x / team_size;
     const uint32_t row = search / static_cast<uint32_t>(quantiles.count);
     const uint32_t number = search % static_cast<uint32_t>(quantiles.count);

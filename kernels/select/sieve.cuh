@@ -95,7 +95,7 @@ struct Stretch {
 
 // Codes from `low` to `high`, both included, in bins of equal width.
 template <typename Word>
-struct Window {
+struct Interval {
     Word low;
     Word high;
 
@@ -103,7 +103,7 @@ struct Window {
         return greater(64 - __clzll(static_cast<long long>(high - low)) - log_bins, 0);
     }
 
-    __device__ Window bin(int number) const {
+    __device__ Interval bin(int number) const {
         const Word first = low + (static_cast<Word>(number) << shift());
         return {first, first + lesser<Word>((Word{1} << shift()) - 1, high - first)};
     }
@@ -151,8 +151,8 @@ class Sieve {
         : stretch(keys), list(lists + threadIdx.x), bins(block_bins) {}
 
     // Unless the sieve has been reopened, `next` lies within the last window.
-    __device__ Census<Word, uint32_t> sift(const gs_codec &codec, Window<Word> next) {
-        window = next;
+    __device__ Census<Word, uint32_t> sift(const gs_codec &codec, Interval<Word> next) {
+        interval = next;
         const Census<Word, uint32_t> last = census;
         census = {};
         if (is_listed) { // The keys outside the last window are not read again.
@@ -170,7 +170,7 @@ class Sieve {
             read_stretch(codec);
         }
         count_list();
-        if (const Word least_above = window.high + 1 + gap; least_above > window.high) {
+        if (const Word least_above = interval.high + 1 + gap; least_above > interval.high) {
             census.successor = lesser(census.successor, least_above);
         }
         return census;
@@ -186,27 +186,27 @@ class Sieve {
     uint32_t list_end = 0;
     uint32_t *bins;
     bool is_listed = false; // The lists of the whole warp have all its codes in the window.
-    Window<Word> window = {};
+    Interval<Word> interval = {};
     Census<Word, uint32_t> census = {};
     Word gap = 0; // From just above the window, so that codes which are not above it wrap round.
 
     __device__ void take(Word code) {
-        census.below += code < window.low;
+        census.below += code < interval.low;
         if constexpr (is_for_quantile) {
-            gap = lesser<Word>(gap, code - (window.high + 1));
+            gap = lesser<Word>(gap, code - (interval.high + 1));
         }
-        if (code >= window.low && code <= window.high) {
+        if (code >= interval.low && code <= interval.high) {
             list[list_end] = code;
             list_end += threads;
         }
     }
 
     __device__ void count_list() {
-        const int shift = window.shift();
+        const int shift = interval.shift();
 #pragma unroll 1
         for (uint32_t entry = 0; entry < list_end; entry += threads) {
             const Word code = list[entry];
-            atomicAdd(&bins[(code - window.low) >> shift], 1U);
+            atomicAdd(&bins[(code - interval.low) >> shift], 1U);
             census.inside++;
             census.least = lesser(census.least, code);
             census.greatest = greater(census.greatest, code);

@@ -27,7 +27,7 @@ struct Splitter {
     using Word = WordFor<Key>;
 
     const gs_select_split &split;
-    Window<Word> ties;
+    Interval<Word> ties;
     Cursor earlier, tied, later;
 
     __device__ bool is_done() const {
@@ -69,8 +69,8 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     split_rows(const __grid_constant__ gs_selection selection,
                const __grid_constant__ gs_select_split split, uint32_t team_size) {
     using Word = WordFor<Key>;
-    __shared__ SharedRoom<Word> room;
-    Team<Word> team(team_size, selection.scratch, room);
+    __shared__ SharedStorage<Word> storage;
+    Team<Word> team(team_size, selection.scratch, storage);
     const size_t row = blockIdx.x / team_size;
     const float fraction =
         static_cast<float>(split.place) / static_cast<float>(selection.row_length);

@@ -34,7 +34,7 @@ struct Shared {
 
 // What a kernel declares in place of a Shared, since shared memory cannot be given a constructor.
 template <typename Word>
-using SharedRoom = uint64_t[ceil_div(sizeof(Shared<Word>), sizeof(uint64_t))];
+using SharedStorage = uint64_t[ceil_div(sizeof(Shared<Word>), sizeof(uint64_t))];
 
 template <typename Word>
 __device__ Census<Word> sum_of_warps(const Census<Word> (&per_warp)[warps],
@@ -55,12 +55,12 @@ struct Team {
     uint32_t pass_count = 0;
     size_t bins[bins_per_thread] = {}; // This thread's neighbouring few of the latest totals.
 
-    __device__ Team(uint32_t team_size, void *scratch, SharedRoom<Word> &room)
+    __device__ Team(uint32_t team_size, void *scratch, SharedStorage<Word> &storage)
         : size(team_size), member(blockIdx.x % team_size),
           meeting(reinterpret_cast<MeetingPlace *>(static_cast<char *>(scratch) + reports_bytes) +
                   blockIdx.x / team_size),
           reports(static_cast<Census<Word> *>(scratch) + 2 * size_t{blockIdx.x - member}),
-          shared(reinterpret_cast<Shared<Word> &>(room)) {}
+          shared(reinterpret_cast<Shared<Word> &>(storage)) {}
 
     static constexpr size_t reports_bytes =
         size_t{GS_SELECT_MAX_BLOCKS} * GS_SELECT_BYTES_PER_BLOCK;

@@ -7,7 +7,7 @@
 #include "kernels/block.cuh"
 #include "kernels/gpu.cuh"
 #include "kernels/indexing.cuh"
-#include "kernels/sort/counting_tally.cuh"
+#include "kernels/sort/counting_histogram.cuh"
 #include "kernels/sort/ties.cuh"
 
 namespace gs {
@@ -54,21 +54,21 @@ struct RowShare {
     }
 };
 
-template <typename Tally>
-__device__ void add_vector(Tally &tally, uint4 vector) {
-    constexpr unsigned key_bits = 8 * sizeof(typename Tally::Key);
+template <typename Histogram>
+__device__ void add_vector(Histogram &histogram, uint4 vector) {
+    constexpr unsigned key_bits = 8 * sizeof(typename Histogram::Key);
     const uint32_t words[] = {vector.x, vector.y, vector.z, vector.w};
 #pragma unroll
     for (unsigned bit = 0; bit < 128; bit += key_bits) {
-        tally.add((words[bit / 32] >> bit % 32) % (1U << key_bits));
+        histogram.add((words[bit / 32] >> bit % 32) % (1U << key_bits));
     }
 }
 
-template <typename Tally, typename Key = typename Tally::Key>
-__global__ void __launch_bounds__(Tally::threads)
+template <typename Histogram, typename Key = typename Histogram::Key>
+__global__ void __launch_bounds__(Histogram::threads)
     count_keys(gs_codec codec, const Key *keys, size_t row_length, Counter *tables) {
     GS_DYNAMIC_SHARED(uint32_t, counters);
-    for (unsigned i = threadIdx.x; i < Tally::counter_count; i += Tally::threads) {
+    for (unsigned i = threadIdx.x; i < Histogram::counter_count; i += Histogram::threads) {
         counters[i] = 0;
     }
     __syncthreads();
@@ -76,34 +76,34 @@ __global__ void __launch_bounds__(Tally::threads)
     const Key *row = keys + blockIdx.z * row_length;
     const RowShare<Key> share(row, row_length);
     const auto *vectors = reinterpret_cast<const uint4 *>(row + share.head_length);
-    Tally tally{};
-    tally.counters = counters;
+    Histogram histogram{};
+    histogram.counters = counters;
     for (size_t first = share.first_vector + threadIdx.x; first < share.end_vector;
-         first += size_t{vectors_in_flight} * Tally::threads) {
+         first += size_t{vectors_in_flight} * Histogram::threads) {
         uint4 loaded[vectors_in_flight] = {};
 #pragma unroll
         for (size_t k = 0; k < vectors_in_flight; k++) {
-            if (first + k * Tally::threads < share.end_vector) {
-                loaded[k] = vectors[first + k * Tally::threads];
+            if (first + k * Histogram::threads < share.end_vector) {
+                loaded[k] = vectors[first + k * Histogram::threads];
             }
         }
 #pragma unroll
         for (size_t k = 0; k < vectors_in_flight; k++) {
-            if (first + k * Tally::threads < share.end_vector) {
-                add_vector(tally, loaded[k]);
+            if (first + k * Histogram::threads < share.end_vector) {
+                add_vector(histogram, loaded[k]);
             }
         }
     }
     if (share.edge_position() < row_length) {
-        tally.add(row[share.edge_position()]);
+        histogram.add(row[share.edge_position()]);
     }
-    tally.finish();
+    histogram.finish();
     __syncthreads();
 
     Counter *table = tables + size_t{blockIdx.z} * code_count<Key>;
-    for (unsigned key = threadIdx.x * Tally::slice_count + blockIdx.x; key < code_count<Key>;
-         key += Tally::threads * Tally::slice_count) {
-        if (const uint32_t total = tally.total(key); total > 0) {
+    for (unsigned key = threadIdx.x * Histogram::slice_count + blockIdx.x; key < code_count<Key>;
+         key += Histogram::threads * Histogram::slice_count) {
+        if (const uint32_t total = histogram.total(key); total > 0) {
             atomicAdd(&table[gs_encode(&codec, key, sizeof(Key))], Counter{total});
         }
     }
@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(sum_threads)
 
 // Turns each count into the position in its row at which the code's run ends.
 __global__ void __launch_bounds__(sum_threads)
-    find_run_ends(CountPair *tables, const Counter *totals, unsigned pages_per_table) {
+    find_streak_ends(CountPair *tables, const Counter *totals, unsigned pages_per_table) {
     __shared__ Counter per_warp[2][sum_warps];
     const unsigned page = blockIdx.x % pages_per_table;
     const auto total_if_earlier = [&](unsigned other_page) {
@@ -156,12 +156,12 @@ cudaError_t sum_counts(Counter *tables, unsigned row_count, cudaStream_t stream)
     if (pages_per_table > 1) {
         GS_CUDA_TRY(launch_kernel(total_pages, grid, stream, pairs, totals));
     }
-    return launch_kernel(find_run_ends, grid, stream, pairs, totals, pages_per_table);
+    return launch_kernel(find_streak_ends, grid, stream, pairs, totals, pages_per_table);
 }
 
 // Finds the keys at ascending positions of a sorted row.
 template <typename Key>
-struct RunCursor {
+struct StreakCursor {
     const Counter *ends;
     unsigned code = 0;
     Counter end = 0; // Of the run of `code`; 0 before the first search.
@@ -200,13 +200,13 @@ struct RunCursor {
 
 template <typename Key>
 __global__ void __launch_bounds__(write_threads)
-    write_runs(gs_codec codec, const Counter *tables, size_t row_length, Key *result) {
+    write_streaks(gs_codec codec, const Counter *tables, size_t row_length, Key *result) {
     const Counter *ends = tables + size_t{blockIdx.z} * code_count<Key>;
     Key *row = result + blockIdx.z * row_length;
     const RowShare<Key> share(row, row_length);
     auto *vectors = reinterpret_cast<KeyVector<Key> *>(row + share.head_length);
 
-    RunCursor<Key> cursor{ends};
+    StreakCursor<Key> cursor{ends};
     for (size_t i = share.first_vector + threadIdx.x; i < share.end_vector; i += write_threads) {
         const size_t first = share.head_length + i * keys_per_vector<Key>;
         const Key first_key = cursor.key_at(codec, first);
@@ -223,7 +223,7 @@ __global__ void __launch_bounds__(write_threads)
         vectors[i] = vector;
     }
     if (const size_t position = share.edge_position(); position < row_length) {
-        row[position] = RunCursor<Key>{ends}.key_at(codec, position);
+        row[position] = StreakCursor<Key>{ends}.key_at(codec, position);
     }
 }
 
@@ -233,28 +233,28 @@ unsigned count_shares(size_t row_length, size_t wanted_shares, size_t min_share_
     return static_cast<unsigned>(greater(shares, ceil_div(row_length, max_keys_per_block)));
 }
 
-template <typename Tally>
-cudaError_t counting_sort(const gs_sort_params &task, const Gpu &gpu, cudaStream_t stream) {
-    using Key = typename Tally::Key;
-    constexpr int shared_bytes = Tally::counter_count * sizeof(uint32_t);
-    const auto count_kernel = count_keys<Tally>;
+template <typename Histogram>
+cudaError_t counting_sort(const gs_sort_params &params, const Gpu &gpu, cudaStream_t stream) {
+    using Key = typename Histogram::Key;
+    constexpr int shared_bytes = Histogram::counter_count * sizeof(uint32_t);
+    const auto count_kernel = count_keys<Histogram>;
     GS_CUDA_TRY(gpu.allow_shared_bytes(count_kernel, shared_bytes));
     int resident_blocks = 0;
     GS_CUDA_TRY(
-        gpu.count_resident_blocks(count_kernel, Tally::threads, shared_bytes, resident_blocks));
+        gpu.count_resident_blocks(count_kernel, Histogram::threads, shared_bytes, resident_blocks));
     const auto multiprocessors = static_cast<size_t>(gpu.multiprocessors);
-    const size_t length = task.row_length;
-    const size_t table_bytes = gs_counting_table_bytes(&task);
-    const size_t group_rows = gs_counting_group_rows(&task);
-    auto *tables = static_cast<Counter *>(task.scratch);
+    const size_t length = params.row_length;
+    const size_t table_bytes = gs_counting_table_bytes(&params);
+    const size_t group_rows = gs_counting_group_rows(&params);
+    auto *tables = static_cast<Counter *>(params.scratch);
 
-    for (size_t first_row = 0; first_row < task.row_count; first_row += group_rows) {
-        const auto rows = static_cast<unsigned>(lesser(group_rows, task.row_count - first_row));
+    for (size_t first_row = 0; first_row < params.row_count; first_row += group_rows) {
+        const auto rows = static_cast<unsigned>(lesser(group_rows, params.row_count - first_row));
         // One wave of blocks counts, each with at least as many keys as it has counters to clear.
-        const dim3 count_grid(
-            Tally::slice_count,
-            count_shares(length, resident_blocks / Tally::slice_count / rows, Tally::counter_count),
-            rows);
+        const dim3 count_grid(Histogram::slice_count,
+                              count_shares(length, resident_blocks / Histogram::slice_count / rows,
+                                           Histogram::counter_count),
+                              rows);
         const dim3 write_grid(1,
                               count_shares(length,
                                            multiprocessors * write_blocks_per_multiprocessor / rows,
@@ -263,18 +263,18 @@ cudaError_t counting_sort(const gs_sort_params &task, const Gpu &gpu, cudaStream
 
         GS_CUDA_TRY(cudaMemsetAsync(tables, 0, rows * table_bytes, stream));
         GS_CUDA_TRY(launch_kernel(
-            count_kernel, {count_grid, Tally::threads, shared_bytes}, stream, task.codec,
-            static_cast<const Key *>(task.keys) + first_row * length, length, tables));
+            count_kernel, {count_grid, Histogram::threads, shared_bytes}, stream, params.codec,
+            static_cast<const Key *>(params.keys) + first_row * length, length, tables));
         GS_CUDA_TRY(sum_counts<Key>(tables, rows, stream));
-        GS_CUDA_TRY(launch_kernel(write_runs<Key>, {write_grid, write_threads}, stream, task.codec,
-                                  tables, length,
-                                  static_cast<Key *>(task.result) + first_row * length));
+        GS_CUDA_TRY(launch_kernel(write_streaks<Key>, {write_grid, write_threads}, stream,
+                                  params.codec, tables, length,
+                                  static_cast<Key *>(params.result) + first_row * length));
         if constexpr (sizeof(Key) == 2) {
-            if (task.is_stable) {
-                gs_sort_params group = task;
+            if (params.is_stable) {
+                gs_sort_params group = params;
                 group.row_count = rows;
-                group.keys = static_cast<const Key *>(task.keys) + first_row * length;
-                group.result = static_cast<Key *>(task.result) + first_row * length;
+                group.keys = static_cast<const Key *>(params.keys) + first_row * length;
+                group.result = static_cast<Key *>(params.result) + first_row * length;
                 GS_CUDA_TRY(ties::restore_order<Key>(group, stream));
             }
         }
@@ -285,18 +285,18 @@ cudaError_t counting_sort(const gs_sort_params &task, const Gpu &gpu, cudaStream
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_counting_sort(const gs_sort_params *task, cudaStream_t stream) {
+cudaError_t gs_launch_counting_sort(const gs_sort_params *params, cudaStream_t stream) {
     gs::Gpu gpu{};
     GS_CUDA_TRY(gs::describe_gpu(gpu));
-    if (task->codec.key_bytes == 1) {
-        return gs::counting_sort<gs::ByteTally>(*task, gpu, stream);
+    if (params->codec.key_bytes == 1) {
+        return gs::counting_sort<gs::ByteHistogram>(*params, gpu, stream);
     }
     if (gpu.capability_major < 8) {
-        return gs::counting_sort<gs::TuringTally>(*task, gpu, stream);
+        return gs::counting_sort<gs::TuringHistogram>(*params, gpu, stream);
     }
-    using Halves = gs::SlicedTally<2>;
+    using Halves = gs::SlicedHistogram<2>;
     return Halves::counter_count * sizeof(uint32_t) <=
                    static_cast<size_t>(gpu.shared_bytes_per_block)
-               ? gs::counting_sort<Halves>(*task, gpu, stream)
-               : gs::counting_sort<gs::SlicedTally<4>>(*task, gpu, stream);
+               ? gs::counting_sort<Halves>(*params, gpu, stream)
+               : gs::counting_sort<gs::SlicedHistogram<4>>(*params, gpu, stream);
 }

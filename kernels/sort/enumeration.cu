@@ -33,24 +33,25 @@ struct alignas(16) Chunk {
 
 template <typename Key>
 __global__ void __launch_bounds__(block_warps *chunk_keys)
-    place_keys(const __grid_constant__ gs_sort_params task, unsigned chunks_per_row) {
+    place_keys(const __grid_constant__ gs_sort_params params, unsigned chunks_per_row) {
     using Rank = WordFor<Key>;
     __shared__ Chunk<Rank> chunks[block_warps];
     __shared__ unsigned counts[block_warps][chunk_keys];
     const unsigned lane = threadIdx.x;
     const unsigned warp = threadIdx.y;
     const unsigned own_chunk = blockIdx.x % chunks_per_row;
-    const size_t row_start = blockIdx.x / chunks_per_row * task.row_length;
+    const size_t row_start = blockIdx.x / chunks_per_row * params.row_length;
     const auto has_key = [&](unsigned chunk) {
-        return chunk * chunk_keys + lane < task.row_length;
+        return chunk * chunk_keys + lane < params.row_length;
     };
     const auto key_of = [&](unsigned chunk) {
-        const Key *row = static_cast<const Key *>(task.keys) + row_start;
+        const Key *row = static_cast<const Key *>(params.keys) + row_start;
         return has_key(chunk) ? row[chunk * chunk_keys + lane] : Key{};
     };
     // Padding has the greatest rank and the last positions, so it comes before no key.
     const auto rank_of = [&](Key key, unsigned chunk) {
-        return has_key(chunk) ? static_cast<Rank>(gs_rank(&task.codec, key, sizeof(Key))) : ~Rank{};
+        return has_key(chunk) ? static_cast<Rank>(gs_rank(&params.codec, key, sizeof(Key)))
+                              : ~Rank{};
     };
 
     const Key own_key = key_of(own_chunk);
@@ -80,24 +81,24 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
     if (!has_key(own_chunk)) {
         return;
     }
-    if (task.index_bytes > 0) {
-        gs_store_index({task.result, task.index_bytes}, row_start + place,
+    if (params.index_bytes > 0) {
+        gs_store_index({params.result, params.index_bytes}, row_start + place,
                        own_chunk * chunk_keys + lane);
     } else {
-        static_cast<Key *>(task.result)[row_start + place] = own_key;
+        static_cast<Key *>(params.result)[row_start + place] = own_key;
     }
 }
 
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_enumeration_sort(const gs_sort_params *task, cudaStream_t stream) {
+cudaError_t gs_launch_enumeration_sort(const gs_sort_params *params, cudaStream_t stream) {
     const auto chunks_per_row =
-        gs::ceil_div(static_cast<unsigned>(task->row_length), gs::chunk_keys);
-    const auto blocks = static_cast<unsigned>(task->row_count) * chunks_per_row;
-    return gs::with_word<8>(task->codec.key_bytes, [&](auto key) {
+        gs::ceil_div(static_cast<unsigned>(params->row_length), gs::chunk_keys);
+    const auto blocks = static_cast<unsigned>(params->row_count) * chunks_per_row;
+    return gs::with_word<8>(params->codec.key_bytes, [&](auto key) {
         return gs::launch_kernel(gs::place_keys<decltype(key)>,
-                                 {blocks, dim3(gs::chunk_keys, gs::block_warps)}, stream, *task,
+                                 {blocks, dim3(gs::chunk_keys, gs::block_warps)}, stream, *params,
                                  chunks_per_row);
     });
 }

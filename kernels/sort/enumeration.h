@@ -8,6 +8,6 @@
 GS_BEGIN_C
 
 // The task must have fewer than 2^31 keys.
-cudaError_t gs_launch_enumeration_sort(const gs_sort_params *task, cudaStream_t stream);
+cudaError_t gs_launch_enumeration_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

@@ -154,8 +154,8 @@ __global__ void __launch_bounds__(tile_threads)
 }
 
 template <typename Key>
-cudaError_t launch_sort_tiles(const gs_sort_params &task, Arrays<Key> to, cudaStream_t stream) {
-    const Rows rows{task.row_count, task.row_length};
+cudaError_t launch_sort_tiles(const gs_sort_params &params, Arrays<Key> to, cudaStream_t stream) {
+    const Rows rows{params.row_count, params.row_length};
     int threads_per_segment = 1;
     while (threads_per_segment < tile_threads &&
            static_cast<size_t>(threads_per_segment) * keys_per_thread < rows.length) {
@@ -163,53 +163,54 @@ cudaError_t launch_sort_tiles(const gs_sort_params &task, Arrays<Key> to, cudaSt
     }
     const size_t segments_per_tile = tile_threads / threads_per_segment;
     const auto blocks = static_cast<unsigned>(ceil_div(rows.tile_count(), segments_per_tile));
-    return launch_kernel(sort_tiles<Key>, {blocks, tile_threads}, stream, task.codec, rows,
-                         threads_per_segment, static_cast<const Key *>(task.keys), to);
+    return launch_kernel(sort_tiles<Key>, {blocks, tile_threads}, stream, params.codec, rows,
+                         threads_per_segment, static_cast<const Key *>(params.keys), to);
 }
 
 // No tile may straddle two pairs of runs: `run_length` is whole tiles, or at least half a row.
 template <typename Key>
-cudaError_t launch_pass(const gs_sort_params &task, size_t run_length, TileRange tiles,
+cudaError_t launch_pass(const gs_sort_params &params, size_t run_length, TileRange tiles,
                         Arrays<Key> from, Arrays<Key> to, cudaStream_t stream) {
-    const Rows rows{task.row_count, task.row_length};
-    const size_t splits_offset = gs_spare_arrays_for(&task, rows.count * rows.length).end_offset;
-    auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(task.scratch) + splits_offset);
+    const Rows rows{params.row_count, params.row_length};
+    const size_t splits_offset = gs_spare_arrays_for(&params, rows.count * rows.length).end_offset;
+    auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(params.scratch) + splits_offset);
     // A tile ends where the next one starts.
     const TileRange starts{tiles.first, lesser(tiles.end + 1, rows.tile_count())};
     const auto start_count = static_cast<unsigned>(starts.end - starts.first);
     GS_CUDA_TRY(launch_kernel(find_splits<Key>,
                               {ceil_div(start_count, unsigned{tile_threads}), tile_threads}, stream,
-                              task.codec, rows, run_length, starts, from.keys, splits));
+                              params.codec, rows, run_length, starts, from.keys, splits));
     return launch_kernel(merge_tiles<Key>,
                          {static_cast<unsigned>(tiles.end - tiles.first), tile_threads}, stream,
-                         task.codec, rows, run_length, tiles.first, splits, from, to);
+                         params.codec, rows, run_length, tiles.first, splits, from, to);
 }
 
 template <typename Key>
-cudaError_t merge_sort(const gs_sort_params &task, cudaStream_t stream) {
-    const bool wants_indices = task.index_bytes > 0;
-    Arrays<Key> to{static_cast<Key *>(task.result), {}};
-    Arrays<Key> other{static_cast<Key *>(task.spare), {}};
+cudaError_t merge_sort(const gs_sort_params &params, cudaStream_t stream) {
+    const bool wants_indices = params.index_bytes > 0;
+    Arrays<Key> to{static_cast<Key *>(params.result), {}};
+    Arrays<Key> other{static_cast<Key *>(params.spare), {}};
     if (wants_indices) {
-        char *scratch = static_cast<char *>(task.scratch);
-        const gs_spare_arrays spare = gs_spare_arrays_for(&task, task.row_count * task.row_length);
-        to = {reinterpret_cast<Key *>(scratch), {task.result, task.index_bytes}};
-        other.indices = {scratch + spare.indices_offset, task.index_bytes};
+        char *scratch = static_cast<char *>(params.scratch);
+        const gs_spare_arrays spare =
+            gs_spare_arrays_for(&params, params.row_count * params.row_length);
+        to = {reinterpret_cast<Key *>(scratch), {params.result, params.index_bytes}};
+        other.indices = {scratch + spare.indices_offset, params.index_bytes};
     }
     // Tiles can be sorted in place, so start on whichever side makes the last pass end in `result`.
-    for (size_t run = tile_keys; run < task.row_length; run *= 2) {
+    for (size_t run = tile_keys; run < params.row_length; run *= 2) {
         std::swap(to, other);
     }
     const auto output_for = [&](size_t sorted_length) {
-        const bool needs_keys = !wants_indices || sorted_length < task.row_length;
+        const bool needs_keys = !wants_indices || sorted_length < params.row_length;
         return Arrays<Key>{needs_keys ? to.keys : nullptr, to.indices};
     };
 
-    const TileRange all_tiles{0, Rows{task.row_count, task.row_length}.tile_count()};
-    GS_CUDA_TRY(launch_sort_tiles(task, output_for(tile_keys), stream));
-    for (size_t run = tile_keys; run < task.row_length; run *= 2) {
+    const TileRange all_tiles{0, Rows{params.row_count, params.row_length}.tile_count()};
+    GS_CUDA_TRY(launch_sort_tiles(params, output_for(tile_keys), stream));
+    for (size_t run = tile_keys; run < params.row_length; run *= 2) {
         std::swap(to, other);
-        GS_CUDA_TRY(launch_pass(task, run, all_tiles, other, output_for(2 * run), stream));
+        GS_CUDA_TRY(launch_pass(params, run, all_tiles, other, output_for(2 * run), stream));
     }
     return cudaSuccess;
 }
@@ -217,18 +218,18 @@ cudaError_t merge_sort(const gs_sort_params &task, cudaStream_t stream) {
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_merge_sort(const gs_sort_params *task, cudaStream_t stream) {
-    return gs::with_word(task->codec.key_bytes,
-                         [&](auto key) { return gs::merge_sort<decltype(key)>(*task, stream); });
+cudaError_t gs_launch_merge_sort(const gs_sort_params *params, cudaStream_t stream) {
+    return gs::with_word(params->codec.key_bytes,
+                         [&](auto key) { return gs::merge_sort<decltype(key)>(*params, stream); });
 }
 
-cudaError_t gs_launch_merge_slice(const gs_sort_params *task, size_t head_length, size_t first,
+cudaError_t gs_launch_merge_slice(const gs_sort_params *params, size_t head_length, size_t first,
                                   size_t end, cudaStream_t stream) {
     const gs::TileRange tiles{first / gs::tile_keys, gs::ceil_div(end, size_t{gs::tile_keys})};
-    return gs::with_word(task->codec.key_bytes, [&](auto key) {
+    return gs::with_word(params->codec.key_bytes, [&](auto key) {
         using Key = decltype(key);
-        return gs::launch_pass<Key>(*task, head_length, tiles,
-                                    {static_cast<Key *>(const_cast<void *>(task->keys)), {}},
-                                    {static_cast<Key *>(task->result), {}}, stream);
+        return gs::launch_pass<Key>(*params, head_length, tiles,
+                                    {static_cast<Key *>(const_cast<void *>(params->keys)), {}},
+                                    {static_cast<Key *>(params->result), {}}, stream);
     });
 }

@@ -129,10 +129,10 @@ __device__ Element &at(Element *elements, unsigned index) {
 
 // Padding is all ones. It sorts after every key, or else ties with one that has the same bits.
 template <typename Format, int strip_length>
-__device__ void stage_keys(const gs_sort_params &task, const Tile<strip_length> &tile,
+__device__ void stage_keys(const gs_sort_params &params, const Tile<strip_length> &tile,
                            typename Format::Word *staged) {
     using Key = typename Format::Key;
-    const Key *keys = static_cast<const Key *>(task.keys) + tile.first_key;
+    const Key *keys = static_cast<const Key *>(params.keys) + tile.first_key;
     // All loads come first, so that they are in flight together.
     Key loaded[strip_length];
 #pragma unroll
@@ -143,17 +143,17 @@ __device__ void stage_keys(const gs_sort_params &task, const Tile<strip_length> 
 #pragma unroll
     for (unsigned step = 0; step < strip_length; step++) {
         const Slot slot = tile.slot(step);
-        const auto word = Format::word_of(task.codec, loaded[step]);
+        const auto word = Format::word_of(params.codec, loaded[step]);
         staged[slot.staged] = slot.has_key ? word : ~decltype(word){};
     }
 }
 
 template <typename Format, int strip_length>
-__device__ void store_results(const gs_sort_params &task, const Tile<strip_length> &tile,
+__device__ void store_results(const gs_sort_params &params, const Tile<strip_length> &tile,
                               const typename Format::Word *staged) {
     using Key = typename Format::Key;
-    const Key *keys = static_cast<const Key *>(task.keys) + tile.first_key;
-    Key *sorted = static_cast<Key *>(task.result) + tile.first_key;
+    const Key *keys = static_cast<const Key *>(params.keys) + tile.first_key;
+    Key *sorted = static_cast<Key *>(params.result) + tile.first_key;
 #pragma unroll 4
     for (unsigned step = 0; step < strip_length; step++) {
         const Slot slot = tile.slot(step);
@@ -162,9 +162,9 @@ __device__ void store_results(const gs_sort_params &task, const Tile<strip_lengt
             continue;
         }
         if (!Format::has_positions) {
-            at(sorted, slot.index) = static_cast<Key>(gs_decode(&task.codec, word, sizeof(Key)));
-        } else if (task.index_bytes > 0) {
-            gs_store_index({task.result, task.index_bytes}, tile.first_key + slot.index, word);
+            at(sorted, slot.index) = static_cast<Key>(gs_decode(&params.codec, word, sizeof(Key)));
+        } else if (params.index_bytes > 0) {
+            gs_store_index({params.result, params.index_bytes}, tile.first_key + slot.index, word);
         } else {
             at(sorted, slot.index) = __ldg(&at(keys, slot.row_start + word));
         }
@@ -173,20 +173,20 @@ __device__ void store_results(const gs_sort_params &task, const Tile<strip_lengt
 
 template <typename Format, int strip_length>
 __global__ void __launch_bounds__(max_block_threads)
-    sort_short_rows(const __grid_constant__ gs_sort_params task, Rows rows) {
+    sort_short_rows(const __grid_constant__ gs_sort_params params, Rows rows) {
     using Word = typename Format::Word;
     using Item = typename Format::Item;
     GS_DYNAMIC_SHARED(uint64_t, shared);
-    const WarpRooms<Item> rooms{reinterpret_cast<char *>(shared),
-                                Format::shared_bytes_per_warp(strip_length)};
+    const WarpBuffers<Item> buffers{reinterpret_cast<char *>(shared),
+                                    Format::shared_bytes_per_warp(strip_length)};
     const unsigned lane = threadIdx.x % warp_lanes;
-    Word *staged = reinterpret_cast<Word *>(rooms.strip_of(threadIdx.x - lane));
+    Word *staged = reinterpret_cast<Word *>(buffers.strip_of(threadIdx.x - lane));
     Word *strip = staged + size_t{lane} * (strip_length + 1);
     const unsigned threads_per_row = 1U << rows.log_threads_per_row;
     const unsigned first_position = (threadIdx.x & (threads_per_row - 1)) * strip_length;
     const Tile<strip_length> tile(rows);
 
-    stage_keys<Format>(task, tile, staged);
+    stage_keys<Format>(params, tile, staged);
     __syncwarp();
     Item items[strip_length];
 #pragma unroll
@@ -194,13 +194,13 @@ __global__ void __launch_bounds__(max_block_threads)
         items[k] = Format::item_of(strip[k], first_position + k);
     }
     __syncwarp();
-    sort_strips(items, threads_per_row, rooms);
+    sort_strips(items, threads_per_row, buffers);
 #pragma unroll
     for (unsigned k = 0; k < strip_length; k++) {
         strip[k] = Format::code_or_position(items[k]);
     }
     __syncwarp();
-    store_results<Format>(task, tile, staged);
+    store_results<Format>(params, tile, staged);
 }
 
 unsigned log_threads_for(size_t row_length, size_t strip_length) {
@@ -214,17 +214,17 @@ unsigned log_threads_for(size_t row_length, size_t strip_length) {
 // The shortest strips finish soonest while each block has a multiprocessor to itself. Beyond that
 // the work counts: the least padding wins, and then the longest strip. 0 if none fits.
 template <int... lengths>
-int choose_strip_length(const gs_sort_params &task, const Gpu &gpu,
+int choose_strip_length(const gs_sort_params &params, const Gpu &gpu,
                         std::integer_sequence<int, lengths...> /*choices*/) {
     const size_t idle_threads = static_cast<size_t>(gpu.multiprocessors) * max_block_threads;
     int best_length = 0;
     size_t least_padded = SIZE_MAX;
     for (const int length : {lengths...}) {
-        const size_t threads = size_t{1} << log_threads_for(task.row_length, length);
+        const size_t threads = size_t{1} << log_threads_for(params.row_length, length);
         if (threads > max_block_threads) {
             continue;
         }
-        if (task.row_count * threads <= idle_threads) {
+        if (params.row_count * threads <= idle_threads) {
             return length;
         }
         if (threads * length <= least_padded) {
@@ -236,9 +236,9 @@ int choose_strip_length(const gs_sort_params &task, const Gpu &gpu,
 }
 
 template <typename Format, int strip_length>
-cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
-    const Rows rows{task.row_count, static_cast<unsigned>(task.row_length),
-                    log_threads_for(task.row_length, strip_length)};
+cudaError_t launch(const gs_sort_params &params, cudaStream_t stream) {
+    const Rows rows{params.row_count, static_cast<unsigned>(params.row_length),
+                    log_threads_for(params.row_length, strip_length)};
     const unsigned threads_per_row = 1U << rows.log_threads_per_row;
     const unsigned threads = greater(threads_per_row, min_block_threads);
     const auto blocks =
@@ -246,36 +246,36 @@ cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
     const unsigned shared_bytes =
         threads / warp_lanes * Format::shared_bytes_per_warp(strip_length);
     return launch_kernel(sort_short_rows<Format, strip_length>, {blocks, threads, shared_bytes},
-                         stream, task, rows);
+                         stream, params, rows);
 }
 
 template <typename Format, int... lengths>
-cudaError_t launch_best(const gs_sort_params &task, std::integer_sequence<int, lengths...> choices,
-                        cudaStream_t stream) {
+cudaError_t launch_best(const gs_sort_params &params,
+                        std::integer_sequence<int, lengths...> choices, cudaStream_t stream) {
     Gpu gpu{};
     GS_CUDA_TRY(describe_gpu(gpu));
-    const int chosen = choose_strip_length(task, gpu, choices);
+    const int chosen = choose_strip_length(params, gpu, choices);
     for (const auto &[length, launcher] : {std::pair{lengths, &launch<Format, lengths>}...}) {
         if (length == chosen) {
-            return launcher(task, stream);
+            return launcher(params, stream);
         }
     }
     return cudaErrorInvalidValue;
 }
 
 template <typename Format>
-cudaError_t network_sort(const gs_sort_params &task, cudaStream_t stream) {
-    return launch_best<Format>(task, typename Format::StripLengths{}, stream);
+cudaError_t network_sort(const gs_sort_params &params, cudaStream_t stream) {
+    return launch_best<Format>(params, typename Format::StripLengths{}, stream);
 }
 
 } // namespace
 } // namespace gs
 
-cudaError_t gs_launch_network_sort(const gs_sort_params *task, cudaStream_t stream) {
-    return gs::with_word<8>(task->codec.key_bytes, [&](auto key) {
+cudaError_t gs_launch_network_sort(const gs_sort_params *params, cudaStream_t stream) {
+    return gs::with_word<8>(params->codec.key_bytes, [&](auto key) {
         using Key = decltype(key);
-        return task->index_bytes > 0 || task->is_stable
-                   ? gs::network_sort<gs::Format<Key, true>>(*task, stream)
-                   : gs::network_sort<gs::Format<Key, false>>(*task, stream);
+        return params->index_bytes > 0 || params->is_stable
+                   ? gs::network_sort<gs::Format<Key, true>>(*params, stream)
+                   : gs::network_sort<gs::Format<Key, false>>(*params, stream);
     });
 }

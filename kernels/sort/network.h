@@ -7,16 +7,16 @@
 GS_BEGIN_C
 
 // Whether a key, with its position if it needs one, takes more than one register.
-GS_INLINE bool gs_network_has_wide_items(const gs_sort_params *task) {
-    const bool has_positions = task->index_bytes > 0 || task->is_stable;
-    return task->codec.key_bytes > (has_positions ? 2U : 4U);
+GS_INLINE bool gs_network_has_wide_items(const gs_sort_params *params) {
+    const bool has_positions = params->index_bytes > 0 || params->is_stable;
+    return params->codec.key_bytes > (has_positions ? 2U : 4U);
 }
 
 // A row must fit one block.
-GS_INLINE size_t gs_network_max_length(const gs_sort_params *task) {
-    return gs_network_has_wide_items(task) ? 4096 : 8192;
+GS_INLINE size_t gs_network_max_length(const gs_sort_params *params) {
+    return gs_network_has_wide_items(params) ? 4096 : 8192;
 }
 
-cudaError_t gs_launch_network_sort(const gs_sort_params *task, cudaStream_t stream);
+cudaError_t gs_launch_network_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

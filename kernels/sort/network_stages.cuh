@@ -56,7 +56,7 @@ __device__ __forceinline__ void sort_bitonic_strip(Item *items) {
 
 // Shared memory in which each warp of a block has room for its strips.
 template <typename Item>
-struct WarpRooms {
+struct WarpBuffers {
     char *first;
     unsigned bytes_per_warp;
 
@@ -71,7 +71,7 @@ struct WarpRooms {
 // mirrored instead, first item against last, which lets all runs ascend.
 template <bool is_mirrored, int count, typename Item>
 __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned distance,
-                                               WarpRooms<Item> rooms) {
+                                               WarpBuffers<Item> buffers) {
     const unsigned mask = is_mirrored ? 2 * distance - 1 : distance;
     const bool is_upper = (threadIdx.x & distance) != 0;
     if (distance < warp_lanes) {
@@ -86,8 +86,8 @@ __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned di
         }
         return;
     }
-    Item *mine = rooms.strip_of(threadIdx.x);
-    const Item *theirs = rooms.strip_of(threadIdx.x ^ mask);
+    Item *mine = buffers.strip_of(threadIdx.x);
+    const Item *theirs = buffers.strip_of(threadIdx.x ^ mask);
 #pragma unroll
     for (size_t k = 0; k < count; k++) {
         mine[k * warp_lanes] = items[k];
@@ -103,15 +103,15 @@ __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned di
 // Sorts the strips of each aligned group of threads as one sequence. The whole block must call it.
 template <int count, typename Item>
 __device__ __forceinline__ void sort_strips(Item (&items)[count], unsigned group_threads,
-                                            WarpRooms<Item> rooms) {
+                                            WarpBuffers<Item> buffers) {
     static_assert(count % 2 == 0 && count <= max_strip_length);
     sort_strip<count>(items);
 #pragma unroll 1
     for (unsigned run_threads = 1; run_threads < group_threads; run_threads *= 2) {
-        compare_across<true>(items, run_threads, rooms);
+        compare_across<true>(items, run_threads, buffers);
 #pragma unroll 1
         for (unsigned distance = run_threads / 2; distance > 0; distance /= 2) {
-            compare_across<false>(items, distance, rooms);
+            compare_across<false>(items, distance, buffers);
         }
         sort_bitonic_strip<count>(items);
     }

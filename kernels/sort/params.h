@@ -31,9 +31,9 @@ typedef struct {
     size_t end_offset;
 } gs_spare_arrays;
 
-GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_params *task, size_t count) {
-    const size_t key_bytes = task->index_bytes > 0 ? count * task->codec.key_bytes : 0;
+GS_INLINE gs_spare_arrays gs_spare_arrays_for(const gs_sort_params *params, size_t count) {
+    const size_t key_bytes = params->index_bytes > 0 ? count * params->codec.key_bytes : 0;
     gs_spare_arrays spare = {gs_scratch_aligned(key_bytes), 0};
-    spare.end_offset = spare.indices_offset + gs_scratch_aligned(count * task->index_bytes);
+    spare.end_offset = spare.indices_offset + gs_scratch_aligned(count * params->index_bytes);
     return spare;
 }

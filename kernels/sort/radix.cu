@@ -33,23 +33,23 @@ struct Widen {
 };
 
 template <typename Word>
-cudaError_t argsort_row(const gs_sort_params &task, const Word *keys, Word *spare, void *result,
+cudaError_t argsort_row(const gs_sort_params &params, const Word *keys, Word *spare, void *result,
                         cudaStream_t stream) {
-    const size_t count = task.row_length;
-    const gs_spare_arrays offsets = gs_spare_arrays_for(&task, count);
-    char *scratch = static_cast<char *>(task.scratch);
+    const size_t count = params.row_length;
+    const gs_spare_arrays offsets = gs_spare_arrays_for(&params, count);
+    char *scratch = static_cast<char *>(params.scratch);
     auto *indices = reinterpret_cast<uint32_t *>(scratch + offsets.indices_offset);
-    size_t cub_bytes = gs_cub_scratch_bytes(&task);
+    size_t cub_bytes = gs_cub_scratch_bytes(&params);
     cub::DoubleBuffer<Word> ranks(spare, reinterpret_cast<Word *>(scratch));
     // The room for wide indices holds two arrays of narrow ones.
     cub::DoubleBuffer<uint32_t> order(
-        task.index_bytes == 8 ? indices + count : static_cast<uint32_t *>(result), indices);
+        params.index_bytes == 8 ? indices + count : static_cast<uint32_t *>(result), indices);
 
-    GS_CUDA_TRY(gs::transform(spare, count, Rank<Word>{keys, task.codec}, stream));
+    GS_CUDA_TRY(gs::transform(spare, count, Rank<Word>{keys, params.codec}, stream));
     GS_CUDA_TRY(gs::transform(order.Current(), count, Position{}, stream));
     GS_CUDA_TRY(cub::DeviceRadixSort::SortPairs(scratch + offsets.end_offset, cub_bytes, ranks,
                                                 order, count, 0, 8 * sizeof(Word), stream));
-    if (task.index_bytes == 8) {
+    if (params.index_bytes == 8) {
         return gs::transform(static_cast<uint64_t *>(result), count, Widen{order.Current()},
                              stream);
     }
@@ -61,20 +61,20 @@ cudaError_t argsort_row(const gs_sort_params &task, const Word *keys, Word *spar
 }
 
 template <typename Word>
-cudaError_t sort_rows(const gs_sort_params &task, cudaStream_t stream) {
-    for (size_t row = 0; row < task.row_count; row++) {
-        const size_t first = row * task.row_length;
-        const Word *keys = static_cast<const Word *>(task.keys) + first;
-        Word *spare = static_cast<Word *>(task.spare) + first;
-        char *result = static_cast<char *>(task.result) + first * task.index_bytes;
-        GS_CUDA_TRY(argsort_row(task, keys, spare, result, stream));
+cudaError_t sort_rows(const gs_sort_params &params, cudaStream_t stream) {
+    for (size_t row = 0; row < params.row_count; row++) {
+        const size_t first = row * params.row_length;
+        const Word *keys = static_cast<const Word *>(params.keys) + first;
+        Word *spare = static_cast<Word *>(params.spare) + first;
+        char *result = static_cast<char *>(params.result) + first * params.index_bytes;
+        GS_CUDA_TRY(argsort_row(params, keys, spare, result, stream));
     }
     return cudaSuccess;
 }
 
 } // namespace
 
-cudaError_t gs_launch_radix_sort(const gs_sort_params *task, cudaStream_t stream) {
-    return task->codec.key_bytes == 1 ? sort_rows<uint8_t>(*task, stream)
-                                      : sort_rows<uint16_t>(*task, stream);
+cudaError_t gs_launch_radix_sort(const gs_sort_params *params, cudaStream_t stream) {
+    return params->codec.key_bytes == 1 ? sort_rows<uint8_t>(*params, stream)
+                                        : sort_rows<uint16_t>(*params, stream);
 }

@@ -8,21 +8,23 @@ GS_BEGIN_C
 
 // CUB will only tell its need to a process that has a context, so this bounds it for all cards.
 // Were it ever too little, CUB would refuse to start.
-GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_params *task) {
+GS_INLINE size_t gs_cub_scratch_bytes(const gs_sort_params *params) {
     // The one-sweep sort takes 1 KiB for each tile in a portion, and none of its tiles is smaller.
     const size_t portion = (size_t)1 << 28;
     const size_t tile_keys = 4096;
-    const size_t tiles = (task->row_length < portion ? task->row_length : portion) / tile_keys + 1;
-    const size_t one_sweep_bytes = tiles * 1024 + (task->row_length / portion + 2) * 32768;
+    const size_t tiles =
+        (params->row_length < portion ? params->row_length : portion) / tile_keys + 1;
+    const size_t one_sweep_bytes = tiles * 1024 + (params->row_length / portion + 2) * 32768;
     // Before Hopper, it takes its older sort, whose histograms grow with the card instead.
     const size_t histogram_bytes = (size_t)16 << 20;
     return one_sweep_bytes > histogram_bytes ? one_sweep_bytes : histogram_bytes;
 }
 
-GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_params *task) {
-    return gs_spare_arrays_for(task, task->row_length).end_offset + gs_cub_scratch_bytes(task);
+GS_INLINE size_t gs_radix_scratch_bytes(const gs_sort_params *params) {
+    return gs_spare_arrays_for(params, params->row_length).end_offset +
+           gs_cub_scratch_bytes(params);
 }
 
-cudaError_t gs_launch_radix_sort(const gs_sort_params *task, cudaStream_t stream);
+cudaError_t gs_launch_radix_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

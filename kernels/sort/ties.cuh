@@ -110,17 +110,17 @@ __global__ void __launch_bounds__(block_threads)
 // For a task that has been sorted by code. Its scratch must hold the counts of each chunk: at most
 // 192 KiB for a row, and one Counts for each min_chunk_length keys or part of them.
 template <typename Key>
-cudaError_t restore_order(const gs_sort_params &task, cudaStream_t stream) {
-    const size_t per_row =
-        lesser(ceil_div(task.row_length, min_chunk_length), ceil_div(max_chunks, task.row_count));
-    const Chunks<Key> chunks{task.codec,
-                             task.row_length,
+cudaError_t restore_order(const gs_sort_params &params, cudaStream_t stream) {
+    const size_t per_row = lesser(ceil_div(params.row_length, min_chunk_length),
+                                  ceil_div(max_chunks, params.row_count));
+    const Chunks<Key> chunks{params.codec,
+                             params.row_length,
                              per_row,
-                             per_row * task.row_count,
-                             ceil_div(task.row_length, per_row * warp_lanes) * warp_lanes,
-                             static_cast<const Key *>(task.keys),
-                             static_cast<Key *>(task.result),
-                             static_cast<Counts *>(task.scratch)};
+                             per_row * params.row_count,
+                             ceil_div(params.row_length, per_row * warp_lanes) * warp_lanes,
+                             static_cast<const Key *>(params.keys),
+                             static_cast<Key *>(params.result),
+                             static_cast<Counts *>(params.scratch)};
     const size_t threads = chunks.count * warp_lanes;
     GS_CUDA_TRY(launch_threads(count_ties<Key>, threads, stream, chunks));
     return launch_threads(rewrite_ties<Key>, threads, stream, chunks);

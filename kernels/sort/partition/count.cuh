@@ -10,8 +10,8 @@ namespace gs::partition {
 // Adds the keys at [first_tile.first, end) to their segment's counters. Warps stream without
 // barriers. Each bucket is counted in several replicas, one for each lane if there is room, so that
 // lanes never meet in a bank. One more bucket takes the padding.
-template <typename Job, typename Word>
-__device__ void count_span(const Job &job, const Tile<Word> &first_tile, size_t end) {
+template <typename Params, typename Word>
+__device__ void count_span(const Params &params, const Tile<Word> &first_tile, size_t end) {
     const int room = thread_count() * counters_per_thread / (first_tile.bucket_count + 1);
     const int replicas = lesser(warp_lanes, 1 << (31 - __clz(room)));
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
@@ -27,15 +27,16 @@ __device__ void count_span(const Job &job, const Tile<Word> &first_tile, size_t 
     for (size_t first = tile.first; first < end; first += tile_capacity<Word>()) {
         const auto size = static_cast<uint16_t>(lesser<size_t>(tile_capacity<Word>(), end - first));
         const Tile<Word> part{{}, first, tile.segment_first, size, 0, tile.place, Method::none};
-        auto share = Share<Word>::request(job, part);
-        share.accept(job, part);
+        auto share = Share<Word>::request(params, part);
+        share.accept(params, part);
         uint32_t buckets[Share<Word>::count] = {};
-        if (!Job::has_indices && tile.method == Method::tally) {
+        if (!Params::has_indices && tile.method == Method::exact_histogram) {
             share.for_each([&](int k) {
-                buckets[k] = Tally<Word>{tile.ruler.range}.bucket_of(share.words[k]);
+                buckets[k] =
+                    ExactHistogram<Word>{tile.linear_buckets.range}.bucket_of(share.words[k]);
             });
         } else {
-            find_buckets(tile.ruler, tile.method, share.words, buckets);
+            find_buckets(tile.linear_buckets, tile.method, share.words, buckets);
         }
         share.set_padding(buckets, uint32_t{tile.bucket_count});
         const Slot own_slot = slot_of(lane_index() & (replicas - 1));
@@ -50,7 +51,7 @@ __device__ void count_span(const Job &job, const Tile<Word> &first_tile, size_t 
             sum += histogram.counters[bucket * replicas + ((bucket + i) & (replicas - 1))];
         }
         if (sum > 0) {
-            atomicAdd(&job.counters_at(tile.segment_first)[bucket], sum);
+            atomicAdd(&params.counters_at(tile.segment_first)[bucket], sum);
         }
     }
 }
@@ -71,15 +72,15 @@ __device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
     const size_t capacity = tile_capacity<Word>();
     const size_t offset = lesser((number - segment.first_tile) * capacity, segment.size);
     const auto size = static_cast<uint16_t>(lesser(capacity, segment.size - offset));
-    return {segment.ruler,        segment.first + offset, segment.first, size,
-            segment.bucket_count, segment.place,          segment.method};
+    return {segment.linear_buckets, segment.first + offset, segment.first, size,
+            segment.bucket_count,   segment.place,          segment.method};
 }
 
 // A block takes consecutive tiles, so that it seldom has to hand in its counts. It also lists them,
 // for the move.
-template <typename Job>
-__device__ void count_segments(const Job &job, const Round &round) {
-    const auto *segments = job.segments(round.number);
+template <typename Params>
+__device__ void count_segments(const Params &params, const Round &round) {
+    const auto *segments = params.segments(round.number);
     const auto first_tile_of = [&](size_t block) {
         return static_cast<uint32_t>(block * round.tile_count / gridDim.x);
     };
@@ -90,9 +91,9 @@ __device__ void count_segments(const Job &job, const Round &round) {
         const uint32_t stop =
             i + 1 < round.segment_count ? lesser(segments[i + 1].first_tile, end_tile) : end_tile;
         for (uint32_t number = tile + thread_index(); number < stop; number += thread_count()) {
-            job.tiles[number] = tile_of(segment, number);
+            params.tiles[number] = tile_of(segment, number);
         }
-        count_span(job, tile_of(segment, tile), tile_of(segment, stop).first);
+        count_span(params, tile_of(segment, tile), tile_of(segment, stop).first);
         tile = stop;
     }
 }

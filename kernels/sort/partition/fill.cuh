@@ -7,73 +7,74 @@
 namespace gs::partition {
 
 // Moves the tile's words that lie outside the range to the two ends of the segment.
-template <typename Job, typename Word>
-__device__ void move_strays(const Job &job, const Tile<Word> &tile) {
-    auto share = Share<Word>::request(job, tile);
-    share.accept(job, tile);
-    const Range<Word> range = tile.ruler.range;
+template <typename Params, typename Word>
+__device__ void move_outliers(const Params &params, const Tile<Word> &tile) {
+    auto share = Share<Word>::request(params, tile);
+    share.accept(params, tile);
+    const Range<Word> range = tile.linear_buckets.range;
     const auto is_below = [&](int k) { return share.words[k] < range.low; };
     const auto is_above = [&](int k) { return share.words[k] > range.high; };
     constexpr uint32_t one_above = 1 << 16; // Both sides are counted in one word.
-    uint32_t strays = 0;
+    uint32_t outliers = 0;
     share.set_padding(share.words, range.low);
-    share.for_each([&](int k) { strays += (is_below(k) ? 1 : 0) + (is_above(k) ? one_above : 0); });
+    share.for_each(
+        [&](int k) { outliers += (is_below(k) ? 1 : 0) + (is_above(k) ? one_above : 0); });
 
     auto &fixed = Shared<Word>::fixed();
-    const uint32_t before = block_exclusive_sum(strays, fixed.warp_sums);
+    const uint32_t before = block_exclusive_sum(outliers, fixed.warp_sums);
     if (thread_index() == thread_count() - 1) {
-        Counter *bounds = job.counters_at(tile.segment_first);
+        Counter *bounds = params.counters_at(tile.segment_first);
         Counter *cursors = bounds + tile.bucket_count + 1;
-        const Counter below = atomicAdd(&cursors[0], (before + strays) % one_above);
-        const Counter above = atomicAdd(&cursors[1], (before + strays) / one_above);
-        fixed.stray_positions[0] = tile.segment_first + below;
-        fixed.stray_positions[1] = bounds[tile.bucket_count - 1] + above;
+        const Counter below = atomicAdd(&cursors[0], (before + outliers) % one_above);
+        const Counter above = atomicAdd(&cursors[1], (before + outliers) / one_above);
+        fixed.outlier_positions[0] = tile.segment_first + below;
+        fixed.outlier_positions[1] = bounds[tile.bucket_count - 1] + above;
     }
     __syncthreads();
 
     const uint32_t before_warp = __shfl_sync(all_lanes, before, 0);
     const auto append = [&](size_t position, uint32_t own_count, auto is_wanted) {
         if (__any_sync(all_lanes, own_count > 0)) {
-            Word *to = job.buffer(place_after(tile.place)) + position;
+            Word *to = params.buffer(place_after(tile.place)) + position;
             share.for_each([&](int k) { to += warp_append(to, share.words[k], is_wanted(k)); });
         }
     };
-    append(fixed.stray_positions[0] + before_warp % one_above, strays % one_above, is_below);
-    append(fixed.stray_positions[1] + before_warp / one_above, strays / one_above, is_above);
+    append(fixed.outlier_positions[0] + before_warp % one_above, outliers % one_above, is_below);
+    append(fixed.outlier_positions[1] + before_warp / one_above, outliers / one_above, is_above);
 }
 
 // The last of `count` starts that is not after `position`, found by a warp 32 ways at a time.
-__device__ inline int run_at(const Counter *starts, int count, size_t position) {
+__device__ inline int streak_at(const Counter *starts, int count, size_t position) {
     int step = 1;
     while (step * warp_lanes < count) {
         step *= warp_lanes;
     }
-    int run = 0;
+    int streak = 0;
     for (; step > 0; step /= warp_lanes) {
-        const int probe = run + lane_index() * step;
+        const int probe = streak + lane_index() * step;
         const unsigned begun = __ballot_sync(all_lanes, probe < count && starts[probe] <= position);
-        run += (__popc(begun) - 1) * step;
+        streak += (__popc(begun) - 1) * step;
     }
-    return run;
+    return streak;
 }
 
 // A warp writes `size` keys at `to`, which is position `begin`. Value number v starts at starts[v].
 // It gathers short runs into aligned rows of 32, so that only whole sectors are written.
 template <typename Key, typename KeyOf>
-__device__ void fill_runs(Key *to, size_t begin, int size, const Counter *starts, int value_count,
-                          KeyOf key_of) {
+__device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *starts,
+                             int value_count, KeyOf key_of) {
     const int lane = lane_index();
     int row = -static_cast<int>(reinterpret_cast<size_t>(to) / sizeof(Key) % warp_lanes);
     Key own = 0;
     int filled = 0;
-    for (int run = run_at(starts, value_count, begin); filled < size; run += warp_lanes) {
-        const Counter stop = starts[lesser(run + lane + 1, value_count)];
-        const auto run_end = static_cast<int>(lesser<size_t>(stop - begin, size));
-        for (unsigned ahead = 0; (ahead = __ballot_sync(all_lanes, run_end > filled)) != 0;) {
+    for (int streak = streak_at(starts, value_count, begin); filled < size; streak += warp_lanes) {
+        const Counter stop = starts[lesser(streak + lane + 1, value_count)];
+        const auto streak_end = static_cast<int>(lesser<size_t>(stop - begin, size));
+        for (unsigned ahead = 0; (ahead = __ballot_sync(all_lanes, streak_end > filled)) != 0;) {
             const int nearest = __ffs(static_cast<int>(ahead)) - 1;
-            const auto key = static_cast<Key>(key_of(run + nearest));
+            const auto key = static_cast<Key>(key_of(streak + nearest));
             own = row + lane >= filled ? key : own;
-            filled = __shfl_sync(all_lanes, run_end, nearest);
+            filled = __shfl_sync(all_lanes, streak_end, nearest);
             const int last_row = filled < size ? filled - warp_lanes : size - 1;
             for (; row <= last_row; row += warp_lanes, own = key) {
                 if (static_cast<unsigned>(row + lane) < static_cast<unsigned>(size)) {
@@ -86,16 +87,16 @@ __device__ void fill_runs(Key *to, size_t begin, int size, const Counter *starts
 
 // The tile may lie in the result itself, so no other tile's positions are written. `share` is as
 // for a split.
-template <typename Job, typename Word>
-__device__ void fill_tile(const Job &job, const Queue<Word> &queue, Share<Word> &share) {
+template <typename Params, typename Word>
+__device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &tile = queue.current();
-    const Counter *starts = job.counters_at(tile.segment_first) + 1;
+    const Counter *starts = params.counters_at(tile.segment_first) + 1;
     const int value_count = tile.bucket_count - 2;
     const size_t range_begin = starts[0];
     const size_t range_end = starts[value_count];
     if (range_begin > tile.segment_first || range_end < starts[value_count + 1]) {
-        move_strays(job, tile);
-        prefetch(job, queue.next());
+        move_outliers(params, tile);
+        prefetch(params, queue.next());
     } else {
         __syncthreads();
     }
@@ -106,14 +107,14 @@ __device__ void fill_tile(const Job &job, const Queue<Word> &queue, Share<Word> 
     const size_t end =
         lesser(lesser(warp_begin + share.per_warp, tile.first + tile.size), range_end);
     if (begin < end) {
-        job.with_result([&](auto *result, auto convert) {
-            const Word low = tile.ruler.range.low;
-            fill_runs(result + begin, begin, static_cast<int>(end - begin), starts, value_count,
-                      [&](int value) { return convert(low + value); });
+        params.with_result([&](auto *result, auto convert) {
+            const Word low = tile.linear_buckets.range.low;
+            fill_streaks(result + begin, begin, static_cast<int>(end - begin), starts, value_count,
+                         [&](int value) { return convert(low + value); });
         });
     }
     queue.end_lookup(lookup);
-    share = request_for_split(job, queue.next());
+    share = request_for_split(params, queue.next());
 }
 
 } // namespace gs::partition

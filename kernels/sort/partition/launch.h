@@ -24,20 +24,20 @@ typedef struct {
     size_t end;
 } gs_partition_layout;
 
-GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *task) {
-    const size_t count = task->row_count * task->row_length;
+GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *params) {
+    const size_t count = params->row_count * params->row_length;
     // A segment is longer than a tile. Two neighbouring leaves together are longer than a tile, or
     // than a block's part of all the keys.
     const size_t max_segments = count / GS_PARTITION_MIN_TILE_KEYS + 1;
     const size_t max_leaves =
-        3 * max_segments + (size_t)2 * GS_PARTITION_MAX_BLOCKS + task->row_count;
+        3 * max_segments + (size_t)2 * GS_PARTITION_MAX_BLOCKS + params->row_count;
     const size_t segment_bytes = gs_scratch_aligned(max_segments * GS_PARTITION_ENTRY_BYTES);
     // An argsort's words are twice as wide as its keys. A sort of keys has `result` and `spare`.
-    const size_t word_bytes = task->index_bytes > 0 ? 2 * task->codec.key_bytes : 0;
+    const size_t word_bytes = params->index_bytes > 0 ? 2 * params->codec.key_bytes : 0;
     const size_t array_bytes = gs_scratch_aligned(count * word_bytes);
 
     gs_partition_layout at;
-    at.result_holds_words = word_bytes == task->index_bytes;
+    at.result_holds_words = word_bytes == params->index_bytes;
     at.segments[0] = GS_PARTITION_CONTROL_BYTES;
     at.segments[1] = at.segments[0] + segment_bytes;
     at.leaves = at.segments[1] + segment_bytes;
@@ -49,13 +49,13 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *task
     return at;
 }
 
-GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *task) {
-    return gs_partition_layout_for(task).end;
+GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *params) {
+    return gs_partition_layout_for(params).end;
 }
 
 // An argsort needs no `spare` and offers `sorted_keys`; of 4-byte keys, it takes rows of up to
 // 2^32. For those and for stable keys, `keys` are read again at the end, so nothing may share their
 // memory.
-cudaError_t gs_launch_partition_sort(const gs_sort_params *task, cudaStream_t stream);
+cudaError_t gs_launch_partition_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

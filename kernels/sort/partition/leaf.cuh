@@ -82,14 +82,16 @@ __device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share
 template <typename Word>
 __device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
     const int bin_count = bin_count_for<Word>(leaf.size);
-    const Ruler<Word> ruler =
-        leaf.method == Method::none ? Ruler<Word>::over(range_of(share), bin_count) : leaf.ruler;
+    const LinearBuckets<Word> linear_buckets =
+        leaf.method == Method::none ? LinearBuckets<Word>::over(range_of(share), bin_count)
+                                    : leaf.linear_buckets;
     if (thread_index() == 0) {
-        Shared<Word>::fixed().leaf_ruler = ruler;
+        Shared<Word>::fixed().leaf_buckets = linear_buckets;
     }
     uint32_t bins[Share<Word>::count] = {};
     share.set_padding(share.words, ~Word{0});
-    share.for_each([&](int k) { bins[k] = ruler.step_at(ruler.offset(share.words[k])); });
+    share.for_each(
+        [&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(share.words[k])); });
     share.set_padding(bins, static_cast<uint32_t>(bin_count + lane_index()));
     spread(share, bins, strip_count_for<Word>(leaf.size));
 }
@@ -101,14 +103,15 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     const int strip_count = strip_count_for<Word>(leaf.size);
     const uint32_t bin_count = bin_count_for<Word>(leaf.size);
     const auto counts = bins_for<Word>(strip_count);
-    const Ruler<Word> ruler = Shared<Word>::fixed().leaf_ruler;
+    const LinearBuckets<Word> linear_buckets = Shared<Word>::fixed().leaf_buckets;
     const int first = thread_index() * Share<Word>::count;
     Share<Word> share{Stripe<Word>::of_tile(leaf.size), {}};
     if (share.is_active()) {
         load_vectors<Share<Word>::count>(share.words, Shared<Word>::arena() + first);
     }
     const auto place_of = [&](int k) { // A bin, with a fraction of 32 bits.
-        return uint64_t{ruler.offset(lesser(share.words[k], ruler.range.high))} * ruler.scale;
+        return uint64_t{linear_buckets.offset(lesser(share.words[k], linear_buckets.range.high))} *
+               linear_buckets.scale;
     };
     const auto is_real = [&](int k) { return first + k < leaf.size; };
     share.for_each(
@@ -211,9 +214,9 @@ __device__ void merge_strips(int strip_count) {
 }
 
 // One warp writes up to the first boundary, so that all other stores are of whole sectors.
-template <typename Job, typename Word>
-__device__ void write_leaf(const Job &job, const Tile<Word> &leaf) {
-    job.with_result([&](auto *result, auto convert) {
+template <typename Params, typename Word>
+__device__ void write_leaf(const Params &params, const Tile<Word> &leaf) {
+    params.with_result([&](auto *result, auto convert) {
         using Element = std::remove_pointer_t<decltype(result)>;
         const Word *words = Shared<Word>::arena();
         result += leaf.first;
@@ -247,10 +250,10 @@ __device__ void write_leaf(const Job &job, const Tile<Word> &leaf) {
 }
 
 // `share` has been requested for the current leaf, and is left requested for the next.
-template <typename Job, typename Word>
-__device__ void sort_leaf(const Job &job, const Queue<Word> &queue, Share<Word> &share) {
+template <typename Params, typename Word>
+__device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &leaf = queue.current();
-    share.accept(job, leaf);
+    share.accept(params, leaf);
     spread_evenly(leaf, share);
 
     // In wider words, what crowds a bin is usually too far down for a second spread to see.
@@ -268,8 +271,8 @@ __device__ void sort_leaf(const Job &job, const Queue<Word> &queue, Share<Word> 
     }
 
     const auto lookup = queue.begin_lookup();
-    share = Share<Word>::request(job, queue.next());
-    write_leaf(job, leaf);
+    share = Share<Word>::request(params, queue.next());
+    write_leaf(params, leaf);
     queue.end_lookup(lookup);
 }
 

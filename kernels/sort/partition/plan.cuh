@@ -98,8 +98,9 @@ __device__ Order order_of_sample() {
 }
 
 // Builds a lone row's table from a larger sample. Returns whether it differs much from a ruler.
-template <typename Job, typename Word>
-__device__ bool build_table(const Job &job, const Segment<Word> &row, const Ruler<Word> &ruler) {
+template <typename Params, typename Word>
+__device__ bool build_table(const Params &params, const Segment<Word> &row,
+                            const LinearBuckets<Word> &linear_buckets) {
     const int cell_count = thread_count() * cells_per_thread;
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
                                                          cell_count + 1};
@@ -119,9 +120,9 @@ __device__ bool build_table(const Job &job, const Segment<Word> &row, const Rule
         unrolled<batch>([&](int k) {
             const int stratum = lesser(first + k, per_thread - 1) * thread_count() + thread_index();
             const size_t index = sample_index(row, stratum_size, stratum);
-            words[k] = job.word_of(job.keys[index], index);
+            words[k] = params.word_of(params.keys[index], index);
         });
-        find_buckets(ruler, Method::ruler, words, cells);
+        find_buckets(linear_buckets, Method::linear, words, cells);
         unrolled<batch>([&](int k) {
             if (first + k < per_thread) {
                 atomicAdd(&histogram.counters[cells[k]], 1);
@@ -134,7 +135,7 @@ __device__ bool build_table(const Job &job, const Segment<Word> &row, const Rule
     const uint32_t scale = (end << 16) / sample_count;
     const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
     for (int cell = thread_index(); cell < cell_count; cell += thread_count()) {
-        job.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+        params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
     }
     const auto below = static_cast<int>(histogram.counters[thread_index() * cells_per_thread]);
     return __syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8);
@@ -142,12 +143,12 @@ __device__ bool build_table(const Job &job, const Segment<Word> &row, const Rule
 
 // Completes a segment's entry and clears its counters. Only a lone row is given a table, since most
 // distributions are nearly flat within one of its buckets.
-template <typename Job, typename Word>
-__device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lone_row) {
+template <typename Params, typename Word>
+__device__ void plan_segment(const Params &params, Segment<Word> &segment, bool is_lone_row) {
     const size_t index = sample_index(segment, segment.size / thread_count(), thread_index());
     const Word word = segment.place == Place::input
-                          ? job.word_of(job.keys[segment.first + index], index)
-                          : job.buffer(segment.place)[segment.first + index];
+                          ? params.word_of(params.keys[segment.first + index], index)
+                          : params.buffer(segment.place)[segment.first + index];
     __syncthreads();
     Shared<Word>::arena()[thread_index()] = word;
     const Range<Word> sampled =
@@ -155,8 +156,8 @@ __device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lon
     if (is_lone_row) {
         const Order order = order_of_sample<Word>();
         if (thread_index() == 0) {
-            job.control->sampled_order = order;
-            job.control->is_out_of_order = 0;
+            params.control->sampled_order = order;
+            params.control->is_out_of_order = 0;
         }
     }
 
@@ -164,34 +165,37 @@ __device__ void plan_segment(const Job &job, Segment<Word> &segment, bool is_lon
     const auto counter_count = static_cast<int>(lesser<size_t>(
         segment.size / GS_PARTITION_KEYS_PER_COUNTER, thread_count() * counters_per_thread));
     int cursor_count = 2;
-    if (!Job::has_indices && find_crowd(sampled, counter_count - 5, segment.ruler.range)) {
-        segment.method = Method::tally;
-        segment.bucket_count = Tally<Word>{segment.ruler.range}.bucket_count();
+    if (!Params::has_indices &&
+        find_crowd(sampled, counter_count - 5, segment.linear_buckets.range)) {
+        segment.method = Method::exact_histogram;
+        segment.bucket_count = ExactHistogram<Word>{segment.linear_buckets.range}.bucket_count();
     } else {
         const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
         const Range<Word> range = widened<Word>(core, (core.high - core.low) / margin_divisor);
-        const auto cell_ruler = Ruler<Word>::around(range, thread_count() * cells_per_thread);
+        const auto cell_buckets =
+            LinearBuckets<Word>::around(range, thread_count() * cells_per_thread);
         cursor_count = lesser(choose_fan_out(segment), (counter_count - 1) / 2);
         segment.bucket_count = cursor_count;
-        const bool is_skewed = is_lone_row && build_table(job, segment, cell_ruler);
-        segment.method = is_skewed ? Method::table : Method::ruler;
-        segment.ruler = is_skewed ? cell_ruler : Ruler<Word>::around(range, segment.bucket_count);
+        const bool is_skewed = is_lone_row && build_table(params, segment, cell_buckets);
+        segment.method = is_skewed ? Method::table : Method::linear;
+        segment.linear_buckets =
+            is_skewed ? cell_buckets : LinearBuckets<Word>::around(range, segment.bucket_count);
     }
     for (int i = thread_index(); i <= segment.bucket_count + cursor_count; i += thread_count()) {
-        job.counters_at(segment.first)[i] = 0;
+        params.counters_at(segment.first)[i] = 0;
     }
 }
 
-template <typename Job>
-__device__ void plan_segments(const Job &job, const Round &round) {
-    using Word = typename Job::Word;
-    Segment<Word> *segments = job.segments(round.number);
+template <typename Params>
+__device__ void plan_segments(const Params &params, const Round &round) {
+    using Word = typename Params::Word;
+    Segment<Word> *segments = params.segments(round.number);
     for (uint32_t i = blockIdx.x; i < round.segment_count; i += gridDim.x) {
         const uint32_t first_tile_of_row = i * (round.tile_count / round.segment_count);
-        const Segment<Word> row{{}, i * job.row_length, job.row_length, first_tile_of_row,
-                                0,  Place::input,       Method::none,   false};
+        const Segment<Word> row{{}, i * params.row_length, params.row_length, first_tile_of_row,
+                                0,  Place::input,          Method::none,      false};
         Segment<Word> segment = round.number == 0 ? row : segments[i];
-        plan_segment(job, segment, round.number == 0 && job.row_count == 1);
+        plan_segment(params, segment, round.number == 0 && params.row_count == 1);
         if (thread_index() == 0) {
             segments[i] = segment;
         }

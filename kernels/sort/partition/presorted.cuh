@@ -3,19 +3,19 @@
 
 #include <cuda/atomic>
 
-#include "kernels/sort/partition/job.cuh"
+#include "kernels/sort/partition/params.cuh"
 
 namespace gs::partition {
 
 // Writes the result on the assumption that the sample told the truth, and checks it on the way. The
 // input is left whole, and all warps give up soon after one has found a counterexample.
-template <typename Job, typename Element, typename Convert>
-__device__ void copy_in_order(const Job &job, Order order, Element *result, Convert convert) {
-    using Key = typename Job::Key;
+template <typename Params, typename Element, typename Convert>
+__device__ void copy_in_order(const Params &params, Order order, Element *result, Convert convert) {
+    using Key = typename Params::Key;
     constexpr int batch = 48 / sizeof(Key); // Enough loads in flight to reach the bandwidth.
     const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
-        job.control->is_out_of_order);
-    const size_t last = job.row_length - 1;
+        params.control->is_out_of_order);
+    const size_t last = params.row_length - 1;
     const auto source_of = [&](size_t i) {
         return order == Order::ascending ? lesser(i, last) : last - lesser(i, last);
     };
@@ -27,15 +27,15 @@ __device__ void copy_in_order(const Job &job, Order order, Element *result, Conv
         Key keys[batch];
         Key successors[batch];
         unrolled<batch>([&](int k) {
-            keys[k] = job.keys[source_of(position_of(k))];
-            successors[k] = job.keys[source_of(position_of(k) + 1)];
+            keys[k] = params.keys[source_of(position_of(k))];
+            successors[k] = params.keys[source_of(position_of(k) + 1)];
         });
         const bool has_given_up = is_out_of_order.load(cuda::memory_order_relaxed) != 0;
         bool gives_up = false;
         unrolled<batch>([&](int k) {
             const size_t i = position_of(k);
-            const auto word = job.word_of(keys[k], source_of(i));
-            gives_up |= job.word_of(successors[k], source_of(i + 1)) < word;
+            const auto word = params.word_of(keys[k], source_of(i));
+            gives_up |= params.word_of(successors[k], source_of(i + 1)) < word;
             if (i <= last) {
                 result[i] = static_cast<Element>(convert(word));
             }

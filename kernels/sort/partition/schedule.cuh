@@ -6,9 +6,9 @@
 
 namespace gs::partition {
 
-template <typename Job, typename Word>
-__device__ void scan_counters(const Job &job, const Segment<Word> &segment) {
-    Counter *counters = job.counters_at(segment.first);
+template <typename Params, typename Word>
+__device__ void scan_counters(const Params &params, const Segment<Word> &segment) {
+    Counter *counters = params.counters_at(segment.first);
     const int count = segment.bucket_count + 1;
     const int per_thread = ceil_div(count, thread_count());
     const int begin = lesser(thread_index() * per_thread, count);
@@ -32,7 +32,7 @@ template <typename Word>
 __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int bucket) {
     constexpr int neighbours = 2;           // On each side.
     constexpr float allowed_variances = 40; // A difference has two, so this is 4.5 deviations.
-    if (parent.method != Method::ruler || bucket < neighbours ||
+    if (parent.method != Method::linear || bucket < neighbours ||
         bucket + neighbours >= parent.bucket_count) {
         return false;
     }
@@ -46,36 +46,37 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
 }
 
 // Lists buckets [first_bucket, end_bucket) of `parent`, whose starts are in `bounds`, as one.
-template <typename Job, typename Word>
-__device__ void list_work(const Job &job, const Round &round, const Segment<Word> &parent,
+template <typename Params, typename Word>
+__device__ void list_work(const Params &params, const Round &round, const Segment<Word> &parent,
                           const Counter *bounds, int first_bucket, int end_bucket) {
     const size_t first = bounds[first_bucket];
     const size_t size = bounds[end_bucket] - first;
     const size_t capacity = tile_capacity<Word>();
     const Place place = place_after(parent.place);
     if (size > capacity) {
-        const Counter claim = atomicAdd(&job.control->segments_and_tiles,
+        const Counter claim = atomicAdd(&params.control->segments_and_tiles,
                                         Counter{1} << 32 | ceil_div(size, capacity));
-        job.segments(round.number + 1)[claim >> 32] = {
+        params.segments(round.number + 1)[claim >> 32] = {
             {}, first, size,         static_cast<uint32_t>(claim),
             0,  place, Method::none, is_even(parent, bounds, first_bucket)};
     } else if (size > 0) {
-        const uint32_t number = atomicAdd(&job.control->leaf_count, 1);
+        const uint32_t number = atomicAdd(&params.control->leaf_count, 1);
         Tile<Word> leaf{{}, first, first, static_cast<uint16_t>(size), 0, place, Method::none};
         Range<Word> range{};
-        if (parent.method == Method::ruler &&
-            parent.ruler.find_range_of_steps(first_bucket, end_bucket, range)) {
-            leaf.ruler = Ruler<Word>::over(range, bin_count_for<Word>(leaf.size));
-            leaf.method = Method::ruler;
+        if (parent.method == Method::linear &&
+            parent.linear_buckets.find_range_of_buckets(first_bucket, end_bucket, range)) {
+            leaf.linear_buckets = LinearBuckets<Word>::over(range, bin_count_for<Word>(leaf.size));
+            leaf.method = Method::linear;
         }
-        job.leaves[number] = leaf;
+        params.leaves[number] = leaf;
     }
 }
 
 // Joins neighbouring buckets while they fit in a leaf. Each thread finds where a group would end if
 // it began at its bucket, and one thread follows those links from the first.
-template <typename Job, typename Word>
-__device__ void list_buckets(const Job &job, const Round &round, const Segment<Word> &segment) {
+template <typename Params, typename Word>
+__device__ void list_buckets(const Params &params, const Round &round,
+                             const Segment<Word> &segment) {
     struct Link {
         uint16_t group_end;
         bool begins_group;
@@ -84,13 +85,13 @@ __device__ void list_buckets(const Job &job, const Round &round, const Segment<W
     auto *bounds = Shared<Word>::template arena<Counter>();
     const int bucket_count = segment.bucket_count;
     const int bucket = thread_index();
-    bounds[bucket] = job.counters_at(segment.first)[lesser(bucket, bucket_count)];
+    bounds[bucket] = params.counters_at(segment.first)[lesser(bucket, bucket_count)];
     __syncthreads();
 
     int group_end = bucket + 1;
     for (int step = 1 << (31 - __clz(bucket_count)); step > 0; step /= 2) {
         const int end = lesser(group_end + step, bucket_count);
-        if (end > group_end && bounds[end] <= bounds[bucket] + job.joined_leaf_size) {
+        if (end > group_end && bounds[end] <= bounds[bucket] + params.joined_leaf_size) {
             group_end = end;
         }
     }
@@ -103,20 +104,21 @@ __device__ void list_buckets(const Job &job, const Round &round, const Segment<W
     }
     __syncthreads();
     if (links[bucket].begins_group) {
-        list_work(job, round, segment, bounds, bucket, group_end);
+        list_work(params, round, segment, bounds, bucket, group_end);
     }
 }
 
-template <typename Job>
-__device__ void schedule_segments(const Job &job, const Round &round) {
+template <typename Params>
+__device__ void schedule_segments(const Params &params, const Round &round) {
     for (uint32_t i = blockIdx.x; i < round.segment_count; i += gridDim.x) {
-        const auto segment = job.segments(round.number)[i];
-        scan_counters(job, segment);
-        if (Job::has_indices || segment.method != Method::tally) {
-            list_buckets(job, round, segment);
+        const auto segment = params.segments(round.number)[i];
+        scan_counters(params, segment);
+        if (Params::has_indices || segment.method != Method::exact_histogram) {
+            list_buckets(params, round, segment);
         } else if (thread_index() < 2) { // A tally finishes all but the strays on either side.
             const int bucket = thread_index() * (segment.bucket_count - 1);
-            list_work(job, round, segment, job.counters_at(segment.first), bucket, bucket + 1);
+            list_work(params, round, segment, params.counters_at(segment.first), bucket,
+                      bucket + 1);
         }
     }
 }

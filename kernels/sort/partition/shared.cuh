@@ -2,7 +2,7 @@
 // Each step of a round has its own use for the last two.
 #pragma once
 
-#include "kernels/sort/partition/job.cuh"
+#include "kernels/sort/partition/params.cuh"
 
 namespace gs::partition {
 
@@ -29,11 +29,11 @@ struct Shared {
         Round round;
         QueueState<Word> queue;
         Tile<Word> counted;
-        Ruler<Word> leaf_ruler;
+        LinearBuckets<Word> leaf_buckets;
         Range<Word> warp_ranges[max_warps];
         uint32_t warp_sums[max_warps];
         Counter wide_warp_sums[max_warps];
-        Counter stray_positions[2];
+        Counter outlier_positions[2];
         int claimed_words;
         int used_words;
     };

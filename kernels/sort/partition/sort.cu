@@ -25,18 +25,18 @@ __device__ __noinline__ void sync_grid() {
 }
 
 // The first round's work is the rows. Later ones find theirs in the lists.
-template <typename Job>
-__device__ const Round &begin_round(const Job &job, uint32_t number) {
-    using Word = typename Job::Word;
+template <typename Params>
+__device__ const Round &begin_round(const Params &params, uint32_t number) {
+    using Word = typename Params::Word;
     Round &round = Shared<Word>::fixed().round;
     if (thread_index() == 0) {
-        const auto rows = static_cast<uint32_t>(job.row_count);
+        const auto rows = static_cast<uint32_t>(params.row_count);
         const auto tiles_per_row =
-            static_cast<uint32_t>(ceil_div<size_t>(job.row_length, tile_capacity<Word>()));
+            static_cast<uint32_t>(ceil_div<size_t>(params.row_length, tile_capacity<Word>()));
         if (number > 0) {
-            const Counter claimed = job.control->segments_and_tiles;
+            const Counter claimed = params.control->segments_and_tiles;
             round = {number, static_cast<uint32_t>(claimed >> 32), static_cast<uint32_t>(claimed),
-                     job.control->leaf_count};
+                     params.control->leaf_count};
         } else if (tiles_per_row > 1) {
             round = {0, rows, rows * tiles_per_row, 0};
         } else {
@@ -47,92 +47,93 @@ __device__ const Round &begin_round(const Job &job, uint32_t number) {
     return round;
 }
 
-template <typename Job>
-__device__ void sort_leaves(const Job &job, const Round &round) {
-    using Word = typename Job::Word;
+template <typename Params>
+__device__ void sort_leaves(const Params &params, const Round &round) {
+    using Word = typename Params::Word;
     if (round.leaf_count == 0) {
         return;
     }
-    uint32_t *tickets = &job.control->leaf_tickets;
+    uint32_t *tickets = &params.control->leaf_tickets;
     if (round.number == 0) { // No barrier of the grid has come yet, so each block lists its own.
-        const auto size = static_cast<uint16_t>(job.row_length);
+        const auto size = static_cast<uint16_t>(params.row_length);
         const size_t stride = size_t{gridDim.x} * blockDim.x;
-        for (size_t row = blockIdx.x + size_t{gridDim.x} * thread_index(); row < job.row_count;
+        for (size_t row = blockIdx.x + size_t{gridDim.x} * thread_index(); row < params.row_count;
              row += stride) {
-            job.leaves[row] = {{}, row * size, row * size, size, 0, Place::input, Method::none};
+            params.leaves[row] = {{}, row * size, row * size, size, 0, Place::input, Method::none};
         }
         tickets = nullptr;
     }
     prepare_leaves<Word>();
-    Queue<Word> queue(job.leaves, round.leaf_count, tickets);
-    for (auto share = Share<Word>::request(job, queue.current()); !queue.is_empty();
+    Queue<Word> queue(params.leaves, round.leaf_count, tickets);
+    for (auto share = Share<Word>::request(params, queue.current()); !queue.is_empty();
          queue.advance()) {
-        sort_leaf(job, queue, share);
+        sort_leaf(params, queue, share);
     }
 }
 
-template <typename Job>
-__device__ void move_segments(const Job &job, const Round &round) {
-    using Word = typename Job::Word;
+template <typename Params>
+__device__ void move_segments(const Params &params, const Round &round) {
+    using Word = typename Params::Word;
     prepare_splits<Word>();
-    Queue<Word> queue(job.tiles, round.tile_count, &job.control->tile_tickets);
-    for (auto share = request_for_split(job, queue.current()); !queue.is_empty(); queue.advance()) {
-        if (!Job::has_indices && queue.current().method == Method::tally) {
-            fill_tile(job, queue, share);
+    Queue<Word> queue(params.tiles, round.tile_count, &params.control->tile_tickets);
+    for (auto share = request_for_split(params, queue.current()); !queue.is_empty();
+         queue.advance()) {
+        if (!Params::has_indices && queue.current().method == Method::exact_histogram) {
+            fill_tile(params, queue, share);
         } else {
-            split_tile(job, queue, share);
+            split_tile(params, queue, share);
         }
     }
-    BulkCopies{job.has_bulk_copies}.await_writes();
+    BulkCopies{params.has_bulk_copies}.await_writes();
 }
 
 // Acts on what the sample of a lone row showed. Returns whether that has finished the sort.
-template <typename Job>
-__device__ bool follow_sample(const Job &job) {
-    const Order order = job.control->sampled_order;
+template <typename Params>
+__device__ bool follow_sample(const Params &params) {
+    const Order order = params.control->sampled_order;
     if (order != Order::unknown) {
-        job.with_result(
-            [&](auto *result, auto convert) { copy_in_order(job, order, result, convert); });
+        params.with_result(
+            [&](auto *result, auto convert) { copy_in_order(params, order, result, convert); });
         sync_grid();
-        if (!job.control->is_out_of_order) {
+        if (!params.control->is_out_of_order) {
             return true;
         }
     }
-    if (job.segments(0)->method == Method::table) {
+    if (params.segments(0)->method == Method::table) {
         unrolled<cells_per_thread>([&](int k) {
             const int cell = k * thread_count() + thread_index();
-            Shared<typename Job::Word>::cells()[cell] = job.control->cells[cell];
+            Shared<typename Params::Word>::cells()[cell] = params.control->cells[cell];
         });
     }
     return false;
 }
 
-template <typename Job>
+template <typename Params>
 __global__ void __launch_bounds__(max_threads, blocks_per_multiprocessor)
-    partition_sort(const __grid_constant__ Job job) {
+    partition_sort(const __grid_constant__ Params params) {
     for (uint32_t number = 0;; number++) {
-        const Round &round = begin_round(job, number);
-        plan_segments(job, round);
-        sort_leaves(job, round);
+        const Round &round = begin_round(params, number);
+        plan_segments(params, round);
+        sort_leaves(params, round);
         if (round.segment_count == 0) {
             return;
         }
         sync_grid();
 
-        if (number == 0 && job.row_count == 1 && follow_sample(job)) {
+        if (number == 0 && params.row_count == 1 && follow_sample(params)) {
             return;
         }
         if (blockIdx.x == 0 && thread_index() == 0) { // Every block is done with these.
-            job.control->segments_and_tiles = 0;
-            job.control->leaf_count = 0;
-            job.control->leaf_tickets = 0;
-            job.control->tile_tickets = 0;
+            params.control->segments_and_tiles = 0;
+            params.control->leaf_count = 0;
+            params.control->leaf_tickets = 0;
+            params.control->tile_tickets = 0;
         }
-        count_segments(job, round);
+        count_segments(params, round);
         sync_grid();
-        schedule_segments(job, round);
+        schedule_segments(params, round);
         sync_grid();
-        move_segments(job, round);
+        move_segments(params, round);
         sync_grid();
     }
 }
@@ -153,35 +154,36 @@ int choose_threads(const Gpu &gpu) {
     return threads;
 }
 
-template <typename Job>
-void locate_arrays(Job &job, const gs_sort_params &task) {
-    using Word = typename Job::Word;
+template <typename Params>
+void locate_arrays(Params &params, const gs_sort_params &sort_params) {
+    using Word = typename Params::Word;
     static_assert(min_threads * words_per_thread<Word> >= GS_PARTITION_MIN_TILE_KEYS);
     static_assert(ties::min_chunk_length >= GS_PARTITION_MIN_TILE_KEYS);
     static_assert(greater(sizeof(Tile<Word>), sizeof(Segment<Word>)) <= GS_PARTITION_ENTRY_BYTES);
-    const gs_partition_layout at = gs_partition_layout_for(&task);
+    const gs_partition_layout at = gs_partition_layout_for(&sort_params);
     const auto scratch = [&](size_t offset) -> void * {
-        return static_cast<char *>(task.scratch) + offset;
+        return static_cast<char *>(sort_params.scratch) + offset;
     };
-    job.keys = static_cast<const typename Job::Key *>(task.keys);
-    job.result = task.result;
-    job.sorted_keys = static_cast<typename Job::Key *>(task.sorted_keys);
-    job.buffers[0] =
-        static_cast<Word *>(at.result_holds_words ? task.result : scratch(at.words[0]));
-    job.buffers[1] = static_cast<Word *>(Job::has_indices ? scratch(at.words[1]) : task.spare);
-    job.control = static_cast<Control *>(task.scratch);
-    job.segment_lists[0] = static_cast<Segment<Word> *>(scratch(at.segments[0]));
-    job.segment_lists[1] = static_cast<Segment<Word> *>(scratch(at.segments[1]));
-    job.leaves = static_cast<Tile<Word> *>(scratch(at.leaves));
-    job.tiles = static_cast<Tile<Word> *>(scratch(at.tiles));
-    job.counters = static_cast<Counter *>(scratch(at.counters));
+    params.keys = static_cast<const typename Params::Key *>(sort_params.keys);
+    params.result = sort_params.result;
+    params.sorted_keys = static_cast<typename Params::Key *>(sort_params.sorted_keys);
+    params.buffers[0] =
+        static_cast<Word *>(at.result_holds_words ? sort_params.result : scratch(at.words[0]));
+    params.buffers[1] =
+        static_cast<Word *>(Params::has_indices ? scratch(at.words[1]) : sort_params.spare);
+    params.control = static_cast<Control *>(sort_params.scratch);
+    params.segment_lists[0] = static_cast<Segment<Word> *>(scratch(at.segments[0]));
+    params.segment_lists[1] = static_cast<Segment<Word> *>(scratch(at.segments[1]));
+    params.leaves = static_cast<Tile<Word> *>(scratch(at.leaves));
+    params.tiles = static_cast<Tile<Word> *>(scratch(at.tiles));
+    params.counters = static_cast<Counter *>(scratch(at.counters));
 }
 
 template <typename Key, typename Word>
-cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
+cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
     Gpu gpu{};
     GS_CUDA_TRY(describe_gpu(gpu));
-    const auto kernel = partition_sort<Job<Key, Word>>;
+    const auto kernel = partition_sort<Params<Key, Word>>;
     const int threads = choose_threads<Word>(gpu);
     const int shared_bytes = Shared<Word>::bytes_for(threads);
     int resident = 0;
@@ -189,38 +191,39 @@ cudaError_t launch(const gs_sort_params &task, cudaStream_t stream) {
     GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, shared_bytes, resident));
 
     // Few keys are spread over more blocks, in smaller leaves. Idle ones would slow the barriers.
-    const size_t count = task.row_count * task.row_length;
+    const size_t count = sort_params.row_count * sort_params.row_length;
     const size_t capacity = size_t{words_per_thread<Word>} * threads;
     const size_t useful_blocks =
-        task.row_length <= capacity ? task.row_count : count / min_keys_per_block;
+        sort_params.row_length <= capacity ? sort_params.row_count : count / min_keys_per_block;
     const size_t blocks = lesser<size_t>(useful_blocks, lesser(resident, GS_PARTITION_MAX_BLOCKS));
 
-    Job<Key, Word> job{};
-    job.codec = task.codec;
-    job.row_count = task.row_count;
-    job.row_length = task.row_length;
-    job.index_bytes = task.index_bytes;
-    job.index_shift =
-        __builtin_clzll((task.row_length - 1) | 1) - static_cast<int>(64 - 8 * sizeof(Key));
-    job.joined_leaf_size =
+    Params<Key, Word> params{};
+    params.codec = sort_params.codec;
+    params.row_count = sort_params.row_count;
+    params.row_length = sort_params.row_length;
+    params.index_bytes = sort_params.index_bytes;
+    params.index_shift =
+        __builtin_clzll((sort_params.row_length - 1) | 1) - static_cast<int>(64 - 8 * sizeof(Key));
+    params.joined_leaf_size =
         static_cast<int>(lesser(capacity, 2 * count / greater<size_t>(blocks, 1)));
-    job.has_bulk_copies = gpu.capability_major >= 9;
-    locate_arrays(job, task);
+    params.has_bulk_copies = gpu.capability_major >= 9;
+    locate_arrays(params, sort_params);
     const Grid grid{static_cast<unsigned>(blocks), threads, static_cast<size_t>(shared_bytes),
                     true};
-    GS_CUDA_TRY(launch_kernel(kernel, grid, stream, job));
-    return task.is_stable ? ties::restore_order<Key>(task, stream) : cudaSuccess;
+    GS_CUDA_TRY(launch_kernel(kernel, grid, stream, params));
+    return sort_params.is_stable ? ties::restore_order<Key>(sort_params, stream) : cudaSuccess;
 }
 
 } // namespace
 } // namespace gs::partition
 
-cudaError_t gs_launch_partition_sort(const gs_sort_params *task, cudaStream_t stream) {
+cudaError_t gs_launch_partition_sort(const gs_sort_params *sort_params, cudaStream_t stream) {
     using gs::partition::launch;
-    if (task->index_bytes > 0) {
-        return task->codec.key_bytes == 4 ? launch<uint32_t, uint64_t>(*task, stream)
-                                          : launch<uint64_t, gs::uint128_t>(*task, stream);
+    if (sort_params->index_bytes > 0) {
+        return sort_params->codec.key_bytes == 4
+                   ? launch<uint32_t, uint64_t>(*sort_params, stream)
+                   : launch<uint64_t, gs::uint128_t>(*sort_params, stream);
     }
-    return task->codec.key_bytes == 4 ? launch<uint32_t, uint32_t>(*task, stream)
-                                      : launch<uint64_t, uint64_t>(*task, stream);
+    return sort_params->codec.key_bytes == 4 ? launch<uint32_t, uint32_t>(*sort_params, stream)
+                                             : launch<uint64_t, uint64_t>(*sort_params, stream);
 }

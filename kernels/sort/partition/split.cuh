@@ -5,16 +5,17 @@
 #pragma once
 
 #include "kernels/bulk_copy.cuh"
+#include "kernels/sort/partition/fragment.cuh"
 #include "kernels/sort/partition/histogram.cuh"
 #include "kernels/sort/partition/queue.cuh"
-#include "kernels/sort/partition/run.cuh"
 
 namespace gs::partition {
 
-template <typename Job, typename Word>
-__device__ Share<Word> request_for_split(const Job &job, const Tile<Word> &tile) {
-    return !Job::has_indices && tile.method == Method::tally ? Share<Word>{}
-                                                             : Share<Word>::request(job, tile);
+template <typename Params, typename Word>
+__device__ Share<Word> request_for_split(const Params &params, const Tile<Word> &tile) {
+    return !Params::has_indices && tile.method == Method::exact_histogram
+               ? Share<Word>{}
+               : Share<Word>::request(params, tile);
 }
 
 // Each thread looks after the bucket of its number. The last one's takes the padding.
@@ -43,7 +44,7 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
     if (share.is_active()) {
         const Counters counts{&SplitTables<Word>().counts->x};
         const Slot own_slot = slot_of(lane_index() % 4);
-        find_buckets(tile.ruler, tile.method, share.words, receipts);
+        find_buckets(tile.linear_buckets, tile.method, share.words, receipts);
         share.set_padding(receipts, blockDim.x - 1);
         share.for_each(
             [&](int k) { receipts[k] = counts.add(receipts[k] * sizeof(uint4) + own_slot); });
@@ -53,28 +54,28 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
 // Takes a bucket's counts, claims room for its run in the bucket and in the arena, and leaves its
 // starts. Runs may lie in the arena in any order, so warps need not wait for each other.
 template <typename Word>
-__device__ Run<Word> claim_run(Counter *cursors) {
+__device__ Fragment<Word> claim_fragment(Counter *cursors) {
     const SplitTables<Word> tables;
     const int bucket = thread_index();
     const uint4 counts = tables.counts[bucket];
     tables.counts[bucket] = {};
     const bool is_padding = bucket + 1 == thread_count();
-    Run<Word> run{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, 0, {}};
-    if (run.size > 0) {
-        run.claim(cursors + bucket);
+    Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, 0, {}};
+    if (fragment.size > 0) {
+        fragment.claim(cursors + bucket);
     }
 
-    const int room = (run.size + run.per_sector - 1) & -run.per_sector;
+    const int room = (fragment.size + fragment.per_sector - 1) & -fragment.per_sector;
     const int end_in_warp = warp_inclusive_sum(room);
     int warp_start = 0;
     if (bucket % warp_lanes == warp_lanes - 1) {
         warp_start = atomicAdd(&Shared<Word>::fixed().claimed_words, end_in_warp);
     }
-    run.start = __shfl_sync(all_lanes, warp_start, warp_lanes - 1) + end_in_warp - room;
+    fragment.start = __shfl_sync(all_lanes, warp_start, warp_lanes - 1) + end_in_warp - room;
     const uint32_t padding_start =
         blockDim.x * Shared<Word>::arena_words_per_thread - sum_of(counts);
-    tables.starts[bucket] = starts_of(counts, is_padding ? padding_start : run.start);
-    return run;
+    tables.starts[bucket] = starts_of(counts, is_padding ? padding_start : fragment.start);
+    return fragment;
 }
 
 // For cards without bulk copies: the block goes through the arena a vector at a time. Two lanes
@@ -82,7 +83,7 @@ __device__ Run<Word> claim_run(Counter *cursors) {
 template <typename Word>
 __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
     constexpr int width = words_per_vector<Word>;
-    const Ruler<Word> ruler = tile.ruler;
+    const LinearBuckets<Word> linear_buckets = tile.linear_buckets;
     const Method method = tile.method;
     const int end = Shared<Word>::fixed().used_words;
     const int stride = thread_count() * width;
@@ -100,7 +101,7 @@ __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
             vectors[k] = *reinterpret_cast<const uint4 *>(words);
             memcpy(&leaders[k], &vectors[k], sizeof(Word));
         });
-        find_buckets(ruler, method, leaders, buckets);
+        find_buckets(linear_buckets, method, leaders, buckets);
         unrolled<write_batch>([&](int k) {
             routes[k] = SplitTables<Word>().bodies[__shfl_sync(all_lanes, buckets[k], lane & -2)];
         });
@@ -131,22 +132,23 @@ __device__ void write_tails(const Tile<Word> &tile, Word *buffer) {
 }
 
 // `share` has been requested for the current tile, and is left requested for the next.
-template <typename Job, typename Word>
-__device__ void split_tile(const Job &job, const Queue<Word> &queue, Share<Word> &share) {
+template <typename Params, typename Word>
+__device__ void split_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &tile = queue.current();
     const SplitTables<Word> tables;
-    const BulkCopies bulk{job.has_bulk_copies};
+    const BulkCopies bulk{params.has_bulk_copies};
     Word *arena = Shared<Word>::arena();
 
     uint32_t positions[Share<Word>::count] = {};
-    share.accept(job, tile);
+    share.accept(params, tile);
     rank_words(tile, share, positions);
     __syncthreads();
 
     // What is asked of global memory here is not needed until the words are in order.
     const Counter *bounds =
-        job.counters_at(tile.segment_first) + lesser(thread_index(), tile.bucket_count - 1);
-    Run<Word> run = claim_run<Word>(job.counters_at(tile.segment_first) + tile.bucket_count + 1);
+        params.counters_at(tile.segment_first) + lesser(thread_index(), tile.bucket_count - 1);
+    Fragment<Word> fragment =
+        claim_fragment<Word>(params.counters_at(tile.segment_first) + tile.bucket_count + 1);
     const size_t bucket_begin = bounds[0];
     const size_t bucket_end = bounds[1];
     bulk.await_reads();
@@ -155,11 +157,11 @@ __device__ void split_tile(const Job &job, const Queue<Word> &queue, Share<Word>
     share.for_each([&](int k) { positions[k] = Counters{&tables.starts->x}.redeem(positions[k]); });
     share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
     bulk.release_shared();
-    Word *buffer = job.buffer(place_after(tile.place));
-    run.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
+    Word *buffer = params.buffer(place_after(tile.place));
+    fragment.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
     if (thread_index() < tile.bucket_count) {
-        tables.bodies[thread_index()] = run.body_route();
-        tables.tails[thread_index()] = run.tail_route();
+        tables.bodies[thread_index()] = fragment.body_route();
+        tables.tails[thread_index()] = fragment.tail_route();
     }
     if (thread_index() == 0) {
         auto &fixed = Shared<Word>::fixed();
@@ -168,14 +170,14 @@ __device__ void split_tile(const Job &job, const Queue<Word> &queue, Share<Word>
     }
     __syncthreads();
 
-    if (run.size > 0) {
-        run.write_wrapped_parts(buffer, arena);
+    if (fragment.size > 0) {
+        fragment.write_wrapped_parts(buffer, arena);
     }
     const auto lookup = queue.begin_lookup();
-    share = request_for_split(job, queue.next());
+    share = request_for_split(params, queue.next());
     if (bulk.are_available()) {
-        bulk.store(buffer + run.ring.position_of(run.body_number()), arena + run.start,
-                   run.straight_body_size());
+        bulk.store(buffer + fragment.ring.position_of(fragment.body_number()),
+                   arena + fragment.start, fragment.straight_body_size());
     } else {
         write_bodies(tile, buffer);
     }

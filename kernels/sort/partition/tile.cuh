@@ -76,29 +76,29 @@ template <typename Word>
 struct Share : Stripe<Word> {
     Word words[Stripe<Word>::count];
 
-    template <typename Job>
-    static __device__ Share request(const Job &job, const Tile<Word> &tile) {
+    template <typename Params>
+    static __device__ Share request(const Params &params, const Tile<Word> &tile) {
         Share share{Stripe<Word>::of_tile(tile.size), {}};
-        if constexpr (!Job::has_indices) {
-            const Word *from = tile.place == Place::input ? job.keys : job.buffer(tile.place);
+        if constexpr (!Params::has_indices) {
+            const Word *from = tile.place == Place::input ? params.keys : params.buffer(tile.place);
             share.load_in_any_order(from + tile.first, tile.size);
         } else if (tile.place == Place::input) {
-            const auto *keys = job.keys + tile.first + share.first();
+            const auto *keys = params.keys + tile.first + share.first();
             share.for_each_real([&](int k) { share.words[k] = keys[ptrdiff_t{k} * warp_lanes]; });
         } else {
-            share.load_in_any_order(job.buffer(tile.place) + tile.first, tile.size);
+            share.load_in_any_order(params.buffer(tile.place) + tile.first, tile.size);
         }
         return share;
     }
 
     // Turns keys from the input into words. A segment there is a whole row.
-    template <typename Job>
-    __device__ void accept(const Job &job, const Tile<Word> &tile) {
+    template <typename Params>
+    __device__ void accept(const Params &params, const Tile<Word> &tile) {
         if (tile.place == Place::input) {
             const size_t index = tile.first - tile.segment_first + this->first();
             this->for_each([&](int k) {
-                const auto key = static_cast<typename Job::Key>(words[k]);
-                words[k] = job.word_of(key, index + size_t{warp_lanes} * k);
+                const auto key = static_cast<typename Params::Key>(words[k]);
+                words[k] = params.word_of(key, index + size_t{warp_lanes} * k);
             });
         }
     }
@@ -127,29 +127,30 @@ struct Share : Stripe<Word> {
 
 // For a ruler or a table. Each choice is made once for all the words.
 template <typename Word, int count>
-__device__ void find_buckets(const Ruler<Word> &ruler, Method method, const Word (&words)[count],
-                             uint32_t (&buckets)[count]) {
-    if (ruler.is_coarse()) {
-        unrolled<count>([&](int k) { buckets[k] = ruler.coarse_offset(words[k]); });
+__device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method method,
+                             const Word (&words)[count], uint32_t (&buckets)[count]) {
+    if (linear_buckets.is_coarse()) {
+        unrolled<count>([&](int k) { buckets[k] = linear_buckets.coarse_offset(words[k]); });
     } else {
-        unrolled<count>([&](int k) { buckets[k] = ruler.fine_offset(words[k]); });
+        unrolled<count>([&](int k) { buckets[k] = linear_buckets.fine_offset(words[k]); });
     }
     if (method == Method::table) {
-        const Table table{Shared<Word>::cells(), ruler.scale};
+        const Table table{Shared<Word>::cells(), linear_buckets.scale};
         unrolled<count>([&](int k) { buckets[k] = table.bucket_at(buckets[k]); });
     } else {
-        unrolled<count>([&](int k) { buckets[k] = ruler.step_at(buckets[k]); });
+        unrolled<count>([&](int k) { buckets[k] = linear_buckets.bucket_at(buckets[k]); });
     }
 }
 
 // Starts a tile on its way into the L2 cache, where there are no registers to take it yet.
-template <typename Job, typename Word>
-__device__ void prefetch(const Job &job, const Tile<Word> &tile) {
+template <typename Params, typename Word>
+__device__ void prefetch(const Params &params, const Tile<Word> &tile) {
     const bool is_input = tile.place == Place::input;
     const char *data = is_input
-                           ? reinterpret_cast<const char *>(job.keys + tile.first)
-                           : reinterpret_cast<const char *>(job.buffer(tile.place) + tile.first);
-    const auto bytes = static_cast<int>(tile.size * (is_input ? sizeof *job.keys : sizeof(Word)));
+                           ? reinterpret_cast<const char *>(params.keys + tile.first)
+                           : reinterpret_cast<const char *>(params.buffer(tile.place) + tile.first);
+    const auto bytes =
+        static_cast<int>(tile.size * (is_input ? sizeof *params.keys : sizeof(Word)));
 #pragma unroll 1
     for (int i = thread_index() * line_bytes; i < bytes; i += thread_count() * line_bytes) {
         prefetch_into_l2(data + i);

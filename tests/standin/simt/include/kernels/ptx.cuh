@@ -16,7 +16,7 @@ inline int thread_index() {
     return static_cast<int>(threadIdx.x);
 }
 
-inline float2 afresh(float2 value) {
+inline float2 hide_from_compiler(float2 value) {
     return value;
 }
 

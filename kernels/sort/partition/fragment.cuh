@@ -65,7 +65,7 @@ struct alignas(8) Route {
 };
 
 template <typename Word>
-struct Run {
+struct Fragment {
     static constexpr int per_sector = words_per_sector<Word>;
     // A bucket's cursor counts sectors of bodies above this many bits, and words of tails below.
     static constexpr int tail_cursor_bits = 28;

@@ -1,8 +1,8 @@
 // What the blocks of a partition sort share: the arrays, and the lists of work.
 #pragma once
 
+#include "kernels/sort/partition/buckets.cuh"
 #include "kernels/sort/partition/launch.h"
-#include "kernels/sort/partition/ruler.cuh"
 #include "kernels/sort/partition/shape.cuh"
 
 namespace gs::partition {
@@ -16,12 +16,12 @@ __device__ inline Place place_after(Place place) {
 }
 
 // How words are assigned to buckets. A leaf with `none` has to find its own range.
-enum class Method : uint8_t { none, ruler, table, tally };
+enum class Method : uint8_t { none, linear, table, exact_histogram };
 
 // Keys that belong at their positions, in some order, and are too many for one block.
 template <typename Word>
 struct Segment {
-    Ruler<Word> ruler; // A tally uses only its range.
+    LinearBuckets<Word> linear_buckets; // A tally uses only its range.
     size_t first;
     size_t size;
     uint32_t first_tile; // Counted through the whole list.
@@ -35,7 +35,7 @@ struct Segment {
 // *leaf* is a tile whose keys belong at its positions, in some order.
 template <typename Word>
 struct alignas(16) Tile {
-    Ruler<Word> ruler;
+    LinearBuckets<Word> linear_buckets;
     size_t first;
     size_t segment_first;
     uint16_t size;
@@ -78,7 +78,7 @@ struct Round {
 // The sort itself sees only unsigned *words*: a key's code, or its rank above its index. Words of
 // the second kind all differ, so their one order is the stable one.
 template <typename KeyType, typename WordType>
-struct Job {
+struct Params {
     using Key = KeyType;
     using Word = WordType;
     static constexpr bool has_indices = sizeof(Word) > sizeof(Key);

@@ -14,7 +14,7 @@ template <typename Key>
 constexpr unsigned code_count = 1U << 8 * sizeof(Key);
 
 // Each lane has its own counters, in its own bank, so no two atomics of a warp ever collide.
-struct ByteTally {
+struct ByteHistogram {
     using Key = uint8_t;
     static constexpr unsigned threads = 256;
     static constexpr unsigned slice_count = 1;
@@ -42,7 +42,7 @@ struct ByteTally {
 // From Ampere on, the hardware merges a warp's increments of one counter, which it would not do
 // for counters packed two to a word.
 template <unsigned slices>
-struct SlicedTally {
+struct SlicedHistogram {
     using Key = uint16_t;
     static constexpr unsigned threads = 1024;
     static constexpr unsigned slice_count = slices;
@@ -68,7 +68,7 @@ struct SlicedTally {
 
 // Turing makes colliding atomics queue, so each thread counts its two latest keys in registers. A
 // key common enough to collide is then seldom written.
-struct TuringTally : SlicedTally<4> {
+struct TuringHistogram : SlicedHistogram<4> {
     static constexpr unsigned counter_count = code_count<Key> / slice_count;
 
     struct Pending {

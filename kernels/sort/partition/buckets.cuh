@@ -22,7 +22,7 @@ __device__ int leading_zeros(Word word) {
 // Divides a range into equal steps. A word's *offset* is the leading 32 bits of its distance from
 // the low end, and one multiplication turns that into its step.
 template <typename Word>
-struct Ruler {
+struct LinearBuckets {
     static constexpr int tail_bits = 8 * sizeof(Word) - 32;
 
     Range<Word> range;
@@ -30,28 +30,29 @@ struct Ruler {
     uint32_t scale;
 
     // For words that all lie within the range.
-    static __device__ Ruler over(Range<Word> range, int steps) {
-        Ruler ruler{range, leading_zeros((range.high - range.low) | 1), 0};
+    static __device__ LinearBuckets over(Range<Word> range, int bucket_count) {
+        LinearBuckets buckets{range, leading_zeros((range.high - range.low) | 1), 0};
         // Just under 2^32, which outweighs the rounding and keeps the last step below `steps`.
         constexpr float one = 0x0.fffffp32F;
-        const auto span = static_cast<float>(ruler.offset(range.high) | 1U << 31);
-        ruler.scale = static_cast<uint32_t>(__fdividef(static_cast<float>(steps) * one, span));
-        return ruler;
+        const auto span = static_cast<float>(buckets.offset(range.high) | 1U << 31);
+        buckets.scale =
+            static_cast<uint32_t>(__fdividef(static_cast<float>(bucket_count) * one, span));
+        return buckets;
     }
 
     __device__ uint32_t offset(Word word) const {
         return static_cast<uint32_t>((word - range.low) << shift >> tail_bits);
     }
 
-    __device__ uint32_t step_at(uint32_t offset) const {
+    __device__ uint32_t bucket_at(uint32_t offset) const {
         return __umulhi(offset, scale);
     }
 
     // For any words: those beyond an end of the range are taken to be at it.
-    static __device__ Ruler around(Range<Word> range, int steps) {
+    static __device__ LinearBuckets around(Range<Word> range, int bucket_count) {
         const Range<Word> heads{Word{head(range.low)} << tail_bits,
                                 Word{head(range.high)} << tail_bits};
-        return over(over(range, steps).is_coarse() ? heads : range, steps);
+        return over(over(range, bucket_count).is_coarse() ? heads : range, bucket_count);
     }
 
     // If the heads alone take thousands of values, the rest of a wide word need not be looked at.
@@ -68,15 +69,15 @@ struct Ruler {
     }
 
     // Bounds on the words in steps [first, end). Fails if those take words from beyond the range.
-    __device__ bool find_range_of_steps(uint32_t first, uint32_t end, Range<Word> &bounds) const {
-        const auto distance_to = [&](uint64_t step) {
-            return Word{static_cast<uint32_t>((step << 32) / scale)} << tail_bits >> shift;
+    __device__ bool find_range_of_buckets(uint32_t first, uint32_t end, Range<Word> &bounds) const {
+        const auto distance_to = [&](uint64_t bucket) {
+            return Word{static_cast<uint32_t>((bucket << 32) / scale)} << tail_bits >> shift;
         };
         const Word unit = Word{1} << tail_bits;
         const Word ignored = is_coarse() ? unit - 1 : unit >> shift;
         const Word reach = distance_to(end);
         bounds = {range.low + distance_to(first), range.low + reach + ignored};
-        return first > 0 && end <= step_at(offset(range.high)) &&
+        return first > 0 && end <= bucket_at(offset(range.high)) &&
                ignored <= range.high - range.low - reach;
     }
 
@@ -103,7 +104,7 @@ struct Table {
 
 // A bucket for each value in a range, between one for the strays below and one for those above.
 template <typename Word>
-struct Tally {
+struct ExactHistogram {
     Range<Word> range;
 
     __device__ uint32_t bucket_count() const {

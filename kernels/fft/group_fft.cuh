@@ -15,12 +15,12 @@ constexpr int values_per_thread = 16;
 using Values = float2[values_per_thread];
 
 template <int length>
-class TeamFft {
+class GroupFft {
   public:
-    static constexpr int team_size = length / values_per_thread;
+    static constexpr int group_size = length / values_per_thread;
     static constexpr int shared_values = length + length / 16;
 
-    __device__ TeamFft(float2 *shared, int member)
+    __device__ GroupFft(float2 *shared, int member)
         : shared_(shared), member_(member), real_twiddle_(root_of_unity(member, 2 * length)) {
         unrolled<twiddled_passes>([&](int pass) {
             const int span = span_before(pass);
@@ -31,7 +31,7 @@ class TeamFft {
 
     // Where a team is wider than a warp, all the block's teams must keep in step.
     __device__ static void sync() {
-        if constexpr (team_size > warp_lanes) {
+        if constexpr (group_size > warp_lanes) {
             __syncthreads();
         } else {
             __syncwarp();
@@ -44,16 +44,16 @@ class TeamFft {
         unrolled<butterflies>([&](int k) {
             float2 results[first_radix];
             plain_dft<first_radix>(values + k, butterflies, results);
-            float2 *to = slot(member_ * first_radix) + padded(k * team_size * first_radix);
+            float2 *to = slot(member_ * first_radix) + padded(k * group_size * first_radix);
             unrolled<first_radix>([&](int j) { to[j] = results[j]; });
         });
         unrolled<twiddled_passes>([&](int pass) {
             sync();
             Values inputs;
             unrolled<values_per_thread>(
-                [&](int j) { inputs[j] = slot(member_)[padded(j * team_size)]; });
-            const float2 w = afresh(twiddles_[pass][0]);
-            const float2 w4 = afresh(twiddles_[pass][1]);
+                [&](int j) { inputs[j] = slot(member_)[padded(j * group_size)]; });
+            const float2 w = hide_from_compiler(twiddles_[pass][0]);
+            const float2 w4 = hide_from_compiler(twiddles_[pass][1]);
             const float2 powers[] = {w, w * w, w4, w4 * w4};
             twiddled_dft<values_per_thread>(inputs, 1, values, powers);
             if (pass + 1 < twiddled_passes) {
@@ -72,14 +72,14 @@ class TeamFft {
         constexpr int half = values_per_thread / 2;
         const float2 middle = conjugate(values[half] + values[half]);
         sync();
-        unrolled<half>([&](int j) { shared_[member_ + j * team_size] = values[half + j]; });
+        unrolled<half>([&](int j) { shared_[member_ + j * group_size] = values[half + j]; });
         if (member_ == 0) {
             shared_[length / 2] = values[0];
         }
         sync();
-        const float2 twiddle = afresh(real_twiddle_);
+        const float2 twiddle = hide_from_compiler(real_twiddle_);
         unrolled<half>([&](int j) {
-            const float2 mirror = conjugate(shared_[length / 2 - member_ - j * team_size]);
+            const float2 mirror = conjugate(shared_[length / 2 - member_ - j * group_size]);
             float2 odd = times_minus_i(values[j] - mirror);
             values[j] = values[j] + mirror;
             butterfly(values[j], odd, turned(twiddle, j, 2 * values_per_thread));
