@@ -1,5 +1,5 @@
-// The one way to read a device's attributes. Tests override some, so that the card at hand runs the
-// kernels in the shapes that a smaller card would get.
+// All device attributes are read through this header, so that tests can override some of them. The
+// card at hand then runs the kernels with the block and grid sizes that a smaller card would get.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,7 +10,8 @@ GS_BEGIN_C
 
 cudaError_t gs_read_attribute(int *value, enum cudaDeviceAttr attribute, int device);
 
-// Applies to every device, and only while no call is running. A negative value ends the override.
+// Overrides an attribute on every device. A negative value ends the override. No other call into
+// the library may be running.
 void gs_override_attribute(enum cudaDeviceAttr attribute, int value);
 
 GS_END_C

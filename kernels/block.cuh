@@ -1,4 +1,5 @@
-// Scans and reductions over a warp, and over a block whose size is chosen at run time.
+// Scans and reductions over a warp or a block. They are written here, rather than taken from CUB,
+// so that a block's size can be chosen at run time.
 #pragma once
 
 #include "kernels/ptx.cuh"
@@ -43,7 +44,7 @@ __device__ Word shuffle_xor(Word word, unsigned mask) {
     }
 }
 
-// The sum over each aligned group of `lanes`, in all of them.
+// Sums `value` over each aligned group of `lanes` lanes, and returns the sum to the whole group.
 template <int lanes = warp_lanes, typename T>
 __device__ T warp_sum(T value) {
 #pragma unroll
@@ -53,7 +54,7 @@ __device__ T warp_sum(T value) {
     return value;
 }
 
-// The same, for a power of two that is known only at run time.
+// Sums like the overload above, where `lanes` is a power of two that is known only at run time.
 template <typename T>
 __device__ T warp_sum(T value, int lanes) {
     for (int mask = 1; mask < lanes; mask *= 2) {
@@ -62,7 +63,8 @@ __device__ T warp_sum(T value, int lanes) {
     return value;
 }
 
-// The lanes that want to write their values side by side, in order. Returns how many did.
+// The lanes for which `is_wanted` holds write their values side by side at `to`, in lane order.
+// Returns the number of values written.
 template <typename T>
 __device__ int warp_append(T *to, T value, bool is_wanted) {
     const unsigned wanted = __ballot_sync(all_lanes, is_wanted);
@@ -82,7 +84,8 @@ __device__ Range<Word> warp_range(Range<Word> range) {
     return range;
 }
 
-// The next three have one barrier each. Another must come before `per_warp` is used again.
+// Each of the three block_ functions below contains one barrier. The caller must pass another
+// barrier before it uses `per_warp` again.
 
 template <typename Word>
 __device__ Range<Word> block_range(Range<Word> range, Range<Word> *per_warp) {
@@ -94,7 +97,7 @@ __device__ Range<Word> block_range(Range<Word> range, Range<Word> *per_warp) {
     return warp_range(per_warp[lane_index() * warp_lanes < thread_count() ? lane_index() : 0]);
 }
 
-// The block has exactly `warps` warps.
+// The block must have exactly `warps` warps.
 template <typename T, int warps>
 __device__ T block_sum(T value, T (&per_warp)[warps]) {
     value = warp_sum(value);

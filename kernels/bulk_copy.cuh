@@ -1,5 +1,6 @@
-// Copies from shared to global memory that the hardware makes by itself, from Hopper on. They take
-// no registers and leave the load-store unit free. Where they are not available, nothing here acts.
+// Asynchronous bulk copies from shared to global memory, which cards have from Hopper on. The
+// hardware makes these copies without using registers or the load-store unit. On older cards the
+// methods do nothing, so callers check are_available() and keep a plain path.
 #pragma once
 
 #include <cuda/ptx>
@@ -21,14 +22,16 @@ struct BulkCopies {
         return are_compiled && are_allowed;
     }
 
-    // Each thread that has written what will be copied calls this, and then meets a barrier.
+    // Makes this thread's writes to shared memory visible to bulk copies. Each thread that wrote
+    // part of a copy's source calls this function and then meets a barrier, before the copy starts.
     __device__ void release_shared() const {
         if (are_compiled && are_allowed) {
             cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
         }
     }
 
-    // Both ends of both ranges are aligned to 16 bytes.
+    // Starts a copy. The source and the destination must both start and end at multiples of 16
+    // bytes.
     template <typename T>
     __device__ void store(T *to, const T *from, int count) const {
         if (are_compiled && are_allowed) {
@@ -40,14 +43,14 @@ struct BulkCopies {
         }
     }
 
-    // Until the sources of this thread's copies may be overwritten.
+    // Waits until this thread's copies have read their sources, which may then be overwritten.
     __device__ void await_reads() const {
         if (are_compiled && are_allowed) {
             cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<0>{});
         }
     }
 
-    // Until they count as this thread's own stores.
+    // Waits until this thread's copies are complete, and ordered like the thread's ordinary stores.
     __device__ void await_writes() const {
         if (are_compiled && are_allowed) {
             cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});

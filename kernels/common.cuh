@@ -1,4 +1,5 @@
-// What all kernels share: types by width, small arithmetic, and the passing on of errors.
+// What all kernels share: unsigned types chosen by width, small arithmetic helpers, and a macro
+// that passes CUDA errors on to the caller.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -21,10 +22,10 @@ namespace gs {
 
 using uint128_t = __uint128_t;
 
-// The 64-bit type that atomics take, which uint64_t is not.
+// CUDA's 64-bit atomics take unsigned long long, which is a different type from uint64_t.
 using Counter = unsigned long long;
 
-// The unsigned word in which a value is worked on. Registers hold no less than 32 bits.
+// The unsigned type in which kernels work on a T. It has at least 32 bits, as a register does.
 template <typename T>
 using WordFor = std::conditional_t<sizeof(T) <= 4, uint32_t,
                                    std::conditional_t<sizeof(T) == 8, uint64_t, uint128_t>>;
@@ -47,8 +48,8 @@ __host__ __device__ constexpr T greater(T a, T b) {
     return a < b ? b : a;
 }
 
-// Calls visit(0) to visit(count - 1) with constants, so that the arrays they index stay in
-// registers.
+// Calls visit(0) to visit(count - 1) in an unrolled loop. The arguments are then constants, so the
+// arrays that `visit` indexes with them stay in registers.
 template <int count, typename Visit>
 __device__ __forceinline__ void unrolled(Visit visit) {
 #pragma unroll

@@ -1,4 +1,5 @@
-// Reads what the device has, or what a test says it has, and works out how many blocks fit on it.
+// Reads the device's attributes, or a test's overrides of them, and works out how many blocks of a
+// kernel fit on the device.
 #include "kernels/gpu.cuh"
 
 #include <optional>
@@ -43,7 +44,7 @@ cudaError_t Gpu::count_resident_blocks(const void *kernel, int threads, int shar
     int each = 0;
     GS_CUDA_TRY(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shared_bytes));
-    // CUDA answers for the card at hand, so the limits of a pretended one are applied here.
+    // CUDA answers for the real card, so the limits that a test has overridden are applied here.
     if (const std::optional<int> max_threads = overrides[cudaDevAttrMaxThreadsPerMultiProcessor]) {
         cudaFuncAttributes attributes{};
         GS_CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));

@@ -1,4 +1,5 @@
-// What kernels may assume of the current device. Launchers size their blocks and grids from it.
+// The limits of the current device. Launchers size their blocks and grids from these limits, so
+// that the same kernels suit every card.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -10,20 +11,21 @@ constexpr int turing_shared_bytes = 64 << 10;
 struct Gpu {
     int multiprocessors;
     int shared_bytes_per_multiprocessor;
-    int shared_bytes_per_block; // For a kernel that opts in.
-    int capability_major;       // 7 for Turing.
+    int shared_bytes_per_block; // A kernel must opt in to get this much.
+    int capability_major;       // Turing is 7.
 
     // Lets a kernel have over 48 KiB of dynamic shared memory.
     template <typename... Parameters>
     cudaError_t allow_shared_bytes(void (*kernel)(Parameters...), int bytes) const {
-        if (bytes > shared_bytes_per_block) { // CUDA would not know, if the card is pretended.
+        // CUDA would not refuse the request if the limit is a test's override.
+        if (bytes > shared_bytes_per_block) {
             return cudaErrorInvalidValue;
         }
         return cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel),
                                     cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
     }
 
-    // How many blocks of a kernel the whole device runs at once. It fails if not even one fits.
+    // Counts the blocks of `kernel` that the whole device can run at once. Fails if no block fits.
     template <typename... Parameters>
     cudaError_t count_resident_blocks(void (*kernel)(Parameters...), int threads, int shared_bytes,
                                       int &count) const {

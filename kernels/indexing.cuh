@@ -1,4 +1,5 @@
-// From a thread to its data: flat grids, quick division, and vector access at any alignment.
+// Helpers that take a thread to its data: flat grids, fast division by a divisor that is fixed at
+// launch, and vector loads and stores that accept any alignment.
 #pragma once
 
 #include "kernels/launch.cuh"
@@ -24,7 +25,8 @@ struct Division {
     size_t quotient, remainder;
 };
 
-// Divides in a dozen instructions, where the operator takes up to a hundred.
+// Divides by multiplying with a reciprocal that the host computes. That takes a dozen instructions,
+// where a 64-bit division takes up to a hundred.
 struct Divisor {
     size_t value, reciprocal;
 
@@ -32,14 +34,15 @@ struct Divisor {
         : value(divisor), reciprocal(SIZE_MAX / greater<size_t>(divisor, 1)) {}
 
     __device__ Division divide(size_t dividend) const {
-        const size_t quotient = __umul64hi(dividend, reciprocal); // Right, or one short.
+        // The estimate is either exact or one too small.
+        const size_t quotient = __umul64hi(dividend, reciprocal);
         const size_t remainder = dividend - quotient * value;
         return remainder < value ? Division{quotient, remainder}
                                  : Division{quotient + 1, remainder - value};
     }
 };
 
-// Neighbours that are loaded or stored together.
+// Neighbouring elements that are loaded or stored together, in accesses of up to 16 bytes.
 template <typename T, int count>
 struct alignas(lesser(count * sizeof(T), size_t{16})) Vector {
     T at[count];
@@ -48,7 +51,8 @@ struct alignas(lesser(count * sizeof(T), size_t{16})) Vector {
         return reinterpret_cast<uintptr_t>(address) % alignof(Vector) == 0;
     }
 
-    // These two take any address that is aligned to a T.
+    // `load` and `store` take any address that is aligned to a T. They go element by element where
+    // the address is not aligned to a whole vector.
 
     __device__ static Vector load(const T *from) {
         if (fits(from)) {

@@ -1,4 +1,5 @@
-// Arrays whose width is chosen at run time.
+// Loads and stores for arrays whose element width is chosen at run time, so that one kernel can
+// serve every width.
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +7,7 @@
 
 #include "kernels/portable.h"
 
-// Element i of an aligned array of words of 1, 2, 4 or 8 bytes.
+// Returns element i of an aligned array of words of 1, 2, 4 or 8 bytes.
 GS_INLINE uint64_t gs_load_word(const void *words, size_t i, size_t bytes) {
     switch (bytes) {
     case 1:
@@ -36,7 +37,8 @@ GS_INLINE void gs_store_word(void *words, size_t i, size_t bytes, uint64_t word)
     }
 }
 
-// Positions or counts: uint32, or uint64 where that is too small or the user is to see them.
+// An array of positions or counts. Its elements are uint32, or uint64 where 32 bits are too few or
+// the array goes to the user.
 typedef struct {
     void *data;
     size_t index_bytes;

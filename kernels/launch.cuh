@@ -1,5 +1,5 @@
-// The one way to start a kernel. It is plain C++, unlike the triple chevrons, so that the tests can
-// compile every kernel for the CPU as well.
+// Every kernel is launched through launch_kernel. Unlike the triple chevrons it is plain C++, so
+// the tests can compile the kernels for the CPU as well.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -9,7 +9,8 @@ namespace gs {
 struct Grid {
     dim3 blocks;
     dim3 threads;
-    size_t shared_bytes = 0;     // Dynamic. Past 48 KiB, it takes Gpu::allow_shared_bytes.
+    // Dynamic shared memory. Over 48 KiB, call Gpu::allow_shared_bytes first.
+    size_t shared_bytes = 0;
     bool is_cooperative = false; // All blocks run at once, so they may wait for each other.
 };
 

@@ -1,7 +1,8 @@
-// Arithmetic in a precision that is chosen at run time, to the last bit of NumPy's.
+// Floating-point arithmetic in a precision that is chosen at run time, which agrees with NumPy's to
+// the last bit.
 //
-// It is done in double precision and then rounded. For a sum, a difference or a product that gives
-// the correctly rounded result, since a double has over twice the digits of the narrower types.
+// Each operation is done in double precision and then rounded. For a sum, a difference or a product
+// the result is correctly rounded, since a double has over twice the digits of the narrower types.
 #pragma once
 
 #include <math.h>
@@ -27,7 +28,7 @@ GS_INLINE uint64_t gs_half_bits(double value) {
         return sign | (magnitude >= 65536 ? 0x7C00 : 0x7E00);
     }
     const int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
-    // The leading one, and any carry from rounding, add to the exponent.
+    // The mantissa's leading one, and any carry from rounding, add into the exponent field.
     return sign |
            (((uint64_t)(exponent + 14) << 10) + (uint64_t)rint(ldexp(magnitude, 10 - exponent)));
 }
@@ -60,7 +61,8 @@ GS_INLINE double gs_round_to(double value, size_t bytes) {
     return gs_float_value(gs_float_bits(value, bytes), bytes);
 }
 
-// It is never fused with an addition that follows.
+// Returns a * b, rounded to a float of `bytes` bytes. The multiplication is never fused with an
+// addition that follows.
 GS_INLINE double gs_rounded_product(double a, double b, size_t bytes) {
 #ifdef __CUDA_ARCH__
     return gs_round_to(__dmul_rn(a, b), bytes);
@@ -69,7 +71,7 @@ GS_INLINE double gs_rounded_product(double a, double b, size_t bytes) {
 #endif
 }
 
-// An integer of the codec's type, widened to 64 bits. Higher bits of `bits` are ignored.
+// Widens an integer of the codec's type to 64 bits. Bits above the key's width are ignored.
 GS_INLINE uint64_t gs_widened(const gs_codec *codec, uint64_t bits) {
     if (codec->kind == GS_KEY_BOOL) {
         return (uint8_t)bits != 0;
@@ -78,7 +80,7 @@ GS_INLINE uint64_t gs_widened(const gs_codec *codec, uint64_t bits) {
     return ((bits & gs_all_bits(codec->key_bytes)) ^ sign) - sign;
 }
 
-// For any codec but a complex one.
+// Returns a key's value as a double. The key must not be complex.
 GS_INLINE double gs_real_value(const gs_codec *codec, uint64_t bits) {
     if (codec->kind == GS_KEY_FLOAT) {
         return gs_float_value(bits, codec->key_bytes);

@@ -1,4 +1,4 @@
-// For headers that both C and CUDA C++ read.
+// Macros that let one header be compiled both as C and as CUDA C++.
 #pragma once
 
 #ifdef __cplusplus

@@ -1,5 +1,5 @@
-// to[i] = produce(i), for any pass that memory bounds. All of a thread's loads come before its
-// stores, so that they overlap even though `to` may be what `produce` reads.
+// Computes to[i] = produce(i), for any pass whose speed is limited by memory. A thread makes all
+// its loads before any store, so the loads overlap even though `produce` may read from `to`.
 #pragma once
 
 #include "kernels/indexing.cuh"

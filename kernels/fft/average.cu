@@ -1,6 +1,6 @@
-// Means and medians over frames. A thread takes one slice of one column, so reads are coalesced
-// along the bins. Sums are added in a fixed order and the only atomics are on integers, which is
-// why the bits are the same on every run.
+// The kernels for means and medians over frames. A thread takes one slice of one column's frames,
+// so reads are coalesced along the bins. Sums are added in a fixed order and the only atomics are
+// on integers, so the result has the same bits every time.
 #include "kernels/fft/average.h"
 
 #include "kernels/block.cuh"
@@ -9,7 +9,7 @@
 namespace gs {
 namespace {
 
-// Enough in flight to reach the memory's bandwidth, with few threads.
+// This many loads in flight for each thread reach the memory's bandwidth even with few threads.
 constexpr int loads_at_once = 16;
 
 // A thread's share of one column's frames. Neighbouring threads take neighbouring bins.
@@ -54,7 +54,8 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-// Each column has `lanes` neighbouring threads, a power of two.
+// Adds up the sums of each column's slices. A column is shared by `lanes` neighbouring lanes, and
+// `lanes` is a power of two.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     join_sums(gs_measures to, const double *sums, size_t slice_count, unsigned lanes,
@@ -75,10 +76,12 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 constexpr int digit_values = 1 << GS_MEDIAN_DIGIT_BITS;
-// What a thread counts. Fewer would not repay adding its tallies to the state.
+// The frames whose digits one thread counts. With fewer, the counting would not repay the atomics
+// that add the thread's counts to the state.
 constexpr size_t frames_per_slice = 128;
 
-// One column's state. Fields lie column_count apart, so that a warp reads each in one piece.
+// The state of one column's search for its median. The fields lie column_count apart, so a warp's
+// reads of one field are coalesced. `middle` is 0 for the lower middle value and 1 for the upper.
 struct Selection {
     Counter *fields;
     size_t column_count;
@@ -100,7 +103,8 @@ struct Selection {
     }
 };
 
-// Powers are never negative, so their bits are in the order of their values.
+// Counts the next digit of the powers whose leading digits match those of a middle value. Powers
+// are never negative, so their bits are in the same order as their values.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     count_digits(Counter *state, gs_measures powers, size_t slice_count, int shift) {
@@ -139,7 +143,8 @@ __global__ void __launch_bounds__(block_threads)
     });
 }
 
-// Returns the digits so far of the value that has `rank` others before it, and clears its tallies.
+// Chooses the next digit of the value that has `rank` smaller values before it, and clears the
+// digit counts for the next pass. Returns all the digits chosen so far.
 __device__ Counter settle_digit(const Selection &selection, int middle, size_t rank) {
     Counter below = selection.below(middle);
     Counter end = below;

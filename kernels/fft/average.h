@@ -1,12 +1,14 @@
-// Averages of powers over frames that arrive piece by piece, in memory that does not grow with
-// their number. Both give the same bits on every run. A *column* is one bin of one row.
+// Means and medians of powers over frames. The frames arrive piece by piece, and the state does not
+// grow with their number. Both averages give the same bits every time. A *column* is one bin of one
+// row.
 #pragma once
 
 #include "kernels/fft/measure.h"
 
 GS_BEGIN_C
 
-// A mean keeps this many running sums for each column, so that few columns fill the GPU too.
+// Returns how many partial sums a mean keeps for each column. With few columns it keeps many, so
+// that there are enough threads to fill the GPU.
 GS_INLINE size_t gs_mean_slice_count(size_t column_count) {
     size_t count = 1;
     while (count < 256 && count * column_count < ((size_t)1 << 17)) {
@@ -15,13 +17,14 @@ GS_INLINE size_t gs_mean_slice_count(size_t column_count) {
     return count;
 }
 
-// Enough for any number of columns up to this.
+// Returns a size of state that is enough for any number of columns up to `column_count`.
 GS_INLINE size_t gs_mean_state_bytes(size_t column_count) {
     const size_t sliced = column_count < 1024 ? 256 * column_count : (size_t)1 << 18;
     return (column_count > sliced ? column_count : sliced) * sizeof(double);
 }
 
-// Adds a piece to the sums, which are doubles. The first piece starts them.
+// Adds one piece's powers to the partial sums in `state`, which are doubles. The first piece
+// overwrites the state, so the caller need not clear it.
 cudaError_t gs_launch_add_to_mean(void *state, const gs_measures *powers, bool is_first,
                                   cudaStream_t stream);
 
@@ -29,15 +32,17 @@ cudaError_t gs_launch_add_to_mean(void *state, const gs_measures *powers, bool i
 cudaError_t gs_launch_finish_mean(const gs_measures *to, const void *state, double factor,
                                   cudaStream_t stream);
 
-// A median is found digit by digit, from the top, with one pass over all the pieces for each.
+// A median is found by radix selection, from the most significant digit down. Each digit takes one
+// pass over all the pieces.
 #define GS_MEDIAN_DIGIT_BITS 4
 
 GS_INLINE size_t gs_median_pass_count(bool is_double) {
     return (is_double ? 64U : 32U) / GS_MEDIAN_DIGIT_BITS;
 }
 
-// For each of the two middle values: its digits so far, the count of all that are below those, and
-// a count for each next digit. And a count of NaNs.
+// For each of its two middle values, a column's state holds the digits found so far, the count of
+// powers below those digits, and a count for each possible next digit. It also holds a count of
+// NaNs.
 GS_INLINE size_t gs_median_state_bytes(size_t column_count) {
     return column_count * (2 * (2 + (1 << GS_MEDIAN_DIGIT_BITS)) + 1) * sizeof(long long);
 }
@@ -46,7 +51,7 @@ GS_INLINE size_t gs_median_state_bytes(size_t column_count) {
 cudaError_t gs_launch_count_for_median(void *state, const gs_measures *powers, size_t pass,
                                        cudaStream_t stream);
 
-// Settles a digit. After the last, writes each column's median times `factor`.
+// Chooses this pass's digit. The last pass also writes each column's median times `factor`.
 cudaError_t gs_launch_end_median_pass(const gs_measures *to, void *state, size_t frame_count,
                                       size_t pass, double factor, cudaStream_t stream);
 

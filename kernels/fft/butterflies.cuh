@@ -1,7 +1,8 @@
 // Discrete Fourier transforms of up to 16 values, in one thread's registers.
 //
-// They split by time, in radix 2, since each butterfly then takes six multiply-adds at most. The
-// twiddles that a longer transform would apply first merge into those of the butterflies, for free.
+// The transforms use radix-2 decimation in time, in which a butterfly takes at most six
+// multiply-adds. The twiddles that a longer transform would apply to the inputs are merged into the
+// butterflies' own twiddles, at no cost.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -28,14 +29,15 @@ __device__ inline float2 times_minus_i(float2 a) {
     return {a.y, -a.x};
 }
 
-// exp(-2 pi i k / order), for an order that is a power of two.
+// Returns exp(-2 pi i k / order), for an order that is a power of two.
 __device__ inline float2 root_of_unity(int k, int order) {
     float2 root;
     sincospif(static_cast<float>(-2 * k) / static_cast<float>(order), &root.y, &root.x);
     return root;
 }
 
-// The same for a constant k within the first quarter, and an order that divides 32.
+// Returns root_of_unity(k, order) from a table, for a constant k of at most order / 4 and an order
+// that divides 32.
 __device__ __forceinline__ float2 constant_root(int k, int order) {
     constexpr float cosines[] = {1.0F,         0.980785280F, 0.923879533F,
                                  0.831469612F, 0.707106781F, 0.555570233F,
@@ -44,7 +46,7 @@ __device__ __forceinline__ float2 constant_root(int k, int order) {
     return {cosines[step], -cosines[8 - step]};
 }
 
-// w exp(-2 pi i k / order), for a constant k within the first half.
+// Returns w exp(-2 pi i k / order), for a constant k below order / 2.
 __device__ __forceinline__ float2 turned(float2 w, int k, int order) {
     const int quarter = greater(order / 4, 1);
     const float2 within = k % quarter == 0 ? w : w * constant_root(k % quarter, order);
@@ -81,7 +83,7 @@ __device__ __forceinline__ void plain_dft(const float2 *in, int stride, float2 *
     }
 }
 
-// The same with in[j stride] first multiplied by w^j. `powers` is w, w^2, w^4 and so on.
+// Like plain_dft, but first multiplies in[j stride] by w^j. `powers` holds w, w^2, w^4 and so on.
 template <int radix>
 __device__ __forceinline__ void twiddled_dft(const float2 *in, int stride, float2 *out,
                                              const float2 *powers) {

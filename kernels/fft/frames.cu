@@ -1,7 +1,9 @@
-// The front end for cuFFT, and all of to_float: one pass that converts, levels, weights and pads.
+// Prepares frames for cuFFT in one pass, which converts the samples, subtracts their level, weights
+// them and pads them. The same pass is the whole of to_float.
 //
-// Threads take groups of four numbers from the result as one flat array, so that stores are whole
-// vectors whatever the length of a frame. The few groups that straddle an end go number by number.
+// Threads treat the result as one flat array and take *quads* of four numbers from it, so stores
+// are whole vectors whatever the length of a frame. The few quads that straddle the end of a frame
+// are computed number by number.
 #include "kernels/fft/frames.h"
 
 #include "kernels/fft/trend.cuh"
@@ -10,7 +12,7 @@ namespace gs {
 namespace {
 
 constexpr int quad_size = 4;
-// Spreads the cost of starting a block.
+// Several quads for each thread spread the cost of starting a block.
 constexpr int quads_per_thread = 4;
 
 template <typename Real, typename Part>
@@ -18,18 +20,20 @@ struct Framer {
     using Quad = Vector<Real, quad_size>;
 
     FrameFinder<Part> finder;
-    Divisor numbers_per_frame; // In the result.
-    size_t parts_per_frame;    // In the samples.
-    int shift;                 // From a part's position to its sample's.
+    Divisor numbers_per_frame; // Counted in the result, with the padding.
+    size_t parts_per_frame;    // Counted in the input.
+    // Shifting a part's position right by this gives its sample's position.
+    int shift;
     bool adds_imaginary_parts;
     bool has_slopes;
     Real centre;
     Real scale;
     Level<Real> offset;
-    const Trend<Real> *trends; // Or NULL, as is the next.
-    const Real *window;
+    const Trend<Real> *trends; // NULL if the offset is subtracted instead.
+    const Real *window;        // NULL if the weight is `scale` throughout.
 
-    // `kind` is 1 for an imaginary part. For real samples, both kinds have the same trend.
+    // Returns the part with its trend subtracted. `kind` is 0 for a real part and 1 for an
+    // imaginary part. For real samples, both kinds have the same trend.
     __device__ Real levelled(Part part, const Trend<Real> &trend, int kind, size_t position) const {
         Real fine = trend.level.fine[kind];
         if (has_slopes) {
@@ -42,7 +46,8 @@ struct Framer {
         return trends ? trends[frame] : Trend<Real>{offset, {}};
     }
 
-    // A group of complex samples starts at a real part.
+    // Computes a quad that lies within one frame's samples. A quad of complex samples starts at a
+    // real part.
     __device__ Quad whole_quad(size_t frame, size_t position) const {
         const auto parts = Vector<Part, quad_size>::load(finder[frame] + position);
         Quad quad = window ? Quad::load(window + position) : Quad{{scale, scale, scale, scale}};
@@ -62,7 +67,8 @@ struct Framer {
         return weight * levelled(finder[frame][position], trend_of(frame), kind, position);
     }
 
-    // Numbers from `count` on are left as zeros.
+    // Computes the quad that starts at number `first` of the result. Numbers from `count` on are
+    // zeros.
     __device__ Quad quad_at(size_t first, size_t count) const {
         const auto [frame, position] = numbers_per_frame.divide(first);
         if (!adds_imaginary_parts && position + quad_size <= parts_per_frame) {

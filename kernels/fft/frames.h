@@ -1,4 +1,6 @@
-// Frames: the stretches of samples that are transformed, and what happens to them on the way in.
+// Describes *frames*, the stretches of samples that are transformed, and the *front end* that
+// converts, detrends and weights them on the way in. The fused kernel and the path through cuFFT
+// share these types.
 //
 // In this folder a *sample* is real or complex, and a *part* is one of its one or two numbers.
 // Results are float or double, as `is_double` says, and packed in the order of the frames.
@@ -12,7 +14,8 @@
 
 GS_BEGIN_C
 
-// Those up to GS_FLOAT32 become floats, and the rest doubles. GS_BOOL may become either.
+// Types up to GS_FLOAT32 are converted to floats, and the rest to doubles. GS_BOOL may become
+// either.
 typedef enum {
     GS_BOOL,
     GS_INT8,
@@ -36,8 +39,8 @@ typedef struct {
     bool is_complex;
     bool is_double;
     gs_detrend detrend;
-    double offsets[2];  // For the real parts and the imaginary ones.
-    double scale;       // The weight, where there is no window.
+    double offsets[2];  // One offset for the real parts, and one for the imaginary parts.
+    double scale;       // The weight of every part, if there is no window.
     const void *window; // NULL, or a weight for each part of a frame, aligned to 16 bytes.
 } gs_front_end;
 
@@ -47,9 +50,10 @@ typedef struct {
     size_t row_count;
     ptrdiff_t row_stride_bytes;
     size_t frames_per_row;
-    size_t hop;           // In samples, as are the next two.
-    size_t length;        // What a frame takes from its row.
-    size_t padded_length; // With the zeros that follow.
+    // `hop`, `length` and `padded_length` count samples.
+    size_t hop;
+    size_t length;        // The samples that a frame takes from its row.
+    size_t padded_length; // The length with the zeros that follow the samples.
 } gs_frames;
 
 GS_INLINE size_t gs_part_count(const gs_front_end *front) {
@@ -60,8 +64,8 @@ GS_INLINE size_t gs_real_bytes(const gs_front_end *front) {
     return front->is_double ? sizeof(double) : sizeof(float);
 }
 
-// A trend is summed in stretches of so many parts, a warp to each. That leaves each lane few enough
-// terms for single precision.
+// A frame's trend is summed in stretches of this many parts, with one warp for each stretch. A lane
+// then has few enough terms to add them in single precision.
 #define GS_TREND_STRETCH_PARTS 4096
 
 GS_INLINE size_t gs_trend_stretch_count(const gs_frames *frames) {
@@ -87,7 +91,8 @@ typedef struct {
 } gs_half_spectra;
 
 // Replaces the plane at `bin` of the last axis with its Hermitian part, times `factor`. NumPy's
-// inverse real transforms ignore the other part, and cuFFT's are undefined if there is one.
+// inverse real transforms ignore the anti-Hermitian part, but cuFFT's result is undefined unless
+// that part is zero.
 cudaError_t gs_launch_make_hermitian(const gs_half_spectra *spectra, size_t bin, double factor,
                                      cudaStream_t stream);
 

@@ -1,8 +1,12 @@
-// A team of threads takes a run of neighbouring frames, one after the other. That spreads the cost
-// of its twiddles, finds overlapping samples in the cache, and sums powers in registers.
+// The fused kernel, which takes frames from raw samples to spectra or powers.
 //
-// Real frames are read as half as many complex values, so both kinds share one kernel. It is
-// compiled for each length, and branches on all else: every thread goes the same way.
+// A *group* of threads transforms one frame at a time, and works through a *sequence* of
+// neighbouring frames. The group therefore computes its twiddles only once, finds overlapping
+// samples in the cache, and can sum powers in registers.
+//
+// A real frame is read as half as many complex values, so real and complex frames share one kernel.
+// The kernel is compiled for each length, with and without powers. Every other option is a branch
+// that all threads take the same way.
 #include "kernels/fft/fused.h"
 
 #include "kernels/block.cuh"
@@ -12,16 +16,19 @@
 namespace gs {
 namespace {
 
-// Enough to repay the twiddles. But teams that share a warp must write neighbouring spectra at the
-// same time, or memory gets their ends as parts of sectors.
+// Returns the frames in a sequence when powers are not summed. Four frames repay the cost of the
+// twiddles. Groups that share a warp take only one, so that they write neighbouring spectra at the
+// same time; otherwise the ends of the spectra would reach memory as partial sectors.
 constexpr size_t unsummed_sequence_length(size_t pair_count) {
     return pair_count < size_t{warp_lanes} * values_per_thread ? 1 : 4;
 }
 
-// The fewer teams share a barrier the better, down to a warp for each of the four schedulers.
+// Blocks are small so that few groups share a barrier, but keep a warp for each of a
+// multiprocessor's four schedulers.
 constexpr int min_threads_per_block = 128;
 
-// As many as leave each the registers that it needs. Powers take 17 more.
+// The most threads that a multiprocessor can hold while each has the registers that it needs.
+// Summing powers takes 17 more registers.
 template <bool is_power>
 constexpr int resident_threads = is_power ? 640 : 768;
 
@@ -34,9 +41,9 @@ struct Params {
     gs_fused_result result;
     Level<float> offset;
     ptrdiff_t hop_bytes;
-    int part_count;      // In a frame, before it is padded.
-    float2 gains;        // For the two parts of a value, on the way in.
-    int sequence_length; // The most frames that a team takes.
+    int part_count;      // The parts in a frame before it is padded.
+    float2 gains;        // Factors for the two parts of each value that is loaded.
+    int sequence_length; // The most frames that a group takes.
     Divisor sequences_per_row;
 };
 
@@ -55,7 +62,7 @@ __device__ __forceinline__ void with_part(gs_part_type type, Visit visit) {
     }
 }
 
-// One thread's share of a team's steps.
+// One thread's share of the steps that its group takes for a frame.
 template <int length>
 struct Member {
     using Fft = GroupFft<length>;
@@ -74,12 +81,12 @@ struct Member {
         return params.part_count < 2 * length;
     }
 
-    // Of the first part of a value.
+    // Returns where the first part of this thread's value k lies in the frame.
     __device__ int position(int k) const {
         return 2 * (index + k * group_size);
     }
 
-    // Subtracts the coarse level, and pads with zeros.
+    // Loads this thread's values, subtracts the coarse level, and pads with zeros.
     template <typename Part>
     __device__ __forceinline__ void load(const Part *parts, Values &values) const {
         using Pair = Vector<Part, 2>;
@@ -104,7 +111,8 @@ struct Member {
         });
     }
 
-    // Includes the one sync that must come between frames.
+    // Returns the level that remains to be subtracted: the mean of the values, or else the fine
+    // part of the offset. It also synchronises the group, as GroupFft requires between frames.
     __device__ __forceinline__ float2 fine_level(const Values &values, float2 *warp_sums) const {
         if (!detrends()) {
             Fft::sync();
@@ -161,7 +169,8 @@ struct Member {
         return is_complex() ? length : real_count;
     }
 
-    // Stores a frame's complex values or powers, as TeamFft left them.
+    // Stores a frame's complex values or powers, which are in the order that GroupFft leaves them
+    // in.
     template <typename Bin>
     __device__ __forceinline__ void store(size_t frame, const Bin (&bins)[values_per_thread],
                                           Bin middle) const {
@@ -224,7 +233,8 @@ __global__ void __launch_bounds__(threads, min_blocks)
     const Member<length> member = {params, static_cast<int>(threadIdx.x % Fft::group_size)};
     const Fft fft(exchanges[group], member.index);
 
-    // A team that is out of frames repeats one, to keep in step, and stores nothing.
+    // A group that has no frames left repeats one and stores nothing, so that it meets every
+    // barrier.
     const gs_frames &frames = params.frames;
     const size_t sequence = size_t{blockIdx.x} * group_count + group;
     const auto [row, place] = params.sequences_per_row.divide(sequence);
@@ -300,7 +310,9 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
     });
     auto hop_bytes = static_cast<ptrdiff_t>(frames->hop * gs_part_count(&front) * part_bytes);
     gs_frames regrouped = *frames;
-    if (frames->frames_per_row == 1 && to->run_length == 1) { // A run can then cross rows.
+    // With one frame in each row and no sums, the rows are treated as the frames of one row, so
+    // that a sequence can take several.
+    if (frames->frames_per_row == 1 && to->run_length == 1) {
         regrouped.frames_per_row = frames->row_count;
         regrouped.row_count = 1;
         hop_bytes = frames->row_stride_bytes;
@@ -310,7 +322,8 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
                                        ? to->run_length
                                        : lesser(unsummed_sequence_length(pair_count),
                                                 greater<size_t>(regrouped.frames_per_row, 1));
-    // Untangling doubles. An inverse transform is a forward one between two conjugations.
+    // GroupFft::untangle doubles its result, so real samples are halved. An inverse transform is a
+    // forward transform between two conjugations.
     const float gain = front.is_complex ? 1.0F : 0.5F;
     const float2 gains = {gain, to->is_inverse ? -gain : gain};
     const Params params = {

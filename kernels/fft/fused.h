@@ -1,13 +1,14 @@
-// The front end, a transform and the power in one kernel, for the lengths most in use.
-// Frames never reach memory as floats, which is over half of the traffic on the way through cuFFT.
+// One kernel that does the front end, the transform and the power, for the most common lengths. The
+// converted frames are never written to memory, which saves over half of the traffic of the path
+// through cuFFT.
 #pragma once
 
 #include "kernels/fft/frames.h"
 
 GS_BEGIN_C
 
-// In pairs of parts. A shorter frame's stores would not fill a sector of memory, and a longer one
-// would not fit in the shared memory that every card has.
+// The bounds on a padded frame's length, in pairs of parts. A shorter frame's stores would not fill
+// a sector of memory, and a longer frame would not fit in the shared memory that every card has.
 #define GS_FUSED_MIN_PAIRS 64
 #define GS_FUSED_MAX_PAIRS 4096
 
@@ -20,10 +21,10 @@ GS_INLINE bool gs_can_fuse(const gs_front_end *front, size_t padded_length) {
 
 typedef struct {
     void *data;        // Packed, and aligned to its elements.
-    bool is_one_sided; // For real samples only. A power then includes that of its mirror image.
+    bool is_one_sided; // Only for real samples. Each power then includes its mirror image's.
     bool is_inverse;   // For complex samples only.
     bool is_power;     // If not, the result is complex.
-    size_t run_length; // Powers are summed over so many frames, as in gs_launch_measure.
+    size_t run_length; // The frames in each sum of powers, or 1 for no summing.
 } gs_fused_result;
 
 cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,

@@ -1,9 +1,10 @@
-// A forward transform by a team of threads that hold 16 complex values each: Stockham's algorithm,
-// with the butterflies in registers and an exchange through shared memory between passes.
+// A forward transform by a group of threads that hold 16 complex values each. It is Stockham's
+// algorithm, with the butterflies in registers and an exchange through shared memory between
+// passes.
 //
-// Before and after, thread t holds the values t, t + team_size, t + 2 team_size and so on, so a
-// warp's loads and stores are contiguous. The first pass takes whatever radix is left over, since
-// it needs no twiddles, and the one or two that follow have radix 16.
+// Before and after the transform, thread t holds the values t, t + group_size, t + 2 group_size and
+// so on, so a warp's loads and stores are contiguous. The last one or two passes have radix 16. The
+// first pass needs no twiddles, so it takes whatever radix is left over.
 #pragma once
 
 #include "kernels/fft/butterflies.cuh"
@@ -29,7 +30,8 @@ class GroupFft {
         });
     }
 
-    // Where a team is wider than a warp, all the block's teams must keep in step.
+    // Synchronises the group. A group that is wider than a warp uses the block's barrier, so all
+    // the groups of that block must call sync() together.
     __device__ static void sync() {
         if constexpr (group_size > warp_lanes) {
             __syncthreads();
@@ -38,7 +40,7 @@ class GroupFft {
         }
     }
 
-    // There must have been a sync since the last use.
+    // The group must have called sync() since it last used its shared memory.
     __device__ __forceinline__ void transform(Values &values) const {
         constexpr int butterflies = values_per_thread / first_radix;
         unrolled<butterflies>([&](int k) {
@@ -65,9 +67,9 @@ class GroupFft {
         });
     }
 
-    // Turns the transform of real samples, taken in pairs, into twice the first half of their own.
-    // Each thread keeps its lower 8 bins, and in its upper values gets bins `length` minus those.
-    // Returns bin length / 2, in member 0.
+    // Turns the transform of real samples that were read in pairs into the first half of their real
+    // transform, doubled. A thread's lower 8 values keep their bins. If value j is bin b, then
+    // value 8 + j becomes bin length - b. Returns bin length / 2, which is valid only in member 0.
     __device__ __forceinline__ float2 untangle(Values &values) const {
         constexpr int half = values_per_thread / 2;
         const float2 middle = conjugate(values[half] + values[half]);
@@ -93,14 +95,14 @@ class GroupFft {
     static constexpr int first_radix = length >> 4 * twiddled_passes;
     static_assert(first_radix >= 2 && first_radix <= 16);
 
-    // The length of the transforms that are complete before a pass.
+    // Returns the length of the sub-transforms that are complete before a twiddled pass.
     __device__ static constexpr int span_before(int pass) {
         return first_radix << 4 * pass;
     }
 
     // A gap after every 16 values puts the strided writes of half a warp in different banks.
-    // Indices are padded as a thread's share plus a constant, which is right as the two have no bit
-    // in common.
+    // Callers pad a thread's offset and a constant offset separately and then add them, which is
+    // right because the two offsets have no set bit in common.
     __device__ static constexpr int padded(int index) {
         return index + index / 16;
     }

@@ -1,5 +1,5 @@
-// Makes one plane of a half spectrum Hermitian, before an inverse real transform. Of each two
-// mirror images, the earlier one's thread writes both, so it works in place.
+// Makes one plane of a half spectrum Hermitian, before an inverse real transform. The kernel works
+// in place, because one thread reads and writes both elements of each mirrored pair.
 #include "kernels/fft/frames.h"
 
 #include "kernels/fft/parts.cuh"

@@ -1,5 +1,5 @@
-// The back end for cuFFT: one pass turns spectra into powers, magnitudes or angles. It sums a run
-// of powers on the way, which leaves an average less to read.
+// Turns cuFFT's spectra into powers, magnitudes or angles in one pass. The pass also sums the
+// powers of neighbouring frames, so that a mean has less to read afterwards.
 #include "kernels/fft/measure.h"
 
 #include "kernels/block.cuh"
@@ -8,7 +8,7 @@
 namespace gs {
 namespace {
 
-// A thread to each measure.
+// Each thread computes one element of `to`.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     measure_spectra(gs_measures to, gs_spectra from, gs_measure measure, size_t frames_per_sum,
@@ -34,8 +34,9 @@ __global__ void __launch_bounds__(block_threads)
         }
         result *= is_one_sided && !is_own_mirror ? 2 : 1;
     } else {
-        // Noise in a part that must be zero would choose between angles of pi and -pi. SciPy gives
-        // the first in a one-sided spectrum, and the second in a two-sided one.
+        // The imaginary part of a bin that is its own mirror image must be zero, and rounding noise
+        // there would decide between angles of pi and -pi. SciPy gives pi in a one-sided spectrum
+        // and -pi in a two-sided spectrum, so the zero gets the sign that does the same.
         const Real zero = !is_one_sided && values->at[0] < 0 ? -Real{0} : Real{0};
         const Real imaginary = is_own_mirror ? zero : values->at[1];
         result = measure == GS_MAGNITUDE ? hypot(values->at[0], imaginary)
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(block_threads)
     static_cast<Real *>(to.data)[grid_thread()] = result;
 }
 
-// A warp to each frame. It counts whole turns, so no rounding error builds up along the bins.
+// Unwraps angles into phases, with one warp for each frame. The warp counts whole turns, so no
+// rounding error builds up along the bins.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads) unwrap(gs_measures phases) {
     constexpr auto pi = static_cast<Real>(3.14159265358979323846);

@@ -1,4 +1,5 @@
-// What is kept of a frame's spectrum.
+// A *measure* is what is kept of each bin of a spectrum: its power, magnitude, angle or phase. The
+// launcher here computes measures from the complex spectra that cuFFT writes.
 #pragma once
 
 #include "kernels/fft/frames.h"
@@ -18,12 +19,15 @@ typedef struct {
     const void *data; // Complex: [row_count][frames_per_row][pitch].
     size_t frames_per_row;
     size_t pitch;
-    size_t real_length; // Of the transform, if its input was real. Otherwise 0.
+    size_t real_length; // The transform's length if its input was real, and otherwise 0.
 } gs_spectra;
 
-// Each frame of `to` is the sum over `run_length` of those of `from`, or what remains of a row. If
-// it has fewer bins than a real transform has, each power includes that of its mirror image.
-// `measure` is not GS_COMPLEX, and a phase is an angle unwrapped along the bins.
+// Writes the measure of each bin. `measure` must not be GS_COMPLEX. A phase is an angle that is
+// unwrapped along the bins.
+//
+// For powers, each frame of `to` is the sum of `frames_per_sum` frames of `from`, or of the frames
+// that remain in the row. If `to` holds only one side of a real transform, each power includes the
+// power of its mirror image.
 cudaError_t gs_launch_measure(const gs_measures *to, const gs_spectra *from, gs_measure measure,
                               size_t frames_per_sum, cudaStream_t stream);
 

@@ -1,4 +1,5 @@
-// The types of parts and of results, the levels that are subtracted, and where frames lie.
+// What the FFT kernels share: dispatch on the types of parts and results, the levels that are
+// subtracted from samples, and the addresses of frames.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -17,13 +18,13 @@ cudaError_t with_real(bool is_double, Launch launch) {
 struct NumpyBool {
     uint8_t byte;
 
-    // NOLINTNEXTLINE(misc-explicit-constructor): it stands wherever an integer part does.
+    // NOLINTNEXTLINE(misc-explicit-constructor): a bool must convert like an integer part.
     __device__ operator int() const {
         return byte != 0;
     }
 };
 
-// Calls `launch` with a value of the result's type, and one of the parts' type.
+// Calls launch(real, part), whose arguments have the type of the result and the type of the parts.
 template <typename Launch>
 cudaError_t with_types(const gs_front_end &front, Launch launch) {
     switch (front.type) {
@@ -57,8 +58,9 @@ cudaError_t with_types(const gs_front_end &front, Launch launch) {
 template <typename Real>
 using Complex = Vector<Real, 2>;
 
-// What is subtracted from the real parts and from the imaginary ones, in two steps. One number
-// would be rounded, and on a large offset that error can outweigh a small signal.
+// The level that is subtracted from the real parts and from the imaginary parts, as a coarse term
+// and a fine term. A single number would be rounded, and on a large offset that error can outweigh
+// a small signal.
 template <typename Real>
 struct Level {
     Real coarse[2], fine[2];
@@ -76,13 +78,14 @@ struct Level {
     }
 };
 
-// The first part of the sample that trends are measured from, which keeps their sums small. An
-// outlier there would not, but the middle of a window lets it dominate the spectrum anyway.
+// Returns the position of the first part of the *pivot*, the middle sample of a frame. Trends are
+// summed relative to the pivot, which keeps the sums small. An extreme pivot would make them large,
+// but a window weights the middle most, so such a sample dominates the spectrum anyway.
 __host__ __device__ inline size_t pivot_position(const gs_frames &frames) {
     return frames.length / 2 * gs_part_count(&frames.front);
 }
 
-// Finds frames by their numbers, which run through all the rows.
+// Finds the samples of a frame from its number. Frames are numbered through all the rows.
 template <typename Part>
 struct FrameFinder {
     const char *data;

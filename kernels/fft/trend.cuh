@@ -10,10 +10,11 @@ namespace gs {
 template <typename Real>
 struct Trend {
     Level<Real> level; // At the centre of the frame.
-    Real slope[2];     // For each sample.
+    Real slope[2];     // The change from one sample to the next.
 };
 
-// Of the parts less the pivot, and of those times their distance from the centre.
+// The sums that a least-squares fit needs, for the real and the imaginary parts. `sum` adds each
+// part less the pivot, and `lever` weights those terms by their distance from the frame's centre.
 struct Moments {
     double sum[2], lever[2];
 };
@@ -21,7 +22,8 @@ struct Moments {
 static_assert(sizeof(Trend<double>) == 6 * sizeof(double) && sizeof(Moments) == 4 * sizeof(double),
               "gs_framing_scratch_bytes must agree");
 
-// Lanes alternate between the real and the imaginary parts. Each gets the sum of its own kind.
+// Sums `value` over the warp. For complex samples, even lanes hold real parts and odd lanes
+// imaginary parts, and each lane gets the sum of its own kind.
 __device__ inline double sum_by_part(double value, bool is_complex) {
     for (int distance = is_complex ? 2 : 1; distance < warp_lanes; distance *= 2) {
         value += __shfl_xor_sync(all_lanes, value, distance);
@@ -46,7 +48,8 @@ __global__ void __launch_bounds__(block_threads)
     const auto pivot = static_cast<Real>(parts[pivot_position(frames) + (lane & shift)]);
 
     Real sum = 0;
-    Real lever = 0; // About the middle of the stretch, where it is least.
+    // The lever is taken about the middle of the stretch, which keeps it small.
+    Real lever = 0;
     const int middle = count / 2 >> shift;
 #pragma unroll 8
     for (int i = lane; i < count; i += warp_lanes) {
@@ -64,7 +67,8 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-// A warp to each frame.
+// Adds up the moments of a frame's stretches and solves for its trend, with one warp for each
+// frame.
 template <typename Real, typename Part>
 __global__ void __launch_bounds__(block_threads)
     fit_trends(Trend<Real> *trends, const Moments *moments, gs_frames frames,

@@ -1,6 +1,6 @@
-// The multiply-add kernels: square tiles in three sizes, a thin kernel for what would leave a tile
-// empty, and the sum over slices of k. The caller chooses among them. Slices are added in a fixed
-// order, without atomics, so a product has the same bits on every run.
+// The multiply-add kernels: square tiles in three sizes, a thin kernel for shapes that would leave
+// a tile mostly empty, and the sum over slices of k. The caller chooses among them. Slices are
+// added in a fixed order, without atomics, so a product has the same bits every time.
 #include "kernels/gemm/fma.h"
 
 #include "kernels/block.cuh"
@@ -9,18 +9,21 @@
 namespace gs {
 namespace {
 
-// 128 sums to a thread leave few instructions that are not multiply-adds.
+// With 128 sums in each thread, few instructions are anything but multiply-adds.
 using LargeTile = TileShape<GS_TILE_SIDE, 16, 8, 8, 2>;
 using SmallTile = TileShape<GS_SMALL_TILE_SIDE, 8, 8, 8, 8>;
-// For products that are over in microseconds: many blocks, with few panels to wait for.
+// Tiny tiles suit products that take microseconds: they make many blocks, and each block has few
+// panels to wait for.
 using TinyTile = TileShape<GS_TINY_TILE_SIDE, 4, 4, 32, 8>;
 
-// Slices start at multiples of this, which keeps them aligned and their panels whole.
+// Slices start at multiples of this many terms, which keeps the slices aligned and their panels
+// whole.
 constexpr size_t slice_step = 32;
-// With more, a warp shares the adding of a result's slices. There are then very few results.
+// With more slices than this, a whole warp adds up each result. Such a product has very few
+// results.
 constexpr size_t max_slices_per_thread = 256;
 
-// With several slices, the result of `product` holds one set of sums for each.
+// If k is cut into several slices, `product.result` holds one set of sums for each slice.
 struct Params {
     gs_product product;
     Batches batches;
@@ -70,8 +73,9 @@ __global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
     }
 }
 
-// For vectors and tiny matrices, where memory is the limit and a tile would be mostly empty. Each
-// row of `a` has `lanes` neighbouring threads, a power of two, which share out k in fours.
+// The thin kernel takes vectors and tiny matrices, where memory is the limit and a tile would be
+// mostly empty. Each row of `a` is shared by `lanes` neighbouring lanes, a power of two, which take
+// four terms of k at a time.
 template <int columns>
 __global__ void __launch_bounds__(block_threads)
     multiply_thin(const __grid_constant__ Params params, Divisor rows, Divisor column_groups,
@@ -127,7 +131,8 @@ __global__ void __launch_bounds__(block_threads)
     });
 }
 
-// Each result has `lanes` neighbouring threads, a power of two, which share out the slices.
+// Adds up the slices' sums. The slices of each result are shared by `lanes` neighbouring lanes, and
+// `lanes` is a power of two.
 __global__ void __launch_bounds__(block_threads)
     add_slices(const __grid_constant__ gs_product product, Batches batches, Divisor rows,
                Divisor columns, const float *sums, size_t slice_count, int lanes) {
@@ -178,7 +183,9 @@ cudaError_t launch_thin(const Params &params, size_t slice_count, int lanes, cud
                           Divisor(product.m), Divisor(groups), Divisor(count), slice_count, lanes);
 }
 
-// The same product, into packed sums. On the diagonal, mirror images complete them.
+// Returns a product with the same operands that writes its unscaled sums to the packed array
+// `sums`. A product on the diagonal computes only a triangle, so it keeps its mirroring to fill the
+// rest.
 gs_product into_slices(gs_product product, float *sums) {
     product.alpha = 1;
     product.beta = 0;

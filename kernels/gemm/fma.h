@@ -1,4 +1,5 @@
-// Products in plain IEEE multiply-adds, for every card.
+// Matrix products in plain IEEE multiply-adds, which every card can run. These kernels also compute
+// the patches of a result that the split product (split.h) cannot compute accurately.
 #pragma once
 
 #include <stdint.h>
@@ -11,14 +12,15 @@ typedef enum { GS_LARGE_TILES, GS_SMALL_TILES, GS_TINY_TILES, GS_THIN } gs_fma_k
 
 #define GS_SMALL_TILE_SIDE 64
 #define GS_TINY_TILE_SIDE 32
-// What a thread of the thin kernel takes of n, which should be the shorter side.
+// A thread of the thin kernel computes this many columns, so n should be the shorter side.
 #define GS_THIN_COLUMNS 4
 
 typedef struct {
     gs_fma_kernel kernel;
-    // Few results leave the GPU idle, so k is cut into slices whose sums are added in order.
+    // A product with few results would leave the GPU idle, so k is cut into slices whose sums are
+    // added in order.
     size_t slice_count;
-    int lanes; // For the thin kernel: the threads that share a row, a power of two up to 32.
+    int lanes; // The lanes that share a row in the thin kernel: a power of two up to 32.
 } gs_fma_choice;
 
 GS_INLINE size_t gs_fma_scratch_bytes(const gs_product *product, gs_fma_choice choice) {
@@ -26,12 +28,12 @@ GS_INLINE size_t gs_fma_scratch_bytes(const gs_product *product, gs_fma_choice c
     return choice.slice_count > 1 ? choice.slice_count * size * sizeof(float) : 0;
 }
 
-// The thin kernel takes no product that is mirrored.
+// A mirrored product cannot use the thin kernel.
 cudaError_t gs_launch_fma_product(const gs_product *product, gs_fma_choice choice, void *scratch,
                                   cudaStream_t stream);
 
-// A word for each large tile, by batch, row and column. It has a byte for each 16 of the tile's
-// rows, and in that a bit for each square *patch* of them.
+// Flags for the 8 by 8 square *patches* of one large tile, with a byte for each row of patches and
+// a bit for each patch. An array of flags is ordered by batch, tile row and tile column.
 typedef uint64_t gs_patch_flags;
 #define GS_PATCH_SIDE 16
 

@@ -1,9 +1,9 @@
-// A block's product for one square tile of the result, in registers.
+// A block computes one square tile of the result, and keeps the sums in registers.
 //
-// Thin panels of both operands go from memory through registers into one of two shared buffers,
-// with k as the slow index whatever their layout. Each level works one step ahead of the next:
-// while one column of a panel is multiplied, the next is read from shared memory, and the next
-// panel from memory.
+// Thin *panels* of both operands go from global memory through registers into one of two shared
+// buffers, where k is the slow index whatever the operand's layout. The loads are pipelined: while
+// one k of a panel is multiplied, the next k is read from shared memory and the next panel from
+// global memory.
 #pragma once
 
 #include "kernels/gemm/fma.h"
@@ -13,13 +13,13 @@ namespace gs {
 
 constexpr gs_patch_flags all_patches = ~gs_patch_flags{0};
 
-// A warp's lanes form 4 rows of 8, and each holds squares of 4 by 4 results.
+// A warp's lanes form 4 rows of 8, and each lane holds squares of 4 by 4 results.
 template <int side_, int thread_rows_, int thread_columns_, int depth_, int min_blocks_>
 struct TileShape {
     static constexpr int side = side_;
     static constexpr int thread_rows = thread_rows_;
     static constexpr int thread_columns = thread_columns_;
-    static constexpr int depth = depth_; // Of a panel.
+    static constexpr int depth = depth_; // The terms of k in a panel.
     static constexpr int min_blocks = min_blocks_;
 
     static constexpr int lane_rows = 4;
@@ -31,12 +31,12 @@ struct TileShape {
     using Panel = float[depth][pitch];
 };
 
-// One thread's share of moving an operand's panels: groups of four neighbours in memory, which lie
-// along k or else along the side.
+// One thread's share of loading an operand's panels. The thread moves quads of four floats that are
+// neighbours in memory, either along k or along the tile's side.
 template <typename Shape, bool runs_along_k>
 class PanelLoader {
   public:
-    // `matrix` starts at the tile and at the first k. Only `rows` of it exist.
+    // `matrix` starts at the tile's first row and at the first k. It has `rows` rows from there on.
     __device__ PanelLoader(Matrix matrix, size_t rows)
         : matrix_(matrix.from(row(0), k(0))),
           rows_left_(static_cast<int>(lesser<size_t>(rows, Shape::side)) - row(0)),
@@ -53,7 +53,8 @@ class PanelLoader {
         return is_aligned_;
     }
 
-    // For a regular operand, and a panel that lies within it.
+    // Loads the next panel without bounds checks. The operand must be regular, and the panel must
+    // lie wholly within the operand.
     template <bool in_vectors>
     __device__ __forceinline__ void fetch_whole() {
         const auto from = [&](int i) {
@@ -72,7 +73,7 @@ class PanelLoader {
         matrix_.data += runs_along_k ? Shape::depth : Shape::depth * matrix_.column_stride;
     }
 
-    // For any layout. It pads with zeros.
+    // Loads the next panel from any layout, with zeros beyond the operand's edges.
     __device__ __forceinline__ void fetch(int depth_left) {
         const ptrdiff_t stride = runs_along_k ? matrix_.column_stride : matrix_.row_stride;
         unrolled<quad_count>([&](int i) {
@@ -99,7 +100,7 @@ class PanelLoader {
   private:
     static constexpr int quad_count = Shape::side * Shape::depth / 4 / Shape::threads;
 
-    // Along k, two lanes share a row, and so a sector of memory.
+    // Where quads lie along k, two lanes share a row, and so together read a whole sector.
     __device__ static constexpr int row_of(int quad) {
         return runs_along_k ? quad / 2 % Shape::side : quad % (Shape::side / 4) * 4;
     }
@@ -122,7 +123,7 @@ class PanelLoader {
 
     Matrix matrix_;
     int rows_left_;
-    bool is_regular_; // It has all its rows, and neighbours lie together.
+    bool is_regular_; // The tile has all its rows, and each quad is contiguous in memory.
     bool is_aligned_;
     Quad quads_[quad_count];
 };
@@ -186,13 +187,14 @@ class TileSums {
         }
     }
 
-    // `wanted` is about the sums as they are, even if it is their transpose that is stored.
+    // Stores the patches that `wanted` flags. The flags refer to the untransposed tile, even when
+    // the transpose is stored.
     template <bool transposes>
     __device__ __forceinline__ void store(const Output &output, gs_patch_flags wanted) const {
         const auto each_quad = [&](auto visit) {
             unrolled<Shape::thread_rows>([&](int i) {
                 unrolled<Shape::thread_columns / 4>([&](int j) {
-                    // Line i % 4 of one of the thread's squares.
+                    // The quad is line i % 4 of one of the thread's squares.
                     const int row = row_ + i / 4 * 4 * Shape::lane_rows;
                     const int column = column_ + j * 4 * Shape::lane_columns;
                     Quad quad;
@@ -212,7 +214,7 @@ class TileSums {
         each_quad([&](int row, int column, Quad quad) {
             const bool is_wanted =
                 gs_is_flagged(wanted, transposes ? column : row, transposes ? row : column);
-#pragma unroll 1 // Or this rare case would be most of the kernel's code.
+#pragma unroll 1 // Unrolled, this rare case would be most of the kernel's code.
             for (int j = is_wanted ? 0 : 4; j < 4; j++) {
                 output.store(row, column + j, quad.at[0]);
                 quad = {{quad.at[1], quad.at[2], quad.at[3], 0}};
@@ -236,8 +238,8 @@ class TileSums {
         });
     }
 
-    // To and fro, so that each multiply-add shares a factor with the one before, and need not fetch
-    // it.
+    // Alternate rows are walked backwards, so that each multiply-add shares a factor with the one
+    // before and need not fetch that factor from the register file again.
     __device__ __forceinline__ void add_products(const Factors &factors) {
         unrolled<Shape::thread_rows>([&](int i) {
             unrolled<Shape::thread_columns>([&](int step) {

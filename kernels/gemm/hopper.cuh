@@ -1,4 +1,6 @@
-// Hopper's barriers, and the operands of its matrix instructions, as the split product uses them.
+// Hopper's shared-memory barriers, and the shapes and operand descriptors of its wgmma
+// instructions, as the split product uses them. Inline PTX is kept apart in wgmma.cuh, which the
+// tests replace.
 #pragma once
 
 #include <cuda/ptx>
@@ -7,13 +9,14 @@
 
 namespace gs {
 
-// Four warps, which multiply 64 rows together.
+// A warpgroup is four warps, which multiply 64 rows together.
 constexpr int warpgroup_threads = 4 * warp_lanes;
 constexpr int warpgroup_rows = 64;
-// What one instruction takes of k.
+// The terms of k that one wgmma instruction sums.
 constexpr int instruction_depth = 16;
 
-// A warp has 16 rows. A thread has two of them, 8 apart, and in each two of every 8 columns.
+// A thread's accumulators. Each warp has 16 rows of the tile. A thread has two of those rows, 8
+// apart, and two of every 8 columns.
 using Sums = float[GS_TILE_SIDE / 2];
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -23,8 +26,9 @@ __device__ inline void await_phase(uint64_t *barrier, unsigned parity) {
     }
 }
 
-// Describes halves in shared memory that are laid out as in a slab, from a multiple of 8 rows on.
-// An instruction takes two cores of each group of rows, which may lie any distance apart.
+// A wgmma descriptor for halves in shared memory that are laid out as in a slab, starting at a
+// multiple of 8 rows. An instruction takes two cores from each group of 8 rows, and the two cores
+// may lie any distance apart.
 struct Halves {
     uint64_t descriptor;
 

@@ -1,5 +1,5 @@
-// What the products' kernels share: finding a batch's matrices and a block's tile, and storing
-// results.
+// What the matrix product kernels share: finding the matrices of a batch, assigning tiles to
+// blocks, and storing results.
 #pragma once
 
 #include "kernels/gemm/product.h"
@@ -52,13 +52,13 @@ struct TileIndex {
     size_t batch, row, column;
 };
 
-// Numbers tiles down the columns of a band of rows, band after band. Those that are computed at the
-// same time then form a near square, whose operands stay in the L2 cache.
+// Numbers the tiles down the columns of a band of rows, band after band. The tiles that are
+// computed at the same time then form a near square, whose operands stay in the L2 cache.
 //
-// A triangle of tiles is first folded into a rectangle: each row of its lower half is completed by
-// one of its upper half.
+// A triangle of tiles is first folded into a rectangle: each long row from the triangle's lower
+// half is joined to a short row from its upper half.
 struct TileOrder {
-    // About the square root of a large card's multiprocessors.
+    // A band's height is about the square root of a large card's number of multiprocessors.
     static constexpr unsigned band_rows = 12;
 
     size_t rows, columns;
@@ -91,22 +91,23 @@ struct TileOrder {
                    : TileIndex{batch, upper_rows - 1 - row, folded_columns - 1 - column};
     }
 
-    // Its place in C order.
+    // Returns the tile's index in C order, which is also the index of its patch flags.
     __device__ size_t position(TileIndex tile) const {
         return (tile.batch * rows + tile.row) * columns + tile.column;
     }
 };
 
-// A tile on the diagonal holds its own mirror image.
+// Returns whether a tile must also be stored transposed. A tile on the diagonal holds its own
+// mirror image.
 __device__ inline bool has_mirror_image(const gs_product &product, TileIndex tile) {
     return product.mirroring == GS_OFF_DIAGONAL ||
            (product.mirroring == GS_ON_DIAGONAL && tile.row != tile.column);
 }
 
-// The part of a result from some corner on.
+// The part of the result, and of c, that starts at a given row and column.
 struct Output {
     Matrix result, c;
-    int rows, columns; // That exist, up to the side of a large tile.
+    int rows, columns; // How many of each exist, up to the side of a large tile.
     float alpha, beta;
 
     __device__ static Output at(const gs_product &product, BatchIndex batch, size_t row,
@@ -119,7 +120,7 @@ struct Output {
                 product.beta};
     }
 
-    // Where the transpose of that part goes.
+    // Returns the Output that takes the transpose of the part at (row, column).
     __device__ static Output mirroring(const gs_product &product, BatchIndex batch, size_t row,
                                        size_t column) {
         const size_t mirror_row = column;
@@ -143,7 +144,7 @@ struct Output {
         }
     }
 
-    // Whether store_whole may be used throughout a tile, on groups of `width` columns.
+    // Returns whether a whole tile can be written with store_whole, `width` columns at a time.
     template <int width>
     __device__ bool is_simple(int side) const {
         return rows >= side && columns >= side && beta == 0 && result.column_stride == 1 &&

@@ -1,7 +1,7 @@
-// result = alpha a b^T + beta c, for a batch of float matrices in any layout.
+// Describes the product result = alpha a b^T + beta c, for a batch of float matrices in any layout.
 //
-// The second operand is held transposed, so that both run along k and are treated alike. Swapping
-// them transposes the result.
+// The second operand is held transposed, so that both operands have k columns and the kernels can
+// treat them alike. Swapping the operands transposes the result.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -21,15 +21,16 @@ typedef struct {
     ptrdiff_t batch_strides[GS_BATCH_DIMS];
 } gs_matrices;
 
-// A product may be one block of a matrix times its own transpose. Each sum then serves twice.
+// A product may be one block of a matrix times its own transpose. That result is symmetric, so each
+// sum is computed once and stored twice.
 typedef enum {
     GS_NO_MIRROR,
     GS_ON_DIAGONAL,  // a is b, so only the tiles on and below the diagonal are computed.
     GS_OFF_DIAGONAL, // All tiles are computed, and also fill the block across the diagonal.
 } gs_mirroring;
 
-// Only k may be 0. With a beta of 0, c is not read. It may be the result, which overlaps nothing
-// else.
+// Of the sizes, only k may be 0. If beta is 0, c is not read. The result may be c itself, and must
+// overlap nothing else.
 typedef struct {
     size_t m, n, k;
     size_t batch_shape[GS_BATCH_DIMS];

@@ -1,4 +1,4 @@
-// What the two kernels of the split product agree on.
+// The memory layout of a split operand, which split_operands.cu writes and split_product.cu reads.
 #pragma once
 
 #include "kernels/gemm/matrices.cuh"
@@ -6,9 +6,10 @@
 
 namespace gs {
 
-// A slab is stored as the tensor cores read it from shared memory, so it gets there by plain
-// copies. They read *cores* of 8 rows by 8 halves, which lie by groups of rows and then along k.
-constexpr int chunk_depth = 8; // The halves in one row of a core.
+// A slab is stored in the layout that the tensor cores read from shared memory, so plain copies can
+// load it. Tensor cores read *cores* of 8 rows by 8 halves. A slab holds all the cores of its first
+// 8 rows in order of k, then the cores of the next 8 rows, and so on.
+constexpr int chunk_depth = 8; // A *chunk* is one row of a core.
 constexpr int slab_chunks = GS_SLAB_DEPTH / chunk_depth;
 constexpr int core_rows = 8;
 constexpr int core_bytes = core_rows * chunk_depth * 2;
@@ -30,7 +31,7 @@ struct SplitOperand {
               slabs + gs_slabs_bytes(gs_product_count(&product), rows, product.k))) {}
 };
 
-// Multiplies by 2^exponent, which may itself be past the range of a float.
+// Multiplies by 2^exponent in two steps, since the power itself may be past the range of a float.
 struct PowerOfTwo {
     float first, second;
 

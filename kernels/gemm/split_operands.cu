@@ -1,7 +1,8 @@
 // The pass before the split product: it scales, splits and tiles both operands, from any layout.
 //
-// A block owns whole rows, so it finds their largest values, doubts and traits by itself.
-// It reads them twice, the second time backwards, to start with what the cache still holds.
+// A block owns whole rows, so it finds their largest values, error bounds and traits without
+// waiting for another block. The block reads its rows twice. The second reading goes backwards, to
+// start with what the cache still holds.
 #include <cuda_fp16.h>
 
 #include "kernels/block.cuh"
@@ -11,15 +12,16 @@
 namespace gs {
 namespace {
 
-// Where rows are interleaved, fewer would waste what memory delivers at once. More leave one block
-// to a multiprocessor, which then idles at the barriers.
+// Where neighbouring rows are adjacent in memory, a block with fewer rows would waste part of each
+// memory access. With more rows, a multiprocessor would hold only one block and idle at its
+// barriers.
 constexpr int block_rows = 16;
 constexpr int threads = block_rows * warp_lanes;
 static_assert(block_rows == GS_PATCH_SIDE, "a block writes one byte of traits");
 
-// The largest value of a row is scaled to at least 2 to this, and under twice that.
+// A row's largest value is scaled into [2^top_exponent, 2^(top_exponent + 1)).
 constexpr int top_exponent = 14;
-// Half the spacing of the smallest halves.
+// The most that rounding to a subnormal half can lose, which is half the spacing of subnormals.
 constexpr float max_absolute_error = 0x1p-25F;
 constexpr float min_normal_half = 0x1p-14F;
 
@@ -33,7 +35,8 @@ struct Operand {
     size_t block_count;
 };
 
-// The chunks of a row are dealt out to 32 threads. Neighbouring threads write whole cores.
+// One thread's share of a row, whose chunks are dealt out to 32 threads. Threads are assigned so
+// that neighbours together write whole cores.
 struct RowShare {
     Matrix row;
     size_t depth; // 0 for a row of padding.
@@ -75,14 +78,16 @@ struct RowShare {
 
 // What a thread has seen of its row.
 struct Findings {
-    float largest; // In the whole row.
-    float error;   // What the halves may be wrong by, where that is not a small part of a value.
+    float largest; // The largest magnitude in the whole row.
+    // The most that the halves can lose, summed over the values that are too small to trust.
+    float error;
     int non_zero_count;
     int last_non_zero_place;
     bool has_fraction;
     bool has_low_halves;
 
-    // Most rows show in their first chunk that they are neither sparse nor whole.
+    // Counts non-zeros and looks for fractions. Most rows show in their first chunk that they are
+    // neither sparse nor whole numbers, and need no further inspection.
     __device__ void inspect(size_t chunk, const Chunk &values) {
         if (non_zero_count > 1 && has_fraction) {
             return;
@@ -96,7 +101,8 @@ struct Findings {
         });
     }
 
-    // For a warp whose lanes hold the findings of one row. The place is right if the count is 1.
+    // Combines the findings of a warp whose lanes hold shares of one row. The place of the last
+    // non-zero is valid only if the row has exactly one.
     __device__ Findings combined() const {
         return {largest,
                 warp_sum(error),
@@ -123,8 +129,10 @@ struct Findings {
         return traits | whole | (largest < whole_sum_limit ? whole_of_24_bits : whole_past_24_bits);
     }
 
-    // The error meets factors of up to 2^15, and may take an eighth of the bound, depth 2^-24. A
-    // row that needs no sums is right whatever its partner's doubt.
+    // Returns the smallest result that can absorb the row's error. The error is multiplied by
+    // values of up to 2^15, and may take an eighth of the allowed relative error, depth 2^-24,
+    // which gives the factor 2^42 / depth. A row with at most one non-zero needs no sums, so its
+    // bound of -infinity cancels any column's.
     __device__ float error_bound(float depth) const {
         if (non_zero_count <= 1) {
             return -INFINITY;
@@ -162,7 +170,7 @@ struct Shared {
     unsigned traits;
 };
 
-// The first reading of a row.
+// Reads the row for the first time, to find its largest magnitude and what kind of values it has.
 __device__ inline Findings inspect_row(const RowShare &share, size_t chunk_count, Shared &shared) {
     Findings findings = {};
     unsigned bits = 0;
@@ -179,7 +187,8 @@ __device__ inline Findings inspect_row(const RowShare &share, size_t chunk_count
     return findings;
 }
 
-// Each warp sums up one of the block's rows, which start at `first_row` of their tile.
+// Each warp combines the findings for one of the block's rows and writes them to the survey. The
+// block's rows start at `first_row` of their tile.
 __device__ inline void write_survey(gs_tile_survey &survey, int first_row, float depth,
                                     Shared &shared) {
     const Findings findings = shared.findings[warp_index()][lane_index()].combined();
@@ -229,7 +238,8 @@ __global__ void __launch_bounds__(threads, 1024 / threads)
     const auto first_row = static_cast<int>(block * block_rows % GS_TILE_SIDE);
     char *slabs = operand.split.slabs + tile * slab_count * GS_SLAB_BYTES;
     const auto depth = static_cast<float>(params.depth);
-    // From here up, a value's error is within a quarter of the product's bound.
+    // A scaled value of at least min_trusted loses at most a quarter of the product's allowed
+    // error. What smaller values lose goes into the row's error bound.
     const float min_trusted = fmaxf(2 / depth, min_normal_half);
     const PowerOfTwo scale(-exponent_for(findings.largest));
     share.for_each(slab_count * slab_chunks, true, [&](size_t chunk, const Chunk &values) {

@@ -1,9 +1,10 @@
-// A block stays on its multiprocessor, and takes tile after tile. One thread copies slabs into a
-// ring in shared memory, and runs ahead into the next tile. Two warpgroups each multiply half of
-// the rows: while one adds a slab's sums to its totals, the other has the tensor cores.
+// The split product's main kernel. It is persistent: a block stays on its multiprocessor and takes
+// tile after tile. One producer thread copies slabs into a ring in shared memory, and runs ahead
+// into the next tile. Two consumer warpgroups each multiply half of the tile's rows, so while one
+// adds a slab's sums to its totals, the other has the tensor cores.
 //
-// The same thread announces each tile, with the surveys of its rows and columns, through a second
-// ring. So the warpgroups never wait for global memory between one tile and the next.
+// The producer also announces each tile, with the surveys of its rows and columns, through a second
+// ring. The warpgroups therefore never wait for global memory between one tile and the next.
 #include "kernels/gemm/split_results.cuh"
 #include "kernels/gemm/wgmma.cuh"
 #include "kernels/gpu.cuh"
@@ -19,11 +20,11 @@ static_assert(consumer_warps == sizeof(gs_patch_flags) &&
                   consumer_warps * GS_PATCH_SIDE == GS_TILE_SIDE,
               "a warp has one row of patches");
 
-// As many as fit in the 227 KiB of shared memory that Hopper grants a block.
+// Three stages are the most that fit in the 227 KiB of shared memory that Hopper grants a block.
 constexpr int stage_count = 3;
 
-// a's low halves come first and b's last, so that the cores which an instruction takes from both
-// halves of each operand pair low with high.
+// One slab of each operand. The order is low, high for a but high, low for b. An instruction that
+// takes one core from each half of both operands then pairs low with high and high with low.
 struct Stage {
     char a_low[half_slab_bytes], a_high[half_slab_bytes];
     char b_high[half_slab_bytes], b_low[half_slab_bytes];
@@ -32,10 +33,10 @@ struct Stage {
 struct Announcement {
     alignas(16) gs_tile_survey a, b;
     TileIndex tile;
-    size_t position; // Of its flags.
+    size_t position; // The index of the tile's patch flags.
 };
 
-// Slots that one thread fills, and that every consuming warp then empties.
+// A ring of slots, which the producer fills and every consumer warp then releases.
 template <typename Slot, int count>
 struct Ring {
     Slot slots[count];
@@ -44,7 +45,7 @@ struct Ring {
 
 struct alignas(row_group_bytes) Shared {
     Ring<Stage, stage_count> stages;
-    Ring<Announcement, 2> announcements; // This tile's, and the next one's.
+    Ring<Announcement, 2> announcements; // One for the current tile, and one for the next.
 };
 
 struct Params {
@@ -61,19 +62,20 @@ struct Params {
 
 namespace ptx = cuda::ptx;
 
-// One thread's way round a ring.
+// One thread's position in a ring, with the parity of the barrier phase that it waits for.
 template <typename Slot, int count>
 class Cursor {
   public:
     __device__ explicit Cursor(Ring<Slot, count> &ring) : ring_(ring) {}
 
-    // For the producer. The first time round, every slot is empty.
+    // The producer waits until the consumers have released the slot. All slots start empty.
     __device__ Slot &await_empty() {
         await_phase(&ring_.emptied[index_], parity_ ^ 1);
         return ring_.slots[index_];
     }
 
-    // Publishes what this thread has written there, once copies have brought `bytes` more.
+    // Hands the slot to the consumers, with what this thread has written to it, as soon as bulk
+    // copies have delivered `bytes` bytes.
     __device__ void expect(uint32_t bytes) {
         ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
                                        &ring_.filled[index_], bytes);
@@ -84,13 +86,13 @@ class Cursor {
                            &ring_.filled[index_]);
     }
 
-    // For the consumers.
+    // A consumer waits until the producer has filled the slot.
     __device__ const Slot &await_filled() {
         await_phase(&ring_.filled[index_], parity_);
         return ring_.slots[index_];
     }
 
-    // Every lane of the warp must be done with the slot.
+    // Releases the slot on behalf of the warp, whose lanes must all have finished with the slot.
     __device__ void release() {
         if (threadIdx.x % warp_lanes == 0) {
             ptx::mbarrier_arrive(&ring_.emptied[index_]);
@@ -168,13 +170,14 @@ __device__ void produce(const Params &params, Shared &shared) {
     }
 }
 
-// Tells the compiler that a warp agrees on a value, which keeps descriptors out of registers.
+// Returns a value that all lanes already share. The shuffle tells the compiler that the value is
+// uniform, which keeps the descriptors out of per-thread registers.
 __device__ inline unsigned warp_uniform(unsigned value) {
     return __shfl_sync(all_lanes, value, 0);
 }
 
-// `a` and `b` start at each operand's first halves in a stage. The small products come first, while
-// the sums are too small to truncate them.
+// Multiplies one stage's slabs. `a` and `b` point to the start of each operand in the stage. The
+// small products come first, while the sums are still too small to truncate them away.
 template <Terms terms>
 __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
     [[maybe_unused]] constexpr int a_low = 0, a_high = half_slab_bytes;
@@ -187,8 +190,8 @@ __device__ __forceinline__ void multiply_slabs(Sums &sums, Halves a, Halves b) {
             adds = true;
         });
     };
-    // An instruction's sum does not depend on the order of its terms. So if each takes low times
-    // high and high times low together, it does not matter which operand is which.
+    // An instruction's sum does not depend on the order of its terms. Each instruction here takes
+    // low times high and high times low together, so swapping the operands changes no bit.
     const auto multiply_crosswise = [&] {
         unrolled<slab_chunks>([&](int chunk) {
             start_product(sums, a.cores_at(chunk * core_bytes, half_slab_bytes),
@@ -224,7 +227,7 @@ __device__ __forceinline__ void sum_tile(Sums &totals, unsigned slab_count, Stag
     }
 }
 
-// Writes the warp's patches, or flags them.
+// Writes the warp's row of patches, except those that it flags for the multiply-add kernel.
 __device__ __forceinline__ void finish_tile(const Params &params, const Announcement &announcement,
                                             Sums &totals) {
     const TileIndex tile = announcement.tile;
@@ -305,7 +308,8 @@ __global__ void __launch_bounds__(threads, 1)
 
 #else
 
-// Should the driver ever run other code than Hopper's own, everything is left to the multiply-adds.
+// If the driver ever runs code that was not compiled for Hopper, this version flags every patch,
+// which leaves the whole product to the multiply-add kernel.
 __global__ void multiply_split(const __grid_constant__ Params params) {
     for (size_t tile = blockIdx.x; threadIdx.x == 0 && tile < params.tile_count;
          tile += gridDim.x) {

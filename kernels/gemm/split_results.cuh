@@ -1,4 +1,5 @@
-// The end of the split product: a warp turns its sums for 16 rows of a tile into results.
+// The epilogue of the split product: a warp turns its sums for 16 rows of a tile into results. It
+// works on the sums in the registers where the tensor cores left them.
 #pragma once
 
 #include "kernels/gemm/hopper.cuh"
@@ -8,7 +9,7 @@ namespace gs {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-// A thread's share of a tile, as the tensor cores deal it out.
+// One thread's share of a tile's results, in the layout of the wgmma accumulators.
 class TileResults {
   public:
     __device__ TileResults(Sums &values, const gs_tile_survey &a, const gs_tile_survey &b)
@@ -17,9 +18,10 @@ class TileResults {
                                 threadIdx.x % warp_lanes / 4)),
           column_(static_cast<int>(threadIdx.x % 4 * 2)) {}
 
-    // The next two return a bit for each patch in which this thread cannot trust a result.
+    // `unscale` and `find_sums_under` return a bit for each patch in which this thread has a result
+    // that cannot be trusted.
 
-    // Undoes the scales.
+    // Undoes the rows' scales, and flags the results that are under their error bounds.
     __device__ __forceinline__ unsigned unscale() {
         return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
             const bool is_trusted = fabsf(values_[i]) >= mine.error_bound + other.error_bound;
@@ -28,15 +30,17 @@ class TileResults {
         });
     }
 
-    // After that. A negative doubt marks a result that is no sum.
+    // Flags the sums that are under `least`, and must come after `unscale`. A negative error bound
+    // marks a result with at most one term, which is exact.
     __device__ __forceinline__ unsigned find_sums_under(float least) {
         return failing_patches([&](int i, gs_row_scale mine, gs_row_scale other) {
             return fabsf(values_[i]) >= least || mine.error_bound + other.error_bound < 0;
         });
     }
 
-    // Where a row or a column has one non-zero, takes its one product from the operands themselves,
-    // which start at the tile. Adding it to 0 gives a zero the sign that multiply-adds give it.
+    // Where a row or a column has only one non-zero, computes the single product from the original
+    // operands. `a` and `b` start at the tile's first row and column. Adding the product to 0 gives
+    // a zero result the sign that the multiply-add kernels give it.
     __device__ __forceinline__ void take_lone_products(Matrix a, Matrix b, const Output &output) {
         const int row_places[] = {a_.lone_places[row(0)], a_.lone_places[row(2)]};
         unrolled<count>([&](int i) {

@@ -1,8 +1,8 @@
-// What the split product must know of its rows to be exact where NumPy's users count on that, and
-// to leave out work that cannot change the result.
+// Decides how the split product treats each tile. The product must be exact where NumPy's users
+// count on that, as with whole numbers, and should leave out work that cannot change the result.
 //
-// The first pass gives each row some *traits*. A tile of an operand has those of all its rows, and
-// the traits of two such tiles decide how their product is computed.
+// The first pass gives each row some *traits*. A tile of an operand has the traits of all its rows,
+// and the traits of two such tiles decide how their product is computed.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -12,24 +12,26 @@ namespace gs {
 
 enum Trait : uint8_t {
     not_finite = 1 << 0,
-    // It has one non-zero, so each of its results is one product, which needs no tensor core.
+    // The row has one non-zero, so each of its results is one product and needs no tensor core.
     lone = 1 << 1,
-    // It has several. Only such a row can have the traits below.
+    // The row has several non-zeros. Only such a row can have the traits below.
     summed = 1 << 2,
     has_low_halves = 1 << 3,
-    whole = 1 << 4, // It holds nothing but whole numbers, as do rows with the last three.
+    whole = 1 << 4, // The row holds only whole numbers. The traits below imply this one.
     whole_in_two_halves = 1 << 5,
-    whole_of_24_bits = 1 << 6,   // Its largest has one bit more than two halves can hold.
-    whole_past_24_bits = 1 << 7, // Its largest is past the range in which sums are exact.
+    whole_of_24_bits = 1 << 6,   // Its largest value has one bit more than two halves hold.
+    whole_past_24_bits = 1 << 7, // Its largest value is past the range of exact float sums.
 };
 
-// A high half has 11 bits, and a low one adds 11 more and its sign.
+// Two halves hold any whole number below this limit: the high half has 11 bits, and the low half
+// adds 11 more and its sign.
 constexpr float whole_split_limit = 0x1p23F;
 constexpr float whole_sum_limit = 0x1p24F;
-// A computed sum from here up is past that limit, even if rounding doubled all its factors.
+// If a computed sum is at least this large, the true sum of magnitudes is past whole_sum_limit,
+// even if rounding doubled every factor.
 constexpr float least_huge_sum = 8 * whole_sum_limit;
 
-// Which products of halves a tile needs. Each case has that of the high ones.
+// The products of halves that a tile needs. Every case but `none` includes high times high.
 enum class Terms : uint8_t { none, high, low_of_a, low_of_b, both_lows, all_four };
 
 class Treatment {
@@ -37,7 +39,7 @@ class Treatment {
     __device__ Treatment(const gs_tile_survey &a, const gs_tile_survey &b)
         : a_(traits_of(a)), b_(traits_of(b)) {}
 
-    // If so, the whole tile is left to multiply-adds.
+    // Returns whether the whole tile is left to the multiply-add kernel.
     __device__ bool is_declined() const {
         return either_is(not_finite) || (both_are(whole) && either_is(whole_of_24_bits));
     }
@@ -59,7 +61,8 @@ class Treatment {
         return either_is(lone);
     }
 
-    // Huge whole numbers mostly give huge sums, which need not be exact. The others must be found.
+    // Whole numbers past 24 bits mostly give huge sums, which need not be exact. Returns whether
+    // the tile may also have smaller sums of such numbers, which must be found and computed again.
     __device__ bool distrusts_small_sums() const {
         return both_are(whole) && either_is(whole_past_24_bits);
     }

@@ -1,4 +1,5 @@
-// Hopper's matrix instructions, which only inline PTX can reach.
+// Hopper's warpgroup matrix instructions (wgmma), which only inline PTX can reach. They have a file
+// of their own so that the tests can replace it to run the split product on a CPU.
 #pragma once
 
 #include "kernels/gemm/hopper.cuh"
@@ -25,7 +26,7 @@ __device__ __forceinline__ void start_product(Sums &sums, uint64_t a, uint64_t b
                  : "l"(a), "l"(b), "r"(static_cast<int>(adds)));
 }
 
-// The products that `start` starts have finished when this returns.
+// Calls `start`, which issues products with start_product, and waits for those products to finish.
 template <typename Start>
 __device__ __forceinline__ void run_products(Sums &sums, Start start) {
     asm volatile("wgmma.fence.sync.aligned;" : GS_SUMS::"memory");

@@ -1,5 +1,6 @@
-// A block marks the heads in one tile and counts them, and then one block adds up the tiles. That
-// is enough for the scan, since it reads one number for each tile of thousands of keys.
+// Marks the heads of groups in two kernels. In the first, each block marks and counts the heads in
+// one tile. In the second, a single block scans the tiles' counts, which is fast enough because a
+// tile of thousands of keys has only one count.
 #include "kernels/groups/heads.h"
 
 #include "kernels/block.cuh"
@@ -8,9 +9,9 @@
 namespace gs {
 namespace {
 
-// One for each word of a tile.
+// A block has one thread for each gs_head_word of its tile.
 constexpr int threads = GS_HEAD_TILE_KEYS / warp_lanes;
-// The most that a block can have, since the scan has only one.
+// The scan runs in a single block, so that block is as large as CUDA allows.
 constexpr int scan_threads = 1024;
 // Enough loads in flight to reach the memory's bandwidth.
 constexpr int words_per_step = 8;
@@ -24,7 +25,7 @@ struct KeysDiffer {
     static constexpr int words_at_once = words_per_step;
 
     __device__ bool operator()(size_t i, size_t /*row_start*/) const {
-        // This tells the compiler the width, and that the keys are not complex.
+        // The local copy tells the compiler the keys' width, and that the keys are not complex.
         gs_codec known = codec;
         known.key_bytes = sizeof(Key);
         __builtin_assume(known.kind != GS_KEY_COMPLEX);
@@ -59,7 +60,7 @@ struct IsMarked {
     }
 };
 
-// Each warp votes on 32 words, and each of its threads keeps one.
+// Each warp computes 32 words of head bits by ballot, and each lane keeps one of the words.
 template <typename Differs>
 __global__ void __launch_bounds__(threads)
     mark_heads(const __grid_constant__ gs_heads heads, Divisor row_length,
@@ -92,7 +93,7 @@ __global__ void __launch_bounds__(threads)
     }
 }
 
-// Turns each tile's count into the sum of those before it, and appends the total.
+// Turns each tile's count into the sum of the earlier tiles' counts, and appends the total.
 __global__ void __launch_bounds__(scan_threads) sum_tiles(uint64_t *counts, size_t tile_count) {
     __shared__ uint64_t per_warp[scan_threads / warp_lanes];
     const size_t share = ceil_div<size_t>(tile_count, scan_threads);

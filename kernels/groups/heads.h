@@ -1,5 +1,6 @@
-// The groups of equal keys in sorted rows, as one bit for each key: whether it is the *head* of its
-// group. A few counts beside the bits give any key's group without a scan over the keys.
+// Represents the groups of equal keys in sorted rows by one bit for each key, which is set if the
+// key is the *head*, or first key, of its group. A few counts beside the bits give any key's group
+// number without a scan over the keys.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -11,14 +12,14 @@ GS_BEGIN_C
 #define GS_HEAD_TILE_KEYS 8192
 
 typedef struct {
-    uint32_t bits;   // For 32 keys.
-    uint32_t before; // The heads among earlier keys of the tile.
+    uint32_t bits;   // One bit for each of 32 keys.
+    uint32_t before; // The number of heads in the tile's earlier words.
 } gs_head_word;
 
 typedef struct {
     gs_head_word *words;
-    uint64_t *before_tile; // It has one more entry, which is the number of groups.
-    size_t count;          // Of keys, in all rows together.
+    uint64_t *before_tile; // The heads before each tile, and then the number of groups.
+    size_t count;          // The keys in all rows together.
     size_t row_length;
 } gs_heads;
 
@@ -50,7 +51,7 @@ GS_INLINE bool gs_is_alone(const gs_heads *heads, size_t i) {
     return gs_is_head(heads, i) && (i + 1 == heads->count || gs_is_head(heads, i + 1));
 }
 
-// Groups are numbered through all the rows.
+// Returns the number of key i's group. Groups are numbered through all the rows.
 GS_INLINE size_t gs_group_of(const gs_heads *heads, size_t i) {
     const gs_head_word word = heads->words[i / 32];
     const uint32_t so_far = word.bits << (31 - i % 32);
@@ -62,7 +63,8 @@ GS_INLINE size_t gs_group_of(const gs_heads *heads, size_t i) {
     return heads->before_tile[i / GS_HEAD_TILE_KEYS] + word.before + in_word - 1;
 }
 
-// Whether a key of an ascending row starts a group, given its rank and its predecessor's.
+// Returns whether a key of an ascending row starts a group, given the key's rank and the previous
+// key's.
 GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_complex_rank previous,
                                gs_complex_rank rank) {
     if (codec->key_bytes == 1 && codec->kind == GS_KEY_BOOL) {
@@ -74,11 +76,12 @@ GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_compl
     return rank.high != previous.high || rank.low != previous.low;
 }
 
-// `missing_tie` makes one group of each row's NaNs or NaTs. Otherwise each is alone.
+// Sets the head bits and their counts. If `missing_tie`, a row's NaNs or NaTs form one group.
+// Otherwise each NaN or NaT is a group of its own.
 cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
                                  const void *sorted_keys, bool missing_tie, cudaStream_t stream);
 
-// Brings the counts up to date with bits that have been set since.
+// Computes the counts again, after more head bits have been set.
 cudaError_t gs_launch_recount_heads(const gs_heads *heads, cudaStream_t stream);
 
 GS_END_C

@@ -1,8 +1,11 @@
-// Labels go back to where their keys came from, which is anywhere. Memory reads a sector before it
-// writes part of one, so in a long row that takes ten times as long as a copy. The labels are
-// therefore first dealt into buckets by where they are going. The cache then gathers whole sectors,
-// as long as it holds one bucket's destinations: on Hopper, up to about 2^28 keys. The order is a
-// permutation, so the buckets' sizes are known.
+// Lists the starts and sizes of groups, and writes each key's label to the key's place before the
+// sort.
+//
+// Those places are scattered. Memory reads a sector before it writes part of one, so in a long row
+// direct writes take ten times as long as a copy. The labels are therefore first dealt into buckets
+// by destination. The cache can then assemble whole sectors, as long as it holds one bucket's
+// destinations: on Hopper, up to about 2^28 keys. The order is a permutation, so the buckets' sizes
+// are known in advance.
 #include "kernels/groups/labels.h"
 
 #include "kernels/block.cuh"
@@ -12,7 +15,7 @@
 namespace gs {
 namespace {
 
-// A tile gives each bucket a run of several sectors, and its letters fit in 48 KiB.
+// A tile is large enough to give each bucket several sectors, and its entries still fit in 48 KiB.
 constexpr int deal_threads = 512;
 constexpr int labels_per_thread = 8;
 constexpr int tile_labels = deal_threads * labels_per_thread;
@@ -47,22 +50,26 @@ __global__ void label_directly(const __grid_constant__ gs_labelling params, Divi
     }
 }
 
+// A label on its way to `place` in the result.
 struct alignas(8) Entry {
     uint32_t place;
     uint32_t label;
 };
 
 struct Buckets {
-    uint32_t *sizes; // So far. They start zeroed.
+    uint32_t *sizes; // The entries that each bucket has so far, starting from zero.
     Entry *entries;
-    int shift; // From a place to its bucket, and from a bucket to its first letter.
+    int shift; // A place's bucket is place >> shift, and a bucket's first entry is bucket << shift.
 };
 
 __global__ void __launch_bounds__(deal_threads, 2)
     deal_labels(const __grid_constant__ gs_labelling params, Divisor row_length, Buckets buckets) {
     __shared__ Entry tile[tile_labels];
-    __shared__ uint32_t starts[GS_LABEL_BUCKETS]; // Counts, and then where each begins in the tile.
-    __shared__ uint32_t offsets[GS_LABEL_BUCKETS]; // From the tile to the buckets.
+    // `starts` holds each bucket's count, and later the position in the tile where the bucket
+    // begins. Adding a bucket's offset to a position in the tile gives a position in
+    // buckets.entries.
+    __shared__ uint32_t starts[GS_LABEL_BUCKETS];
+    __shared__ uint32_t offsets[GS_LABEL_BUCKETS];
     __shared__ uint32_t per_warp[deal_threads / warp_lanes];
     const uint32_t first = blockIdx.x * tile_labels;
     const uint32_t size = lesser<uint32_t>(tile_labels, params.heads.count - first);

@@ -1,5 +1,6 @@
-// What follows from the groups in sorted rows: where each starts, its size, and a label for each
-// key.
+// Results that are derived from the groups in sorted rows: each group's start and size, and a
+// *label* for each key, which is its rank or its group's number. The functions for single labels
+// are plain C, and both labelling paths in labels.cu share them.
 #pragma once
 
 #include "kernels/groups/heads.h"
@@ -7,34 +8,37 @@
 
 GS_BEGIN_C
 
-// Each group's first position, counted through all the rows, and after the last the count of keys.
+// Writes each group's first position, counted through all the rows, and then the number of keys.
 cudaError_t gs_launch_list_starts(const gs_heads *heads, gs_indices starts, cudaStream_t stream);
 
 cudaError_t gs_launch_count_members(gs_indices starts, gs_indices counts, size_t group_count,
                                     cudaStream_t stream);
 
-// Ranks are doubles that count from 1 in each row, as scipy.stats.rankdata names them.
+// The first five kinds are the methods of scipy.stats.rankdata. Their labels are doubles that count
+// from 1 in each row.
 typedef enum {
     GS_LABEL_AVERAGE,
     GS_LABEL_MIN,
     GS_LABEL_MAX,
     GS_LABEL_DENSE,
     GS_LABEL_ORDINAL,
-    GS_LABEL_GROUP, // An index.
+    GS_LABEL_GROUP, // The label is the group's number, as an index.
 } gs_label_kind;
 
 typedef struct {
     gs_label_kind kind;
     gs_heads heads;
-    gs_indices starts; // For the first three kinds.
+    gs_indices starts; // Needed only if gs_label_needs_starts(kind).
     gs_indices order;
-    // If given, a NaN has no rank, and unless it is omitted neither has the rest of its row.
+    // If `sorted_keys` is not NULL, a NaN has no rank. Unless `omits_missing`, no other key in that
+    // NaN's row has a rank either.
     const void *sorted_keys;
     gs_codec codec;
     bool omits_missing;
-    uint64_t *has_missing; // Set to 1 if there is such a NaN.
-    gs_indices labels;     // In the places that the keys had before they were sorted.
-    void *scratch; // If given, they go there through buckets, which is faster for long rows.
+    uint64_t *has_missing; // Set to 1 if a NaN leaves any key without a rank.
+    gs_indices labels;     // The result, in the order that the keys had before they were sorted.
+    // If `scratch` is not NULL, labels go through buckets, which is faster for long rows.
+    void *scratch;
 } gs_labelling;
 
 GS_INLINE bool gs_label_needs_starts(gs_label_kind kind) {
@@ -54,7 +58,8 @@ GS_INLINE size_t gs_doubled_rank(const gs_labelling *params, size_t i, size_t ro
     return (params->kind == GS_LABEL_MAX ? max : min) + (params->kind == GS_LABEL_MIN ? min : max);
 }
 
-// For the key at position i of the sorted rows: its group, or twice its rank, or 0 if it has none.
+// Returns the label of the key at position i of the sorted rows: its group's number, or twice its
+// rank, or 0 if the key has no rank. Doubling keeps an average rank a whole number.
 GS_INLINE size_t gs_label_at(const gs_labelling *params, size_t i, size_t row_start) {
     if (params->kind == GS_LABEL_GROUP) {
         return gs_group_of(&params->heads, i);
@@ -76,13 +81,14 @@ GS_INLINE void gs_store_label(const gs_labelling *params, size_t place, size_t l
                    params->kind == GS_LABEL_GROUP ? label : gs_float_bits(rank, 8));
 }
 
-// With more, a block would have too few labels for each to fill whole sectors.
+// With more buckets, a block would have too few labels in each bucket to fill whole sectors.
 #define GS_LABEL_BUCKETS 128
 
-// For so few keys in all that a label and a place take 32 bits each.
+// The buckets store a label and a place in 32 bits each, which limits the keys in all rows
+// together.
 #define GS_MAX_BUCKETED_LABELS ((size_t)INT32_MAX)
 
-// The buckets' sizes, and then a place and a label for each key.
+// The scratch holds the buckets' sizes, and then a place and a label for each key.
 GS_INLINE size_t gs_label_scratch_bytes(size_t count) {
     return (GS_LABEL_BUCKETS + count) * 8;
 }

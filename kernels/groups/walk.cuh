@@ -1,4 +1,5 @@
-// Visiting only the keys that are heads, or only those that are not.
+// Visits only the keys that are heads, or only the keys that are not. One ballot skips whole words
+// of head bits, so the walk is cheap where few keys are wanted.
 #pragma once
 
 #include "kernels/groups/heads.h"
@@ -6,9 +7,9 @@
 
 namespace gs {
 
-// In a grid with a thread for each word of the heads. A warp takes its 32 words in turn, with a
-// lane to each key, and passes over those with nothing to visit. It stops once `visit` returns
-// false on any lane.
+// The grid must have a thread for each word of `heads`. A warp takes its 32 words in turn, with one
+// lane for each key, and skips the words that have nothing to visit. The warp stops once `visit`
+// returns false on any lane.
 template <typename Visit>
 __device__ void walk_heads(const gs_heads &heads, bool wants_heads, Visit visit) {
     const unsigned lane = threadIdx.x % warp_lanes;

@@ -1,7 +1,7 @@
-// Copies between strided layouts. Where both sides run fastest along the same dimension, each
-// thread moves its own words. Where they do not, one side would waste most of every memory sector,
-// so a block reads a tile along one dimension, turns it in shared memory, and writes it along the
-// other.
+// Copies between strided layouts. If the source and the destination have the same fastest
+// dimension, each thread moves its own words. Otherwise one side would waste most of every memory
+// sector, so a block reads a tile along one dimension, transposes the tile in shared memory, and
+// writes it along the other.
 #include "kernels/move/launch.h"
 
 #include <algorithm>
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(threads)
     }
 }
 
-// 16 KiB at most before padding, so that a multiprocessor of any card holds several tiles.
+// A tile takes at most 16 KiB before padding, so that a multiprocessor of any card holds several.
 constexpr unsigned log_tile_words(size_t word_bytes) {
     if (word_bytes <= 4) {
         return 12;
@@ -65,17 +65,19 @@ struct Tiling {
     unsigned log_width;
     unsigned tiles_down;
     unsigned tiles_along;
-    unsigned column_pitch; // In shared memory. It is padded so that a row meets no bank twice.
+    // The words between columns in shared memory, padded so that reading a row has no bank
+    // conflicts.
+    unsigned column_pitch;
 };
 
-// One thread's way through a tile, with neighbouring threads side by side on its `fast` side. The
-// way is a straight line, so that each step costs an addition.
+// One thread's path through a tile, with neighbouring threads side by side in the `fast` dimension.
+// The path is a straight line, so each step costs one addition.
 struct Walk {
     unsigned fast;
     unsigned slow;
     unsigned fast_step;
     unsigned slow_step;
-    unsigned steps; // Until it leaves the array.
+    unsigned steps; // The steps before the path leaves the array.
 
     __device__ Walk(unsigned log_fast, unsigned log_slow, unsigned fast_end, unsigned slow_end) {
         const bool is_spanned = log_fast <= log_threads;
@@ -100,12 +102,13 @@ struct Walk {
     }
 };
 
-// `planes` has the dimensions other than the tiling's two.
+// `planes` is the copy without the two dimensions that are tiled.
 template <typename Word, unsigned tile_words>
 __global__ void __launch_bounds__(threads)
     transpose_kernel(const __grid_constant__ gs_copy planes, const Tiling tiling) {
     constexpr unsigned steps = tile_words / threads;
-    __shared__ Word tile[tile_words + tile_words / 2]; // The most padding is for columns of two.
+    // Columns of two words need the most padding.
+    __shared__ Word tile[tile_words + tile_words / 2];
 
     const unsigned band = blockIdx.x / tiling.tiles_along;
     const size_t left = size_t{blockIdx.x % tiling.tiles_along} << tiling.log_width;
@@ -156,7 +159,8 @@ unsigned ceil_log2(size_t length) {
     return 64 - static_cast<unsigned>(__builtin_clzll(length - 1));
 }
 
-// Square, unless a dimension is too short for that: the other then gets the rest of the tile.
+// Chooses a square tile, unless one dimension is too short. The other dimension then gets the rest
+// of the tile's words.
 Tiling tile_dims(gs_copy_dim down, gs_copy_dim along, unsigned log_words) {
     const unsigned log_least_width = std::min(ceil_log2(along.length), log_words / 2);
     const unsigned log_height = std::min(ceil_log2(down.length), log_words - log_least_width);
@@ -172,7 +176,8 @@ Tiling tile_dims(gs_copy_dim down, gs_copy_dim along, unsigned log_words) {
     };
 }
 
-// A broadcast dimension is read from the cache in any order, so it counts only when it is last.
+// Returns the dimension with the smallest source stride. A broadcast dimension is read from the
+// cache in any order, so it is chosen only when it is the last dimension.
 int fastest_source_dim(const gs_copy &copy) {
     int fastest = copy.ndim - 1;
     for (int i = 0; i < copy.ndim - 1; i++) {
@@ -187,7 +192,8 @@ int fastest_source_dim(const gs_copy &copy) {
 template <typename Word>
 cudaError_t copy_words(gs_copy copy, cudaStream_t stream) {
     constexpr unsigned log_words = log_tile_words(sizeof(Word));
-    // A smaller plane would leave most of a tile's threads idle, and the cache can turn it.
+    // A smaller plane would leave most of a tile's threads idle, and is small enough for the cache
+    // to absorb the strided accesses of the plain kernel.
     constexpr size_t min_plane_words = size_t{1} << (log_words - 2);
     const int last = copy.ndim - 1;
     const int down = fastest_source_dim(copy);

@@ -1,5 +1,5 @@
-// A copy between two strided layouts, and its reduction to the fewest dimensions and widest words.
-// It is plain index arithmetic, so that it is tested without a GPU.
+// Describes a copy between two strided layouts, and reduces the copy to the fewest dimensions and
+// the widest words. The code is plain index arithmetic, so it can be tested without a GPU.
 #pragma once
 
 #include <stddef.h>
@@ -7,17 +7,18 @@
 
 #include "kernels/portable.h"
 
-// With every length above 1, an array of more than 48 would not fit in memory. One more is for the
-// words of an element.
+// Dimensions of length 1 are dropped, and an array with over 48 longer ones would not fit in
+// memory. One more dimension holds the words of an element.
 #define GS_COPY_DIMS 49
 
 typedef struct {
     size_t length;
-    ptrdiff_t to_stride; // In bytes, as is the next. Either may be negative.
+    ptrdiff_t to_stride; // Both strides are in bytes, and may be negative.
     ptrdiff_t from_stride;
 } gs_copy_dim;
 
-// Nothing need be aligned. No two elements of `to` overlap each other, or one of `from`.
+// The pointers and strides need no alignment. An element of `to` must not overlap another element
+// of `to`, or any element of `from`.
 typedef struct {
     char *to;
     const char *from;
@@ -26,7 +27,7 @@ typedef struct {
     gs_copy_dim dims[GS_COPY_DIMS]; // From the slowest in `to` to the fastest.
 } gs_copy;
 
-// The widest word, up to 16 bytes, that divides `bytes`.
+// Returns the width of the widest word, up to 16 bytes, that divides `bytes`.
 GS_INLINE size_t gs_widest_word_bytes(size_t bytes) {
     return (bytes | 16) & -(bytes | 16);
 }
@@ -35,7 +36,8 @@ GS_INLINE size_t gs_magnitude(ptrdiff_t stride) {
     return (size_t)(stride < 0 ? -stride : stride);
 }
 
-// Dimensions may be added in any order.
+// Inserts a dimension at its place by destination stride, so callers may add dimensions in any
+// order.
 GS_INLINE void gs_copy_add_dim(gs_copy *copy, gs_copy_dim dim) {
     if (dim.length == 1) {
         return;
@@ -48,7 +50,8 @@ GS_INLINE void gs_copy_add_dim(gs_copy *copy, gs_copy_dim dim) {
     copy->dims[place] = dim;
 }
 
-// Leaves the same copy with at least one dimension, and elements that are aligned words.
+// Merges dimensions where the strides allow it. The same bytes are then copied in at least one
+// dimension, and the elements are aligned words.
 GS_INLINE void gs_copy_simplify(gs_copy *copy) {
     const gs_copy_dim element = {copy->element_bytes, 1, 1};
     copy->dims[copy->ndim] = element;
@@ -67,7 +70,7 @@ GS_INLINE void gs_copy_simplify(gs_copy *copy) {
         copy->dims[last] = inner;
     }
 
-    // The last dimension is now the longest run of bytes that lie together on both sides.
+    // The last dimension is now the longest span of bytes that is contiguous on both sides.
     gs_copy_dim *span = &copy->dims[last];
     copy->element_bytes = gs_widest_word_bytes(boundaries | span->length);
     span->length /= copy->element_bytes;
@@ -80,7 +83,8 @@ typedef struct {
     ptrdiff_t from;
 } gs_copy_offsets;
 
-// Where the element numbered `position`, in C order over the first `ndim` dimensions, lies.
+// Returns the byte offsets of element number `position`, counted in C order over the first `ndim`
+// dimensions.
 GS_INLINE gs_copy_offsets gs_copy_locate(const gs_copy *copy, int ndim, size_t position) {
     gs_copy_offsets offsets = {0, 0};
     for (int i = ndim - 1; i >= 0; i--) {
@@ -94,7 +98,7 @@ GS_INLINE gs_copy_offsets gs_copy_locate(const gs_copy *copy, int ndim, size_t p
     return offsets;
 }
 
-// The number of elements in the first `ndim` dimensions.
+// Returns the number of elements in the first `ndim` dimensions.
 GS_INLINE size_t gs_copy_size(const gs_copy *copy, int ndim) {
     size_t size = 1;
     for (int i = 0; i < ndim; i++) {

@@ -1,6 +1,6 @@
-// The gather writes in order and reads from anywhere. Scattered reads waste part of each memory
-// sector, but even so they outrun the link several times over. Rebasing the
-// positions that a gather reads is here too.
+// The gather, which writes in order and reads from anywhere. Scattered reads waste part of each
+// memory sector, but are still several times faster than PCIe. This file also rebases the positions
+// that a gather reads.
 #include "kernels/move/launch.h"
 
 #include "kernels/transform.cuh"

@@ -10,23 +10,25 @@
 
 GS_BEGIN_C
 
-// Runs near the speed of a plain copy, transpositions included. It needs no alignment.
+// Copies at nearly the speed of a contiguous copy, even when it transposes. The arrays need no
+// alignment.
 cudaError_t gs_launch_copy(const gs_copy *copy, cudaStream_t stream);
 
 // to[r][i] = from[r][order[r][i]], for the first `to_length` entries in each row of the order.
 typedef struct {
     void *to;
     const void *from;
-    gs_indices order; // With no data, it leaves the records in their places.
+    gs_indices order; // If order.data is NULL, the records keep their places.
     size_t row_count;
     size_t to_length;
     size_t from_length;
     size_t order_length;
-    size_t to_bytes; // Of a record. The two may differ only for indices, which are converted.
+    // The widths of a record on each side. They may differ only for indices, which are converted.
+    size_t to_bytes;
     size_t from_bytes;
 } gs_gather;
 
-// All of `length` records, in one row.
+// Describes a gather of all `length` records of one row.
 GS_INLINE gs_gather gs_plain_gather(void *to, const void *from, gs_indices order, size_t length,
                                     size_t record_bytes) {
     const gs_gather gather = {to,     from,   order,        1,           length,
@@ -34,7 +36,7 @@ GS_INLINE gs_gather gs_plain_gather(void *to, const void *from, gs_indices order
     return gather;
 }
 
-// The number of the record in `from`.
+// Returns the number of the record in `from` that goes to column i of `row`.
 GS_INLINE size_t gs_gather_source(const gs_gather *gather, size_t row, size_t i) {
     const size_t entry = row * gather->order_length + i;
     return row * gather->from_length +
@@ -43,7 +45,8 @@ GS_INLINE size_t gs_gather_source(const gs_gather *gather, size_t row, size_t i)
 
 cudaError_t gs_launch_gather(const gs_gather *gather, cudaStream_t stream);
 
-// Adds `origin` to each, which turns positions within a part of a row into positions in the row.
+// Adds `origin` to each position, which turns positions within a part of a row into positions in
+// the whole row.
 cudaError_t gs_launch_rebase(gs_indices positions, size_t count, size_t origin,
                              cudaStream_t stream);
 

@@ -1,6 +1,6 @@
-// Packs keys into parcels, a block to a parcel and a warp to a group. The parcel is put together in
-// shared memory, because the link is fast only for whole, aligned lines. The link bounds the
-// kernel, so one instance serves keys of every width.
+// Packs keys into delta blocks, with a thread block for each delta block and a warp for each group.
+// A delta block is assembled in shared memory, because PCIe is fast only for whole, aligned lines.
+// PCIe limits the kernel's speed, so one instance of the kernel serves keys of every width.
 #include "kernels/pack/deltas.h"
 
 #include "kernels/launch.cuh"
@@ -16,11 +16,12 @@ constexpr unsigned group_words = GS_GROUP_BYTES / word_bytes;
 constexpr unsigned words_per_lane = group_words / warp_lanes;
 static_assert(offsetof(gs_delta_block, steps) == GS_DELTA_HEADER_BYTES);
 
-// One parcel's keys, followed by zeros.
+// One delta block's keys, followed by zeros.
 struct alignas(uint4) Keys {
     uint64_t words[GS_DELTA_GROUPS * group_words];
 
-    // The link is idle until the first blocks have their keys, so all loads start at once.
+    // PCIe is idle until the first thread blocks have their keys, so a thread issues all its loads
+    // at once.
     __device__ void load(const uint8_t *data, unsigned bytes) {
         if (bytes == GS_DELTA_KEY_BYTES) {
 #pragma unroll
@@ -66,7 +67,7 @@ struct GroupShare {
         }
     }
 
-    // The bytes that the widest step of any key in the whole group needs.
+    // Returns the bytes that the widest step of any key in the whole group needs.
     __device__ unsigned group_width(unsigned key_bytes) const {
         uint64_t bits = 0;
 #pragma unroll

@@ -1,16 +1,17 @@
-// The form in which sorted keys cross the link, for the kernel that writes it and the CPU that
-// reads it.
+// Defines *delta blocks*, the compressed form in which sorted keys cross PCIe. A kernel writes them
+// and the CPU reads them.
 //
-// Keys are taken 16 bytes at a time, and each such vector is sent as its *step* from the one
-// before, so that a CPU restores it with one addition. In a sorted row the steps are small, and a
-// group of vectors keeps only as many of each key's low bytes as its largest step needs.
+// Keys are taken 16 bytes at a time, and each such vector is sent as its *step* from the vector
+// before, so that a CPU restores it with one addition. In a sorted row the steps are small. A
+// *group* of vectors keeps only as many low bytes of each key's step as its largest step needs.
 //
 // Steps are differences of 64-bit words, whatever the keys' width, dtype and direction: the bits of
 // sorted floats also rise or fall steadily. Words that wrap round or borrow between keys only make
-// wider steps, so any data is packed correctly, and at worst the header is added.
+// wider steps, so any data is packed correctly, and at worst grows by the header.
 //
-// Every parcel has a room of the same size, of which it fills the start. Only that part crosses the
-// link, and neither side needs an index to find a parcel or its keys' place in the row.
+// Every delta block has a slot of the same size, and fills only the start of the slot. Only the
+// filled part crosses PCIe, and neither side needs an index to find a delta block or its keys'
+// place in the row.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -22,22 +23,27 @@
 GS_BEGIN_C
 
 #define GS_VECTOR_BYTES ((size_t)16)
-// Of keys. A shorter group suffers less from one wide step, but more of its parcel goes to bases.
+// The bytes of keys in a group. Shorter groups would suffer less from one wide step, but would
+// spend more of a delta block on bases.
 #define GS_GROUP_BYTES ((size_t)1024)
-// With the header, they fit a room that is a power of two.
+// This many groups and the header fit in a slot whose size is a power of two.
 #define GS_DELTA_GROUPS 15
 #define GS_DELTA_KEY_BYTES (GS_DELTA_GROUPS * GS_GROUP_BYTES)
-// The header and each group's steps are whole multiples of this, the link's usual packet.
+// The header and each group's steps are whole multiples of this size, which is PCIe's usual packet.
 #define GS_DELTA_HEADER_BYTES ((size_t)128)
-// Set if the keys' bits fall, and so were inverted before anything else.
+// This bit of `format` is set if the keys' bits fall, and so were inverted before the steps were
+// taken.
 #define GS_DELTA_INVERTED (UINT64_C(1) << 63)
 
 typedef struct {
-    // The bit above, and four bits for each group: the bytes kept of each key's step, from 0.
+    // GS_DELTA_INVERTED, and four bits for each group that give its *width*: the bytes kept of each
+    // key's step, which may be 0.
     uint64_t format;
-    // A group's first key, repeated to fill the word. Its first vector steps from two of these.
+    // Each group's first key, repeated to fill a word. The group's first vector is a step from two
+    // copies of this word.
     uint64_t bases[GS_DELTA_GROUPS];
-    // Little-endian, group after group. What no group can reach lets a reader load past the end.
+    // The steps, little-endian, group after group. The array is longer than the groups can fill, so
+    // a reader may load past the last step.
     uint8_t steps[(GS_DELTA_GROUPS + 1) * GS_GROUP_BYTES - GS_DELTA_HEADER_BYTES];
 } gs_delta_block;
 
@@ -53,7 +59,7 @@ GS_INLINE uint64_t gs_with_group_width(uint64_t format, unsigned group, unsigned
     return format | (uint64_t)width << 4 * group;
 }
 
-// Where a group's steps start, which is where those of the one before end.
+// Returns the offset in `steps` at which a group starts, which is where the previous group ends.
 GS_INLINE size_t gs_group_start(uint64_t format, unsigned group, size_t key_bytes) {
     unsigned total_width = 0;
     for (unsigned earlier = 0; earlier < group; earlier++) {
@@ -66,8 +72,9 @@ GS_INLINE size_t gs_delta_used_bytes(uint64_t format, size_t key_bytes) {
     return GS_DELTA_HEADER_BYTES + gs_group_start(format, GS_DELTA_GROUPS, key_bytes);
 }
 
-// Packs keys of up to 8 bytes, with zeros to fill the last parcel. Both pointers are aligned to a
-// vector. `parcels` is meant to be pinned host memory: the kernel then does the work of a download.
+// Packs keys of up to 8 bytes, and fills the last delta block with zeros. Both pointers must be
+// aligned to a vector. `delta_blocks` is meant to be pinned host memory, so that the kernel does
+// the work of a download.
 cudaError_t gs_launch_pack_deltas(gs_delta_block *delta_blocks, const void *keys, size_t bytes,
                                   size_t key_bytes, cudaStream_t stream);
 

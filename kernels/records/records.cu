@@ -1,4 +1,6 @@
-// The kernels that read every record: the survey of its columns, and the making of words.
+// The two kernels that read every record. One surveys the range of each column, and the other packs
+// the columns' bits into words to sort. Both read ranks through read_ranks, which keeps several
+// loads in flight.
 #include "kernels/block.cuh"
 #include "kernels/indexing.cuh"
 #include "kernels/records/words.h"
@@ -6,9 +8,9 @@
 namespace gs {
 namespace {
 
-// Enough to make a warp's three atomics a small part of its work.
+// With this many records for each thread, a warp's three atomics are a small part of its work.
 constexpr unsigned surveyed_per_thread = 64;
-// For each thread. Each takes registers for a record's number, its rank and its word.
+// The records that a thread reads at once. Each takes registers for its number, rank and word.
 constexpr unsigned loads_in_flight = 4;
 
 using Records = size_t[loads_in_flight];
@@ -25,8 +27,8 @@ __device__ void read_keys(const gs_column &column, const Records &records, Ranks
         [&](int k) { ranks[k] = gs_rank(&column.codec, keys[k], sizeof(Key)); });
 }
 
-// It decides once how to read the column, so that the usual kinds have their loads in flight
-// together.
+// Reads one column of several records. It decides only once how to read the column, so that for the
+// usual kinds of column all the loads are in flight together.
 __device__ __forceinline__ void read_ranks(const gs_column &column, const Records &records,
                                            Ranks &ranks) {
     const bool is_plain = column.is_aligned && !column.is_swapped && !column.puts_missing_first &&
@@ -78,7 +80,8 @@ __global__ void __launch_bounds__(block_threads)
                                 shuffle_xor(spread.varying_bits, distance)});
     }
     if (has_column && threadIdx.x % warp_lanes < width) {
-        // Most warps have nothing to add, which a plain read tells more cheaply.
+        // Most warps would change nothing, and a plain read finds that out more cheaply than an
+        // atomic.
         const auto word = [](uint64_t &field) { return reinterpret_cast<Counter *>(&field); };
         gs_spread &all = spreads[number];
         if (spread.not_least > __ldcg(word(all.not_least))) {
@@ -100,8 +103,8 @@ __global__ void __launch_bounds__(block_threads, 4)
     uint64_t words[loads_in_flight];
     unrolled<loads_in_flight>([&](size_t k) {
         const size_t i = lesser(first + k * block_threads, round.records.count - 1);
-        // Any bits will do for a record that is alone in its group, and the first's are in the
-        // cache.
+        // A record that is alone in its group can have any bits, so it takes those of record 0,
+        // which are in the cache.
         const bool is_alone = round.records.order.data && gs_is_alone(&round.heads, i);
         records[k] =
             is_alone ? 0 : gs_record_at(&round.records, i, i - row_length.divide(i).remainder);

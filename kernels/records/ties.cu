@@ -1,5 +1,6 @@
 // Compares tied neighbours column by column, either to check their order or to divide their groups.
-// A pair gets one thread, or if the records are wide a warp, with a lane to a column.
+// A pair of records gets one thread. A pair of wide records gets a warp, with a lane for each
+// column.
 #include "kernels/records/ties.h"
 
 #include "kernels/groups/walk.cuh"
@@ -7,18 +8,18 @@
 namespace gs {
 namespace {
 
-// One thread would take so many columns longer than the rest of a round does, and such records are
-// seldom enough to fill the card a thread each.
+// Records with this many columns are wide. One thread would take longer to compare them than the
+// rest of a round takes, and they are seldom numerous enough to fill the card with a thread each.
 constexpr size_t min_wide_columns = 128;
-// A comparison asks whether it is still needed after so many steps.
+// After this many steps, a comparison checks whether its answer is still needed.
 constexpr uint32_t steps_between_polls = 16;
 
 struct Difference {
     uint32_t column;
-    int order; // 0 if there is none, or the search for it was given up.
+    int order; // 0 if the records are equal, or the comparison gave up.
 };
 
-// Of the record at position i from the one before.
+// Finds the first column in which the record at position i differs from the record before it.
 template <int lanes, typename Goal>
 __device__ Difference first_difference(const gs_records &records, const Divisor &row_length,
                                        size_t i, const Goal &goal) {
@@ -49,11 +50,13 @@ __device__ Difference first_difference(const gs_records &records, const Divisor 
     return {0, 0};
 }
 
+// The goal of gs_launch_check_ties: to find whether tied records are in order, and where they first
+// differ.
 struct Check {
     gs_verdict *verdict;
 
     static constexpr bool missing_tie = true;
-    // Records up to this wide are compared to their ends.
+    // Records of up to this many columns are compared to their ends.
     static constexpr size_t lookahead_columns = 256;
 
     __device__ gs_verdict so_far() const {
@@ -66,8 +69,9 @@ struct Check {
         return now.is_unsorted && ~now.not_first_difference < GS_MIN_SKIPPED_COLUMNS;
     }
 
-    // Looking only so far past the point that the next round would start from keeps the checks of
-    // all rounds together linear in the width.
+    // The next round would start at the first difference found so far. Comparisons look only a
+    // limited way past that column, which keeps the checks of all rounds together linear in the
+    // records' width.
     __device__ bool gives_up_at(size_t column) const {
         const gs_verdict now = so_far();
         const size_t first = ~now.not_first_difference;
@@ -89,6 +93,7 @@ struct Check {
     }
 };
 
+// The goal of gs_launch_divide_groups: to make a head of each record that differs from the last.
 struct Divide {
     gs_head_word *words;
 

@@ -1,4 +1,5 @@
-// Comparing whole records, where neighbours have tied in every word so far.
+// Compares whole records where neighbours have tied in every word sorted so far. The comparison
+// shows whether another round of sorting is needed, and which columns that round can skip.
 #pragma once
 
 #include "kernels/groups/heads.h"
@@ -6,7 +7,8 @@
 
 GS_BEGIN_C
 
-// Positive if record `a` belongs after `b` by this column, and 0 only if they are equal in it.
+// Compares records `a` and `b` in one column. The result is positive if `a` belongs after `b`, and
+// is 0 only if the two are equal in the column.
 GS_INLINE int gs_compare_in(const gs_column *column, size_t a, size_t b, bool missing_tie) {
     const uint64_t rank = gs_column_at(column, a);
     const uint64_t other = gs_column_at(column, b);
@@ -16,21 +18,21 @@ GS_INLINE int gs_compare_in(const gs_column *column, size_t a, size_t b, bool mi
     return rank > other ? 1 : -1;
 }
 
-// Passing over fewer columns saves less than finding out that they can be.
+// Skipping fewer columns than this saves less time than it takes to find that they can be skipped.
 #define GS_MIN_SKIPPED_COLUMNS 16
 
 typedef struct {
-    uint32_t is_unsorted; // Or it would have taken too long to tell.
-    // With every bit flipped, the first column in which any tied neighbours differ. If that is
-    // under GS_MIN_SKIPPED_COLUMNS, there may be an earlier one.
+    uint32_t is_unsorted; // Also set if the check gave up because it would have taken too long.
+    // The first column in which any tied neighbours differ, with every bit flipped. If the column
+    // is under GS_MIN_SKIPPED_COLUMNS, an earlier difference may have been missed.
     uint32_t not_first_difference;
 } gs_verdict;
 
 cudaError_t gs_launch_check_ties(const gs_heads *heads, const gs_records *records,
                                  gs_verdict *verdict, cudaStream_t stream);
 
-// Makes a head of each record that differs from the one before. One with a NaN or NaT equals no
-// other.
+// Makes a head of each record that differs from the record before it. A record with a NaN or a NaT
+// equals no other record.
 cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
                                     cudaStream_t stream);
 

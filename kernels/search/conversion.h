@@ -1,4 +1,5 @@
-// Converts a search's operands where one of them is complex, and its sorter.
+// Converts a search's operands to a common type where one of them is complex, and converts its
+// sorter to indices. Real queries need no such pass, because query.h converts each as it is read.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,14 +9,15 @@
 
 GS_BEGIN_C
 
-// Numbers that become complex ones of a type that holds them, or integers that become indices.
+// Converts numbers to a complex type that holds them, or converts integers to indices.
 typedef struct {
     gs_codec to_codec;
     gs_codec from_codec;
     void *to;
     const void *from;
     size_t count;
-    // If given, the numbers are indices. Any that is not below `bound` sets it, and becomes 0.
+    // If `is_out_of_range` is not NULL, the numbers are indices. An index that is not below `bound`
+    // sets the flag, and is written as 0.
     uint64_t *is_out_of_range;
     size_t bound;
 } gs_conversion;

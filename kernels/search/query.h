@@ -1,5 +1,6 @@
-// Puts a query of one real type in the type of the array that it is searched in, without changing
-// its place. A common type would not do: no float holds every 64-bit integer.
+// Converts a real query to the type of the array that is searched, without changing the place where
+// the query belongs. Converting both to a common type would not work, since no float holds every
+// 64-bit integer.
 #pragma once
 
 #include "kernels/numbers.h"
@@ -8,10 +9,10 @@ GS_BEGIN_C
 
 typedef struct {
     uint64_t bits;
-    bool passes_ties; // It goes after the keys that equal it.
+    bool passes_ties; // The query belongs after the keys that equal it.
 } gs_query;
 
-// Any real key, as the nearest double and what that leaves out.
+// Holds any real key exactly, as the nearest double and the remainder that the double leaves out.
 typedef struct {
     double rounded, rest;
 } gs_exact_number;
@@ -19,7 +20,7 @@ typedef struct {
 GS_INLINE gs_exact_number gs_exact_value(const gs_codec *codec, uint64_t bits) {
     gs_exact_number value = {gs_real_value(codec, bits), 0};
     if (codec->kind != GS_KEY_FLOAT && codec->key_bytes == 8) {
-        const uint64_t tail = bits % 2048; // The 53 bits above it fit in a double.
+        const uint64_t tail = bits % 2048; // The 53 bits above the tail fit in a double.
         value.rest = gs_real_value(codec, bits - tail) - value.rounded + (double)tail;
     }
     return value;
@@ -29,8 +30,8 @@ GS_INLINE bool gs_is_less(gs_exact_number a, gs_exact_number b) {
     return a.rounded < b.rounded || (a.rounded == b.rounded && a.rest < b.rest);
 }
 
-// A value of type `to` such that no other lies between it and the given one. NaN gives an integer
-// type's greatest.
+// Returns a value of type `to` such that no other value of that type lies between it and the given
+// value. If `to` is an integer type, NaN gives the type's greatest value.
 GS_INLINE uint64_t gs_adjacent_value(const gs_codec *to, const gs_codec *from, uint64_t bits) {
     const gs_exact_number value = gs_exact_value(from, bits);
     if (to->kind == GS_KEY_FLOAT) {
@@ -50,7 +51,8 @@ GS_INLINE uint64_t gs_adjacent_value(const gs_codec *to, const gs_codec *from, u
     return value.rounded < 0 ? (uint64_t)(int64_t)value.rounded : (uint64_t)value.rounded;
 }
 
-// If the conversion changes the value, its direction decides on which side of the ties it goes.
+// If the conversion changes the query's value, the direction of the change decides whether the
+// query goes before or after the keys that equal the new value.
 GS_INLINE gs_query gs_convert_query(const gs_codec *to, const gs_codec *from, gs_query given) {
     gs_query query = {gs_adjacent_value(to, from, given.bits), given.passes_ties};
     const gs_exact_number wanted = gs_exact_value(from, given.bits);

@@ -1,4 +1,5 @@
-// The kernels of searchsorted, which each map a plain function over their elements.
+// The kernels of searchsorted. Each maps a plain C function from search.h or conversion.h over its
+// elements, since no thread needs another.
 #include "kernels/search/search.h"
 
 #include "kernels/gpu.cuh"
@@ -8,7 +9,7 @@
 namespace gs {
 namespace {
 
-// With more searches under way, a node leaves the cache between the steps that read it.
+// With more searches under way, a node would leave the cache between the steps that read it.
 constexpr size_t searches_per_multiprocessor = 1024;
 
 template <size_t bytes>

@@ -1,9 +1,9 @@
-// Searching a sorted array for many queries.
+// Searches a sorted array, the *haystack*, for many queries.
 //
-// A binary search of a large array misses the cache at each of its last steps but the very last
-// few. So the array gets an index: every so many of its keys, then every so many of those, and so
-// on. The levels are dense, all but the lowest stay in the cache, and a search reads one short
-// *node* of each.
+// A binary search of a large array misses the cache at nearly every later step. So the array gets
+// an index, whose first level has every 16th key of the array, whose second has every 16th key of
+// the first, and so on. The levels are dense, all but the lowest stay in the cache, and a search
+// reads one *node* of 16 keys from each level.
 #pragma once
 
 #include "kernels/records/columns.h"
@@ -19,11 +19,11 @@ GS_BEGIN_C
 typedef struct {
     gs_codec codec;
     size_t length;
-    unsigned level_count; // 1, or so many that the last is less than a node.
-    // The first is the array. Each later one has the code of the last key in every whole node of
-    // the one before, and then the greatest code up to the end of one more node.
+    unsigned level_count; // 1 without an index, or else enough that the last level is under a node.
+    // Level 0 is the array. Each later level holds the code of the last key in every whole node of
+    // the level before, and is padded with the greatest code to the end of one more node.
     void *levels[GS_MAX_SEARCH_LEVELS];
-    // Where a key is not one real number, there is one level, and these compare it.
+    // Keys that are not single real numbers are compared by these columns, and have no index.
     const gs_column *columns;
     size_t column_count;
 } gs_haystack;
@@ -36,12 +36,13 @@ GS_INLINE size_t gs_padded_level_length(const gs_haystack *haystack, unsigned le
     return (gs_level_length(haystack, level) / GS_NODE_KEYS + 1) * GS_NODE_KEYS;
 }
 
-// Kernels pass `bytes` as a constant, here and below.
+// In this function and those below, `bytes` is the keys' width, which kernels pass as a constant.
 GS_INLINE uint64_t gs_code_at(const gs_codec *codec, const void *keys, size_t i, size_t bytes) {
     return gs_encode(codec, gs_load_word(keys, i, bytes), bytes);
 }
 
-// Fills this entry in every level of the index that has it, straight from the array.
+// Fills entry number `entry` in every level of the index that has one. Each level is read straight
+// from the array, so no level waits for another.
 GS_INLINE void gs_fill_index(const gs_haystack *haystack, size_t entry, size_t bytes) {
     for (unsigned level = 1;
          level < haystack->level_count && entry < gs_padded_level_length(haystack, level);
@@ -58,7 +59,7 @@ cudaError_t gs_launch_index(const gs_haystack *haystack, cudaStream_t stream);
 
 typedef struct {
     const void *queries;
-    gs_codec codec; // Of queries that are real numbers or times. Others have the haystack's type.
+    gs_codec codec; // The type of real or time queries. Other queries have the haystack's type.
     size_t count;
     bool passes_ties; // NumPy's side="right".
     gs_indices places;
@@ -75,8 +76,9 @@ GS_INLINE gs_query gs_query_at(const gs_codec *codec, const gs_search *search, s
     return gs_convert_query(codec, own, given);
 }
 
-// The place is the count of codes below a bound. In each level, that count is the node to search in
-// the next.
+// Returns the place of query `number`, which is the count of the array's codes below a bound. In
+// each level of the index, the count of codes below the bound is the number of the node to search
+// in the level beneath.
 GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t number,
                              size_t bytes) {
     const gs_codec *codec = &haystack->codec;
@@ -97,7 +99,7 @@ GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *searc
     }
     size_t length = haystack->length - place;
     if (haystack->level_count > 1 && length >= GS_NODE_KEYS) {
-        length = GS_NODE_KEYS - 1; // The level above has ruled out the last.
+        length = GS_NODE_KEYS - 1; // The level above has ruled out the node's last key.
     }
     while (length > 0) {
         const size_t half = length / 2;

@@ -1,9 +1,10 @@
-// Finds the key at one place in a row's order, by narrowing a window until it holds one value.
+// Finds the key at one place in a row's sorted order, by narrowing an interval of codes until the
+// interval holds one value.
 //
-// A sample gives the first window, and each pass picks one of its bins as the next. So the keys are
-// usually read twice whatever their width, once if the place is near an end, and up to four times
-// if it falls on a value that is repeated very often among others that are not. A misleading sample
-// costs passes and never the answer.
+// A sample gives the first interval, and each pass picks one of the interval's bins as the next. So
+// the keys are usually read twice whatever their width, and once if the place is near an end. They
+// are read up to four times if the place falls on a value that is repeated very often among values
+// that are not. A misleading sample costs extra passes, but never gives a wrong answer.
 #pragma once
 
 #include "kernels/gpu.cuh"
@@ -15,7 +16,8 @@ namespace gs::select {
 
 constexpr int samples_per_thread = 2;
 constexpr int sample_count = samples_per_thread * threads;
-// In standard deviations. A wider window lists more keys, and a narrower one misses more often.
+// The first interval reaches this many standard deviations to either side of the place. A wider
+// interval lists more keys, and a narrower one misses the place more often.
 constexpr float interval_margin = 3.5F;
 
 template <typename Key>
@@ -23,8 +25,9 @@ __device__ const Key *row_at(const gs_selection &selection, size_t row) {
     return static_cast<const Key *>(selection.keys) + row * selection.row_length;
 }
 
-// Leaves the sample's codes at the front of the lists, in order. Each comes from its own part of
-// the row, at an offset that is a hash of its number, so that no period in the keys can fool it.
+// Samples the row, and leaves the sample's codes in order at the front of shared.lists. Each key
+// comes from its own equal part of the row at a hashed offset, so periodic keys cannot bias the
+// sample.
 template <typename Key, typename Word>
 __device__ void sort_sample(const gs_selection &selection, const Key *row, Shared<Word> &shared) {
     Word codes[samples_per_thread];
@@ -43,7 +46,8 @@ __device__ void sort_sample(const gs_selection &selection, const Key *row, Share
     __syncthreads();
 }
 
-// `fraction` says how far the place is through the codes up to `last`.
+// Returns an interval that is likely to hold the key that is sought. That key lies `fraction` of
+// the way through the codes that are not above `last`.
 template <typename Word>
 __device__ Interval<Word> first_interval(const Word *sample, float fraction, Word last) {
     int count = 0;
@@ -58,11 +62,13 @@ __device__ Interval<Word> first_interval(const Word *sample, float fraction, Wor
     return interval;
 }
 
-// Returns a census of the row against a window that holds only the key that is sought: its code for
-// a quantile, and otherwise all that tie with it. `choose_place` is called once, with the number of
-// missing keys. It takes a new team.
+// Returns a census of the row against an interval that holds only the key that is sought. For a
+// quantile, the interval holds the key's own code, and otherwise every code that ties with the key.
+// `choose_place` is called once, with the number of missing keys, and returns the place to find.
+// `team` must not have made any pass yet.
 //
-// At most the first window misses the place. After that each pass leaves a smaller one, so it ends.
+// Only the first interval can miss the place. Each later pass leaves a smaller interval, so the
+// search ends.
 template <typename Key, bool is_for_quantile, typename Word, typename ChoosePlace>
 __device__ Census<Word> find(const gs_selection &selection, size_t row_number, float fraction,
                              Team<Word> &team, ChoosePlace choose_place) {
@@ -86,7 +92,7 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
         if (has_ties) {
             return census;
         }
-        if (place < census.below) { // The sample has misled, here or in the next branch.
+        if (place < census.below) { // In this branch and the next, the sample has misled.
             interval = {0, interval.low - 1};
         } else if (place >= census.below + census.inside) {
             interval = {interval.high + 1, last_code<Key>};
@@ -106,10 +112,11 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
     }
 }
 
-// A block counts in 32 bits. No card has the memory for enough searches to leave it more than this.
+// A block counts its keys in 32 bits. No card has the memory for so many long rows that one block
+// would get more keys than this.
 constexpr size_t max_keys_per_block = UINT32_MAX - threads;
 
-// Launches a team for each search, as large as the card has room for.
+// Launches a team of blocks for each search. Teams are as large as the card has room for.
 template <typename Goal>
 cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
                          const gs_selection &selection, const Goal &goal, size_t search_count,
@@ -131,7 +138,7 @@ cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
     GS_CUDA_TRY(
         cudaMemsetAsync(static_cast<char *>(selection.scratch) + Team<uint32_t>::reports_bytes, 0,
                         search_count * sizeof(MeetingPlace), stream));
-    // Members wait for each other, so all must be running.
+    // The members of a team wait for each other, so the launch is cooperative.
     const Grid grid{static_cast<unsigned>(search_count) * team_size, threads, 0, true};
     return launch_kernel(kernel, grid, stream, selection, goal, team_size);
 }

@@ -1,12 +1,13 @@
-// Selection: finding the key that a sort would put at one place in each row, without the sort. It
-// takes keys that are not complex. docs/jobs.md explains it.
+// Selection finds the key that a sort would put at one place in each row, in fewer passes than the
+// sort. The keys must not be complex. docs/jobs.md explains the method.
 #pragma once
 
 #include "kernels/select/quantiles.h"
 
 GS_BEGIN_C
 
-// Blocks that share a row meet in the scratch. These bounds on it hold on every card.
+// The blocks that share a row form a *team*, and pool their counts in the scratch. These bounds
+// size the scratch, and hold on every card.
 #define GS_SELECT_MAX_BLOCKS 1024
 #define GS_SELECT_BYTES_PER_BLOCK 128
 #define GS_SELECT_BYTES_PER_TEAM (25 << 10)
@@ -15,7 +16,7 @@ typedef struct {
     gs_codec codec;
     size_t row_count;
     size_t row_length;
-    size_t min_keys_per_block; // A row is shared among blocks only if each gets so many.
+    size_t min_keys_per_block; // A row is shared among blocks only if each gets this many keys.
     const void *keys;
     void *scratch;
 } gs_selection;
@@ -29,19 +30,20 @@ GS_INLINE size_t gs_selection_scratch_bytes(const gs_selection *selection, size_
                      teams * GS_SELECT_BYTES_PER_TEAM;
 }
 
-// Each row's keys that come before the one at `place`, then those that tie with it, and then the
-// rest. Each of the three keeps the order that it had.
+// The result of splitting rows round the key at `place`. Each row lists the keys that come before
+// that key, then the keys that tie with it, and then the rest. Each of the three parts keeps its
+// original order.
 typedef struct {
     size_t place;
-    size_t length; // Only so many of each row are written.
-    void *keys;    // This or the next may have no data.
+    size_t length; // Only the first `length` entries of each row are written.
+    void *keys;    // Either `keys` or positions.data may be NULL.
     gs_indices positions;
 } gs_select_split;
 
 cudaError_t gs_launch_select_split(const gs_selection *selection, const gs_select_split *split,
                                    cudaStream_t stream);
 
-// For keys of 4 or 8 bytes.
+// The keys must be 4 or 8 bytes wide.
 cudaError_t gs_launch_select_quantiles(const gs_selection *selection, const gs_quantiles *quantiles,
                                        cudaStream_t stream);
 

@@ -1,4 +1,5 @@
-// Quantiles: each selected from its row by a search of its own, or read from rows that are sorted.
+// The two kernels for quantiles. One finds each quantile by a selection of its own, which is faster
+// for a few quantiles of long rows. The other reads quantiles from rows that are already sorted.
 #include "kernels/indexing.cuh"
 #include "kernels/select/find.cuh"
 

@@ -1,7 +1,7 @@
-// A quantile is a blend of one or two neighbours in a row's order. Where they are and how they are
-// blended follows NumPy step by step, in its precisions, so that the bits agree. Where one of
-// NumPy's steps would overflow, or lose the answer in a conversion, the true value is taken
-// instead.
+// The arithmetic of quantiles. A quantile is one key of a sorted row, or a blend of two neighbours.
+// The code finds and blends the keys in NumPy's steps and precisions, so that the bits agree. Where
+// one of NumPy's steps would overflow, or lose the answer in a conversion, the code returns the
+// true value instead.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -23,20 +23,21 @@ typedef enum {
 typedef struct {
     gs_codec codec; // Ascending, and not complex.
     gs_quantile_method method;
-    bool omits_missing;      // Otherwise a NaN or NaT makes all its row's quantiles one.
-    size_t count;            // For each row.
-    const double *fractions; // Not for a median.
-    size_t fraction_bytes;   // The precision that they came in.
+    bool omits_missing;      // Otherwise a NaN or NaT makes all its row's quantiles missing.
+    size_t count;            // The quantiles wanted from each row.
+    const double *fractions; // A median uses no fractions.
+    size_t fraction_bytes;   // The width of the float type that the fractions were given in.
     size_t result_bytes;
     void *result;
     uint64_t *has_missing; // Set to 1 if a result is missing because keys are.
 } gs_quantiles;
 
+// Where a quantile lies: at the key at `place`, or between that key and the next.
 typedef struct {
     size_t place;
     bool has_next;
-    double weight;       // Of the next.
-    size_t weight_bytes; // The precision that it was found in.
+    double weight;       // The next key's share of the blend.
+    size_t weight_bytes; // The width of the float type that the weight was computed in.
 } gs_spot;
 
 GS_INLINE bool gs_is_median(const gs_quantiles *quantiles) {
@@ -64,14 +65,15 @@ GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t numbe
     }
 }
 
-// Where quantile `number` lies among `length` keys that are not missing.
+// Returns where quantile `number` lies among `length` keys that are not missing.
 GS_INLINE gs_spot gs_spot_of(const gs_quantiles *quantiles, size_t number, size_t length) {
     const size_t last = length > 0 ? length - 1 : 0;
     gs_spot spot = {last / 2, last % 2 == 1, 0.5, sizeof(double)};
     if (gs_is_median(quantiles)) {
         return spot;
     }
-    // NumPy counts places in the fractions' precision, even in a row that is too long for that.
+    // NumPy computes places in the fractions' precision, even in a row that is too long for that
+    // precision. Such a row keeps double precision here.
     if (gs_round_to((double)last, quantiles->fraction_bytes) == (double)last) {
         spot.weight_bytes = quantiles->fraction_bytes;
     }
@@ -89,7 +91,8 @@ GS_INLINE uint64_t gs_unblended(const gs_quantiles *quantiles, uint64_t key) {
                : gs_float_bits(gs_real_value(codec, key), quantiles->result_bytes);
 }
 
-// a + weight (b - a), in steps that cannot overflow. It is not for unsigned keys, which need none.
+// Returns a + weight (b - a), in steps that cannot overflow. Unsigned keys must not come here, and
+// need not, since NumPy's own steps are safe for them.
 GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, uint64_t a,
                                  uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
@@ -98,7 +101,7 @@ GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, u
                            gs_rounded_product(gs_real_value(codec, b), weight, 8);
         return gs_float_bits(sum, quantiles->result_bytes);
     }
-    // In fixed point, with 64 bits on either side.
+    // Integers are blended in fixed point, with 64 bits on either side of the point.
     const uint64_t low = gs_widened(codec, a);
     const __uint128_t step =
         (__uint128_t)(gs_widened(codec, b) - low) * (uint64_t)(weight * 0x1p64);
@@ -108,8 +111,9 @@ GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, u
                : gs_float_bits((double)sum * 0x1p-64, quantiles->result_bytes);
 }
 
-// Integers past 2^53 are rounded to doubles, and that error may be all that is left of a sum in
-// which they cancel. This tells whether it has grown to a thousand times that of one rounding.
+// Integers past 2^53 are rounded to doubles, and the rounding error may be all that is left of a
+// sum in which they cancel. Returns whether that error may have grown to a thousand times the
+// blend's own rounding error.
 GS_INLINE bool gs_have_cancelled(const gs_codec *codec, uint64_t a, double blend) {
     const double low = gs_real_value(codec, a);
     return codec->kind != GS_KEY_FLOAT && low < -0x1p52 && fabs(blend) < -low / 1024;
@@ -125,7 +129,8 @@ GS_INLINE uint64_t gs_mean_of(const gs_quantiles *quantiles, uint64_t a, uint64_
     return is_right ? gs_float_bits(sum / 2, bytes) : gs_true_blend(quantiles, 0.5, a, b);
 }
 
-// NumPy steps from the nearer key, by a share of a difference that is in the keys' own type.
+// Interpolates as NumPy does: it steps from the nearer key by a share of the keys' difference,
+// which is computed in the keys' own type.
 GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, uint64_t a,
                                   uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
@@ -153,7 +158,7 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
 // The neighbours at a spot, and how many keys of their row are missing.
 typedef struct {
     uint64_t key;
-    uint64_t next; // The same, if the spot has none.
+    uint64_t next; // Equal to `key` if the spot has no next key.
     size_t missing_count;
 } gs_neighbours;
 
@@ -174,13 +179,13 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
     gs_store_word(quantiles->result, i, quantiles->result_bytes, bits);
 }
 
-// Stores one quantile of one of some sorted rows.
+// Computes and stores quantile `number` of row `row`, from rows that are sorted.
 GS_INLINE void gs_read_quantile(const gs_quantiles *quantiles, const void *rows, size_t row_length,
                                 size_t row, size_t number) {
     const gs_codec *codec = &quantiles->codec;
     const char *keys = (const char *)rows + row * row_length * codec->key_bytes;
     size_t length = gs_is_missing_at(codec, keys, row_length - 1) ? 0 : row_length;
-    for (size_t end = row_length - 1; length < end;) { // Finds the first that is missing.
+    for (size_t end = row_length - 1; length < end;) { // Finds the first missing key.
         const size_t middle = (length + end) / 2;
         if (gs_is_missing_at(codec, keys, middle)) {
             end = middle;

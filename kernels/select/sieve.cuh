@@ -1,9 +1,10 @@
-// One pass of a selection over a thread's keys, against a *window* of codes.
+// One pass of a selection, in which each thread compares its keys with an *interval* of codes.
 //
 // Each warp owns one stretch of the row for the whole search. A thread copies the codes in the
-// window to a short list of its own, which takes no branch, and counts them into bins only when a
-// list in its warp fills up. Once a pass ends without that, the warp reads only its lists, so the
-// passes that finish a search cost next to nothing, and no block has to tell another.
+// interval to a short list of its own, which takes no branch. The warp empties its lists into the
+// interval's bins whenever one list fills up. Once a pass ends with no list having filled, the
+// warp's later passes read only the lists. The passes that finish a search therefore cost next to
+// nothing, and each warp makes that switch without telling another.
 #pragma once
 
 #include <limits>
@@ -14,10 +15,11 @@
 namespace gs::select {
 
 constexpr int threads = 256;
-// As many as Turing has threads for. It leaves each thread 64 registers.
+// Turing has threads for only four such blocks. Four blocks leave each thread 64 registers.
 constexpr int blocks_per_multiprocessor = 4;
 constexpr int warps = threads / warp_lanes;
-// Each pass narrows a window by so many bits. The bins of three must fit a team's scratch.
+// Each pass narrows the interval by this many bits. Three passes' bins must fit in a team's
+// scratch.
 constexpr int log_bins = 10;
 constexpr int bin_count = 1 << log_bins;
 
@@ -26,10 +28,10 @@ constexpr int bin_count = 1 << log_bins;
 template <typename Key>
 constexpr int loads_per_step = sizeof(Key) == 8 ? 8 : 16;
 
-// A block's shared memory stays under 32 KiB, so that even Turing holds two.
+// These lengths keep a block's shared memory under 32 KiB, so that even Turing holds two blocks.
 template <typename Word>
 constexpr int list_length = sizeof(Word) == 8 ? 13 : 24;
-// A warp asks whether a list is nearly full after so many keys.
+// After this many keys for each thread, a warp checks whether any of its lists is nearly full.
 constexpr int keys_between_checks = 4;
 
 template <typename Key>
@@ -40,13 +42,14 @@ __device__ WordFor<Key> code_of(const gs_codec &codec, Key key) {
 template <typename Key>
 constexpr WordFor<Key> last_code = std::numeric_limits<Key>::max();
 
-// A thread's keys among those that its warp loads at once. The end of a stretch takes short steps.
+// A thread's share of the keys that its warp loads at once. The end of a stretch is read in shorter
+// steps, which check their bounds.
 template <typename Key, bool is_whole>
 struct Step {
     static constexpr int size = is_whole ? loads_per_step<Key> : keys_between_checks;
 
     uint32_t start;
-    uint32_t end; // Of the stretch.
+    uint32_t end; // The length of the stretch.
     Key keys[size];
 
     __device__ Step(const Key *stretch, uint32_t first, uint32_t length)
@@ -73,10 +76,10 @@ struct Step {
 template <typename Key>
 struct Stretch {
     const Key *keys;
-    size_t first; // In the row.
+    size_t first; // The position of the stretch's first key in the row.
     uint32_t length;
 
-    // Calls `visit` with each step in turn, on all lanes together, for as long as it returns true.
+    // Calls `visit` with each step in turn, on all lanes together, until `visit` returns false.
     template <typename Visit>
     __device__ void walk(Visit visit) const {
         constexpr uint32_t step_length = loads_per_step<Key> * warp_lanes;
@@ -93,7 +96,7 @@ struct Stretch {
     }
 };
 
-// Codes from `low` to `high`, both included, in bins of equal width.
+// The codes from `low` to `high`, both included, divided into bins of equal width.
 template <typename Word>
 struct Interval {
     Word low;
@@ -109,15 +112,15 @@ struct Interval {
     }
 };
 
-// What a pass has found among some keys.
+// What a pass has found by comparing some keys with an interval.
 template <typename Word, typename Count = size_t>
 struct Census {
     Count below = 0;
     Count inside = 0;
     Count missing = 0;
-    Word least = ~Word{}; // This and the next are of those inside.
+    Word least = ~Word{}; // `least` and `greatest` are the extreme codes inside the interval.
     Word greatest = 0;
-    Word successor = ~Word{}; // The least above.
+    Word successor = ~Word{}; // The least code above the interval.
 
     template <typename OtherCount>
     __device__ void add(const Census<Word, OtherCount> &other) {
@@ -129,7 +132,8 @@ struct Census {
         successor = lesser(successor, other.successor);
     }
 
-    // Adds up each aligned group of `lanes`, in all of them.
+    // Combines the censuses of each aligned group of `lanes` lanes, and leaves the total in every
+    // lane.
     template <int lanes>
     __device__ void pool() {
 #pragma unroll
@@ -141,7 +145,8 @@ struct Census {
     }
 };
 
-// Only a quantile needs the missing keys counted, and the successor.
+// A thread's state from pass to pass. It counts missing keys and finds the successor only if
+// `is_for_quantile`, since nothing else needs them.
 template <typename Key, bool is_for_quantile>
 class Sieve {
     using Word = WordFor<Key>;
@@ -150,12 +155,13 @@ class Sieve {
     __device__ Sieve(Stretch<Key> keys, Word *lists, uint32_t *block_bins)
         : stretch(keys), list(lists + threadIdx.x), bins(block_bins) {}
 
-    // Unless the sieve has been reopened, `next` lies within the last window.
+    // Makes one pass, and returns this thread's census. `next` must lie within the previous
+    // interval, unless `reopen` has been called since.
     __device__ Census<Word, uint32_t> sift(const gs_codec &codec, Interval<Word> next) {
         interval = next;
         const Census<Word, uint32_t> last = census;
         census = {};
-        if (is_listed) { // The keys outside the last window are not read again.
+        if (is_listed) { // The keys outside the last interval are not read again.
             census.below = last.below;
             census.successor = last.successor;
         }
@@ -182,13 +188,15 @@ class Sieve {
 
   private:
     Stretch<Key> stretch;
-    Word *list; // Its entries lie a block's width apart.
+    Word *list; // The list's entries lie `threads` words apart.
     uint32_t list_end = 0;
     uint32_t *bins;
-    bool is_listed = false; // The lists of the whole warp have all its codes in the window.
+    bool is_listed = false; // The warp's lists hold all of its codes that are in the interval.
     Interval<Word> interval = {};
     Census<Word, uint32_t> census = {};
-    Word gap = 0; // From just above the window, so that codes which are not above it wrap round.
+    // The least distance of a code from interval.high + 1. Codes that are not above the interval
+    // wrap round to large distances.
+    Word gap = 0;
 
     __device__ void take(Word code) {
         census.below += code < interval.low;

@@ -1,12 +1,14 @@
-// Splits rows round a selected key. The search has left each warp knowing how many of each kind of
-// key lie before its stretch, so the split is one more pass, with no atomics and a stable result.
-// Where only the first few are wanted, a warp stops once it has found its own.
+// Splits rows round a selected key. After the search, each warp knows how many earlier, tied and
+// later keys lie before its stretch. The split is therefore one more pass, with no atomics and a
+// stable result. Where only the start of each row is wanted, a warp stops once it has written its
+// part.
 #include "kernels/select/find.cuh"
 
 namespace gs::select {
 namespace {
 
-// Where a warp's keys of one kind go, among the results of all rows.
+// Tracks where a warp writes its keys of one kind: earlier, tied or later. `start` counts through
+// the results of all rows.
 struct Cursor {
     size_t start;
     uint32_t wanted_count;
@@ -34,7 +36,8 @@ struct Splitter {
         return earlier.is_done() && tied.is_done() && later.is_done();
     }
 
-    // All lanes call it together.
+    // Writes each lane's key to its place, if that place is wanted. The whole warp must call
+    // together.
     __device__ void write(Key key, Word code, size_t position, bool is_real) {
         const unsigned earlier_lanes = __ballot_sync(all_lanes, is_real && code < ties.low);
         const unsigned later_lanes = __ballot_sync(all_lanes, is_real && code > ties.high);

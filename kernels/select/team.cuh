@@ -1,4 +1,4 @@
-// The blocks that search one row together, and how they pool what a pass has found.
+// A *team* is the blocks that search one row together. This file pools what they find in a pass.
 //
 // Every member reads the same totals and draws the same conclusion, so a team needs no leader and
 // only one barrier for each pass. Where rows are many, a team is one block and touches no scratch.
@@ -13,8 +13,9 @@ namespace gs::select {
 
 constexpr int bins_per_thread = bin_count / threads;
 
-// It starts zeroed. The bins of three passes take turns: one is being added to, a slow member may
-// still be reading the one before, and the one after is being cleared.
+// A team's scratch, which starts zeroed. Passes rotate through three sets of bins: while the team
+// adds to one set, a slow member may still be reading the previous set, and the next set is being
+// cleared.
 struct MeetingPlace {
     Counter bins[3][bin_count];
     uint32_t arrivals;
@@ -32,7 +33,8 @@ struct Shared {
     int chosen_bin;
 };
 
-// What a kernel declares in place of a Shared, since shared memory cannot be given a constructor.
+// Kernels declare this raw storage in place of a Shared, since a __shared__ variable cannot have a
+// constructor.
 template <typename Word>
 using SharedStorage = uint64_t[ceil_div(sizeof(Shared<Word>), sizeof(uint64_t))];
 
@@ -50,10 +52,10 @@ struct Team {
     uint32_t size;
     uint32_t member;
     MeetingPlace *meeting;
-    Census<Word> *reports; // Two for each member, which passes use in turn.
+    Census<Word> *reports; // Each member has two reports, which passes use in turn.
     Shared<Word> &shared;
     uint32_t pass_count = 0;
-    size_t bins[bins_per_thread] = {}; // This thread's neighbouring few of the latest totals.
+    size_t bins[bins_per_thread] = {}; // This thread's share of the team's latest bin totals.
 
     __device__ Team(uint32_t team_size, void *scratch, SharedStorage<Word> &storage)
         : size(team_size), member(blockIdx.x % team_size),
@@ -72,7 +74,8 @@ struct Team {
         return {row + first, first, static_cast<uint32_t>(lesser(length, row_length - first))};
     }
 
-    // The total of every thread's census. It takes the block's bins, and leaves them clear.
+    // Returns the total of the censuses of all the team's threads. It also adds up the blocks' bins
+    // into `bins`, and clears shared.bins for the next pass.
     __device__ Census<Word> pool(Census<Word, uint32_t> mine) {
         mine.template pool<warp_lanes>();
         if (lane_index() == 0) {
@@ -95,7 +98,7 @@ struct Team {
         return of_block;
     }
 
-    // The bin that holds the key at `place` among those in the window.
+    // Returns the bin that holds the key at `place` among the keys in the interval.
     __device__ int bin_holding(size_t place) const {
         size_t count = 0;
         unrolled<bins_per_thread>([&](int k) { count += bins[k]; });
@@ -110,7 +113,7 @@ struct Team {
         return shared.chosen_bin;
     }
 
-    // What the latest pass found in the stretches that come before this warp's.
+    // Returns what the latest pass found in the stretches that come before this warp's stretch.
     __device__ Census<Word> before_warp() const {
         Census<Word> before = sum_of_warps(shared.of_warps, warp_index());
         if (size > 1) {

@@ -1,4 +1,5 @@
-// No key codec and no choice of algorithm: nothing here can make CUB look slower than it is.
+// The benchmarks' baseline, a direct call of CUB's radix sort. It has no key codec and no choice of
+// algorithm, so nothing here can make CUB look slower than it is.
 #include "kernels/sort/baseline.h"
 
 #include <cub/device/device_radix_sort.cuh>

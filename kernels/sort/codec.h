@@ -3,8 +3,8 @@
 //
 // A key's *code* is its bits, flipped so that larger means later, then rotated so that whatever
 // must come last (NaN, NaT) wraps round to the top. Codes can be turned back into keys. A key's
-// *rank* is its code, except that keys which NumPy treats as equal share one: both zeros, and all
-// NaNs. Stable sorts compare ranks.
+// *rank* is its code, except that keys which NumPy treats as equal share one rank: both zeros, and
+// all NaNs. Stable sorts compare ranks.
 //
 // Kernels pass `bytes` as a constant, which narrows the arithmetic to the key's width.
 #pragma once
@@ -16,7 +16,7 @@
 #include "kernels/portable.h"
 
 typedef enum {
-    // Any byte but 0 is true. NumPy's plain sorts and searches order the bytes all the same.
+    // Any byte but 0 is true, but NumPy's plain sorts and searches still order bools as bytes.
     GS_KEY_BOOL,
     GS_KEY_UNSIGNED,
     GS_KEY_SIGNED,
@@ -66,7 +66,8 @@ GS_INLINE gs_codec gs_make_codec(gs_key_kind kind, size_t key_bytes, bool descen
     if (kind == GS_KEY_TIME) {
         codec.rotation = descending ? 0 : 1;
     } else if (kind == GS_KEY_FLOAT || kind == GS_KEY_COMPLEX) {
-        // Flipped, the NaNs of one sign lie below everything, one for each non-zero mantissa.
+        // After the flip, the NaNs of one sign lie below everything, one for each non-zero
+        // mantissa.
         codec.flip_if_sign_set = gs_all_bits(bytes) ^ reversal;
         codec.rotation = (UINT64_C(1) << gs_mantissa_bits(bytes)) - 1;
         codec.infinity = gs_sign_bit(bytes) - 1 - codec.rotation;
@@ -88,7 +89,8 @@ GS_INLINE uint64_t gs_decode(const gs_codec *codec, uint64_t code, size_t bytes)
     return flipped ^ gs_flip_for(codec, flipped ^ codec->flip_if_sign_clear, bytes);
 }
 
-// Whether different bits can share a rank, so that a stable sort differs from a sort of codes.
+// Returns whether different bits can share a rank, so that a stable sort differs from a sort of
+// codes.
 GS_INLINE bool gs_codec_has_ties(const gs_codec *codec) {
     return codec->infinity != 0;
 }
@@ -102,7 +104,7 @@ GS_INLINE uint64_t gs_rank(const gs_codec *codec, uint64_t bits, size_t bytes) {
     return magnitude > codec->infinity ? gs_all_bits(bytes) : code;
 }
 
-// Any other rank is the code of its key.
+// Returns whether several keys share this rank. Any other rank is also the code of its one key.
 GS_INLINE bool gs_is_shared_rank(const gs_codec *codec, uint64_t rank, size_t bytes) {
     return gs_codec_has_ties(codec) &&
            (rank == gs_all_bits(bytes) || rank == gs_encode(codec, 0, bytes));

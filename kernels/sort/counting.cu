@@ -1,7 +1,8 @@
-// Counts each code, sums the counts into the ends of runs, and writes the runs. No key is moved.
+// The counting sort moves no key. It counts each code, sums the counts to find where each *streak*
+// of equal keys ends in the result, and writes the streaks.
 //
 // Blocks count in shared memory, in 32-bit counters that their share of a row cannot overflow. The
-// runs are written by output position, so that the work is even however long they are.
+// writing is divided by output position, so the work is even however long the streaks are.
 #include "kernels/sort/counting.h"
 
 #include "kernels/block.cuh"
@@ -16,9 +17,11 @@ namespace {
 // Enough loads in flight to reach the memory's bandwidth with one block on a multiprocessor.
 constexpr unsigned vectors_in_flight = 4;
 constexpr unsigned write_threads = 256;
-// Enough that the last blocks to finish leave little idle, yet few searches start from nothing.
+// With this many blocks, the last to finish leave little of the card idle, yet few threads have to
+// search the whole table for their first streak.
 constexpr size_t write_blocks_per_multiprocessor = 32;
-// Half of what a counter holds, which leaves room for a row's ragged edges.
+// A block takes half as many keys as a counter can hold, which leaves room for a row's ragged
+// edges.
 constexpr size_t max_keys_per_block = size_t{1} << 31;
 
 template <typename Key>
@@ -27,7 +30,8 @@ constexpr unsigned keys_per_vector = sizeof(uint4) / sizeof(Key);
 template <typename Key>
 using KeyVector = Vector<Key, keys_per_vector<Key>>;
 
-// A row as aligned vectors, which the blocks along y share out, and the few keys at its edges.
+// One block's share of a row. The blocks along y divide the row's aligned vectors among them, and
+// the first block also takes the few keys at the row's unaligned edges.
 template <typename Key>
 struct RowShare {
     size_t head_length;
@@ -45,7 +49,8 @@ struct RowShare {
         end_vector = lesser(first_vector + share, vectors);
     }
 
-    // The position of the one edge key that this thread takes; past the row if it takes none.
+    // Returns the position of the one edge key that this thread takes, or a position past the row
+    // if the thread takes none.
     __device__ size_t edge_position() const {
         if (blockIdx.y > 0) {
             return SIZE_MAX;
@@ -109,8 +114,9 @@ __global__ void __launch_bounds__(Histogram::threads)
     }
 }
 
-// The sums are taken a page of counts to a block, since one block would be slow to read a table.
-// A table of 16-bit codes has as many pages as a page has counts, so its totals fill one page.
+// The prefix sum gives each block one *page* of counts, since a single block would be slow to read
+// a whole table. A table of 16-bit codes has as many pages as a page has counts, so the pages'
+// totals fill one page.
 constexpr unsigned page_counts = GS_COUNTING_PAGE_COUNTS;
 constexpr unsigned sum_threads = page_counts / 2;
 constexpr int sum_warps = sum_threads / warp_lanes;
@@ -130,7 +136,7 @@ __global__ void __launch_bounds__(sum_threads)
     }
 }
 
-// Turns each count into the position in its row at which the code's run ends.
+// Turns each code's count into the position in the row at which the code's streak ends.
 __global__ void __launch_bounds__(sum_threads)
     find_streak_ends(CountPair *tables, const Counter *totals, unsigned pages_per_table) {
     __shared__ Counter per_warp[2][sum_warps];
@@ -159,16 +165,18 @@ cudaError_t sum_counts(Counter *tables, unsigned row_count, cudaStream_t stream)
     return launch_kernel(find_streak_ends, grid, stream, pairs, totals, pages_per_table);
 }
 
-// Finds the keys at ascending positions of a sorted row.
+// Finds the key at each of a rising series of positions in a sorted row, by searching the ends of
+// the streaks.
 template <typename Key>
 struct StreakCursor {
     const Counter *ends;
     unsigned code = 0;
-    Counter end = 0; // Of the run of `code`; 0 before the first search.
-    // How far to look first. The first search bisects the whole table.
+    Counter end = 0; // Where the streak of `code` ends, or 0 before the first search.
+    // The first stride of the next search. The very first search bisects the whole table.
     unsigned reach = code_count<Key>;
 
-    // Strides double until they pass the run, since most searches end nearby.
+    // Moves to the streak that holds `position`. Most searches end nearby, so strides start small
+    // and double until they pass the streak, and a bisection follows.
     __device__ void advance_to(size_t position) {
         if (position < end) {
             return;
@@ -227,7 +235,8 @@ __global__ void __launch_bounds__(write_threads)
     }
 }
 
-// Into how many shares to cut each row: enough for the blocks wanted, unless they would be tiny.
+// Returns how many shares to cut each row into: `wanted_shares`, but fewer if the shares would be
+// tiny, and more if a share could overflow a counter.
 unsigned count_shares(size_t row_length, size_t wanted_shares, size_t min_share_length) {
     const size_t shares = lesser(wanted_shares, row_length / min_share_length);
     return static_cast<unsigned>(greater(shares, ceil_div(row_length, max_keys_per_block)));
@@ -250,7 +259,8 @@ cudaError_t counting_sort(const gs_sort_params &params, const Gpu &gpu, cudaStre
 
     for (size_t first_row = 0; first_row < params.row_count; first_row += group_rows) {
         const auto rows = static_cast<unsigned>(lesser(group_rows, params.row_count - first_row));
-        // One wave of blocks counts, each with at least as many keys as it has counters to clear.
+        // The counting takes one wave of blocks, each with at least as many keys as counters to
+        // clear.
         const dim3 count_grid(Histogram::slice_count,
                               count_shares(length, resident_blocks / Histogram::slice_count / rows,
                                            Histogram::counter_count),

@@ -1,5 +1,5 @@
-// The counting sort: keys of one or two bytes, in rows of any length. It gives no indices, and
-// needs no spare.
+// The counting sort takes keys of one or two bytes, in rows of any length. Such keys have few
+// enough values to count each one. The sort gives no indices, and does not use `spare`.
 #pragma once
 
 #include "kernels/sort/params.h"

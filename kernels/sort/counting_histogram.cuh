@@ -1,5 +1,6 @@
-// A *tally* is a block's counters for the counting sort, as one thread sees them. There is one for
-// each width of key and kind of card, since shared memory and colliding atomics set the speed.
+// The counting sort's *exact histograms*, which have a counter in shared memory for each value of a
+// key. There is one type for each width of key and kind of card, since the size of shared memory
+// and the cost of colliding atomics set the speed.
 //
 // A thread calls `add` for each of its keys and then `finish`. After a barrier, `total` gives the
 // block's count of a key. Blocks along x read the same keys, and each counts one of `slice_count`
@@ -37,10 +38,10 @@ struct ByteHistogram {
     }
 };
 
-// No card has room for 65,536 counters, so a block counts the keys whose low bits are its slice's.
-// That spreads a narrow range over all blocks, and a second read of a key comes from the cache.
-// From Ampere on, the hardware merges a warp's increments of one counter, which it would not do
-// for counters packed two to a word.
+// No card has the shared memory for 65,536 counters, so a block counts only the keys whose low bits
+// match its slice. Slicing by the low bits spreads a narrow range over all blocks, and the repeated
+// reads of a key come from the cache. From Ampere on, the hardware merges a warp's increments of
+// one counter, which it would not do for counters packed two to a word.
 template <unsigned slices>
 struct SlicedHistogram {
     using Key = uint16_t;
@@ -66,8 +67,8 @@ struct SlicedHistogram {
     }
 };
 
-// Turing makes colliding atomics queue, so each thread counts its two latest keys in registers. A
-// key common enough to collide is then seldom written.
+// Turing serialises colliding atomics, so each thread counts its two latest distinct keys in
+// registers. A key that is common enough to collide is then seldom written to shared memory.
 struct TuringHistogram : SlicedHistogram<4> {
     static constexpr unsigned counter_count = code_count<Key> / slice_count;
 

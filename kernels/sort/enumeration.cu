@@ -1,8 +1,9 @@
-// Puts each key in its place by counting the keys that come before it. That compares every pair,
-// but no block waits for another, so the whole card works on a row that any other sort would leave
-// to one multiprocessor.
+// The enumeration sort puts each key in its place by counting the keys that come before it. That
+// compares every pair of keys, but no block waits for another, so the whole card works on a row
+// that any other sort would leave to one multiprocessor.
 //
-// A block places one chunk of keys, a key for each lane. Its warps share out the row's chunks.
+// A block places one chunk of keys, with a lane for each key. The block's warps divide the row's
+// chunks among them, and compare those chunks with the block's own.
 #include "kernels/sort/enumeration.h"
 
 #include "kernels/launch.cuh"
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
         return;
     }
 
-    // Ties within the block's own chunk are all that has not been counted.
+    // Only the ties within the block's own chunk remain to be counted.
     size_t place = __popc(__match_any_sync(all_lanes, own_rank) & ((1U << lane) - 1));
     for (const auto &counted : counts) {
         place += counted[lane];

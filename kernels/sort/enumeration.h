@@ -1,13 +1,13 @@
-// The enumeration sort: the quickest for a few thousand keys, with one launch and neither scratch
-// nor spare. Its work is the square of the row length. It is always stable, and takes no complex
-// keys.
+// The enumeration sort is the quickest for a few thousand keys. It takes one launch and uses
+// neither `scratch` nor `spare`, but its work is the square of the row length. It is always stable,
+// and takes no complex keys.
 #pragma once
 
 #include "kernels/sort/params.h"
 
 GS_BEGIN_C
 
-// The task must have fewer than 2^31 keys.
+// All rows together must have fewer than 2^31 keys.
 cudaError_t gs_launch_enumeration_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

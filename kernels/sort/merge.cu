@@ -1,6 +1,7 @@
-// A stable merge sort of all rows at once. One kernel sorts tiles in shared memory, several short
-// rows to a tile; each pass after it doubles the sorted runs of the longer ones. Work is always
-// split by output position, so the cost does not depend on how the keys divide into rows.
+// A stable merge sort of all rows at once. One kernel sorts tiles in shared memory, with several
+// short rows to a tile. For longer rows, each later pass doubles the length of the sorted runs.
+// Work is always split by output position, so the cost does not depend on how the keys divide into
+// rows.
 #include "kernels/sort/merge.h"
 
 #include <utility>
@@ -11,7 +12,7 @@
 namespace gs {
 namespace {
 
-// One side of a pass. A null pointer means that the array is not wanted.
+// The input or the output of a pass. A null pointer means that the array is not wanted.
 template <typename Key>
 struct Arrays {
     Key *keys;
@@ -37,7 +38,8 @@ struct TileRange {
     size_t end;
 };
 
-// A tile of a long row, or several whole short rows. Each segment is sorted on its own.
+// The keys of one tile: part of a long row, or several whole short rows. Each *segment*, which is
+// that part or one of those rows, is sorted on its own.
 struct TileSpan {
     size_t first_key;
     size_t first_column;
@@ -57,7 +59,7 @@ __device__ TileSpan locate_tile(Rows rows, size_t tile, size_t rows_per_tile) {
     return {row * rows.length + column, column, static_cast<int>(key_count), tile_keys};
 }
 
-// The pair of runs that `position` falls in, among runs that fill [begin, end).
+// Returns the pair of runs that `position` falls in, among runs that fill [begin, end).
 template <typename Index>
 __device__ RunPair<Index> runs_around(Index position, Index begin, Index end, Index run_length) {
     const Index first = position - (position - begin) % (2 * run_length);
@@ -102,8 +104,8 @@ __device__ RunPair<size_t> runs_of_tile(Rows rows, TileSpan span, size_t run_len
     return runs_around(span.first_key, row_begin, row_begin + rows.length, run_length);
 }
 
-// Where each output tile starts in the left run. The search is a chain of slow loads, so all tiles
-// make it at once, ahead of the merge.
+// Finds where each output tile starts in its left run. The search is a chain of slow loads, so one
+// kernel searches for all tiles at once, ahead of the merge.
 template <typename Key>
 __global__ void __launch_bounds__(tile_threads)
     find_splits(gs_codec codec, Rows rows, size_t run_length, TileRange tiles, const Key *keys,
@@ -174,7 +176,7 @@ cudaError_t launch_pass(const gs_sort_params &params, size_t run_length, TileRan
     const Rows rows{params.row_count, params.row_length};
     const size_t splits_offset = gs_spare_arrays_for(&params, rows.count * rows.length).end_offset;
     auto *splits = reinterpret_cast<size_t *>(static_cast<char *>(params.scratch) + splits_offset);
-    // A tile ends where the next one starts.
+    // A tile ends where the next one starts, so one more start is needed than there are tiles.
     const TileRange starts{tiles.first, lesser(tiles.end + 1, rows.tile_count())};
     const auto start_count = static_cast<unsigned>(starts.end - starts.first);
     GS_CUDA_TRY(launch_kernel(find_splits<Key>,

@@ -1,5 +1,5 @@
-// Merge sort: all rows at once, of any length and any kind of key, in the least memory. It is
-// always stable.
+// The merge sort takes all rows at once, of any length and any kind of key, and needs the least
+// memory of the general sorts. It is always stable.
 #pragma once
 
 #include "kernels/sort/params.h"
@@ -20,9 +20,11 @@ GS_INLINE size_t gs_merge_scratch_bytes(const gs_sort_params *params) {
 cudaError_t gs_launch_merge_sort(const gs_sort_params *params, cudaStream_t stream);
 
 // Merges two sorted runs a slice at a time, so that the first keys can be used before the last are
-// merged. It writes keys `first` to `end` of the result. The task is one row of keys, longer than a
-// tile, and needs the merge sort's scratch. Its first run is `head_length` long, and no shorter
-// than the second. Both bounds are multiples of GS_MERGE_TILE_KEYS, or the row's length.
+// merged. One call writes keys [first, end) of the result, and each bound must be a multiple of
+// GS_MERGE_TILE_KEYS or the row's length.
+//
+// `params` must describe one row of keys that is longer than a tile, with the merge sort's scratch.
+// The row's first run has `head_length` keys, and is no shorter than the second.
 cudaError_t gs_launch_merge_slice(const gs_sort_params *params, size_t head_length, size_t first,
                                   size_t end, cudaStream_t stream);
 

@@ -1,4 +1,5 @@
-// The search that lets each thread take its own part of a merge.
+// The merge path search. It finds where any position of a merge's output starts in the two inputs,
+// so that each thread can merge its own part independently.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -11,8 +12,8 @@ struct RunPair {
     Index begin, middle, end;
 };
 
-// Where the left run stands once the merge has filled everything before `position`. Ties go to the
-// left run, which makes the merge stable.
+// Returns the index of the left run's next key, once the merge has filled everything before
+// `position`. Ties go to the left run, which makes the merge stable.
 template <typename Index, typename RankAt>
 __host__ __device__ Index merge_path(RunPair<Index> runs, Index position, RankAt rank_at) {
     const Index merged = position - runs.begin;

@@ -1,5 +1,5 @@
-// Block-level pieces of the merge sort. They order ranks, and track where each came from, so that
-// the keys themselves are moved once per kernel and their bits are never changed.
+// Block-level pieces of the merge sort. They sort ranks and track each rank's *origin* in the tile,
+// so that the keys themselves are moved once per kernel and their bits are never changed.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -9,8 +9,8 @@
 namespace gs {
 
 constexpr int tile_threads = 256;
-// Odd, so that the threads' runs start in different banks; at most 10, for 16-byte ranks to fit in
-// 48 KiB of shared memory.
+// The number is odd so that the threads' strips start in different banks. It is at most 10 so that
+// a tile of 16-byte ranks fits in 48 KiB of shared memory.
 constexpr int keys_per_thread = 9;
 constexpr int tile_keys = tile_threads * keys_per_thread;
 static_assert(tile_keys == GS_MERGE_TILE_KEYS);
@@ -56,7 +56,7 @@ struct Strip {
         }
     }
 
-    // Odd-even transposition: it swaps only neighbours, and so is stable.
+    // Sorts by odd-even transposition, which swaps only neighbours and so is stable.
     __device__ void sort() {
 #pragma unroll
         for (int round = 0; round < keys_per_thread; round++) {
@@ -89,7 +89,8 @@ struct Strip {
         }
     }
 
-    // After a merge: traces the origins back through the rounds before it.
+    // After a merge, replaces each origin with the position that its key had before the first
+    // merge.
     __device__ void follow_origins(const Tile<Rank> &tile) {
 #pragma unroll
         for (int k = 0; k < keys_per_thread; k++) {
@@ -99,7 +100,7 @@ struct Strip {
         }
     }
 
-    // Waits for the tile's readers, then publishes the strip.
+    // Waits until the block has finished reading the tile, and then writes the strip to the tile.
     __device__ void store(Tile<Rank> &tile) const {
         __syncthreads();
 #pragma unroll
@@ -133,7 +134,7 @@ __device__ void for_each_coalesced(int count, Visit visit) {
     }
 }
 
-// ranks[i] = the rank of key_at(i). All loads are issued before any is used.
+// Sets tile.ranks[i] to the rank of key_at(i). All loads are issued before any is used.
 template <typename Key, typename KeyAt>
 __device__ void load_ranks(Tile<WordFor<Key>> &tile, const gs_codec &codec, int count,
                            KeyAt key_at) {

@@ -1,9 +1,10 @@
-// Sorts whole rows in registers, as many to a block as fit. Each row is padded to a power of two of
-// threads times a strip of keys, and the strip's length is chosen to waste the least.
+// The network sort, which sorts whole rows in registers, as many to a block as fit. Each thread
+// holds a *strip* of keys. A row is padded to a power of two of strips, and the strip's length is
+// chosen to waste the least.
 //
 // Keys pass through shared memory on the way in and out, so that global traffic is coalesced
 // whatever the row length. A network is not stable, so for indices and for stable keys it sorts
-// ranks with their positions appended, which never tie.
+// ranks with their positions appended, and those items never tie.
 #include "kernels/sort/network.h"
 
 #include <type_traits>
@@ -19,17 +20,18 @@ namespace {
 // With the longest strips, this many threads fill the 48 KiB of shared memory that every card
 // grants a block unasked.
 constexpr unsigned max_block_threads = 256;
-// Blocks of shorter rows are smaller, so that one's loads overlap another's comparisons.
+// Shorter rows get smaller blocks, so that one block's loads overlap another's comparisons.
 constexpr unsigned min_block_threads = 128;
 
 // Longer strips need fewer shuffles, until their registers cost too much occupancy. Each length is
-// a kernel to compile, so there are just enough to keep the padding of a long row to about a
-// quarter, and a few more for the commonest keys.
+// a kernel to compile, so there are just enough lengths to keep the padding of a long row to about
+// a quarter, and a few more for the commonest keys.
 using CommonStripLengths = std::integer_sequence<int, 4, 8, 16, 20, 24, 32>;
 using NarrowStripLengths = std::integer_sequence<int, 4, 12, 20, 32>;
 using WideStripLengths = std::integer_sequence<int, 4, 10, 12, 16>;
 
-// What the network sorts for one kind of key. `Word` holds a code, a rank or a position.
+// Defines the `Item` that the network sorts for one kind of key: a code, or a rank with a position.
+// `Word` holds a code, a rank or a position alone.
 template <typename KeyType, bool with_positions>
 struct Format {
     using Key = KeyType;
@@ -85,13 +87,13 @@ struct Rows {
 
 // A place in the padded rows of a block.
 struct Slot {
-    unsigned staged;    // Among the warp's words.
-    unsigned row_start; // Among the block's keys, as is the next.
+    unsigned staged;    // The slot's index among the warp's words in shared memory.
+    unsigned row_start; // `row_start` and `index` count among the block's keys.
     unsigned index;
     bool has_key;
 };
 
-// The rows of a block, as a warp walks over its share of them in memory order.
+// The rows that one block sorts. `slot` walks over a warp's share of those rows in memory order.
 template <int strip_length>
 struct Tile {
     Rows rows;
@@ -119,7 +121,7 @@ struct Tile {
     }
 };
 
-// With its offset in 32 bits, an address takes half the instructions.
+// Returns elements[index]. A 32-bit byte offset halves the instructions that an address takes.
 template <typename Element>
 __device__ Element &at(Element *elements, unsigned index) {
     using Byte = std::conditional_t<std::is_const_v<Element>, const char, char>;
@@ -127,7 +129,8 @@ __device__ Element &at(Element *elements, unsigned index) {
     return *reinterpret_cast<Element *>(reinterpret_cast<Byte *>(elements) + offset_bytes);
 }
 
-// Padding is all ones. It sorts after every key, or else ties with one that has the same bits.
+// Loads the warp's keys into shared memory as words. Padding is all ones, so it sorts after every
+// key, or else ties with a key that has the same bits.
 template <typename Format, int strip_length>
 __device__ void stage_keys(const gs_sort_params &params, const Tile<strip_length> &tile,
                            typename Format::Word *staged) {
@@ -211,8 +214,9 @@ unsigned log_threads_for(size_t row_length, size_t strip_length) {
     return log_threads;
 }
 
-// The shortest strips finish soonest while each block has a multiprocessor to itself. Beyond that
-// the work counts: the least padding wins, and then the longest strip. 0 if none fits.
+// The shortest strips finish soonest while each block has a multiprocessor to itself. With more
+// blocks the total work matters, so the least padding wins, and then the longest strip. Returns 0
+// if no length fits a row into a block.
 template <int... lengths>
 int choose_strip_length(const gs_sort_params &params, const Gpu &gpu,
                         std::integer_sequence<int, lengths...> /*choices*/) {

@@ -1,4 +1,5 @@
-// A bitonic sort of items that a power of two of threads hold in registers, a strip each.
+// A bitonic sort of items in registers. The number of threads is a power of two, and each thread
+// holds one strip of the items.
 //
 // Most comparators fall within a strip, where they cost no data movement. A strip may have any even
 // length, which is how rows avoid being padded to a power of two. Only the work within a strip is
@@ -30,7 +31,7 @@ __device__ inline WideItem shuffle_xor(WideItem item, unsigned mask) {
             shuffle_xor(item.high, mask)};
 }
 
-// One side of a comparator.
+// Returns one thread's side of a comparator: the greater or the lesser of the two items.
 template <typename Item>
 __device__ Item keep(bool wants_greater, Item mine, Item other) {
     return (other < mine) != wants_greater ? other : mine;
@@ -60,15 +61,15 @@ struct WarpBuffers {
     char *first;
     unsigned bytes_per_warp;
 
-    // Item k of the thread's strip is k warps' widths further on.
+    // Returns the address of a thread's item 0. Item k lies k * warp_lanes items further on.
     __device__ Item *strip_of(unsigned thread) const {
         return reinterpret_cast<Item *>(first + size_t{thread / warp_lanes} * bytes_per_warp) +
                thread % warp_lanes;
     }
 };
 
-// Compares each item with its like in the thread `distance` away. The stage that opens a merge is
-// mirrored instead, first item against last, which lets all runs ascend.
+// Compares each item with the item of the same index in the thread `distance` away. The stage that
+// opens a merge is mirrored instead, first item against last, which lets all runs ascend.
 template <bool is_mirrored, int count, typename Item>
 __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned distance,
                                                WarpBuffers<Item> buffers) {
@@ -100,7 +101,8 @@ __device__ __forceinline__ void compare_across(Item (&items)[count], unsigned di
     __syncthreads();
 }
 
-// Sorts the strips of each aligned group of threads as one sequence. The whole block must call it.
+// Sorts the strips of each aligned group of threads as one sequence. The whole block must call
+// together.
 template <int count, typename Item>
 __device__ __forceinline__ void sort_strips(Item (&items)[count], unsigned group_threads,
                                             WarpBuffers<Item> buffers) {

@@ -1,23 +1,26 @@
-// What every sort launcher is given. Launchers queue work on a stream, and never allocate or wait.
-// Their scratch sizes are plain arithmetic, so that a call can be planned without a GPU.
+// The parameters that every sort launcher takes. Launchers queue work on a stream, and never
+// allocate or wait. Their scratch sizes are plain arithmetic, so that a call can be planned without
+// a GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include "kernels/sort/codec.h"
 
-// Sorts each row of a packed array. Neither size is zero. Indices are always stable.
+// Describes a sort of each row of a packed array. Neither `row_count` nor `row_length` may be zero.
+// Indices are always stable.
 typedef struct {
     gs_codec codec;
     size_t row_count;
     size_t row_length;
     size_t index_bytes; // 0 to get the sorted keys; 4 or 8 to get their positions in the row.
-    bool is_stable;     // For keys: zeros, and NaNs, must keep their order.
-    const void *keys;   // Aligned to one key, as the next two are to one element.
-    void *spare;        // Room for the keys again, to clobber. It may be `keys` itself.
-    void *result;       // Apart from both.
-    void *sorted_keys;  // For an argsort, if the launcher offers it; else NULL.
-    void *scratch;      // Aligned to 256 bytes.
+    bool is_stable;     // For sorted keys: tied zeros and tied NaNs must keep their order.
+    const void *keys;   // `keys`, `spare` and `result` are each aligned to one element.
+    void *spare;  // Room for a copy of the keys, which the sort may overwrite. It may be `keys`.
+    void *result; // The result must overlap neither `keys` nor `spare`.
+    // An argsort also writes the sorted keys here, if its launcher offers that. Otherwise NULL.
+    void *sorted_keys;
+    void *scratch; // Aligned to 256 bytes.
 } gs_sort_params;
 
 GS_INLINE size_t gs_scratch_aligned(size_t bytes) {

@@ -1,5 +1,5 @@
-// CUB's radix sort on unsigned words, after a pass of the key codec. CUB's own treatment of
-// floats is of no use here: it puts NaNs with the sign bit set first.
+// An argsort by CUB's radix sort, which is given unsigned ranks from a pass of the key codec. CUB's
+// own treatment of floats is of no use here, because it puts NaNs with the sign bit set first.
 #include "kernels/sort/radix.h"
 
 #include <cub/device/device_radix_sort.cuh>
@@ -41,7 +41,7 @@ cudaError_t argsort_row(const gs_sort_params &params, const Word *keys, Word *sp
     auto *indices = reinterpret_cast<uint32_t *>(scratch + offsets.indices_offset);
     size_t cub_bytes = gs_cub_scratch_bytes(&params);
     cub::DoubleBuffer<Word> ranks(spare, reinterpret_cast<Word *>(scratch));
-    // The room for wide indices holds two arrays of narrow ones.
+    // The scratch for 8-byte indices holds both arrays of 4-byte indices.
     cub::DoubleBuffer<uint32_t> order(
         params.index_bytes == 8 ? indices + count : static_cast<uint32_t *>(result), indices);
 

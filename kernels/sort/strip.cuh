@@ -1,4 +1,5 @@
-// Sorting networks for a *strip*: a few items in one thread's registers.
+// Sorting networks for a *strip*: a few items in one thread's registers. Every index is a constant
+// after unrolling, which is what keeps the items in registers.
 #pragma once
 
 #include "kernels/common.cuh"
@@ -10,7 +11,8 @@ constexpr int max_strip_length = 32;
 template <typename Item>
 __device__ void order(Item &low, Item &high) {
     const Item least = high < low ? high : low;
-    // Given a second selection, the compiler would repeat the comparison.
+    // The XOR recovers the greater item. A second selection would make the compiler repeat the
+    // comparison.
     high = high ^ low ^ least;
     low = least;
 }
@@ -21,8 +23,9 @@ __device__ inline void order(uint32_t &low, uint32_t &high) {
     low = least;
 }
 
-// Batcher's odd-even merge of the two sorted halves of a power of two of items, `stride` apart.
-// Only those from `begin` to `end` exist. The rest are infinite, so their comparators drop out.
+// Batcher's odd-even merge of two sorted halves, whose items lie `stride` apart within `span`
+// places, a power of two. Only the places from `begin` to `end` hold items. The other places count
+// as infinitely small or large, so their comparators drop out.
 template <int first, int span, int stride, int begin, int end, typename Item>
 __device__ __forceinline__ void merge_odd_even(Item *items) {
     if constexpr (2 * stride < span) {
@@ -50,15 +53,15 @@ __device__ __forceinline__ void sort_strip(Item *items) {
     }
 }
 
-// Each half is sorted.
+// Sorts `count` items whose two halves are each sorted already.
 template <int count, typename Item>
 __device__ __forceinline__ void merge_halves(Item *items) {
     constexpr int begin = (max_strip_length - count) / 2;
     merge_odd_even<0, max_strip_length, 1, begin, begin + count>(items);
 }
 
-// Rounds of exchanges between neighbours, which sort any disordered stretch of up to `rounds` items
-// at a fraction of a full network's cost. Returns whether the strip is then sorted.
+// Makes rounds of exchanges between neighbours, which sort any disordered stretch of up to `rounds`
+// items at a fraction of a full network's cost. Returns whether the strip is then sorted.
 template <int count, int rounds, typename Item>
 __device__ __forceinline__ bool exchange_neighbours(Item *items) {
     unrolled<rounds>([&](int round) {

@@ -1,5 +1,5 @@
-// Makes a sort of floats stable. Equal keys have equal bits, except zeros and NaNs, so it is enough
-// to write those again, in the order they had.
+// Makes a finished sort of floats stable. Equal keys have equal bits, except for zeros and NaNs, so
+// it is enough to write the zeros and NaNs again in their original order.
 #pragma once
 
 #include "kernels/block.cuh"
@@ -8,11 +8,13 @@
 
 namespace gs::ties {
 
-// For each thread: enough to keep memory busy.
+// This many loads for each thread keep memory busy.
 constexpr int loads_in_flight = 8;
-// Enough warps to fill a large card, yet few for each to sum the counts of the others.
+// This many chunks, a warp for each, fill a large card, yet each warp can quickly sum the counts of
+// the others.
 constexpr size_t max_chunks = 8192;
-// No shorter than a partition sort's tile, so that its scratch has room for the counts.
+// A chunk is no shorter than the partition sort's smallest tile, so that sort's scratch has room
+// for the counts.
 constexpr size_t min_chunk_length = 2304;
 
 struct Counts {
@@ -21,7 +23,7 @@ struct Counts {
     uint64_t nans;
 };
 
-// Each warp has a chunk of one row.
+// The rows, cut into chunks. Each warp takes one chunk.
 template <typename Key>
 struct Chunks {
     gs_codec codec;
@@ -91,7 +93,9 @@ __global__ void __launch_bounds__(block_threads)
     }
     const size_t row = own / chunks.per_row;
     const unsigned lane = threadIdx.x % warp_lanes;
-    Counts sums{}; // Of the whole row, of earlier chunks, and of this one and later ones.
+    // The three sums differ in scope: `before_zero` covers the whole row, `zeros` the earlier
+    // chunks, and `nans` this chunk and the later ones.
+    Counts sums{};
     for (size_t i = row * chunks.per_row + lane; i < (row + 1) * chunks.per_row; i += warp_lanes) {
         const Counts counts = chunks.counts[i];
         sums = {sums.before_zero + counts.before_zero, sums.zeros + (i < own ? counts.zeros : 0),
@@ -107,8 +111,9 @@ __global__ void __launch_bounds__(block_threads)
     });
 }
 
-// For a task that has been sorted by code. Its scratch must hold the counts of each chunk: at most
-// 192 KiB for a row, and one Counts for each min_chunk_length keys or part of them.
+// params.result must already be sorted by code, and params.keys must be intact. The scratch must
+// hold the counts of each chunk: one Counts for each min_chunk_length keys or part of them, and at
+// most 192 KiB for a row.
 template <typename Key>
 cudaError_t restore_order(const gs_sort_params &params, cudaStream_t stream) {
     const size_t per_row = lesser(ceil_div(params.row_length, min_chunk_length),

@@ -1,6 +1,7 @@
-// The three ways of assigning a segment's words to buckets. All are monotonic and accept any word,
-// so a poor choice can cost time but never correctness. A leaf's ruler is given true bounds
-// instead.
+// The three ways of assigning a segment's words to buckets: linear buckets, a table and an exact
+// histogram. All three are monotonic and accept any word, so a poor choice can cost time but never
+// correctness. A leaf also uses linear buckets, but skips the clamping because it knows true bounds
+// on its words.
 #pragma once
 
 #include "kernels/block.cuh"
@@ -19,8 +20,8 @@ __device__ int leading_zeros(Word word) {
     }
 }
 
-// Divides a range into equal steps. A word's *offset* is the leading 32 bits of its distance from
-// the low end, and one multiplication turns that into its step.
+// Divides a range into buckets of equal width. A word's *offset* is the leading 32 bits of its
+// distance from the low end, and one multiplication turns the offset into a bucket.
 template <typename Word>
 struct LinearBuckets {
     static constexpr int tail_bits = 8 * sizeof(Word) - 32;
@@ -29,10 +30,11 @@ struct LinearBuckets {
     int shift;
     uint32_t scale;
 
-    // For words that all lie within the range.
+    // Makes buckets for words that all lie within the range.
     static __device__ LinearBuckets over(Range<Word> range, int bucket_count) {
         LinearBuckets buckets{range, leading_zeros((range.high - range.low) | 1), 0};
-        // Just under 2^32, which outweighs the rounding and keeps the last step below `steps`.
+        // `one` is just under 2^32, by enough to outweigh the rounding and keep the last bucket
+        // below `bucket_count`.
         constexpr float one = 0x0.fffffp32F;
         const auto span = static_cast<float>(buckets.offset(range.high) | 1U << 31);
         buckets.scale =
@@ -48,14 +50,15 @@ struct LinearBuckets {
         return __umulhi(offset, scale);
     }
 
-    // For any words: those beyond an end of the range are taken to be at it.
+    // Makes buckets for any words. coarse_offset and fine_offset clamp a word to the range.
     static __device__ LinearBuckets around(Range<Word> range, int bucket_count) {
         const Range<Word> heads{Word{head(range.low)} << tail_bits,
                                 Word{head(range.high)} << tail_bits};
         return over(over(range, bucket_count).is_coarse() ? heads : range, bucket_count);
     }
 
-    // If the heads alone take thousands of values, the rest of a wide word need not be looked at.
+    // Returns whether a word's *head*, its top 32 bits, is enough to find its bucket. That is so if
+    // the range spans thousands of heads.
     __device__ bool is_coarse() const {
         return tail_bits == 0 || shift < 20;
     }
@@ -68,7 +71,8 @@ struct LinearBuckets {
         return offset(greater(lesser(word, range.high), range.low));
     }
 
-    // Bounds on the words in steps [first, end). Fails if those take words from beyond the range.
+    // Finds bounds on the words in buckets [first, end). Returns false if those buckets may also
+    // take words from beyond the range.
     __device__ bool find_range_of_buckets(uint32_t first, uint32_t end, Range<Word> &bounds) const {
         const auto distance_to = [&](uint64_t bucket) {
             return Word{static_cast<uint32_t>((bucket << 32) / scale)} << tail_bits >> shift;
@@ -86,8 +90,9 @@ struct LinearBuckets {
     }
 };
 
-// Follows a sampled distribution, by interpolating within each step of a ruler. A cell holds its
-// first bucket in its upper half and its width in buckets in its lower, both in fixed point.
+// Buckets of about equal counts, which follow a sampled distribution. LinearBuckets divides the
+// range into *cells*, and the table interpolates within each cell. A cell's entry holds its first
+// bucket in the upper half and its width in buckets in the lower half, both in fixed point.
 struct Table {
     static constexpr int fraction_bits = 6;
 
@@ -102,7 +107,8 @@ struct Table {
     }
 };
 
-// A bucket for each value in a range, between one for the strays below and one for those above.
+// A bucket for each value in a range. One more bucket at each end takes the *outliers*, the words
+// below and above the range.
 template <typename Word>
 struct ExactHistogram {
     Range<Word> range;

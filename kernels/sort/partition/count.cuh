@@ -1,5 +1,5 @@
-// The second step of a round: the size of every bucket. Knowing them all before any word moves lets
-// each bucket be placed where its keys belong in the result.
+// The second step of a round counts the words in every bucket. Knowing all the sizes before any
+// word moves lets each bucket be placed where its keys belong in the result.
 #pragma once
 
 #include "kernels/sort/partition/histogram.cuh"
@@ -7,16 +7,17 @@
 
 namespace gs::partition {
 
-// Adds the keys at [first_tile.first, end) to their segment's counters. Warps stream without
-// barriers. Each bucket is counted in several replicas, one for each lane if there is room, so that
-// lanes never meet in a bank. One more bucket takes the padding.
+// Adds the keys at [first_tile.first, end) to their segment's counters. Warps stream through the
+// keys without barriers. Each bucket's counter has several replicas, one for each lane if there is
+// room, so that lanes do not collide in a bank. An extra bucket takes the padding.
 template <typename Params, typename Word>
 __device__ void count_span(const Params &params, const Tile<Word> &first_tile, size_t end) {
     const int room = thread_count() * counters_per_thread / (first_tile.bucket_count + 1);
     const int replicas = lesser(warp_lanes, 1 << (31 - __clz(room)));
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
                                                          (first_tile.bucket_count + 1) * replicas};
-    Tile<Word> &tile = Shared<Word>::fixed().counted; // The keys leave no registers for it.
+    // The tile's description goes in shared memory, because the keys leave no registers for it.
+    Tile<Word> &tile = Shared<Word>::fixed().counted;
     __syncthreads();
     histogram.clear();
     if (thread_index() == 0) {
@@ -66,7 +67,8 @@ __device__ uint32_t segment_of_tile(const Segment<Word> *segments, uint32_t coun
     return low;
 }
 
-// Past the segment's last tile, it is empty and at the end.
+// Describes tile `number` of the round. A number past the segment's last tile gives an empty tile
+// at the segment's end.
 template <typename Word>
 __device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
     const size_t capacity = tile_capacity<Word>();
@@ -76,8 +78,8 @@ __device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
             segment.bucket_count,   segment.place,          segment.method};
 }
 
-// A block takes consecutive tiles, so that it seldom has to hand in its counts. It also lists them,
-// for the move.
+// A block counts consecutive tiles, so that it seldom changes segment and has to add its counts to
+// global memory. The block also lists those tiles for the round's last step.
 template <typename Params>
 __device__ void count_segments(const Params &params, const Round &round) {
     const auto *segments = params.segments(round.number);

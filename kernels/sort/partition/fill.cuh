@@ -1,12 +1,14 @@
-// The last step of a round, for a tally: the counts say all there is to know about the keys in its
-// range, so they are written afresh rather than moved.
+// The last step of a round, for a segment with an exact histogram. The counts describe the keys in
+// the histogram's range completely, so those keys are written straight from the counts rather than
+// moved. Only the outliers move. A *streak* is all the copies of one value in the result.
 #pragma once
 
 #include "kernels/sort/partition/split.cuh"
 
 namespace gs::partition {
 
-// Moves the tile's words that lie outside the range to the two ends of the segment.
+// Moves the tile's outliers, the words outside the histogram's range, to the two ends of the
+// segment.
 template <typename Params, typename Word>
 __device__ void move_outliers(const Params &params, const Tile<Word> &tile) {
     auto share = Share<Word>::request(params, tile);
@@ -14,7 +16,7 @@ __device__ void move_outliers(const Params &params, const Tile<Word> &tile) {
     const Range<Word> range = tile.linear_buckets.range;
     const auto is_below = [&](int k) { return share.words[k] < range.low; };
     const auto is_above = [&](int k) { return share.words[k] > range.high; };
-    constexpr uint32_t one_above = 1 << 16; // Both sides are counted in one word.
+    constexpr uint32_t one_above = 1 << 16; // One word counts the outliers on both sides.
     uint32_t outliers = 0;
     share.set_padding(share.words, range.low);
     share.for_each(
@@ -43,7 +45,8 @@ __device__ void move_outliers(const Params &params, const Tile<Word> &tile) {
     append(fixed.outlier_positions[1] + before_warp / one_above, outliers / one_above, is_above);
 }
 
-// The last of `count` starts that is not after `position`, found by a warp 32 ways at a time.
+// Returns the streak that holds `position`: the last of the `count` starts that is not after that
+// position. The whole warp searches together, 32 ways at a time.
 __device__ inline int streak_at(const Counter *starts, int count, size_t position) {
     int step = 1;
     while (step * warp_lanes < count) {
@@ -58,8 +61,9 @@ __device__ inline int streak_at(const Counter *starts, int count, size_t positio
     return streak;
 }
 
-// A warp writes `size` keys at `to`, which is position `begin`. Value number v starts at starts[v].
-// It gathers short runs into aligned rows of 32, so that only whole sectors are written.
+// A warp writes `size` keys at `to`, which is position `begin` of the result. The streak of value
+// number v starts at starts[v]. The warp gathers short streaks into aligned rows of 32 keys, so
+// that it writes whole sectors.
 template <typename Key, typename KeyOf>
 __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *starts,
                              int value_count, KeyOf key_of) {
@@ -85,8 +89,9 @@ __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *sta
     }
 }
 
-// The tile may lie in the result itself, so no other tile's positions are written. `share` is as
-// for a split.
+// Writes the result at the tile's own positions only, because other tiles may lie in the result's
+// memory and not have been read yet. Like split_tile, it leaves `share` requested for the next
+// tile.
 template <typename Params, typename Word>
 __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &tile = queue.current();

@@ -1,9 +1,11 @@
-// Where the words of one tile go in one bucket.
+// A *fragment* is the words of one tile that go to one bucket. This file decides where in the
+// bucket they are written.
 //
-// Memory is written in sectors of 32 bytes, and one that two runs share has to be read first. With
-// runs of a few sectors that costs half as much again as all the rest. So each run is cut into a
-// *body* of whole sectors and a *tail* of the few words left. Bodies fill their bucket from its
-// first sector boundary up, and tails from there down, both wrapping round at the ends.
+// Memory is written in sectors of 32 bytes, and a sector that two fragments share has to be read
+// first. With fragments of a few sectors, those reads add half again to the cost. So each fragment
+// is cut into a *body* of whole sectors and a *tail* of the few words left. Bodies fill the bucket
+// upwards from its first sector boundary, and tails fill it downwards from there. Both wrap round
+// at the bucket's ends.
 #pragma once
 
 #include "kernels/sort/partition/tile.cuh"
@@ -13,9 +15,9 @@ namespace gs::partition {
 // A bucket as a ring of words, numbered from its first sector boundary.
 template <typename Word>
 struct Ring {
-    size_t first; // In the buffer.
+    size_t first; // The bucket's first position in the buffer.
     size_t size;
-    size_t head; // Words before the boundary.
+    size_t head; // The words before the first sector boundary.
 
     static __device__ Ring of_bucket(const Word *buffer, size_t begin, size_t end) {
         const size_t head =
@@ -23,12 +25,12 @@ struct Ring {
         return {begin, end - begin, lesser(head, end - begin)};
     }
 
-    // Whether the words up to number `end` lie side by side.
+    // Returns whether the words numbered below `end` are contiguous, with no wrap among them.
     __device__ bool is_straight_to(size_t end) const {
         return head + end <= size;
     }
 
-    // For a word before the wrap.
+    // Returns the position in the buffer of a word that comes before the wrap.
     __device__ size_t position_of(size_t number) const {
         return first + head + number;
     }
@@ -42,7 +44,8 @@ struct Ring {
     }
 };
 
-// A stretch of the arena and its place in the buffer, in one load's worth.
+// Says where a body or a tail ends in the arena and in the buffer, packed so that one load reads
+// both.
 struct alignas(8) Route {
     uint64_t bits;
 
@@ -58,7 +61,8 @@ struct alignas(8) Route {
         return static_cast<int>(bits >> 4 & 0xFFFF);
     }
 
-    // Of a tail. A body needs none: each of its sectors is known by its words.
+    // Returns a tail's size. A body's route needs none, since each sector's first word tells which
+    // bucket the sector belongs to.
     __device__ int size() const {
         return static_cast<int>(bits & 0xF);
     }
@@ -67,12 +71,13 @@ struct alignas(8) Route {
 template <typename Word>
 struct Fragment {
     static constexpr int per_sector = words_per_sector<Word>;
-    // A bucket's cursor counts sectors of bodies above this many bits, and words of tails below.
+    // A bucket's cursor counts words of tails in this many low bits, and sectors of bodies above
+    // them.
     static constexpr int tail_cursor_bits = 28;
 
     int size;
-    int start;      // In the arena, where each run begins a sector.
-    Counter cursor; // As it was before this run.
+    int start;      // The fragment's position in the arena, which is at the start of a sector.
+    Counter cursor; // The bucket's cursor as it was before this fragment's claim.
     Ring<Word> ring;
 
     __device__ int body_size() const {
@@ -96,7 +101,8 @@ struct Fragment {
         return ring.size - (cursor & ((1U << tail_cursor_bits) - 1));
     }
 
-    // The first tails of a bucket wrap, and at most the last sector of its last body.
+    // Only a bucket's first tails, and at most the last sector of its last body, wrap round. The
+    // *straight* sizes below leave those parts out, and write_wrapped_parts writes them.
 
     __device__ int straight_body_size() const {
         const bool wraps = body_size() > 0 && !ring.is_straight_to(body_number() + body_size());

@@ -6,14 +6,14 @@
 
 namespace gs::partition {
 
-// A counter's offset in bytes, which saves a shift at each use.
+// A slot is a counter's offset in bytes, which saves a shift at each use.
 using Slot = uint32_t;
 
 __device__ inline Slot slot_of(uint32_t counter) {
     return counter * sizeof(uint32_t);
 }
 
-// No more than 64 KiB of them, so that a slot fits in half a receipt.
+// Counters in shared memory. They may take at most 64 KiB, so that a slot fits in half a receipt.
 struct Counters {
     uint32_t *counters;
 
@@ -21,12 +21,13 @@ struct Counters {
         return *reinterpret_cast<uint32_t *>(reinterpret_cast<char *>(counters) + slot);
     }
 
-    // Counts a word. The receipt names the counter, and how many were counted there before.
+    // Counts a word, and returns a *receipt*. The receipt's upper half is the slot, and its lower
+    // half is the number of words that were counted there before.
     __device__ uint32_t add(Slot slot) const {
         return (slot << 16) + atomicAdd(&at(slot), 1);
     }
 
-    // Once the counts have been turned into starts: where in the tile a word goes.
+    // Returns a word's position in the tile. The counts must have been turned into starts.
     __device__ uint32_t redeem(uint32_t receipt) const {
         return at(receipt >> 16) + (receipt & 0xFFFF);
     }
@@ -41,7 +42,8 @@ __device__ inline uint4 starts_of(uint4 counts, uint32_t first) {
             first + counts.x + counts.y + counts.z};
 }
 
-// Counters of which each thread looks after a run. The first `count` are in use.
+// Counters that a block clears and scans together, with `per_thread` neighbouring counters for each
+// thread. Only the first `count` counters are in use.
 template <typename Word, int per_thread>
 struct Histogram : Counters {
     int count;
@@ -50,8 +52,8 @@ struct Histogram : Counters {
         for_own_vectors([](uint4 &counts) { counts = {}; });
     }
 
-    // Turns counts into starts, with a barrier before and after. They are read twice, since the
-    // tile leaves no registers to keep them in.
+    // Turns counts into starts, with a barrier before and after. The counts are read twice, since
+    // the tile leaves no registers to keep them in.
     __device__ void scan() const {
         __syncthreads();
         uint32_t sum = 0;

@@ -1,4 +1,6 @@
-// Partition sort: long rows of 4- or 8-byte keys that are not complex. docs/sorting.md explains it.
+// The partition sort takes long rows of 4- or 8-byte keys that are not complex. It splits them from
+// the most significant end, which needs fewer passes than a radix sort. docs/sorting.md explains
+// it.
 #pragma once
 
 #include "kernels/sort/params.h"
@@ -10,7 +12,7 @@ GS_BEGIN_C
 #define GS_PARTITION_MAX_BLOCKS 512
 #define GS_PARTITION_ENTRY_BYTES 80
 #define GS_PARTITION_CONTROL_BYTES (13 << 10)
-// A segment has one 8-byte counter for every so many of its positions.
+// A segment has one 8-byte counter for every this many keys.
 #define GS_PARTITION_KEYS_PER_COUNTER 32
 
 // Offsets into the scratch, which opens with the control block.
@@ -20,19 +22,20 @@ typedef struct {
     size_t tiles;
     size_t counters;
     size_t words[2];
-    bool result_holds_words; // In place of the first of those arrays.
+    bool result_holds_words; // The result then serves in place of words[0].
     size_t end;
 } gs_partition_layout;
 
 GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *params) {
     const size_t count = params->row_count * params->row_length;
-    // A segment is longer than a tile. Two neighbouring leaves together are longer than a tile, or
-    // than a block's part of all the keys.
+    // Every segment is longer than a tile. Two neighbouring leaves together are longer than a tile,
+    // or than one block's share of all the keys.
     const size_t max_segments = count / GS_PARTITION_MIN_TILE_KEYS + 1;
     const size_t max_leaves =
         3 * max_segments + (size_t)2 * GS_PARTITION_MAX_BLOCKS + params->row_count;
     const size_t segment_bytes = gs_scratch_aligned(max_segments * GS_PARTITION_ENTRY_BYTES);
-    // An argsort's words are twice as wide as its keys. A sort of keys has `result` and `spare`.
+    // An argsort's words are twice as wide as its keys. A sort of keys keeps its words in `result`
+    // and `spare`, and needs no scratch for them.
     const size_t word_bytes = params->index_bytes > 0 ? 2 * params->codec.key_bytes : 0;
     const size_t array_bytes = gs_scratch_aligned(count * word_bytes);
 
@@ -53,9 +56,9 @@ GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *params) {
     return gs_partition_layout_for(params).end;
 }
 
-// An argsort needs no `spare` and offers `sorted_keys`; of 4-byte keys, it takes rows of up to
-// 2^32. For those and for stable keys, `keys` are read again at the end, so nothing may share their
-// memory.
+// An argsort does not use `spare`, and can also write `sorted_keys`. With 4-byte keys, an argsort's
+// rows may have up to 2^32 keys. To write `sorted_keys` or to sort keys stably, the sort reads
+// `keys` again at the end, so no other array may then share memory with `keys`.
 cudaError_t gs_launch_partition_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

@@ -1,8 +1,9 @@
 // A block sorts a leaf and writes its part of the result.
 //
-// Within a leaf, keys are usually spread almost evenly. One split into as many bins as there are
-// words then leaves each a few places from home, and small networks in registers do the rest. If
-// that turns out not to be enough, the same work is the first round of a merge sort.
+// Within a leaf, keys are usually spread almost evenly. One split into about as many bins as there
+// are words then leaves each word a few places from its final position, and small networks in
+// registers do the rest. If the networks turn out not to be enough, their work serves as the first
+// round of a merge sort.
 #pragma once
 
 #include "kernels/sort/merge_path.cuh"
@@ -19,7 +20,8 @@ __device__ int strip_count_for(int leaf_size) {
     return ceil_div(leaf_size, Stripe<Word>::per_warp) * warp_lanes;
 }
 
-// The last counters are for the padding, one for each lane.
+// Returns the bins for real words. The last 32 counters are kept for the padding, one for each
+// lane.
 template <typename Word>
 __device__ int bin_count_for(int leaf_size) {
     return strip_count_for<Word>(leaf_size) * bins_per_thread<Word> - warp_lanes;
@@ -35,7 +37,8 @@ __device__ void prepare_leaves() {
     bins_for<Word>(thread_count()).clear();
 }
 
-// Copy `count` words between registers and shared memory that is aligned to 16 bytes.
+// load_vectors and store_vectors copy `count` words between registers and shared memory that is
+// aligned to 16 bytes.
 
 template <int count, typename Word>
 __device__ void load_vectors(Word *to, const Word *from) {
@@ -64,7 +67,7 @@ __device__ Range<Word> range_of(Share<Word> &share) {
     return block_range(range, Shared<Word>::fixed().warp_ranges);
 }
 
-// Puts the share in the arena, in the order of its bins, and clears those again.
+// Writes the share's words to the arena in the order of their bins, and clears the bins again.
 template <typename Word>
 __device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share<Word>::count],
                        int strip_count) {
@@ -78,7 +81,7 @@ __device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share
     bins.clear();
 }
 
-// Into bins of equal width, with the padding last.
+// Spreads the leaf into bins of equal width, with the padding last.
 template <typename Word>
 __device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
     const int bin_count = bin_count_for<Word>(leaf.size);
@@ -96,8 +99,9 @@ __device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
     spread(share, bins, strip_count_for<Word>(leaf.size));
 }
 
-// A second attempt, from the arena: each of those bins is divided in proportion to its words.
-// Threads take their strips, since neighbouring lanes would otherwise queue for the same counters.
+// Spreads a leaf a second time, from the arena, after spread_evenly has left some bins crowded.
+// Each of the first spread's bins is divided in proportion to its number of words. Each thread
+// takes its own strip, since lanes with neighbouring words would queue for the same counters.
 template <typename Word>
 __device__ void spread_by_density(const Tile<Word> &leaf) {
     const int strip_count = strip_count_for<Word>(leaf.size);
@@ -109,7 +113,8 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     if (share.is_active()) {
         load_vectors<Share<Word>::count>(share.words, Shared<Word>::arena() + first);
     }
-    const auto place_of = [&](int k) { // A bin, with a fraction of 32 bits.
+    // A word's place is its bin in fixed point, with a fraction of 32 bits.
+    const auto place_of = [&](int k) {
         return uint64_t{linear_buckets.offset(lesser(share.words[k], linear_buckets.range.high))} *
                linear_buckets.scale;
     };
@@ -133,8 +138,9 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     spread(share, bins, strip_count);
 }
 
-// Each thread sorts its strip, and merges the end of it with the start of the next. The strips are
-// sorted afterwards in any case. Returns how many seams are not.
+// Each thread sorts its strip, and merges the strip's end with the next strip's start, across their
+// *seam*. Every strip is sorted afterwards in any case. Returns how many seams are still out of
+// order.
 template <typename Word>
 __device__ int sort_strips(const Tile<Word> &leaf) {
     constexpr int length = words_per_thread<Word>;
@@ -168,8 +174,8 @@ __device__ int sort_strips(const Tile<Word> &leaf) {
     return __syncthreads_count(is_beyond_reach);
 }
 
-// The part of the merge of `runs` that starts at `first`. It reads one word past a run, and ignores
-// it.
+// Computes `length` words of the merge of `runs`, from position `first` on. The merge reads one
+// word past the end of a run, and ignores that word.
 template <typename Word, int length>
 __device__ void merge_strip(const Word *words, RunPair<int> runs, int first,
                             Word (&merged)[length]) {
@@ -187,7 +193,8 @@ __device__ void merge_strip(const Word *words, RunPair<int> runs, int first,
     });
 }
 
-// The bins are in order already, so only threads in a bin that straddles two runs have work.
+// Merge-sorts the strips. The bins are in order already, so only the threads in a bin that
+// straddles two runs have work.
 template <typename Word>
 __device__ void merge_strips(int strip_count) {
     constexpr int length = words_per_thread<Word>;
@@ -213,7 +220,8 @@ __device__ void merge_strips(int strip_count) {
     }
 }
 
-// One warp writes up to the first boundary, so that all other stores are of whole sectors.
+// Writes the sorted leaf to the result. One warp writes the elements before the first aligned
+// boundary, so that the other stores are of whole sectors.
 template <typename Params, typename Word>
 __device__ void write_leaf(const Params &params, const Tile<Word> &leaf) {
     params.with_result([&](auto *result, auto convert) {
@@ -249,14 +257,16 @@ __device__ void write_leaf(const Params &params, const Tile<Word> &leaf) {
     });
 }
 
-// `share` has been requested for the current leaf, and is left requested for the next.
+// On entry, `share` has been requested for the current leaf. On return, it has been requested for
+// the next leaf.
 template <typename Params, typename Word>
 __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &leaf = queue.current();
     share.accept(params, leaf);
     spread_evenly(leaf, share);
 
-    // In wider words, what crowds a bin is usually too far down for a second spread to see.
+    // Only 4-byte words get a second spread. In wider words, the bits that differ within a crowded
+    // bin are usually too far down for a spread to see.
     int failures = 0;
 #pragma unroll 1
     for (bool may_retry = sizeof(Word) == 4;; may_retry = false) {

@@ -1,4 +1,5 @@
-// What the blocks of a partition sort share: the arrays, and the lists of work.
+// The partition sort's kernel parameters, and the lists of work that its blocks share. The lists
+// are in global memory, so that each round can plan the next without the host.
 #pragma once
 
 #include "kernels/sort/partition/buckets.cuh"
@@ -7,32 +8,36 @@
 
 namespace gs::partition {
 
-// Where some keys are. They keep their range of positions, and alternate between two buffers.
+// The array that holds some keys. From round to round, keys keep their range of positions and
+// alternate between the front and back buffers.
 enum class Place : uint8_t { front, back, input };
 
-// The input may be the back buffer itself.
+// Returns the buffer that keys move to. Keys go from the input to the front buffer, because the
+// input may be the back buffer itself.
 __device__ inline Place place_after(Place place) {
     return place == Place::front ? Place::back : Place::front;
 }
 
-// How words are assigned to buckets. A leaf with `none` has to find its own range.
+// How words are assigned to buckets; see buckets.cuh. A leaf with `none` has to find its own range.
 enum class Method : uint8_t { none, linear, table, exact_histogram };
 
-// Keys that belong at their positions, in some order, and are too many for one block.
+// A *segment* is a range of positions that holds the right keys in the wrong order, and is too long
+// for one block to sort.
 template <typename Word>
 struct Segment {
-    LinearBuckets<Word> linear_buckets; // A tally uses only its range.
+    LinearBuckets<Word> linear_buckets; // An exact histogram uses only the range.
     size_t first;
     size_t size;
-    uint32_t first_tile; // Counted through the whole list.
+    uint32_t first_tile; // Tiles are numbered through all the round's segments.
     uint16_t bucket_count;
     Place place;
     Method method;
-    bool is_even; // As far as the counts of its neighbours can tell.
+    bool is_even; // The keys seem evenly spread, to judge by the sizes of neighbouring buckets.
 };
 
-// As many neighbouring keys as a block can hold, or fewer, and all that it needs to know of them. A
-// *leaf* is a tile whose keys belong at its positions, in some order.
+// A *tile* is at most as many neighbouring keys as a block can hold, with all that the block needs
+// to know about them. A *leaf* is a tile that holds the right keys for its positions, so that
+// sorting the tile finishes them.
 template <typename Word>
 struct alignas(16) Tile {
     LinearBuckets<Word> linear_buckets;
@@ -42,7 +47,7 @@ struct alignas(16) Tile {
     uint16_t bucket_count;
     Place place;
     Method method;
-    // Entries are read as whole words, so their padding is written too.
+    // The queue reads a Tile as whole 32-bit words, so its padding must be initialised too.
     uint8_t unused[sizeof(Word) == 8 ? 2 : 10] = {};
 };
 
@@ -54,14 +59,14 @@ __device__ int tile_capacity() {
 enum class Order : uint8_t { unknown, ascending, descending };
 
 struct Control {
-    // The next round's work. Segments in the upper half and their tiles in the lower are claimed by
-    // one addition, which keeps the list in the order of its tiles.
+    // Counts the next round's segments in the upper half, and their tiles in the lower half. One
+    // atomic addition claims both, which keeps the list of segments in the order of their tiles.
     Counter segments_and_tiles;
     uint32_t leaf_count;
     uint32_t leaf_tickets;
     uint32_t tile_tickets;
 
-    // For a lone row.
+    // The remaining fields serve only a *lone row*, which is a sort of a single row.
     uint32_t is_out_of_order;
     Order sampled_order;
     uint32_t cells[max_threads * cells_per_thread];
@@ -75,8 +80,9 @@ struct Round {
     uint32_t leaf_count;
 };
 
-// The sort itself sees only unsigned *words*: a key's code, or its rank above its index. Words of
-// the second kind all differ, so their one order is the stable one.
+// The sort itself sees only unsigned *words*. A word is a key's code or, in an argsort, the key's
+// rank above its index. An argsort's words all differ, so their only sorted order is the stable
+// order.
 template <typename KeyType, typename WordType>
 struct Params {
     using Key = KeyType;
@@ -87,7 +93,7 @@ struct Params {
     size_t row_count;
     size_t row_length;
     size_t index_bytes;
-    int index_shift;      // Closes the gap between rank and index, so that ties spread evenly.
+    int index_shift;      // Moves the index up against the rank, so that ties spread evenly.
     int joined_leaf_size; // Small buckets are joined up to this size.
     bool has_bulk_copies;
 
@@ -110,8 +116,8 @@ struct Params {
         }
     }
 
-    // Calls `write` with each array of results, and the function, safe on padding too, that turns a
-    // word into its element.
+    // Calls write(array, convert) for each array of results. `convert` turns a word into an element
+    // of that array, and is safe to call on padding.
     template <typename Write>
     __device__ void with_result(Write write) const {
         if constexpr (has_indices) {
@@ -148,7 +154,8 @@ struct Params {
         return round % 2 == 0 ? segment_lists[0] : segment_lists[1];
     }
 
-    // A segment's counters: the bounds of its buckets, and then its cursors.
+    // Returns a segment's counters. The first bucket_count + 1 hold the buckets' sizes, and later
+    // their bounds. The cursors follow, at which blocks claim room in the buckets.
     __device__ Counter *counters_at(size_t segment_first) const {
         return counters + segment_first / GS_PARTITION_KEYS_PER_COUNTER;
     }

@@ -1,4 +1,5 @@
-// The first step of a round: a block samples a segment and chooses how to divide it.
+// The first step of a round: a block samples a segment and chooses how to divide it into buckets.
+// Each segment gets a sample of its own, so the buckets adapt to clusters from round to round.
 #pragma once
 
 #include "kernels/sort/partition/histogram.cuh"
@@ -6,8 +7,8 @@
 
 namespace gs::partition {
 
-// An index in the `stratum`th of a segment's equal parts. It is hashed, so that periodic keys look
-// no different from shuffled ones.
+// Returns an index in part number `stratum` of a segment's equal parts. The offset within the part
+// is hashed, so that periodic keys look no different from shuffled keys.
 template <typename Word>
 __device__ size_t sample_index(const Segment<Word> &segment, size_t stratum_size, int stratum) {
     constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
@@ -21,7 +22,8 @@ __device__ Range<Word> widened(Range<Word> range, Word margin) {
     return {range.low - lesser(margin, range.low), range.high + lesser<Word>(margin, ~range.high)};
 }
 
-// As few rounds as will do. The earlier ones, which scatter over more memory, get fewer buckets.
+// Returns the *fan-out*, the number of buckets, that finishes the segment in the fewest rounds.
+// Earlier rounds scatter over more memory, so they get fewer buckets.
 template <typename Word>
 __device__ int choose_fan_out(const Segment<Word> &segment) {
     const float leaves =
@@ -36,9 +38,10 @@ __device__ int choose_fan_out(const Segment<Word> &segment) {
     return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), most));
 }
 
-// The next four read the sample, which is in the arena.
+// The next four functions read the sample, which is in the arena with one word for each thread.
 
-// If most of the sample lies close together, this is likely to be among it.
+// If most of the sample lies close together, the median of three samples is likely to lie there
+// too.
 template <typename Word>
 __device__ Word median_of_three() {
     const Word *samples = Shared<Word>::arena();
@@ -48,7 +51,8 @@ __device__ Word median_of_three() {
     return greater(lesser(a, b), lesser(greater(a, b), c));
 }
 
-// Looks for up to `max_values` neighbouring values that hold most of the sample.
+// Looks for a range of up to `max_values` neighbouring values that holds most of the sample.
+// Returns whether `crowd` is such a range.
 template <typename Word>
 __device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
     const Word max_span = max_values - 1;
@@ -66,7 +70,8 @@ __device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &cro
 }
 
 // Outliers can stretch the range until most of the sample would share a bucket, round after round.
-// This leaves them to the outermost buckets instead. What remains is wide enough to be divided.
+// This function narrows the range, which leaves the outliers to the outermost buckets. The narrowed
+// range is still wide enough to be divided.
 template <typename Word>
 __device__ Range<Word> without_outliers(Range<Word> range) {
     const Word word = Shared<Word>::arena()[thread_index()];
@@ -97,7 +102,8 @@ __device__ Order order_of_sample() {
     return __syncthreads_and(word >= next) ? Order::descending : Order::unknown;
 }
 
-// Builds a lone row's table from a larger sample. Returns whether it differs much from a ruler.
+// Builds a lone row's table from a larger sample. `linear_buckets` divides the row's range into the
+// table's cells. Returns whether the sample is uneven enough to need the table.
 template <typename Params, typename Word>
 __device__ bool build_table(const Params &params, const Segment<Word> &row,
                             const LinearBuckets<Word> &linear_buckets) {
@@ -112,7 +118,7 @@ __device__ bool build_table(const Params &params, const Segment<Word> &row,
     histogram.clear();
     __syncthreads();
 
-    constexpr int batch = 8; // Loads in flight.
+    constexpr int batch = 8; // The loads in flight for each thread.
 #pragma unroll 1
     for (int first = 0; first < per_thread; first += batch) {
         Word words[batch];
@@ -141,8 +147,8 @@ __device__ bool build_table(const Params &params, const Segment<Word> &row,
     return __syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8);
 }
 
-// Completes a segment's entry and clears its counters. Only a lone row is given a table, since most
-// distributions are nearly flat within one of its buckets.
+// Chooses a segment's method and buckets, and clears its counters. Only a lone row can get a table,
+// since most distributions are nearly flat within one bucket of the first round.
 template <typename Params, typename Word>
 __device__ void plan_segment(const Params &params, Segment<Word> &segment, bool is_lone_row) {
     const size_t index = sample_index(segment, segment.size / thread_count(), thread_index());
@@ -161,7 +167,8 @@ __device__ void plan_segment(const Params &params, Segment<Word> &segment, bool 
         }
     }
 
-    // A tally has two buckets and two cursors beside its values, and one more bound than buckets.
+    // Beside a counter for each value, an exact histogram needs five more: two buckets and two
+    // cursors for the outliers, and the last bucket's end.
     const auto counter_count = static_cast<int>(lesser<size_t>(
         segment.size / GS_PARTITION_KEYS_PER_COUNTER, thread_count() * counters_per_thread));
     int cursor_count = 2;

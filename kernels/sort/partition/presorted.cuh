@@ -1,4 +1,5 @@
-// The short cut for a row that is already in order, or in reverse.
+// The short cut for a lone row whose sample is in order, or in reverse order. Such a row is
+// probably sorted throughout, and then one pass finishes it.
 #pragma once
 
 #include <cuda/atomic>
@@ -7,8 +8,9 @@
 
 namespace gs::partition {
 
-// Writes the result on the assumption that the sample told the truth, and checks it on the way. The
-// input is left whole, and all warps give up soon after one has found a counterexample.
+// Writes the result on the assumption that the whole row has the sample's order, and checks that
+// assumption on the way. All warps give up soon after one finds keys out of order. The input is
+// left intact, so the ordinary sort can then take over.
 template <typename Params, typename Element, typename Convert>
 __device__ void copy_in_order(const Params &params, Order order, Element *result, Convert convert) {
     using Key = typename Params::Key;

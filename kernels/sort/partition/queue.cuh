@@ -1,6 +1,6 @@
-// Hands the tiles of a list to whichever block is ready, in order. Dealing them out in advance
-// would leave the faster blocks idle, and let blocks drift apart until the L2 cache could no longer
-// join their writes into whole lines.
+// A queue that hands the tiles of a list, in order, to whichever block is ready. Dealing the tiles
+// out in advance would leave the faster blocks idle, and let blocks drift apart until the L2 cache
+// could no longer join their writes into whole lines.
 #pragma once
 
 #include <type_traits>
@@ -9,14 +9,16 @@
 
 namespace gs::partition {
 
-// The last warp reads a tile's entry two turns before its own, and draws its ticket a turn
-// before that. It waits for both while the block waits for keys in any case. All state but the turn
-// is in shared memory, since a tile leaves no registers for it.
+// A block works on one tile in each *turn*, and a *ticket* is a tile's index in the list. The
+// block's last warp reads a tile's entry two turns ahead, and draws the ticket a turn before that.
+// Both latencies pass while the block is waiting for keys anyway. All state but the turn is in
+// shared memory, since a tile leaves no registers free.
 template <typename Word>
 class Queue {
   public:
-    // `tickets` starts at 0. Without it, block b takes tiles b, b + gridDim.x, and so on.
-    // NOLINTNEXTLINE(readability-non-const-parameter): it is kept, and added to.
+    // `*tickets` must start at 0. If `tickets` is null, block b takes tiles b, b + gridDim.x, and
+    // so on.
+    // NOLINTNEXTLINE(readability-non-const-parameter): the queue keeps `tickets` and adds to it.
     __device__ Queue(const Tile<Word> *tiles, uint32_t count, uint32_t *tickets) {
         __syncthreads();
         if (thread_index() == 0) {
@@ -42,13 +44,14 @@ class Queue {
         return state().entries[turn];
     }
 
-    // It has no keys, if there is none.
+    // Returns the next turn's tile, whose size is 0 if no tiles are left.
     __device__ const Tile<Word> &next() const {
         return state().entries[(turn + 1) % ring_length];
     }
 
-    // Each turn makes one lookup, with a barrier between its end and the use of that entry. Some
-    // lanes read a piece of the entry each, and the next one draws the ticket.
+    // Each turn must call begin_lookup and end_lookup once, and a barrier must come before the
+    // entry that they fetch is used. The last warp's first lanes each read one piece of the entry,
+    // and the lane after those draws the next ticket.
     __device__ uint32_t begin_lookup() const {
         if (reader_lane() < pieces_per_tile) {
             return read_piece(state().tiles, state().count, state().ticket);
@@ -74,7 +77,7 @@ class Queue {
     }
 
   private:
-    // A tile's keys are requested during the turn before its own.
+    // Entries are read two turns ahead, because a tile's keys are requested one turn ahead.
     static constexpr int depth = 2;
     static constexpr int pieces_per_tile = sizeof(Tile<Word>) / sizeof(uint32_t);
     static constexpr uint32_t ring_length = std::extent_v<decltype(QueueState<Word>::entries)>;
@@ -83,7 +86,8 @@ class Queue {
         return Shared<Word>::fixed().queue;
     }
 
-    // Huge outside the last warp.
+    // Returns the lane's index in the last warp. In other warps, the result wraps round to a huge
+    // number.
     static __device__ unsigned reader_lane() {
         return thread_index() + warp_lanes - thread_count();
     }

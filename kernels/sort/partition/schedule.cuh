@@ -1,5 +1,6 @@
 // The third step of a round: a block turns a segment's counts into the bounds of its buckets, and
-// lists those as the next round's leaves and segments.
+// lists the buckets as the next round's leaves and segments. Small neighbours are joined, so that
+// leaves are nearly full.
 #pragma once
 
 #include "kernels/sort/partition/leaf.cuh"
@@ -26,12 +27,14 @@ __device__ void scan_counters(const Params &params, const Segment<Word> &segment
     __syncthreads();
 }
 
-// Whether the buckets around this one differ in size no more than chance would make them. Repeats,
-// clusters and slopes all show as more.
+// Returns whether the buckets around `bucket` differ in size no more than chance would make them.
+// Repeated keys, clusters and slopes all cause greater differences.
 template <typename Word>
 __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int bucket) {
-    constexpr int neighbours = 2;           // On each side.
-    constexpr float allowed_variances = 40; // A difference has two, so this is 4.5 deviations.
+    constexpr int neighbours = 2; // On each side.
+    // A difference of two sizes has twice the variance of one, so this allows 4.5 standard
+    // deviations.
+    constexpr float allowed_variances = 40;
     if (parent.method != Method::linear || bucket < neighbours ||
         bucket + neighbours >= parent.bucket_count) {
         return false;
@@ -45,7 +48,8 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     return all_alike;
 }
 
-// Lists buckets [first_bucket, end_bucket) of `parent`, whose starts are in `bounds`, as one.
+// Lists buckets [first_bucket, end_bucket) of `parent` as one segment, or as one leaf if they fit
+// in a tile. `bounds` holds the buckets' starts.
 template <typename Params, typename Word>
 __device__ void list_work(const Params &params, const Round &round, const Segment<Word> &parent,
                           const Counter *bounds, int first_bucket, int end_bucket) {
@@ -72,8 +76,9 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
     }
 }
 
-// Joins neighbouring buckets while they fit in a leaf. Each thread finds where a group would end if
-// it began at its bucket, and one thread follows those links from the first.
+// Joins neighbouring buckets into groups that fit in a leaf, and lists the groups. Each thread
+// finds where a group would end if it began at the thread's bucket. One thread then follows those
+// links from the first bucket.
 template <typename Params, typename Word>
 __device__ void list_buckets(const Params &params, const Round &round,
                              const Segment<Word> &segment) {
@@ -115,7 +120,8 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
         scan_counters(params, segment);
         if (Params::has_indices || segment.method != Method::exact_histogram) {
             list_buckets(params, round, segment);
-        } else if (thread_index() < 2) { // A tally finishes all but the strays on either side.
+        } else if (thread_index() < 2) {
+            // An exact histogram finishes every key but those in its two buckets of outliers.
             const int bucket = thread_index() * (segment.bucket_count - 1);
             list_work(params, round, segment, params.counters_at(segment.first), bucket,
                       bucket + 1);

@@ -1,18 +1,20 @@
-// A block's shared memory: a fixed part, then tables, then the *arena*, which holds a tile's words.
-// Each step of a round has its own use for the last two.
+// The layout of a block's shared memory: a fixed part, then tables, then the *arena*, which holds a
+// tile's words. The steps of a round never overlap, so each step reuses the tables and the arena in
+// its own way.
 #pragma once
 
 #include "kernels/sort/partition/params.cuh"
 
 namespace gs::partition {
 
-// The unit in which memory is written.
+// A sector, 32 bytes, is the unit in which global memory is written.
 template <typename Word>
 constexpr int words_per_sector = 32 / sizeof(Word);
 
 template <typename Word>
 struct QueueState {
-    Tile<Word> entries[4]; // A ring. Slower warps may still be in the turn before.
+    // A ring, since slower warps may still be reading the previous turn's entry.
+    Tile<Word> entries[4];
     const Tile<Word> *tiles;
     uint32_t *tickets;
     uint32_t count;
@@ -38,12 +40,12 @@ struct Shared {
         int used_words;
     };
 
-    // The tables hold either a leaf's bins, or a split's tables and then the cells.
+    // The tables hold either a leaf's bins, or a split's tables followed by a Table's cells.
     static constexpr int split_bytes_per_thread = 48;
     static constexpr int table_bytes_per_thread =
         greater(split_bytes_per_thread + cells_per_thread * 4, bins_per_thread<Word> * 4);
 
-    // With room to start each bucket's run at a whole sector.
+    // The arena has room to start each bucket's fragment at a whole sector.
     static constexpr int arena_words_per_thread =
         words_per_thread<Word> + words_per_sector<Word> - 1;
     static_assert(arena_words_per_thread * sizeof(Word) >= counters_per_thread * sizeof(uint32_t));
@@ -58,7 +60,7 @@ struct Shared {
         return *reinterpret_cast<Fixed *>(memory);
     }
 
-    // A table that follows others with `offset` bytes for each thread.
+    // Returns the table that starts after `offset` bytes for each thread of the block.
     template <typename T>
     static __device__ T *table(size_t offset = 0) {
         return reinterpret_cast<T *>(reinterpret_cast<char *>(&fixed() + 1) + blockDim.x * offset);

@@ -1,7 +1,7 @@
 // The partition sort: rounds of splitting, until every part fits in a block or holds one value.
 //
 // How many rounds there are, and what each does, depends on the keys. So the whole sort is one
-// cooperative kernel that makes those decisions itself, and the host never has to wait for one.
+// cooperative kernel that makes those decisions itself, and the host never has to wait for a round.
 #include "kernels/sort/partition/launch.h"
 
 #include <cooperative_groups.h>
@@ -19,12 +19,13 @@
 namespace gs::partition {
 namespace {
 
-// Inlined, its operands would be kept in registers throughout.
+// If the barrier were inlined, its operands would occupy registers throughout the kernel.
 __device__ __noinline__ void sync_grid() {
     cooperative_groups::this_grid().sync();
 }
 
-// The first round's work is the rows. Later ones find theirs in the lists.
+// Describes a round's work. The first round takes the rows, and later rounds take what the round
+// before has listed.
 template <typename Params>
 __device__ const Round &begin_round(const Params &params, uint32_t number) {
     using Word = typename Params::Word;
@@ -54,7 +55,8 @@ __device__ void sort_leaves(const Params &params, const Round &round) {
         return;
     }
     uint32_t *tickets = &params.control->leaf_tickets;
-    if (round.number == 0) { // No barrier of the grid has come yet, so each block lists its own.
+    // The grid has passed no barrier yet, so each block lists the rows that it will sort itself.
+    if (round.number == 0) {
         const auto size = static_cast<uint16_t>(params.row_length);
         const size_t stride = size_t{gridDim.x} * blockDim.x;
         for (size_t row = blockIdx.x + size_t{gridDim.x} * thread_index(); row < params.row_count;
@@ -87,7 +89,8 @@ __device__ void move_segments(const Params &params, const Round &round) {
     BulkCopies{params.has_bulk_copies}.await_writes();
 }
 
-// Acts on what the sample of a lone row showed. Returns whether that has finished the sort.
+// Acts on a lone row's sample: tries the short cut for a sorted row, and loads the table if the row
+// has one. Returns whether the short cut has finished the sort.
 template <typename Params>
 __device__ bool follow_sample(const Params &params) {
     const Order order = params.control->sampled_order;
@@ -123,7 +126,7 @@ __global__ void __launch_bounds__(max_threads, blocks_per_multiprocessor)
         if (number == 0 && params.row_count == 1 && follow_sample(params)) {
             return;
         }
-        if (blockIdx.x == 0 && thread_index() == 0) { // Every block is done with these.
+        if (blockIdx.x == 0 && thread_index() == 0) { // Every block is done with these counters.
             params.control->segments_and_tiles = 0;
             params.control->leaf_count = 0;
             params.control->leaf_tickets = 0;
@@ -138,7 +141,8 @@ __global__ void __launch_bounds__(max_threads, blocks_per_multiprocessor)
     }
 }
 
-// The largest blocks of which two fit in a multiprocessor, unless even the smallest do not.
+// Returns the largest block size at which two blocks fit in a multiprocessor. If not even the
+// smallest blocks fit in pairs, it returns the largest size at which one block fits.
 template <typename Word>
 int choose_threads(const Gpu &gpu) {
     static_assert(Shared<Word>::bytes_for(min_threads) <= turing_shared_bytes);
@@ -190,7 +194,8 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
     GS_CUDA_TRY(gpu.allow_shared_bytes(kernel, shared_bytes));
     GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, shared_bytes, resident));
 
-    // Few keys are spread over more blocks, in smaller leaves. Idle ones would slow the barriers.
+    // A small sort is spread over more blocks by using smaller leaves. Blocks that would have no
+    // work are not launched, since they would slow the grid's barriers.
     const size_t count = sort_params.row_count * sort_params.row_length;
     const size_t capacity = size_t{words_per_thread<Word>} * threads;
     const size_t useful_blocks =

@@ -1,7 +1,7 @@
 // The last step of a round: a block sends a tile's words to their buckets.
 //
 // Order within a bucket does not matter yet. So one shared-memory atomic ranks a word, where a
-// stable radix pass needs a warp vote for every bit, and one global atomic places a whole run.
+// stable radix pass needs a warp vote for every bit, and one global atomic places a whole fragment.
 #pragma once
 
 #include "kernels/bulk_copy.cuh"
@@ -18,10 +18,11 @@ __device__ Share<Word> request_for_split(const Params &params, const Tile<Word> 
                : Share<Word>::request(params, tile);
 }
 
-// Each thread looks after the bucket of its number. The last one's takes the padding.
+// A split's tables in shared memory, in which thread t looks after bucket t. The last thread's
+// bucket takes the padding.
 template <typename Word>
 struct SplitTables {
-    // Four counters for each bucket keep a crowded one from stalling the warp.
+    // Each bucket has four counters, so that a crowded bucket does not stall the warp.
     uint4 *counts = Shared<Word>::template table<uint4>(0);
     uint4 *starts = Shared<Word>::template table<uint4>(sizeof(uint4));
     Route *bodies = Shared<Word>::template table<Route>(2 * sizeof(uint4));
@@ -51,8 +52,9 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
     }
 }
 
-// Takes a bucket's counts, claims room for its run in the bucket and in the arena, and leaves its
-// starts. Runs may lie in the arena in any order, so warps need not wait for each other.
+// Takes the counts of this thread's bucket, claims room for the fragment in the bucket and in the
+// arena, and writes the counters' starts. Fragments may lie in the arena in any order, so warps
+// need not wait for each other.
 template <typename Word>
 __device__ Fragment<Word> claim_fragment(Counter *cursors) {
     const SplitTables<Word> tables;
@@ -78,8 +80,8 @@ __device__ Fragment<Word> claim_fragment(Counter *cursors) {
     return fragment;
 }
 
-// For cards without bulk copies: the block goes through the arena a vector at a time. Two lanes
-// share a sector, whose first word tells its bucket.
+// Writes the bodies on cards without bulk copies. The block goes through the arena a vector at a
+// time. Two lanes share a sector, and the sector's first word tells its bucket.
 template <typename Word>
 __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
     constexpr int width = words_per_vector<Word>;
@@ -131,7 +133,8 @@ __device__ void write_tails(const Tile<Word> &tile, Word *buffer) {
     }
 }
 
-// `share` has been requested for the current tile, and is left requested for the next.
+// On entry, `share` has been requested for the current tile. On return, it has been requested for
+// the next tile.
 template <typename Params, typename Word>
 __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &tile = queue.current();
@@ -144,7 +147,8 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     rank_words(tile, share, positions);
     __syncthreads();
 
-    // What is asked of global memory here is not needed until the words are in order.
+    // The results of these global atomics and loads are not needed until the words are in the
+    // arena, which hides their latency.
     const Counter *bounds =
         params.counters_at(tile.segment_first) + lesser(thread_index(), tile.bucket_count - 1);
     Fragment<Word> fragment =

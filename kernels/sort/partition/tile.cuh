@@ -1,5 +1,5 @@
-// A tile in a block's registers: how its words get there, and how they find their buckets. The
-// loads of one tile are under way while the one before is written out.
+// Loads a tile's words into a block's registers, and finds their buckets. Loading has two steps, so
+// that one tile's loads are in flight while the previous tile is written out.
 #pragma once
 
 #include "kernels/sort/partition/shared.cuh"
@@ -8,7 +8,7 @@ namespace gs::partition {
 
 constexpr int line_bytes = 128;
 
-// How many elements lie between `data` and the next multiple of `bytes`.
+// Returns how many elements lie between `data` and the next multiple of `bytes`.
 template <typename T>
 __device__ int elements_to_boundary(const T *data, size_t bytes) {
     return static_cast<int>(-reinterpret_cast<size_t>(data) % bytes / sizeof(T));
@@ -17,15 +17,15 @@ __device__ int elements_to_boundary(const T *data, size_t bytes) {
 template <typename Word>
 constexpr int words_per_vector = sizeof(uint4) / sizeof(Word);
 
-// A thread's positions in a tile. A warp has consecutive ones, and takes them 32 at a time. The
-// warp in which a tile ends makes up its number with padding, so that few steps have to test each
-// word.
+// A thread's positions in a tile. Each warp has a consecutive range of positions, and takes them 32
+// at a time. The warp in which the tile ends fills up its range with padding, so that few steps
+// have to test whether a word exists.
 template <typename Word>
 struct Stripe {
     static constexpr int count = words_per_thread<Word>;
     static constexpr int per_warp = warp_lanes * count;
 
-    int left_for_warp; // In the tile, from this warp's first position on.
+    int left_for_warp; // The tile's words from this warp's first position on.
 
     static __device__ Stripe of_tile(int size) {
         return {size - warp_index() * per_warp};
@@ -40,7 +40,7 @@ struct Stripe {
         return left_for_warp > 0;
     }
 
-    // Visits words and padding alike. Number k is 32 k positions after first().
+    // Visits words and padding alike. Word k lies 32 k positions after first().
     template <typename Visit>
     __device__ void for_each(Visit visit) const {
         if (is_active()) {
@@ -71,7 +71,8 @@ struct Stripe {
     }
 };
 
-// A thread's words. Loading is in two steps, so that other work can come between them.
+// A thread's words of a tile. `request` issues the loads and `accept` first uses them, so other
+// work can come between the two.
 template <typename Word>
 struct Share : Stripe<Word> {
     Word words[Stripe<Word>::count];
@@ -91,7 +92,8 @@ struct Share : Stripe<Word> {
         return share;
     }
 
-    // Turns keys from the input into words. A segment there is a whole row.
+    // Turns keys that were read from the input into words. A segment in the input is a whole row,
+    // so a key's index is its offset in the segment.
     template <typename Params>
     __device__ void accept(const Params &params, const Tile<Word> &tile) {
         if (tile.place == Place::input) {
@@ -103,8 +105,8 @@ struct Share : Stripe<Word> {
         }
     }
 
-    // Starts at the first line boundary and wraps round, so that all warps but the last load
-    // vectors.
+    // Starts at the first cache line boundary and wraps round to the words before it, so that all
+    // warps but the last load aligned vectors.
     __device__ void load_in_any_order(const Word *from, int size) {
         constexpr int width = words_per_vector<Word>;
         const int head = lesser(elements_to_boundary(from, line_bytes), size - 1);
@@ -125,7 +127,8 @@ struct Share : Stripe<Word> {
     }
 };
 
-// For a ruler or a table. Each choice is made once for all the words.
+// Finds the words' buckets, for Method::linear or Method::table. The branches are outside the
+// loops, so each is taken once for all the words.
 template <typename Word, int count>
 __device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method method,
                              const Word (&words)[count], uint32_t (&buckets)[count]) {
@@ -142,7 +145,7 @@ __device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method m
     }
 }
 
-// Starts a tile on its way into the L2 cache, where there are no registers to take it yet.
+// Prefetches a tile into the L2 cache, for use when no registers are free to load it yet.
 template <typename Params, typename Word>
 __device__ void prefetch(const Params &params, const Tile<Word> &tile) {
     const bool is_input = tile.place == Place::input;
