@@ -95,7 +95,7 @@ def test_one_non_zero_beside_infinities(place):
 
 
 def uneven_rows():
-    """Its products take every way through the split product, the doubtful ones too."""
+    """Rows that take every path of the split product, with results under their error bounds."""
     a = normal(M, K)
     a[:40] = whole(4000, (40, K), 0.05)
     a[50:60] = one_per_row(normal(10), K)
