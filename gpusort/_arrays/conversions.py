@@ -1,4 +1,8 @@
-"""Conversions between dtypes that change no value, and tests of whether one would."""
+"""Conversions between dtypes that change no value, and tests of whether a conversion would.
+
+NumPy's promotion silently rounds large integers and overflows times, either of which can change the
+order of two keys.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,17 +13,18 @@ from .._core.types import INT64, USER_DEFINED, Array, Dtype
 
 # float64 holds every integer up to this magnitude.
 MAX_EXACT_INTEGER = 1 << 53
-# It has 64 bits of precision or more on every supported machine, so it holds any integer dtype.
+# A long double has at least 64 bits of precision on every supported machine, so it holds any
+# integer dtype exactly.
 LONG_DOUBLE = np.dtype(np.longdouble)
 
 
 def without_repeats(a: Array) -> Array:
-    """A view in which each broadcast axis has length 1."""
+    """Return a view of `a` in which each broadcast axis has length 1."""
     return a[(*(slice(1) if stride == 0 else slice(None) for stride in a.strides), ...)]
 
 
 def converted(a: Array, dtype: Dtype) -> Array:
-    """As ``a.astype``, but what is broadcast stays so, and takes no memory."""
+    """Return `a` in `dtype`. Unlike ``astype``, this keeps broadcast axes from taking memory."""
     if a.dtype == dtype:
         return a
     if 0 not in a.strides:
@@ -28,37 +33,40 @@ def converted(a: Array, dtype: Dtype) -> Array:
 
 
 def wide_dtype(dtype: Dtype) -> Dtype | None:
-    """For another library's numbers, such as bfloat16, a dtype of NumPy's that holds them."""
+    """Return a NumPy dtype that holds another library's dtype, such as bfloat16, or else None."""
     if dtype.isbuiltin != USER_DEFINED:
         return None
     return next((np.dtype(wide) for wide in ("i1", "f4", "c8") if np.can_cast(dtype, wide)), None)
 
 
 def extremes(a: Array) -> Array:
-    """The least and the greatest of real numbers or times, not counting NaN and NaT."""
+    """Return the least and the greatest of some real numbers or times, ignoring NaN and NaT."""
     a = without_repeats(np.asarray(a))
     if a.size == 0:
         return a.ravel()
     ends = np.array([a.min(), a.max()])
     if ends[0] == ends[0] or not (is_present := a == a).any():
         return ends
-    # fmin and fmax will not do: at a signalling NaN, they forget all that came before it.
+    # fmin and fmax will not do, because a signalling NaN makes them forget all earlier elements.
     first = a.flat[is_present.argmax()]
     return np.array([end(a, where=is_present, initial=first) for end in (np.min, np.max)])
 
 
 def tick_counts(times: Array, dtype: Dtype) -> Array:
-    """Times as long doubles, in the finer unit of `dtype`, whatever its range. NaT becomes NaN."""
+    """Return `times` as long doubles that count the finer unit of `dtype`, with NaN for NaT.
+
+    The counts are right even where `dtype` itself would overflow.
+    """
     unit: Any = np.datetime_data(times.dtype)
     finer_unit: Any = np.datetime_data(dtype)
-    if unit[0] in "YM" and finer_unit[0] not in "YM":  # They have no fixed length.
+    if unit[0] in "YM" and finer_unit[0] not in "YM":  # Years and months have no fixed length.
         times, unit = times.astype("M8[D]"), ("D", 1)
     factor = 1 if unit[0] == "generic" else np.timedelta64(1, unit) // np.timedelta64(1, finer_unit)
     return np.where(np.isnat(times), np.nan, times.astype(INT64).astype(LONG_DOUBLE) * factor)
 
 
 def holds(dtype: Dtype, a: Array) -> bool:
-    """Whether `a` keeps its values in `dtype`, which is one that NumPy promotes it to."""
+    """Return whether `dtype`, which NumPy would promote `a` to, holds every value of `a`."""
     if a.dtype == dtype:
         return True
     if dtype.names and a.dtype.names:
@@ -81,7 +89,7 @@ def holds(dtype: Dtype, a: Array) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars compare in a common dtype, and Python's numbers exactly."""
+    """Return a NumPy scalar as a Python one, which compares exactly, without promotion."""
     return value.item() if isinstance(value, np.number | np.character) else value
 
 
@@ -93,9 +101,9 @@ def _require_common_unit(times: Array, dtype: Dtype) -> None:
 
 
 def _is_unchanged(sequence: Any, array: Array, types: set[type]) -> bool:
-    """`types` are those of the sequence's own elements."""
+    """Return whether `array` has exactly the values of `sequence`, whose items have `types`."""
     if types == {str}:
-        return not any(word.endswith("\0") for word in sequence)  # NumPy drops those zeros.
+        return not any(word.endswith("\0") for word in sequence)  # NumPy drops trailing NULs.
     if array.dtype.kind in "SU":
         return bool(np.asarray(sequence, object).tolist() == array.tolist())
     if array.dtype.kind not in "fc" or types == {float}:
@@ -108,9 +116,10 @@ def _is_unchanged(sequence: Any, array: Array, types: set[type]) -> bool:
 
 
 def from_sequence(sequence: Sequence[Any]) -> Array:
-    """As `numpy.asarray`, unless that would round an integer or make a string of a number.
+    """Return `numpy.asarray(sequence)`, unless that would change a value.
 
-    The array is then of uint64 if that holds every element, and otherwise of objects.
+    NumPy may round an integer, or turn a number into a string. The array is then of uint64 if that
+    holds every element, and otherwise of objects.
     """
     array = np.asarray(sequence)
     if array.dtype.kind in "biu":

@@ -1,4 +1,4 @@
-"""Masked arrays: their data is sorted like any other, and the masked elements are then put last."""
+"""Sorts masked arrays: the data is sorted as usual, and the masked elements then move last."""
 
 import sys
 from typing import Any
@@ -11,28 +11,34 @@ from .numpy_sort import move_last
 
 
 def is_masked(a: object) -> bool:
-    # numpy.ma is slow to import, and until someone has done so there are no masked arrays.
+    # numpy.ma is slow to import, and no masked array can exist until it has been imported.
     return "numpy.ma" in sys.modules and isinstance(a, np.ma.MaskedArray)
 
 
 def keys_of(masked: Array) -> Array:
-    """The data with one value for all masked elements, so that they keep their order."""
-    if masked.dtype.names:  # Fields are masked one by one, and NumPy makes those the greatest.
+    """Return the data with all masked elements made equal, so a stable sort keeps their order."""
+    # Each field has its own mask, and NumPy sorts a masked field as the greatest value.
+    if masked.dtype.names:
         return np.ma.filled(masked, np.ma.minimum_fill_value(masked))
     keys, mask = np.array(masked), np.ma.getmaskarray(masked).reshape(masked.shape)
     if mask.any():
-        keys[mask] = keys.flat[[mask.argmin()]]  # An unmasked one compares with the rest.
+        # An unmasked value is sure to be comparable with the others.
+        keys[mask] = keys.flat[[mask.argmin()]]
     return keys
 
 
 def order_of(masked: Array, order_of_keys: Array, axis: int) -> Array:
+    """Return the order that sorts `masked`, given the order that sorts `keys_of(masked)`."""
     if masked.dtype.names:
         return order_of_keys
     return move_last(order_of_keys, np.ma.getmaskarray(masked).reshape(masked.shape), axis)
 
 
 def overwrite(out: Any, result: Array) -> None:
-    """A hard mask would refuse the values that move to its places, and lose them."""
+    """Write `result` into the masked array `out`, even if its mask is hard.
+
+    A hard mask would refuse the values that move to masked places, and so lose them.
+    """
     was_hard = out.hardmask
     _native.write_whole(out.soften_mask(), result)
     if was_hard:

@@ -1,4 +1,4 @@
-"""Sorting on the CPU. NumPy does all of it; this builds from its sorts the orders that it lacks."""
+"""Sorting on the CPU. NumPy does every sort, and the orders that it lacks are built from those."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +8,17 @@ import numpy as np
 from .._core.types import USER_DEFINED, Array, Dtype
 
 _NUMERIC_KINDS = "biufcmM"
-# The kinds of dtype that NumPy sorts in descending order by itself.
+# NumPy can sort these kinds of dtype in descending order by itself.
 _DESCENDING_KINDS = _NUMERIC_KINDS + "SU" if np.lib.NumpyVersion(np.__version__) >= "2.5.0" else ""
-# Below this, the passes that select keys cost more than sorting the rest.
+# Below this many elements, selecting the first keys costs more than sorting them all.
 _SELECTION_SIZE = 2048
 
 
 def _mirrored(a: Array) -> Array:
-    """A copy in the opposite order, in which NaN and NaT are still last. It is its own inverse."""
+    """Return a copy whose values sort in the opposite order, with NaN and NaT still last.
+
+    Mirroring twice gives the original values.
+    """
     mirror = a.copy(order="K")
     if a.dtype.kind in "biu":
         bits = mirror.view(f"u{a.itemsize}")
@@ -35,7 +38,7 @@ def check_direction(dtype: Dtype, descending: bool) -> None:
 
 
 def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
-    """Stable descending order is the reverse of the reversed array's stable ascending order."""
+    """Return the stable descending order: the reverse of the reversed array's stable order."""
     check_direction(a.dtype, descending=True)
     flipped = np.flip(np.asarray(a), axis).argsort(axis, order=order, stable=True)
     indices = np.ascontiguousarray(a.shape[axis] - 1 - np.flip(flipped, axis))
@@ -43,20 +46,24 @@ def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
 
 
 def move_last(indices: Array, marked: Array, axis: int) -> Array:
-    """Moves the indices of the marked elements to the end, keeping the order within both groups."""
+    """Return `indices` with those of marked elements last, and each group still in its order."""
     regrouping = np.take_along_axis(marked, indices, axis).argsort(axis, stable=True)
     return np.take_along_axis(indices, regrouping, axis)
 
 
 def _kind_of(a: Array) -> str:
-    """Another library's dtype may claim one of NumPy's kinds, without its sorts or arithmetic."""
+    """Return the kind of the dtype, or "V" for another library's dtype.
+
+    Such a dtype may claim one of NumPy's kinds without having its sorts or its arithmetic.
+    """
     return "V" if a.dtype.isbuiltin == USER_DEFINED else a.dtype.kind
 
 
 def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Array:
     if not descending:
         result = a.copy(order="K")
-        result.sort(axis=axis, kind=None, order=order, stable=stable)  # As numpy.sort calls it.
+        # These are the arguments that numpy.sort passes, which a subclass will expect.
+        result.sort(axis=axis, kind=None, order=order, stable=stable)
     elif _kind_of(a) in _DESCENDING_KINDS:
         result = a.copy(order="K")
         np.ndarray.sort(result, axis, order=order, stable=stable, descending=True)
@@ -87,7 +94,7 @@ def sort_by_key(
 
 
 def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:
-    """The first key is the most significant, so it is sorted by last."""
+    """Return the stable order by several keys. The first matters most, so it is sorted last."""
     order = argsort(keys[-1], 0, None, directions[-1])
     for key, descending in zip(keys[-2::-1], directions[-2::-1], strict=True):
         order = order[argsort(key[order], 0, None, descending)]
@@ -95,7 +102,7 @@ def argsort_by_keys(keys: Sequence[Array], directions: Sequence[bool]) -> Array:
 
 
 def _first_positions(rows: Array, count: int) -> Array:
-    """Those of the first `count` keys in each row's stable order, from left to right."""
+    """Return the positions, in ascending order, of the `count` keys that sort first in each row."""
     last = np.partition(rows, count - 1)[..., count - 1 : count]
     is_before, is_tied = rows < last, rows == last
     if (reaches_nan := last != last).any():
@@ -109,10 +116,12 @@ def _first_positions(rows: Array, count: int) -> Array:
 
 
 def first_of_argsort(a: Array, count: int, axis: int, descending: bool) -> Array:
+    """Return the first `count` indices of the stable argsort along `axis`."""
     if count == 0:
         order = np.zeros_like(a, np.intp, shape=(*a.shape[:axis], 0, *a.shape[axis + 1 :]))
     elif a.dtype.kind in "biuf" and a.size >= _SELECTION_SIZE and count <= a.shape[axis] // 4:
-        keys = a.view(np.uint8) if a.dtype.kind == "b" else a  # Mirrored, all would be true.
+        # Inverting the bytes of bools would make all of them true.
+        keys = a.view(np.uint8) if a.dtype.kind == "b" else a
         rows = np.moveaxis(_mirrored(keys) if descending else keys, axis, -1)
         positions = _first_positions(rows, count)
         shuffle = np.take_along_axis(rows, positions, -1).argsort(-1, stable=True)

@@ -1,7 +1,8 @@
-"""Reads what users pass as arrays, without changing a value or the order of two.
+"""Reads the arrays that users pass, without changing any value or the order of any two.
 
-An argument whose elements are only moved or computed with is read by `operand`. One whose elements
-are compared is read by `read_keys`, and may then be a Column.
+`operand` reads an argument whose elements are only moved or computed with. `read_keys` reads one
+whose elements are compared, and may return a Column. `keeps_values` is true if the argument's
+values reach the result.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ from .device_view import DeviceView, Operand, dtype_name, is_opaque
 from .libraries import device_view
 from .masks import is_masked
 
-# Any number of elements of no size fit in a tiny file, and NumPy would still visit each of them.
+# A tiny file can hold any number of zero-byte elements, and NumPy would still visit each of them.
 MAX_SIZELESS_COUNT = 1 << 24
 
 
@@ -27,7 +28,7 @@ def check_size(a: Array) -> None:
 
 
 def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operand | Column:
-    """Whatever this returns passes through it again."""
+    """Return `a` as a NumPy array, a DeviceView or a Column. Reading it again changes nothing."""
     if isinstance(a, np.ndarray):
         check_size(a)
         return a
@@ -42,19 +43,20 @@ def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operan
 
 
 def operand(a: Any, keeps_values: bool = True) -> Operand:
-    """A view of `a` if it is on a GPU, and otherwise a NumPy array of its values."""
+    """Return a view of `a` if `a` is on a GPU, and otherwise a NumPy array of its values."""
     a = read(a, keeps_values)
     return a.values() if isinstance(a, Column) else a
 
 
 def numbers(a: Any) -> Operand:
-    """As `operand`, but a list that mixes floats and huge integers gives floats, not objects."""
+    """Return `operand(a)`, except that a list of floats and huge integers becomes floats."""
     array = operand(a)
     is_list_of_objects = array.dtype.kind == "O" and isinstance(a, list | tuple)
     return np.asarray(a) if is_list_of_objects else array
 
 
 def read_keys(a: Any, keeps_values: bool = True) -> Operand | Column:
+    """Return `a` ready for comparing: as a Column if a plain array would lose its order."""
     if has_plain_numbers(a):
         return a  # type: ignore[no-any-return]
     keys = read(a, keeps_values, is_compared=True)
@@ -69,7 +71,7 @@ def read_keys(a: Any, keeps_values: bool = True) -> Operand | Column:
 
 
 def read_sortable(a: Any, keeps_values: bool = True) -> Operand | Column:
-    """As `read_keys`, but a Column only if its values cannot be sorted as they are."""
+    """Return `read_keys(a)`, but as a plain array if the values can be sorted as they are."""
     if has_plain_numbers(a):
         return a  # type: ignore[no-any-return]
     keys = read_keys(a, keeps_values)
@@ -78,13 +80,13 @@ def read_sortable(a: Any, keeps_values: bool = True) -> Operand | Column:
 
 
 def order_keys(a: Any, descending: bool = False) -> Operand:
-    """An array that a sort in this direction puts in the same order as `a`."""
+    """Return an array that a sort in this direction puts in the same order as `a`."""
     keys = read_keys(a, keeps_values=False)
     return keys.keys(descending) if isinstance(keys, Column) else keys
 
 
 def unmasked(function: str, a: Operand) -> Operand:
-    """For the functions that take a subclass of NumPy's array as a plain one."""
+    """Return a subclass of ndarray as a plain array. A masked array raises TypeError."""
     if type(a) is np.ndarray or type(a) is DeviceView:
         return a
     if is_masked(a):

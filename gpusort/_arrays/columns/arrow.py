@@ -12,19 +12,23 @@ from .column import Column
 from .numbers import Numbers, SelfMarked, integer_keys
 from .objects import Ranked
 
-# The most digits that int64 always holds.
+# int64 holds every decimal that has at most this many digits.
 _INT64_DIGITS = 18
 
 
 def _codes(indices: Any) -> Array:
-    """Signed, with -1 for a null."""
+    """Return `indices` as a NumPy array of signed integers, with -1 for a null."""
     if not pa.types.is_signed_integer(indices.type):
         indices = indices.cast(pa.int64())
     return np.asarray(indices.fill_null(-1))
 
 
 def _in_plain_layout(array: Any) -> Any:
-    """pyarrow computes on few of the other layouts, and 32-bit offsets may overflow in a take."""
+    """Return a chunked array with no extension type, run-end encoding, views or 32-bit offsets.
+
+    pyarrow has few compute functions for the first three, and 32-bit offsets may overflow in a
+    take.
+    """
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         chunks = [chunk.storage for chunk in array.chunks]
@@ -39,7 +43,10 @@ def _in_plain_layout(array: Any) -> Any:
 
 
 def _decoded(array: Any) -> Any:
-    """pyarrow's own conversion of a dictionary to NumPy can give a null some label."""
+    """Return a dictionary-encoded array with each index replaced by its label.
+
+    pyarrow's own conversion of a dictionary to NumPy can turn a null into one of the labels.
+    """
     chunks = [
         _in_plain_layout(pa.chunked_array([chunk.dictionary])).take(chunk.indices)
         for chunk in array.chunks
@@ -49,13 +56,17 @@ def _decoded(array: Any) -> Any:
 
 
 def _dense_ranks(array: Any) -> Array:
-    """Only the distinct values are sorted."""
+    """Return each value's dense rank, or -1 for a null. Only the distinct values are sorted."""
     encoded = array.combine_chunks().dictionary_encode()
     return _codes(pc.rank(encoded.dictionary, tiebreaker="dense").take(encoded.indices))
 
 
 def _read_ordered(array: Any) -> Column | Array:
-    """Chunks may each have their own dictionary, of which the longest must give the order."""
+    """Return an ordered dictionary array as a column of categories.
+
+    Each chunk may have its own dictionary. The longest dictionary gives the order, and the others
+    must agree with it.
+    """
     if array.num_chunks == 0:
         return read(_decoded(array))
     labels = max((chunk.dictionary for chunk in array.chunks), key=len)
@@ -76,7 +87,7 @@ def _read_ordered(array: Any) -> Column | Array:
 
 
 def _as_integers(array: Any) -> Any:
-    """Integers in the same order, for times of day and short decimals. Otherwise None."""
+    """Return times of day or short decimals as integers in the same order; else return None."""
     kind = array.type
     if pa.types.is_time(kind):
         return array.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
@@ -87,6 +98,7 @@ def _as_integers(array: Any) -> Any:
 
 
 def _objects(array: Any) -> Array:
+    """Return the values as a NumPy array, or raise TypeError if that would drop nanoseconds."""
     is_fine = array.type == pa.time64("ns")
     if is_fine and (np.asarray(array.cast(pa.int64()).drop_null()) % 1000).any():
         raise TypeError("a NumPy array cannot hold times of day in nanoseconds; cast them to int64")
@@ -94,7 +106,10 @@ def _objects(array: Any) -> Array:
 
 
 def read(a: Any, missing: Any = None) -> Column | Array:
-    """`missing` is what a null becomes among objects."""
+    """Return an Arrow array as a Column, or as a NumPy array if that conversion loses nothing.
+
+    `missing` stands for a null in a result of dtype object.
+    """
     if isinstance(a, pa.Array):
         a = pa.chunked_array([a])
     elif not isinstance(a, pa.ChunkedArray):
@@ -133,5 +148,5 @@ def read(a: Any, missing: Any = None) -> Column | Array:
 
 
 def columns_of(a: Any) -> list[Any] | None:
-    """None unless `a` is a table."""
+    """Return the columns of `a`, or None if `a` is not a table."""
     return pa.table(a).columns if hasattr(a, "columns") else None

@@ -1,4 +1,7 @@
-"""Columns that are in the order of their categories. Their codes are their keys."""
+"""Categorical columns, which sort in the order of their categories and not of their values.
+
+The integer codes are already in that order, so they serve as the keys.
+"""
 
 import functools
 from typing import Any
@@ -11,7 +14,10 @@ from .numbers import Numbers
 
 
 class Categories(Column):
-    """`codes` are signed, with -1 for a null, which is `missing` among objects."""
+    """A column whose signed `codes` are indices into `labels`, with -1 for a null.
+
+    `missing` stands for a null in a result of dtype object.
+    """
 
     def __init__(self, codes: Array, labels: Column | Array, missing: Any) -> None:
         self.codes, self.labels, self.missing, self.shape = codes, labels, missing, codes.shape
@@ -28,7 +34,7 @@ class Categories(Column):
 
     @functools.cached_property
     def _table(self) -> Column | Array:
-        """The labels and, if there are nulls, one more entry that -1 picks."""
+        """The labels, followed by a null if the column has any, so that the code -1 picks it."""
         labels = self._label_values
         if self.nulls is None:
             return labels
@@ -55,7 +61,7 @@ class Categories(Column):
         return self._table.take(self.codes)
 
     def has_ascending_numbers(self) -> bool:
-        """If so, the order of the categories is that of their values."""
+        """Return whether the labels are ascending numbers or times, so codes sort as values do."""
         labels = self._label_values
         return labels.dtype.kind in "biufmM" and bool((labels[1:] > labels[:-1]).all())
 

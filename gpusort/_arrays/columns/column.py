@@ -1,8 +1,8 @@
-"""What every function may ask of a column, whichever library it came from.
+"""The interface through which operations read a column, whichever library it came from.
 
-No kernel knows of nulls or categories. A column instead gives plain *keys* that are in its order,
-and afterwards its own values at the positions that were found. In that order NaN follows all
-numbers and nulls follow NaN, in both directions.
+No kernel knows of nulls or categories. A column instead provides plain *keys* that sort in the
+column's order, and afterwards looks up its own values at the positions that the sort found. In both
+directions, NaN follows all numbers and nulls follow NaN.
 """
 
 from collections.abc import Callable
@@ -12,58 +12,65 @@ import numpy as np
 
 from ..._core.types import Array, Dtype
 
-# Turns quantiles of a column's stand-ins into its own values.
+# A function that turns a result computed from plain numbers back into a column's own values.
 Restore: TypeAlias = Callable[[Array], Array]
 
 
 class Column:
     shape: tuple[int, ...]
-    # Whether its times have a zone. None if NumPy gets them in UTC, and so either may be meant.
+    # Whether the column's times have a zone. None means that they have one, but that NumPy receives
+    # them as plain UTC, so they may be compared with times of either kind.
     is_zoned: bool | None = False
 
     @property
     def nulls(self) -> Array | None:
-        """Where the nulls are, or None if there are none."""
+        """A mask that is true at each null, or None if the column has no nulls."""
         raise NotImplementedError
 
     def keys(self, descending: bool) -> Array:
-        """Numbers or times that a sort in this direction puts in the column's order."""
+        """Return numbers or times that a sort in this direction puts in the column's order."""
         raise NotImplementedError
 
     def take(self, positions: Array, axis: int | None = None) -> Array:
-        """Its values, chosen as by `numpy.take_along_axis`."""
+        """Return the column's values at `positions`, as `numpy.take_along_axis` would."""
         raise NotImplementedError
 
     def values(self) -> Array:
-        """In the dtype that `numpy.asarray` gives, or a TypeError if that cannot hold them."""
+        """Return all values in the dtype that `numpy.asarray` would give.
+
+        Raises TypeError if that dtype cannot hold the values.
+        """
         return self.take(np.arange(self.shape[0]))
 
     @property
     def dtype(self) -> Dtype:
-        """That of `values`, with the same TypeError."""
+        """The dtype of `values()`. Raises TypeError whenever `values()` would."""
         return self.take(np.arange(0)).dtype
 
     def require_values(self) -> None:
-        """Raises that TypeError before any work is done."""
+        """Raise TypeError now, before any work is done, if NumPy cannot hold the values."""
         _ = self.dtype
 
     def plain(self) -> Array | None:
-        """Its values, if they can be their own keys."""
+        """Return the values if they can serve as their own keys, and otherwise None."""
         return None
 
     def comparable(self) -> Array:
-        """What a search compares with other arrays. Where there are nulls, it may hold anything."""
+        """Return the values for a search to compare. The entries at nulls are arbitrary."""
         return self.values()
 
     def keys_with_nan(self) -> Array:
-        """Ascending keys in which each null is a NaN or a NaT."""
+        """Return keys for an ascending sort, in which each null is a NaN or a NaT."""
         keys = self.keys(descending=False)
         if keys.dtype.kind in "fmM" or self.nulls is None:
             return keys
         return np.where(self.nulls, np.nan, keys)
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
-        """An array with the same quantiles. `blends` tells whether they may fall between values."""
+        """Return an array to take quantiles of, and a function (or None) to convert them back.
+
+        `blends` is true if a quantile may fall between two values.
+        """
         nulls = self.nulls
         if nulls is None:
             return self.values(), None
@@ -81,11 +88,15 @@ def any_or_none(nulls: Array) -> Array | None:
 
 
 def keys_of_codes(codes: Array, descending: bool) -> Array:
-    """A null's code is -1, which is the least as it stands, and the greatest without its sign."""
+    """Return `codes` as keys that put the nulls last in this direction.
+
+    A null's code is -1, which is the least code if signed and the greatest if read as unsigned.
+    """
     return codes if descending else codes.view(f"u{codes.itemsize}")
 
 
 def objects_with(missing: Any, values: Array, nulls: Array) -> Array:
+    """Return `values` as objects, with `missing` wherever `nulls` is true."""
     objects = values.astype(object)
     objects[nulls] = missing
     return objects

@@ -1,4 +1,7 @@
-"""Columns of numbers or times, which reach the GPU as they are but for their nulls."""
+"""Columns of numbers or times.
+
+Their values serve as keys once each null has become a NaN or a NaT, which every sort puts last.
+"""
 
 import functools
 from typing import Any
@@ -13,13 +16,17 @@ _LEAST, _GREATEST = np.iinfo(INT64).min, np.iinfo(INT64).max
 
 
 def integer_keys(integers: Array, nulls: Array | None) -> Array:
-    """64-bit integers as keys. With nulls they become durations, whose NaT is last either way."""
+    """Return keys that sort as these 64-bit integers do, with the nulls last.
+
+    If there are nulls, the keys are timedelta64, because NaT sorts last in both directions.
+    """
     if nulls is None:
         return integers
     keys = integers.astype(INT64)
     if integers.dtype.kind == "u":
         keys ^= _LEAST
-    # The least integer is NaT, so those that run on from it without a gap each move up by one.
+    # The least int64 is NaT, so no value may keep it. That value, and the consecutive values just
+    # above it, each move up by one into the first gap.
     lowest = np.unique(keys[keys <= _LEAST + keys.size])
     run_length = np.count_nonzero(lowest == _LEAST + np.arange(len(lowest)))
     keys += keys < _LEAST + int(run_length)
@@ -28,7 +35,7 @@ def integer_keys(integers: Array, nulls: Array | None) -> Array:
 
 
 def _float_keys(floats: Array, nulls: Array, descending: bool) -> Array:
-    """Integers in the order of the floats, in which NaN is last but for the nulls."""
+    """Return timedelta64 keys that sort as `floats` do, followed by NaN and then by the nulls."""
     is_nan = np.isnan(floats)
     bits = np.where(is_nan, 0, floats).astype(FLOAT64).view(INT64)
     keys = np.where(bits < 0, _LEAST - bits, bits)  # Both zeros give 0.
@@ -38,7 +45,7 @@ def _float_keys(floats: Array, nulls: Array, descending: bool) -> Array:
 
 
 class Numbers(Column):
-    """Numbers with some nulls. In NumPy they are floats with NaN, and bools are objects."""
+    """Numbers with a mask of nulls. NumPy gets them as floats with NaN, and bools as objects."""
 
     def __init__(self, data: Array, nulls: Array, missing: Any, float_dtype: Dtype) -> None:
         self.data, self._nulls, self.missing, self.shape = data, nulls, missing, data.shape
@@ -101,7 +108,10 @@ class Numbers(Column):
 
 
 class SelfMarked(Column):
-    """Floats or times in which NaN or NaT is null. `box` makes objects of them for NumPy."""
+    """Floats or times that need no mask, because NaN or NaT marks each null.
+
+    `box`, if given, converts the data to the objects that `numpy.asarray` gives for the column.
+    """
 
     def __init__(self, data: Array, is_zoned: bool | None, box: Restore | None = None) -> None:
         self.data, self.is_zoned, self.box, self.shape = data, is_zoned, box, data.shape
@@ -130,7 +140,7 @@ class SelfMarked(Column):
 
 
 class NarrowNumbers(Column):
-    """An array of another library's dtype, such as bfloat16, that one of NumPy's holds exactly."""
+    """An array of another library's dtype, such as bfloat16, which `wide_dtype` holds exactly."""
 
     def __init__(self, array: Array, wide_dtype: Dtype) -> None:
         self.array, self.wide_dtype, self.shape = array, wide_dtype, array.shape
@@ -153,7 +163,7 @@ class NarrowNumbers(Column):
         return np.take_along_axis(self.array, positions, axis)
 
     def comparable(self) -> Array:
-        with np.errstate(invalid="ignore"):  # For a signalling NaN.
+        with np.errstate(invalid="ignore"):  # Converting a signalling NaN would warn.
             return converted(np.asarray(self.array), self.wide_dtype)
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:

@@ -1,4 +1,8 @@
-"""Columns whose values are objects in NumPy: strings, decimals, periods and so on."""
+"""Columns whose values are Python objects in NumPy: strings, decimals, periods and so on.
+
+A GPU cannot compare objects, so the keys of such a column are its ranks, or other integers in the
+same order.
+"""
 
 import functools
 from collections.abc import Callable
@@ -11,19 +15,20 @@ from .column import Column, Restore, keys_of_codes, objects_with
 
 
 def _is_missing(value: Any) -> bool:
-    is_equal = value == value  # pandas' NA gives itself.
+    is_equal = value == value  # For pandas' NA this is NA, and not a bool.
     return value is None or not (is_equal is True or is_equal is np.True_)
 
 
 def missing_in(objects: Array) -> Array:
-    """Where they are None, NaN, NaT or NA."""
+    """Return a mask that is true where an object is None, NaN, NaT or NA."""
     return np.fromiter(map(_is_missing, objects.flat), bool, objects.size).reshape(objects.shape)
 
 
 class Ranked(Column):
-    """A column that its own library ranks, and takes from. Neither happens until it is needed.
+    """A column whose own library ranks its values and gathers them, each only when needed.
 
-    `find_keys` gives codes with -1 for a null if `has_codes`, and otherwise what `keys` does.
+    If `has_codes` is true, `find_keys` returns signed codes with -1 for a null. Otherwise it
+    returns keys that suit both directions as they are.
     """
 
     def __init__(
@@ -54,7 +59,7 @@ class Ranked(Column):
 
 
 class Objects(Column):
-    """An array of objects, some of which are missing, and would upset the order of the rest."""
+    """An array of objects that may have missing values, which would upset the order of the rest."""
 
     def __init__(self, objects: Array, nulls: Array | None) -> None:
         self.objects, self._nulls, self.shape = objects, nulls, objects.shape
@@ -80,7 +85,11 @@ class Objects(Column):
         return self.objects
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
-        """Python's numbers are blended as float64 if one is a float, or if rows have nulls."""
+        """Return Python's numbers as float64 if they are blended and need floats.
+
+        They need floats if any of them is one, or if the array has both nulls and several
+        dimensions. Other objects follow the rule of `Column.for_quantiles`.
+        """
         present = self.objects if self.nulls is None else self.objects[~self.nulls]
         types = set(map(type, present.flat))
         is_plain = all(issubclass(kind, int | float) for kind in types)

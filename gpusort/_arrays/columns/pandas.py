@@ -22,6 +22,8 @@ def _read_numpy(values: Array) -> Column | Array:
 
 
 def _zoned(times: Array, zone: Any) -> SelfMarked:
+    """Return a column of the UTC `times`, whose values come back as Timestamps in `zone`."""
+
     def box(utc: Array) -> Array:
         return np.asarray(pd.DatetimeIndex(utc).tz_localize("UTC").tz_convert(zone), object)
 
@@ -35,7 +37,8 @@ def _read_arrow(array: Any) -> Column | Array:
     column = arrow.read(chunks, array.dtype.na_value)
     if isinstance(column, SelfMarked) and column.is_zoned is None:
         return _zoned(column.data, chunks.type.tz)
-    if isinstance(column, SelfMarked) and np.asarray(array[:0]).dtype.hasobject:  # Dates.
+    # pandas gives Arrow's dates to NumPy as objects.
+    if isinstance(column, SelfMarked) and np.asarray(array[:0]).dtype.hasobject:
         return SelfMarked(
             column.data, False, lambda days: np.asarray(pd.array(days.astype(object), array.dtype))
         )
@@ -53,6 +56,7 @@ def _read_multi_index(index: Any) -> Array:
 
 
 def read(a: Any) -> Column | Array:
+    """Return a pandas column as a Column, or as a NumPy array if that conversion loses nothing."""
     if isinstance(a, pd.MultiIndex):
         return _read_multi_index(a)
     array = a.array if isinstance(a, pd.Series | pd.Index) else a
@@ -90,7 +94,10 @@ def read(a: Any) -> Column | Array:
 
 
 def columns_of(a: Any) -> list[Any] | None:
-    """The columns to check, or None unless `a` is a table. A matrix of plain numbers has none."""
+    """Return the columns of `a` that need checking, or None if `a` is not a DataFrame.
+
+    The list is empty if all columns have the same numeric NumPy dtype, which converts without loss.
+    """
     if not isinstance(a, pd.DataFrame):
         return None
     dtype, *others = set(a.dtypes) or [None]

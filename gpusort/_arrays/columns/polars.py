@@ -1,4 +1,4 @@
-"""Reads Polars' Series through its own methods, since its users need not have pyarrow."""
+"""Reads a Polars Series with Polars' own methods, because its users need not have pyarrow."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from .objects import Objects, Ranked
 
 
 def _codes(indices: Any, bound: int) -> Array:
-    """Signed, with -1 for a null."""
+    """Return `indices`, which are at most `bound`, as signed integers with -1 for a null."""
     return np.asarray(indices.cast(pl.Int16 if bound < 1 << 15 else pl.Int64).fill_null(-1))
 
 
@@ -31,13 +31,14 @@ def _read_objects(series: Any, nulls: Array | None) -> Column:
         return Ranked(len(series), nulls, lambda: np.full(len(series), -1), take)
     if series.dtype.is_numeric() or series.dtype == pl.Time:
         integers = series.to_physical().cast(pl.Int64, strict=False)
-        if integers.null_count() == series.null_count():  # They all fit.
+        if integers.null_count() == series.null_count():  # Every value fits in int64.
             keys = integer_keys(np.asarray(integers.fill_null(0), INT64), nulls)
             return Ranked(len(series), nulls, lambda: keys, take, has_codes=False)
     return Ranked(len(series), nulls, lambda: _codes(series.rank("dense"), len(series)), take)
 
 
 def read(series: Any) -> Column | Array:
+    """Return a Series as a Column, or as a NumPy array if that conversion loses nothing."""
     dtype = series.dtype
     if dtype == pl.Enum:
         labels = _objects(dtype.categories)
@@ -62,14 +63,14 @@ def read(series: Any) -> Column | Array:
         return Numbers(data, nulls, None, np.promote_types(data.dtype, FLOAT32))
     if dtype == pl.Object:
         return Objects(_objects(series), nulls)
-    # NumPy's fixed-width strings drop zeros from their ends.
+    # NumPy's fixed-width strings drop trailing NUL characters.
     if dtype == pl.String and nulls is None and not series.str.ends_with("\0").any():
         return np.asarray(series)
     return _read_objects(series.cast(pl.String) if dtype == pl.Categorical else series, nulls)
 
 
 def columns_of(a: Any) -> list[Any] | None:
-    """None unless `a` is a table."""
+    """Return the columns of a DataFrame or of a Series of structs, and otherwise None."""
     if isinstance(a, pl.DataFrame):
         return list(a.get_columns())
     return a.struct.unnest().get_columns() if a.dtype == pl.Struct else None

@@ -1,4 +1,8 @@
-"""Finds the reader for a container. A library is imported only once one of its objects is here."""
+"""Chooses the reader for a container, a sequence or an array, and joins a table's columns.
+
+A *container* is a column or a table of pandas, Polars or Arrow. A reader is imported only when one
+of its library's objects arrives, so none of those libraries is a dependency.
+"""
 
 import functools
 import importlib
@@ -42,7 +46,7 @@ def _reader_of(container: type) -> ModuleType | None:
 
 
 def is_container(a: Any) -> bool:
-    """Whether `a` is a column or a table of pandas, Polars or Arrow."""
+    """Return whether `a` is a column or a table of pandas, Polars or Arrow."""
     container: type = type(a)
     return _reader_of(container) is not None
 
@@ -54,7 +58,11 @@ def _values(column: Column | Array) -> Array:
 def _joined(
     columns: Sequence[Column | Array], axis: int, is_compared: bool, table: Any = None
 ) -> Column | Array:
-    """The columns side by side along `axis`, in the dtype that their table's library chooses."""
+    """Return the columns stacked along `axis`, in the dtype that the table's library chooses.
+
+    Raises TypeError if that array would lose a value or, when `is_compared`, the order of
+    categories.
+    """
     categories = [column for column in columns if isinstance(column, Categories)]
     if is_compared and not all(column.has_ascending_numbers() for column in categories):
         raise TypeError(
@@ -65,7 +73,7 @@ def _joined(
     is_stacked = bool(parts) and not hasattr(table, "to_numpy")
     matrix = np.stack(parts, axis) if is_stacked else np.asarray(table)
     for part in parts:
-        # Among objects, NumPy makes integers of some times.
+        # When NumPy stacks times with objects, it turns some of the times into integers.
         loses_times = is_stacked and matrix.dtype.hasobject and part.dtype.kind in "mM"
         if loses_times or not holds(matrix.dtype, part):
             raise TypeError(
@@ -80,9 +88,12 @@ def _joined(
 
 
 def read_container(a: Any, is_compared: bool) -> Column | Array | None:
-    """None unless `a` is a container. `is_compared` tells whether its order matters."""
+    """Return a container as a Column or an array, or None if `a` is not a container.
+
+    `is_compared` is true if the elements will be compared, so that their order must be kept too.
+    """
     container: type = type(a)
-    if hasattr(container, "to_dask_array"):  # A Dask table or column, read once computed.
+    if hasattr(container, "to_dask_array"):  # A Dask table or column is computed first.
         return read_container(a.compute(), is_compared)
     reader = _reader_of(container)
     if reader is None:
@@ -94,7 +105,7 @@ def read_container(a: Any, is_compared: bool) -> Column | Array | None:
 
 
 def _has_container(a: Any) -> bool:
-    """Whether `a` is a container, or a list with one at any depth."""
+    """Return whether `a` is a container, or a sequence that has one at any depth."""
     if not isinstance(a, SEQUENCES):
         return is_container(a)
     return len(a) > 0 and not np.isscalar(a[0]) and any(map(_has_container, a))
@@ -108,7 +119,7 @@ def _read_row(row: Any, is_compared: bool) -> Column | Array:
 
 
 def read_sequence(a: Sequence[Any], is_compared: bool) -> Column | Array:
-    """A list, tuple or the like. Containers among its rows follow the rules for a table."""
+    """Return a sequence as a Column or an array. Rows that are containers join as a table's do."""
     if not _has_container(a):
         return from_sequence(a)
     return _joined([_read_row(row, is_compared) for row in a], 0, is_compared)
@@ -124,7 +135,7 @@ def _nans_in(a: Array) -> Array:
 
 
 def read_array(a: Array) -> Column | Array:
-    """`a` itself, unless NumPy's sorts or groups would get it wrong."""
+    """Return `a` itself, or a Column if NumPy would sort or group its elements wrongly."""
     if a.dtype.kind == "O" or (a.dtype.kind == "T" and hasattr(a.dtype, "na_object")):
         nans = _nans_in(without_repeats(a))
         return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
