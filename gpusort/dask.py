@@ -32,7 +32,11 @@ __all__ = ["argsort", "sort", "sort_by_key"]
 
 
 def _in_memory(function: str, x: Any, is_key: bool) -> Any:
-    """Dask's own conversion of a list or a column is NumPy's, which may change values or order."""
+    """Return a list or a column as an array, and anything else as it is.
+
+    Dask would use NumPy's conversion, which may change the values or their order. Raises TypeError
+    for a column that no NumPy dtype can hold.
+    """
     if hasattr(x, "to_dask_array"):  # A Dask Series or DataFrame.
         dtypes = x.dtypes if x.ndim == 2 else [x.dtype]
         is_plain = all(
@@ -64,19 +68,26 @@ def _dask_array(function: str, x: Any, is_key: bool = True) -> Any:
 
 
 def _checked_device(device: DeviceLike) -> Any:
-    """It is the workers' to find. With None, the choice is theirs too."""
+    """Return `device` parsed but not looked for, since the GPUs are on the workers.
+
+    None stays None, which leaves the choice to each worker.
+    """
     return None if device is None else device_choice.choose(device)
 
 
 def _flat(x: Any) -> Any:
-    """Dask's own ravel fails on chunks that are empty."""
+    """Return `x` flattened. Empty chunks are dropped first, because Dask's ravel fails on them."""
     if x.size == 0:
         return da.empty(0, dtype=x.dtype)
     return x.rechunk(tuple(tuple(filter(None, lengths)) for lengths in x.chunks)).ravel()
 
 
 def _sort_rows(x: Any, axis: int, order: Order, wants_indices: bool, least_length: int = 1) -> Any:
-    """A row's runs are as large as the chunks of the array that it came from."""
+    """Return `x` sorted along `axis`, or the indices that sort it.
+
+    Rows that fit in a chunk are sorted chunk by chunk, and each longer row gets its own sample
+    sort. `least_length` keeps that row's runs as large as the chunks of the whole array.
+    """
     if (regrouped := whole_rows(x, axis)) is not None:
         dtype = np.dtype(np.intp) if wants_indices else x.dtype
         meta = np.empty((0,) * x.ndim, dtype)

@@ -1,4 +1,8 @@
-"""Maps of .npy and raw files. NumPy reads and writes them; this names what is wrong with one."""
+"""Opens and creates .npy and raw files as memory maps.
+
+NumPy does the reading and writing. This module checks each file first, so that an error can say
+what is wrong with it.
+"""
 
 import math
 import os
@@ -15,7 +19,7 @@ from .._core.maps import reserve
 from .._core.types import Array, Dtype
 from .file_formats import HEAD_BYTES, NPY, RAW, TEXT, Format, format_named, format_of, has_lines_of
 
-# NumPy's own bound is passed by a structure of a few hundred fields.
+# A structured dtype of a few hundred fields already exceeds NumPy's own limit on a header.
 _MAX_HEADER_BYTES = 1 << 20
 # NumPy saves ml_dtypes' numbers as bytes with a byte order, and loads them as raw bytes.
 _UNKNOWN_NUMBERS = re.compile(rb"'descr': '[<>]V\d+'")
@@ -52,13 +56,13 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
         raise ValueError(f"{path} is not a .npy file{hint}")
     file.seek(0)
     try:
-        # Version 3 is version 2 in another encoding, which changes only the names of fields.
+        # A version 3 header differs from version 2 only in the encoding of the names of fields.
         is_first = npy.read_magic(file) == (1, 0)
         read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
         shape, _, dtype = read(file, max_header_size=_MAX_HEADER_BYTES)
     except OSError:
         raise
-    except Exception as error:  # It is parsed as Python, which can go wrong in many ways.
+    except Exception as error:  # The header is parsed as Python, which can fail in many ways.
         state = "truncated" if str(error).startswith("EOF:") else "damaged"
         cause = (str(error) or type(error).__name__).splitlines()[0][:200]
         raise ValueError(f"{path} has a {state} header: {cause}") from None
@@ -102,7 +106,10 @@ def _raw_dtype(name: str) -> Dtype:
 
 
 def is_list_of_lines(path: Path, dtype: Dtype) -> bool:
-    """Lines of one length are also raw strings. A table's name warns of a header among them."""
+    """Return whether the file is text in which each line is one raw string of `dtype`.
+
+    A file with a name such as .csv does not count, because its first line may be a header.
+    """
     is_table = format_named(path) is TEXT and path.suffix.lower() != ".txt"
     return not is_table and has_lines_of(head_of(path), dtype)
 
@@ -125,7 +132,7 @@ def open_raw(path: Path, dtype_name: str) -> Array:
 def create(
     path: Path, shape: tuple[int, ...], dtype: Dtype, is_npy: bool, is_fortran: bool
 ) -> Array:
-    """A writable map, with all its room on the disk taken."""
+    """Create the file and return a writable map of it, with all its disk space reserved."""
     if math.prod(shape) * dtype.itemsize == 0:
         empty = np.empty(shape, dtype)
         with path.open("wb") as file:

@@ -1,4 +1,4 @@
-"""The subcommands `check`, `info` and `sort`, and how any subcommand ends."""
+"""The subcommands `check`, `info` and `sort`, and the exit status of every subcommand."""
 
 import argparse
 import contextlib
@@ -97,7 +97,8 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
             sys.stdout.flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
+    except BrokenPipeError:  # The reader has gone, as after `| head`.
+        # Without this, Python would complain when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (Error, ValueError, TypeError, OSError, MemoryError, ImportError) as error:

@@ -1,7 +1,8 @@
-"""Tells the files of other formats from raw ones, by their bytes, and by the names that they take.
+"""Recognises other formats by a file's first bytes or by its name, so they are not sorted as raw.
 
-A raw file may hold anything, so each mark here has four fixed bytes or more, and none is a common
-number or word. General libraries match marks such as 01 00 00 00, and so cannot serve.
+A raw file may hold anything, so each signature here has at least four fixed bytes, and none is a
+common number or word. General libraries for this are unsuitable, because they match signatures such
+as 01 00 00 00.
 """
 
 import codecs
@@ -15,13 +16,13 @@ from typing import NamedTuple
 from .._core.types import Dtype
 from .file_layouts import is_audio_stream, is_binary_stl, is_matlab_4
 
-# So much of a file's start is looked at.
+# A file's *head* is this many bytes from its start. Nothing after the head is examined.
 HEAD_BYTES = 1 << 16
 _MAX_DECODED_BYTES = 1 << 20
 
 
 class Format(NamedTuple):
-    description: str  # It completes "the file is".
+    description: str  # The words that follow "the file is" in an error message.
     suffixes: str
     matches: Callable[[bytes], object] = lambda _: False
     has_layout: Callable[[bytes, int], bool] = lambda _head, _size: False
@@ -32,7 +33,7 @@ def _starts(pattern: bytes) -> Callable[[bytes], object]:
 
 
 def _is_deflated(head: bytes) -> bool:
-    """The marks of gzip and zlib are short, so the stream must decode as far as the head goes."""
+    """Return whether the head decodes as gzip or zlib, whose signatures are too short to trust."""
     with contextlib.suppress(zlib.error):
         stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
         decoded = stream.decompress(head, _MAX_DECODED_BYTES)
@@ -61,7 +62,7 @@ _BINARY_FORMATS = (
         ),
     ),
     Format("a MATLAB file", ".mat", _starts(rb"MATLAB \d\.\d MAT-file"), is_matlab_4),
-    # A block of the user's, of 512 bytes or a power of two above, may come first.
+    # A user block may precede the signature. Its size is a power of two from 512 bytes up.
     Format("an HDF5 file", ".h5 .hdf5 .hdf .he5 .h5ad", _starts(rb"(.{512})*?\x89HDF\r\n\x1a\n")),
     Format("an HDF4 file", ".h4 .hdf4", _starts(rb"\x0e\x03\x13\x01")),
     Format("a NetCDF file", ".nc .nc4 .cdf", _starts(rb"CDF[\x01\x02\x05]")),
@@ -136,7 +137,7 @@ _BINARY_FORMATS = (
     Format("a program", ".so .exe", _starts(rb"\x7fELF")),
     Format("a Zarr store", ".zarr"),
 )
-# Names that promise values and nothing else. Any name that is not listed here promises nothing.
+# These suffixes promise raw values. A suffix that this file does not list promises nothing.
 RAW = Format("raw", ".raw .bin .pcm .sigmf-data")
 
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -145,15 +146,16 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _LIST_OR_MARKUP = re.compile(r"[-+.\deE\s,;|]*\d[\s,;|][-+.\deE\s,;|]*\Z|\s*[\[{<][\s\w\"\[{?!-]")
 _WORD = re.compile(r"[0-9A-Za-z\u0370-\uffff]")
 _WIDE_LINES = re.compile(r"([^\n]+\n){3}")
-# Room for a stray byte. A tenth of random bytes are control characters.
+# Text may have the odd control character, but a tenth of random bytes are control characters.
 _MAX_CONTROL_SHARE = 0.01
 _NUMBER_FIELD = re.compile(r"(^|[,;\t ])-?[0-9]+([.,][0-9]+)?([,;\t ]|$)")
-# Most bytes are printable in some code page, so such text must be mostly ASCII, or a table.
+# Most bytes are printable in some code page, so text that is not UTF-8 must be a table, or have at
+# most this share of bytes outside ASCII.
 _MAX_OTHER_SHARE = 0.2
 
 
 def _decoded(head: bytes, encoding: str) -> str | None:
-    """None unless it is printable. The head may end within a character."""
+    """Return the head as text, or None if it is not printable. It may end within a character."""
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(head)
     except UnicodeError:
@@ -163,6 +165,7 @@ def _decoded(head: bytes, encoding: str) -> str | None:
 
 
 def _narrow_text(head: bytes) -> str | None:
+    """Return the head as text in UTF-8 or in a one-byte code page, or None if it is neither."""
     if text := _decoded(head, "utf-8"):
         return text
     text = _decoded(head, "latin-1") or ""
@@ -173,7 +176,11 @@ def _narrow_text(head: bytes) -> str | None:
 
 
 def _is_wide_text(head: bytes) -> bool:
-    """Small integers look like these encodings, so it takes lines of ASCII, or a mark of order."""
+    """Return whether the head is text in UTF-16 or UTF-32.
+
+    Small integers look like those encodings, so the text must have a byte order mark, or be lines
+    of ASCII.
+    """
     for encoding in _WIDE_ENCODINGS:
         text = _decoded(head, encoding) or ""
         if text.startswith("\ufeff") and re.search(r"[\s,;]", text) and _WORD.search(text):
@@ -184,7 +191,7 @@ def _is_wide_text(head: bytes) -> bool:
 
 
 def has_lines_of(head: bytes, dtype: Dtype) -> bool:
-    """Whether each string of `dtype` is one line, so that sorting them leaves the text whole."""
+    """Return whether each string of `dtype` is one line, so that sorting keeps the lines whole."""
     length = dtype.itemsize
     ends = range(length - 1, len(head), length)
     has_them = all(head[end] == ord("\n") for end in ends) and head.count(b"\n") == len(ends)
@@ -201,7 +208,7 @@ def _is_text(head: bytes, dtype: Dtype | None) -> bool:
         return False
     if _LINE_END.search(text):
         return True
-    if dtype.kind in "SV":  # Strings side by side are text too.
+    if dtype.kind in "SV":  # Raw strings are printable too, so they prove nothing.
         return False
     return bool(_LIST_OR_MARKUP.match(text)) or (dtype.itemsize > 1 and len(set(text)) > 16)
 
@@ -209,7 +216,7 @@ def _is_text(head: bytes, dtype: Dtype | None) -> bool:
 def format_of(
     head: bytes, size: int, dtype: Dtype | None, is_named_text: bool = False
 ) -> Format | None:
-    """What a file of `size` bytes that starts so is, or None if it may be raw values of `dtype`."""
+    """Return the format of a file of `size` bytes, or None if it may be raw values of `dtype`."""
     known = next((f for f in _BINARY_FORMATS if f.matches(head) or f.has_layout(head, size)), None)
     # Under a name such as .csv, the bytes need only be printable in some encoding.
     encodings = ("utf-8", "latin-1", *_WIDE_ENCODINGS) if is_named_text else ()
@@ -218,6 +225,7 @@ def format_of(
 
 
 def format_named(path: Path) -> Format | None:
+    """Return the format that the suffix of `path` promises, or None."""
     name = path.name.lower()
     formats = (*_BINARY_FORMATS, TEXT, RAW)
     return next((one for one in formats if name.endswith(tuple(one.suffixes.split()))), None)

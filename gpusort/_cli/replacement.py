@@ -1,4 +1,7 @@
-"""Replacing a file all at once, or not at all."""
+"""Replaces a file all at once, or not at all.
+
+The new contents go to a draft in the same folder, which is renamed over the file once complete.
+"""
 
 import contextlib
 import errno
@@ -13,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 
 _NEW_FILE_MODE = 0o666
-_MAX_LINK_COUNT = 40  # As in Linux.
+_MAX_LINK_COUNT = 40  # Linux follows at most this many symbolic links in a path.
 
 
 def _exit(number: int, _: FrameType | None) -> None:
@@ -22,7 +25,7 @@ def _exit(number: int, _: FrameType | None) -> None:
 
 @contextlib.contextmanager
 def unwinding_on_signals() -> Iterator[None]:
-    """Lets a polite kill clean up as Ctrl-C does."""
+    """Make SIGTERM and SIGHUP raise SystemExit in the block, so they clean up as Ctrl-C does."""
     is_main = threading.current_thread() is threading.main_thread()
     polite = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
     with contextlib.ExitStack() as stack:
@@ -33,7 +36,10 @@ def unwinding_on_signals() -> Iterator[None]:
 
 
 def _open_nameless(folder: Path) -> int | None:
-    """Such a file goes with its process, however that ends. Not every file system has them."""
+    """Return the descriptor of a new unnamed file in `folder`, or None if that is unsupported.
+
+    An unnamed file disappears with its process, however the process ends.
+    """
     if not Path("/proc/self/fd").is_dir():
         return None
     try:
@@ -43,7 +49,7 @@ def _open_nameless(folder: Path) -> int | None:
 
 
 def names_a_stream(path: Path) -> bool:
-    """Whether it stands for an open descriptor, as /dev/stdout does, and not for a file's name."""
+    """Return whether `path` stands for an open descriptor, as /dev/stdout does."""
     for _ in range(_MAX_LINK_COUNT):
         folder = os.path.realpath(path.parent)
         if re.fullmatch(r"/proc/\d+(/task/\d+)?/fd", folder):
@@ -55,18 +61,20 @@ def names_a_stream(path: Path) -> bool:
 
 
 def _earlier_status(path: Path) -> os.stat_result | None:
+    """Return the status of the file to be replaced, or None if there is no such file."""
     try:
         status = path.stat()
     except FileNotFoundError:
         return None
     if not stat.S_ISREG(status.st_mode):
         raise ValueError(f"{path} is not a regular file, so it cannot be replaced")
-    if not os.access(path, os.W_OK):  # A rename would not ask.
+    if not os.access(path, os.W_OK):  # A rename would ignore the file's own permissions.
         raise PermissionError(errno.EACCES, "it is read-only")
     return status
 
 
 def _inherit(descriptor: int, earlier: os.stat_result) -> None:
+    """Give the new file the permissions of the earlier one, and its owners where allowed."""
     for owner in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
         with contextlib.suppress(OSError):  # Not everyone may give a file away.
             os.fchown(descriptor, *owner)
@@ -74,7 +82,10 @@ def _inherit(descriptor: int, earlier: os.stat_result) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    """So that a rename outlasts a power cut. It has been done, so a failure here is no error."""
+    """Flush `folder` so that a rename survives a power cut.
+
+    The rename has already succeeded, so a failure here is ignored.
+    """
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -85,8 +96,8 @@ def _sync_folder(folder: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write, which takes the place of `path` if the block ends without an error."""
-    path = Path(os.path.realpath(path))  # A link stays, and its target is replaced.
+    """Yield a path to write. That file replaces `path` if the block ends without an error."""
+    path = Path(os.path.realpath(path))  # A symbolic link stays, and its target is replaced.
     earlier = _earlier_status(path)
     draft = path.with_name(f"gpusort-{secrets.token_hex(8)}.unfinished")
     with unwinding_on_signals(), contextlib.ExitStack() as stack:
@@ -103,7 +114,8 @@ def replacing(path: Path) -> Iterator[Path]:
             _inherit(descriptor, earlier)
         os.fsync(descriptor)
         if writable != draft:
-            # Python follows the link only if given a descriptor, which an absolute path ignores.
+            # os.link follows the /proc link only if it is given a folder's descriptor. Any
+            # descriptor will do, because an absolute path ignores it.
             os.link(writable, draft, src_dir_fd=descriptor, follow_symlinks=True)
         draft.replace(path)
         _sync_folder(path.parent)

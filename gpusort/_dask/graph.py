@@ -1,4 +1,4 @@
-"""The graph of a sample sort.
+"""Builds the Dask graph of a sample sort.
 
     chunk --> run --> samples --> plan
                |                   |
@@ -6,7 +6,9 @@
                         |
                       merge --> result
 
-The plan's windows hold exact ranks, so the results' sizes are fixed before any key is seen.
+Each chunk is sorted into a run. The plan gives each chunk of the result an *excerpt*: one slice of
+every run, which together hold that chunk's ranks (see `_external/excerpts.py`). The ranks are
+chosen in advance, so the sizes of the result's chunks are known before any key is seen.
 """
 
 import itertools
@@ -25,11 +27,13 @@ from dask.utils import parse_bytes
 from . import steps
 from .steps import Order
 
-# There is a task for each pair of chunks, so beyond this many, neighbours are joined.
+# The graph has a node for each pair of runs, so beyond this many, neighbouring chunks are joined.
 MAX_RUN_COUNT = 128
-# But no run has more than this, in all its arrays. A worker must hold it several times over.
+# A run's arrays total at most this many bytes, even if that makes more runs than MAX_RUN_COUNT. A
+# worker must hold a run several times over.
 MAX_RUN_BYTES = 1 << 30
-# A result's window is longer than it by two blocks of each run, which is then an eighth.
+# An excerpt exceeds its chunk of the result by at most two blocks of each run. With this many
+# blocks in an average slice, that excess is an eighth.
 _BLOCKS_PER_SLICE = 16
 
 
@@ -38,7 +42,11 @@ def _even_ranks(length: int, count: int) -> list[int]:
 
 
 def _run_lengths(arrays: Sequence[Any], least_length: int) -> tuple[int, ...]:
-    """The chunks of the largest array, but cut if too long, and joined if too short or many."""
+    """Return the length of each run.
+
+    The runs follow the chunks of the largest array. Chunks that are too long are cut, and chunks
+    that are too short or too many are joined.
+    """
     largest = max(arrays, key=lambda a: a.nbytes)
     total = len(largest)
     longest = max(MAX_RUN_BYTES * total // max(sum(a.nbytes for a in arrays), 1), 1)
@@ -57,7 +65,7 @@ def _run_lengths(arrays: Sequence[Any], least_length: int) -> tuple[int, ...]:
 
 
 def whole_rows(x: Any, axis: int) -> Any:
-    """`x` with one chunk along `axis`, or None if its rows are too long for that."""
+    """Return `x` with one chunk along `axis`, or None if its rows are too long for that."""
     if x.numblocks[axis] == 1:
         return x
     if x.size == 0:
@@ -120,7 +128,11 @@ def sample_sort(
     wants_positions: bool,
     least_length: int = 1,
 ) -> list[Any]:
-    """The `wanted` arrays, and then perhaps the positions, in the order of the first few."""
+    """Return the arrays whose indices are in `wanted`, sorted by the keys.
+
+    The keys are the first of `arrays`, one for each direction in `order`. If `wants_positions` is
+    true, the original positions follow as one more result.
+    """
     lengths = _run_lengths(arrays, least_length)
     total = sum(lengths)
     arrays = [a.rechunk((lengths, *[-1] * (a.ndim - 1))) for a in arrays]

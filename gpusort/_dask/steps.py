@@ -1,6 +1,7 @@
-"""What the workers run. Each step gives the same answer on any device, so any can be run again.
+"""The steps of the sample sort that Dask's workers execute.
 
-A *run* is a tuple of arrays with a record for each key: the keys first, and positions last.
+Each step gives the same answer on any device, so Dask may repeat it on any worker. A *run* is a
+tuple of sorted arrays of equal length: first the keys, then the values, and last any positions.
 """
 
 from collections.abc import Sequence
@@ -26,11 +27,12 @@ class Order:
     device: Any
 
     def device_here(self) -> device_choice.Choice:
-        """A worker without a GPU is no cause for a warning."""
+        """Return this worker's device. With no GPU, "auto" becomes the CPU without a warning."""
         choice = device_choice.choose(self.device)
         return "cpu" if choice == "auto" and not is_available() else choice
 
     def sorted(self, columns: Sequence[Array]) -> Run:
+        """Return all of `columns` sorted stably by the keys, which are the first of them."""
         device, (descending, *others) = self.device_here(), self.directions
         if len(columns) == 1:
             return (sort_block(columns[0], 0, self, wants_indices=False),)
@@ -44,14 +46,19 @@ class Order:
 def sort_block(block: Any, axis: int, order: Order, wants_indices: bool) -> Any:
     function: Any = argsort if wants_indices else sort
     (descending,), device = order.directions, order.device_here()
-    stable = block.dtype.kind not in "iu"  # It would not show, and would slow NumPy.
+    # Equal integers are indistinguishable, and a stable sort would only slow NumPy.
+    stable = block.dtype.kind not in "iu"
     return function(to_host(block), axis, stable=stable, descending=descending, device=device)
 
 
 def make_run(
     order: Order, chunks: Sequence[Any], dtypes: Sequence[Any], start: int, total: int | None
 ) -> Run:
-    """With positions, if it is told the `total` length. A chunk's own dtype may be narrower."""
+    """Return one chunk of each array sorted into a run, with positions if `total` is given.
+
+    `start` is the position of the chunks' first record among all `total` records. Each chunk is
+    converted to its array's dtype, because its own may be narrower.
+    """
     columns = [np.asarray(to_host(a), dtype) for a, dtype in zip(chunks, dtypes, strict=True)]
     if total is not None:
         columns.append(np.arange(start, start + len(columns[0]), dtype=position_dtype(total)))
@@ -59,6 +66,7 @@ def make_run(
 
 
 def take_samples(run: Run, key_count: int, block_length: int) -> Run:
+    """Return the keys of the first record in each block of `run`."""
     return tuple(keys[::block_length].copy() for keys in run[:key_count])
 
 
@@ -69,7 +77,7 @@ def _joined(runs: Sequence[Run]) -> list[Array]:
 def plan_slices(
     order: Order, samples: Sequence[Run], run_lengths: Array, block_length: int, ranks: Array
 ) -> Array:
-    """Where each result's slice of each run begins, and where it ends."""
+    """Return the bounds of every slice, indexed by chunk of the result, run, and begin or end."""
     runs = np.arange(len(samples), dtype=np.uint16).repeat([len(some[0]) for some in samples])
     sample_runs = order.sorted([*_joined(samples), runs])[-1]
     (bounds,) = find_windows(sample_runs, run_lengths, block_length, ranks.tolist(), len(ranks))
@@ -77,12 +85,16 @@ def plan_slices(
 
 
 def take_slice(run: Run, plan: Array, result: int, number: int) -> Run:
-    """A copy, since a view would keep all the run in memory."""
+    """Return the slice of run `number` that chunk `result` needs.
+
+    The slice is a copy, because a view would keep the whole run in memory.
+    """
     begin, end = plan[result, number]
     return tuple(column[begin:end].copy() for column in run)
 
 
 def merge(order: Order, slices: Sequence[Run], plan: Array, result: int, ranks: range) -> Run:
+    """Return the records that have `ranks`, by sorting the excerpt that `slices` make up."""
     skipped = ranks.start - int(plan[result, :, 0].sum())
     return tuple(a[skipped : skipped + len(ranks)] for a in order.sorted(_joined(slices)))
 
