@@ -1,7 +1,7 @@
 """Progress bars.
 
-A call only leaves a number in memory. A thread of the bar's own draws it, so the runtime never
-waits for the GIL or a terminal.
+An operation only stores its progress as a number in memory. Each bar has its own thread that draws
+that number, so the runtime never waits for the GIL or for a terminal.
 """
 
 import contextlib
@@ -17,10 +17,11 @@ import numpy as np
 
 from .types import Array
 
-# A call that ends sooner gets no bar, unless it goes in pieces.
+# A call that ends sooner than this gets no bar, unless it works in pieces.
 _LONG_SECONDS = 0.3
 _REDRAW_SECONDS = 0.1
-# A call waits so long for its bar to end. A terminal that has stopped must not stop the program.
+# A call waits at most this long for its bar's last drawing, so that a stopped terminal cannot stop
+# the program.
 _LAST_DRAW_SECONDS = 0.4
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -30,15 +31,17 @@ _open_bar: ContextVar["_Bar | None"] = ContextVar("gpusort_bar", default=None)
 
 @functools.cache
 def _tqdm_type() -> Any:
-    with warnings.catch_warnings(action="ignore"):  # It draws text in a notebook without widgets.
+    # In a notebook without widgets, tqdm warns and then draws text.
+    with warnings.catch_warnings(action="ignore"):
         from tqdm.auto import tqdm
         from tqdm.std import TqdmDefaultWriteLock  # type: ignore[attr-defined]
 
     def display(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with contextlib.suppress(Exception):  # It would leave tqdm's lock held.
+        with contextlib.suppress(Exception):  # An exception would leave tqdm's lock held.
             return tqdm.display(self, *args, **kwargs)
 
-    # tqdm's monitor is a thread that stays, and its full lock fixes multiprocessing's start method.
+    # tqdm's monitor thread would outlive the bar, and its default lock would fix multiprocessing's
+    # start method, so neither is used.
     bar_type: Any = type("tqdm", (tqdm,), {"monitor_interval": 0, "display": display})
     bar_type.set_lock(TqdmDefaultWriteLock.th_lock)
     return bar_type
@@ -47,9 +50,9 @@ def _tqdm_type() -> Any:
 class _Bar:
     def __init__(self, name: str, is_long: bool) -> None:
         self.name, self.tqdm_type = name, _tqdm_type()
-        self.meter = np.zeros(1)  # The share that is done of the current part.
-        self.part = (0.0, 1.0)  # Where that begins in the whole, and its size.
-        self.is_long = is_long  # If so, it is drawn at the end at the latest.
+        self.meter = np.zeros(1)  # The share of the current part that is done.
+        self.part = (0.0, 1.0)  # The current part's start and size, as shares of the whole.
+        self.is_long = is_long  # A long bar is drawn even if the call ends quickly.
         self.is_complete = False
         self.is_over = threading.Event()
         self.drawn: Any = None
@@ -75,7 +78,7 @@ class _Bar:
 
 @contextlib.contextmanager
 def bar(name: str, is_long: bool = False) -> Iterator[None]:
-    """Shows the work within, if it turns out long. An outer bar takes the place of this one."""
+    """Show a bar for the work in the block, if it takes long. Inside another bar, do nothing."""
     if _open_bar.get() or sys.stderr is None:
         yield
         return
@@ -95,7 +98,7 @@ def bar(name: str, is_long: bool = False) -> Iterator[None]:
 
 @contextlib.contextmanager
 def part(begin: float, end: float, total: float, is_long: bool = True) -> Iterator[None]:
-    """The work within is that from `begin` to `end` of the enclosing part's `total`."""
+    """Count the block's work as the range from `begin` to `end` of the enclosing part's `total`."""
     opened = _open_bar.get()
     if opened is None:
         yield
@@ -106,14 +109,15 @@ def part(begin: float, end: float, total: float, is_long: bool = True) -> Iterat
     try:
         yield
     finally:
-        opened.meter[0] = 0.0  # Or the bar might read it as a share of the whole.
+        # Otherwise the bar might read this part's share as a share of the whole.
+        opened.meter[0] = 0.0
         opened.part = whole
     opened.meter[0] = end / total
 
 
 @contextlib.contextmanager
 def hidden() -> Iterator[None]:
-    """The calls within neither move a bar nor draw one, which would add to their time."""
+    """Keep the calls in the block from moving or drawing a bar, which would add to their time."""
     tokens = _open_bar.set(None), are_bars_wanted.set(False)
     try:
         yield
@@ -123,14 +127,14 @@ def hidden() -> Iterator[None]:
 
 
 def is_watched() -> bool:
-    """Whether a bar was asked for, or would be seen: on a terminal, or in a notebook."""
+    """Return whether a bar was asked for, or would be seen on a terminal or in a notebook."""
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return is_terminal or is_notebook or are_bars_wanted.get()
 
 
 def meter() -> Array | None:
-    """Where the runtime is to put the share that it has done."""
+    """Return the array in which the runtime stores its progress, or None if no bar is open."""
     opened = _open_bar.get()
     return None if opened is None else opened.meter
 

@@ -1,8 +1,8 @@
-"""The sizes from which "auto" takes a GPU.
+"""The sizes from which the device "auto" chooses a GPU.
 
 A GPU call has a fixed cost of about 0.2 ms, so what matters is how long NumPy takes for each key.
-Each size is one at which the GPU measured about twice as fast or better, which leaves room for
-faster CPUs and slower links. docs/performance.md has the measurement.
+At each size here the GPU measured about twice as fast or better, which leaves room for faster CPUs
+and slower PCIe links. docs/performance.md has the measurements.
 """
 
 import functools
@@ -10,18 +10,19 @@ import functools
 from . import host
 from .types import Array
 
-# Comparison sorts of keys that NumPy cannot vectorise, and its merge sort.
+# This size applies where NumPy uses its merge sort, or a comparison sort that is not vectorised.
 SMALL_SIZE = 1 << 14
-# Its vectorised quicksort.
+# This size applies where NumPy uses its vectorised quicksort.
 _VECTORISED_SIZE = 1 << 17
-# Its radix sort of narrow integers, and rows so short that any method is quick.
+# This size applies to NumPy's radix sort of narrow integers, and to rows so short that any method
+# is quick.
 _LINEAR_SIZE = 1 << 18
 
 _SHORT_ROW_LENGTH = 256
 
-# In numbers that go through a transform, overlaps and padding included.
+# This size counts the numbers that go through a transform, including overlaps and padding.
 TRANSFORM_SIZE = 1 << 17
-# Converting is little more than a copy, which the link only just beats.
+# Converting samples is little more than a copy, which a round trip over PCIe only just beats.
 CONVERSION_SIZE = 1 << 22
 
 
@@ -35,11 +36,12 @@ def is_sort_worth_gpu(keys: Array, row_length: int, stable: bool) -> bool:
 # NumPy partitions at several places for a median or a quantile, which it does not vectorise.
 QUANTILE_SIZE = 1 << 15
 TOP_K_SIZE = 1 << 17
-# For unique along an axis. The GPU may need many rounds to tell wide slices apart, however few.
+# `unique` along an axis needs this many slices. The GPU may take many rounds to tell wide slices
+# apart, however few there are.
 _FEW_SLICES = 512
-# A partition at one place is vectorised, and its result is as large as its input.
+# NumPy vectorises a partition at one place, and the GPU must download as much as it uploads.
 _PARTITION_SIZE = 1 << 19
-# Uploading so many keys takes about half as long as NumPy takes over one query among them.
+# Uploading this many keys takes about half as long as NumPy takes to answer one query.
 _KEYS_PER_QUERY = 128
 
 
@@ -48,7 +50,10 @@ def is_partition_worth_gpu(size: int, row_length: int) -> bool:
 
 
 def is_unique_worth_gpu(size: int, length: int, is_float_sort: bool) -> bool:
-    """Of floats alone, NumPy's unique is its vectorised sort."""
+    """Return whether `unique` of `length` elements or slices should use a GPU.
+
+    `is_float_sort` is true if NumPy would need only its vectorised sort of floats, which is quick.
+    """
     return length >= _FEW_SLICES and size >= (_LINEAR_SIZE if is_float_sort else 2 * SMALL_SIZE)
 
 
@@ -56,13 +61,13 @@ def is_search_worth_gpu(key_count: int, query_count: int) -> bool:
     return query_count >= max(SMALL_SIZE, key_count // _KEYS_PER_QUERY)
 
 
-# A term is one multiply-add. The link's figure counts a round trip's floats in both directions.
+# A term is one multiply-add. The rate for PCIe counts the floats that go in both directions.
 _CORE_TERMS_PER_SECOND = 3e10
 _LINK_FLOATS_PER_SECOND = 6e9
 _CALL_SECONDS = 2e-4
 # The estimates are rough, so the GPU must win by this factor.
 _MIN_PRODUCT_GAIN = 1.5
-# BLAS gives a product one more core for each so many multiply-adds.
+# BLAS uses one more core for each this many terms of a product.
 _TERMS_PER_CORE = 1 << 18
 
 _cores = functools.cache(host.usable_cores)

@@ -1,4 +1,7 @@
-"""How many cores and how much RAM this process may use, and what the runtime makes of them."""
+"""Finds how many cores and how much RAM this process may use, and sizes the runtime to match.
+
+Control groups and resource limits count too, since a container may have far less than its machine.
+"""
 
 import functools
 import math
@@ -28,7 +31,7 @@ def _read_words(path: Path) -> list[str]:
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
-    """The folders of this process's control groups and their ancestors, in either version."""
+    """Yield the folders of this process's control groups and their ancestors, in v1 or v2."""
     for line in _read_words(CGROUP_MEMBERSHIP):
         controllers, _, group = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
@@ -47,7 +50,10 @@ def usable_cores() -> int:
 
 
 def _memory_cgroups() -> Iterator[tuple[Path, int]]:
-    """Those that have a limit, each with it. Past `memory.high` a process all but stops."""
+    """Yield each control group that limits memory, with its limit in bytes.
+
+    `memory.high` counts as a limit, because a process that exceeds it all but stops.
+    """
     for group in _cgroups("memory"):
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             yield from ((group, int(word)) for word in _read_words(group / name) if word.isdigit())
@@ -61,7 +67,7 @@ def usable_ram() -> int:
 
 
 def _read_sizes(path: Path) -> dict[str, int]:
-    """In bytes, from lines such as "anon 4096" or "VmData: 4 kB"."""
+    """Return the sizes in bytes, by name, from lines such as "anon 4096" or "VmData: 4 kB"."""
     try:
         lines = re.findall(r"^(\w+):?\s+(\d+)( kB)?$", path.read_text(), re.MULTILINE)
     except OSError:
@@ -70,7 +76,7 @@ def _read_sizes(path: Path) -> dict[str, int]:
 
 
 def available_ram() -> int:
-    """What this process could still take. The cache of files counts as free."""
+    """Return how many more bytes this process could take. The page cache counts as free."""
     rooms = [_read_sizes(MEMORY_INFO).get("MemAvailable", usable_ram())]
     status = _read_sizes(PROCESS_STATUS)
     for kind, name in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
@@ -97,6 +103,10 @@ def host_cache_limit() -> int:
 
 @functools.cache
 def configure_runtime() -> None:
-    """Runs before the first job on a GPU, so the environment may be set after the import."""
+    """Give the runtime its thread count and the limit of its cache of results.
+
+    This happens before the first operation on a GPU, so users may set the environment after the
+    import.
+    """
     _native.set_thread_count(thread_count())
     _native.set_host_cache_limit(host_cache_limit())

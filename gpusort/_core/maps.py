@@ -1,4 +1,7 @@
-"""Which file, if any, an array is a map of. The kernel knows even when the array does not."""
+"""Finds the file, if any, that an array is a memory map of, and reserves disk space under it.
+
+The answers come from /proc/self/maps, because Linux knows the file even when the array does not.
+"""
 
 import contextlib
 import errno
@@ -18,20 +21,20 @@ from .types import Array
 MAPS = Path("/proc/self/maps")
 DESCRIPTORS = Path("/proc/self/fd")
 _BLOCK_BYTES = 512  # The unit of st_blocks, on every file system.
-# A narrower gap between the rows of an array is not worth a call on the kernel to leave out.
+# Skipping a narrower gap between an array's rows is not worth an extra system call.
 _WIDE_GAP_BYTES = 1 << 16
-# How the kernel names shared memory that no disk holds.
+# Linux gives these names to shared memory that is on no disk.
 _IN_MEMORY = (b"/dev/zero", b"/dev/shm/", b"/memfd:")
 
 
 class _File(NamedTuple):
-    identity: tuple[bytes, ...]  # Its device and its inode.
+    identity: tuple[bytes, ...]  # The file's device and inode.
     is_on_disk: bool
-    offsets: range  # From the array's first byte in the file to its last.
+    offsets: range  # The offsets in the file from the array's first byte to its last.
     path: bytes = b""  # Empty unless writes to the array reach the file.
 
 
-# Without /proc, every map may be of the same file.
+# Without /proc, any two maps must be assumed to be of the same file.
 _UNKNOWN = _File((), is_on_disk=True, offsets=range(0))
 
 
@@ -65,9 +68,13 @@ def is_on_disk(a: Array) -> bool:
 
 
 def reserve(descriptor: int, offsets: range) -> None:
-    """A full disk is then an error here, and not a fatal signal on some later write to a map."""
+    """Allocate disk space for these `offsets` of a file.
+
+    A full disk then raises OSError here, instead of sending SIGBUS on a later write to a map.
+    """
     room, status = os.fstatvfs(descriptor), os.fstat(descriptor)
-    # A hopeless attempt would take long, and leave the disk full. Some file systems tell no size.
+    # An attempt that cannot succeed would take long and leave the disk full, so check first. Some
+    # file systems report no size.
     if (
         room.f_blocks
         and len(offsets) - _BLOCK_BYTES * status.st_blocks > room.f_bfree * room.f_frsize
@@ -77,7 +84,10 @@ def reserve(descriptor: int, offsets: range) -> None:
 
 
 def _reopen(file: _File) -> int | None:
-    """A file that has no name any more is found through the descriptor that its map keeps."""
+    """Return a new writable descriptor for `file`, or None if the file cannot be opened.
+
+    A deleted file is found through the descriptor that its map keeps open.
+    """
     paths = [file.path.replace(rb"\012", b"\n")]
     if file.path.endswith(b" (deleted)"):
         paths += [bytes(path) for path in DESCRIPTORS.iterdir()]
@@ -91,7 +101,7 @@ def _reopen(file: _File) -> int | None:
 
 
 def _stretches(a: Array) -> Iterator[range]:
-    """Ranges of addresses that cover `a`, and leave out its wide gaps."""
+    """Yield ranges of addresses that cover `a` and leave out its wide gaps."""
     low, high = byte_bounds(a)
     long_axes = [axis for axis in memory_order(a.strides) if a.shape[axis] > 1 and a.strides[axis]]
     if long_axes:
@@ -105,7 +115,10 @@ def _stretches(a: Array) -> Iterator[range]:
 
 
 def reserve_room_under(a: Array) -> None:
-    """A new map is sparse: the disk is asked for room only as each page is first written."""
+    """Allocate disk space for `a` if it is a writable map of a sparse file.
+
+    A new map is sparse, so a full disk would otherwise show only when a page is first written.
+    """
     file = _file_under(a) if _is_view_of_map(a) else None
     descriptor = _reopen(file) if file is not None and file.path and file.offsets else None
     if file is None or descriptor is None:
@@ -134,11 +147,14 @@ def _offsets_in_common_file(a: Array, b: Array) -> tuple[range, range] | None:
 
 
 def may_share_storage(a: Array, b: Array) -> bool:
-    """Two maps of one file have different addresses."""
+    """Return whether the arrays may share memory, or are maps of one file at any addresses."""
     return bool(np.may_share_memory(a, b)) or _offsets_in_common_file(a, b) is not None
 
 
 def overlap_in_a_file(a: Array, b: Array) -> bool:
-    """Whether their bounds are known to, for where a false alarm costs more than a buffer."""
+    """Return True only if the arrays' bounds certainly overlap in one mapped file.
+
+    Use this instead of `may_share_storage` where a false alarm costs more than a temporary buffer.
+    """
     offsets = _offsets_in_common_file(a, b)
     return offsets is not None and max(x.start for x in offsets) < min(x.stop for x in offsets)

@@ -12,11 +12,12 @@ INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
 
-# The `isbuiltin` of another library's dtype, which may reuse one of NumPy's type characters.
+# `dtype.isbuiltin` has this value for another library's dtype, which may reuse one of NumPy's type
+# characters.
 USER_DEFINED = 2
 
 _GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
-# NumPy numbers its dtypes of bools and numbers first, but for float16.
+# NumPy's bool and numeric dtypes, except float16, all have a `num` below that of object.
 _FIRST_OTHER_DTYPE = np.dtype(object).num
 
 
@@ -25,5 +26,8 @@ def is_gpu_key(dtype: Dtype) -> bool:
 
 
 def has_plain_numbers(a: object) -> bool:
-    """A quick test for most arrays that need no reading at all."""
+    """Return whether `a` is a plain ndarray of bools or numbers, which needs no conversion.
+
+    The test is built for speed, and so gives False for float16.
+    """
     return type(a) is np.ndarray and 0 <= a.dtype.num < _FIRST_OTHER_DTYPE

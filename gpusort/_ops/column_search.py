@@ -1,4 +1,9 @@
-"""Turns a search among columns, or for their values, into one of plain arrays."""
+"""Reduces a `searchsorted` that involves columns to a search of plain arrays.
+
+The nulls are removed from both sides, categories become codes, and Python's times become NumPy's.
+The null queries get their places afterwards. As in `searchsorted`, `a` is the sorted array and `v`
+has the queries.
+"""
 
 import datetime
 from collections.abc import Callable
@@ -14,11 +19,11 @@ from .._arrays.conversions import from_sequence
 from .._arrays.device_view import DeviceView, Operand
 from .._core.types import Array
 
-# As searchsorted on the CPU: from an array, queries, a side and a sorter to places.
+# A search on the CPU. It takes an array, the queries, a side and a sorter, and returns the places.
 Search = Callable[[Any, Any, str, Any], Any]
 
 
-# NumPy reads Python's durations in microseconds.
+# NumPy converts a Python timedelta to int64 microseconds, so a longer one would overflow.
 _LONGEST_DURATION = datetime.timedelta(microseconds=2**63 - 1)
 
 
@@ -30,7 +35,7 @@ class Compared(NamedTuple):
 
 
 def _as_time(value: Any) -> Any:
-    if hasattr(value, "to_numpy"):  # pandas' own keep their nanoseconds, and give UTC.
+    if hasattr(value, "to_numpy"):  # This keeps the nanoseconds of a pandas time, and gives UTC.
         return value.to_numpy()
     if isinstance(value, datetime.timedelta):
         return np.timedelta64(value)
@@ -40,7 +45,10 @@ def _as_time(value: Any) -> Any:
 
 
 def _with_times_read(side: Compared, other: Compared) -> Compared:
-    """Beside NumPy's times, Python's become NumPy's too. NumPy would compare them with integers."""
+    """Return `side` with Python's times converted to NumPy's, if `other` has NumPy's times.
+
+    NumPy would otherwise turn its own times into integers, and compare the objects with those.
+    """
     objects = side.values
     if isinstance(objects, DeviceView) or objects.dtype.kind != "O" or objects.size == 0:
         return side
@@ -57,11 +65,12 @@ def _with_times_read(side: Compared, other: Compared) -> Compared:
 
 
 def _sorts_its_nulls(a: Operand | Column) -> bool:
-    """Whether NaN or NaT has the place of a null in it, so that a search needs no mask."""
+    """Return whether NaN or NaT stands for a null in `a`, so that a search needs no mask."""
     return isinstance(a, SelfMarked) or (not isinstance(a, Column) and a.dtype.kind in "fmM")
 
 
 def _null_queries(a: Operand | Column, v: Operand | Column) -> Array | None:
+    """Return a mask of the null queries that must be kept out of the search, or None."""
     if DeviceView in (type(a), type(v)) or (_sorts_its_nulls(a) and _sorts_its_nulls(v)):
         return None
     if isinstance(v, Column):
@@ -70,22 +79,28 @@ def _null_queries(a: Operand | Column, v: Operand | Column) -> Array | None:
         return any_or_none(missing_in(v))
     if v.dtype.kind not in "fmM" or not (isinstance(a, Column) or a.dtype.kind == "O"):
         return None
-    # Results show nulls as NaN, so NaN finds them, unless the column has NaN of its own.
+    # Results show nulls as NaN, so a NaN query finds the nulls, unless the column has real NaNs.
     return None if isinstance(a, Numbers) and a.has_nan else any_or_none(np.asarray(v != v))
 
 
 def _queries(v: Operand | Column, nulls: Array | None) -> Compared:
+    """Return the comparable values of `v`, without those that `nulls` marks."""
     values = v.comparable() if isinstance(v, Column) else v
     if nulls is not None and not isinstance(values, DeviceView):
         values = values[~nulls]
-        if values.dtype.kind == "O" and not isinstance(v, Column):  # As in [5, None].
+        # A list such as [5, None] was of objects only because of its nulls.
+        if values.dtype.kind == "O" and not isinstance(v, Column):
             inferred = from_sequence(values.tolist())
             values = inferred if inferred.shape == values.shape else values
     return Compared(values, v.is_zoned if isinstance(v, Column) else False)
 
 
 def _codes_for(a: Categories, v: Any, nulls: Array | None, side: str, search: Search) -> Array:
-    """Queries in terms of the codes. Where categories ascend, any value has a place among them."""
+    """Return the queries as codes of `a`.
+
+    If the categories ascend, any value has a place among them. Otherwise each query must be a
+    category.
+    """
     labels, picks = a.labels, None
     if isinstance(v, Categories):
         v, picks = v.labels, v.codes if nulls is None else v.codes[~nulls]
@@ -106,20 +121,24 @@ def _codes_for(a: Categories, v: Any, nulls: Array | None, side: str, search: Se
 
 
 class ColumnSearch:
-    """`keys`, `queries` and `sorter` are the plain search, whose places `finish` completes."""
+    """A search that involves columns, reduced to the plain `keys`, `queries` and `sorter`.
+
+    The caller searches those, and passes the places that it finds to `finish`.
+    """
 
     def __init__(
         self, a: Operand | Column, v: Operand | Column, side: str, sorter: Any, search: Search
     ) -> None:
-        if isinstance(v, Objects):  # Among queries, more kinds of object are null.
+        if isinstance(v, Objects):  # As plain objects, queries that are None also count as null.
             v = v.values()
         elif isinstance(a, DeviceView) and isinstance(v, Numbers | Categories | Ranked):
-            v = v.values()  # Places on the GPU cannot be completed here, so nulls go as NaN.
+            # `finish` cannot edit a result on the GPU, so the nulls go there as NaN.
+            v = v.values()
         has_object_queries = isinstance(v, Ranked) or (
             isinstance(v, np.ndarray) and v.dtype.kind == "O"
         )
         if has_object_queries and isinstance(a, np.ndarray) and a.dtype.kind in "fmM":
-            a = SelfMarked(a, False)  # As objects, its NaNs would upset the search.
+            a = SelfMarked(a, False)  # Compared as objects, the NaNs of `a` would upset the search.
         self.null_queries = _null_queries(a, v)
         if isinstance(a, Categories) and not isinstance(v, DeviceView):
             keys = Compared(a.codes, False)
@@ -131,7 +150,7 @@ class ColumnSearch:
         needs_mask = (
             has_object_queries or self.null_queries is not None or not isinstance(a, SelfMarked)
         )
-        if needs_mask and isinstance(a, Column) and a.nulls is not None:  # They are last.
+        if needs_mask and isinstance(a, Column) and a.nulls is not None:  # The nulls are last.
             present_count -= int(np.count_nonzero(a.nulls))
             ordered: Any = keys.values if sorter is None else _reordered(keys.values, sorter)
             keys, sorter = keys._replace(values=ordered[:present_count]), None
@@ -146,6 +165,7 @@ class ColumnSearch:
             self.queries = np.empty(0, self.keys.dtype)
 
     def finish(self, places: Any) -> Any:
+        """Return the places of all queries, given the `places` of those that are not null."""
         if self.null_queries is None:
             return places
         all_places = np.full(self.null_queries.shape, self.null_place, np.intp)

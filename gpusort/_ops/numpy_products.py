@@ -1,4 +1,8 @@
-"""Products on the CPU. NumPy does the arithmetic; this keeps it from two of its accidents."""
+"""Matrix products on the CPU.
+
+NumPy does the arithmetic. This module guards against two of its surprises: integer sums that wrap
+silently, and a matrix times its own transpose that is not exactly symmetric.
+"""
 
 from typing import Any
 
@@ -11,13 +15,16 @@ from .._core.types import FLOAT64, INT64, Array, Dtype
 def _is_same_matrix(a: Array, b: Array) -> bool:
     if (a.ctypes.data, a.strides, a.dtype) == (b.ctypes.data, b.strides, b.dtype):
         return True
-    # Most matrices differ in any one row.
+    # Compare one row first, since that tells most matrices apart.
     pairs = ((a[..., -1, :], b[..., -1, :]), (a, b))
     return all(np.array_equal(x, y, equal_nan=True) for x, y in pairs)
 
 
 def with_symmetry_shown(a: Array, b: Array) -> tuple[Array, Array]:
-    """NumPy gives a matrix times its transpose a symmetric result only if both are one buffer."""
+    """Return the operands, with `b` made a view of `a` if it equals the transpose of `a`.
+
+    NumPy makes such a product exactly symmetric only if both operands share one buffer.
+    """
     if min(a.ndim, b.ndim) < 2 or a.size != b.size or a.size == 0:
         return a, b
     if a.dtype.kind not in "biufc" or b.dtype.kind not in "biufc":
@@ -41,7 +48,7 @@ def _largest_magnitude(a: Array) -> int:
 
 
 def may_wrap(a: Array, b: Array) -> bool:
-    """Whether NumPy multiplies these as integers, of a dtype that their sums may not fit."""
+    """Return whether NumPy would multiply `a` and `b` in an integer dtype that may overflow."""
     if a.dtype.kind not in "biu" or b.dtype.kind not in "biu":
         return False
     dtype = np.result_type(a, b)
@@ -56,7 +63,7 @@ def _fits(values: Array, dtype: Dtype) -> bool:
 
 
 def unwrapped_product(a: Array, b: Array) -> Any:
-    """In NumPy's dtype if every sum fits that, and otherwise in 64 bits."""
+    """Return the exact integer product, in NumPy's dtype if it fits and otherwise in 64 bits."""
     dtype = np.result_type(a, b)
     wide_dtype = np.dtype(np.uint64) if dtype.kind == "u" else INT64
     estimate = np.matmul(a.astype(FLOAT64), b.astype(FLOAT64))

@@ -1,7 +1,7 @@
 """Quantiles on the CPU, for the arrays on which NumPy's own arithmetic may go wrong.
 
-NumPy still does the sorting. The neighbours are blended by the code that the GPU runs, which gives
-NumPy's bits wherever those are right.
+NumPy still does the sorting. Neighbouring values are blended by the same code that the GPU uses,
+which matches NumPy bit for bit wherever NumPy is right.
 """
 
 import functools
@@ -13,17 +13,17 @@ from .. import _native
 from .._arrays.conversions import MAX_EXACT_INTEGER, extremes
 from .._core.types import FLOAT64, INT64, Array, Dtype, is_gpu_key
 
-# Those that always give one of the values.
+# These methods always return one of the values, and never blend two.
 PICKING_METHODS = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
 
 
 def counts_exactly(dtype: Dtype, length: int) -> bool:
-    """Whether `dtype` can number the places in a row. NumPy finds them in the precision of `q`."""
+    """Return whether `dtype` holds every index of a row. NumPy computes them in the dtype of q."""
     return dtype.kind != "f" or length <= 2 << np.finfo(dtype).nmant
 
 
 def may_overflow(a: Array, is_median: bool) -> bool:
-    """Whether a sum or difference of two elements may overflow, or lose its value in rounding."""
+    """Return whether a sum or difference of two elements may overflow, or be lost in rounding."""
     kind = a.dtype.kind
     if kind == "c":
         return may_overflow(a.real, is_median) or may_overflow(a.imag, is_median)
@@ -41,10 +41,11 @@ def may_overflow(a: Array, is_median: bool) -> bool:
 
 
 def sorted_rows(a: Array, axes: tuple[int, ...], length: int) -> Array:
-    """A packed matrix, with a row for each slice along `axes`."""
+    """Return a contiguous matrix that has a sorted row for each slice along `axes`."""
     moved = np.moveaxis(a, axes, range(-len(axes), 0))
     rows = moved.astype(a.dtype.newbyteorder("="), order="C").reshape(-1, length)
-    rows.sort(stable=a.itemsize <= 2 and a.dtype.kind in "iu")  # That is a radix sort.
+    # NumPy's stable sort of narrow integers is a radix sort, which is the quicker.
+    rows.sort(stable=a.itemsize <= 2 and a.dtype.kind in "iu")
     return rows
 
 
@@ -63,7 +64,10 @@ def _blend(pairs: Array, weight: float, dtype: Dtype) -> Array:
 def from_sorted_rows(
     rows: Array, q: Array, method: Any, omits_nan: bool, dtype: Dtype
 ) -> tuple[Array, bool]:
-    """A row of quantiles for each of `rows`, by any method; and whether one is missing."""
+    """Return a row of quantiles for each of `rows`, and whether any row has no answer.
+
+    A row has no answer if it holds only NaN or NaT, or holds any and `omits_nan` is false.
+    """
     present_counts = np.count_nonzero(rows == rows, axis=1)
     if not omits_nan:
         present_counts[present_counts < rows.shape[1]] = 0

@@ -1,4 +1,4 @@
-"""Checks of the sorting functions' arguments, with NumPy's exceptions, the same on every device."""
+"""Checks the arguments of the sorting functions, so that every device raises what NumPy would."""
 
 from typing import Any
 
@@ -11,14 +11,15 @@ from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
 from .._core.types import Array, Dtype
 
-# As a job's axis, which is otherwise counted from the front: all the keys are one row.
+# As the axis of a request, this means that all the keys form one row. Real axes are never negative
+# there.
 FLATTENED = -1
 
 _NO_KEYS = np.empty(0)
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:
-    """The array to sort, flattened if `axis` is None, and its axis counted from the front."""
+    """Return the array to sort, flattened if `axis` is None, and its non-negative axis."""
     if axis is None:
         a, axis = a.reshape(-1), -1  # A numpy.matrix keeps two dimensions.
     return a, normalize_axis_index(axis, a.ndim)
@@ -38,7 +39,7 @@ def check_order(dtype: Dtype, order: Any) -> None:
 
 
 def direction(function: str, descending: Any) -> bool:
-    """A sequence is true whatever it holds, so it is refused."""
+    """Return `descending` as a bool. A sequence is refused, since even [False] would be true."""
     if descending is False or descending is True:
         return descending
     if isinstance(descending, str) or np.ndim(descending):
@@ -50,7 +51,7 @@ def direction(function: str, descending: Any) -> bool:
 
 
 def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
-    """Whether each of sort_by_key's keys is descending."""
+    """Return whether each of the keys of `sort_by_key` is descending."""
     count = len(keys) if isinstance(keys, tuple) else 1
     if count == 0:
         raise TypeError("sort_by_key needs at least one array of keys, not an empty tuple")
@@ -64,7 +65,7 @@ def directions_for(keys: object, descending: Any) -> tuple[bool, ...]:
 def keys_and_values(
     keys: Any, values: tuple[Any, ...], return_keys: bool
 ) -> tuple[Operand | Column, ...]:
-    """The keys and then the values, read and checked."""
+    """Read and check the arguments of `sort_by_key`, and return the keys and then the values."""
     is_tuple = isinstance(keys, tuple)
     operands = [read_sortable(a, return_keys) for a in (keys if is_tuple else (keys,))]
     shape = operands[0].shape

@@ -1,4 +1,4 @@
-"""What the extra `fft` installs: cuFFT and SciPy. Each is looked for on first use."""
+"""Loads cuFFT and SciPy, which the extra `fft` installs. Each is optional until its first use."""
 
 import functools
 import importlib
@@ -12,7 +12,7 @@ _REMEDY = "install it with: pip install 'gpusort[fft]'"
 
 @functools.cache
 def load_cufft() -> None:
-    """A failure is not remembered, so the extra may be installed while a notebook is open."""
+    """Load cuFFT. A failure is not cached, so the extra may be installed in an open notebook."""
     try:
         found = importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cufft")
         _native.load_cufft(found.abs_path or "libcufft.so.12")

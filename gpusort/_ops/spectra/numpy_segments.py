@@ -17,16 +17,19 @@ from ..._core.types import FLOAT64, Array, Dtype
 from .recipe import Average, Detrend, Measure, Recipe, Transform
 from .samples import Samples
 
-# Samples in a block's frames. Its temporaries then stay in a core's cache.
+# A block's frames hold about this many samples, so that its temporaries stay in a core's cache.
 BLOCK_SIZE = 1 << 16
-# A median keeps this many powers at most. With more, it computes them again for each of its digits.
+# A median keeps at most this many powers in memory. If there are more, they are computed again for
+# each digit of the median.
 MAX_KEPT_POWERS = 1 << 23
 
-# Gives the measures of all the frames of some rows, in pieces of shape (rows..., frames, bins).
+# A sweep yields the measures of all frames of some rows, in pieces of shape (rows..., frames,
+# bins). Each call computes them afresh.
 Sweep: TypeAlias = Callable[[], Iterator[Array]]
 
 
 def _boxes(shape: tuple[int, ...], max_size: int) -> Iterator[tuple[slice, ...]]:
+    """Yield the indices of boxes that tile `shape`, each of at most `max_size` elements."""
     steps = []
     for length in reversed(shape):
         steps.append(min(length, max_size))
@@ -47,7 +50,11 @@ def _detrended(frames: Array, detrend: Detrend) -> Array:
 
 
 def _angles(spectra: Array, recipe: Recipe, is_complex: bool) -> Array:
-    """A negative bin that is its own mirror image has -pi in SciPy's two-sided spectra."""
+    """Return the angle of each bin, with SciPy's choice of sign.
+
+    In SciPy's two-sided spectrum of real samples, a negative bin at zero or at the Nyquist
+    frequency has the angle -pi.
+    """
     if recipe.transform == Transform.FORWARD and not is_complex:
         length = recipe.lengths[0]
         own_mirrors = spectra[..., :: length if length % 2 else length // 2]
@@ -89,7 +96,11 @@ def _pieces(
 def _median_by_digits(
     sweep: Sweep, frame_count: int, shape: tuple[int, ...], dtype: Dtype
 ) -> Array:
-    """Powers are never negative, so their bits are in order. Each sweep settles the next few."""
+    """Return the median power over the frames by radix selection, without keeping the powers.
+
+    Powers are never negative, so their bit patterns sort as they do. Each sweep settles one more
+    digit of the two middle values.
+    """
     column_count = math.prod(shape)
     digit_bits = 8 if column_count <= 1 << 14 else 4
     word = np.dtype(f"u{dtype.itemsize}")
@@ -138,7 +149,7 @@ def compute(result: Array, samples: Samples, recipe: Recipe, window: Array) -> N
     rows = np.asarray(samples.array).transpose(*row_axes, axis, *[ndim] * samples.has_pairs)
     spectra = result.transpose(*row_axes, *[ndim] * recipe.has_frames, axis)
 
-    # Interleaved channels go together, so that a file is read once.
+    # Interleaved channels are processed together, so that a mapped file is read only once.
     channel_count = math.prod(samples.shape[other] for other in order[order.index(axis) + 1 :])
     frames_per_block = max(BLOCK_SIZE // max(recipe.lengths[0], recipe.hop), min(channel_count, 8))
     frames_per_piece = min(max(frames_per_block // channel_count, 1), recipe.frame_count)

@@ -1,4 +1,4 @@
-"""Windows, given by their values or by SciPy's names."""
+"""Reads the window of a spectrum, which is given either as values or by one of SciPy's names."""
 
 import functools
 from typing import Any
@@ -10,7 +10,8 @@ from ..._core.types import Array
 from ..transfer import to_host
 from .extra import scipy_signal
 
-# SciPy takes longer to make a window than a GPU takes to use it. Longer ones are not worth keeping.
+# SciPy takes longer to make a window than a GPU takes to use it, so windows up to this length are
+# cached. Longer ones are not worth their memory.
 _MAX_KEPT_LENGTH = 1 << 16
 
 
@@ -19,7 +20,10 @@ def is_name(window: object) -> bool:
 
 
 def _make(window: Any, length: int) -> Array:
-    """SciPy reads the endings `_periodic` and `_symmetric` only from 1.17 on."""
+    """Return SciPy's window of this name and length, as a read-only array.
+
+    The endings `_periodic` and `_symmetric` are handled here, because SciPy before 1.17 lacks them.
+    """
     name, *parameters = (window,) if isinstance(window, str) else window or (None,)
     is_periodic = True
     if isinstance(name, str):
@@ -40,7 +44,7 @@ def named(window: Any, length: int) -> Array:
 
 
 def given(window: Any, no_length: type[Exception] = TypeError) -> Array:
-    """The values, on the host wherever they were. `no_length` is raised for a scalar."""
+    """Return a window's values as a checked host array. A scalar raises the type `no_length`."""
     if is_masked(window):
         raise TypeError("a window cannot be a masked array; fill it first")
     values = np.asarray(window if isinstance(window, np.ndarray | list) else to_host(window))
