@@ -1,4 +1,4 @@
-"""`gpusort bench`: its options, and its output."""
+"""The subcommand `gpusort bench`: parses its options, prints its tables and saves its files."""
 
 import argparse
 import dataclasses
@@ -34,7 +34,7 @@ def _sizes(text: str) -> list[int]:
 
 
 def _file_to_write(text: str) -> Path:
-    """Checked at the start, so that a mistyped path does not waste a run."""
+    """Return `text` as a writable path. Checking early keeps a typo from wasting a benchmark."""
     path = Path(text)
     if text in _harness.SUITES:
         raise argparse.ArgumentTypeError(f"{text!r} is a suite, which goes before the options")
@@ -81,7 +81,7 @@ def _save(results: Results, arguments: argparse.Namespace) -> None:
         if path == _STDOUT:
             print(as_text(results), end="")
         elif path:
-            sys.stdout.flush()  # The tables come first, should this be the same stream.
+            sys.stdout.flush()  # The tables must come first if `path` is the same stream.
             with path.open("a" if names_a_stream(path) else "w") as file:
                 file.write(as_text(results))
     if arguments.plot and results.rows:
@@ -105,7 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         _harness.run(results, options, bars.is_watched(), print_new_sections)
     except BaseException:
-        if results.rows:  # They may have taken minutes.
+        if results.rows:  # The rows so far may have taken minutes, so they are saved.
             results.notes.append("The run was cut short.")
             _save(results, arguments)
         raise

@@ -1,4 +1,4 @@
-"""The size at which the GPU overtakes the CPU, from round trips at several sizes."""
+"""Estimates the size at which the GPU overtakes the CPU, from round trips at several sizes."""
 
 import itertools
 import math
@@ -15,12 +15,13 @@ class Crossover:
     function: str
     dtype: str
     distribution: str
-    row_length: int | None  # That of a transform, which is the same at each size.
+    row_length: int | None  # The length of a transform, which is the same at every size.
     cpu_library: str
-    # Sizes that were measured: the last at which the GPU lost, and the next. For products, sides.
+    # The last measured size at which the GPU lost, and the next measured size. For matrix products,
+    # all three sizes are the sides of the matrices.
     slower_at: int | None
     faster_from: int | None
-    size: int | None  # Where it overtakes, if it does between two sizes.
+    size: int | None  # The estimated crossover, if it lies between two measured sizes.
 
     def __str__(self) -> str:
         rows = f" by {self.row_length}" if self.row_length else ""
@@ -37,7 +38,10 @@ class Crossover:
 
 
 def _log_gains(rows: list[Row]) -> list[tuple[int, float]]:
-    """By size. Where "gpusort" is free to take the CPU, "gpusort-gpu" stands beside it."""
+    """Return each size with the logarithm of the GPU's speed-up over the CPU, in order of size.
+
+    Where "gpusort" was free to choose the CPU, the GPU's time is that of "gpusort-gpu".
+    """
     seconds: dict[int, dict[str, float]] = {}
     for row in rows:
         size = square_side(row) or row["size"]
@@ -53,7 +57,10 @@ def _log_gains(rows: list[Row]) -> list[tuple[int, float]]:
 
 
 def _crossing(gains: list[tuple[int, float]]) -> tuple[int | None, int | None, int | None]:
-    """Between two sizes, the gain is taken to follow a power of the size."""
+    """Return the `slower_at`, `faster_from` and `size` of a Crossover.
+
+    Between two measured sizes, the speed-up is taken to follow a power of the size.
+    """
     if gains[-1][1] <= 0:
         return gains[-1][0], None, None
     for (high, high_gain), (low, low_gain) in itertools.pairwise(reversed(gains)):
@@ -64,7 +71,7 @@ def _crossing(gains: list[tuple[int, float]]) -> tuple[int | None, int | None, i
 
 
 def series_of(row: Row) -> tuple[str, str, str, int | None] | None:
-    """What the rows of one crossover share. None for a row that is part of none."""
+    """Return the key that the rows of one crossover share, or None if `row` belongs to none."""
     if row["resident"] or row["keeps_results"] or row["function"] == "transfer":
         return None
     if "shape" in row and not square_side(row):
@@ -74,7 +81,7 @@ def series_of(row: Row) -> tuple[str, str, str, int | None] | None:
 
 
 def find_crossovers(rows: list[Row]) -> list[Crossover]:
-    """The rows are those of a run that had a GPU."""
+    """Return a crossover for each series of several sizes. The benchmark must have had a GPU."""
     crossovers = []
     for series in filter(None, dict.fromkeys(map(series_of, rows))):
         same = [row for row in rows if series_of(row) == series]

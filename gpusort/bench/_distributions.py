@@ -1,6 +1,7 @@
-"""Keys like those that programs sort. `xp` is NumPy or CuPy, and decides where they are made.
+"""Generates keys like those that real programs sort.
 
-Each is drawn in float64 and converted last, which keeps the kernels that CuPy must compile few.
+`xp` is NumPy or CuPy, and decides where the keys are made. Every distribution is drawn in float64
+and converted last, so that CuPy has few kernels to compile.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ class _Draw(NamedTuple):
         return 8 * self.dtype.itemsize
 
     def below(self, bound: float, dtype: DTypeLike, count: int) -> Any:
-        """Uniform integers from 0 on. `bound` is at most 2^53."""
+        """Return `count` uniform integers in [0, `bound`). `bound` is at most 2^53."""
         return (self.rng.random(count) * float(bound)).astype(dtype)
 
     def any_bits(self, count: int) -> Any:
@@ -35,7 +36,7 @@ class _Draw(NamedTuple):
         return words.view(self.dtype)[:count]
 
     def picks_from(self, count: int) -> Any:
-        """Each key is one of `count` uniform values."""
+        """Return keys that are each picked at random from the same `count` uniform values."""
         return self.any_bits(count)[self.below(count, np.int64, self.size)]
 
 
@@ -56,7 +57,7 @@ def _uniform(draw: _Draw) -> Any:
 
 
 def _zipf(draw: _Draw) -> Any:
-    """The whole part of a Pareto variate, which has Zipf's tail."""
+    """Return the whole parts of Pareto variates, which have the tail of Zipf's distribution."""
     ranks = (1.0 - draw.rng.random(draw.size)) ** (-1 / (_ZIPF_EXPONENT - 1))
     return draw.xp.minimum(ranks, 2.0 ** (draw.bits - 2))
 
@@ -109,7 +110,7 @@ INTEGERS = {
     "timestamps": _timestamps,
     "clusters": _clusters,
 }
-# Integers too. They have short cuts, and so are left out of means.
+# These are integers too. Sorts have short cuts for them, so they are left out of the means.
 ORDERED = {"sorted": _sorted, "reversed": _reversed, "constant": _constant}
 
 _MAKERS: dict[str, Callable[[_Draw], Any]] = {**FLOATS, **INTEGERS, **ORDERED}
@@ -130,14 +131,20 @@ def distributions_for(dtype: DTypeLike, asked: Sequence[str] | None) -> list[str
 
 
 def _spread_over_integers(values: Any, draw: _Draw) -> Any:
-    """One unit becomes a 32nd of the range, about its middle, and the tails are cut off."""
+    """Return `values` scaled to the range of an integer dtype, with their tails clipped.
+
+    Zero goes to the middle of the range, and one unit becomes a 32nd of the range.
+    """
     half = 2.0 ** (draw.bits - 1)
     middle = half if draw.dtype.kind == "u" else 0.0
     return (values / 16).clip(-0.99, 0.99) * half + middle
 
 
 def generate(name: str, dtype: DTypeLike, size: int, seed: int = 0, xp: Any = np) -> Any:
-    """Floats take an integer distribution's values, as drawn at their own width."""
+    """Return `size` keys of the distribution `name`.
+
+    For a float dtype, an integer distribution is drawn at the same width and then converted.
+    """
     dtype = np.dtype(dtype)
     is_converted = dtype.kind == "f" and name not in FLOATS
     drawn_dtype = np.dtype(f"i{dtype.itemsize}") if is_converted else dtype

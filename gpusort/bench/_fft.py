@@ -1,4 +1,4 @@
-"""The suite "fft": from raw samples to spectra, by round trip and on the GPU."""
+"""The suite "fft": times raw samples to spectra, both by round trip and resident on the GPU."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -25,20 +25,23 @@ _ROW_LENGTHS = {
 _USUAL_LENGTH = 1024
 _SMALL_SIZES = powers_of_two(14, 17, 20, 23)
 
-# SciPy's spectrogram, in double precision, takes the most.
+# This is enough for SciPy's spectrogram in double precision, which needs the most RAM.
 _RAM_BYTES_PER_SAMPLE = 64
 _MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
 
 
 class _Case(Subject):
-    """Its row length may be that of a segment."""
+    """One input of the suite. For `welch` and `spectrogram`, `row_length` is a segment's length."""
 
     def __str__(self) -> str:
         return f"{self.function} of {self.size} {self.dtype} by {self.row_length}"
 
 
 def _cases(function: str, dtype: str, sizes: Sequence[int] | None, largest: int) -> Iterator[_Case]:
-    """Sizes replace that of the tables by length, and leave out the tables by size."""
+    """Yield the cases of the tables by row length, and then those of the table by size.
+
+    If `sizes` are given, each gets a table by row length, and the table by size is left out.
+    """
     name = usual_distribution(dtype)
     for size in sizes or [min(_LARGE_SIZE, largest)]:
         table = f"{function}, {size_name(size)} {dtype}"
@@ -59,14 +62,14 @@ class _Trial:
         self.samples = generate(case.distribution, case.dtype, case.size)
         if function.takes_rows:
             self.samples = self.samples.reshape(-1, case.row_length)
-        function.scipy(self.samples[:1], 1)  # Its imports.
+        function.scipy(self.samples[:1], 1)  # This keeps SciPy's imports out of its time.
         answer, self.first_scipy_seconds = timed(function.scipy, self.samples, case.row_length)
         self.result_bytes = answer.nbytes
         self.expected = function.exact_part(self.samples, answer)
         self.scipy_error = relative_error(function.part(answer), self.expected)
 
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
-        """Checks a run before those that are timed."""
+        """Check the result of one call, and then time further calls."""
         error = checked_error(name, self.case, self.function.part(call()), self.expected)
         self.setup.record(self.case, name, times_of(call), is_resident, error=error)
 

@@ -1,4 +1,4 @@
-"""What the suite "fft" times: our call, SciPy's on all cores, and how a result is checked."""
+"""The functions of the suite "fft": gpusort's call, SciPy's on all cores, and how to check them."""
 
 import functools
 import importlib
@@ -15,22 +15,23 @@ from .._ops.spectra.extra import scipy_signal
 from ._peers import float_dtype
 from ._verification import spread
 
-# Of a larger result, this many spectra are checked.
+# At most this many spectra of a result are checked.
 _CHECKED_COUNT = 256
 
-# Counting them reads files, which must not go on SciPy's clock.
+# Counting the cores reads files, which must not add to SciPy's time.
 _cores = functools.cache(host.usable_cores)
 
 
 @dataclass(frozen=True)
 class FftFunction:
-    """The first two take the samples and the length of a row or segment."""
+    """One function of the suite. `gpusort` and `scipy` take samples and a row or segment length."""
 
     gpusort: Callable[..., Any]
     scipy: Callable[[Array, int], Array]
     takes_rows: bool
-    part: Callable[[Any], Any]  # Of any library's result.
-    exact_part: Callable[[Array, Array], Array]  # From the samples, and SciPy's result.
+    part: Callable[[Any], Any]  # Picks the part to check from any library's result.
+    # Returns the right values of that part, given the samples and SciPy's result.
+    exact_part: Callable[[Array, Array], Array]
 
 
 def _on_all_cores(call: Callable[[Any, Any, Array, int], Array]) -> Callable[[Array, int], Array]:
@@ -59,12 +60,15 @@ def _by_rows(
 
 
 def _for_scipy(x: Array) -> Array:
-    """It would detrend float16 in that precision, and be too far off to check others by."""
+    """Return float16 as float32. SciPy would detrend in float16, too coarsely for a reference."""
     return x.astype(np.float32) if x.dtype == np.float16 else x
 
 
 def _by_segments(name: str, part: Callable[[Any], Any]) -> FftFunction:
-    """SciPy takes integers in double precision, and rounds only its result."""
+    """Describe the function `name` of `signal`, with SciPy's result as the reference.
+
+    SciPy computes on integers in double precision, and rounds only its result.
+    """
     return FftFunction(
         lambda x, length, **options: getattr(signal, name)(x, nperseg=length, **options)[-1],
         _on_all_cores(

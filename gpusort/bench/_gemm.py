@@ -19,7 +19,7 @@ from ._verification import checked_error, spread
 _SIDES = (256, 512, 1024, 2048, 4096, 4099, 8192)
 _MAX_DEFAULT_SIDE_ON_CPU = 1024
 _PRECISIONS: dict[str, Literal["auto", "ieee"]] = {"gpusort": "auto", "gpusort-ieee": "ieee"}
-# So many rows of a result, evenly spread, are checked in double precision.
+# This many evenly spread rows of a result are checked in double precision.
 _CHECKED_ROWS = 64
 
 
@@ -32,7 +32,7 @@ def _positive(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 
 def _whole(bound: int, share: float, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Whole numbers under `bound` in a `share` of the places, and zeros elsewhere."""
+    """Return whole numbers under `bound` in a `share` of the places, and zeros elsewhere."""
     return (rng.integers(bound, size=shape) * (rng.random(shape) < share)).astype(np.float32)
 
 
@@ -40,7 +40,8 @@ def _permutation(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     return rng.permutation(np.eye(*shape, dtype=np.float32))
 
 
-# How a is drawn, and how b is. Each from "bytes" on takes its own way through the split product.
+# Each entry draws a and then b. From "bytes" on, each takes a different path through the split
+# product.
 _DRAWS: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
     "normal": (_normal, _normal),
     "positive": (_positive, _positive),
@@ -70,7 +71,7 @@ class _Case:
 
 
 def _cases(sizes: Sequence[int] | None, max_default_side: int) -> list[_Case]:
-    """Sizes are the sides of square matrices, and leave out the other shapes."""
+    """Return the cases. Any `sizes` are sides of square matrices, and leave out other shapes."""
     sides = [side for side in _SIDES if side <= max_default_side] if sizes is None else sizes
     cases = [_Case("matmul, normal", side, side, side) for side in sides]
     large = [side for side in sides if side >= 2048]

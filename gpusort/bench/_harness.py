@@ -63,7 +63,7 @@ def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
         try:
             peer = setup.stack.enter_context(PEERS[name](gpu.index))
             peer.upload(np.zeros(1, np.float32))
-        except Exception as error:  # Missing, or built without CUDA.
+        except Exception as error:  # The peer is missing, or was built without CUDA.
             setup.results.notes.append(f"{name} cannot use {gpu}: {first_line(error)}")
         else:
             setup.peers[name] = peer
@@ -120,7 +120,7 @@ def run(
     shows_bars: bool,
     on_table: Callable[[], None] = lambda: None,
 ) -> None:
-    """Fills the results of a suite, which keep what was done if it is cut short."""
+    """Run a suite and add its rows to `results`, which keeps them if the suite is cut short."""
     options = _checked(results.suite, options)
     with contextlib.ExitStack() as stack:
         # A fallback would time NumPy under gpusort's name.

@@ -1,4 +1,4 @@
-"""What the suite "jobs" times: each job's inputs, and how each library does it."""
+"""The cases of the suite "jobs": their inputs, how each library computes them, and their checks."""
 
 import functools
 import importlib
@@ -15,7 +15,7 @@ from .._ops.transfer import to_host
 from ._distributions import generate
 from ._tables import size_name
 
-_TASKS = ("roc_auc", "image_stack", "neighbours")
+_APPLICATIONS = ("roc_auc", "image_stack", "neighbours")
 _TOP_COUNT = 1000
 _FRAME_COUNT = 64
 _IMAGE_COUNT = 15
@@ -27,7 +27,7 @@ _DISTANCES_PER_BLOCK = 1 << 28
 Arrays: TypeAlias = tuple[Array, ...]
 
 
-# A check takes the results, the right ones, and then the inputs.
+# A check takes the actual results, the expected results, and then the inputs.
 
 
 def _are_equal(actual: Arrays, expected: Arrays, *_: Array) -> bool:
@@ -40,17 +40,18 @@ def _are_close(actual: Arrays, expected: Arrays, *_: Array) -> bool:
 
 
 def _mostly_agree(actual: Arrays, expected: Arrays, *_: Array) -> bool:
-    """Rounding may swap neighbours that are almost equally far."""
+    """Return whether 99% of the indices agree. Rounding may swap almost equally far neighbours."""
     return all(np.mean(a == b) > 0.99 for a, b in zip(actual, expected, strict=True))
 
 
 def _pick_alike(actual: Arrays, expected: Arrays, a: Array) -> bool:
-    """The others may take any of several equal elements."""
+    """Return whether a top k is right, allowing any choice among equal elements."""
     values, indices = actual
     return _are_equal((values, a[indices]), expected[:1] * 2) and len(set(indices)) == len(indices)
 
 
 def _part_alike(actual: Arrays, expected: Arrays, a: Array) -> bool:
+    """Return whether a result is partitioned at its middle, and has the checksum of `a`."""
     (result,), middle = actual, len(a) // 2
     is_parted = result[: middle + 1].max() == result[middle:].min() == expected[0][middle]
     return bool(is_parted and result.view(np.uint32).sum() == a.view(np.uint32).sum())
@@ -64,11 +65,11 @@ class BenchJob:
     distribution: str
     size: int
     make: Callable[["BenchJob"], Arrays]
-    # Takes gpusort, NumPy or CuPy, and the inputs.
+    # Computes the case. It takes a module (gpusort, NumPy or CuPy) and then the inputs.
     run: Callable[..., Any]
     run_torch: Callable[..., Any] | None = None
     cpu_module: str = "numpy"
-    # Ours must be equal unless one of these says otherwise. A peer's may be as the second says.
+    # `check` judges gpusort's result. It judges a peer's too, unless `check_peer` is given.
     check: Callable[..., bool] = _are_equal
     check_peer: Callable[..., bool] | None = None
     has_cupy: bool = True
@@ -82,48 +83,51 @@ class BenchJob:
 
     @property
     def table(self) -> str:
-        return "whole tasks" if self.function in _TASKS else "jobs"
+        return "whole tasks" if self.function in _APPLICATIONS else "jobs"
 
     def draw(self, seed: int = 0, size: int | None = None) -> Array:
         return np.asarray(generate(self.distribution, self.dtype, size or self.size, seed))
 
 
-def _one(job: BenchJob) -> Arrays:
-    return (job.draw(),)
+def _one(case: BenchJob) -> Arrays:
+    return (case.draw(),)
 
 
-def _two_keys(job: BenchJob) -> Arrays:
-    """The more significant, which is the last, has the job's distribution."""
-    return (np.stack([generate("uniform", job.dtype, job.size, 1), job.draw()]),)
+def _two_keys(case: BenchJob) -> Arrays:
+    """Return two keys for lexsort. The last, which matters most, has the case's distribution."""
+    return (np.stack([generate("uniform", case.dtype, case.size, 1), case.draw()]),)
 
 
-def _sorted_and_queries(job: BenchJob) -> Arrays:
-    return np.sort(job.draw()), job.draw(1)
+def _sorted_and_queries(case: BenchJob) -> Arrays:
+    return np.sort(case.draw()), case.draw(1)
 
 
-def _frames(count: int, job: BenchJob) -> Arrays:
-    pixels = max(job.size // count, 1)
+def _frames(count: int, case: BenchJob) -> Arrays:
+    pixels = max(case.size // count, 1)
     height = 1 << (pixels.bit_length() - 1) // 2
     width = pixels // height
-    return (job.draw(size=count * height * width).reshape(count, height, width),)
+    return (case.draw(size=count * height * width).reshape(count, height, width),)
 
 
-def _words(job: BenchJob) -> Arrays:
-    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (job.size, 16), np.uint8)
-    return (letters.view(job.dtype)[:, 0],)
+def _words(case: BenchJob) -> Arrays:
+    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (case.size, 16), np.uint8)
+    return (letters.view(case.dtype)[:, 0],)
 
 
-def _scores_and_labels(job: BenchJob) -> Arrays:
-    labels = np.arange(job.size) % 3 == 0
-    return job.draw() + labels, labels
+def _scores_and_labels(case: BenchJob) -> Arrays:
+    labels = np.arange(case.size) % 3 == 0
+    return case.draw() + labels, labels
 
 
-def _queries_and_points(job: BenchJob) -> Arrays:
-    """One more coordinate folds each point's norm into the product: the nearest is the largest."""
-    query_count = max(math.isqrt(job.size) // 4, 1)
-    point_count = max(job.size // query_count, _NEIGHBOUR_COUNT)
+def _queries_and_points(case: BenchJob) -> Arrays:
+    """Return queries and points for which the nearest point has the largest dot product.
+
+    An extra coordinate folds each point's norm into the product.
+    """
+    query_count = max(math.isqrt(case.size) // 4, 1)
+    point_count = max(case.size // query_count, _NEIGHBOUR_COUNT)
     queries, points = (
-        job.draw(seed, count * (_POINT_LENGTH + 1)).reshape(count, -1)
+        case.draw(seed, count * (_POINT_LENGTH + 1)).reshape(count, -1)
         for seed, count in enumerate((query_count, point_count))
     )
     queries[:, -1] = 1
@@ -146,7 +150,7 @@ def _top_k(xp: Any, a: Any, k: int = _TOP_COUNT) -> tuple[Any, Any]:
 def _ranks(xp: Any, a: Any) -> Any:
     if xp.__name__ == "gpusort":
         return xp.rankdata(a)
-    if xp is np:  # In double precision, or its ranks would collide.
+    if xp is np:  # SciPy gets float64, because ranks in float32 would collide.
         return importlib.import_module("scipy.stats").rankdata(a.astype(np.float64, copy=False))
     order = xp.argsort(a)
     in_order, ranks = a[order], xp.empty(len(a))
@@ -157,9 +161,9 @@ def _ranks(xp: Any, a: Any) -> Any:
 
 
 def _roc_auc(xp: Any, scores: Any, labels: Any) -> Any:
-    """The Mann-Whitney statistic."""
+    """Return the area under the ROC curve, from the Mann-Whitney statistic."""
     if xp.__name__ == "gpusort" and isinstance(scores, np.ndarray | DeviceArray):
-        # It has no sum, so the positives' ranks are brought together, and only they come back.
+        # gpusort has no sum, so it sorts the positives' ranks together and downloads only those.
         count = int(np.count_nonzero(to_host(labels)))
         (ranks,) = xp.sort_by_key(labels, xp.rankdata(xp.to_device(scores)), return_keys=False)
         total = to_host(ranks[len(labels) - count :]).sum()
@@ -169,7 +173,7 @@ def _roc_auc(xp: Any, scores: Any, labels: Any) -> Any:
 
 
 def _neighbours(xp: Any, queries: Any, points: Any) -> tuple[Any, ...]:
-    """The indices for each block of queries."""
+    """Return the indices of the nearest points, as one array for each block of queries."""
     if xp.__name__ == "gpusort":
         points = xp.to_device(points)  # The products then stay on the GPU too.
     step = max(_DISTANCES_PER_BLOCK // len(points), 1)
@@ -178,7 +182,7 @@ def _neighbours(xp: Any, queries: Any, points: Any) -> tuple[Any, ...]:
 
 
 def _unchecked(*_: Any) -> bool:
-    """PyTorch's median of an even count is the lower of the middle two."""
+    """Accept any result. PyTorch's median of an even count is the lower of the middle two."""
     return True
 
 
@@ -320,5 +324,5 @@ JOBS = (
         check=_mostly_agree,
     ),
 )
-FUNCTIONS = list(dict.fromkeys(job.function for job in JOBS))
-DTYPES = list(dict.fromkeys(job.dtype for job in JOBS))
+FUNCTIONS = list(dict.fromkeys(case.function for case in JOBS))
+DTYPES = list(dict.fromkeys(case.dtype for case in JOBS))

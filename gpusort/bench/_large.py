@@ -1,6 +1,7 @@
-"""The suite "large": sorts under a memory limit, and from one file into another.
+"""The suite "large": times sorts under a memory limit, and from one file into another.
 
-NumPy would take minutes over these, so results are checked for their order and their contents.
+NumPy would take minutes to sort these inputs, so a result is checked for its order and its contents
+instead of against NumPy's.
 """
 
 import contextlib
@@ -34,7 +35,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 _DEFAULT_BYTES = 8 << 30
 _DEFAULT_BYTES_ON_CPU = 128 << 20
-# The largest case has 10/8 of the keys three times over, and the cache of results has its share.
+# The largest case holds 10/8 of the keys three times over, and the cache of results needs room too.
 _RAM_PER_KEY_BYTE = 6
 _LEAST_LIMIT_BYTES = 64 << 20
 _CHUNK_LENGTH = 1 << 22
@@ -76,7 +77,7 @@ def _cases_of(function: str, dtype: str, size: int, has_gpu: bool) -> Iterator[L
 
 
 def _cases(options: Options, has_gpu: bool) -> list[LargeCase]:
-    """A size is that of the first table. The other sizes, and the limits, are in proportion."""
+    """Return the cases. A size applies to the first table, and the rest are in proportion to it."""
     most = min(host.available_ram() // _RAM_PER_KEY_BYTE, _DEFAULT_BYTES)
     key_bytes = 1 << most.bit_length() - 1 if has_gpu else min(most, _DEFAULT_BYTES_ON_CPU)
     return [
@@ -105,7 +106,7 @@ def _make_keys(dtype: str, size: int) -> Array:
 
 
 def _digest(a: Array) -> int:
-    """The same for any order of the same values."""
+    """Return a checksum of `a` that does not depend on the order of its values."""
 
     def of_chunk(first: int) -> int:
         chunk = a[first : first + _CHUNK_LENGTH] + 0  # NumPy's sort may change a zero's sign.
@@ -124,7 +125,10 @@ def _is_sorted(a: Array) -> bool:
 
 
 def _is_stable_order(keys: Array, order: Array, ordered: Array | None) -> bool:
-    """If keys rise, and positions among equal keys, then no position can occur twice."""
+    """Return whether `order` sorts `keys` stably, and gives `ordered` unless that is None.
+
+    If the keys rise, and the positions rise among equal keys, then no position can occur twice.
+    """
 
     def of_chunk(first: int) -> bool:
         stretch = slice(first, first + _CHUNK_LENGTH + 1)
@@ -163,7 +167,7 @@ def _sort_on_disk(folder: Path, device: str) -> Any:
     return np.load(folder / "out.npy", mmap_mode="r")
 
 
-class _Run:
+class _Runner:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.data: _Keys | None = None
@@ -172,7 +176,8 @@ class _Run:
     def step(self, case: LargeCase) -> None:
         try:
             if not self.data or self.data.identity != (case.function, case.dtype, case.size):
-                self.data = None  # The next may need its memory.
+                # Free the old keys first, since the new ones may need their memory.
+                self.data = None
                 self.data = _Keys(case)
             self._measure(case, self.data)
         except (MemoryError, OSError) as error:
@@ -205,8 +210,8 @@ class _Run:
 
 
 def _steps(options: Options, setup: Setup) -> list[Step]:
-    run, cases = _Run(setup), _cases(options, setup.gpu is not None)
-    return [Step(case.table, functools.partial(run.step, case)) for case in cases]
+    runner, cases = _Runner(setup), _cases(options, setup.gpu is not None)
+    return [Step(case.table, functools.partial(runner.step, case)) for case in cases]
 
 
 # None of the peers sorts what does not fit.

@@ -1,4 +1,4 @@
-"""What a run was asked for, checked."""
+"""The options of a benchmark, and the checks of their values."""
 
 import contextlib
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ ROUND_TRIP, RESIDENT = PARTS = ("round-trip", "resident")
 
 @dataclass(frozen=True)
 class Options:
-    """None stands for the suite's own choice."""
+    """What the user asked to time. None leaves an option to the suite."""
 
     sizes: Sequence[int] | None
     dtypes: Sequence[Any] | None
@@ -30,7 +30,7 @@ class Options:
 
 
 def listed(kind: str, given: Any) -> tuple[Any, ...] | None:
-    """A single entry needs no list, and one that is repeated counts once."""
+    """Return an option's entries as a tuple without repeats. A single entry needs no list."""
     if given is None:
         return None
     is_single = isinstance(given, str | type) or not isinstance(given, Iterable)

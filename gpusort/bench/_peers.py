@@ -1,4 +1,4 @@
-"""The GPU libraries that gpusort is timed beside, each used as its own documentation shows."""
+"""The *peers*: the GPU libraries that gpusort is timed beside, each used as its manual shows."""
 
 import contextlib
 import functools
@@ -20,17 +20,18 @@ class Peer:
     upload: Callable[[Array], Any]
     download: Callable[[Any], Array]
     sort: Callable[[Any], Any]
-    argsort: Callable[[Any], Any]  # Stable, as is the next.
+    argsort: Callable[[Any], Any]  # argsort and sort_by_key are stable.
     sort_by_key: Callable[[Any, Any], Sequence[Any]]
     release_memory: Callable[[], object]
-    adopt: Callable[[Any], Any]  # Another library's device array, in place.
-    wait: Callable[[Any], object]  # Until a result, or a tuple of them, is complete.
-    # Those of the suite "fft" that it has. Each takes raw samples and a segment's length.
+    adopt: Callable[[Any], Any]  # Wraps another library's device array without a copy.
+    wait: Callable[[Any], object]  # Waits until a result, or a tuple of results, is complete.
+    # The functions of the suite "fft" that the peer has. Each takes raw samples and a segment's
+    # length.
     spectra: Mapping[str, Callable[[Any, int], Any]]
     matmul: Callable[[Any, Any], Any]  # In float32, with TF32 off.
 
     def on_host(self, function: Callable[..., Any], *inputs: Array) -> Callable[[], Any]:
-        """A call that uploads the inputs, and downloads the results."""
+        """Return a call that uploads the inputs, applies `function` and downloads the results."""
 
         def round_trip() -> Any:
             results = function(*map(self.upload, inputs))
@@ -40,7 +41,7 @@ class Peer:
         return round_trip
 
     def on_resident(self, function: Callable[..., Any], *inputs: Any) -> Callable[[], Any]:
-        """A call that returns only when its work is done."""
+        """Return a call that applies `function` to device arrays and waits for the result."""
         adopted = [self.adopt(a) for a in inputs]
 
         def to_the_end() -> Any:
@@ -51,12 +52,12 @@ class Peer:
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    """What samples are converted to before they are transformed."""
+    """Return the dtype that samples are converted to before they are transformed."""
     return np.result_type(dtype, np.float32)
 
 
 def _array_spectra(xp: Any, signal_module: str) -> dict[str, Callable[[Any, int], Any]]:
-    """For a library that follows NumPy and SciPy."""
+    """Return `Peer.spectra` for a library that follows the interfaces of NumPy and SciPy."""
 
     def to_float(a: Any, _: int = 0) -> Any:
         return a.astype(float_dtype(a.dtype), copy=False)
@@ -134,7 +135,7 @@ def _torch(index: int) -> Iterator[Peer]:
 
 @contextlib.contextmanager
 def _jax(index: int) -> Iterator[Peer]:
-    # Left alone, JAX takes three quarters of the card from the others, and narrows 64-bit input.
+    # By default, JAX reserves three quarters of the GPU's memory, and narrows 64-bit input.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = importlib.import_module("jax")
     was_wide = jax.config.jax_enable_x64
@@ -161,5 +162,5 @@ def _jax(index: int) -> Iterator[Peer]:
         jax.config.update("jax_enable_x64", was_wide)
 
 
-# By the name of the module. Each opens the library on the GPU with the given index.
+# Each key is a module's name, and its value opens that library on the GPU with the given index.
 PEERS = {"cupy": _cupy, "torch": _torch, "jax": _jax}

@@ -1,4 +1,4 @@
-"""Draws a run's tables with Matplotlib, a panel for each."""
+"""Draws a benchmark's tables with Matplotlib, one panel for each table."""
 
 import importlib
 import math
@@ -61,11 +61,12 @@ def _draw_curves(axes: Any, table: Table, crossovers: Sequence[Crossover]) -> No
 
 
 def _draw_dots(axes: Any, table: Table) -> None:
-    """Times that differ a thousandfold need a log scale, on which a bar's length would mislead."""
+    """Draw each time as a dot. The times need a log scale, on which bars would mislead."""
     names = _names(table)
     for number, name in enumerate(names):
         label, colour, _ = _STYLES[name]
-        stagger = 0.4 * ((number + 0.5) / len(names) - 0.5)  # Or equal times would hide each other.
+        # Without a stagger, equal times would hide each other.
+        stagger = 0.4 * ((number + 0.5) / len(names) - 0.5)
         times = [1e3 * line.seconds.get(name, math.nan) for line in table.lines]
         axes.plot(times, [i + stagger for i in range(len(times))], "o", color=colour, label=label)
     powers = [math.log10(1e3 * x) for line in table.lines for x in line.seconds.values()]
@@ -95,6 +96,6 @@ def draw(tables: Sequence[Table], crossovers: Sequence[Crossover], title: str) -
             _draw_curves(axes, table, crossovers)
         else:
             _draw_dots(axes, table)
-    if "inline" in plt.get_backend():  # Or a notebook would show it twice.
+    if "inline" in plt.get_backend():  # Otherwise a notebook would show the figure twice.
         plt.close(figure)
     return figure

@@ -27,7 +27,7 @@ _BY_SIZE = {
     "argsort": {"float32": _INDEX_SIZES, "int64": _INDEX_SIZES},
     "sort_by_key": {"int32": _INDEX_SIZES},
 }
-# The second is a prime just over 2^26. It is there for CUB alone.
+# The second size is a prime just over 2^26. Only CUB is timed beside gpusort at that size.
 _DISTRIBUTION_SIZES = (1 << 28, (1 << 26) + 15)
 _ROWS_SIZE = 1 << 26
 _ROW_LENGTHS = (
@@ -56,7 +56,11 @@ def _by_row_length(size: int) -> Iterator[ResidentCase]:
 
 
 def select_cases(options: Options) -> list[ResidentCase]:
-    """Sizes replace every table's. Dtypes and distributions replace those of tables by size."""
+    """Return the cases that `options` ask for.
+
+    Given sizes apply to every table. Given dtypes and distributions replace those of the tables by
+    size.
+    """
     sizes, dtypes = options.sizes, options.dtypes
     cases: list[ResidentCase] = []
     for function, defaults in _BY_SIZE.items():

@@ -1,4 +1,4 @@
-"""A run's figures: as rows, as files, as tables and as a plot."""
+"""Holds a benchmark's figures, and presents them as rows, files, tables and a plot."""
 
 import csv
 import html
@@ -16,7 +16,7 @@ from ._tables import tables_of
 
 FORMAT_VERSION = 1
 
-# Every suite has them all, so that files can be joined.
+# Every suite writes all these columns, so that the files of different suites can be joined.
 _CSV_COLUMNS = (
     *("format_version", "suite", "gpu", "table", "function", "dtype", "distribution", "size"),
     *("row_length", "resident", "keeps_results", "implementation", "seconds", "runs"),
@@ -105,13 +105,13 @@ def as_csv(results: Results) -> str:
 
 
 def sections(results: Results) -> list[str]:
-    """The heading, and then each table."""
+    """Return the text of the heading, and then that of each table."""
     tables = [f"{x.title} (ms)\n{text_table(x.grid())}" for x in tables_of(results.rows)]
     return ["\n".join(_heading(results.machine)), *tables]
 
 
 def closing(results: Results) -> list[str]:
-    """The paragraphs that follow the tables."""
+    """Return the paragraphs that follow the tables."""
     return ["\n".join(map(str, lines)) for lines in (_crossovers(results), results.notes) if lines]
 
 

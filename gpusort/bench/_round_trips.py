@@ -1,4 +1,4 @@
-"""Tables by size, from NumPy array to NumPy array, in which every result must equal NumPy's."""
+"""Times round trips, from NumPy array to NumPy array, by size. Every result must equal NumPy's."""
 
 import functools
 import math
@@ -17,9 +17,9 @@ from ._suite import Implementation, Setup, Step, Subject
 from ._timing import MAX_RUNS, SLOW_SECONDS, as_tuple, repeated, timed
 from ._verification import wrong_result
 
-# Results that are kept pile up, so there are only so many.
-_MAX_KEPT_RUNS = 5
-# Inputs, the right answer, kept results and temporaries, as a multiple of the keys.
+# Results that are kept pile up in RAM, so such a call is timed at most this many times.
+_MAX_KEPT_RESULTS = 5
+# The inputs, the right answer, kept results and temporaries take this multiple of the keys' size.
 _RAM_PER_KEY_BYTE = 12
 # Without a GPU there is little to learn from waiting for the large sizes.
 _MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
@@ -28,10 +28,10 @@ _MAX_DEFAULT_SIZE_ON_CPU = 1 << 22
 @dataclass(frozen=True)
 class Function:
     input_count: int
-    numpy: Implementation  # Also the source of the right answer.
+    numpy: Implementation  # NumPy's result is also the right answer.
     gpusort: Callable[[Setup], Mapping[str, Implementation]]
-    peer: Callable[[Peer], Implementation]  # On the peer's own arrays.
-    # From this many bytes of input on, it is also timed with every earlier result kept alive.
+    peer: Callable[[Peer], Implementation]  # The implementation takes the peer's own arrays.
+    # From this many bytes of input on, the function is also timed with all earlier results alive.
     keeps_results_from: float = math.inf
 
 
@@ -76,7 +76,7 @@ class _Trial:
         time_once = functools.partial(self._time_once, name, call, [])
         time_once()
         self._record(
-            name, repeated(time_once, _MAX_KEPT_RUNS if self.subject.keeps_results else MAX_RUNS)
+            name, repeated(time_once, _MAX_KEPT_RESULTS if self.subject.keeps_results else MAX_RUNS)
         )
 
     def _time_once(self, name: str, call: Callable[[], Any], kept: list[Any]) -> float:
@@ -107,7 +107,7 @@ def _measure(subject: Subject, function: Function, setup: Setup) -> None:
 
 
 def _selected(tables: Sequence[Table], options: Options) -> list[Table]:
-    """For other dtypes, a function has the sizes of its first table."""
+    """Return the tables that `options` ask for. Given dtypes use each function's first sizes."""
     tables = [table for table in tables if options.wants(table.function)]
     if options.dtypes:
         firsts: dict[str, Table] = {}

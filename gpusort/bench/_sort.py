@@ -1,4 +1,4 @@
-"""The suite "sort": sort, argsort and sort_by_key, by round trip and on the GPU."""
+"""The suite "sort": times sort, argsort and sort_by_key, by round trip and resident on the GPU."""
 
 import functools
 import operator

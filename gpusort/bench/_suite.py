@@ -1,4 +1,7 @@
-"""What a suite tells the harness, and what it is given to measure with."""
+"""The interface between the harness and a suite.
+
+A `Suite` lists its steps, and the harness gives it a `Setup` with which to measure and record them.
+"""
 
 import contextlib
 import functools
@@ -17,7 +20,7 @@ from ._peers import Peer
 from ._results import Results
 from ._workshop import Workshop, open_workshop
 
-# Takes the inputs, and returns an array or a tuple of them.
+# An implementation takes the inputs, and returns an array or a tuple of arrays.
 Implementation: TypeAlias = Callable[..., Any]
 
 _REFUSALS = (MemoryError, AllocationError, FallbackWarning)
@@ -25,7 +28,7 @@ _REFUSALS = (MemoryError, AllocationError, FallbackWarning)
 
 @dataclass(frozen=True)
 class Subject:
-    """What the rows of one input have in common."""
+    """The fields that all the result rows for one input have in common."""
 
     table: str
     function: str
@@ -43,7 +46,7 @@ def first_line(error: Exception) -> str:
 @dataclass
 class Setup:
     results: Results
-    stack: contextlib.ExitStack  # It lasts as long as the run.
+    stack: contextlib.ExitStack  # The stack is closed when the benchmark ends.
     gpu: Device | None
     link: Link | None
     peers: dict[str, Peer] = field(default_factory=dict)
@@ -63,7 +66,10 @@ class Setup:
 
     @contextlib.contextmanager
     def noting_failure(self, name: str, case: object) -> Iterator[None]:
-        """A peer may fail in any way. Of our own faults, only a refusal lets the run go on."""
+        """Turn a failure in the block into a note, so that the benchmark goes on.
+
+        A peer is excused any exception. gpusort is excused only a lack of memory or a fallback.
+        """
         excused = (Exception,) if name in self.peers else _REFUSALS
         try:
             yield
@@ -77,6 +83,7 @@ class Setup:
             peer.release_memory()
 
     def on_each_device(self, function: Implementation) -> dict[str, Implementation]:
+        """Return `function` bound to each device that is to be timed, by the name of its column."""
         if self.gpu is None or self.gpu != gpu_for("auto"):
             return {"gpusort": functools.partial(function, device=self.gpu or "cpu")}
         return {
@@ -86,7 +93,7 @@ class Setup:
 
 
 class Step(NamedTuple):
-    """The steps of a table follow one another."""
+    """One measurement. A suite must list the steps of each table consecutively."""
 
     table: str
     run: Callable[[], object]
@@ -96,14 +103,14 @@ class Step(NamedTuple):
 class Suite:
     functions: Sequence[str]
     steps: Callable[[Options, Setup], Iterable[Step]]
-    dtypes: Sequence[str] | None = None  # If it cannot take every integer and float.
+    dtypes: Sequence[str] | None = None  # None means any integer or float dtype.
     parts: Sequence[str] = PARTS
     has_peers: bool = True
     has_distributions: bool = False
 
 
 class Trial(Protocol):
-    """A round trip and a resident run that share their input and the right answer."""
+    """The round-trip and resident timings of one case, which share its input and right answer."""
 
     def time_round_trips(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Arranges a run's rows in tables, with the ratios that matter."""
+"""Arranges a benchmark's rows in tables, and adds the ratios between implementations."""
 
 import itertools
 import statistics
@@ -41,8 +41,8 @@ _RATIOS = (
 @dataclass(frozen=True)
 class Line:
     label: str
-    seconds: dict[str, float]  # By implementation.
-    position: int | None = None  # On a numeric axis, if the table has one.
+    seconds: dict[str, float]  # The key is an implementation's name.
+    position: int | None = None  # The line's place on a numeric axis, if the table has one.
     details: dict[str, str] = field(default_factory=dict)
 
     def cells(self) -> dict[str, str]:
@@ -63,12 +63,12 @@ class Line:
 @dataclass(frozen=True)
 class Table:
     title: str
-    axis: str  # What tells its lines apart.
+    axis: str  # The name of the quantity that differs from line to line.
     lines: list[Line]
     rows: list[Row]
 
     def grid(self) -> list[list[str]]:
-        """The headings, and then each line."""
+        """Return the cells of the headings, and then those of each line."""
         cells = [line.cells() for line in self.lines]
         names = [name for name in (*IMPLEMENTATIONS, *_RATIOS) if any(name in x for x in cells)]
         pairs = zip(self.lines, cells, strict=True)
@@ -81,13 +81,13 @@ def size_name(size: int) -> str:
 
 
 def square_side(row: Row) -> int | None:
-    """That of a plain product of two square matrices."""
+    """Return the side if `row` is a plain product of two square matrices, and otherwise None."""
     side: int = row["row_length"]
     return side if row.get("shape") == f"{side} x {side} x {side}" else None
 
 
 def _axis(rows: list[Row]) -> tuple[str, Callable[[Row], tuple[str, int | None]]]:
-    """Its name, and a row's label and position on it."""
+    """Return the name of a table's axis, and a function that gives a row's label and position."""
 
     def count(key: str) -> int:
         return len({row[key] for row in rows})

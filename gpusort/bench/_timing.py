@@ -1,19 +1,19 @@
-"""How a figure is timed."""
+"""Times a call repeatedly, so that each figure can be a median."""
 
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-# After one warm-up, an implementation runs until its runs add up to this.
+# After one warm-up, a call is repeated until its times add up to this.
 SECONDS_PER_FIGURE = 0.3
 MIN_RUNS = 3
 MAX_RUNS = 101
-# The CPU's first run gives the right answer. If it takes this long, it is the only one.
+# The CPU's first call gives the right answer. If that call takes this long, it is not repeated.
 SLOW_SECONDS = 0.5
 
 
 def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """The result outlives the clock, since freeing it is no part of the call."""
+    """Return the result of a call and its seconds, which do not include freeing the result."""
     start = perf_counter()
     result = call(*arguments)
     return result, perf_counter() - start

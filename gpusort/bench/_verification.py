@@ -1,4 +1,4 @@
-"""What the suites share in checking a result before they time it."""
+"""Helpers with which the suites check a result before they time it."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from .._core.errors import Error
 from .._core.types import Array
 from .._ops.transfer import to_host
 
-# A result this far from the right one is wrong, whoever gave it. TF32 would be over it.
+# A result with this relative error is wrong, whichever library gave it. TF32 would exceed it.
 _MAX_ERROR = 1e-4
 
 
@@ -17,13 +17,13 @@ def wrong_result(name: str, case: object) -> Error:
 
 
 def spread(length: int, max_count: int) -> slice:
-    """Some of `length` places, evenly apart, and with the last among them."""
+    """Return a slice of at most `max_count` evenly spaced places, which includes the last."""
     step = -(-length // max_count)
     return slice((length - 1) % step, None, step)
 
 
 def relative_error(actual: Any, expected: Array) -> float:
-    """In the 2-norm. `actual` may be on a GPU."""
+    """Return the relative error of `actual` in the 2-norm. `actual` may be on a GPU."""
     return float(np.linalg.norm(to_host(actual) - expected) / (np.linalg.norm(expected) or 1))
 
 

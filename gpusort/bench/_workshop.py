@@ -1,7 +1,7 @@
-"""Where the inputs and right answers of resident runs are made.
+"""Chooses the library that makes the inputs and the right answers for resident timings.
 
-With CuPy that is the GPU. Without it NumPy does both, which takes much longer and changes no figure
-but gpusort's fixed cost, since it then gets a DeviceArray.
+CuPy makes them on the GPU. Without CuPy, NumPy makes them, which takes much longer. That changes no
+figure except gpusort's fixed cost, because gpusort then gets a DeviceArray.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from ._distributions import generate
 
 @dataclass(frozen=True)
 class Workshop:
-    """The library that makes inputs and right answers, and the ways between it and the GPU."""
+    """The library that makes inputs and right answers, with its transfers to and from the GPU."""
 
     gpu: Device
     xp: Any
@@ -39,7 +39,7 @@ def open_workshop(gpu: Device) -> Iterator[Workshop]:
         cupy = importlib.import_module("cupy")
         with cupy.cuda.Device(gpu.index):
             generate("normal", "float32", 1, xp=cupy)
-    except Exception:  # It is missing, or lacks its compiler or cuRAND.
+    except Exception:  # CuPy is missing, or lacks its compiler or cuRAND.
         upload = functools.partial(to_device, device=gpu)
         yield Workshop(
             gpu, np, upload, to_host, functools.partial(np.argsort, stable=True), lambda: None
