@@ -19,7 +19,7 @@ static inline size_t gs_max(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
-// `most` wins if the bounds cross.
+// Returns `most` if `least` exceeds it.
 static inline size_t gs_clamp(size_t a, size_t least, size_t most) {
     return gs_min(gs_max(a, least), most);
 }
@@ -47,17 +47,20 @@ static inline void gs_cpu_relax(void) {
 #endif
 }
 
-// Numbered pieces of work that one thread releases and any thread claims, in order.
+// A lock-free queue of numbered pieces of work. One thread releases the pieces in order, and any
+// thread may claim the next one.
 typedef struct {
     alignas(GS_CACHE_LINE_BYTES) atomic_size_t released;
     alignas(GS_CACHE_LINE_BYTES) atomic_size_t claimed;
 } gs_backlog;
 
 static inline size_t gs_backlog_length(const gs_backlog *backlog) {
-    const size_t claimed = backlog->claimed; // Read first, so that it cannot exceed `released`.
+    // Reading `claimed` first ensures that it cannot exceed `released`.
+    const size_t claimed = backlog->claimed;
     return backlog->released - claimed;
 }
 
+// Claims the next piece and stores its number in `*piece`, or returns false if none is waiting.
 static inline bool gs_backlog_claim(gs_backlog *backlog, size_t *piece) {
     *piece = backlog->claimed;
     while (*piece < backlog->released) {

@@ -6,10 +6,10 @@
 #include "csrc/runtime/streaming.h"
 #include "csrc/runtime/unpack.h"
 
-// A DMA this long hides the gap before the next one, and a full set of them fills half the ring.
+// A DMA this long hides the gap before the next one. GS_MAX_FLIGHTS such DMAs fill half the ring.
 #define MAX_DMA_GRAINS (GS_RING_SLOTS / GS_MAX_FLIGHTS / 2)
 
-// A shorter one is over before the next can be issued.
+// A shorter DMA would be over before the next one could be issued.
 #define MIN_DOWNLOAD_GRAINS 4
 
 // With fewer grains than this ready or in flight, the link is about to run dry.
@@ -18,16 +18,18 @@
 // A download this large would leave the workers' caches before anyone reads it.
 #define BYPASS_CACHE_BYTES (2 * GS_MIB)
 
-// The keys in a slot that is full of parcels.
+// The bytes of keys that a slot holds when it is full of delta blocks.
 #define PACKED_GRAIN_BYTES (GS_GRAIN_BYTES / sizeof(gs_delta_block) * GS_DELTA_KEY_BYTES)
 _Static_assert(GS_GRAIN_BYTES % sizeof(gs_delta_block) == 0,
-               "parcels must run on from slot to slot");
+               "delta blocks must fill a slot exactly");
 
-// Above the default, or a kernel that packs would wait for all of a merge that was launched first.
+// The link's streams outrank the default priority. Otherwise a kernel that packs a download would
+// wait for the whole of a merge that was launched before it.
 #define LINK_PRIORITY (-1)
 
-// Registering huge pages is ten times quicker than cudaHostAlloc. A forked child must not inherit
-// them: older kernels would give the parent a fresh copy and leave the GPU with the child's.
+// Maps and pins the ring. Registering huge pages is ten times quicker than cudaHostAlloc. A forked
+// child must not inherit the pages, because older versions of Linux would give the parent a fresh
+// copy and leave the GPU with the child's.
 static gs_status pin_ring(gs_channel *channel) {
     char *ring = gs_pages_map(0, GS_RING_BYTES);
     if (!ring) {
@@ -151,8 +153,9 @@ static span span_of(const gs_channel *channel, const gs_transfer *transfer, size
     };
 }
 
-// Past the cache, a core copies almost twice as fast, but the link then reads from DRAM a fifth
-// slower. So that is done only while the link is the one that waits.
+// Copies a grain of an upload into its slot. A core copies almost twice as fast if it bypasses the
+// cache, but the link then reads from DRAM, a fifth slower. So the copy bypasses the cache only
+// while the link is waiting for the workers.
 static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, span part) {
     const size_t width = transfer->device_element_bytes;
     const gs_staging how = {.bypasses_cache = channel->link_is_hungry};
@@ -160,8 +163,9 @@ static void fill_slot(const gs_channel *channel, const gs_transfer *transfer, sp
                 part.staging, how);
 }
 
-// The link writes at half its speed into a slot that a core still caches, as all are when there are
-// many workers. Pushing it out doubles the worker's cost, so that is done only while they keep up.
+// Returns whether a worker should push a slot out of its core's cache after reading it. The link
+// writes at half speed into a slot that a core still caches, and with many workers every slot is
+// cached. Demoting doubles a worker's cost, so it is done only while the workers keep up.
 static bool should_demote(const gs_channel *channel, const gs_transfer *transfer, span part) {
     const bool will_be_refilled = transfer->device_bytes - part.offset_bytes > GS_RING_BYTES;
     return will_be_refilled && gs_backlog_length(&channel->grains) < MAX_DMA_GRAINS;
@@ -180,11 +184,11 @@ static void drain_slot(const gs_transfer *transfer, span part, bool demotes) {
 }
 
 static void unpack_slot(const gs_transfer *transfer, span part, bool demotes) {
-    gs_delta_block *parcels = (gs_delta_block *)part.staging;
+    gs_delta_block *blocks = (gs_delta_block *)part.staging;
     const size_t key_bytes = transfer->device_element_bytes;
-    gs_unpack(transfer->host.data + part.offset_bytes, parcels, part.bytes, key_bytes);
+    gs_unpack(transfer->host.data + part.offset_bytes, blocks, part.bytes, key_bytes);
     if (demotes) {
-        gs_demote_delta_blocks(parcels, part.bytes, key_bytes);
+        gs_demote_delta_blocks(blocks, part.bytes, key_bytes);
     }
 }
 
@@ -236,7 +240,7 @@ static gs_status collect_landings(gs_channel *channel) {
     return GS_OK;
 }
 
-// The longest DMA that can start at the next grain, or 0 if none can start.
+// Returns the most grains that a DMA starting at the next grain may have, or 0 if none can start.
 static size_t longest_dma(const gs_channel *channel) {
     const size_t grain = channel->issued;
     if (grain == channel->queued || channel->end_flight - channel->first_flight == GS_MAX_FLIGHTS) {
@@ -254,10 +258,10 @@ static cudaError_t start_download(const gs_channel *channel, const gs_transfer *
         return cudaMemcpyAsync(part.staging, device, part.bytes, cudaMemcpyDeviceToHost,
                                channel->stream);
     }
-    gs_delta_block *parcels =
+    gs_delta_block *blocks =
         (gs_delta_block *)(channel->ring_on_device + (part.staging - channel->ring));
     const size_t key_bytes = transfer->device_element_bytes;
-    return gs_launch_pack_deltas(parcels, device, part.bytes, key_bytes, channel->stream);
+    return gs_launch_pack_deltas(blocks, device, part.bytes, key_bytes, channel->stream);
 }
 
 static gs_status issue(gs_channel *channel, size_t grain_count) {
@@ -281,7 +285,8 @@ static gs_status issue(gs_channel *channel, size_t grain_count) {
     return gs_cuda(cudaEventRecord(channel->flights[flight].landing, stream), "record an event");
 }
 
-// An idle link takes whatever is ready. A busy one waits for a full DMA, which costs no more calls.
+// An idle link takes whatever grains are ready. A busy link waits until a DMA of full length is
+// ready, since that takes no more CUDA calls than a short one.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads) {
     GS_TRY(collect_landings(channel));
     collect_copies(channel);
@@ -303,8 +308,9 @@ gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downlo
     return GS_OK;
 }
 
-// Workers can start on a DMA only when all of it has landed. So DMAs grow from the start of the
-// call, to start them early, and shrink towards its end, to leave them little to do afterwards.
+// Workers can start on a DMA only when all of it has landed. So the DMAs grow from the start of the
+// call, which starts the workers early, and shrink towards its end, which leaves the workers little
+// to do after the last DMA.
 gs_status gs_channel_advance_download(gs_channel *channel, size_t faulted_pieces) {
     GS_TRY(collect_landings(channel));
     while (channel->grains.released < channel->landed) {
@@ -334,5 +340,5 @@ gs_status gs_channel_gate_stream(gs_channel *channel, gs_ticket ticket, cudaStre
                            "order a kernel");
         }
     }
-    return GS_OK; // It has landed.
+    return GS_OK; // The transfer has already landed.
 }

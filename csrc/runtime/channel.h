@@ -1,32 +1,35 @@
-// One direction of the link: a queue of transfers that pass, in order, through a pinned ring.
+// One direction of the PCIe link: a queue of transfers that pass, in order, through a pinned ring.
 //
 // Transfers are cut into grains, numbered from the start of the call; grain g uses ring slot
-// g % GS_RING_SLOTS. Each is copied once by a CPU and once by DMA:
+// g % GS_RING_SLOTS. Each grain is copied once by a CPU and once by DMA:
 //
 //     upload:    released -> claimed -> copied -> issued -> landed
 //     download:  issued -> landed -> released -> claimed -> copied
 //
-// Any thread claims and copies. All else, and every CUDA call, is the calling thread's, so workers
-// never meet the driver's lock, and many small grains can share one large DMA.
+// Any thread may claim and copy a grain. The calling thread does everything else, including every
+// CUDA call, so workers never meet the driver's lock, and many small grains can share one large
+// DMA. A DMA that has been issued and has not yet landed is a *flight*.
 //
-// In a packed download, a kernel takes the DMA's place and writes parcels into the ring. A grain is
-// still a fixed stretch of the result, so the host never needs to learn how well the keys packed.
+// In a packed download, a kernel takes the DMA's place and writes delta blocks into the ring. A
+// grain is still a fixed stretch of the result, so the host never needs to learn how well the keys
+// packed.
 #pragma once
 
 #include "csrc/runtime/base.h"
 #include "csrc/runtime/staging_copy.h"
 #include "csrc/runtime/status.h"
 
-// Small enough to spread a few MiB over the workers; large enough to dwarf the cost of claiming it.
+// A grain is small enough to spread a few MiB over the workers, and large enough to dwarf the cost
+// of claiming it.
 #define GS_GRAIN_BYTES (128 * GS_KIB)
-// Holds the DMAs in flight, and as much again for the workers.
+// The ring holds the DMAs in flight, and as much again for the workers.
 #define GS_RING_SLOTS 256
 #define GS_RING_BYTES (GS_RING_SLOTS * GS_GRAIN_BYTES)
-// Keeps the link busy while the calling thread is launching kernels or copying a grain.
+// This many flights keep the link busy while the calling thread launches kernels or copies a grain.
 #define GS_MAX_FLIGHTS 4
 #define GS_MAX_TRANSFERS 8
 
-// A transfer's name: the number of grains up to its end. 0 is complete from the start.
+// A ticket names a transfer by the number of grains up to its end. Ticket 0 is always complete.
 typedef size_t gs_ticket;
 
 typedef enum { GS_UPLOAD, GS_DOWNLOAD } gs_direction;
@@ -40,10 +43,10 @@ typedef struct {
     bool is_packed;
     size_t first_grain;
     size_t end_grain;
-    // Upload: the download that must first have left the device. Download: the number of pieces
-    // that must first have been faulted in.
+    // For an upload, the ticket of the download that must first have left the device. For a
+    // download, the number of pieces of the result that must first have been faulted in.
     size_t after;
-    cudaEvent_t written; // Download: the kernels that produce it have finished.
+    cudaEvent_t written; // Fires when the kernels that produce a download have finished.
 } gs_transfer;
 
 typedef struct {
@@ -72,27 +75,28 @@ typedef struct {
     size_t first_flight, end_flight;
 } gs_channel;
 
-// `channel` starts zeroed. Destroy it after a failed create too.
+// `channel` must start zeroed. The caller must destroy it even if creating it fails.
 gs_status gs_channel_create(gs_channel *channel, gs_direction direction);
 void gs_channel_destroy(gs_channel *channel);
 
-// Forgets all transfers. The stream must be idle and the workers gone.
+// Forgets all transfers. The stream must be idle, and no worker may be using the channel.
 void gs_channel_reset(gs_channel *channel);
 
-// The ticket that must be completed before another transfer can be queued.
+// Returns the ticket that must be complete before another transfer can be queued.
 gs_ticket gs_channel_blocker(const gs_channel *channel);
 
-// Queues a transfer between `host`, in C order and not empty, and contiguous device memory. Only a
-// download that gs_can_unpack may be packed, and only an upload may be of an excerpt.
+// Queues a transfer between `host`, which travels in C order and must not be empty, and contiguous
+// device memory. Only a download for which gs_can_unpack is true may be packed, and only an upload
+// may have an excerpt.
 gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, gs_excerpt excerpt,
                               void *device, size_t device_element_bytes, bool is_packed);
 
-// Move grains on as far as is possible without waiting.
+// These two move grains through their states as far as is possible without waiting.
 gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);
 gs_status gs_channel_advance_download(gs_channel *channel, size_t faulted_pieces);
 
 // Makes `stream` wait for a transfer that has been issued.
 gs_status gs_channel_gate_stream(gs_channel *channel, gs_ticket ticket, cudaStream_t stream);
 
-// Any thread: copies one grain, or returns false if none is waiting.
+// Copies one grain, or returns false if none is waiting. Any thread may call this.
 bool gs_channel_copy_grain(gs_channel *channel);

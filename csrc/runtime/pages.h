@@ -1,5 +1,5 @@
-// Private memory straight from the kernel, aligned so that it can be backed by huge pages, which
-// fault in more than twice as fast as small ones.
+// Maps private memory straight from the operating system. The memory is aligned so that it can be
+// backed by huge pages, which fault in more than twice as fast as small ones.
 #pragma once
 
 #include <stddef.h>
@@ -10,7 +10,7 @@
 
 size_t gs_page_bytes(void);
 
-// Maps `bytes` of zeros at a huge-page boundary, and `prefix_bytes` more just before them. Both are
-// multiples of the page size. Returns the boundary, or NULL when out of memory.
+// Maps `bytes` of zeros at a huge-page boundary, and `prefix_bytes` more just before them. Both
+// sizes are multiples of the page size. Returns the boundary, or NULL when out of memory.
 char *gs_pages_map(size_t prefix_bytes, size_t bytes);
 void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes);

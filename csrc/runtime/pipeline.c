@@ -9,12 +9,12 @@
 #include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
 
-// Long enough for a worker to stay awake through the sort of a few million keys.
+// An idle worker spins for this long, so it stays awake through the sort of a few million keys.
 #define WORKER_PATIENCE_SECONDS 500e-6
 // After this long without progress the calling thread naps between polls, at little relative cost.
 #define CALLER_PATIENCE_SECONDS 2e-3
 #define NAP_NANOSECONDS 20000
-// About a microsecond of spinning between looks at the clock and offers to yield the core.
+// An idle worker spins for about a microsecond between checking the clock and yielding its core.
 #define SPINS_PER_YIELD 32
 // A worker is woken only if it will find this many grains: the caller copies one while it wakes.
 #define GRAINS_PER_WORKER 2
@@ -23,7 +23,7 @@ struct gs_pipeline {
     gs_channel uploads;
     gs_channel downloads;
     gs_prefault prefault;
-    gs_team team;
+    gs_worker_group workers;
     atomic_bool is_ending;
     cudaStream_t stream;
     char marks[GS_MAX_TRANSFERS];
@@ -47,7 +47,7 @@ static size_t waiting_pieces(const gs_pipeline *pipeline) {
            gs_backlog_length(&pipeline->prefault.pieces);
 }
 
-// Returns false if the call ends, or nothing comes for a while.
+// Spins until a piece is waiting. Returns false if the call ends, or if no piece comes in time.
 static bool await_piece(const gs_pipeline *pipeline) {
     const double deadline = gs_now_seconds() + WORKER_PATIENCE_SECONDS;
     do {
@@ -84,8 +84,8 @@ gs_status gs_pipeline_create(gs_pipeline **pipeline) {
         return gs_fail(GS_UNAVAILABLE, "there is no host memory left for the transfer pipeline");
     }
     memset(created, 0, sizeof *created);
-    created->team.work = work;
-    created->team.argument = created;
+    created->workers.work = work;
+    created->workers.argument = created;
     const gs_status status = create_parts(created);
     if (status == GS_OK) {
         *pipeline = created;
@@ -125,7 +125,8 @@ static gs_status check_interrupt(gs_pipeline *pipeline, double now) {
     return GS_OK;
 }
 
-// Until a download is queued, the result is taken to be as large as the input.
+// Returns the meter's value. Until a download is queued, the result is assumed to be as large as
+// the input.
 static double share_done(const gs_pipeline *pipeline) {
     if (pipeline->total_batches > 1) {
         return (double)pipeline->done_batches / (double)pipeline->total_batches;
@@ -136,7 +137,7 @@ static double share_done(const gs_pipeline *pipeline) {
     return (double)(uploads->landed + downloads->copied) / (double)gs_max(total, 1);
 }
 
-// One round of the calling thread's duties. It never waits.
+// Does one round of the calling thread's duties, without waiting.
 static gs_status advance(gs_pipeline *pipeline) {
     gs_channel *uploads = &pipeline->uploads;
     gs_channel *downloads = &pipeline->downloads;
@@ -145,7 +146,7 @@ static gs_status advance(gs_pipeline *pipeline) {
     GS_TRY(gs_channel_advance_upload(uploads, downloads->landed));
     gs_prefault_advance(&pipeline->prefault);
     GS_TRY(gs_channel_advance_download(downloads, pipeline->prefault.finished));
-    gs_team_grow(&pipeline->team, waiting_pieces(pipeline) / GRAINS_PER_WORKER);
+    gs_worker_group_grow(&pipeline->workers, waiting_pieces(pipeline) / GRAINS_PER_WORKER);
     if (pipeline->meter) {
         atomic_store_explicit(pipeline->meter, share_done(pipeline), memory_order_relaxed);
     }
@@ -168,8 +169,8 @@ static gs_status drive_until(gs_pipeline *pipeline, const size_t *mark, gs_ticke
         if (*mark >= ticket) {
             break;
         }
-        // A page fault can take long enough to starve the link, so it is left to the workers until
-        // a download is held up by it.
+        // A page fault can take long enough to starve the link, so this thread leaves prefaulting
+        // to the workers unless a download is waiting for it.
         const bool worked = gs_channel_copy_grain(&pipeline->uploads) ||
                             gs_channel_copy_grain(&pipeline->downloads) ||
                             (pipeline->downloads.landed > pipeline->downloads.grains.released &&
@@ -208,7 +209,7 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
         }
     }
     (void)cudaGetLastError();
-    gs_team_disband(&pipeline->team);
+    gs_worker_group_disband(&pipeline->workers);
     if (pipeline->writes_in_place) {
         gs_release_signals();
     }
@@ -277,7 +278,7 @@ gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download) 
     return drive_until(pipeline, &pipeline->downloads.landed, download);
 }
 
-// It is a download of one byte, which nobody reads.
+// A mark is a download of one byte, which nobody reads.
 gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download) {
     const gs_view mark = {
         .data = &pipeline->marks[pipeline->downloads.end_transfer % GS_MAX_TRANSFERS],

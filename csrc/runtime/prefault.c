@@ -5,7 +5,7 @@
 
 #include "csrc/runtime/pages.h"
 
-// A smaller result does not repay a second look at its pages.
+// A smaller result is taken to be wholly resident or not at all, which saves a system call.
 #define MIN_PARTIAL_BYTES (64 * GS_MIB)
 
 void gs_prefault_reset(gs_prefault *prefault) {
@@ -27,8 +27,9 @@ static size_t bytes_into_huge_page(const char *address) {
     return (uintptr_t)address % GS_HUGE_PAGE_BYTES;
 }
 
-// The ends are not sampled, because an allocator writes its own records there. A buffer from the
-// pool of results has pages in its first half at least.
+// Estimates how many bytes from `data` on already have pages. The two ends are not sampled, because
+// an allocator writes its own records there. A buffer from the result pool always has pages in its
+// first half.
 static size_t resident_bytes_of(char *data, size_t bytes) {
     if (!is_resident(data + bytes / 2)) {
         return 0;
@@ -40,7 +41,7 @@ static size_t resident_bytes_of(char *data, size_t bytes) {
 
 void gs_prefault_add(gs_prefault *prefault, const gs_view *view) {
     const size_t bytes = gs_view_bytes(view);
-    // A file may be larger than the RAM, and would then be written out twice.
+    // A mapped file may be larger than RAM, and prefaulting would then write it to disk twice.
     if (bytes < GS_HUGE_PAGE_BYTES || prefault->region_count == GS_PREFAULT_REGIONS ||
         view->may_be_file || !gs_view_is_dense(view)) {
         return;
@@ -76,7 +77,7 @@ bool gs_prefault_step(gs_prefault *prefault) {
     const size_t page_bytes = gs_page_bytes();
     const size_t begin = gs_max(boundary, skew + prefault->regions[region].resident_bytes) - skew;
     for (size_t offset = begin; offset < end; offset += page_bytes) {
-        // A write that changes nothing. Reading first would map the shared zero page instead.
+        // This write changes nothing. Reading first would map the shared zero page instead.
         atomic_fetch_add_explicit((volatile atomic_char *)(data + offset), 0, memory_order_relaxed);
     }
     prefault->slots[piece % GS_PREFAULT_SLOTS] = piece + 1;
@@ -104,7 +105,8 @@ void gs_prefault_advance(gs_prefault *prefault) {
         prefault->finished++;
     }
     const size_t released = gs_min(prefault->piece_count, prefault->finished + GS_PREFAULT_SLOTS);
-    if (released > prefault->pieces.released) { // A store would take the line from the workers.
+    // A needless store would take the cache line from the workers.
+    if (released > prefault->pieces.released) {
         prefault->pieces.released = released;
     }
 }

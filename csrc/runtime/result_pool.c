@@ -7,10 +7,10 @@
 
 #include "csrc/runtime/pages.h"
 
-// Enough for the results of a few calls; it keeps a run over many sizes from hoarding.
+// This is enough for the results of a few calls, and keeps a loop over many sizes from hoarding.
 #define MAX_IDLE_BUFFERS 16
 
-// A buffer serves a smaller result only if it wastes no more than this fraction of it.
+// A buffer serves a smaller result only if the waste is at most the result's size divided by this.
 #define WASTE_DIVISOR 4
 
 static pthread_once_t fork_handlers_once = PTHREAD_ONCE_INIT;
@@ -20,10 +20,10 @@ static size_t idle_count;
 static size_t idle_bytes;
 static size_t limit_bytes;
 
-// It lies at the end of one extra page in front of the buffer.
+// A buffer's header lies at the end of one extra page in front of the buffer.
 typedef struct {
     size_t capacity;
-    size_t kept_bytes; // While it is idle: how much of it, from its start, still has pages.
+    size_t kept_bytes; // How much of an idle buffer, from its start, still has pages.
 } buffer_header;
 
 static buffer_header *header_of(void *data) {
@@ -47,7 +47,7 @@ static char *remove_idle(size_t position) {
     return data;
 }
 
-// Under such a limit, addresses count whether or not they have pages.
+// Returns whether the process has a limit that counts addresses even when they have no pages.
 static bool are_addresses_limited(void) {
     struct rlimit all;
     struct rlimit data;
@@ -55,7 +55,8 @@ static bool are_addresses_limited(void) {
            getrlimit(RLIMIT_DATA, &data) != 0 || data.rlim_cur != RLIM_INFINITY;
 }
 
-// Gives back only the pages at a buffer's end, if that leaves more than half of them.
+// Frees at least `excess_bytes` of pages from the end of an idle buffer. Returns false, and frees
+// nothing, unless more than half of the buffer would remain.
 static bool trim(char *data, size_t excess_bytes) {
     buffer_header *header = header_of(data);
     const size_t most_bytes = header->kept_bytes - gs_min(excess_bytes, header->kept_bytes);
@@ -83,7 +84,7 @@ static void lock_before_fork(void) {
     pthread_mutex_lock(&lock);
 }
 
-// The child has no use for the idle buffers, and would only keep a second copy of them alive.
+// A forked child has no use for the idle buffers, and would only keep a second copy of them alive.
 static void unlock_in_child(void) {
     evict_down_to(0, 0);
     unlock_pool();

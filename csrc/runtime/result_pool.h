@@ -6,10 +6,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Bounds the pages of the idle buffers, and starts at 0. The oldest may lose just its last pages.
+// Limits the bytes that idle buffers keep in memory. The limit starts at 0. To meet it, the oldest
+// buffer is freed, or loses only its last pages.
 void gs_results_set_cache_limit(size_t bytes);
 
-// NULL when out of memory. `is_zeroed` may be NULL.
+// Returns a buffer of at least `bytes`, or NULL when out of memory. Sets `*is_zeroed` to whether
+// the buffer is fresh, and so full of zeros. `is_zeroed` may be NULL.
 void *gs_result_allocate(size_t bytes, bool *is_zeroed);
 void gs_result_free(void *data);
 size_t gs_result_capacity_bytes(void *data);

@@ -17,7 +17,7 @@ static void end_process(int number) {
     (void)kill(getpid(), number);
 }
 
-// It may run on one thread just after another has released the signals.
+// This handler may run on one thread just after another thread has released the signals.
 static void note_signal(int number) {
     waiting_signal = number;
     if (holder_count == 0) {
@@ -35,7 +35,7 @@ static void replace_handlers(void (*from)(int), void (*to)(int)) {
     }
 }
 
-// A child has none of the threads that hold the signals.
+// A forked child has none of the threads that hold the signals.
 static void reset_after_fork(void) {
     pthread_mutex_init(&lock, NULL);
     holder_count = 0;
@@ -53,7 +53,7 @@ void gs_hold_signals(void) {
         (void)pause();
     }
     pthread_mutex_lock(&lock);
-    // The kernel spares process 1, as in a container, from default actions.
+    // Linux spares process 1, as in a container, from default actions, so it needs no handler.
     if (holder_count++ == 0 && getpid() != 1) {
         replace_handlers(SIG_DFL, note_signal);
     }

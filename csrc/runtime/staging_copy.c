@@ -6,15 +6,15 @@
 #include "csrc/runtime/base.h"
 #include "csrc/runtime/streaming.h"
 
-// Walks a range of a view as runs along its last dimension.
+// Walks a range of a view's elements, one stretch of its last dimension at a time.
 typedef struct {
     const gs_view *view;
     size_t index[GS_MAX_DIMS];
     ptrdiff_t offset_bytes;
     size_t remaining;
-} run_walker;
+} stretch_walker;
 
-static void start_walk(run_walker *walker, const gs_view *view, size_t first, size_t count) {
+static void start_walk(stretch_walker *walker, const gs_view *view, size_t first, size_t count) {
     walker->view = view;
     walker->offset_bytes = 0;
     walker->remaining = count;
@@ -24,8 +24,8 @@ static void start_walk(run_walker *walker, const gs_view *view, size_t first, si
     }
 }
 
-// Returns the length of the next run, or 0 at the end.
-static inline size_t next_run(run_walker *walker, char **start) {
+// Sets `*start` to the next stretch and returns its length, or returns 0 at the end.
+static inline size_t next_stretch(stretch_walker *walker, char **start) {
     const gs_view *view = walker->view;
     int dim = view->ndim - 1;
     const size_t length = gs_min(walker->remaining, view->shape[dim] - walker->index[dim]);
@@ -51,8 +51,8 @@ static inline void copy_each(char *to, ptrdiff_t to_stride, const char *from, pt
 }
 
 // Each case hands copy_each a constant width, which turns its memcpy into one move.
-static void copy_run(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
-                     size_t count, size_t element_bytes) {
+static void copy_stretch(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
+                         size_t count, size_t element_bytes) {
     if (to_stride == from_stride) { // One side is packed, so both are.
         memcpy(to, from, count * element_bytes);
         return;
@@ -75,7 +75,7 @@ static void copy_run(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t 
     }
 }
 
-static void widen_run(char *to, ptrdiff_t to_stride, const uint32_t *from, size_t count) {
+static void widen_stretch(char *to, ptrdiff_t to_stride, const uint32_t *from, size_t count) {
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
         const int64_t wide = from[i];
         memcpy(to + i * to_stride, &wide, sizeof wide);
@@ -103,15 +103,15 @@ static void stage_in(const gs_view *view, size_t first, size_t count, char *pack
     const size_t width = view->element_bytes;
     const ptrdiff_t stride = view->strides[view->ndim - 1];
     const bool streams = how.bypasses_cache && stride == (ptrdiff_t)width && view->swap_bytes == 0;
-    run_walker walker;
+    stretch_walker walker;
     start_walk(&walker, view, first, count);
-    char *run = NULL;
+    char *stretch = NULL;
     char *to = packed;
-    for (size_t length; (length = next_run(&walker, &run)) > 0; to += length * width) {
+    for (size_t length; (length = next_stretch(&walker, &stretch)) > 0; to += length * width) {
         if (streams) {
-            gs_stream_copy(to, run, length * width);
+            gs_stream_copy(to, stretch, length * width);
         } else {
-            copy_run(to, (ptrdiff_t)width, run, stride, length, width);
+            copy_stretch(to, (ptrdiff_t)width, stretch, stride, length, width);
         }
     }
     if (streams) {
@@ -120,7 +120,8 @@ static void stage_in(const gs_view *view, size_t first, size_t count, char *pack
     swap_words(packed, count * width, view->swap_bytes);
 }
 
-// Where a slice starts within the excerpt, in elements. After the last, that is the excerpt's size.
+// Returns where a slice starts within the excerpt, in elements. For the slice after the last, that
+// is the excerpt's size.
 static size_t start_of(const gs_excerpt *excerpt, size_t slice) {
     return slice == 0 ? 0 : excerpt->slices[slice - 1].reach * excerpt->record_elements;
 }
@@ -165,18 +166,18 @@ void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed,
     const ptrdiff_t stride = view->strides[view->ndim - 1];
     const bool streams = how.bypasses_cache && stride == (ptrdiff_t)view->element_bytes;
     swap_words(packed, count * width, view->swap_bytes);
-    run_walker walker;
+    stretch_walker walker;
     start_walk(&walker, view, first, count);
-    char *run = NULL;
-    for (size_t length; (length = next_run(&walker, &run)) > 0; packed += length * width) {
+    char *stretch = NULL;
+    for (size_t length; (length = next_stretch(&walker, &stretch)) > 0; packed += length * width) {
         if (how.widens && streams) {
-            gs_stream_widen((int64_t *)run, (const uint32_t *)packed, length);
+            gs_stream_widen((int64_t *)stretch, (const uint32_t *)packed, length);
         } else if (how.widens) {
-            widen_run(run, stride, (const uint32_t *)packed, length);
+            widen_stretch(stretch, stride, (const uint32_t *)packed, length);
         } else if (streams) {
-            gs_stream_copy(run, packed, length * width);
+            gs_stream_copy(stretch, packed, length * width);
         } else {
-            copy_run(run, stride, packed, (ptrdiff_t)width, length, width);
+            copy_stretch(stretch, stride, packed, (ptrdiff_t)width, length, width);
         }
     }
     if (streams) {

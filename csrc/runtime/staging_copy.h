@@ -6,28 +6,30 @@
 
 typedef struct {
     bool widens;         // The packed elements are uint32, and the view's are int64.
-    bool bypasses_cache; // Where the layout allows; see streaming.h.
+    bool bypasses_cache; // Bypass the cache where the layout allows; see streaming.h.
 } gs_staging;
 
-// A stretch of a view's records, in C order. It may be empty.
+// A slice is a stretch of a view's records, in C order. It may be empty.
 typedef struct {
     size_t first;
-    size_t reach; // Its length, and those of the slices before it.
+    size_t reach; // The total length of this slice and all the slices before it, in records.
 } gs_slice;
 
-// Slices that are read as if they lay end to end. With none, the whole view is.
+// An excerpt is some slices that are read as if they lay end to end. If `slices` is NULL, the
+// excerpt is the whole view.
 typedef struct {
     const gs_slice *slices;
     size_t slice_count;
     size_t record_elements;
 } gs_excerpt;
 
-// In elements.
+// Returns the number of elements in the excerpt.
 size_t gs_excerpt_size(const gs_view *view, const gs_excerpt *excerpt);
 
 // Packs `count` elements of the excerpt, from its element `first` on, in native byte order.
 void gs_stage_in(const gs_view *view, const gs_excerpt *excerpt, size_t first, size_t count,
                  char *packed, gs_staging how);
 
-// The reverse, within the whole view, and the only direction that widens. It may clobber `packed`.
+// Copies `count` elements from `packed` into the view, from its element `first` on. Only this
+// direction can widen. It may clobber `packed`.
 void gs_stage_out(const gs_view *view, size_t first, size_t count, char *packed, gs_staging how);

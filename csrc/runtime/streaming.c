@@ -10,7 +10,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-// One page ahead, since the hardware's own prefetching stops at the end of each.
+// A copy prefetches one page ahead, since the hardware's own prefetching stops at each page's end.
 #define PREFETCH_LINES 64
 
 static bool can_stream(void) {

@@ -29,7 +29,8 @@ gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim) {
     return result;
 }
 
-// A broadcast dimension counts as the slowest, which keeps runs of real neighbours together.
+// Returns the size of a dimension's stride. A broadcast dimension counts as the slowest, which
+// keeps elements that are neighbours in memory together.
 static ptrdiff_t slowness(const gs_view *view, int dim) {
     const ptrdiff_t stride = view->strides[dim];
     if (stride == 0) {
@@ -145,7 +146,8 @@ typedef struct {
     uintptr_t end;
 } span;
 
-// Steps that are whole multiples of `period` are left out, unless that is 0.
+// Returns the range of addresses that the view covers. Unless `period` is 0, dimensions whose
+// stride is a multiple of `period` are left out.
 static span span_of(const gs_view *view, ptrdiff_t period) {
     span bounds = {(uintptr_t)view->data, (uintptr_t)view->data + view->element_bytes};
     for (int dim = 0; dim < view->ndim; dim++) {
@@ -157,7 +159,8 @@ static span span_of(const gs_view *view, ptrdiff_t period) {
     return bounds;
 }
 
-// As blocks of one matrix do that lie side by side, when `period` is its rows' stride.
+// Returns whether the views occupy separate parts of every `period` bytes. Blocks that lie side by
+// side in one matrix do so, with the stride of its rows as the period.
 static bool alternate(const gs_view *a, const gs_view *b, size_t period) {
     const span first = span_of(a, (ptrdiff_t)period);
     const span second = span_of(b, (ptrdiff_t)period);

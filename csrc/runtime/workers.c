@@ -4,12 +4,12 @@
 #include <sched.h>
 #include <signal.h>
 
-// Waking a thread costs the waker several microseconds, so each one woken wakes a few more.
+// Waking a thread costs the waker several microseconds, so each woken worker wakes a few more.
 #define WAKE_FAN_OUT 8
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t vacancy_posted = PTHREAD_COND_INITIALIZER;
-static gs_team *hiring; // The teams with vacancies.
+static gs_worker_group *open_groups; // The list of the groups that have vacancies.
 static size_t started_workers;
 static atomic_size_t allowed_workers;
 
@@ -23,33 +23,34 @@ static void wake(size_t count) {
     }
 }
 
-static gs_team *await_vacancy(void) {
+static gs_worker_group *await_vacancy(void) {
     pthread_mutex_lock(&lock);
-    while (!hiring) {
+    while (!open_groups) {
         pthread_cond_wait(&vacancy_posted, &lock);
     }
-    gs_team *team = hiring;
-    const size_t vacancies = --team->vacancies;
+    gs_worker_group *group = open_groups;
+    const size_t vacancies = --group->vacancies;
     if (vacancies == 0) {
-        hiring = team->next_hiring;
+        open_groups = group->next_open;
     }
     pthread_mutex_unlock(&lock);
     wake(vacancies);
-    return team;
+    return group;
 }
 
 static void *serve(void *unused) {
     (void)unused;
     pthread_setname_np(pthread_self(), "gpusort");
     for (;;) {
-        gs_team *team = await_vacancy();
-        team->work(team->argument);
-        team->strength--;
+        gs_worker_group *group = await_vacancy();
+        group->work(group->argument);
+        group->size--;
     }
     return NULL;
 }
 
-// Workers block signals, which belong to the application's threads, except those they may cause.
+// Starts workers until there are `count`. Signals belong to the application's threads, so workers
+// block all but the two that their own memory accesses may cause.
 static void start_workers(size_t count) {
     sigset_t blocked;
     sigset_t previous;
@@ -67,43 +68,43 @@ static void start_workers(size_t count) {
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void gs_team_grow(gs_team *team, size_t wanted) {
+void gs_worker_group_grow(gs_worker_group *group, size_t wanted) {
     const size_t allowed = allowed_workers;
-    const size_t strength = team->strength;
-    if (strength >= gs_min(wanted, allowed)) {
+    const size_t size = group->size;
+    if (size >= gs_min(wanted, allowed)) {
         return;
     }
-    const size_t missing = gs_min(wanted, allowed) - strength;
+    const size_t missing = gs_min(wanted, allowed) - size;
     pthread_mutex_lock(&lock);
     if (started_workers < allowed) {
         start_workers(allowed);
     }
-    if (team->vacancies == 0) {
-        team->next_hiring = hiring;
-        hiring = team;
+    if (group->vacancies == 0) {
+        group->next_open = open_groups;
+        open_groups = group;
     }
-    team->vacancies += missing;
-    team->strength += missing;
+    group->vacancies += missing;
+    group->size += missing;
     pthread_mutex_unlock(&lock);
     wake(missing);
 }
 
-void gs_team_disband(gs_team *team) {
-    if (team->strength == 0) {
+void gs_worker_group_disband(gs_worker_group *group) {
+    if (group->size == 0) {
         return;
     }
     pthread_mutex_lock(&lock);
-    if (team->vacancies > 0) {
-        gs_team **link = &hiring;
-        while (*link != team) {
-            link = &(*link)->next_hiring;
+    if (group->vacancies > 0) {
+        gs_worker_group **link = &open_groups;
+        while (*link != group) {
+            link = &(*link)->next_open;
         }
-        *link = team->next_hiring;
-        team->strength -= team->vacancies;
-        team->vacancies = 0;
+        *link = group->next_open;
+        group->size -= group->vacancies;
+        group->vacancies = 0;
     }
     pthread_mutex_unlock(&lock);
-    while (team->strength > 0) {
+    while (group->size > 0) {
         sched_yield();
     }
 }

@@ -1,26 +1,27 @@
-// The process's worker threads. They sleep until a team has a vacancy, run the team's function
-// until it returns, and go back to sleep. A team may get fewer members than it asks for, or none,
-// so whoever owns it must be able to do all the work alone.
+// The process's worker threads, which all calls share. A worker sleeps until a worker group has a
+// vacancy, runs the group's function until that returns, and goes back to sleep. A group may get
+// fewer workers than it asks for, or none, so its owner must be able to do all the work alone.
 #pragma once
 
 #include <stddef.h>
 
 #include "csrc/runtime/base.h"
 
-typedef struct gs_team {
+typedef struct gs_worker_group {
     void (*work)(void *argument);
     void *argument;
-    // Private, and zero at first.
-    atomic_size_t strength; // Members plus vacancies.
+    // The remaining fields belong to workers.c, and must start at zero.
+    atomic_size_t size; // The workers that have joined, plus the vacancies.
     size_t vacancies;
-    struct gs_team *next_hiring;
-} gs_team;
+    struct gs_worker_group *next_open;
+} gs_worker_group;
 
-// How many threads may work on one call, its caller included. It starts at 1.
+// Sets how many threads may work on one call, including its caller. The count starts at 1.
 void gs_workers_set_thread_count(size_t count);
 
-// Asks for workers until the team has `wanted`. Cheap when it already does.
-void gs_team_grow(gs_team *team, size_t wanted);
+// Asks for more workers until the group has `wanted`. This is cheap if the group has enough.
+void gs_worker_group_grow(gs_worker_group *group, size_t wanted);
 
-// Withdraws the vacancies and waits for the members, whom the owner has told to return.
-void gs_team_disband(gs_team *team);
+// Stops more workers from joining, and waits for those that have. The caller must already have told
+// them to stop.
+void gs_worker_group_disband(gs_worker_group *group);
