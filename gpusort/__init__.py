@@ -7,13 +7,11 @@ array([1, 2, 3])
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._core import locate as _locate  # noqa: F401 - it must run before anything imports _native.
 
 # isort: split
-from . import bench as bench
-from . import fft as fft
-from . import signal as signal
 from ._arrays.device_array import DeviceArray
 from ._core.bars import progress
 from ._core.device_choice import set_device, use_device
@@ -29,7 +27,8 @@ from ._ops.product import matmul, sgemm
 from ._ops.quantile import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from ._ops.rank import rankdata
 from ._ops.search import searchsorted
-from ._ops.sort import argsort, sort, sort_by_key
+from ._ops.sort import argsort, sort
+from ._ops.sort_by_key import sort_by_key
 from ._ops.transfer import to_device, to_host
 from ._ops.unique import unique
 
@@ -75,7 +74,25 @@ __all__ = [
 ]
 
 
+# The functions are defined beside their operations, but this is where users find them.
+for _name in __all__:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__
+
+# These load on first use, which keeps the import quick. `dask` also needs an extra.
+_SUBMODULES = ("bench", "dask", "fft", "signal")
+
+if _TYPE_CHECKING:
+    from . import bench as bench
+    from . import fft as fft
+    from . import signal as signal
+
+
 def __getattr__(name: str) -> _ModuleType:
-    if name == "dask":  # It needs an extra, and is slow to import.
-        return _importlib.import_module(".dask", __name__)
+    if name in _SUBMODULES:
+        return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES} - {"dask"})

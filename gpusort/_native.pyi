@@ -1,34 +1,10 @@
 """The binding in csrc/python. Sizes are in bytes, and devices are CUDA's indices."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypedDict, final
 
-from ._arrays.device_view import DeviceView
-from ._core.request import Task
-from ._core.types import Array, Dtype
-from ._ops.spectra.recipe import Recipe
-
-# device, budget, limit, whether this thread handles signals, where to put the share that is done
-_Target: TypeAlias = tuple[int, int, int, bool, Array | None]
-# algorithm, device bytes, batch count
-_Plan: TypeAlias = tuple[str, int, int]
-# seconds of upload, compute and download
-_Phases: TypeAlias = tuple[float, float, float]
-# keys, axis (-1 flattens), descending, stable, whether indices are wanted, in place
-_Sort: TypeAlias = tuple[Array, int, bool, bool, bool, bool]
-# keys, values, descending, whether the keys are returned
-_SortByKey: TypeAlias = tuple[Array, tuple[Array, ...], bool, bool]
-# keys, axis (-1 flattens), descending, stable, bytes of an index (0 for keys), out, whether the
-# keys are a copy that may be overwritten
-_ResidentSort: TypeAlias = tuple[DeviceView, int, bool, bool, int, DeviceView | None, bool]
-# keys, the arrays to reorder, descending
-_ResidentSortByKey: TypeAlias = tuple[DeviceView, tuple[DeviceView, ...], bool]
-# a, b, c, the result (its shape, if it is a new one on the device), whether that is new, alpha,
-# beta, whether the split product may be used
-_Product: TypeAlias = tuple[Any, Any, Any, Any, bool, float, float, bool]
-# address, shape, strides in bytes, type code and bits, stream, device, whether it is writable
-_Tensor: TypeAlias = tuple[
-    int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int], int, int, bool
-]
+from ._arrays.device_view import Library
+from ._core.request import New, Request, Target
+from ._core.types import Array, Dtype, Shape
 
 RESERVED_BYTES: int
 RUNTIME_VERSION: int
@@ -37,118 +13,145 @@ class Error(Exception): ...
 class DeviceUnavailableError(Error): ...
 class AllocationError(Error): ...
 
-def read_setting(name: str, /) -> str | None:
-    """As os.environ.get, but quicker."""
+# Requests.
 
-def start_driver() -> tuple[int, int]:
-    """The driver's CUDA version (0 with no driver), and the number of devices."""
+@final
+class Outcome:
+    results: list[Any]  # Those that were asked for, as NumPy arrays and DeviceViews.
+    report: int
+    algorithm: str
+    device_bytes: int
+    batch_count: int
+    upload_seconds: float
+    compute_seconds: float
+    download_seconds: float
 
-def driver_is_lost() -> bool:
-    """Whether this is the child of a process that had started CUDA."""
+def plan(request: Request, budget: int, /) -> Outcome:
+    """The outcome has only the algorithm, the bytes and the number of batches."""
 
-def describe_device(device: int, /) -> tuple[str, str, bytes, int, dict[str, int]]:
-    """Name, PCI address, UUID, total memory and attributes."""
+def run(request: Request, target: Target, views: list[DeviceView], /) -> Outcome:
+    """Any models in the request or the target stand for `views`."""
 
-def override_attribute(name: str, value: int, /) -> None:
-    """For tests: makes every device seem to have this value. A negative one ends that."""
+# Device arrays.
 
-def set_thread_count(count: int, /) -> None: ...
-def empty_like(model: Array, dtype: Dtype, order: Literal["C", "K"], /) -> Array:
-    """As numpy.empty_like, from the pool of result buffers."""
+@final
+class DeviceView:
+    """An array on a GPU, whichever library it belongs to."""
 
-def write_whole(to: Array, values: Array, /) -> None:
-    """``to[...] = values``, which Ctrl-C, SIGTERM and SIGHUP wait for."""
+    shape: Shape
+    strides: Shape
+    dtype: Dtype
+    nbytes: int
+    device: int
+    is_writable: bool
+    library: Library
 
-def set_host_cache_limit(limit: int, /) -> None: ...
-def host_cached_bytes() -> int: ...
-def pool_usage(device: int, /) -> tuple[int, int, int, int]:
-    """In use, cached, the peak in use, and what results hold of that in use."""
+    def __new__(
+        cls,
+        owner: object,  # Keeps the memory alive.
+        library: Library,
+        address: int,
+        shape: Shape,
+        strides: Shape | None,  # None means C order.
+        dtype: Dtype,
+        device: int,
+        stream: int,  # Work on the array may still be queued here. 0 is the default stream.
+    ) -> DeviceView: ...
+    def replace(
+        self,
+        *,
+        offset: int = 0,
+        shape: Shape = ...,
+        strides: Shape | None = ...,
+        is_writable: bool = ...,
+        library: Library = ...,
+    ) -> DeviceView:
+        """Return another view of the same memory, which starts `offset` bytes further on."""
 
-def pool_room(device: int, /) -> int:
-    """Free memory plus what the pool holds apart from results. Creates a context."""
+    def model(self, position: int, /) -> DeviceView:
+        """Return a stand-in for `run`'s view at `position`. Models of one layout are equal."""
 
-def trim_pool(device: int, limit: int, /) -> None: ...
-def empty_pools() -> None: ...
-def block_address(block: object, /) -> int:
-    """A block owns the device memory of one result."""
+    def share(self) -> int:
+        """Return the address for another library, which may then use it on any stream."""
 
-def block_footprint(size: int, /) -> int: ...
 def device_holding(address: int, /) -> int:
     """-1 if CUDA does not know the address."""
 
-def upload(source: Array, target: _Target, /) -> tuple[object, _Phases]:
-    """A block with the source in C order."""
-
-def plan_download(source: DeviceView, /) -> _Plan: ...
-def download(source: DeviceView, result: Array, target: _Target, /) -> _Phases: ...
-def read_dlpack_capsule(capsule: object, /) -> _Tensor:
-    """The capsule is not consumed, and must outlive any use of the memory."""
-
+def read_dlpack_capsule(
+    capsule: object, dtypes: dict[int, Dtype], library: Library, /
+) -> DeviceView: ...
 def make_dlpack_capsule(
-    view: DeviceView, block: object, type_code: int, is_versioned: bool, is_copy: bool, /
+    view: DeviceView, type_code: int, is_versioned: bool, is_copy: bool, /
 ) -> object: ...
 def is_dlpack_table(table: object, /) -> bool:
     """Whether this is a __dlpack_c_exchange_api__ that the next two can use."""
 
-def read_through_dlpack_table(table: object, array: object, /) -> _Tensor: ...
-def make_through_dlpack_table(
-    table: object, view: DeviceView, block: object, type_code: int, /
-) -> object: ...
-def plan_resident_sort(request: _ResidentSort, budget: int, /) -> _Plan: ...
-def run_resident_sort(request: _ResidentSort, target: _Target, /) -> tuple[object, _Phases]:
-    """The result's block, or None if there is an `out`."""
+def read_through_dlpack_table(
+    array: object, dtypes: dict[int, Dtype], library: Library, table: object, /
+) -> DeviceView: ...
+def make_through_dlpack_table(view: DeviceView, type_code: int, table: object, /) -> object: ...
 
-def plan_resident_sort_by_key(request: _ResidentSortByKey, budget: int, /) -> _Plan: ...
-def run_resident_sort_by_key(
-    request: _ResidentSortByKey, target: _Target, /
-) -> tuple[tuple[object, ...], _Phases]: ...
-def plan_sort(request: _Sort, budget: int, /) -> _Plan: ...
-def run_sort(request: _Sort, result: Array, target: _Target, /) -> _Phases: ...
-def plan_sort_by_key(request: _SortByKey, budget: int, /) -> _Plan: ...
-def run_sort_by_key(
-    request: _SortByKey, results: tuple[Array, ...], target: _Target, /
-) -> _Phases: ...
-def plan_job(task: Task, budget: int, /) -> _Plan: ...
-def run_job(task: Task, target: _Target, /) -> tuple[tuple[list[object], _Phases], int]:
-    """A block for each new result on the device; and the report."""
+# Devices.
 
-def read_quantiles(options: tuple[Any, ...], sorted_rows: Array, result: Array, /) -> int:
-    """As the job "quantile", with its report, but on the host. Each row has a row of results."""
+class _Driver(TypedDict):
+    version: int  # Of CUDA, or 0 with no driver.
+    device_count: int
+
+class _Description(TypedDict):
+    name: str
+    pci_address: str
+    uuid: bytes
+    total_bytes: int
+    attributes: dict[str, int]
+
+def start_driver() -> _Driver: ...
+def driver_is_lost() -> bool:
+    """Whether this is the child of a process that had started CUDA."""
+
+def describe_device(device: int, /) -> _Description: ...
+def load_cufft(path: str, /) -> None: ...
+def set_thread_count(count: int, /) -> None: ...
+def read_setting(name: str, /) -> str | None:
+    """As os.environ.get, but quicker."""
+
+# Memory.
+
+class _Usage(TypedDict):
+    in_use: int
+    cached: int
+    peak: int
+    results: int  # The part of what is in use that results hold.
+
+def pool_usage(device: int, /) -> _Usage: ...
+def free_bytes(device: int, /) -> int:
+    """Creates a context."""
+
+def trim_pool(device: int, limit: int, /) -> None: ...
+def empty_pools() -> None: ...
+def block_footprint(size: int, /) -> int:
+    """What a result of this size takes from the card."""
+
+def empty(new: New, /) -> Array:
+    """Make a host array, from the pool of result buffers."""
+
+def set_host_cache_limit(limit: int, /) -> None: ...
+def host_cached_bytes() -> int: ...
+
+# Work on the host.
+
+def write_whole(to: Array, values: Array, /) -> None:
+    """``to[...] = values``, which Ctrl-C, SIGTERM and SIGHUP wait for."""
+
+def read_quantiles(options: dict[str, Any], sorted_rows: Array, result: Array, /) -> int:
+    """As the operation "quantile", with its report. Each row has a row of results."""
+
+# For tests.
+
+def override_attribute(name: str, value: int, /) -> None:
+    """Make every device seem to have this value. A negative one ends that."""
 
 def tune_sort(**overrides: int) -> None:
-    """For tests: sets the named fields of gs_sort_tuning, and the others to their defaults."""
+    """Set these thresholds of gs_sort_tuning and gs_row_tuning, and the others to their defaults."""
 
-def load_cufft(path: str, /) -> None: ...
-def plan_spectra(
-    recipe: Recipe, samples: Array | DeviceView, result: Array | DeviceView, budget: int, /
-) -> _Plan:
-    """Only the layout of the result counts, and not the memory that it takes."""
-
-def run_spectra(
-    recipe: Recipe,
-    samples: Array | DeviceView,
-    result: Array | DeviceView,
-    is_new: bool,
-    target: _Target,
-    /,
-) -> tuple[tuple[object, _Phases], int]:
-    """The block of a new result on the device, or None; and the device memory that was taken."""
-
-def tune_spectra(**overrides: int) -> None:
-    """As tune_sort, for gs_spectra_tuning."""
-
-def plan_product(request: _Product, budget: int, /) -> _Plan:
-    """The memory of a new result is not included."""
-
-def run_product(request: _Product, target: _Target, /) -> tuple[object, _Phases]:
-    """The block of a new result on the device, or None. The target's budget covers it."""
-
-def tune_gemm(**overrides: int) -> None:
-    """As tune_sort, for gs_gemm_tuning."""
-
-def measure_link(size: int, target: _Target, /) -> tuple[float, float]:
-    """Bytes per second, up and down."""
-
-def round_trip(source: Array, result: Array, target: _Target, /) -> _Phases: ...
-def plain_cub_sort(keys: DeviceView, target: _Target, /) -> tuple[object, _Phases]:
-    """A block with the keys sorted as unsigned words. The compute time is CUB's alone."""
+def tune_spectra(**overrides: int) -> None: ...
+def tune_gemm(**overrides: int) -> None: ...

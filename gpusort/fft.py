@@ -16,8 +16,9 @@ from typing import Any, Literal, TypeAlias
 
 from ._core.device_choice import DeviceLike
 from ._core.dispatch import explained_by, run
+from ._ops.prepared import call
 from ._ops.spectra.recipe import Transform
-from ._ops.spectra.transforms import ConversionJob, line_job, nd_job
+from ._ops.spectra.transforms import Conversion, line_operation, nd_operation
 
 __all__ = [
     "fft",
@@ -39,21 +40,21 @@ _Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _Iq: TypeAlias = Literal["interleaved", "pairs"] | None
 _Ints: TypeAlias = Sequence[int] | None
 
-_fft = partial(line_job, "fft", Transform.FORWARD)
-_rfft = partial(line_job, "rfft", Transform.FORWARD_REAL)
-_ifft = partial(line_job, "ifft", Transform.INVERSE)
-_irfft = partial(line_job, "irfft", Transform.INVERSE_REAL)
-_fft2 = partial(nd_job, "fft2", Transform.FORWARD)
-_rfft2 = partial(nd_job, "rfft2", Transform.FORWARD_REAL)
-_ifft2 = partial(nd_job, "ifft2", Transform.INVERSE)
-_irfft2 = partial(nd_job, "irfft2", Transform.INVERSE_REAL)
-_fftn = partial(nd_job, "fftn", Transform.FORWARD)
-_rfftn = partial(nd_job, "rfftn", Transform.FORWARD_REAL)
-_ifftn = partial(nd_job, "ifftn", Transform.INVERSE)
-_irfftn = partial(nd_job, "irfftn", Transform.INVERSE_REAL)
+_fft = partial(line_operation, "fft", Transform.FORWARD)
+_rfft = partial(line_operation, "rfft", Transform.FORWARD_REAL)
+_ifft = partial(line_operation, "ifft", Transform.INVERSE)
+_irfft = partial(line_operation, "irfft", Transform.INVERSE_REAL)
+_fft2 = partial(nd_operation, "fft2", Transform.FORWARD)
+_rfft2 = partial(nd_operation, "rfft2", Transform.FORWARD_REAL)
+_ifft2 = partial(nd_operation, "ifft2", Transform.INVERSE)
+_irfft2 = partial(nd_operation, "irfft2", Transform.INVERSE_REAL)
+_fftn = partial(nd_operation, "fftn", Transform.FORWARD)
+_rfftn = partial(nd_operation, "rfftn", Transform.FORWARD_REAL)
+_ifftn = partial(nd_operation, "ifftn", Transform.INVERSE)
+_irfftn = partial(nd_operation, "irfftn", Transform.INVERSE_REAL)
 
 
-@explained_by(ConversionJob)
+@explained_by(Conversion)
 def to_float(
     samples: Any,
     *,
@@ -95,7 +96,7 @@ def to_float(
     >>> gpusort.fft.to_float(raw, offset=127.5, scale=1 / 127.5, iq="interleaved")
     array([ 1.-1.j, -1.+1.j], dtype=complex64)
     """
-    return run(ConversionJob(samples, scale, offset, iq), device)
+    return call(Conversion, (samples,), (scale, offset, iq), device)
 
 
 @explained_by(_fft)
@@ -148,7 +149,7 @@ def fft(
     >>> abs(gpusort.fft.fft(tone, iq="interleaved", scale=0.01))
     array([0., 4., 0., 0.], dtype=float32)
     """
-    return run(_fft(a, n, axis, norm, scale, offset, window, iq), device)
+    return call(_fft, (a,), (n, axis, norm, scale, offset, window, iq), device)
 
 
 @explained_by(_rfft)
@@ -172,7 +173,7 @@ def rfft(
     >>> spectra.shape, spectra.dtype
     ((513, 2), dtype('complex64'))
     """
-    return run(_rfft(a, n, axis, norm, scale, offset, window), device)
+    return call(_rfft, (a,), (n, axis, norm, scale, offset, window), device)
 
 
 @explained_by(_ifft)
@@ -186,7 +187,7 @@ def ifft(
     >>> gpusort.fft.ifft([4, 0, 0, 0]).real
     array([1., 1., 1., 1.])
     """
-    return run(_ifft(a, n, axis, norm), device)
+    return call(_ifft, (a,), (n, axis, norm), device)
 
 
 @explained_by(_irfft)
@@ -203,7 +204,7 @@ def irfft(
     >>> gpusort.fft.irfft([3, 0], n=3)
     array([1., 1., 1.])
     """
-    return run(_irfft(a, n, axis, norm), device)
+    return call(_irfft, (a,), (n, axis, norm), device)
 
 
 @explained_by(_fftn)

@@ -15,14 +15,14 @@ from typing import Any, Literal, TypeAlias
 
 from ._core.device_choice import DeviceLike
 from ._core.dispatch import explained_by, run
-from ._ops.spectra.segments import SpectrogramJob, WelchJob
+from ._ops.spectra.segments import Spectrogram, Welch
 
 __all__ = ["spectrogram", "welch"]
 
 _Detrend: TypeAlias = Literal["constant", "linear", False] | Callable[[Any], Any] | None
 
 
-@explained_by(WelchJob)
+@explained_by(Welch)
 def welch(
     x: Any,
     fs: float = 1.0,
@@ -85,11 +85,11 @@ def welch(
     ((8, 257), dtype('float32'))
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
-    job = WelchJob(x, *segments, average, scale=scale, offset=offset, iq=iq)
-    return run(job, device)  # type: ignore[no-any-return]
+    operation = Welch(x, *segments, average, scale=scale, offset=offset, iq=iq)
+    return run(operation, device)  # type: ignore[no-any-return]
 
 
-@explained_by(SpectrogramJob)
+@explained_by(Spectrogram)
 def spectrogram(
     x: Any,
     fs: float = 1.0,
@@ -140,5 +140,5 @@ def spectrogram(
     (256, 18)
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
-    job = SpectrogramJob(x, *segments, mode, out=out, scale=scale, offset=offset, iq=iq)
-    return run(job, device)  # type: ignore[no-any-return]
+    operation = Spectrogram(x, *segments, mode, out=out, scale=scale, offset=offset, iq=iq)
+    return run(operation, device)  # type: ignore[no-any-return]

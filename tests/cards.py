@@ -10,6 +10,7 @@ import pytest
 
 from gpusort import _native
 from gpusort._core import gpus
+from gpusort._ops.prepared import prepare
 
 from .support import ON_STANDIN
 
@@ -41,12 +42,13 @@ def _override(attributes):
     for name in CARDS["hopper"]:
         _native.override_attribute(name, attributes.get(name, -1))
     gpus.inventory.cache_clear()
+    prepare.cache_clear()
 
 
 def _within_the_real_card(name):
     if ON_STANDIN:
         return CARDS[name]
-    real, card = _native.describe_device(0)[-1], CARDS[name]
+    real, card = _native.describe_device(0)["attributes"], CARDS[name]
     if any(real[key] < card[key] for key in card.keys() - {"capability_minor", "multiprocessors"}):
         pytest.skip(f"this card cannot pretend to be the {name}")
     return card | {"multiprocessors": min(card["multiprocessors"], real["multiprocessors"])}

@@ -52,7 +52,7 @@ PATHS = {
     "split-merge": MERGE | {"split_min_bytes": 0},
     "split-partition": PARTITION | {"split_min_bytes": 0, "pack_min_bytes": 0},
     "wide-indices": PARTITION | {"wide_index_min_length": 1},
-    "batches": {"min_batch_bytes": 0, "min_run_bytes": 0},
+    "batches": {"min_batch_bytes": 0, "min_stretch_bytes": 0},
 }
 
 
@@ -159,8 +159,8 @@ def path(request):
 SPECTRA_PATHS = {
     "default": {},
     "cufft": {"fuses": 0},
-    "batches": {"max_batch_frames": 5, "max_run_length": 2},
-    "cufft-batches": {"fuses": 0, "max_batch_frames": 5, "max_run_length": 2},
+    "batches": {"max_batch_frames": 5, "max_frames_per_sum": 2},
+    "cufft-batches": {"fuses": 0, "max_batch_frames": 5, "max_frames_per_sum": 2},
 }
 
 

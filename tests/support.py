@@ -12,6 +12,8 @@ from gpusort import _native
 
 ON_STANDIN = "STANDIN_MODULE" in os.environ
 standin = ctypes.CDLL(_native.__file__) if ON_STANDIN else None
+if standin:
+    standin.standin_failure_is_pending.restype = ctypes.c_bool
 NUMPY_HAS_DESCENDING = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]

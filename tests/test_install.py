@@ -8,6 +8,7 @@ import sysconfig
 import tomllib
 
 import pytest
+from setuptools import find_packages
 
 from tools import requirements, toolchain
 
@@ -90,8 +91,9 @@ def test_native_architectures(monkeypatch, tmp_path):
 
 def test_every_package_is_shipped():
     folders = map(os.path.dirname, toolchain.sources("gpusort/**/__init__.py"))
+    rule = PROJECT["tool"]["setuptools"]["packages"]["find"]
     assert {name.replace("/", ".") for name in folders} == set(
-        PROJECT["tool"]["setuptools"]["packages"]
+        find_packages(toolchain.ROOT, **rule)
     )
 
 

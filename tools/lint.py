@@ -39,6 +39,7 @@ def commands() -> list[list[str]]:
         ["ruff", "check", "--quiet"],
         ["ruff", "format", "--check", "--quiet"],
         ["mypy", "--no-error-summary"],
+        ["lint-imports", "--no-cache"],
         [
             "clang-format",
             "--dry-run",

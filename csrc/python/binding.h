@@ -20,33 +20,26 @@ struct _typeobject { // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dc
 #endif
 #include <numpy/arrayobject.h>
 
-#include "csrc/ops/device_array.h"
-#include "csrc/ops/gemm/request.h"
-#include "csrc/ops/jobs/windows.h"
-#include "csrc/ops/plan.h"
-#include "csrc/ops/sorter.h"
-#include "csrc/ops/spectra/request.h"
-#include "csrc/runtime/call.h"
+#include "csrc/engine/operation.h"
 
 // Py_RETURN_NONE from Python 3.12's headers takes no reference, which would crash 3.11.
 static inline PyObject *gs_py_none(void) {
     return Py_NewRef(Py_None);
 }
 
+// For a PyMethodDef whose function takes keywords, or an array of arguments.
+#define GS_PY_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))
+
 // Each returns -1 with an exception set on failure.
+int gs_py_add_members(PyObject *module);
 int gs_py_add_errors(PyObject *module);
 int gs_py_add_devices(PyObject *module);
 int gs_py_add_memory(PyObject *module);
-int gs_py_add_device_arrays(PyObject *module);
+int gs_py_add_device_view(PyObject *module);
 int gs_py_add_dlpack(PyObject *module);
-int gs_py_add_sort(PyObject *module);
-int gs_py_add_resident_sort(PyObject *module);
-int gs_py_add_jobs(PyObject *module);
-int gs_py_add_spectra(PyObject *module);
 int gs_py_add_calls(PyObject *module);
-int gs_py_add_gemm(PyObject *module);
+int gs_py_add_host_work(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
-int gs_py_add_yardsticks(PyObject *module);
 
 // errors.c
 
@@ -61,81 +54,129 @@ static inline bool gs_py_refuse(const char *message) {
     return false;
 }
 
-// arrays.c
+// members.c
+
+// The attributes of the classes in gpusort/_core/request.py, which are read by name.
+#define GS_PY_MEMBERS(X)                                                                           \
+    X(array)                                                                                       \
+    X(axes) X(budget) X(counted_axis) X(deliveries) X(descending) X(device) X(dtype) X(excerpts)   \
+        X(fields) X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs)             \
+            X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit)   \
+                X(meter) X(neighbour) X(offset) X(operation) X(options) X(order)                   \
+                    X(overwrites_input) X(result_length) X(results) X(row_length) X(shape)         \
+                        X(slices) X(wants_report)
+
+#define GS_PY_DECLARE(name) PyObject *name;
+extern struct gs_py_names {
+    GS_PY_MEMBERS(GS_PY_DECLARE)
+} gs_py_names;
+
+// Once an exception is set, these three do nothing but return None, 0 or false. So a series of them
+// needs only one check. `object` must store the attribute, since the reference is borrowed.
+PyObject *gs_py_get(PyObject *object, PyObject *name);
+size_t gs_py_to_size(PyObject *object);
+bool gs_py_to_flag(PyObject *object);
+
+#define GS_PY_GET(object, name) gs_py_get(object, gs_py_names.name)
+#define GS_PY_SIZE(object, name) gs_py_to_size(GS_PY_GET(object, name))
+#define GS_PY_FLAG(object, name) gs_py_to_flag(GS_PY_GET(object, name))
 
 // A converter for PyArg_ParseTuple's "O&": a non-negative int into a size_t.
 int gs_py_size(PyObject *object, void *size);
 
-// An array of numbers, which arrive on the device in its byte order.
-gs_view gs_py_number_view(PyArrayObject *array);
-
-// An array of any fixed-size dtype, as plain bytes.
-gs_view gs_py_opaque_view(PyArrayObject *array);
-
-// Whether `result` can be filled from `source`; raises if not. Its item size is `item_bytes`.
-bool gs_py_check_result(PyArrayObject *source, PyArrayObject *result, size_t item_bytes);
-
-// Both fail if there is no kernel for keys of `dtype`, and the second raises.
-bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
-bool gs_py_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
-
-// calls.c
-
-// A call on a device, during which the GIL is released.
-typedef struct {
-    gs_call call;
-    size_t budget_bytes;
-    bool handles_signals;
-    PyThreadState *thread;
-    gs_block *only_result;
-} gs_py_call;
-
-// A converter for "O&": a gpusort._dispatch.Target into a gs_py_call.
-int gs_py_target(PyObject *object, void *call);
-
-gs_call *gs_py_call_begin(gs_py_call *call);
-
-// Returns the seconds of each phase as a tuple, or raises.
-PyObject *gs_py_call_end(gs_py_call *call, gs_status status);
-
-PyObject *gs_py_plan(gs_plan plan);
-
-// device_arrays.c
-
-// A converter for "O&": a gpusort._device_view.DeviceView into a gs_device_array.
-int gs_py_device_array(PyObject *object, void *destination);
-
-// A DeviceView's dtype, borrowed, or NULL with an exception set.
-PyArray_Descr *gs_py_device_dtype(PyObject *object);
+// Both raise if they return false.
+bool gs_py_check_count(Py_ssize_t argument_count, Py_ssize_t expected);
+bool gs_py_check_size(const gs_view *view);
 
 // Reads a tuple into the shape of a view whose `element_bytes` is set; raises if it is too big.
 bool gs_py_shape(PyObject *shape, gs_view *view);
 
-// Reads a DeviceView, or a NumPy array of numbers. Returns its dtype in the same way.
-PyArray_Descr *gs_py_any_array(PyObject *object, gs_device_array *array);
+// device_view.c
 
-// Creates a block for a call's result, and returns the object that owns it.
-PyObject *gs_py_new_block(int device, size_t bytes, gs_block **block);
+typedef struct {
+    PyObject ob_base;
+    PyArray_Descr *dtype;
+    PyObject *library;
+    // One of these two keeps the memory alive, unless the view is a model.
+    gs_block *block;
+    PyObject *owner;
+    // In a model, the position of the operand that it stands for. Otherwise -1. A model's `data`
+    // is an offset from that operand's.
+    Py_ssize_t model_of;
+    int device;
+    bool is_writable;
+    cudaStream_t stream; // For another library's memory.
+    gs_view view;
+} gs_py_view;
 
-// The same, for a call that has just this one.
-PyObject *gs_py_add_result(gs_py_call *call, size_t bytes);
+// NULL, with no exception, for an object of any other type.
+gs_py_view *gs_py_as_view(PyObject *object);
 
-// The block that `owner` owns, or NULL with an exception set.
-gs_block *gs_py_block(PyObject *owner);
+// A writable view with no dimensions and no memory, for the caller to fill in.
+gs_py_view *gs_py_new_view(PyArray_Descr *dtype, PyObject *library, int device);
 
-// As gs_py_call_end, but returns `owners`, which it consumes, and the phases.
-PyObject *gs_py_call_end_with(gs_py_call *call, gs_status status, PyObject *owners);
+// Where work on the view may still be queued, or NULL if there can be none.
+cudaStream_t gs_py_stream_of(const gs_py_view *view);
 
-// job_arrays.c
+// operands.c
 
-// Reads two tuples into a job whose tuning is set. The caller frees its `inputs`, even on failure.
-bool gs_py_job_arrays(PyObject *inputs, PyObject *results, gs_job *job);
+// A new result, as a gpusort._core.request.New describes it. The objects are borrowed.
+typedef struct {
+    PyArray_Descr *dtype; // NULL if the result is not new.
+    PyObject *library;    // None for a result on the host.
+    PyObject *like;
+    int counted_axis; // Or -1.
+    gs_view layout;
+} gs_py_new;
 
-// Gives a job that has its arrays the `windows` of its task. The caller frees their `arrays`.
-bool gs_py_job_windows(PyObject *object, gs_job *job, gs_windows *windows);
+bool gs_py_read_new(PyObject *object, gs_py_new *new);
 
-// tuning.c
+// Returns the view itself, or for a model the one among `views` that it stands for. Raises if there
+// is none. `views` is a list, or NULL.
+const gs_py_view *gs_py_resolve(const gs_py_view *view, PyObject *views);
 
-const gs_sort_tuning *gs_py_sort_tuning(void);
-const gs_spectra_tuning *gs_py_spectra_tuning(void);
-const gs_gemm_tuning *gs_py_gemm_tuning(void);
+// The one reader of operands: NumPy arrays, DeviceViews and, unless `new` is NULL, new results.
+bool gs_py_read_operand(PyObject *array, PyObject *views, gs_operand *operand, gs_py_new *new);
+
+// Returns false, with no exception, if there is no kernel for keys of `dtype`.
+bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
+
+// results.c
+
+// The one wrapper of results. A host array is made with its memory, and a DeviceView takes over the
+// reference to `block`, even on failure. `count` is for a counted result.
+PyObject *gs_py_make_array(const gs_py_new *new, size_t count);
+PyObject *gs_py_make_view(const gs_py_new *new, size_t count, gs_block *block);
+
+// requests.c
+
+typedef struct {
+    gs_py_new new;
+    PyObject *array; // A reference to the result, once there is one.
+} gs_py_result;
+
+typedef struct {
+    gs_request request;
+    gs_py_result *results;
+} gs_py_request;
+
+// Reads a gpusort._core.request.Request. Free it after a failure too.
+bool gs_py_read_request(PyObject *object, PyObject *views, gs_py_request *request);
+void gs_py_free_request(const gs_py_request *request);
+
+// options.c
+
+// Fills `options`, which start zeroed, from a dict.
+bool gs_py_read_options(PyObject *dict, const gs_operation *operation, void *options);
+
+// lender.c
+
+// What a call lets the engine's callbacks know, while its thread does without the GIL.
+typedef struct {
+    PyThreadState *thread;
+    gs_py_request *request;
+    PyObject *library; // The lender, a gpusort._arrays.device_view.Library.
+} gs_py_call;
+
+// Its context is a gs_py_call.
+extern const gs_lender gs_py_lender;

@@ -1,32 +1,60 @@
-// Running an operation without the GIL, while still answering Ctrl-C.
+// plan and run, which serve every operation. A run does without the GIL, and still answers Ctrl-C.
 #include "csrc/python/binding.h"
 
-#include "csrc/runtime/signals.h"
+// A host result is made beforehand, which spares taking the GIL under the device's lock. One this
+// large waits for the plan, in case the host could not even promise memory that the GPU will
+// refuse.
+#define MIN_DEFERRED_BYTES (1024 * GS_MIB)
 
-// None, or an array of one float64 that the target keeps alive.
-static int read_meter(PyObject *object, void *meter) {
-    PyArrayObject *cell = (PyArrayObject *)object;
-    if (object == Py_None) {
-        return true;
+static PyTypeObject *outcome_type;
+
+static PyStructSequence_Field outcome_fields[] = {
+    {"results", NULL},         {"report", NULL},           {"algorithm", NULL},
+    {"device_bytes", NULL},    {"batch_count", NULL},      {"upload_seconds", NULL},
+    {"compute_seconds", NULL}, {"download_seconds", NULL}, {0},
+};
+
+// It consumes `results`, which may be NULL after a failure.
+static PyObject *make_outcome(const gs_outcome *outcome, PyObject *results) {
+    PyObject *made = results ? PyStructSequence_New(outcome_type) : NULL;
+    if (!made) {
+        Py_XDECREF(results);
+        return NULL;
     }
-    if (!PyArray_Check(object) || PyArray_NBYTES(cell) != sizeof(gs_meter) ||
-        !PyArray_ISCARRAY(cell)) {
-        PyErr_SetString(PyExc_TypeError, "a meter is an array of one float64");
-        return false;
+    PyObject *values[] = {
+        results,
+        PyLong_FromUnsignedLongLong(outcome->report),
+        PyUnicode_FromString(outcome->algorithm),
+        PyLong_FromSize_t(outcome->device_bytes),
+        PyLong_FromSize_t(outcome->batch_count),
+        PyFloat_FromDouble(outcome->phases.upload_seconds),
+        PyFloat_FromDouble(outcome->phases.compute_seconds),
+        PyFloat_FromDouble(outcome->phases.download_seconds),
+    };
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
+        PyStructSequence_SetItem(made, (Py_ssize_t)i, values[i]);
     }
-    *(gs_meter **)meter = (gs_meter *)PyArray_DATA(cell);
-    return true;
+    if (PyErr_Occurred()) {
+        Py_CLEAR(made);
+    }
+    return made;
 }
 
-int gs_py_target(PyObject *object, void *call) {
-    gs_py_call *target = call;
-    int handles_signals = 0;
-    *target = (gs_py_call){0};
-    const int parsed = PyArg_ParseTuple(
-        object, "iO&O&pO&", &target->call.device, gs_py_size, &target->budget_bytes, gs_py_size,
-        &target->call.limit_bytes, &handles_signals, read_meter, (void *)&target->call.meter);
-    target->handles_signals = handles_signals;
-    return parsed;
+static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *object = NULL;
+    size_t budget_bytes = 0;
+    if (!PyArg_ParseTuple(arguments, "OO&", &object, gs_py_size, &budget_bytes)) {
+        return NULL;
+    }
+    gs_py_request request;
+    PyObject *planned = NULL;
+    if (gs_py_read_request(object, NULL, &request)) {
+        gs_outcome outcome;
+        const gs_status status = gs_request_plan(&request.request, budget_bytes, &outcome);
+        planned = status == GS_OK ? make_outcome(&outcome, PyList_New(0)) : gs_py_raise(status);
+    }
+    gs_py_free_request(&request);
+    return planned;
 }
 
 static bool signal_handler_raised(void *context) {
@@ -37,50 +65,127 @@ static bool signal_handler_raised(void *context) {
     return raised;
 }
 
-gs_call *gs_py_call_begin(gs_py_call *call) {
-    // Other threads would only wait for the GIL to be told nothing.
-    if (call->handles_signals) {
-        call->call.interrupt = (gs_interrupt){signal_handler_raised, call};
-    }
-    call->thread = PyEval_SaveThread();
-    return &call->call;
+static bool make_host_result(gs_py_result *result, size_t count, char **data) {
+    result->array = gs_py_make_array(&result->new, count);
+    *data = result->array ? PyArray_BYTES((PyArrayObject *)result->array) : NULL;
+    return result->array;
 }
 
-PyObject *gs_py_call_end(gs_py_call *call, gs_status status) {
+static gs_status make_deferred_result(void *context, size_t result, size_t count, char **data) {
+    gs_py_call *call = context;
+    PyEval_RestoreThread(call->thread);
+    const bool is_made = make_host_result(&call->request->results[result], count, data);
+    call->thread = PyEval_SaveThread();
+    return is_made ? GS_OK : gs_fail_to_allocate();
+}
+
+static bool make_early_results(const gs_py_request *whole) {
+    const gs_request *request = &whole->request;
+    bool are_made = true;
+    for (size_t i = 0; are_made && i < request->result_count; i++) {
+        gs_operand *result = &request->operands[request->input_count + i];
+        if (result->is_new && result->is_on_host && !result->is_counted &&
+            gs_view_bytes(&result->view) < MIN_DEFERRED_BYTES) {
+            are_made = make_host_result(&whole->results[i], 0, &result->view.data);
+        }
+    }
+    return are_made;
+}
+
+// None, or an array of one float64.
+static bool read_meter(PyObject *object, gs_target *target) {
+    PyArrayObject *cell = (PyArrayObject *)object;
+    if (object == Py_None) {
+        return true;
+    }
+    if (!PyArray_Check(object) || PyArray_NBYTES(cell) != sizeof(gs_meter) ||
+        !PyArray_ISCARRAY(cell)) {
+        return gs_py_refuse("a meter is an array of one float64");
+    }
+    target->meter = (gs_meter *)PyArray_DATA(cell);
+    return true;
+}
+
+static bool read_target(PyObject *object, PyObject *views, gs_py_call *call, gs_target *target) {
+    *target = (gs_target){.make_host_result = make_deferred_result, .context = call};
+    target->device = (int)GS_PY_SIZE(object, device);
+    target->limit_bytes = GS_PY_SIZE(object, limit);
+    target->max_budget_bytes = GS_PY_SIZE(object, budget);
+    if (GS_PY_FLAG(object, handles_signals)) { // Other threads would wait for the GIL in vain.
+        target->interrupt = (gs_interrupt){signal_handler_raised, call};
+    }
+    const gs_py_view *neighbour = gs_py_as_view(GS_PY_GET(object, neighbour));
+    neighbour = neighbour ? gs_py_resolve(neighbour, views) : NULL;
+    if (neighbour) {
+        call->library = neighbour->library;
+        target->lender = &gs_py_lender;
+        target->lender_stream = gs_py_stream_of(neighbour);
+    }
+    return read_meter(GS_PY_GET(object, meter), target) && !PyErr_Occurred();
+}
+
+// Returns a list of the results that were asked for. It takes over all their blocks in any case.
+static PyObject *collect_results(const gs_py_request *whole, size_t count) {
+    const gs_request *request = &whole->request;
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; i < request->result_count; i++) {
+        const gs_operand *operand = &request->operands[request->input_count + i];
+        gs_py_result *result = &whole->results[i];
+        if (operand->block) {
+            result->array = gs_py_make_view(&result->new, count, operand->block);
+        }
+        if (list && operand->is_given &&
+            (!result->array || PyList_Append(list, result->array) < 0)) {
+            Py_CLEAR(list);
+        }
+    }
+    return list;
+}
+
+static PyObject *run_request(gs_py_call *call, const gs_target *target) {
+    gs_outcome outcome;
+    call->thread = PyEval_SaveThread();
+    const gs_status status = gs_request_run(&call->request->request, target, &outcome);
     PyEval_RestoreThread(call->thread);
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    const gs_phases *phases = &call->call.phases;
-    return Py_BuildValue("ddd", phases->upload_seconds, phases->compute_seconds,
-                         phases->download_seconds);
+    PyObject *made = make_outcome(&outcome, collect_results(call->request, outcome.count));
+    // Raised any later, a KeyboardInterrupt would keep the results alive in its traceback.
+    if (made && PyErr_CheckSignals() < 0) {
+        Py_CLEAR(made);
+    }
+    return made;
 }
 
-PyObject *gs_py_plan(gs_plan plan) {
-    return Py_BuildValue("sKK", plan.algorithm, (unsigned long long)plan.device_bytes,
-                         (unsigned long long)plan.batch_count);
-}
-
-// NumPy does not look for Ctrl-C while it copies, and here no other signal cuts the copy short.
-static PyObject *write_whole(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyArrayObject *to = NULL;
-    PyArrayObject *from = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &to, &PyArray_Type, &from)) {
+static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+    if (!gs_py_check_count(count, 3)) {
         return NULL;
     }
-    PyThreadState *thread = PyEval_SaveThread();
-    gs_hold_signals();
-    PyEval_RestoreThread(thread);
-    const int status = PyObject_SetItem((PyObject *)to, Py_Ellipsis, (PyObject *)from);
-    gs_release_signals();
-    return status < 0 ? NULL : gs_py_none();
+    PyObject *views = arguments[2];
+    gs_py_request request;
+    gs_py_call call = {.request = &request};
+    gs_target target;
+    const bool is_ready = gs_py_read_request(arguments[0], views, &request) &&
+                          read_target(arguments[1], views, &call, &target) &&
+                          make_early_results(&request);
+    PyObject *outcome = is_ready ? run_request(&call, &target) : NULL;
+    gs_py_free_request(&request);
+    return outcome;
 }
 
 static PyMethodDef functions[] = {
-    {"write_whole", write_whole, METH_VARARGS, NULL},
+    {"plan", plan, METH_VARARGS, NULL},
+    {"run", GS_PY_FUNCTION(run), METH_FASTCALL, NULL},
     {0},
 };
 
 int gs_py_add_calls(PyObject *module) {
+    outcome_type = PyStructSequence_NewType(
+        &(PyStructSequence_Desc){"gpusort._native.Outcome", NULL, outcome_fields,
+                                 sizeof outcome_fields / sizeof *outcome_fields - 1});
+    if (PyModule_AddObjectRef(module, "Outcome", (PyObject *)outcome_type) < 0) {
+        return -1;
+    }
     return PyModule_AddFunctions(module, functions);
 }

@@ -1,8 +1,9 @@
-// The driver, the devices, the worker threads and settings from the environment.
+// The driver, the devices, cuFFT, the worker threads and settings from the environment.
 #include "csrc/python/binding.h"
 
 #include <stdlib.h>
 
+#include "csrc/runtime/cufft.h"
 #include "csrc/runtime/driver.h"
 #include "csrc/runtime/workers.h"
 
@@ -14,7 +15,8 @@ static PyObject *start_driver(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    return Py_BuildValue("ii", info.driver_version, info.device_count);
+    return Py_BuildValue("{sisi}", "version", info.driver_version, "device_count",
+                         info.device_count);
 }
 
 static PyObject *driver_is_lost(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
@@ -43,9 +45,9 @@ static PyObject *describe_device(PyObject *Py_UNUSED(module), PyObject *argument
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    return Py_BuildValue("ssy#KN", info.name, info.pci_address, info.uuid,
-                         (Py_ssize_t)sizeof info.uuid, (unsigned long long)info.total_bytes,
-                         attribute_dict(&info));
+    return Py_BuildValue("{sssssy#sKsN}", "name", info.name, "pci_address", info.pci_address,
+                         "uuid", info.uuid, (Py_ssize_t)sizeof info.uuid, "total_bytes",
+                         (unsigned long long)info.total_bytes, "attributes", attribute_dict(&info));
 }
 
 static PyObject *override_attribute(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -77,7 +79,31 @@ static PyObject *read_setting(PyObject *Py_UNUSED(module), PyObject *argument) {
     return setting ? PyUnicode_DecodeFSDefault(setting) : gs_py_none();
 }
 
+static PyObject *device_holding(PyObject *Py_UNUSED(module), PyObject *argument) {
+    const void *address = PyLong_AsVoidPtr(argument);
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    int device = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    const gs_status status = gs_device_holding(address, &device);
+    PyEval_RestoreThread(thread);
+    return status == GS_OK ? PyLong_FromLong(device) : gs_py_raise(status);
+}
+
+static PyObject *load_cufft(PyObject *Py_UNUSED(module), PyObject *argument) {
+    PyObject *path = NULL;
+    if (!PyUnicode_FSConverter(argument, (void *)&path)) {
+        return NULL;
+    }
+    const gs_status status = gs_cufft_load(PyBytes_AsString(path));
+    Py_DECREF(path);
+    return status == GS_OK ? gs_py_none() : gs_py_raise(status);
+}
+
 static PyMethodDef functions[] = {
+    {"device_holding", device_holding, METH_O, NULL},
+    {"load_cufft", load_cufft, METH_O, NULL},
     {"read_setting", read_setting, METH_O, NULL},
     {"start_driver", start_driver, METH_NOARGS, NULL},
     {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},

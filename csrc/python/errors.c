@@ -21,7 +21,7 @@ int gs_py_add_errors(PyObject *module) {
         return -1;
     }
     return add_class(module, &allocation_class, "gpusort._native.AllocationError", error_class,
-                     "The driver refused memory, before any work was done.");
+                     "A request was refused its device memory, and has written nothing.");
 }
 
 PyObject *gs_py_raise(gs_status status) {
@@ -33,6 +33,8 @@ PyObject *gs_py_raise(gs_status status) {
         class = unavailable_class;
     } else if (status == GS_NO_DEVICE_MEMORY) {
         class = allocation_class;
+    } else if (status == GS_INVALID) {
+        class = PyExc_ValueError;
     }
     PyErr_SetString(class, gs_message());
     return NULL;

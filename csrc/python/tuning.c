@@ -1,128 +1,107 @@
 // The operations' thresholds, which tests lower to reach every path with small arrays.
 #include "csrc/python/binding.h"
 
-#include <stddef.h>
-#include <string.h>
-
-// Guarded by the GIL.
-static gs_sort_tuning sort_tuning;
-static gs_spectra_tuning spectra_tuning;
-static gs_gemm_tuning gemm_tuning;
+#include "csrc/engine/rows.h"
+#include "csrc/ops/gemm/problem.h"
+#include "csrc/ops/sort/sorter.h"
+#include "csrc/ops/spectra/problem.h"
 
 typedef struct {
     const char *name;
-    size_t offset;
-} field;
+    size_t *value;
+    size_t default_value;
+} threshold;
 
-#define FIELD(type, name) {#name, offsetof(type, name)}
+#define THRESHOLD(tuning, name) {#name, &(tuning).name, 0}
 
-static const field sort_fields[] = {
-    FIELD(gs_sort_tuning, enumeration_max_keys),
-    FIELD(gs_sort_tuning, network_max_length),
-    FIELD(gs_sort_tuning, counting_min_length),
-    FIELD(gs_sort_tuning, partition_min_length),
-    FIELD(gs_sort_tuning, partition_min_keys),
-    FIELD(gs_sort_tuning, radix_min_length),
-    FIELD(gs_sort_tuning, wide_index_min_length),
-    FIELD(gs_sort_tuning, split_min_bytes),
-    FIELD(gs_sort_tuning, pack_min_bytes),
-    FIELD(gs_sort_tuning, min_batch_bytes),
-    FIELD(gs_sort_tuning, max_batch_bytes),
-    FIELD(gs_sort_tuning, min_run_bytes),
-    FIELD(gs_sort_tuning, select_min_length),
-    FIELD(gs_sort_tuning, select_min_keys_per_block),
-    FIELD(gs_sort_tuning, index_min_queries),
-    FIELD(gs_sort_tuning, bucket_min_length),
+static threshold sort_thresholds[] = {
+    THRESHOLD(gs_sort_tuning, enumeration_max_keys),
+    THRESHOLD(gs_sort_tuning, network_max_length),
+    THRESHOLD(gs_sort_tuning, counting_min_length),
+    THRESHOLD(gs_sort_tuning, partition_min_length),
+    THRESHOLD(gs_sort_tuning, partition_min_keys),
+    THRESHOLD(gs_sort_tuning, radix_min_length),
+    THRESHOLD(gs_sort_tuning, split_min_bytes),
+    THRESHOLD(gs_sort_tuning, select_min_length),
+    THRESHOLD(gs_sort_tuning, select_min_keys_per_block),
+    THRESHOLD(gs_sort_tuning, index_min_queries),
+    THRESHOLD(gs_sort_tuning, bucket_min_length),
+    THRESHOLD(gs_row_tuning, wide_index_min_length),
+    THRESHOLD(gs_row_tuning, pack_min_bytes),
+    THRESHOLD(gs_row_tuning, min_batch_bytes),
+    THRESHOLD(gs_row_tuning, max_batch_bytes),
+    THRESHOLD(gs_row_tuning, min_stretch_bytes),
     {0},
 };
 
-static const field spectra_fields[] = {
-    FIELD(gs_spectra_tuning, min_batch_bytes),
-    FIELD(gs_spectra_tuning, max_batch_bytes),
-    FIELD(gs_spectra_tuning, min_run_bytes),
-    FIELD(gs_spectra_tuning, max_workspace_bytes),
-    FIELD(gs_spectra_tuning, max_batch_frames),
-    FIELD(gs_spectra_tuning, max_run_length),
-    FIELD(gs_spectra_tuning, fuses),
+static threshold spectra_thresholds[] = {
+    THRESHOLD(gs_spectra_tuning, min_batch_bytes),
+    THRESHOLD(gs_spectra_tuning, max_batch_bytes),
+    THRESHOLD(gs_spectra_tuning, min_stretch_bytes),
+    THRESHOLD(gs_spectra_tuning, max_workspace_bytes),
+    THRESHOLD(gs_spectra_tuning, max_batch_frames),
+    THRESHOLD(gs_spectra_tuning, max_frames_per_sum),
+    THRESHOLD(gs_spectra_tuning, fuses),
     {0},
 };
 
-static const field gemm_fields[] = {
-    FIELD(gs_gemm_tuning, min_panel_bytes),
-    FIELD(gs_gemm_tuning, max_panel_bytes),
-    FIELD(gs_gemm_tuning, max_panel_terms),
-    FIELD(gs_gemm_tuning, max_panel_side),
-    FIELD(gs_gemm_tuning, max_panel_depth),
-    FIELD(gs_gemm_tuning, max_panel_count),
-    FIELD(gs_gemm_tuning, kernel),
-    FIELD(gs_gemm_tuning, slice_count),
+static threshold gemm_thresholds[] = {
+    THRESHOLD(gs_gemm_tuning, min_panel_bytes),
+    THRESHOLD(gs_gemm_tuning, max_panel_bytes),
+    THRESHOLD(gs_gemm_tuning, max_panel_terms),
+    THRESHOLD(gs_gemm_tuning, max_panel_side),
+    THRESHOLD(gs_gemm_tuning, max_panel_depth),
+    THRESHOLD(gs_gemm_tuning, max_panel_count),
+    THRESHOLD(gs_gemm_tuning, kernel),
+    THRESHOLD(gs_gemm_tuning, slice_count),
     {0},
 };
 
-const gs_gemm_tuning *gs_py_gemm_tuning(void) {
-    return &gemm_tuning;
-}
-
-const gs_sort_tuning *gs_py_sort_tuning(void) {
-    return &sort_tuning;
-}
-
-const gs_spectra_tuning *gs_py_spectra_tuning(void) {
-    return &spectra_tuning;
-}
-
-static size_t *field_named(void *tuning, const field *fields, PyObject *name) {
-    for (; fields->name; fields++) {
-        if (PyUnicode_CompareWithASCIIString(name, fields->name) == 0) {
-            return (size_t *)((char *)tuning + fields->offset);
-        }
+static void note_defaults(threshold *thresholds) {
+    for (; thresholds->name; thresholds++) {
+        thresholds->default_value = *thresholds->value;
     }
-    PyErr_Format(PyExc_TypeError, "there is no threshold named %R", name);
-    return NULL;
 }
 
-// Sets `tuning`, of `bytes`, to `defaults` but for the fields that the keywords name.
-static PyObject *tune(void *tuning, const void *defaults, size_t bytes, const field *fields,
-                      PyObject *keywords) {
-    memcpy(tuning, defaults, bytes);
-    PyObject *name = NULL;
-    PyObject *value = NULL;
-    for (Py_ssize_t i = 0; keywords && PyDict_Next(keywords, &i, &name, &value);) {
-        size_t *threshold = field_named(tuning, fields, name);
-        if (!threshold || !gs_py_size(value, threshold)) {
-            memcpy(tuning, defaults, bytes);
-            return NULL;
-        }
+// Sets the thresholds that the keywords name, and the others to their defaults.
+static PyObject *tune(const threshold *thresholds, PyObject *keywords) {
+    Py_ssize_t unknown_count = keywords ? PyDict_Size(keywords) : 0;
+    for (; thresholds->name; thresholds++) {
+        PyObject *given = keywords ? PyDict_GetItemString(keywords, thresholds->name) : NULL;
+        *thresholds->value = given ? gs_py_to_size(given) : thresholds->default_value;
+        unknown_count -= given != NULL;
     }
-    return gs_py_none();
+    if (unknown_count > 0) {
+        return PyErr_Format(PyExc_TypeError, "not all of %R are thresholds", keywords);
+    }
+    return PyErr_Occurred() ? NULL : gs_py_none();
 }
 
 static PyObject *tune_sort(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
                            PyObject *keywords) {
-    return tune(&sort_tuning, &gs_default_sort_tuning, sizeof sort_tuning, sort_fields, keywords);
+    return tune(sort_thresholds, keywords);
 }
 
 static PyObject *tune_spectra(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
                               PyObject *keywords) {
-    return tune(&spectra_tuning, &gs_default_spectra_tuning, sizeof spectra_tuning, spectra_fields,
-                keywords);
+    return tune(spectra_thresholds, keywords);
 }
 
 static PyObject *tune_gemm(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
                            PyObject *keywords) {
-    return tune(&gemm_tuning, &gs_default_gemm_tuning, sizeof gemm_tuning, gemm_fields, keywords);
+    return tune(gemm_thresholds, keywords);
 }
 
 static PyMethodDef functions[] = {
-    {"tune_sort", (PyCFunction)(void (*)(void))tune_sort, METH_VARARGS | METH_KEYWORDS, NULL},
-    {"tune_spectra", (PyCFunction)(void (*)(void))tune_spectra, METH_VARARGS | METH_KEYWORDS, NULL},
-    {"tune_gemm", (PyCFunction)(void (*)(void))tune_gemm, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"tune_sort", GS_PY_FUNCTION(tune_sort), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"tune_spectra", GS_PY_FUNCTION(tune_spectra), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"tune_gemm", GS_PY_FUNCTION(tune_gemm), METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 
 int gs_py_add_tuning(PyObject *module) {
-    sort_tuning = gs_default_sort_tuning;
-    spectra_tuning = gs_default_spectra_tuning;
-    gemm_tuning = gs_default_gemm_tuning;
+    note_defaults(sort_thresholds);
+    note_defaults(spectra_thresholds);
+    note_defaults(gemm_thresholds);
     return PyModule_AddFunctions(module, functions);
 }

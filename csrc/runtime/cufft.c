@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "csrc/runtime/call.h"
 #include "csrc/runtime/cufft_abi.h"
+#include "csrc/runtime/turn.h"
 
 // A length with a larger prime factor goes through Bluestein's convolution.
 #define MAX_RADIX 127
@@ -21,7 +21,8 @@
 
 // The words of a plan's key.
 enum { TYPE, IS_DOUBLE, COUNT, LENGTHS };
-_Static_assert(sizeof((gs_fixture){0}.key) == (LENGTHS + GS_MAX_RANK) * sizeof(size_t), "one each");
+_Static_assert(sizeof((gs_cached_plan){0}.key) == (LENGTHS + GS_MAX_RANK) * sizeof(size_t),
+               "one each");
 
 typedef struct {
     gs_cufft_create *create;
@@ -102,7 +103,7 @@ static size_t complex_bytes(const gs_cufft_shape *shape) {
 }
 
 // A copy of the spectra, or two of the longest convolution, with two copies more if it is real.
-size_t gs_cufft_max_work_bytes(const gs_cufft_shape *shape) {
+static size_t max_work_bytes(const gs_cufft_shape *shape) {
     double spectra_bytes = (double)(shape->count * complex_bytes(shape));
     double copies = 1;
     for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
@@ -131,7 +132,7 @@ static size_t table_bytes(const gs_cufft_shape *shape) {
     return bytes;
 }
 
-static int make_plan(gs_fixture *plan) {
+static int make_plan(gs_cached_plan *plan) {
     const size_t *key = plan->key;
     long long lengths[GS_MAX_RANK];
     int rank = 0;
@@ -146,11 +147,11 @@ static int make_plan(gs_fixture *plan) {
                            (long long)key[COUNT], &plan->work_bytes, complex_type);
 }
 
-static void destroy(const gs_fixture *plan) {
+static void destroy(const gs_cached_plan *plan) {
     (void)cufft.destroy(plan->handle); // Nothing more can be done.
 }
 
-static gs_status create(gs_fixture *plan) {
+static gs_status create(gs_cached_plan *plan) {
     if (!is_loaded) {
         return gs_fail(GS_UNAVAILABLE, "cuFFT has not been loaded");
     }
@@ -170,10 +171,11 @@ static gs_status create(gs_fixture *plan) {
     return check(result, "plan a transform");
 }
 
-gs_fixture gs_cufft_plan(const gs_cufft_shape *shape) {
-    gs_fixture plan = {
+gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape) {
+    gs_cached_plan plan = {
         .key = {[TYPE] = shape->type, [IS_DOUBLE] = shape->is_double, [COUNT] = shape->count},
         .bytes = table_bytes(shape),
+        .work_bytes = max_work_bytes(shape),
         .create = create,
         .destroy = destroy,
     };
@@ -183,7 +185,7 @@ gs_fixture gs_cufft_plan(const gs_cufft_shape *shape) {
     return plan;
 }
 
-gs_status gs_cufft_launch(const gs_fixture *plan, void *to, void *from, bool is_inverse,
+gs_status gs_cufft_launch(const gs_cached_plan *plan, void *to, void *from, bool is_inverse,
                           void *work_area, cudaStream_t stream) {
     if (plan->work_bytes > 0) {
         GS_TRY(check(cufft.set_work_area(plan->handle, work_area), "take its work area"));

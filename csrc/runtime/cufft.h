@@ -1,8 +1,8 @@
 // cuFFT, which is loaded on first use and so is needed neither to build nor to sort. Its plans are
-// fixtures of the device's pool, and take their work areas from the call's workspace.
+// cached in the device's pool, and take their work areas from the call's workspace.
 #pragma once
 
-#include "csrc/runtime/device_pool.h"
+#include "csrc/runtime/block.h"
 
 #define GS_MAX_RANK 3
 
@@ -21,12 +21,11 @@ typedef struct {
 // Starts nothing. After a success, later calls change nothing.
 gs_status gs_cufft_load(const char *path);
 
-// cuFFT tells the size of a work area only with a context, and that of its tables never. So these
-// two estimate them from above, by what cuFFT 12.0 takes. A larger work area is given all the same.
-size_t gs_cufft_max_work_bytes(const gs_cufft_shape *shape);
-gs_fixture gs_cufft_plan(const gs_cufft_shape *shape);
+// cuFFT tells the size of a work area only with a context, and that of its tables never. So this
+// estimates both from above, by what cuFFT 12.0 takes. A larger work area is given all the same.
+gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape);
 
 // Both arrays are aligned to a complex number. Complex transforms may be in place, and a complex to
 // real one overwrites its input.
-gs_status gs_cufft_launch(const gs_fixture *plan, void *to, void *from, bool is_inverse,
+gs_status gs_cufft_launch(const gs_cached_plan *plan, void *to, void *from, bool is_inverse,
                           void *work_area, cudaStream_t stream);

@@ -1,414 +1,496 @@
-// CUDA is never called under the lock. Freeing waits for the whole device, which may in turn be
-// waiting for a thread that wants to drop a result.
+// Neither CUDA nor a lender is ever called under the lock. Either may be waiting for a thread that
+// wants to drop a result.
 #include "csrc/runtime/device_pool.h"
 
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "csrc/runtime/block_cache.h"
 #include "csrc/runtime/driver.h"
+#include "csrc/runtime/fence.h"
 
-// Neither the workspace nor the idle blocks are kept beyond this fraction of the card: other
-// libraries need the memory more.
+// Neither the workspace nor the freed blocks are kept beyond this share of the card.
 #define CACHED_SHARE_DIVISOR 4
+// The same bound after a call that had a lender, since that library could use the memory.
+#define MAX_CACHED_BESIDE_LENDER_BYTES (256 * GS_MIB)
 // Bounds the search for a block of the right size.
-#define MAX_IDLE_BLOCKS 32
-// The least that cudaMalloc hands out.
-#define MIN_BLOCK_BYTES ((size_t)512)
+#define MAX_CACHED_BLOCKS 32
+// A loan costs some microseconds of Python, which only a call on this much memory can hide.
+#define MIN_LOAN_BYTES (64 * GS_MIB)
 
 typedef struct {
-    gs_block *workspace;
-    size_t workspace_in_use_bytes;
-    gs_block *fixture; // The running call's.
-    bool is_running;
-    bool is_unwanted; // The workspace was to be freed while a call was running.
-    gs_block *idle;   // Freed results and unused fixtures, the latest first.
-    size_t idle_bytes;
-    size_t idle_count;
+    gs_block_cache cache;
+    gs_block *idle_workspace;
     size_t result_bytes;
     size_t peak_bytes;
     size_t card_bytes;
-    size_t limit_bytes; // The latest that the pool was told.
+    size_t limit_bytes;     // The latest that the pool was told.
+    size_t max_cache_bytes; // By the latest call.
+    bool is_running;
+    bool is_trimmed;      // A trim has not got all that it asked for, because a call is running.
+    size_t trimmed_bytes; // What that trim allows the pool to hold.
+
+    // These belong to the running call, though other threads read them under the lock.
+    gs_pool_terms terms;
+    gs_block *workspace;
+    size_t used_workspace_bytes;
+    gs_block *plan;
+    gs_fence fence; // For the cache's fenced blocks.
 } device_pool;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static device_pool pools[GS_MAX_DEVICES];
+
+__attribute__((constructor)) static void init_caches(void) {
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        gs_cache_init(&pools[device].cache);
+    }
+}
 
 // After a fork the lock may be held by a thread that is gone, and the memory is the parent's.
 static bool lock_unless_forked(void) {
     return !gs_driver_lost_to_fork() && pthread_mutex_lock(&lock) == 0;
 }
 
-static size_t workspace_bytes(const device_pool *pool) {
-    return pool->workspace ? pool->workspace->bytes : 0;
-}
-
-// What cannot be evicted, apart from the running call's workspace.
-static size_t fixed_bytes(const device_pool *pool) {
-    return pool->result_bytes + (pool->fixture ? pool->fixture->bytes : 0);
+static size_t bytes_of(const gs_block *block) {
+    return block ? block->bytes : 0;
 }
 
 static size_t in_use_bytes(const device_pool *pool) {
-    return fixed_bytes(pool) + pool->workspace_in_use_bytes;
+    return pool->result_bytes + bytes_of(pool->plan) + pool->used_workspace_bytes;
+}
+
+static size_t evictable_bytes(const device_pool *pool) {
+    return pool->cache.bytes + bytes_of(pool->idle_workspace);
 }
 
 static size_t held_bytes(const device_pool *pool) {
-    return fixed_bytes(pool) + pool->idle_bytes + workspace_bytes(pool);
+    return pool->result_bytes + bytes_of(pool->plan) + bytes_of(pool->workspace) +
+           evictable_bytes(pool);
 }
 
-static void push(gs_block **list, gs_block *block) {
-    block->next = *list;
-    *list = block;
+// Eviction. Each rule removes one block from the pool under the lock, or returns NULL.
+
+typedef gs_block *eviction_rule(device_pool *pool, size_t max_held_bytes);
+
+static gs_block *take_idle_workspace(device_pool *pool) {
+    gs_block *workspace = pool->idle_workspace;
+    pool->idle_workspace = NULL;
+    return workspace;
 }
 
-static void add_idle(device_pool *pool, gs_block *block) {
-    pool->idle_bytes += block->bytes;
-    pool->idle_count++;
-    push(&pool->idle, block);
-}
-
-static gs_block *unlink_idle(device_pool *pool, gs_block **link) {
-    gs_block *block = *link;
-    *link = block->next;
-    pool->idle_bytes -= block->bytes;
-    pool->idle_count--;
-    return block;
-}
-
-static bool has_too_much_idle(const device_pool *pool, size_t max_held_bytes) {
-    return pool->idle && (held_bytes(pool) > max_held_bytes || pool->idle_count > MAX_IDLE_BLOCKS ||
-                          pool->idle_bytes > pool->card_bytes / CACHED_SHARE_DIVISOR);
-}
-
-// Evicted blocks join `doomed`, to be freed once the lock is released. The oldest go first.
-static void evict_idle(device_pool *pool, size_t max_held_bytes, gs_block **doomed) {
-    while (has_too_much_idle(pool, max_held_bytes)) {
-        gs_block **oldest = &pool->idle;
-        while ((*oldest)->next) {
-            oldest = &(*oldest)->next;
-        }
-        push(doomed, unlink_idle(pool, oldest));
+static gs_block *over_limit(device_pool *pool, size_t max_held_bytes) {
+    if (held_bytes(pool) <= max_held_bytes) {
+        return NULL;
     }
+    return pool->cache.count > 0 ? gs_cache_take_oldest(&pool->cache) : take_idle_workspace(pool);
 }
 
-static void evict_workspace(device_pool *pool, gs_block **doomed) {
-    if (pool->workspace) {
-        push(doomed, pool->workspace);
-    }
-    pool->workspace = NULL;
-    pool->is_unwanted = false;
+static bool is_cache_overfull(const device_pool *pool) {
+    return pool->cache.count > MAX_CACHED_BLOCKS || pool->cache.bytes > pool->max_cache_bytes;
 }
 
-// Their device must be current, or else `can_free` false, which abandons the memory.
-static void destroy_blocks(gs_block *list, bool can_free) {
-    while (list) {
-        gs_block *block = list;
-        list = block->next;
-        if (can_free && block->fixture.destroy) {
-            block->fixture.destroy(&block->fixture);
-        } else if (can_free) {
-            (void)gs_cuda(cudaFree(block->data), "free memory"); // Nothing more can be done.
-        }
-        free(block);
-    }
+static bool has_surplus(const device_pool *pool) {
+    return is_cache_overfull(pool) || bytes_of(pool->idle_workspace) > pool->max_cache_bytes ||
+           (held_bytes(pool) > pool->limit_bytes && evictable_bytes(pool) > 0);
 }
 
-static void destroy_blocks_on(int device, gs_block *list) {
-    gs_saved_context saved = NULL;
-    const bool has_entered = list && gs_device_enter(device, &saved) == GS_OK;
-    destroy_blocks(list, has_entered);
-    if (has_entered) {
-        gs_device_leave(saved);
+static gs_block *surplus(device_pool *pool, size_t max_held_bytes) {
+    if (bytes_of(pool->idle_workspace) > pool->max_cache_bytes) {
+        return take_idle_workspace(pool);
     }
+    return is_cache_overfull(pool) ? gs_cache_take_oldest(&pool->cache)
+                                   : over_limit(pool, gs_min(max_held_bytes, pool->limit_bytes));
 }
 
-size_t gs_block_footprint(size_t bytes) {
-    if (bytes > GS_MIB) {
-        return gs_workspace_footprint(bytes);
+static void destroy(gs_block *block) {
+    if (block->plan.destroy) {
+        block->plan.destroy(&block->plan);
+    } else {
+        (void)gs_cuda(cudaFree(block->data), "free memory"); // Nothing more can be done.
     }
-    size_t step = MIN_BLOCK_BYTES;
-    while (8 * step < bytes) { // Four sizes to each doubling.
-        step *= 2;
-    }
-    return gs_round_up(gs_max(bytes, 1), step);
+    free(block);
 }
 
-static gs_block *create_block(int device, size_t bytes) {
-    gs_block *block = malloc(sizeof *block);
-    if (block) {
-        *block = (gs_block){.bytes = bytes, .device = device, .references = 1};
-    }
-    return block;
-}
-
-gs_block *gs_block_create(int device, size_t bytes) {
-    return create_block(device, gs_block_footprint(bytes));
-}
-
-bool gs_block_drop(gs_block *block) {
-    if (atomic_fetch_sub(&block->references, 1) > 1) {
-        return false;
-    }
-    if (!block->data || !lock_unless_forked()) {
-        free(block);
-        return false;
-    }
-    device_pool *pool = &pools[block->device];
-    pool->result_bytes -= block->bytes;
-    add_idle(pool, block);
-    const bool must_shed = has_too_much_idle(pool, pool->limit_bytes);
-    pthread_mutex_unlock(&lock);
-    return must_shed;
-}
-
-void gs_pool_shed(int device) {
-    gs_block *doomed = NULL;
-    if (lock_unless_forked()) {
-        evict_idle(&pools[device], pools[device].limit_bytes, &doomed);
+// The pool's device must be current.
+static void evict(device_pool *pool, eviction_rule *rule, size_t max_held_bytes) {
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        gs_block *block = rule(pool, max_held_bytes);
         pthread_mutex_unlock(&lock);
-    }
-    destroy_blocks_on(device, doomed);
-}
-
-// Gives `result` the memory of an idle block of its size, if there is one.
-static bool reuse_idle(device_pool *pool, gs_block *result) {
-    for (gs_block **link = &pool->idle; *link; link = &(*link)->next) {
-        if ((*link)->data && (*link)->bytes == result->bytes) {
-            gs_block *idle = unlink_idle(pool, link);
-            result->data = idle->data;
-            pool->result_bytes += result->bytes;
-            free(idle);
-            return true;
+        if (!block) {
+            return;
         }
+        destroy(block);
     }
-    return false;
 }
 
-// Lowers `max_held_bytes` to what the card has room for. What the pool holds, it may hold again.
-static gs_status fit_to_card(device_pool *pool, size_t *max_held_bytes) {
-    size_t free_bytes = 0;
+static void shed_surplus_if_idle(device_pool *pool) {
+    if (gs_device_is_idle()) {
+        evict(pool, surplus, SIZE_MAX);
+    }
+}
+
+// Makes room under the limit for `bytes` more.
+static gs_status make_room(device_pool *pool, size_t bytes) {
+    const size_t limit_bytes = pool->terms.limit_bytes;
+    pthread_mutex_lock(&lock);
+    const size_t needed_bytes = held_bytes(pool) - evictable_bytes(pool) + bytes;
+    pthread_mutex_unlock(&lock);
+    if (needed_bytes > limit_bytes) {
+        return gs_fail(GS_NO_DEVICE_MEMORY, "%zu bytes exceed the limit of %zu", needed_bytes,
+                       limit_bytes);
+    }
+    evict(pool, over_limit, limit_bytes - bytes);
+    return GS_OK;
+}
+
+// The last resort when the card is full: frees about `bytes`, however long that has to wait.
+// Returns false if there is nothing to free.
+static bool relieve_card(int device, size_t bytes) {
+    if (gs_overdue_bytes(device) > 0) {
+        gs_await_overdue_loans(device);
+        return true;
+    }
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    const size_t freed_bytes = gs_min(bytes, evictable_bytes(pool));
+    const size_t kept_bytes = held_bytes(pool) - freed_bytes;
+    pthread_mutex_unlock(&lock);
+    evict(pool, over_limit, kept_bytes);
+    return freed_bytes > 0;
+}
+
+// Allocation.
+
+static gs_status measure_card(device_pool *pool, size_t *free_bytes) {
     size_t card_bytes = 0;
-    GS_TRY(gs_cuda(cudaMemGetInfo(&free_bytes, &card_bytes), "measure free memory"));
-    const size_t spare_bytes = free_bytes - gs_min(free_bytes, GS_RESERVED_BYTES);
+    GS_TRY(gs_cuda(cudaMemGetInfo(free_bytes, &card_bytes), "measure free memory"));
     pthread_mutex_lock(&lock);
     pool->card_bytes = card_bytes;
-    *max_held_bytes = gs_min(*max_held_bytes, held_bytes(pool) + spare_bytes);
     pthread_mutex_unlock(&lock);
     return GS_OK;
 }
 
-// Evicts what stands in the way of a workspace and of `fresh_bytes` of new results.
-static gs_status make_room(device_pool *pool, size_t wanted_bytes, size_t fresh_bytes,
-                           size_t max_held_bytes) {
-    gs_block *doomed = NULL;
-    pthread_mutex_lock(&lock);
-    const size_t kept_bytes = fixed_bytes(pool) + fresh_bytes;
-    const bool fits = kept_bytes + wanted_bytes <= max_held_bytes;
-    if (fits) {
-        if (workspace_bytes(pool) < wanted_bytes ||
-            kept_bytes + workspace_bytes(pool) > max_held_bytes) {
-            evict_workspace(pool, &doomed);
-            fresh_bytes += wanted_bytes;
-        }
-        evict_idle(pool, max_held_bytes - fresh_bytes, &doomed);
-        pool->is_running = true;
+static gs_status allocate_own(device_pool *pool, gs_block *block) {
+    size_t free_bytes = 0;
+    GS_TRY(measure_card(pool, &free_bytes));
+    if (block->bytes + GS_RESERVED_BYTES > free_bytes) {
+        return gs_fail(GS_NO_DEVICE_MEMORY, "the card has no room for %zu bytes", block->bytes);
     }
-    pthread_mutex_unlock(&lock);
-    destroy_blocks(doomed, true);
-    return fits ? GS_OK
-                : gs_fail(GS_NO_DEVICE_MEMORY, "%zu bytes exceed the %zu that may be held",
-                          kept_bytes + wanted_bytes, max_held_bytes);
+    return gs_cuda(cudaMalloc((void **)&block->data, block->bytes), "allocate device memory");
 }
 
-static gs_status allocate(gs_block *block) {
-    void *data = NULL;
-    GS_TRY(gs_cuda(cudaMalloc(&data, block->bytes), "allocate device memory"));
-    block->data = data;
+static gs_status borrow(device_pool *pool, gs_block *block) {
+    GS_TRY(pool->terms.lender->lend(pool->terms.lender_context, block));
+    block->lender = pool->terms.lender;
     return GS_OK;
 }
 
-static gs_status allocate_workspace(int device, size_t bytes) {
-    gs_block *workspace = create_block(device, bytes);
-    if (!workspace) {
-        return gs_fail_to_allocate();
+// Tries the source that suits the block's size, and then the other.
+static gs_status allocate_from_either(device_pool *pool, gs_block *block) {
+    if (!pool->terms.lender) {
+        return allocate_own(pool, block);
     }
-    const gs_status status = allocate(workspace);
-    if (status != GS_OK) {
-        free(workspace);
-        return status;
-    }
-    pthread_mutex_lock(&lock);
-    pools[device].workspace = workspace;
-    pthread_mutex_unlock(&lock);
-    return GS_OK;
+    const bool is_large = block->bytes >= MIN_LOAN_BYTES;
+    const gs_status status = (is_large ? borrow : allocate_own)(pool, block);
+    return status == GS_NO_DEVICE_MEMORY ? (is_large ? allocate_own : borrow)(pool, block) : status;
 }
 
-// While a call is running, no other thread changes the workspace.
-static gs_status allocate_missing(int device, const gs_pool_request *request) {
-    device_pool *pool = &pools[device];
-    if (!pool->workspace && request->workspace_bytes > 0) {
-        GS_TRY(allocate_workspace(device, request->workspace_bytes));
-    }
-    for (size_t i = 0; i < request->result_count; i++) {
-        if (!request->results[i]->data) {
-            GS_TRY(allocate(request->results[i]));
-            pthread_mutex_lock(&lock);
-            pool->result_bytes += request->results[i]->bytes;
-            pthread_mutex_unlock(&lock);
-        }
-    }
-    return GS_OK;
-}
-
-static bool reuse_fixture(device_pool *pool, gs_fixture *wanted) {
-    for (gs_block **link = &pool->idle; *link; link = &(*link)->next) {
-        const gs_fixture *kept = &(*link)->fixture;
-        if (kept->create == wanted->create && !memcmp(kept->key, wanted->key, sizeof kept->key)) {
-            *wanted = *kept;
-            pool->fixture = unlink_idle(pool, link);
-            return true;
-        }
-    }
-    return false;
-}
-
-static gs_status take_fixture(int device, gs_fixture *fixture, size_t max_held_bytes) {
+// While some stream stays busy, no dropped result can be reused, and each call needs new memory.
+// That must end before it has taken the card from the stream's owner.
+static void bound_unusable_memory(int device) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
-    const bool is_kept = reuse_fixture(pool, fixture);
+    const size_t cached_bytes = pool->cache.bytes;
+    const size_t max_bytes = pool->card_bytes / CACHED_SHARE_DIVISOR;
     pthread_mutex_unlock(&lock);
-    if (is_kept) {
-        return GS_OK;
+    if (gs_overdue_bytes(device) > max_bytes) {
+        gs_await_overdue_loans(device);
     }
-    GS_TRY(fit_to_card(pool, &max_held_bytes));
-    GS_TRY(make_room(pool, 0, fixture->bytes, max_held_bytes));
-    GS_TRY(fixture->create(fixture));
-    gs_block *block = create_block(device, fixture->bytes);
+    if (cached_bytes > max_bytes) {
+        evict(pool, surplus, SIZE_MAX);
+    }
+}
+
+static gs_status allocate(int device, size_t bytes, gs_block **allocated) {
+    device_pool *pool = &pools[device];
+    GS_TRY(make_room(pool, bytes));
+    bound_unusable_memory(device);
+    gs_block *block = malloc(sizeof *block);
     if (!block) {
-        fixture->destroy(fixture);
         return gs_fail_to_allocate();
     }
-    block->fixture = *fixture;
-    pthread_mutex_lock(&lock);
-    pool->fixture = block;
-    pthread_mutex_unlock(&lock);
-    return GS_OK;
-}
-
-static gs_status take_memory(int device, const gs_pool_request *request, char **workspace) {
-    device_pool *pool = &pools[device];
-    size_t fresh_bytes = 0;
-    bool has_reused = false;
-    pthread_mutex_lock(&lock);
-    pool->limit_bytes = request->limit_bytes;
-    for (size_t i = 0; i < request->result_count; i++) {
-        if (reuse_idle(pool, request->results[i])) {
-            has_reused = true;
-        } else {
-            fresh_bytes += request->results[i]->bytes;
-        }
-    }
-    const bool must_grow = fresh_bytes > 0 || workspace_bytes(pool) < request->workspace_bytes;
-    pthread_mutex_unlock(&lock);
-
-    // A library may drop a result with work on it still queued, and nothing tells on which stream.
-    if (has_reused) {
-        GS_TRY(gs_cuda(cudaDeviceSynchronize(), "finish the work on a freed result"));
-    }
-    // A call that takes nothing, such as a download, may run however much is held.
-    const bool takes_nothing = gs_pool_request_bytes(request) == 0;
-    size_t max_held_bytes = takes_nothing ? SIZE_MAX : request->limit_bytes;
-    if (must_grow) {
-        GS_TRY(fit_to_card(pool, &max_held_bytes));
-    }
-    GS_TRY(make_room(pool, request->workspace_bytes, fresh_bytes, max_held_bytes));
-    GS_TRY(allocate_missing(device, request));
-
-    pthread_mutex_lock(&lock);
-    pool->workspace_in_use_bytes = request->workspace_bytes;
-    pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
-    *workspace = pool->workspace ? pool->workspace->data : NULL;
-    pthread_mutex_unlock(&lock);
-    return GS_OK;
-}
-
-static size_t whole_workspace_bytes(const gs_pool_request *request) {
-    const gs_fixture *fixture = request->fixture;
-    return fixture ? gs_workspace_footprint(request->workspace_bytes + fixture->work_bytes)
-                   : request->workspace_bytes;
-}
-
-size_t gs_pool_request_bytes(const gs_pool_request *request) {
-    size_t bytes =
-        whole_workspace_bytes(request) + (request->fixture ? request->fixture->bytes : 0);
-    for (size_t i = 0; i < request->result_count; i++) {
-        bytes += request->results[i]->bytes;
-    }
-    return bytes;
-}
-
-gs_status gs_pool_take(int device, const gs_pool_request *request, char **workspace) {
-    gs_status status =
-        request->fixture ? take_fixture(device, request->fixture, request->limit_bytes) : GS_OK;
+    *block = (gs_block){.bytes = bytes, .device = device};
+    gs_status status = GS_OK;
+    do {
+        status = allocate_from_either(pool, block);
+    } while (status == GS_NO_DEVICE_MEMORY && relieve_card(device, bytes));
     if (status == GS_OK) {
-        gs_pool_request whole = *request;
-        whole.workspace_bytes = whole_workspace_bytes(request);
-        status = take_memory(device, &whole, workspace);
-    }
-    if (status != GS_OK) {
-        gs_pool_give_back(device);
+        *allocated = block;
+    } else {
+        free(block);
     }
     return status;
 }
 
-void gs_pool_give_back(int device) {
-    device_pool *pool = &pools[device];
-    gs_block *doomed = NULL;
+// Reuse.
+
+static bool advance(device_pool *pool, gs_block_state from, gs_block_state to) {
     pthread_mutex_lock(&lock);
-    pool->is_running = false;
-    pool->workspace_in_use_bytes = 0;
-    if (pool->fixture) {
-        add_idle(pool, pool->fixture);
-        pool->fixture = NULL;
-        evict_idle(pool, pool->is_unwanted ? 0 : pool->limit_bytes, &doomed);
-    }
-    if (pool->is_unwanted || workspace_bytes(pool) > pool->card_bytes / CACHED_SHARE_DIVISOR) {
-        evict_workspace(pool, &doomed);
-    }
+    const bool has_moved = gs_cache_advance(&pool->cache, from, to);
     pthread_mutex_unlock(&lock);
-    destroy_blocks(doomed, true);
+    return has_moved;
 }
 
-// Returns the blocks to destroy.
-static gs_block *trim(device_pool *pool, size_t max_held_bytes) {
-    gs_block *doomed = NULL;
-    evict_idle(pool, max_held_bytes, &doomed);
-    if (held_bytes(pool) > max_held_bytes) {
-        pool->is_unwanted = true;
-        if (!pool->is_running) {
-            evict_workspace(pool, &doomed);
-        }
+// Readies every dropped block that no stream can still be using. It does not wait.
+static gs_status ready_dropped_blocks(device_pool *pool) {
+    pthread_mutex_lock(&lock);
+    const bool has_fence = gs_cache_has(&pool->cache, GS_FENCED);
+    pthread_mutex_unlock(&lock);
+    if (has_fence && !gs_fence_is_passed(pool->fence)) {
+        return GS_OK;
     }
-    return doomed;
+    (void)advance(pool, GS_FENCED, GS_READY);
+    if (!advance(pool, GS_DROPPED, GS_FENCED)) {
+        return GS_OK;
+    }
+    const gs_status status = gs_fence_place(&pool->fence);
+    if (status != GS_OK || gs_fence_is_passed(pool->fence)) {
+        (void)advance(pool, GS_FENCED, status == GS_OK ? GS_READY : GS_DROPPED);
+    }
+    return status;
+}
+
+static gs_block *take_ready(device_pool *pool, size_t bytes) {
+    pthread_mutex_lock(&lock);
+    gs_block *block = gs_cache_take_memory(&pool->cache, bytes);
+    pthread_mutex_unlock(&lock);
+    return block;
+}
+
+// Calls.
+
+void gs_pool_begin(int device, const gs_pool_terms *terms) {
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    pool->terms = *terms;
+    pool->limit_bytes = terms->limit_bytes;
+    pool->is_running = true;
+    pthread_mutex_unlock(&lock);
+}
+
+gs_status gs_pool_take_result(int device, size_t bytes, gs_block **result) {
+    device_pool *pool = &pools[device];
+    bytes = gs_block_footprint(bytes);
+    gs_block *block = take_ready(pool, bytes);
+    if (!block) {
+        GS_TRY(ready_dropped_blocks(pool));
+        block = take_ready(pool, bytes);
+    }
+    if (!block) {
+        GS_TRY(allocate(device, bytes, &block));
+    }
+    block->references = 1;
+    block->is_shared = false;
+    pthread_mutex_lock(&lock);
+    pool->result_bytes += bytes;
+    pthread_mutex_unlock(&lock);
+    *result = block;
+    return GS_OK;
+}
+
+static gs_status create_plan(int device, gs_cached_plan *plan, gs_block **created) {
+    GS_TRY(make_room(&pools[device], plan->bytes));
+    gs_status status = GS_OK;
+    do {
+        status = plan->create(plan);
+    } while (status == GS_NO_DEVICE_MEMORY && relieve_card(device, plan->bytes));
+    GS_TRY(status);
+    *created = malloc(sizeof **created);
+    if (!*created) {
+        plan->destroy(plan);
+        return gs_fail_to_allocate();
+    }
+    **created = (gs_block){.bytes = plan->bytes, .device = device, .plan = *plan};
+    return GS_OK;
+}
+
+gs_status gs_pool_take_plan(int device, gs_cached_plan *plan) {
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    if (pool->plan) { // The call has changed to a smaller plan.
+        gs_cache_add(&pool->cache, pool->plan, GS_READY);
+        pool->plan = NULL;
+    }
+    gs_block *block = gs_cache_take_plan(&pool->cache, plan);
+    pthread_mutex_unlock(&lock);
+    if (block) {
+        *plan = block->plan;
+    } else {
+        GS_TRY(create_plan(device, plan, &block));
+    }
+    pthread_mutex_lock(&lock);
+    pool->plan = block;
+    pthread_mutex_unlock(&lock);
+    return GS_OK;
+}
+
+// A workspace that is too small will not serve again. If freeing it would have to wait, it joins
+// the cache, from which it is evicted in its turn.
+static void retire_workspace(device_pool *pool, gs_block *workspace) {
+    if (gs_device_is_idle()) {
+        destroy(workspace);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    gs_cache_add(&pool->cache, workspace, GS_READY);
+    pthread_mutex_unlock(&lock);
+}
+
+static gs_status find_workspace(int device, size_t bytes, size_t later_bytes, gs_block **found) {
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    gs_block *kept = take_idle_workspace(pool);
+    const size_t fixed_bytes = in_use_bytes(pool) + later_bytes;
+    pthread_mutex_unlock(&lock);
+    if (bytes_of(kept) >= bytes && fixed_bytes + bytes_of(kept) <= pool->terms.limit_bytes) {
+        *found = kept;
+        return GS_OK;
+    }
+    if (kept) {
+        retire_workspace(pool, kept);
+    }
+    return allocate(device, bytes, found);
+}
+
+gs_status gs_pool_take_workspace(int device, size_t bytes, size_t later_bytes, char **workspace) {
+    device_pool *pool = &pools[device];
+    gs_block *block = NULL;
+    if (bytes > 0) {
+        GS_TRY(find_workspace(device, bytes, later_bytes, &block));
+    }
+    pthread_mutex_lock(&lock);
+    pool->workspace = block;
+    pool->used_workspace_bytes = bytes;
+    pthread_mutex_unlock(&lock);
+    *workspace = block ? block->data : NULL;
+    return GS_OK;
+}
+
+void gs_pool_end(int device, bool was_refused) {
+    device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    if (!was_refused) {
+        pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
+    }
+    gs_block *workspace = pool->workspace;
+    if (workspace && !workspace->lender && !was_refused) {
+        pool->idle_workspace = workspace;
+        workspace = NULL;
+    }
+    if (pool->plan) {
+        gs_cache_add(&pool->cache, pool->plan, GS_READY);
+    }
+    const bool is_trimmed = pool->is_trimmed;
+    const size_t trimmed_bytes = pool->trimmed_bytes;
+    pool->workspace = pool->plan = NULL;
+    pool->used_workspace_bytes = 0;
+    pool->is_running = pool->is_trimmed = false;
+    pool->max_cache_bytes = gs_min(pool->card_bytes / CACHED_SHARE_DIVISOR,
+                                   pool->terms.lender ? MAX_CACHED_BESIDE_LENDER_BYTES : SIZE_MAX);
+    const bool must_shed = has_surplus(pool);
+    pthread_mutex_unlock(&lock);
+
+    if (workspace) {
+        (workspace->lender ? gs_loan_end : destroy)(workspace);
+    }
+    if (is_trimmed) {
+        evict(pool, over_limit, trimmed_bytes);
+    }
+    if (must_shed) {
+        shed_surplus_if_idle(pool);
+    }
+}
+
+gs_status gs_pool_room(int device, size_t *bytes) {
+    size_t free_bytes = 0;
+    GS_TRY(measure_card(&pools[device], &free_bytes));
+    const gs_pool_usage usage = gs_pool_usage_of(device);
+    const size_t own_bytes =
+        usage.in_use_bytes + usage.cached_bytes - usage.result_bytes + gs_overdue_bytes(device);
+    *bytes = own_bytes + free_bytes - gs_min(free_bytes, GS_RESERVED_BYTES);
+    return GS_OK;
+}
+
+// Outside calls.
+
+gs_cleanup gs_block_release(gs_block *block) {
+    gs_cleanup cleanup = {.device = block->device};
+    if (atomic_fetch_sub(&block->references, 1) > 1) {
+        return cleanup;
+    }
+    if (!lock_unless_forked()) {
+        free(block);
+        return cleanup;
+    }
+    device_pool *pool = &pools[block->device];
+    pool->result_bytes -= block->bytes;
+    if (block->lender) {
+        cleanup.borrowed = block;
+    } else {
+        gs_cache_add(&pool->cache, block, block->is_shared ? GS_DROPPED : GS_READY);
+    }
+    cleanup.is_due = cleanup.borrowed || has_surplus(pool);
+    pthread_mutex_unlock(&lock);
+    return cleanup;
+}
+
+void gs_pool_clean_up(gs_cleanup cleanup) {
+    gs_saved_context saved = NULL;
+    if (cleanup.borrowed) {
+        gs_loan_end(cleanup.borrowed);
+    } else if (cleanup.is_due && gs_device_enter(cleanup.device, &saved) == GS_OK) {
+        shed_surplus_if_idle(&pools[cleanup.device]);
+        gs_device_leave(saved);
+    }
+}
+
+void gs_block_drop(gs_block *block) {
+    gs_pool_clean_up(gs_block_release(block));
+}
+
+// Called with the lock held, which it releases.
+static void unlock_and_trim(int device, size_t max_held_bytes) {
+    device_pool *pool = &pools[device];
+    const bool is_over = held_bytes(pool) > max_held_bytes;
+    if (is_over && pool->is_running) {
+        pool->trimmed_bytes =
+            pool->is_trimmed ? gs_min(pool->trimmed_bytes, max_held_bytes) : max_held_bytes;
+        pool->is_trimmed = true;
+    }
+    const bool can_free = is_over && evictable_bytes(pool) > 0;
+    pthread_mutex_unlock(&lock);
+    gs_saved_context saved = NULL;
+    if (can_free && gs_device_enter(device, &saved) == GS_OK) {
+        evict(pool, over_limit, max_held_bytes);
+        gs_device_leave(saved);
+    }
 }
 
 void gs_pool_trim(int device, size_t limit_bytes) {
     if (lock_unless_forked()) {
         pools[device].limit_bytes = limit_bytes;
-        gs_block *doomed = trim(&pools[device], limit_bytes);
-        pthread_mutex_unlock(&lock);
-        destroy_blocks_on(device, doomed);
+        unlock_and_trim(device, limit_bytes);
     }
 }
 
 void gs_pool_empty_all(void) {
     for (int device = 0; device < GS_MAX_DEVICES && lock_unless_forked(); device++) {
-        device_pool *pool = &pools[device];
-        gs_block *doomed = trim(pool, 0);
-        pool->peak_bytes = in_use_bytes(pool);
-        pthread_mutex_unlock(&lock);
-        destroy_blocks_on(device, doomed);
+        pools[device].peak_bytes = in_use_bytes(&pools[device]);
+        unlock_and_trim(device, 0);
+        gs_await_overdue_loans(device);
     }
 }
 
@@ -418,21 +500,9 @@ gs_pool_usage gs_pool_usage_of(int device) {
         const device_pool *pool = &pools[device];
         usage.in_use_bytes = in_use_bytes(pool);
         usage.cached_bytes = held_bytes(pool) - usage.in_use_bytes;
-        usage.peak_bytes = pool->peak_bytes;
+        usage.peak_bytes = gs_max(pool->peak_bytes, usage.in_use_bytes);
         usage.result_bytes = pool->result_bytes;
         pthread_mutex_unlock(&lock);
     }
     return usage;
-}
-
-gs_status gs_pool_room(int device, size_t *bytes) {
-    gs_saved_context saved = NULL;
-    GS_TRY(gs_device_enter(device, &saved));
-    size_t free_bytes = 0;
-    size_t card_bytes = 0;
-    const cudaError_t error = cudaMemGetInfo(&free_bytes, &card_bytes);
-    const gs_pool_usage usage = gs_pool_usage_of(device);
-    *bytes = free_bytes + usage.in_use_bytes + usage.cached_bytes - usage.result_bytes;
-    gs_device_leave(saved);
-    return gs_cuda(error, "measure free memory");
 }

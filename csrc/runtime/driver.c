@@ -19,13 +19,14 @@ static atomic_bool lost_to_fork;
 static PFN_cuCtxGetCurrent_v4000 get_context;
 static PFN_cuCtxSetCurrent_v4000 set_context;
 static PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
+static PFN_cuCtxRecordEvent_v12050 record_context_event;
 
 static void note_fork(void) {
     lost_to_fork = true;
 }
 
-static cudaError_t find_in_driver(const char *symbol, void *function_pointer) {
-    return cudaGetDriverEntryPointByVersion(symbol, (void **)function_pointer, 4000,
+static cudaError_t find_in_driver(const char *symbol, unsigned version, void *function_pointer) {
+    return cudaGetDriverEntryPointByVersion(symbol, (void **)function_pointer, version,
                                             cudaEnableDefault, NULL);
 }
 
@@ -39,13 +40,16 @@ static void start(void) {
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
     if (error == cudaSuccess) {
-        error = find_in_driver("cuCtxGetCurrent", (void *)&get_context);
+        error = find_in_driver("cuCtxGetCurrent", 4000, (void *)&get_context);
     }
     if (error == cudaSuccess) {
-        error = find_in_driver("cuCtxSetCurrent", (void *)&set_context);
+        error = find_in_driver("cuCtxSetCurrent", 4000, (void *)&set_context);
     }
     if (error == cudaSuccess) {
-        error = find_in_driver("cuPointerGetAttribute", (void *)&get_pointer_attribute);
+        error = find_in_driver("cuPointerGetAttribute", 4000, (void *)&get_pointer_attribute);
+    }
+    if (error == cudaSuccess) {
+        error = find_in_driver("cuCtxRecordEvent", 12050, (void *)&record_context_event);
     }
     if (error == cudaSuccess) {
         driver.device_count = count < GS_MAX_DEVICES ? count : GS_MAX_DEVICES;
@@ -145,6 +149,16 @@ gs_status gs_device_holding(const void *address, int *device) {
         *device = -1;
     }
     return GS_OK;
+}
+
+gs_status gs_device_record_event(cudaEvent_t event) {
+    CUcontext context = NULL;
+    CUresult result = get_context(&context);
+    if (result == CUDA_SUCCESS) {
+        result = record_context_event(context, event);
+    }
+    // The driver and the runtime number their errors alike.
+    return gs_cuda((cudaError_t)result, "record an event");
 }
 
 gs_status gs_device_enter(int device, gs_saved_context *saved) {

@@ -42,6 +42,9 @@ gs_status gs_device_override(const char *name, int value);
 // The device whose memory `address` is, or -1 if CUDA does not know it. Creates no context.
 gs_status gs_device_holding(const void *address, int *device);
 
+// Records in `event` the work that is queued on all streams of the current device.
+gs_status gs_device_record_event(cudaEvent_t event);
+
 // The context that was current before gs_device_enter.
 typedef struct CUctx_st *gs_saved_context;
 

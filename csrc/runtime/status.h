@@ -6,7 +6,8 @@
 typedef enum {
     GS_OK = 0,
     GS_UNAVAILABLE,      // The device cannot be used by this process or this build.
-    GS_NO_DEVICE_MEMORY, // Nothing was started.
+    GS_NO_DEVICE_MEMORY, // No result has been written.
+    GS_INVALID,          // The request contradicts itself.
     GS_INTERRUPTED,      // The caller's interrupt check asked to stop.
     GS_FAILED,
 } gs_status;

@@ -18,7 +18,7 @@ MAX_EXACT_INTEGER = 1 << 53
 LONG_DOUBLE = np.dtype(np.longdouble)
 
 
-def without_repeats(a: Array) -> Array:
+def unbroadcast(a: Array) -> Array:
     """Return a view of `a` in which each broadcast axis has length 1."""
     return a[(*(slice(1) if stride == 0 else slice(None) for stride in a.strides), ...)]
 
@@ -29,7 +29,7 @@ def converted(a: Array, dtype: Dtype) -> Array:
         return a
     if 0 not in a.strides:
         return a.astype(dtype)
-    return np.broadcast_to(without_repeats(a).astype(dtype), a.shape)
+    return np.broadcast_to(unbroadcast(a).astype(dtype), a.shape)
 
 
 def wide_dtype(dtype: Dtype) -> Dtype | None:
@@ -41,7 +41,7 @@ def wide_dtype(dtype: Dtype) -> Dtype | None:
 
 def extremes(a: Array) -> Array:
     """Return the least and the greatest of some real numbers or times, ignoring NaN and NaT."""
-    a = without_repeats(np.asarray(a))
+    a = unbroadcast(np.asarray(a))
     if a.size == 0:
         return a.ravel()
     ends = np.array([a.min(), a.max()])
@@ -84,7 +84,7 @@ def holds(dtype: Dtype, a: Array) -> bool:
         return True
     if all(abs(end) <= MAX_EXACT_INTEGER for end in extremes(a).tolist()):
         return True
-    a = without_repeats(a)
+    a = unbroadcast(a)
     return bool((a.astype(dtype).real.astype(LONG_DOUBLE) == a.astype(LONG_DOUBLE)).all())
 
 

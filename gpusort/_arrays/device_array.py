@@ -12,9 +12,8 @@ from .. import _native
 from .._core.dispatch import run
 from .._core.layout import NO_BYTES
 from .._core.types import Array, Dtype
-from .._ops.packing import PackingJob
-from .device_view import DLPACK_CODES, DeviceView, Library, dtype_name, shared_dtype
-from .transfers import DownloadJob
+from .device_view import DLPACK_CODES, DeviceView, Library, dtype_name, shared_dtype, transposed
+from .transfers import Download, Packing
 
 DLPACK_CPU = 1
 DLPACK_CUDA = 2
@@ -36,7 +35,7 @@ def _basic_index(index: Any) -> Any:
 
 def _runs_backwards(view: DeviceView) -> bool:
     """If so, PyTorch must not be given it as it is, since a negative stride aborts the process."""
-    return min(view.strides or (0,)) < 0
+    return view.nbytes > 0 and min(view.strides, default=0) < 0
 
 
 class DeviceArray:
@@ -77,7 +76,7 @@ class DeviceArray:
     @property
     def T(self) -> "DeviceArray":
         """A view with the axes reversed."""
-        return DeviceArray(self._view.transposed(list(reversed(range(len(self.shape))))))
+        return DeviceArray(transposed(self._view, range(len(self.shape))[::-1]))
 
     def __len__(self) -> int:
         if not self.shape:
@@ -117,13 +116,13 @@ class DeviceArray:
         indices = [_basic_index(index) for index in (key if isinstance(key, tuple) else (key,))]
         if Ellipsis not in indices:
             indices.append(Ellipsis)  # Or a single element would come as a scalar.
-        whole = as_strided(_NOTHING, self.shape, self._view.explicit_strides())
+        whole = as_strided(_NOTHING, self.shape, self._view.strides)
         part = whole[tuple(indices)]
-        address = self._view.address + (part.ctypes.data - whole.ctypes.data if part.size else 0)
+        offset = part.ctypes.data - whole.ctypes.data if part.size else 0
         # The direction of an axis that takes no step would only trouble other libraries.
         steps = zip(part.strides, part.shape, strict=True)
         strides = tuple(step if length > 1 and part.size else abs(step) for step, length in steps)
-        return DeviceArray(self._view._replace(address=address, shape=part.shape, strides=strides))
+        return DeviceArray(self._view.replace(offset=offset, shape=part.shape, strides=strides))
 
     def __repr__(self) -> str:
         dtype = dtype_name(self.dtype)
@@ -135,7 +134,7 @@ class DeviceArray:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError(f"an array on {self.device} cannot reach the host without a copy")
-        return np.asarray(run(DownloadJob(self._view), None), dtype)
+        return np.asarray(run(Download(self._view), None), dtype)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -143,7 +142,7 @@ class DeviceArray:
         # PyTorch refuses an array that is marked read-only. CuPy and Numba take it as it is.
         return {
             "version": 3,
-            "data": (view.address if view.nbytes else 0, _runs_backwards(view)),
+            "data": (view.share() if view.nbytes else 0, _runs_backwards(view)),
             "shape": view.shape,
             "strides": view.strides,
             "typestr": dtype.str,
@@ -178,16 +177,18 @@ class DeviceArray:
         if is_copy and copy is False:
             raise BufferError("a DeviceArray that runs backwards can be shared only as a copy")
         if is_copy and view.nbytes:
-            view = run(PackingJob(view), None)
-        return _native.make_dlpack_capsule(view, view.owner, type_code, is_versioned, is_copy)
+            view = run(Packing(view), None)
+        return _native.make_dlpack_capsule(view, type_code, is_versioned, is_copy)
 
 
 class _Own(Library):
+    is_quick = True
+
     def read(self, a: DeviceArray, keeps_values: bool) -> DeviceView:
         return a._view
 
     def wrap(self, result: DeviceView) -> DeviceArray:
-        return DeviceArray(result if result.library is self else result._replace(library=self))
+        return DeviceArray(result if result.library is self else result.replace(library=self))
 
 
 OWN_LIBRARY = _Own()

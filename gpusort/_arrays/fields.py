@@ -1,10 +1,12 @@
 """The numbers by which NumPy compares the items of a dtype."""
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from .._core.request import Field
 from .._core.types import Array, Dtype, is_gpu_key
 from .device_view import DeviceView, dtype_name, is_opaque
 
@@ -12,19 +14,8 @@ _BYTE = np.dtype(np.uint8)
 _CHARACTER = np.dtype(np.uint32)
 
 
-class Field(NamedTuple):
-    """Neighbouring numbers in each record of an input. The binding reads it by position."""
-
-    input: int
-    offset: int
-    length: int
-    dtype: Dtype
-    descending: bool
-    is_in_structure: bool
-
-
 def is_record(dtype: Dtype) -> bool:
-    """Whether its items are strings, structures or raw bytes, which the GPU can compare."""
+    """Whether the items are strings, structures or raw bytes, which the GPU can compare."""
     return dtype.kind in "SUV" and bool(fields_of(dtype))
 
 
@@ -49,7 +40,10 @@ def _leaves(dtype: Dtype, offset: int, names: Any = None) -> list[tuple[int, int
 def fields_of(
     dtype: Dtype, position: int = 0, descending: bool = False, first_names: tuple[str, ...] = ()
 ) -> tuple[Field, ...]:
-    """The most significant first, for the input at `position`. Empty if the GPU cannot do it."""
+    """Return the fields of the input at `position`, the most significant first.
+
+    There are none if the GPU cannot compare the dtype.
+    """
     is_structure = _is_structure(dtype)
     if dtype.hasobject or is_opaque(dtype):
         return ()
@@ -59,8 +53,19 @@ def fields_of(
     return tuple(Field(position, *leaf, descending, is_structure) for leaf in leaves if leaf[1])
 
 
+def fields_of_keys(
+    keys: Sequence[Array | DeviceView], directions: Sequence[bool]
+) -> tuple[Field, ...]:
+    """Return the fields of several inputs, of which the first is the most significant."""
+    return tuple(
+        field
+        for position, (key, descending) in enumerate(zip(keys, directions, strict=True))
+        for field in fields_of(key.dtype, position, descending)
+    )
+
+
 def fields_of_row(dtype: Dtype, length: int) -> tuple[Field, ...]:
-    """For records of `length` items each, which NumPy treats as a structure."""
+    """Return the fields of records of `length` items each, which NumPy treats as a structure."""
     fields = [field._replace(is_in_structure=True) for field in fields_of(dtype)]
     if len(fields) == 1 and fields[0].length * fields[0].dtype.itemsize == dtype.itemsize:
         return (fields[0]._replace(length=fields[0].length * length),)
@@ -84,7 +89,10 @@ def _equals_by_its_order(dtype: Dtype) -> bool:
 
 
 def equality_obstacle(keys: Array | DeviceView) -> str | None:
-    """NumPy orders a subarray by its bytes, but tests it by value. Zeros and NaNs show it."""
+    """Return why the GPU cannot test these keys for equality, or None if it can.
+
+    NumPy orders a subarray by its bytes but tests it by value, which differs for zeros and NaNs.
+    """
     if _equals_by_its_order(keys.dtype):
         return key_obstacle(keys)
     return f"the GPU cannot test the subarrays of dtype {keys.dtype} for equality"

@@ -2,7 +2,7 @@
 
 None of them is imported here: if one of its arrays exists, the program has done so already. CuPy
 and PyTorch tell their current stream, so a call runs on it and needs no event. Any other producer
-is asked for the default stream, or names its own.
+is asked for the default stream, or names its own. CuPy and PyTorch also lend their allocators.
 """
 
 import contextlib
@@ -24,21 +24,11 @@ from .device_view import (
     UNNAMED,
     DeviceView,
     Library,
+    Loan,
     opaque,
 )
 
 _DLPACK_CUDA_MANAGED = 13
-
-
-def _from_dlpack(tensor: "_native._Tensor", owner: object, library: Library) -> DeviceView:
-    address, shape, strides, type_key, stream, device, is_writable = tensor
-    dtype = DLPACK_DTYPES.get(type_key)
-    if dtype is None:
-        code, bits = type_key
-        raise TypeError(
-            f"DLPack type code {code}, of {bits} bits, is not supported; convert the array first"
-        )
-    return DeviceView(address, shape, strides, dtype, stream, device, is_writable, owner, library)
 
 
 def _export(a: Any, **options: Any) -> object:
@@ -53,7 +43,7 @@ def _read_dlpack(a: Any, library: Library) -> DeviceView:
         capsule = _export(a, stream=DEFAULT_STREAM)
     except Exception:  # TensorFlow refuses any stream. In the protocol, none means the default one.
         capsule = _export(a)
-    return _from_dlpack(_native.read_dlpack_capsule(capsule), capsule, library)
+    return _native.read_dlpack_capsule(capsule, DLPACK_DTYPES, library)
 
 
 def _dtype_of(interface: dict[str, Any]) -> Dtype:
@@ -75,7 +65,7 @@ def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceVi
         raise TypeError(f"a device array cannot have dtype {dtype}")
     address, is_read_only = interface["data"]
     shape = tuple(map(int, interface["shape"]))
-    strides = interface.get("strides") and tuple(map(int, interface["strides"]))
+    strides = tuple(map(int, interface["strides"])) if interface.get("strides") else None
 
     if 0 in shape and not address:  # It has no memory, and so no device of its own.
         choice = device_choice.choose(None)
@@ -86,9 +76,8 @@ def _read_cuda_array_interface(a: object, interface: dict[str, Any]) -> DeviceVi
             "that CUDA knows"
         )
     stream = interface.get("stream") or DEFAULT_STREAM
-    return DeviceView(
-        address or 0, shape, strides, dtype, stream, device, not is_read_only, a, OWN_LIBRARY
-    )
+    view = DeviceView(a, OWN_LIBRARY, address or 0, shape, strides, dtype, device, stream)
+    return view.replace(is_writable=not is_read_only)
 
 
 class _AnyProducer(Library):
@@ -110,7 +99,10 @@ class _AnyProducer(Library):
 
 
 class _CuPy(Library):
+    is_quick = lends = True
+
     def __init__(self, cupy: Any) -> None:
+        self.cupy = cupy
         self.ndarray = cupy.ndarray
         self.current_stream = cupy.cuda.get_current_stream
         self.pointer_type = cupy.cuda.MemoryPointer
@@ -119,17 +111,31 @@ class _CuPy(Library):
     def read(self, a: Any, keeps_values: bool) -> DeviceView:
         device = a.data.device_id
         stream = self.current_stream(device).ptr
-        return DeviceView(a.data.ptr, a.shape, a.strides, a.dtype, stream, device, True, a, self)
+        return DeviceView(a, self, a.data.ptr, a.shape, a.strides, a.dtype, device, stream)
 
     def wrap(self, result: DeviceView) -> Any:
-        memory = self.memory_type(result.address, result.nbytes, result.owner, result.device)
+        memory = self.memory_type(result.share(), result.nbytes, result, result.device)
         try:
             return self.ndarray(result.shape, result.dtype, self.pointer_type(memory, 0))
         except (TypeError, ValueError):  # It has no such dtype.
             return OWN_LIBRARY.wrap(result)
 
+    def borrow(self, device: int, size: int) -> Loan | None:
+        try:
+            with self.cupy.cuda.Device(device):
+                memory = self.cupy.cuda.alloc(size)
+        except (MemoryError, RuntimeError):
+            return None
+        return Loan(memory.ptr, memory, lambda: self.current_stream(device).is_capturing())
+
+    def spare_bytes(self, device: int) -> int:
+        with self.cupy.cuda.Device(device):
+            return int(self.cupy.get_default_memory_pool().free_bytes())
+
 
 class _PyTorch(Library):
+    is_quick = lends = True
+
     def __init__(self, torch: Any) -> None:
         self.torch = torch
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
@@ -146,12 +152,12 @@ class _PyTorch(Library):
                 )
             a = a.detach()
         if a.is_conj() or a.is_neg():  # Its memory does not hold its values.
-            return self._read_plain(a.resolve_conj().resolve_neg())._replace(is_writable=False)
+            return self._read_plain(a.resolve_conj().resolve_neg()).replace(is_writable=False)
         return self._read_plain(a)
 
     def _read_plain(self, a: Any) -> DeviceView:
         if self.table is not None:
-            return _from_dlpack(_native.read_through_dlpack_table(self.table, a), a, self)
+            return _native.read_through_dlpack_table(a, DLPACK_DTYPES, self, self.table)
         with self.torch.cuda.device(a.device):
             return _read_dlpack(a, self)
 
@@ -161,7 +167,18 @@ class _PyTorch(Library):
             return OWN_LIBRARY.wrap(result)
         if self.table is None:
             return self.torch.from_dlpack(OWN_LIBRARY.wrap(result))
-        return _native.make_through_dlpack_table(self.table, result, result.owner, type_code)
+        return _native.make_through_dlpack_table(result, type_code, self.table)
+
+    def borrow(self, device: int, size: int) -> Loan | None:
+        try:
+            memory = self.torch.empty(size, dtype=self.torch.uint8, device=device)
+        except RuntimeError:  # Its OutOfMemoryError is one.
+            return None
+        return Loan(memory.data_ptr(), memory, self.torch.cuda.is_current_stream_capturing)
+
+    def spare_bytes(self, device: int) -> int:
+        cuda = self.torch.cuda
+        return int(cuda.memory_reserved(device) - cuda.memory_allocated(device))
 
     def note_write(self, a: Any) -> None:
         # A backward pass that has saved the old values must fail, not use the new ones.
@@ -181,7 +198,7 @@ class _Jax(Library):
             raise ValueError(f"the JAX array is spread over {len(devices)} GPUs; put it on one")
         if a.__dlpack_device__()[0] != DLPACK_CUDA:
             return None
-        return _read_dlpack(a, self)._replace(is_writable=False)
+        return _read_dlpack(a, self).replace(is_writable=False)
 
     def wrap(self, result: DeviceView) -> Any:
         own, dtype = OWN_LIBRARY.wrap(result), result.dtype
@@ -199,7 +216,7 @@ _KNOWN = (("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Ar
 
 
 @functools.lru_cache(maxsize=256)
-def _library_of(array_type: type) -> Library | None:
+def library_of(array_type: type) -> Library | None:
     if issubclass(array_type, np.ndarray | np.generic | list | tuple):
         return None
     if issubclass(array_type, DeviceArray):
@@ -212,9 +229,15 @@ def _library_of(array_type: type) -> Library | None:
 
 
 def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
-    """None if `a` is not on a GPU."""
+    """Return None if `a` is not on a GPU."""
     array_type: type = type(a)
     if array_type is DeviceView:
         return a  # type: ignore[no-any-return]
-    library = _library_of(array_type)
+    library = library_of(array_type)
     return None if library is None else library.read(a, keeps_values)
+
+
+def is_quick_to_read(a: object) -> bool:
+    array_type: type = type(a)
+    library = library_of(array_type)
+    return library is not None and library.is_quick

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core.request import Operand
 from .._core.types import Array, has_plain_numbers
 from .columns.column import Column
 from .columns.reading import SEQUENCES, read_array, read_container, read_sequence
-from .device_view import DeviceView, Operand, dtype_name, is_opaque
+from .device_view import DeviceView, dtype_name, is_opaque
 from .libraries import device_view
 from .masks import is_masked
 

@@ -12,8 +12,8 @@ _MAX_OVERLAP_WORK = 1 << 16
 
 
 def overlaps_itself(a: Array | DeviceView) -> bool:
-    """Whether two of its elements share memory, or may, with strides too tangled to tell."""
-    strides = a.explicit_strides() if isinstance(a, DeviceView) else a.strides
+    """Whether two of an array's elements share memory, or may, with strides too tangled to tell."""
+    strides = a.strides
     steps = sorted((abs(step), n) for step, n in zip(strides, a.shape, strict=True) if n > 1)
     reach, is_nested = a.dtype.itemsize, True
     for step, length in steps:

@@ -2,18 +2,21 @@
 
 import importlib.metadata
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import fft
 from .._core import gpus
+from .._core.dispatch import run
 from .._core.errors import DeviceUnavailableError, Error
 from .._core.gpus import Device
 from .._core.sizes import format_size
+from .._core.types import Array
 from .._ops.product import matmul
 from .._ops.sort import argsort, sort
 from .._ops.spectra.extra import load_cufft
+from .._ops.spectra.recipe import Transform
+from .._ops.spectra.transforms import line_operation
 from . import info
 
 # Each is about the least that takes the kernels meant for large inputs.
@@ -59,6 +62,10 @@ def _has_fft_extra() -> bool:
     return True
 
 
+def rfft(a: Array, device: Device) -> Any:
+    return run(line_operation("rfft", Transform.FORWARD_REAL, a, None, -1, None), device)
+
+
 def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:
     try:
         load_cufft()
@@ -67,7 +74,7 @@ def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:
             raise
         return _Outcome("skipped", "spectra need an extra: pip install 'gpusort[fft]'")
     batches = [rng.integers(-(2**15), 2**15, (64, n), np.int16) for n in _TRANSFORM_LENGTHS]
-    error = np.max([_error(fft.rfft(a, device=gpu), np.fft.rfft(a)) for a in batches])
+    error = np.max([_error(rfft(a, gpu), np.fft.rfft(a)) for a in batches])
     return _judged(error < _MAX_ERROR, f"int16 samples, error {error:.1e}")
 
 

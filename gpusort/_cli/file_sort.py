@@ -11,7 +11,7 @@ from .._arrays import numpy_sort
 from .._arrays.operands import check_size
 from .._core import bars, device_choice
 from .._core.dispatch import run
-from .._ops.sort_operations import ArgsortJob, SortJob
+from .._ops.sort_operations import HostSort
 from . import array_files
 from .file_formats import NPY, RAW, format_named
 from .replacement import replacing
@@ -70,16 +70,15 @@ def sort_file(
     is_text = is_raw and array_files.is_list_of_lines(source, keys.dtype) and not wants_indices
     is_npy = _writes_npy(source, destination, is_raw, is_text)
     is_fortran = not keys.flags.c_contiguous and not wants_indices
-    job_type = ArgsortJob if wants_indices else SortJob
-
     with contextlib.ExitStack() as stack:
         if shows_bar:
-            stack.enter_context(bars.bar(job_type.function, is_long=True))
+            stack.enter_context(bars.bar("argsort" if wants_indices else "sort", is_long=True))
         replacement = stack.enter_context(contextlib.ExitStack())
         with _explaining("write", destination):
             draft = replacement.enter_context(replacing(destination))
             result = array_files.create(draft, keys.shape, dtype, is_npy, is_fortran)
-        run(job_type(np.asarray(keys), -1, None, None, None, descending, result), device)
+        options = (None, None, None, descending, wants_indices)
+        run(HostSort(np.asarray(keys), -1, *options, out=result), device)
         with _explaining("write", destination):
             if isinstance(result, np.memmap):
                 result.flush()

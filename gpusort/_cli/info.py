@@ -24,7 +24,7 @@ def _free_memory(device: Device) -> int | None:
 
 
 def _describe(device: Device) -> dict[str, Any]:
-    facts: dict[str, Any] = _native.describe_device(device.index)[-1]
+    facts: dict[str, Any] = _native.describe_device(device.index)["attributes"]
     del facts["capability_major"], facts["capability_minor"]
     for kind in ("block", "grid"):
         facts[f"max_{kind}_size"] = [facts.pop(f"max_{kind}_{axis}") for axis in "xyz"]

@@ -1,122 +1,34 @@
-"""Turns a call into "which device, which plan", and runs it, for every public function."""
+"""Chooses the device for an operation, and runs it there, for every public function.
+
+The engine plans each request itself, under the device's lock. A plan is made here only for
+`explain`, and once the engine has refused, to go in pieces or to say what is short.
+"""
 
 import contextlib
-import dataclasses
 import inspect
 import math
-import threading
 import traceback
-import warnings
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
-from . import bars, device_choice, gpus, host, memory
+from . import bars, device_choice, memory
 from .device_choice import Choice, DeviceLike
-from .errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning
-from .gpus import Device
+from .errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning, warn_caller
 from .maps import reserve_room_under
+from .operation import Operation
 from .profiles import Call, Plan, open_profiles
+from .request import GpuPlan, Target
 from .sizes import format_size
-from .types import Array
 
 # From this many elements on, the CPU takes long enough that losing the GPU is worth a warning.
-LARGE_JOB_SIZE = 1 << 20
+LARGE_SIZE = 1 << 20
 
-# Those through which a job reaches the user's own code, such as a function given as `detrend`.
+# Those through which an operation reaches the user's own code, such as a `detrend` function.
 _OWN_PACKAGES = ("gpusort", "numpy", "scipy")
 
-Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
-Phases: TypeAlias = tuple[float, float, float]  # Seconds of upload, compute and download.
-
-
-def add_phases(first: Phases, second: Phases) -> Phases:
-    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
-
-
-class GpuPlan(NamedTuple):
-    algorithm: str
-    device_bytes: int
-    batch_count: int
-
-
-NOTHING_TO_DO = GpuPlan("nothing to do", 0, 1)
-NO_TIME: Phases = (0.0, 0.0, 0.0)
-
-
-class Target(NamedTuple):
-    """Where and within what bounds the runtime is to run a job. It is read by position."""
-
-    device: int
-    budget: int  # The bytes of device memory that this run may take.
-    limit: int  # The bytes that the device's pool may hold, with results and caches.
-    handles_signals: bool
-    meter: Array | None  # Where to put the share that is done.
-
-
-def target_on(gpu: Device, budget: int, limit: int) -> Target:
-    host.configure_runtime()
-    is_main = threading.current_thread() is threading.main_thread()
-    return Target(gpu.index, budget, limit, is_main, bars.meter())
-
-
-class Job(Generic[Result]):
-    """One call with its arguments checked. It is built from the function's own, less `device`."""
-
-    function: str
-    size = 0  # In elements. A job on device arrays need not say.
-    gpu: Device  # Set before it is planned or run there.
-    is_worth_gpu: bool  # Whether a GPU would be the faster, if the job could run on one.
-    reason_for_gpu = "the GPU is faster at this size"
-    home: Choice | None = None  # Where its operands hold it, whatever the current choice.
-    takes_memory_once = True  # If so, a run that is refused memory has done nothing.
-    peak_bytes: int | None = None  # Set by a run that may take less than its plan allows.
-    host_out: Array | None = None  # The user's own array for the result, which may map a file.
-    afterwards: Callable[[Any], Any] | None = None
-
-    def then(self, afterwards: Callable[[Any], Any]) -> "Job[Any]":
-        """Makes the call return what `afterwards` makes of the job's result, on any device."""
-        self.afterwards = afterwards
-        return self
-
-    def delivered(self, result: Result) -> Result:
-        return result if self.afterwards is None else self.afterwards(result)
-
-    def gpu_obstacle(self) -> str | None:
-        """What about the arguments rules out a GPU, if anything."""
-        return None
-
-    def plan_gpu(self, budget: int) -> GpuPlan:
-        """The best plan within `budget`, or else the smallest."""
-        raise NotImplementedError
-
-    def run_gpu(self, target: Target) -> tuple[Result, Phases]:
-        raise NotImplementedError
-
-    def plan_pieces(self, budget: int) -> GpuPlan | None:
-        """As `plan_gpu`, for when a row does not fit whole. None if it has to."""
-        return None
-
-    def run_pieces(self, target: Target) -> tuple[Result, Phases]:
-        """The target's budget is the plan's bytes."""
-        raise NotImplementedError
-
-    def run_cpu(self) -> Result:
-        raise NotImplementedError
-
-    def overwrites_input(self) -> bool:
-        """If so, a run that has failed halfway cannot be repeated."""
-        return False
-
-
-class _OnGpu(NamedTuple):
-    gpu: Device
-    plan: GpuPlan
-    budget: int
-    limit: int
-    is_in_pieces: bool
 
 
 class _OnCpu(NamedTuple):
@@ -127,22 +39,52 @@ class _OnCpu(NamedTuple):
 _ASKED_FOR_CPU = _OnCpu("the CPU was asked for")
 _TOO_SMALL = _OnCpu("too little work for a GPU to pay")
 
-
 # These come before any work. Any other error is a fault, which is worth a warning at any size.
 _REFUSALS = (DeviceUnavailableError, DeviceMemoryError)
 
 
 def _fallback(error: Error) -> _OnCpu:
-    return _OnCpu(str(error), LARGE_JOB_SIZE if isinstance(error, _REFUSALS) else 0)
+    return _OnCpu(str(error), LARGE_SIZE if isinstance(error, _REFUSALS) else 0)
 
 
-def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> DeviceMemoryError:
-    limit, results = memory.limit_on(gpu), memory.results_on(gpu)
-    available = min(max(limit - results, 0), room)
+def _choose(operation: Operation, device: DeviceLike) -> Choice:
+    home = operation.home
+    if home is None:
+        return device_choice.choose(device)
+    if device is not None and device_choice.choose(device) not in ("auto", "cuda", home):
+        raise ValueError(
+            f"{operation.function} was given device={device!r}, but its input is on cuda:{home}; "
+            "leave `device` out, or move the input with gpusort.to_host"
+        )
+    return home
+
+
+def _reason_for_cpu(operation: Operation, choice: Choice) -> _OnCpu | None:
+    if choice == "cpu":
+        return _ASKED_FOR_CPU
+    if choice == "auto" and not operation.is_worth_gpu:
+        return _TOO_SMALL
+    if operation.home is None and (obstacle := operation.gpu_obstacle()):
+        if choice == "auto":
+            return _OnCpu(obstacle, LARGE_SIZE)
+        raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
+    return None
+
+
+def _room(operation: Operation, may_create_context: bool) -> int:
+    """Return what the card could give the operation, whatever the limit."""
+    gpu, neighbour = operation.gpu, operation.neighbour
+    spare = 0 if neighbour is None else neighbour.library.spare_bytes(gpu.index)
+    return memory.room_on(gpu, may_create_context=may_create_context) + spare
+
+
+def _memory_error(operation: Operation, required: int, room: int) -> DeviceMemoryError:
+    gpu = operation.gpu
+    available, results = min(memory.budget_on(gpu), room), memory.results_on(gpu)
     need, have = format_size(required), format_size(available)
     if need == have:
         need, have = f"{required} bytes", f"{available} bytes"
-    or_cpu = ", or use device='cpu'" if job.home is None else ""
+    or_cpu = ", or use device='cpu'" if operation.home is None else ""
     if available < room and results:
         cause = (
             f"device results hold {format_size(results)} of the limit, which leaves {have}; "
@@ -154,73 +96,34 @@ def _memory_error(job: Job[Any], gpu: Device, required: int, room: int) -> Devic
         cause = f"only {have} is free; free some{or_cpu}"
     else:
         cause = f"the driver refused it with {have} free; try again{or_cpu}"
-    message = f"{job.function} needs {need} on {gpu}, but {cause}"
+    message = f"{operation.function} needs {need} on {gpu}, but {cause}"
     return DeviceMemoryError(message, required, available)
 
 
-def _plan_within(job: Job[Any], gpu: Device, budget: int, limit: int) -> _OnGpu:
-    plan = job.plan_gpu(budget)
-    if plan.device_bytes > budget:
-        pieces = job.plan_pieces(budget)
-        if pieces and pieces.device_bytes < plan.device_bytes:
-            return _OnGpu(gpu, pieces, pieces.device_bytes, limit, is_in_pieces=True)
-    return _OnGpu(gpu, plan, budget, limit, is_in_pieces=False)
+def _plan(operation: Operation, may_create_context: bool) -> tuple[GpuPlan, bool]:
+    """Return a plan that fits, and whether it goes in pieces. Raise if there is none."""
+    room = _room(operation, may_create_context)
+    budget = min(memory.budget_on(operation.gpu), room)
+    plan = operation.plan_gpu(budget)
+    if plan.device_bytes <= budget:
+        return plan, False
+    pieces = operation.plan_pieces(budget) or plan
+    if pieces.device_bytes <= budget:
+        return pieces, True
+    raise _memory_error(operation, min(plan.device_bytes, pieces.device_bytes), room)
 
 
-def _fit(job: Job[Any], gpu: Device, will_run: bool) -> _OnGpu:
-    job.gpu = gpu
-    limit = memory.limit_on(gpu)
-    budget = max(limit - memory.results_on(gpu), 0)
-    place = _plan_within(job, gpu, budget, limit)
-    # Asking what is free takes a while, and is needless when the pool already has enough.
-    if place.plan.device_bytes > min(budget, memory.held_on(gpu)):
-        room = memory.room_on(gpu, may_create_context=will_run)
-        budget = min(budget, room)
-        place = _plan_within(job, gpu, budget, limit)
-        if place.plan.device_bytes > budget:
-            raise _memory_error(job, gpu, place.plan.device_bytes, room)
-    return place
-
-
-def _choose(job: Job[Any], device: DeviceLike) -> Choice:
-    if job.home is None:
-        return device_choice.choose(device)
-    if device is not None and device_choice.choose(device) not in ("auto", "cuda", job.home):
-        raise ValueError(
-            f"{job.function} was given device={device!r}, but its input is on cuda:{job.home}; "
-            "leave `device` out, or move the input with gpusort.to_host"
-        )
-    return job.home
-
-
-def _place(job: Job[Any], choice: Choice, will_run: bool) -> _OnGpu | _OnCpu:
-    if choice == "cpu":
-        return _ASKED_FOR_CPU
-    if choice == "auto" and not job.is_worth_gpu:
-        return _TOO_SMALL
-    if obstacle := job.gpu_obstacle():
-        if choice == "auto":
-            return _OnCpu(obstacle, LARGE_JOB_SIZE)
-        raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
-    try:
-        return _fit(job, device_choice.gpu_for(choice), will_run)
-    except Error as error:
-        if choice == "auto":
-            return _fallback(error)
-        raise
-
-
-def _describe(job: Job[Any], place: _OnGpu | _OnCpu, choice: Choice) -> Plan:
+def _describe(operation: Operation, place: GpuPlan | _OnCpu, choice: Choice) -> Plan:
     if isinstance(place, _OnCpu):
         return Plan("cpu", "NumPy", place.reason, 0)
-    algorithm, device_bytes, batch_count = place.plan
-    if batch_count > 1:
-        algorithm += f" in {batch_count} batches"
-    if job.home is not None:
+    algorithm = place.algorithm
+    if place.batch_count > 1:
+        algorithm += f" in {place.batch_count} batches"
+    if operation.home is not None:
         reason = "the data is there"
     else:
-        reason = job.reason_for_gpu if choice == "auto" else "a GPU was asked for"
-    return Plan(str(place.gpu), algorithm, reason, device_bytes)
+        reason = operation.reason_for_gpu if choice == "auto" else "a GPU was asked for"
+    return Plan(str(operation.gpu), algorithm, reason, place.device_bytes)
 
 
 def _clear_own_frames(error: BaseException) -> None:
@@ -239,39 +142,42 @@ def _clear_own_frames(error: BaseException) -> None:
             frame.clear()
 
 
-def _attempt(job: Job[Any], work: Callable[..., Result], *arguments: Any) -> Result:
+def _attempt(operation: Operation, work: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        if job.size < LARGE_JOB_SIZE or not bars.are_bars_wanted.get():
+        if operation.size < LARGE_SIZE or not bars.are_bars_wanted.get():
             return work(*arguments)
-        with bars.bar(job.function):
+        with bars.bar(operation.function):
             return work(*arguments)
     except BaseException as error:
         _clear_own_frames(error)
         raise
 
 
-def _run_at(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
-    target = target_on(place.gpu, place.budget, place.limit)
-    return job.run_pieces(target) if place.is_in_pieces else job.run_gpu(target)
-
-
-def _run_on_gpu(job: Job[Result], place: _OnGpu) -> tuple[Result, Phases]:
+def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
+    gpu, limit = operation.gpu, memory.limit_on(operation.gpu)
+    target = Target(gpu, limit, operation.neighbour)
     try:
-        return _attempt(job, _run_at, job, place)
-    except _native.AllocationError:  # Another process has taken the memory since the plan.
-        room = memory.room_on(place.gpu, may_create_context=True)
-        raise _memory_error(job, place.gpu, place.plan.device_bytes, room) from None
+        return operation.run_gpu(target), target
+    except _native.AllocationError:
+        pass
+    plan, is_in_pieces = _plan(operation, may_create_context=True)
+    try:
+        if not is_in_pieces:  # Memory has been freed since the refusal.
+            return operation.run_gpu(target), target
+        target.budget = plan.device_bytes
+        result = operation.run_pieces(target)
+    except _native.AllocationError:
+        raise _memory_error(operation, plan.device_bytes, _room(operation, True)) from None
+    target.peak = plan._replace(device_bytes=target.peak.device_bytes)
+    return result, target
 
 
-def _record(job: Job[Any], plan: Plan, seconds: float, gpu_phases: Phases | None) -> None:
-    if gpu_phases is None:
+def _record(operation: Operation, plan: Plan, seconds: float, target: Target | None) -> None:
+    if target is None:
         phases = {"compute": seconds}
     else:
-        names = ("upload", "compute", "download")
-        phases = {"setup": seconds - sum(gpu_phases), **dict(zip(names, gpu_phases, strict=True))}
-        if job.peak_bytes is not None:
-            plan = dataclasses.replace(plan, device_bytes=job.peak_bytes)
-    call = Call(**vars(plan), function=job.function, seconds=seconds, phases=phases)
+        phases = {"setup": seconds - sum(target.phases.values()), **target.phases}
+    call = Call(**vars(plan), function=operation.function, seconds=seconds, phases=phases)
     for recorded in open_profiles.get():
         recorded.calls.append(call)
 
@@ -281,54 +187,46 @@ def may_skip_dispatch(device: DeviceLike) -> bool:
     return device_choice.choose(device) in ("auto", "cpu") and not open_profiles.get()
 
 
-def run(job: Job[Result], device: DeviceLike) -> Result:
+def run(operation: Operation, device: DeviceLike) -> Any:
     start = perf_counter()
-    choice = _choose(job, device)
-    if job.host_out is not None:
-        reserve_room_under(job.host_out)
-    if type(job.home) is int and job.takes_memory_once and not open_profiles.get():
-        # The job cannot go elsewhere, so a plan is needed only if the runtime refuses it.
-        job.gpu = gpu = gpus.device_at(job.home)
-        limit = memory.limit_on(gpu)
+    choice = _choose(operation, device)
+    if operation.host_out is not None:
+        reserve_room_under(operation.host_out)
+    place: GpuPlan | _OnCpu | None = _reason_for_cpu(operation, choice)
+    target = None
+    if place is None:
         try:
-            return job.delivered(_attempt(job, job.run_gpu, target_on(gpu, limit, limit))[0])
-        except _native.AllocationError:
-            pass
-    place = _place(job, choice, will_run=True)
-    phases = None
-    if isinstance(place, _OnGpu):
-        try:
-            result, phases = _run_on_gpu(job, place)
+            operation.gpu = device_choice.gpu_for(choice)
+            result, target = _attempt(operation, _run_on_gpu, operation)
+            place = target.peak
         except Error as error:
-            if choice != "auto" or (not isinstance(error, _REFUSALS) and job.overwrites_input()):
+            is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
+            if choice != "auto" or is_lost:
                 raise
             place = _fallback(error)
     if isinstance(place, _OnCpu):
-        if job.size >= place.warns_from_size:
-            message = f"{job.function} is running on the CPU: {place.reason}"
-            warnings.warn(message, FallbackWarning, stacklevel=3)
-        result = _attempt(job, job.run_cpu)
-    result = job.delivered(result)
+        if operation.size >= place.warns_from_size:
+            warn_caller(
+                f"{operation.function} is running on the CPU: {place.reason}", FallbackWarning
+            )
+        result = _attempt(operation, operation.run_cpu)
+    result = operation.delivered(result)
     if open_profiles.get():
-        _record(job, _describe(job, place, choice), perf_counter() - start, phases)
+        _record(operation, _describe(operation, place, choice), perf_counter() - start, target)
     return result
 
 
-_job_types: dict[Callable[..., Any], Callable[..., Job[Any]]] = {}
+_builders: dict[Callable[..., Any], Callable[..., Operation]] = {}
 
 
-def explained_by(job_type: Callable[..., Job[Any]]) -> Callable[[Function], Function]:
-    """Tells `explain` which job a public function runs, and leaves the function as it is."""
+def explained_by(build: Callable[..., Operation]) -> Callable[[Function], Function]:
+    """Tell `explain` which operation a public function runs. The function is left as it is."""
 
     def register(function: Function) -> Function:
-        _job_types[function] = job_type
+        _builders[function] = build
         return function
 
     return register
-
-
-def _public_name(function: Callable[..., Any]) -> str:
-    return f"{function.__module__.partition('._')[0]}.{function.__name__}"
 
 
 def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
@@ -348,12 +246,23 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
     >>> plan.device, plan.device_bytes
     ('cpu', 0)
     """
-    if not callable(func) or func not in _job_types:
-        names = ", ".join(_public_name(function) for function in _job_types)
-        raise TypeError(f"explain takes one of {names}, not {func!r}")
+    if not callable(func) or func not in _builders:
+        raise TypeError(
+            "explain takes a function that computes or moves arrays, such as gpusort.sort or "
+            f"gpusort.fft.rfft, not {func!r}"
+        )
     arguments = inspect.signature(func).bind(*args, **kwargs)
     arguments.apply_defaults()
     device = arguments.arguments.pop("device", None)
-    job = _job_types[func](*arguments.args, **arguments.kwargs)
-    choice = _choose(job, device)
-    return _describe(job, _place(job, choice, will_run=False), choice)
+    operation = _builders[func](*arguments.args, **arguments.kwargs)
+    choice = _choose(operation, device)
+    place: GpuPlan | _OnCpu | None = _reason_for_cpu(operation, choice)
+    if place is None:
+        try:
+            operation.gpu = device_choice.gpu_for(choice)
+            place, _ = _plan(operation, may_create_context=False)
+        except Error as error:
+            if choice != "auto":
+                raise
+            place = _fallback(error)
+    return _describe(operation, place, choice)

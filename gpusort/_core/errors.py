@@ -1,19 +1,22 @@
 """The exceptions and the warning. Those that C raises are defined there."""
 
+import sys
+import traceback
+import warnings
 from typing import Any
 
 from .._native import DeviceUnavailableError, Error
 
-__all__ = ["DeviceMemoryError", "DeviceUnavailableError", "Error", "FallbackWarning"]
+__all__ = ["DeviceMemoryError", "DeviceUnavailableError", "Error", "FallbackWarning", "warn_caller"]
 
 
 class DeviceMemoryError(Error, MemoryError):
-    """A job does not fit within the memory limit, or in what is free. No work was done.
+    """A call does not fit within the memory limit, or in what is free. No work was done.
 
     Attributes
     ----------
     required : int
-        The fewest bytes of device memory in which the job can run.
+        The fewest bytes of device memory in which the call can run.
     available : int
         The bytes that it could have had.
     """
@@ -30,6 +33,14 @@ class DeviceMemoryError(Error, MemoryError):
 
 
 class FallbackWarning(RuntimeWarning):
-    """Under ``device="auto"``, a large job ran on the CPU. The message says why."""
+    """Under ``device="auto"``, a large call ran on the CPU. The message says why."""
 
     __module__ = "gpusort"
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn in the name of the nearest frame that is not gpusort's."""
+    frames = enumerate(traceback.walk_stack(sys._getframe()), start=1)
+    modules = ((level, frame.f_globals.get("__name__", "")) for level, (frame, _) in frames)
+    level = next((level for level, name in modules if not name.startswith("gpusort.")), 1)
+    warnings.warn(message, category, stacklevel=level)

@@ -91,15 +91,16 @@ def format_version(version: int) -> str:
 
 
 def _describe(index: int) -> Device:
-    name, pci_address, raw_uuid, total_memory, attributes = _native.describe_device(index)
+    description = _native.describe_device(index)
+    attributes = description["attributes"]
     return Device(
         index=index,
-        name=name,
+        name=description["name"],
         compute_capability=(attributes["capability_major"], attributes["capability_minor"]),
-        total_memory=total_memory,
+        total_memory=description["total_bytes"],
         multiprocessors=attributes["multiprocessors"],
-        pci_address=pci_address,
-        uuid=f"GPU-{uuid.UUID(bytes=raw_uuid)}",
+        pci_address=description["pci_address"],
+        uuid=f"GPU-{uuid.UUID(bytes=description['uuid'])}",
     )
 
 
@@ -143,13 +144,13 @@ def _diagnose(driver_version: int, visible: tuple[Device, ...]) -> Problem:
 def inventory() -> Inventory:
     """Starts CUDA, which settles for good which devices the process sees."""
     try:
-        driver_version, count = _native.start_driver()
-        visible = tuple(map(_describe, range(count)))
+        driver = _native.start_driver()
+        visible = tuple(map(_describe, range(driver["device_count"])))
     except _native.Error as error:
         return Inventory(0, (), (), Problem("cannot start", str(error)))
     usable = tuple(gpu for gpu in visible if gpu.compute_capability >= MIN_COMPUTE_CAPABILITY)
-    problem = None if usable else _diagnose(driver_version, visible)
-    return Inventory(driver_version, visible, usable, problem)
+    problem = None if usable else _diagnose(driver["version"], visible)
+    return Inventory(driver["version"], visible, usable, problem)
 
 
 def _forget_the_parents_devices() -> None:

@@ -1,4 +1,4 @@
-"""Memory limits, and how much of a GPU a job may have."""
+"""Memory limits, and how much of a GPU a call may have."""
 
 import contextlib
 from collections.abc import Iterator
@@ -58,14 +58,17 @@ def _parse(limit: LimitLike) -> Size:
     return _WHOLE_CARD if limit is None else parse_size(limit, "a memory limit other than None")
 
 
+def limit_setting() -> Size | str | None:
+    """Return the limit that is in force as it was given, which is quicker than to work it out."""
+    return _local_limit.get() or _process_limit or _native.read_setting("GPUSORT_MEMORY_LIMIT")
+
+
 def limit_on(device: Device) -> int:
-    limit = _local_limit.get() or _process_limit
-    if limit is None:
-        setting = _native.read_setting("GPUSORT_MEMORY_LIMIT")
-        if not setting:
-            return device.total_memory
-        limit = parse_size(setting, "GPUSORT_MEMORY_LIMIT")
-    return limit.of(device.total_memory)
+    limit = limit_setting()
+    if not limit:
+        return device.total_memory
+    size = parse_size(limit, "GPUSORT_MEMORY_LIMIT") if isinstance(limit, str) else limit
+    return size.of(device.total_memory)
 
 
 def limit_source() -> str:
@@ -75,28 +78,30 @@ def limit_source() -> str:
     return "gpusort.set_memory_limit" if _process_limit else "GPUSORT_MEMORY_LIMIT"
 
 
-def held_on(device: Device) -> int:
-    """What the pool holds apart from results. Calls take turns, so the next may have it all."""
-    in_use, cached, _, results = _native.pool_usage(device.index)
-    return in_use + cached - results
-
-
 def results_on(device: Device) -> int:
-    """What device results hold. It counts against the limit."""
-    return _native.pool_usage(device.index)[3]
+    """Return what device results hold, which counts against the limit."""
+    return _native.pool_usage(device.index)["results"]
+
+
+def budget_on(device: Device) -> int:
+    """Return what the limit leaves for a call."""
+    return max(limit_on(device) - results_on(device), 0)
 
 
 def free_on(device: Device) -> int:
-    """Creates no context, unless NVML cannot see the device."""
+    """Return the card's free memory. It creates no context, unless NVML cannot see the device."""
     free = nvml.free_memory(device.uuid)
-    return max(_native.pool_room(device.index) - held_on(device), 0) if free is None else free
+    return _native.free_bytes(device.index) if free is None else free
 
 
 def room_on(device: Device, *, may_create_context: bool) -> int:
-    """The most that a call could take from the card, whatever the limit."""
-    held = held_on(device)
-    room = _native.pool_room(device.index) if may_create_context else free_on(device) + held
-    return max(room - RESERVED_BYTES, held)
+    """Return the most that a call could take from the card, whatever the limit.
+
+    Calls take turns, so the next may have all that the pool holds apart from results.
+    """
+    usage = _native.pool_usage(device.index)
+    free = _native.free_bytes(device.index) if may_create_context else free_on(device)
+    return usage["in_use"] + usage["cached"] - usage["results"] + max(free - RESERVED_BYTES, 0)
 
 
 def _trim_caches() -> None:
@@ -181,7 +186,8 @@ def memory_info(device: DeviceLike = None) -> MemoryInfo:
     try:
         if choice != "cpu":
             gpu = device_choice.gpu_for(choice)
-            in_use, cached, peak, _ = _native.pool_usage(gpu.index)
+            usage = _native.pool_usage(gpu.index)
+            in_use, cached, peak = usage["in_use"], usage["cached"], usage["peak"]
             free = free_on(gpu)
             return MemoryInfo(
                 gpu.total_memory, free, limit_on(gpu), in_use, cached, peak, host_cached

@@ -1,65 +1,123 @@
-"""Describing a job's work to the runtime, wherever its operands are."""
+"""What the engine is asked to do, and where. The binding reads these classes' attributes by name.
 
-from collections.abc import Callable
+csrc/ops/operations.h says what each operation takes and gives.
+"""
+
+import math
+import threading
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import _native
-from .._arrays.device_view import DeviceView, Operand
-from .._arrays.fields import Field
-from .dispatch import GpuPlan, Phases, Target
-from .types import Array, Dtype
+from .._native import DeviceView, Outcome
+from . import bars, host
+from .gpus import Device
+from .sizes import UNLIMITED
+from .types import Array, Dtype, Shape
 
-Shape: TypeAlias = tuple[int, ...]
-# Makes a result in C order: for a run a new array, and for a plan only a model of one.
-NewArray: TypeAlias = Callable[[Shape, Dtype], Operand]
+Operand: TypeAlias = Array | DeviceView
+
+
+class New(NamedTuple):
+    """A result for the engine to make. A plan takes no memory for it."""
+
+    shape: Shape
+    dtype: Dtype
+    library: Any = None  # The Library whose array it will be on the GPU. None is for the host.
+    order: Shape | None = None  # Its axes from the slowest to the fastest. None means C order.
+    like: Array | None = None  # An array whose subclass a result on the host takes.
+    counted_axis: int | None = None  # The operation counts its length, and `shape` has a bound.
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 class Rows(NamedTuple):
-    """An array of a task. The binding reads it, and the Task, by position."""
+    """An input or a result of a request."""
 
-    array: Operand
-    # Those that make up a row. All arrays agree in the others. With None, every row gets all of it.
-    axes: Shape | None
-    index_bound: int = 0  # If it holds indices, they are less than this.
+    array: Operand | New
+    # The axes that make up a row. All arrays agree in the others. None takes the array as a whole.
+    axes: Shape | None = None
+    index_bound: int = 0  # If the result holds indices, they are less than this.
     is_sorted: bool = False
 
 
-class Task(NamedTuple):
-    """csrc/ops/jobs/types.h says what each kind takes and gives."""
+class Field(NamedTuple):
+    """Neighbouring numbers in each record of an input."""
 
-    kind: str
-    options: tuple[Any, ...]
-    row_length: int
+    input: int
+    offset: int
+    length: int
+    dtype: Dtype
+    descending: bool
+    is_in_structure: bool
+
+
+class Excerpts(NamedTuple):
+    """The batches of one long row. csrc/engine/excerpts.h explains the two tables of int64."""
+
+    slices: Array  # For each excerpt and slice: its first record, and its reach.
+    deliveries: (
+        Array  # For each excerpt: the records that are skipped, and delivered, and where to.
+    )
+    kept_length: int
+    input_length: int = 0
+    result_length: int = 0
+
+
+class GpuPlan(NamedTuple):
+    algorithm: str
+    device_bytes: int
+    batch_count: int
+
+
+NOTHING_TO_DO = GpuPlan("nothing to do", 0, 1)
+
+
+class Request(NamedTuple):
+    operation: str
+    options: dict[str, Any]
     inputs: tuple[Rows | None, ...]
     results: tuple[Rows | None, ...]
+    row_length: int = 0
     fields: tuple[Field, ...] = ()
     wants_report: bool = False
-    # For one long row on the host: gs_windows' two tables, and its kept, input and result lengths.
-    windows: tuple[Array, Array, int, int, int] | None = None
+    overwrites_input: bool = False
+    excerpts: Excerpts | None = None
 
     def plan(self, budget: int) -> GpuPlan:
-        return GpuPlan(*_native.plan_job(self, budget))
-
-    def run(self, target: Target) -> tuple[list[Any], int, Phases]:
-        """The results that were asked for, and the report. New ones on the device get memory."""
-        (blocks, phases), report = _native.run_job(self, target)
-        results = [rows.array for rows in self.results if rows is not None]
-        for i, view in enumerate(results):
-            if type(view) is DeviceView and not view.address:
-                block = blocks.pop(0)
-                results[i] = DeviceView(_native.block_address(block), *view[1:7], block, view[8])
-        return results, report, phases
+        """Return the best plan within `budget`, or else the smallest."""
+        outcome = _native.plan(self, budget)
+        return GpuPlan(outcome.algorithm, outcome.device_bytes, outcome.batch_count)
 
 
-def all_axes(a: Operand) -> Shape:
+class Target:
+    """Runs the requests of one call on one GPU, and adds up what they take."""
+
+    def __init__(
+        self, gpu: Device, limit: int, neighbour: DeviceView | None = None, budget: int = UNLIMITED
+    ) -> None:
+        host.configure_runtime()
+        self.device = gpu.index
+        self.limit = limit  # On all that the device's pool holds, with results and caches.
+        self.budget = budget  # On what each request takes.
+        self.neighbour = neighbour  # An operand whose library can lend memory.
+        self.handles_signals = threading.current_thread() is threading.main_thread()
+        self.meter = bars.meter()
+
+        self.held_bytes = 0  # By results of earlier requests. Whoever keeps those counts them.
+        self.peak = NOTHING_TO_DO  # The plan of the request that took the most.
+        self.phases = {"upload": 0.0, "compute": 0.0, "download": 0.0}
+
+    def run(self, request: Request) -> Outcome:
+        outcome = _native.run(request, self, [])
+        self.phases["upload"] += outcome.upload_seconds
+        self.phases["compute"] += outcome.compute_seconds
+        self.phases["download"] += outcome.download_seconds
+        if (taken := self.held_bytes + outcome.device_bytes) >= self.peak.device_bytes:
+            self.peak = GpuPlan(outcome.algorithm, taken, outcome.batch_count)
+        return outcome
+
+
+def all_axes(a: Operand | New) -> Shape:
     return tuple(range(len(a.shape)))
-
-
-def with_length(shape: Shape, axis: int, length: int) -> Shape:
-    return (*shape[:axis], length, *shape[axis + 1 :])
-
-
-def to_user(result: Operand) -> Any:
-    if isinstance(result, DeviceView):
-        return result.library.wrap(result)
-    return result if result.shape else result[()]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Dtype: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
 
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)

@@ -13,9 +13,10 @@ import numpy as np
 from .._core import device_choice
 from .._core.gpus import is_available
 from .._core.types import Array
-from .._external.excerpts import find_windows
+from .._external.excerpts import find_excerpts
 from .._external.merge import position_dtype
-from .._ops.sort import argsort, sort, sort_by_key
+from .._ops.sort import argsort, sort
+from .._ops.sort_by_key import sort_by_key
 from .._ops.transfer import to_host
 
 Run: TypeAlias = tuple[Array, ...]
@@ -80,7 +81,7 @@ def plan_slices(
     """Return the bounds of every slice, indexed by chunk of the result, run, and begin or end."""
     runs = np.arange(len(samples), dtype=np.uint16).repeat([len(some[0]) for some in samples])
     sample_runs = order.sorted([*_joined(samples), runs])[-1]
-    (bounds,) = find_windows(sample_runs, run_lengths, block_length, ranks.tolist(), len(ranks))
+    (bounds,) = find_excerpts(sample_runs, run_lengths, block_length, ranks.tolist(), len(ranks))
     return np.stack(bounds, -1)
 
 

@@ -5,9 +5,9 @@ the stable order of their samples. Every record before sample m is in the first 
 those blocks, all but each run's last lie wholly before it. So with k runs the sample's rank is
 between m - k and m blocks, whatever the keys.
 
-The ranks from a to b therefore lie in a *window* of one slice from each run, which is at most 2k
+The ranks from a to b therefore lie in an *excerpt* of one slice from each run, which is at most 2k
 blocks longer than they are. All that precedes the slices has a lower rank and all that follows a
-higher one, so a stable sort of the window alone puts those ranks in their places.
+higher one, so a stable sort of the excerpt alone puts those ranks in their places.
 """
 
 import itertools
@@ -31,13 +31,13 @@ class _BlockCounter:
         return self.counts
 
 
-def find_windows(
+def find_excerpts(
     sample_runs: Array, run_lengths: Array, block_length: int, ranks: Sequence[int], most: int
 ) -> Iterator[tuple[Array, Array]]:
     """Where the slices begin and end in their runs, for each stretch between two of the `ranks`.
 
     `sample_runs` has the run of each sample, in the samples' stable order. It yields tables with a
-    column for each run, and a row for each of the next `most` windows.
+    column for each run, and a row for each of the next `most` excerpts.
     """
     run_count = len(run_lengths)
     behind, ahead = (_BlockCounter(sample_runs, run_count) for _ in range(2))
@@ -54,6 +54,6 @@ def _shared_out(amounts: Array, rooms: Array) -> Array:
 
 
 def widen(begins: Array, ends: Array, run_lengths: Array, length: int) -> None:
-    """Makes every window just so long, in place. More records do no harm."""
+    """Makes every excerpt just so long, in place. More records do no harm."""
     ends += _shared_out(length - (ends - begins).sum(1), run_lengths - ends)
     begins -= _shared_out(length - (ends - begins).sum(1), begins)

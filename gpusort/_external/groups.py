@@ -1,15 +1,15 @@
-"""unique of a long row: it is sorted, and then the ordinary job finds the groups in each piece."""
+"""unique of a long row: it is sorted, and then the ordinary operation finds the groups in each piece."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core import bars
-from .._core.dispatch import Job
+from .._core.operation import Operation
 from .._core.sizes import UNLIMITED
 from .._core.types import Array
 from .merge import position_dtype, scatter, sort_table
-from .sorters import GpuEngine, Outputs, Table
+from .sorters import GpuSorter, Outputs, Table
 
 
 class Groups(NamedTuple):
@@ -20,15 +20,15 @@ class Groups(NamedTuple):
     sizes: Array | None
 
 
-def _needed_bytes(job_for: Callable[[Array], Job[Any]], records: Array, length: int) -> int:
-    return job_for(records[:length]).plan_gpu(UNLIMITED).device_bytes
+def _needed_bytes(operation_for: Callable[[Array], Operation], records: Array, length: int) -> int:
+    return operation_for(records[:length]).plan_gpu(UNLIMITED).device_bytes
 
 
 class _Finder:
     """A piece opens with the last record of the one before, whose group it may continue."""
 
-    def __init__(self, engine: GpuEngine, records: Array, wanted: tuple[bool, ...]) -> None:
-        length, empty = len(records), engine.storage.empty
+    def __init__(self, sorter: GpuSorter, records: Array, wanted: tuple[bool, ...]) -> None:
+        length, empty = len(records), sorter.storage.empty
         dtype = position_dtype(length + 1)
         self.records, self.wanted, self.count = records, wanted, 0
         self.firsts, self.labels, self.sizes = (
@@ -58,32 +58,32 @@ class _Finder:
 
 
 def find_groups(
-    engine: GpuEngine,
+    sorter: GpuSorter,
     table: Table,
     record_shape: tuple[int, ...],
     wanted: tuple[bool, ...],
-    job_for: Callable[[Array], Job[Any]],
+    operation_for: Callable[[Array], Operation],
     labels: Array | None,
 ) -> Groups:
-    """`job_for` makes the unique, with what is `wanted`, of records along their first axis."""
+    """`operation_for` makes the unique, with what is `wanted`, of records along their first axis."""
     length, step_count = table.length, 2 if labels is None else 3
-    records = engine.storage.empty((length, *record_shape), table.columns[0].dtype)
+    records = sorter.storage.empty((length, *record_shape), table.columns[0].dtype)
     wants_order = any(wanted[:2])
-    positions = engine.storage.empty((length if wants_order else 0,), position_dtype(length))
+    positions = sorter.storage.empty((length if wants_order else 0,), position_dtype(length))
     with bars.part(0, 1, step_count):
-        sort_table(engine, table, Outputs(positions if wants_order else None, (records,)))
+        sort_table(sorter, table, Outputs(positions if wants_order else None, (records,)))
 
-    finder = _Finder(engine, records, wanted)
-    piece_length = engine.longest_fitting(
-        length, functools.partial(_needed_bytes, job_for, records)
+    finder = _Finder(sorter, records, wanted)
+    piece_length = sorter.longest_fitting(
+        length, functools.partial(_needed_bytes, operation_for, records)
     )
     with bars.part(1, 2, step_count):
         for first in range(0, max(length - 1, 1), max(piece_length - 1, 1)):
             piece = records[first : first + piece_length]
             with bars.part(first, first + len(piece), length):
-                finder.add(first, engine.run_job(job_for(piece)), positions)
+                finder.add(first, operation_for(piece).run_gpu(sorter.target), positions)
     if labels is not None:
         with bars.part(2, 3, step_count):
-            scatter(engine, finder.labels, positions, labels.reshape(-1))
+            scatter(sorter, finder.labels, positions, labels.reshape(-1))
     firsts, sizes = (a[: finder.count] if len(a) else None for a in (finder.firsts, finder.sizes))
     return Groups(records[: finder.count], firsts, sizes)

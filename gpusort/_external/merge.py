@@ -1,6 +1,6 @@
 """The stable order of one long row: it is cut into sorted runs, and those are merged.
 
-Each pass over the data is a series of ordinary sorts of windows. One merge takes hundreds of runs,
+Each pass over the data is a series of ordinary sorts of excerpts. One merge takes hundreds of runs,
 so most rows need two passes.
 """
 
@@ -12,9 +12,12 @@ import numpy as np
 
 from .._arrays.fields import fields_of
 from .._core import bars
+from .._core.request import (
+    Excerpts,
+)
 from .._core.types import Array, Dtype
-from .excerpts import find_windows, widen
-from .sorters import Engine, Outputs, Table, Windows, straight_windows
+from .excerpts import find_excerpts, widen
+from .sorters import Outputs, Sorter, Table, straight_excerpts
 
 # Positions up to here cross the link, and wait in the runs, as 32 bits.
 MAX_NARROW_LENGTH = 1 << 32
@@ -22,9 +25,9 @@ MAX_NARROW_LENGTH = 1 << 32
 MAX_FAN_IN = 1024
 # A shorter slice of a run costs more to find, in the RAM or on a disk, than to copy.
 MIN_SLICE_BYTES = 8 << 10
-# In one call on the engine. It bounds the memory of their table.
+# In one call on the sorter. It bounds the memory of their table.
 MAX_SLICES = 1 << 18
-# Each run adds two blocks of slack to a window, which are uploaded for nothing. With this many
+# Each run adds two blocks of slack to an excerpt, which are uploaded for nothing. With this many
 # blocks to a slice, that is a quarter of it at most.
 _MIN_BLOCKS_PER_SLICE = 8
 # The samples are sorted by this same method, so they must be fewer than the records.
@@ -40,7 +43,7 @@ def position_dtype(bound: int) -> Dtype:
 
 
 class _Schedule(NamedTuple):
-    window_length: int  # A whole number of blocks, as is every run but the last.
+    excerpt_length: int  # A whole number of blocks, as is every run but the last.
     block_length: int
     fan_in: int
     merge_count: int
@@ -63,9 +66,9 @@ def _schedule(table: Table, longest: int) -> _Schedule:
         least = int((table.length / longest) ** (1 / merge_count))
         for fan_in in range(max(least, 2), most + 1):
             block = _block_length(longest // fan_in)
-            window = longest // block * block
-            if window * fan_in**merge_count >= table.length:
-                return _Schedule(window, block, fan_in, merge_count)
+            excerpt = longest // block * block
+            if excerpt * fan_in**merge_count >= table.length:
+                return _Schedule(excerpt, block, fan_in, merge_count)
     raise AssertionError("itertools.count has no end")
 
 
@@ -77,9 +80,9 @@ class _Runs(NamedTuple):
 class _LongSort:
     """Where only the first ranks are wanted, no run is kept longer than those."""
 
-    def __init__(self, engine: Engine, schedule: _Schedule, wanted_length: int) -> None:
-        self.engine = engine
-        self.window_length, self.block_length, self.fan_in, _ = schedule
+    def __init__(self, sorter: Sorter, schedule: _Schedule, wanted_length: int) -> None:
+        self.sorter = sorter
+        self.excerpt_length, self.block_length, self.fan_in, _ = schedule
         self.max_run_length = -(-wanted_length // self.block_length) * self.block_length
 
     def _room_for_runs(self, source: Table, stretch: int) -> _Runs:
@@ -89,24 +92,24 @@ class _LongSort:
         length = count * run_length + min(rest, run_length)
         columns = []
         for a in source.columns:  # In a traceback, a comprehension would keep `source` alive.
-            columns.append(self.engine.storage.empty(source.shape_for(a, length), a.dtype))
+            columns.append(self.sorter.storage.empty(source.shape_for(a, length), a.dtype))
         return _Runs(Table(tuple(columns), source.fields, length), run_length)
 
     def cut(self, table: Table, with_positions: Table) -> _Runs:
-        window = self.window_length
-        runs = self._room_for_runs(with_positions, window)
+        excerpt = self.excerpt_length
+        runs = self._room_for_runs(with_positions, excerpt)
         moved = len(table.columns)
         outputs = Outputs(next(iter(runs.table.columns[moved:]), None), runs.table.columns[:moved])
-        count, rest = divmod(table.length, window)
-        for numbers, length in ((np.arange(count), window), (np.array([count]), rest)):
+        count, rest = divmod(table.length, excerpt)
+        for numbers, length in ((np.arange(count), excerpt), (np.array([count]), rest)):
             if length > 0:
                 kept = min(length, runs.run_length)
-                windows = straight_windows(
-                    numbers * window, length, numbers * runs.run_length, kept
+                excerpts = straight_excerpts(
+                    numbers * excerpt, length, numbers * runs.run_length, kept
                 )
-                first = int(numbers[0]) * window
+                first = int(numbers[0]) * excerpt
                 with bars.part(first, first + len(numbers) * length, table.length):
-                    self.engine.sort_windows(table, outputs, windows)
+                    self.sorter.sort_excerpts(table, outputs, excerpts)
         return runs
 
     def merge_groups(self, runs: _Runs) -> _Runs:
@@ -125,51 +128,51 @@ class _LongSort:
         table, block = runs.table, self.block_length
         keys = tuple(a[::block] for a in table.columns[: table.key_count])
         samples = Table(keys, table.fields, len(keys[0]))
-        order = self.engine.storage.empty((samples.length,), position_dtype(samples.length))
+        order = self.sorter.storage.empty((samples.length,), position_dtype(samples.length))
         with bars.part(0, 0, 1):
-            sort_table(self.engine, samples, Outputs(order, (None,) * len(keys)))
+            sort_table(self.sorter, samples, Outputs(order, (None,) * len(keys)))
         order //= runs.run_length // block
         return order
 
     def merge(self, runs: _Runs, outputs: Outputs) -> None:
-        table, window, block = runs.table, self.window_length, self.block_length
-        if table.length <= window:
-            _sort_whole(self.engine, table, outputs)
+        table, excerpt, block = runs.table, self.excerpt_length, self.block_length
+        if table.length <= excerpt:
+            _sort_whole(self.sorter, table, outputs)
             return
         starts = np.arange(0, table.length, runs.run_length)
         lengths = np.minimum(table.length - starts, runs.run_length)
-        ranks = [*range(0, outputs.length, window - 2 * len(starts) * block), outputs.length]
+        ranks = [*range(0, outputs.length, excerpt - 2 * len(starts) * block), outputs.length]
         done, most = 0, max(MAX_SLICES // len(starts), 1)
-        for begins, ends in find_windows(self._sample_runs(runs), lengths, block, ranks, most):
-            widen(begins, ends, lengths, window)
+        for begins, ends in find_excerpts(self._sample_runs(runs), lengths, block, ranks, most):
+            widen(begins, ends, lengths, excerpt)
             bounds = np.array(ranks[done : done + len(begins) + 1])
             slices = np.stack([starts + begins, (ends - begins).cumsum(1)], -1)
             deliveries = np.stack([bounds[:-1] - begins.sum(1), np.diff(bounds), bounds[:-1]], -1)
             with bars.part(bounds[0], bounds[-1], outputs.length):
-                self.engine.sort_windows(table, outputs, Windows(slices, deliveries, window))
+                self.sorter.sort_excerpts(table, outputs, Excerpts(slices, deliveries, excerpt))
             done += len(begins)
 
 
-def _sort_whole(engine: Engine, table: Table, outputs: Outputs) -> None:
+def _sort_whole(sorter: Sorter, table: Table, outputs: Outputs) -> None:
     start = np.zeros(1, np.int64)
-    engine.sort_windows(
-        table, outputs, straight_windows(start, table.length, start, outputs.length)
+    sorter.sort_excerpts(
+        table, outputs, straight_excerpts(start, table.length, start, outputs.length)
     )
 
 
-def sort_table(engine: Engine, table: Table, outputs: Outputs) -> None:
+def sort_table(sorter: Sorter, table: Table, outputs: Outputs) -> None:
     """An output of int64 may take a column of uint32. None may overlap the table."""
     with_positions, moved = table, outputs.columns
     if outputs.positions is not None:
         model = np.broadcast_to(np.zeros((), position_dtype(table.length)), table.length)
         with_positions = table._replace(columns=(*table.columns, model))
         moved = (*moved, outputs.positions)
-    longest = engine.window_length(with_positions)
+    longest = sorter.excerpt_length(with_positions)
     if table.length <= longest:
-        _sort_whole(engine, table, outputs)
+        _sort_whole(sorter, table, outputs)
         return
     schedule = _schedule(with_positions, longest)
-    sort, pass_count = _LongSort(engine, schedule, outputs.length), schedule.merge_count + 1
+    sort, pass_count = _LongSort(sorter, schedule, outputs.length), schedule.merge_count + 1
     with bars.part(0, 1, pass_count):
         runs = sort.cut(table, with_positions)
     for number in range(1, schedule.merge_count):
@@ -184,6 +187,6 @@ def table_of(keys: Array, *values: Array) -> Table:
     return Table((keys, *values), fields_of(keys.dtype), keys.size)
 
 
-def scatter(engine: Engine, values: Array, positions: Array, result: Array) -> None:
+def scatter(sorter: Sorter, values: Array, positions: Array, result: Array) -> None:
     """``result[positions] = values`` for a permutation, with no access that is out of order."""
-    sort_table(engine, table_of(positions, values), Outputs(None, (None, result)))
+    sort_table(sorter, table_of(positions, values), Outputs(None, (None, result)))

@@ -1,4 +1,4 @@
-"""Runs a task of host arrays in pieces, one row after another."""
+"""Runs a request of host arrays in pieces, one row after another."""
 
 import math
 from collections.abc import Callable
@@ -9,12 +9,17 @@ import numpy as np
 
 from .. import _native
 from .._core import bars, host
-from .._core.dispatch import GpuPlan, Phases, Target
-from .._core.request import Rows, Task
+from .._core.request import (
+    GpuPlan,
+    New,
+    Request,
+    Rows,
+    Target,
+)
 from .._core.types import Array
 from .merge import position_dtype, sort_table, table_of
 from .search import search
-from .sorters import GpuEngine, Outputs, Table, plan_pieces
+from .sorters import GpuSorter, Outputs, Table, plan_pieces
 from .storage import Storage
 
 # Values this wide are fetched from their places about as fast as they would be read in order, so
@@ -43,41 +48,41 @@ def _move(source: Array, order: Array, result: Array) -> None:
     result[...] = source[order]
 
 
-def _is_carried(task: Task, number: int, row_bytes: int) -> bool:
+def _is_carried(request: Request, number: int, row_bytes: int) -> bool:
     """Whether an input passes through the GPU."""
-    is_key = any(field.input == number for field in task.fields)
-    return is_key or 0 < row_bytes < WIDE_VALUE_BYTES * task.row_length
+    is_key = any(field.input == number for field in request.fields)
+    return is_key or 0 < row_bytes < WIDE_VALUE_BYTES * request.row_length
 
 
-def _order(engine: GpuEngine, task: Task, inputs: _Row, results: _Row) -> int:
+def _order(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> int:
     positions, *moved = results
-    carried = [i for i, a in enumerate(inputs) if _is_carried(task, i, a.nbytes)]
+    carried = [i for i, a in enumerate(inputs) if _is_carried(request, i, a.nbytes)]
     wide = [i for i, a in enumerate(inputs) if a.nbytes and i not in carried]
     if wide and positions is None:
-        positions = engine.storage.empty((task.row_length,), position_dtype(task.row_length))
+        positions = sorter.storage.empty((request.row_length,), position_dtype(request.row_length))
     outputs = Outputs(positions, tuple(moved[i] for i in carried))
     if positions is not None or any(a is not None for a in outputs.columns):
-        table = Table(tuple(inputs[i] for i in carried), task.fields, task.row_length)
+        table = Table(tuple(inputs[i] for i in carried), request.fields, request.row_length)
         with bars.part(0, 1, 1 + len(wide)):
-            sort_table(engine, table, outputs)
+            sort_table(sorter, table, outputs)
     for done, i in enumerate(wide, start=1):
         with bars.part(done, done + 1, 1 + len(wide)):
             _gather(inputs[i], positions, moved[i])
     return 0
 
 
-def _quantile(engine: GpuEngine, task: Task, inputs: _Row, results: _Row) -> int:
+def _quantile(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> int:
     (keys,), (result,) = inputs, results
-    ordered = engine.storage.empty((task.row_length,), keys.dtype.newbyteorder("="))
-    sort_table(engine, table_of(keys), Outputs(None, (ordered,)))
+    ordered = sorter.storage.empty((request.row_length,), keys.dtype.newbyteorder("="))
+    sort_table(sorter, table_of(keys), Outputs(None, (ordered,)))
     packed = np.empty(result.shape, result.dtype.newbyteorder("="))
-    report = _native.read_quantiles(task.options, ordered[np.newaxis], packed)
+    report = _native.read_quantiles(request.options, ordered[np.newaxis], packed)
     result[...] = packed
     return report
 
 
 # Each gives a row's report.
-_ROW_JOBS: dict[str, Callable[[GpuEngine, Task, _Row, _Row], int]] = {
+_ROW_OPERATIONS: dict[str, Callable[[GpuSorter, Request, _Row, _Row], int]] = {
     "order": _order,
     "quantile": _quantile,
 }
@@ -90,39 +95,49 @@ def _rows_last(rows: Rows | None) -> Any:
     return np.moveaxis(np.asarray(rows.array), axes, range(-len(axes), 0))
 
 
-def _batch_shape(task: Task) -> tuple[int, ...]:
-    first: Any = task.inputs[0]
+def _batch_shape(request: Request) -> tuple[int, ...]:
+    first: Any = request.inputs[0]
     return tuple(n for axis, n in enumerate(first.array.shape) if axis not in first.axes)
 
 
-def plan_task_in_pieces(task: Task, budget: int) -> GpuPlan | None:
-    """None if this kind of task cannot go in pieces."""
-    arrays = [rows.array for rows in task.inputs if rows]
-    if task.kind == "search":
+def plan_in_pieces(request: Request, budget: int) -> GpuPlan | None:
+    """Return None if this operation cannot go in pieces."""
+    arrays = [rows.array for rows in request.inputs if rows]
+    if request.operation == "search":
         return plan_pieces("search", sum(a.dtype.itemsize for a in arrays), budget)
-    if task.kind not in _ROW_JOBS:
+    if request.operation not in _ROW_OPERATIONS:
         return None
-    row_sizes = [a.nbytes // math.prod(_batch_shape(task)) for a in arrays]
-    carried = sum(size for i, size in enumerate(row_sizes) if _is_carried(task, i, size))
-    return plan_pieces("merge", carried // task.row_length, budget)
+    row_sizes = [a.nbytes // math.prod(_batch_shape(request)) for a in arrays]
+    carried = sum(size for i, size in enumerate(row_sizes) if _is_carried(request, i, size))
+    return plan_pieces("merge", carried // request.row_length, budget)
 
 
-def run_task_in_pieces(task: Task, target: Target) -> tuple[int, Phases, int]:
-    """Fills its results, which must not overlap its inputs. Gives its report, time and peak."""
-    engine = GpuEngine(target, Storage(*(np.asarray(rows.array) for rows in task.results if rows)))
-    report = _run(engine, task)
-    return report, engine.phases, engine.peak_bytes
+def _made(rows: Rows | None) -> Rows | None:
+    if rows is None or not isinstance(rows.array, New):
+        return rows
+    return rows._replace(array=_native.empty(rows.array))
 
 
-def _run(engine: GpuEngine, task: Task) -> int:
-    if task.kind == "search":
-        return search(engine, task)
-    inputs, results = (list(map(_rows_last, arrays)) for arrays in (task.inputs, task.results))
-    shape, report = _batch_shape(task), 0
+def run_in_pieces(request: Request, target: Target) -> tuple[list[Any], int]:
+    """Return the results that were asked for, and the report. None may overlap an input."""
+    request = request._replace(results=tuple(map(_made, request.results)))
+    results: list[Any] = [rows.array for rows in request.results if rows]
+    return results, _run(GpuSorter(target, Storage(*map(np.asarray, results))), request)
+
+
+def _run(sorter: GpuSorter, request: Request) -> int:
+    if request.operation == "search":
+        return search(sorter, request)
+    inputs, results = (
+        list(map(_rows_last, arrays)) for arrays in (request.inputs, request.results)
+    )
+    shape, report = _batch_shape(request), 0
     for number, index in enumerate(np.ndindex(shape)):
         with bars.part(number, number + 1, math.prod(shape)):
-            report |= _ROW_JOBS[task.kind](engine, task, _at(inputs, index), _at(results, index))
-    return report if task.wants_report else 0
+            report |= _ROW_OPERATIONS[request.operation](
+                sorter, request, _at(inputs, index), _at(results, index)
+            )
+    return report if request.wants_report else 0
 
 
 def _at(arrays: list[Any], index: tuple[int, ...]) -> _Row:

@@ -11,8 +11,12 @@ import numpy as np
 
 from .. import _native
 from .._core import host
-from .._core.layout import empty_in_order, inverse_order, memory_order
+from .._core.layout import inverse_order
 from .._core.maps import is_on_disk, reserve
+from .._core.request import (
+    New,
+    all_axes,
+)
 from .._core.sizes import format_size
 from .._core.types import Array, Dtype
 
@@ -66,12 +70,11 @@ class Storage:
         taken_bytes = self._taken_bytes() + size_bytes
         if size_bytes and taken_bytes > MIN_ROOM_BYTES and taken_bytes > self._room_bytes:
             return np.ndarray(shape, dtype, _temporary_map(size_bytes))
-        a = empty_in_order(shape, dtype)
+        a = _native.empty(New(shape, dtype))
         self._in_ram.append(weakref.ref(a))
         return a
 
-    def empty_like(self, model: Array, dtype: Dtype) -> Array:
-        """With its axes in the model's order."""
-        axes = memory_order(model.strides)
-        packed = self.empty(tuple(model.shape[axis] for axis in axes), dtype)
+    def empty_like(self, new: New) -> Array:
+        axes = new.order or all_axes(new)
+        packed = self.empty(tuple(new.shape[axis] for axis in axes), new.dtype)
         return packed.transpose(inverse_order(axes))

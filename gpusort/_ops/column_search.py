@@ -16,7 +16,10 @@ from .._arrays.columns.column import Column, any_or_none
 from .._arrays.columns.numbers import Numbers, SelfMarked
 from .._arrays.columns.objects import Objects, Ranked, missing_in
 from .._arrays.conversions import from_sequence
-from .._arrays.device_view import DeviceView, Operand
+from .._arrays.device_view import DeviceView
+from .._core.request import (
+    Operand,
+)
 from .._core.types import Array
 
 # A search on the CPU. It takes an array, the queries, a side and a sorter, and returns the places.

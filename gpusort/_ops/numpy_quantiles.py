@@ -52,7 +52,12 @@ def sorted_rows(a: Array, axes: tuple[int, ...], length: int) -> Array:
 def _blend(pairs: Array, weight: float, dtype: Dtype) -> Array:
     result = np.empty(len(pairs), dtype)
     if is_gpu_key(pairs.dtype) and dtype.kind != "c":
-        _native.read_quantiles(("linear", False, np.float64(weight).tobytes(), 8), pairs, result)
+        options = {
+            "method": "linear",
+            "fractions": np.array([weight], FLOAT64),
+            "fraction_bytes": 8,
+        }
+        _native.read_quantiles(options, pairs, result)
         return result
     for part in (np.real, np.imag) if dtype.kind == "c" else (np.asarray,):
         low, high = part(pairs).T

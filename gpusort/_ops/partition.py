@@ -8,17 +8,21 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
-from .._arrays.device_view import DeviceView, Operand
 from .._arrays.fields import fields_of
 from .._arrays.operands import order_keys, read_sortable, unmasked
 from .._core import crossover
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import GpuPlan, Job, Phases, Target, explained_by, run
-from .._core.request import NewArray, Rows, Task, to_user, with_length
+from .._core.dispatch import explained_by
+from .._core.operation import Operation, to_user
+from .._core.request import (
+    Operand,
+    Request,
+    Rows,
+)
 from .._core.types import Array, is_gpu_key
-from .resident_sort_jobs import ResidentSortJob
-from .rows import AxisJob
-from .sort_operations import ArgsortJob, SortJob
+from .prepared import call
+from .rows import AxisOperation, with_length
+from .sort_operations import Sort, sort_operation
 from .transfer import read_on_host
 
 
@@ -34,7 +38,7 @@ def _read_places(function: str, kth: Any, length: int, is_checked: bool) -> list
     return sorted({place % max(length, 1) for place in listed})
 
 
-class PartitionJob(AxisJob):
+class Partition(AxisOperation):
     function = "partition"
     wants_indices = False
 
@@ -51,52 +55,39 @@ class PartitionJob(AxisJob):
         # Sorted rows are partitioned at every place. One comes back packed, which gains more on
         # the link than selection would on the GPU.
         is_packed = self.library is None and not self.wants_indices and self.length == self.size
-        self.sort: Job[Any] | None = None
-        if not self.is_trivial and (len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)):
-            self.sort = self._sort_job(a, axis)
+        self.sorts = len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)
         self.given_axis = axis
 
-    def _sort_job(self, a: Operand, axis: int | None) -> Job[Any]:
-        options = (axis, None, None, None, False)
-        if isinstance(a, DeviceView):
-            return ResidentSortJob(a, *options, self.wants_indices)
-        return ArgsortJob(a, *options) if self.wants_indices else SortJob(a, *options, None)
+    def _sort(self) -> Sort:
+        return sort_operation(
+            self.array, self.given_axis, None, None, None, False, self.wants_indices
+        )
 
-    def plan_gpu(self, budget: int) -> GpuPlan:
-        return self.sort.plan_gpu(budget) if self.sort else super().plan_gpu(budget)
-
-    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
-        return self.sort.run_gpu(target) if self.sort else super().run_gpu(target)
-
-    def plan_pieces(self, budget: int) -> GpuPlan | None:
-        return self._sort_job(self.keys.array, self.given_axis).plan_pieces(budget)
-
-    def run_pieces(self, target: Target) -> tuple[Any, Phases]:
-        sort = self._sort_job(self.keys.array, self.given_axis)
-        outcome = sort.run_pieces(target)
-        self.peak_bytes = sort.peak_bytes
-        return outcome
-
-    def task(self, new: NewArray) -> Task:
+    def request(self) -> Request:
+        if self.sorts:
+            return self._sort().request()
         results: tuple[Rows | None, ...]
         if self.wants_indices:
-            results = (None, self.new_indices(new, self.shape, (self.axis,), self.length))
+            results = (None, self.new_indices(self.shape, (self.axis,), self.length))
         else:
-            results = (Rows(new(self.shape, self.keys.array.dtype), (self.axis,)), None)
-        return Task("partition", (self.places[0],), self.length, (self.keys,), results)
+            results = (Rows(self.new(self.shape, self.array.dtype), (self.axis,)), None)
+        return Request("partition", {"place": self.places[0]}, (self.keys,), results, self.length)
+
+    def request_for_pieces(self) -> Request:
+        return self._sort().request_for_pieces()
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         function: Any = np.argpartition if self.wants_indices else np.partition
         return function(a.reshape(self.shape), np.array(self.places, np.intp), self.axis)
 
 
-class ArgpartitionJob(PartitionJob):
+class Argpartition(Partition):
     function = "argpartition"
     wants_indices = True
 
 
-class TopKJob(AxisJob):
-    """Its results are always in order, which also serves for ``sorted=False``."""
+class TopK(AxisOperation):
+    """The results are always in order, which also serves for ``sorted=False``."""
 
     function = "top_k"
 
@@ -112,19 +103,19 @@ class TopKJob(AxisJob):
         self.settle([a], is_trivial=self.k == 0)
         self.is_worth_gpu = self.size >= crossover.TOP_K_SIZE and self.length > 1
 
-    def task(self, new: NewArray) -> Task:
-        dtype, axes = self.keys.array.dtype, (self.axis,)
+    def request(self) -> Request:
+        dtype, axes = self.array.dtype, (self.axis,)
         # Past a quarter of one row, all of it is sorted. A view of that spares copying it out.
         is_view = self.library is not None and len(self.shape) == 1 and 4 * self.k > self.length
         kept = self.length if is_view else self.k
         shape = with_length(self.shape, self.axis, kept)
-        results = (self.new_indices(new, shape, axes, self.length), Rows(new(shape, dtype), axes))
+        results = (self.new_indices(shape, axes, self.length), Rows(self.new(shape, dtype), axes))
         fields = fields_of(dtype, 0, self.descending)
-        return Task("order", (kept,), self.length, (self.keys,), results, fields)
+        return Request("order", {"kept_length": kept}, (self.keys,), results, self.length, fields)
 
     def finish(self, results: list[Any], report: int) -> Any:
         if results[0].shape[self.axis] > self.k:
-            results = [view._replace(shape=(self.k,)) for view in results]
+            results = [view.replace(shape=(self.k,)) for view in results]
         return to_user(results[1]), to_user(results[0])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
@@ -133,29 +124,29 @@ class TopKJob(AxisJob):
         return np.take_along_axis(a, indices, self.axis), indices
 
 
-def _argpartition_job(a: Any, kth: Any, axis: int | None) -> Job[Any]:
-    return ArgpartitionJob(order_keys(a), kth, axis)
+def _argpartition(a: Any, kth: Any, axis: int | None) -> Operation:
+    return Argpartition(order_keys(a), kth, axis)
 
 
-def _partition_job(a: Any, kth: Any, axis: int | None) -> Job[Any]:
+def _partition(a: Any, kth: Any, axis: int | None) -> Operation:
     column = read_sortable(a)
     if not isinstance(column, Column):
-        return PartitionJob(column, kth, axis)
+        return Partition(column, kth, axis)
     column.require_values()
-    job = _argpartition_job(column, kth, axis)
-    job.function = "partition"
-    return job.then(lambda positions: column.take(positions, axis))
+    operation = _argpartition(column, kth, axis)
+    operation.function = "partition"
+    return operation.then(lambda positions: column.take(positions, axis))
 
 
-def _top_k_job(a: Any, k: int, *, axis: int | None, mode: str, sorted: bool) -> Job[Any]:
+def _top_k(a: Any, k: int, axis: int | None, mode: str, sorted: bool) -> Operation:
     column = read_sortable(a)
     if not isinstance(column, Column):
-        return TopKJob(column, k, axis, mode)
-    job = TopKJob(column.keys(descending=mode == "largest"), k, axis, mode)
-    return job.then(lambda found: (column.take(found[1], axis), found[1]))
+        return TopK(column, k, axis, mode)
+    operation = TopK(column.keys(descending=mode == "largest"), k, axis, mode)
+    return operation.then(lambda found: (column.take(found[1], axis), found[1]))
 
 
-@explained_by(_partition_job)
+@explained_by(_partition)
 def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
     """Return a copy in which element `kth` is where a sort would put it, as `numpy.partition` does.
 
@@ -177,10 +168,10 @@ def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = N
     >>> gpusort.partition([9, 1, 5], 1)
     array([1, 5, 9])
     """
-    return run(_partition_job(a, kth, axis), device)
+    return call(_partition, (a,), (kth, axis), device)
 
 
-@explained_by(_argpartition_job)
+@explained_by(_argpartition)
 def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
     """Return the indices that partition an array, as `numpy.argpartition` does.
 
@@ -191,10 +182,10 @@ def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike 
     >>> gpusort.argpartition([9, 1, 5], 1)
     array([1, 2, 0])
     """
-    return run(_argpartition_job(a, kth, axis), device)
+    return call(_argpartition, (a,), (kth, axis), device, keeps_values=False)
 
 
-@explained_by(_top_k_job)
+@explained_by(_top_k)
 def top_k(
     a: Any,
     k: int,
@@ -233,4 +224,4 @@ def top_k(
     >>> gpusort.top_k([3.0, np.nan, 8.0, 3.0], 2)
     (array([8., 3.]), array([2, 0]))
     """
-    return run(_top_k_job(a, k, axis=axis, mode=mode, sorted=sorted), device)  # type: ignore[no-any-return]
+    return call(_top_k, (a,), (k, axis, mode, sorted), device)  # type: ignore[no-any-return]

@@ -8,27 +8,24 @@ from .._arrays.device_view import DeviceView
 from .._arrays.libraries import device_view
 from .._arrays.outputs import check_device_out, check_writable, overlaps_itself
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import Job, explained_by, run
+from .._core.dispatch import explained_by, run
+from .._core.operation import Operation
 from .._core.types import FLOAT32
 from . import product_arguments as arguments
-from .product_operation import HostProductJob, Product, ResidentProductJob
+from .prepared import call
+from .product_operation import Product, Terms
 
 
-def _job(product: Product) -> Job[Any]:
-    is_resident = DeviceView in map(type, product.operands) or type(product.out) is DeviceView
-    return ResidentProductJob(product) if is_resident else HostProductJob(product)
-
-
-def _matmul_job(a: Any, b: Any, out: Any, *, precision: str) -> Job[Any]:
+def _matmul(a: Any, b: Any, out: Any, precision: str) -> Operation:
     a, b = arguments.read(a), arguments.read(b)
     shape = arguments.product_shape(a.shape, b.shape)
-    product = Product("matmul", (a, b), shape, arguments.allows_split(precision))
+    terms = Terms("matmul", (a, b), shape, arguments.allows_split(precision))
     if type(out) is tuple:  # As any ufunc takes it.
         if len(out) != 1:
             raise ValueError(f"out must be one array, not {len(out)}")
         (out,) = out
     if out is None:
-        return _job(product)
+        return Product(terms)
     view = device_view(out, keeps_values=True) or out
     if isinstance(view, DeviceView):
         check_device_out(view, FLOAT32, shape)
@@ -36,14 +33,14 @@ def _matmul_job(a: Any, b: Any, out: Any, *, precision: str) -> Job[Any]:
         arguments.check_host_out(out, shape, (len(a.shape) > 1) + (len(b.shape) > 1))
     elif isinstance(out, np.ndarray):
         check_writable(out)  # The rest is for NumPy to judge.
-    return _job(product._replace(out=view, given_out=out))
+    return Product(terms._replace(out=view, given_out=out))
 
 
 def _no_terms(a: Any, shape: tuple[int, int]) -> Any:
-    return a._replace(shape=shape) if isinstance(a, DeviceView) else np.empty(shape, FLOAT32)
+    return a.replace(shape=shape) if isinstance(a, DeviceView) else np.empty(shape, FLOAT32)
 
 
-def _sgemm_job(
+def _sgemm(
     alpha: float,
     a: Any,
     b: Any,
@@ -54,7 +51,7 @@ def _sgemm_job(
     overwrite_c: bool,
     *,
     precision: str,
-) -> Job[Any]:
+) -> Operation:
     with np.errstate(over="ignore"):
         alpha, beta = (
             float(np.float32(float(alpha))),
@@ -67,9 +64,9 @@ def _sgemm_job(
     rows, columns = shape = arguments.product_shape(a.shape, b.shape)
     if alpha == 0 or a.shape[1] == 0:  # Neither is read, so a NaN in them does not show.
         alpha, a, b = 0.0, _no_terms(a, (rows, 0)), _no_terms(b, (0, columns))
-    product = Product("sgemm", (a, b), shape, arguments.allows_split(precision), alpha=alpha)
+    terms = Terms("sgemm", (a, b), shape, arguments.allows_split(precision), alpha=alpha)
     if c is None:
-        return _job(product)
+        return Product(terms)
 
     view = arguments.matrix("c", given := arguments.read(c))
     if arguments.dtype_obstacle(FLOAT32, view.dtype):
@@ -77,11 +74,11 @@ def _sgemm_job(
     if view.shape != shape:
         raise ValueError(f"c has shape {view.shape}, but the product has shape {shape}")
     if beta != 0:
-        product = product._replace(operands=(a, b, view), beta=beta)
+        terms = terms._replace(operands=(a, b, view), beta=beta)
     if overwrite_c and _can_overwrite(c, view):
         is_column = isinstance(view, np.ndarray) and given.shape != shape  # SciPy returns a matrix.
-        product = product._replace(out=view, given_out=view if is_column else c)
-    return _job(product)
+        terms = terms._replace(out=view, given_out=view if is_column else c)
+    return Product(terms)
 
 
 def _can_overwrite(c: Any, view: Any) -> bool:
@@ -92,7 +89,7 @@ def _can_overwrite(c: Any, view: Any) -> bool:
     return is_writable and view.dtype.char == "f" and not overlaps_itself(view)
 
 
-@explained_by(_matmul_job)
+@explained_by(_matmul)
 def matmul(
     a: Any,
     b: Any,
@@ -143,10 +140,10 @@ def matmul(
     array([[14., 32.],
            [32., 77.]], dtype=float32)
     """
-    return run(_matmul_job(a, b, out, precision=precision), device)
+    return call(_matmul, (a, b), (out, precision), device)
 
 
-@explained_by(_sgemm_job)
+@explained_by(_sgemm)
 def sgemm(
     alpha: float,
     a: Any,
@@ -192,5 +189,5 @@ def sgemm(
     array([[3., 1.],
            [1., 3.]], dtype=float32)
     """
-    job = _sgemm_job(alpha, a, b, beta, c, trans_a, trans_b, overwrite_c, precision=precision)
-    return run(job, device)
+    operation = _sgemm(alpha, a, b, beta, c, trans_a, trans_b, overwrite_c, precision=precision)
+    return run(operation, device)

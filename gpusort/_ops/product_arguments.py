@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.device_view import DeviceView, dtype_name
+from .._arrays.device_view import DeviceView, dtype_name, transposed
 from .._arrays.masks import is_masked
 from .._arrays.operands import numbers
 from .._arrays.outputs import check_writable
@@ -26,7 +26,7 @@ def allows_split(precision: object) -> bool:
 
 
 def dtype_obstacle(*dtypes: Dtype, multiplier: str = "the GPU") -> str | None:
-    """Unless NumPy would compute in float32."""
+    """Return why the GPU cannot multiply these dtypes, or None if NumPy would use float32."""
     narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in dtypes)
     if narrow and np.result_type(*dtypes) == FLOAT32:
         return None
@@ -49,7 +49,7 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
 def check_host_out(
     out: object, shape: tuple[int, ...], core_ndim: int, dtype: Dtype = FLOAT32
 ) -> None:
-    """NumPy casts to it within a kind, and broadcasts the batch to it."""
+    """Raise unless NumPy would take this `out`. It casts within a kind, and broadcasts a batch."""
     if is_masked(out):
         raise TypeError("out cannot be a masked array, since a product has no mask; pass out.data")
     if not isinstance(out, np.ndarray):
@@ -63,7 +63,7 @@ def check_host_out(
 
 
 def matrix(name: str, a: DeviceView | Array, trans: object = False) -> DeviceView | Array:
-    """As SciPy's BLAS wrappers take it: a vector is a column, and 2 transposes as 1 does."""
+    """Return an operand as SciPy's BLAS takes it: a vector is a column, and 2 also transposes."""
     if trans not in (None, 0, 1, 2):
         raise ValueError(f"trans_{name} must be a bool, or 0, 1 or 2, not {trans!r}")
     if len(a.shape) > 2:
@@ -73,5 +73,5 @@ def matrix(name: str, a: DeviceView | Array, trans: object = False) -> DeviceVie
         a = np.asarray(a).reshape(shape)
         return a.T if trans else a
     if a.shape != shape:
-        a = a._replace(shape=shape, strides=(*a.explicit_strides(), 0, 0)[:2])
-    return a.transposed([1, 0]) if trans else a
+        a = a.replace(shape=shape, strides=(*a.strides, 0, 0)[:2])
+    return transposed(a, (1, 0)) if trans else a

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
-from .quantile_operation import MedianJob, QuantileJob
+from .quantile_operation import Median, Quantile
 
 Axes: TypeAlias = int | Sequence[int] | None
 
 
-@explained_by(partial(QuantileJob, "quantile"))
+@explained_by(partial(Quantile, "quantile"))
 def quantile(
     a: Any,
     q: Any,
@@ -49,10 +49,10 @@ def quantile(
     >>> gpusort.quantile([10, 40, 20, 30], [0.5, 1.0])
     array([25., 40.])
     """
-    return run(QuantileJob("quantile", a, q, axis, method=method, keepdims=keepdims), device)
+    return run(Quantile("quantile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
-@explained_by(partial(QuantileJob, "percentile"))
+@explained_by(partial(Quantile, "percentile"))
 def percentile(
     a: Any,
     q: Any,
@@ -69,10 +69,10 @@ def percentile(
     >>> gpusort.percentile([[1, 2, 9], [4, 6, 8]], 75, axis=1, method="higher")
     array([9, 8])
     """
-    return run(QuantileJob("percentile", a, q, axis, method=method, keepdims=keepdims), device)
+    return run(Quantile("percentile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
-@explained_by(partial(MedianJob, "median"))
+@explained_by(partial(Median, "median"))
 def median(a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceLike = None) -> Any:
     """Return the median along some axes, as `numpy.median` does. The arguments are `quantile`'s.
 
@@ -81,10 +81,10 @@ def median(a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceL
     >>> gpusort.median([[1, 9], [3, 4]], axis=0)
     array([2. , 6.5])
     """
-    return run(MedianJob("median", a, axis, keepdims=keepdims), device)
+    return run(Median("median", a, axis, keepdims=keepdims), device)
 
 
-@explained_by(partial(QuantileJob, "nanquantile"))
+@explained_by(partial(Quantile, "nanquantile"))
 def nanquantile(
     a: Any,
     q: Any,
@@ -101,10 +101,10 @@ def nanquantile(
     >>> gpusort.nanquantile([1.0, np.nan, 3.0], 0.25)
     np.float64(1.5)
     """
-    return run(QuantileJob("nanquantile", a, q, axis, method=method, keepdims=keepdims), device)
+    return run(Quantile("nanquantile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
-@explained_by(partial(QuantileJob, "nanpercentile"))
+@explained_by(partial(Quantile, "nanpercentile"))
 def nanpercentile(
     a: Any,
     q: Any,
@@ -121,10 +121,10 @@ def nanpercentile(
     >>> gpusort.nanpercentile([1.0, np.nan, 3.0], [0, 100])
     array([1., 3.])
     """
-    return run(QuantileJob("nanpercentile", a, q, axis, method=method, keepdims=keepdims), device)
+    return run(Quantile("nanpercentile", a, q, axis, method=method, keepdims=keepdims), device)
 
 
-@explained_by(partial(MedianJob, "nanmedian"))
+@explained_by(partial(Median, "nanmedian"))
 def nanmedian(
     a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceLike = None
 ) -> Any:
@@ -135,4 +135,4 @@ def nanmedian(
     >>> gpusort.nanmedian([[1.0, np.nan], [3.0, 4.0]], axis=0)
     array([2., 4.])
     """
-    return run(MedianJob("nanmedian", a, axis, keepdims=keepdims), device)
+    return run(Median("nanmedian", a, axis, keepdims=keepdims), device)

@@ -1,10 +1,7 @@
-"""The job behind the quantiles, percentiles and medians."""
+"""The operation behind the quantiles, percentiles and medians."""
 
 import functools
 import math
-import sys
-import traceback
-import warnings
 from typing import Any
 
 import numpy as np
@@ -17,11 +14,17 @@ from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import key_obstacle
 from .._arrays.operands import read_keys, unmasked
 from .._core.crossover import QUANTILE_SIZE
+from .._core.errors import warn_caller
 from .._core.layout import memory_order
-from .._core.request import NewArray, Rows, Task, all_axes, to_user
+from .._core.operation import to_user
+from .._core.request import (
+    Request,
+    Rows,
+    all_axes,
+)
 from .._core.types import FLOAT64, Array, Dtype, is_gpu_key
 from . import numpy_quantiles
-from .rows import TaskJob
+from .rows import RowOperation
 from .transfer import read_on_host
 
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
@@ -40,14 +43,7 @@ def _check_with_numpy(dtype: Dtype, q_dtype: Dtype | None, method: Any) -> None:
         np.quantile(np.zeros(1, dtype), np.zeros(1, q_dtype), method=method)
 
 
-def _warn_caller(message: str) -> None:
-    frames = enumerate(traceback.walk_stack(sys._getframe()), start=1)
-    modules = ((level, frame.f_globals.get("__name__", "")) for level, (frame, _) in frames)
-    level = next((level for level, name in modules if not name.startswith("gpusort.")), 1)
-    warnings.warn(message, RuntimeWarning, stacklevel=level)
-
-
-class _ReductionJob(TaskJob):
+class _Reduction(RowOperation):
     """What quantiles and medians share. The defaults are a median's."""
 
     method: Any = "linear"
@@ -55,7 +51,8 @@ class _ReductionJob(TaskJob):
     gpu_method = "median"
     dtype: Dtype  # Of the result.
     q_shape: tuple[int, ...] = ()
-    fractions = (bytes(8), 8)  # As doubles, and the width that they came in.
+    fractions = np.zeros(1)
+    fraction_bytes = 8  # The width that the fractions came in.
 
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.function, self.omits_nan = function, function.startswith("nan")
@@ -88,25 +85,35 @@ class _ReductionJob(TaskJob):
         ]
         return (*self.q_shape, *kept)
 
-    def _options(self) -> tuple[Any, ...]:
-        return self.gpu_method, self.omits_nan, *self.fractions
+    def _options(self) -> dict[str, Any]:
+        return {
+            "method": self.gpu_method,
+            "omits_missing": self.omits_nan,
+            "fractions": self.fractions,
+            "fraction_bytes": self.fraction_bytes,
+        }
 
-    def task(self, new: NewArray) -> Task:
+    def request(self) -> Request:
         a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
         result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
-        result = Rows(new(self._result_shape(), self.dtype), result_axes)
-        if len(axes) > 1 and a.strides:  # Their order is free, so it is the one that needs no copy.
+        result = Rows(self.new(self._result_shape(), self.dtype), result_axes)
+        if len(axes) > 1:  # Their order is free, so it is the one that needs no copy.
             axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
         kind = a.dtype.kind
         wants_report = kind in "fmM" and (self.omits_nan or self.library is None)
-        return Task(
-            "quantile", self._options(), self.length, (Rows(a, axes),), (result,), (), wants_report
+        return Request(
+            "quantile",
+            self._options(),
+            (Rows(a, axes),),
+            (result,),
+            self.length,
+            wants_report=wants_report,
         )
 
     def finish(self, results: list[Any], report: int) -> Any:
         (result,), has_missing = results, bool(report)
         if has_missing and self.omits_nan:
-            _warn_caller("All-NaN slice encountered")
+            warn_caller("All-NaN slice encountered", RuntimeWarning)
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
         if has_missing and is_one_number and type(result) is not DeviceView:
             result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
@@ -141,7 +148,7 @@ class _ReductionJob(TaskJob):
         return np.median(sample)
 
 
-class MedianJob(_ReductionJob):
+class Median(_Reduction):
     def __init__(self, function: str, a: Any, axis: Any, *, keepdims: bool) -> None:
         self.read_axes(function, a, axis, keepdims)
         a = self.array
@@ -154,7 +161,7 @@ class MedianJob(_ReductionJob):
         return getattr(np, self.function)(a, self.axis, keepdims=self.keepdims)
 
 
-class QuantileJob(_ReductionJob):
+class Quantile(_Reduction):
     def __init__(
         self, function: str, a: Any, q: Any, axis: Any, *, method: str, keepdims: bool
     ) -> None:
@@ -189,7 +196,7 @@ class QuantileJob(_ReductionJob):
     def _choose_arithmetic(self) -> None:
         dtype, q = self.array.dtype, self.q
         q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
-        self.fractions = (q.astype(FLOAT64).tobytes(), q_dtype.itemsize)
+        self.fractions, self.fraction_bytes = q.astype(FLOAT64, "C"), q_dtype.itemsize
         if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
             self.gpu_method, self.dtype = "lower", dtype
         elif self.method not in ("linear", "midpoint"):

@@ -10,9 +10,13 @@ from .._arrays.operands import read_keys, unmasked
 from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
-from .._core.request import NewArray, Rows, Task, to_user
+from .._core.operation import to_user
+from .._core.request import (
+    Request,
+    Rows,
+)
 from .._core.types import FLOAT64, Array
-from .rows import AxisJob
+from .rows import AxisOperation
 
 _METHODS = ("average", "min", "max", "dense", "ordinal")
 _NAN_POLICIES = ("propagate", "omit", "raise")
@@ -37,7 +41,7 @@ def _ranks_of_sorted(rows: Array, method: str) -> Array:
     return greatest if method == "max" else (least + greatest) / 2
 
 
-class RankJob(AxisJob):
+class Rank(AxisOperation):
     function = "rankdata"
 
     def __init__(self, a: Any, method: str, *, axis: int | None, nan_policy: str) -> None:
@@ -65,13 +69,13 @@ class RankJob(AxisJob):
         return keys
 
     def gpu_obstacle(self) -> str | None:
-        return equality_obstacle(self.keys.array)
+        return equality_obstacle(self.array)
 
-    def task(self, new: NewArray) -> Task:
-        options = (self.method, self.nan_policy == "omit")
-        ranks = Rows(new(self.shape, FLOAT64), (self.axis,))
-        fields, wants_report = fields_of(self.keys.array.dtype), self.nan_policy == "raise"
-        return Task("rank", options, self.length, (self.keys,), (ranks,), fields, wants_report)
+    def request(self) -> Request:
+        options = {"method": self.method, "omits_missing": self.nan_policy == "omit"}
+        ranks = Rows(self.new(self.shape, FLOAT64), (self.axis,))
+        fields, wants_report = fields_of(self.array.dtype), self.nan_policy == "raise"
+        return Request("rank", options, (self.keys,), (ranks,), self.length, fields, wants_report)
 
     def finish(self, results: list[Any], report: int) -> Any:
         if report:
@@ -94,7 +98,7 @@ class RankJob(AxisJob):
         return result
 
 
-@explained_by(RankJob)
+@explained_by(Rank)
 def rankdata(
     a: Any,
     method: str = "average",
@@ -128,4 +132,4 @@ def rankdata(
     >>> gpusort.rankdata([30, 10, 30])
     array([2.5, 1. , 2.5])
     """
-    return run(RankJob(a, method, axis=axis, nan_policy=nan_policy), device)
+    return run(Rank(a, method, axis=axis, nan_policy=nan_policy), device)

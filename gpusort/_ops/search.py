@@ -9,16 +9,22 @@ import numpy as np
 from .._arrays.columns.column import Column
 from .._arrays.columns.objects import missing_in
 from .._arrays.conversions import LONG_DOUBLE, converted, extremes, holds, tick_counts
-from .._arrays.device_view import DeviceView, Operand, dtype_name
+from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import fields_of, key_obstacle
 from .._arrays.operands import operand, read_keys, unmasked
 from .._core.crossover import is_search_worth_gpu
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import Job, explained_by, run
-from .._core.request import NewArray, Rows, Task, to_user
+from .._core.dispatch import explained_by
+from .._core.operation import Operation, to_user
+from .._core.request import (
+    Operand,
+    Request,
+    Rows,
+)
 from .._core.types import Array, Dtype
 from .column_search import ColumnSearch
-from .rows import TaskJob
+from .prepared import call
+from .rows import RowOperation
 from .transfer import read_on_host
 
 _NUMBER_KINDS = frozenset("biufc")
@@ -42,21 +48,21 @@ def _check_sorter(sorter: Operand, a: Operand | Column) -> None:
 
 
 def _survives(a: Operand, dtype: Dtype) -> bool:
-    """Whether `a` is sure to keep its values in `dtype`. Those on a GPU are not looked at."""
+    """Whether `a` is sure to keep its values in `dtype`. Values on a GPU are not read."""
     if isinstance(a, DeviceView):
         return a.dtype.kind not in "iu" or a.dtype.itemsize < 8 or dtype.kind in "iu"
     return holds(dtype, a)
 
 
 def _as_two_doubles(counts: Array) -> Array:
-    """Long doubles as complex numbers in the same order: the nearest double, and the rest."""
+    """Return long doubles as complex numbers in the same order: the nearest double, and the rest."""
     pairs = counts.astype(np.complex128)
     pairs.imag = np.nan_to_num(counts - pairs.real)
     return pairs
 
 
 def _comparable(a: Operand, v: Operand) -> tuple[Operand, Operand]:
-    """The two as they are, unless they are not numbers and their common dtype would change them."""
+    """Return both arrays, converted if they are not numbers and their common dtype is lossy."""
     dtype, kinds = _common_dtype(a.dtype, v.dtype), {a.dtype.kind, v.dtype.kind}
     if (
         kinds <= _NUMBER_KINDS
@@ -72,7 +78,7 @@ def _comparable(a: Operand, v: Operand) -> tuple[Operand, Operand]:
     )
 
 
-class SearchJob(TaskJob):
+class Search(RowOperation):
     function = "searchsorted"
 
     def __init__(self, a: Operand, v: Operand, side: str, sorter: Operand | None) -> None:
@@ -104,13 +110,13 @@ class SearchJob(TaskJob):
             for x in self.operands[:2]
         ]
 
-    def task(self, new: NewArray) -> Task:
+    def request(self) -> Request:
         a, v = self.compared
-        sorter = Rows(self.operands[2], None) if len(self.operands) > 2 else None
-        inputs = (Rows(v, ()), Rows(a, None), sorter)
-        places = self.new_indices(new, v.shape, (), a.shape[0] + 1)
-        options, fields = (self.side == "right",), fields_of(self.dtype)
-        return Task("search", options, 1, inputs, (places,), fields, sorter is not None)
+        sorter = Rows(self.operands[2]) if len(self.operands) > 2 else None
+        inputs = (Rows(v, ()), Rows(a), sorter)
+        places = self.new_indices(v.shape, (), a.shape[0] + 1)
+        options, fields = {"passes_ties": self.side == "right"}, fields_of(self.dtype)
+        return Request("search", options, inputs, (places,), 1, fields, sorter is not None)
 
     def finish(self, results: list[Any], report: int) -> Any:
         if report:
@@ -127,7 +133,7 @@ class SearchJob(TaskJob):
 
 
 def _in_exact_dtype(a: Array, v: Array, common: Dtype, side: str) -> tuple[Array, Array]:
-    """Numbers that NumPy compares without rounding either. `a` is converted only if it must be."""
+    """Return both arrays in a dtype that rounds neither. `a` is converted only if it must be."""
     if common.kind in "biu" or a.dtype == v.dtype:
         return a, v
     if a.dtype.kind in "iu" and v.dtype.kind in "iuf" and not np.isnan(v).any():
@@ -142,8 +148,8 @@ def _in_exact_dtype(a: Array, v: Array, common: Dtype, side: str) -> tuple[Array
 
 
 def _search_on_cpu(a: Any, v: Any, side: str, sorter: Any) -> Any:
-    job = _search_job(a, v, side, sorter)
-    return job.delivered(job.run_cpu())
+    operation = _search(a, v, side, sorter)
+    return operation.delivered(operation.run_cpu())
 
 
 def _has_no_nulls(a: Any) -> bool:
@@ -152,7 +158,7 @@ def _has_no_nulls(a: Any) -> bool:
     return is_objects and not missing_in(a[-1:]).any()
 
 
-def _search_job(a: Any, v: Any, side: str, sorter: Any) -> Job[Any]:
+def _search(a: Any, v: Any, side: str, sorter: Any) -> Operation:
     if sorter is not None or not _has_no_nulls(a):
         a = read_keys(a, keeps_values=False)
     v = read_keys(v, keeps_values=False)
@@ -165,15 +171,15 @@ def _search_job(a: Any, v: Any, side: str, sorter: Any) -> Job[Any]:
         sorter = unmasked("searchsorted", operand(sorter, keeps_values=False))
         _check_sorter(sorter, a)
     if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (a, v)):
-        return SearchJob(a, v, side, sorter)
+        return Search(a, v, side, sorter)
 
     a, v = (x if isinstance(x, Column) else unmasked("searchsorted", x) for x in (a, v))
     sorter = None if sorter is None else read_on_host("searchsorted", sorter)
     search = ColumnSearch(a, v, side, sorter, _search_on_cpu)
-    return SearchJob(search.keys, search.queries, side, search.sorter).then(search.finish)
+    return Search(search.keys, search.queries, side, search.sorter).then(search.finish)
 
 
-@explained_by(_search_job)
+@explained_by(_search)
 def searchsorted(
     a: Any, v: Any, side: str = "left", sorter: Any = None, *, device: DeviceLike = None
 ) -> Any:
@@ -202,4 +208,4 @@ def searchsorted(
     >>> gpusort.searchsorted([10, 20, 20, 30], [20, 25.5], side="right")
     array([3, 3])
     """
-    return run(_search_job(a, v, side, sorter), device)
+    return call(_search, (a, v), (side, sorter), device, keeps_values=False)

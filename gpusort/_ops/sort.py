@@ -1,92 +1,50 @@
-"""The public sorting functions."""
+"""sort and argsort."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
-from .._arrays.fields import is_record
-from .._arrays.libraries import device_view
+from .._arrays.libraries import device_view, is_quick_to_read
 from .._arrays.operands import order_keys, read_sortable
-from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import Job, explained_by, may_skip_dispatch, run
+from .._core.dispatch import explained_by
+from .._core.operation import Operation
 from .._core.types import has_plain_numbers
-from .column_sorts import Cargo, column_sort_job
-from .lexsort import SortByFieldsJob
-from .resident_sort_jobs import (
-    ResidentSortByKeyJob,
-    ResidentSortJob,
-    SortToDeviceJob,
-    SortToHostJob,
+from .column_sorts import column_sort
+from .prepared import call
+from .sort_arguments import (
+    along_axis,
+    direction,
+    is_for_numpy,
+    is_stable,
 )
-from .sort_arguments import along_axis, direction, directions_for, is_stable, keys_and_values
-from .sort_operations import ArgsortJob, SortByKeyJob, SortJob
+from .sort_operations import DeviceSort, HostSort, sort_operation
 
 
-def _is_for_numpy(a: object, device: DeviceLike) -> bool:
-    is_small = type(a) is np.ndarray and a.ndim > 0 and a.size < SMALL_SIZE
-    return is_small and may_skip_dispatch(device)
-
-
-def _sort_job(
+def _sort(
     a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool, out: Any
-) -> Job[Any]:
+) -> Operation:
     keys, descending = read_sortable(a), direction("sort", descending)
     if isinstance(keys, Column):
-        return column_sort_job(keys, axis, kind, order, stable, descending, out)
+        return column_sort(keys, axis, kind, order, stable, descending, out)
+    options = (kind, order, stable, descending, False)
     if out is not None and (destination := device_view(out, keeps_values=True)):
-        return SortToDeviceJob(keys, destination, out, axis, kind, order, stable, descending)
-    if not isinstance(keys, DeviceView):
-        return SortJob(keys, axis, kind, order, stable, descending, out)
-    if out is None:
-        return ResidentSortJob(keys, axis, kind, order, stable, descending, False)
-    return SortToHostJob(keys, out, axis, kind, order, stable, descending)
-
-
-def _argsort_job(
-    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool
-) -> Job[Any]:
-    descending = direction("argsort", descending)
-    keys = order_keys(a, descending)
+        return DeviceSort(keys, axis, *options, out=destination, given_out=out)
     if isinstance(keys, DeviceView):
-        return ResidentSortJob(keys, axis, kind, order, stable, descending, True)
-    return ArgsortJob(keys, axis, kind, order, stable, descending)
+        return DeviceSort(keys, axis, *options, out=out, given_out=out)
+    return HostSort(keys, axis, *options, out=out)
 
 
-def _keyed_job(
-    operands: Sequence[Any], directions: Sequence[bool], return_keys: bool, is_tuple: bool
-) -> Job[Any]:
-    if is_tuple or is_record(operands[0].dtype):
-        return SortByFieldsJob(operands, directions, return_keys, is_tuple)
-    job_type = ResidentSortByKeyJob if DeviceView in map(type, operands) else SortByKeyJob
-    return job_type(tuple(operands), directions[0], return_keys)
+def _argsort(
+    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool
+) -> Operation:
+    descending = direction("argsort", descending)
+    return sort_operation(order_keys(a, descending), axis, kind, order, stable, descending, True)
 
 
-def _sort_by_key_job(keys: Any, *values: Any, descending: Any, return_keys: bool) -> Job[Any]:
-    directions, is_tuple = directions_for(keys, descending), isinstance(keys, tuple)
-    operands = keys_and_values(keys, values, return_keys)
-    if not any(isinstance(a, Column) for a in operands):
-        return _keyed_job(operands, directions, return_keys, is_tuple)
-
-    # The keys that are compared are not the columns' values, so those move as any others do.
-    key_count = len(directions)
-    cargo = Cargo(operands[0 if return_keys else key_count :], DeviceView in map(type, operands))
-    compared = map(order_keys, operands[:key_count], directions)
-
-    def regroup(moved: Sequence[Any]) -> tuple[Any, ...]:
-        results = cargo.unload(moved)
-        if is_tuple and return_keys:
-            return tuple(results[:key_count]), *results[key_count:]
-        return tuple(results)
-
-    return _keyed_job([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
-
-
-@explained_by(_sort_job)
+@explained_by(_sort)
 def sort(
     a: Any,
     axis: int | None = -1,
@@ -145,15 +103,15 @@ def sort(
     array([[3, 1],
            [4, 2]])
     """
-    if not has_plain_numbers(a):
+    if not (has_plain_numbers(a) or is_quick_to_read(a)):
         a = read_sortable(a)
-    if out is None and type(descending) is bool and _is_for_numpy(a, device):
+    if out is None and type(descending) is bool and is_for_numpy(a, device):
         a, axis = along_axis(a, axis)
         return numpy_sort.sort(a, axis, order, is_stable(kind, stable), descending)
-    return run(_sort_job(a, axis, kind, order, stable, descending, out), device)
+    return call(_sort, (a,), (axis, kind, order, stable, descending, out), device)
 
 
-@explained_by(_argsort_job)
+@explained_by(_argsort)
 def argsort(
     a: Any,
     axis: int | None = -1,
@@ -187,57 +145,10 @@ def argsort(
     array([1, 3, 0, 2])
     """
     descending = direction("argsort", descending)
-    if not has_plain_numbers(a):
+    if not (has_plain_numbers(a) or is_quick_to_read(a)):
         a = order_keys(a, descending)
-    if _is_for_numpy(a, device):
+    if is_for_numpy(a, device):
         is_stable(kind, stable)  # For its checks.
         a, axis = along_axis(a, axis)
         return numpy_sort.argsort(a, axis, order, descending)
-    return run(_argsort_job(a, axis, kind, order, stable, descending), device)
-
-
-@explained_by(_sort_by_key_job)
-def sort_by_key(
-    keys: Any,
-    *values: Any,
-    descending: bool | tuple[bool, ...] = False,
-    return_keys: bool = True,
-    device: DeviceLike = None,
-) -> tuple[Any, ...]:
-    """Sort keys stably, and reorder other arrays along with them.
-
-    Parameters
-    ----------
-    keys : array_like or device array, or a tuple of them
-        One-dimensional. A tuple means several keys, the most significant first.
-    *values : array_like or device array
-        Each is reordered along its first axis, which is as long as `keys`. They may have any dtype
-        and any further axes.
-    descending : bool or tuple of bool, optional
-        Put the largest key first. A tuple has a direction for each of the keys.
-    return_keys : bool, optional
-        False leaves the keys out of the result, which saves their download.
-    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
-        As for `sort`.
-
-    Returns
-    -------
-    tuple of array
-        The sorted keys, unless `return_keys` is false, and then each of the values. Keys that came
-        as a tuple return as one. If any operand is on a GPU, they all are.
-
-    Examples
-    --------
-    >>> gpusort.sort_by_key([30, 10, 20], ["c", "a", "b"])
-    (array([10, 20, 30]), array(['a', 'b', 'c'], dtype='<U1'))
-    >>> gpusort.sort_by_key(([1, 0, 1], [5, 6, 7]), [0.1, 0.2, 0.3], descending=(False, True))
-    ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
-    """
-    if type(descending) is bool and _is_for_numpy(keys, device):
-        for a in (keys, *values):
-            if not has_plain_numbers(a) or a.shape[:1] != keys.shape:
-                break
-        else:
-            return numpy_sort.sort_by_key(keys, values, descending, return_keys)
-    job = _sort_by_key_job(keys, *values, descending=descending, return_keys=return_keys)
-    return run(job, device)  # type: ignore[no-any-return]
+    return call(_argsort, (a,), (axis, kind, order, stable, descending), device, keeps_values=False)

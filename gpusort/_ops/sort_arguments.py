@@ -6,9 +6,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._arrays.columns.column import Column
-from .._arrays.device_view import Operand
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
+from .._core.crossover import SMALL_SIZE
+from .._core.device_choice import DeviceLike
+from .._core.dispatch import may_skip_dispatch
+from .._core.request import (
+    Operand,
+)
 from .._core.types import Array, Dtype
 
 # As the axis of a request, this means that all the keys form one row. Real axes are never negative
@@ -16,6 +21,12 @@ from .._core.types import Array, Dtype
 FLATTENED = -1
 
 _NO_KEYS = np.empty(0)
+
+
+def is_for_numpy(a: object, device: DeviceLike) -> bool:
+    """Whether `a` is so small that NumPy should sort it at once, with no operation built."""
+    is_small = type(a) is np.ndarray and a.ndim > 0 and a.size < SMALL_SIZE
+    return is_small and may_skip_dispatch(device)
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

@@ -1,34 +1,129 @@
-"""The jobs behind sort, argsort and sort_by_key when every operand is on the host."""
+"""The operations behind sort and argsort."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
 from .._arrays import masks, numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.columns.reading import read_array
 from .._arrays.conversions import wide_dtype
+from .._arrays.device_view import DeviceView
 from .._arrays.fields import fields_of, is_record, key_obstacle
-from .._arrays.outputs import check_out
-from .._arrays.transfers import upload_obstacle
+from .._arrays.outputs import check_device_out, check_out
+from .._arrays.transfers import upload_obstacle, uploadable
 from .._core.crossover import is_sort_worth_gpu
-from .._core.dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target
-from .._core.layout import layout_model, memory_order
+from .._core.layout import order_like
 from .._core.maps import is_on_disk, may_share_storage
-from .._core.request import Task
-from .._core.types import Array
-from .._external.numpy_rows import sort_rows
-from .._external.requests import plan_task_in_pieces, run_task_in_pieces
-from .._external.sorters import NumpyEngine
-from .._external.storage import Storage
+from .._core.operation import to_user
+from .._core.request import GpuPlan, New, Operand, Request, Rows, Target, all_axes
+from .._core.types import INT64, Array, Shape, is_gpu_key
 from . import sort_arguments as arguments
-from .records import keyed_sort, record_sort
+from .rows import RowOperation
 from .sort_arguments import FLATTENED
 
-_INDEX_DTYPE = np.dtype(np.intp)
 _PLAIN_TYPES = (np.ndarray, np.memmap)
+
+
+class Sort(RowOperation):
+    """What the sorts of host arrays and of device arrays share."""
+
+    keys: Operand
+    axis: int  # Counted from the front, or FLATTENED.
+    shape: Shape  # Of the result.
+
+    def read_options(
+        self, a: Operand, kind: Any, order: Any, stable: Any, descending: Any, wants_indices: bool
+    ) -> None:
+        self.function = "argsort" if wants_indices else "sort"
+        self.stable = arguments.is_stable(kind, stable)
+        if order is not None:
+            arguments.check_order(a.dtype, order)
+        self.order, self.descending, self.wants_indices = order, bool(descending), wants_indices
+        numpy_sort.check_direction(a.dtype, self.descending)
+
+    def gpu_obstacle(self) -> str | None:
+        return key_obstacle(self.keys)
+
+    def request_for(self, result: Operand | New, is_for_pieces: bool = False) -> Request:
+        """Records, and rows that go in pieces, are sorted by the more general operation."""
+        keys, axis, length = self.keys, self.axis, self.shape[self.axis]
+        key_axes, axes = (all_axes(a) if axis == FLATTENED else (axis,) for a in (keys, result))
+        inputs = (Rows(keys, key_axes),)
+        if self.wants_indices:
+            rows = Rows(result, axes, index_bound=length)
+        else:
+            rows = Rows(result, axes, is_sorted=length == math.prod(self.shape))
+        if is_gpu_key(keys.dtype) and not is_for_pieces:
+            options = {
+                "descending": self.descending,
+                "is_stable": self.stable,
+                "wants_indices": self.wants_indices,
+            }
+            return Request("sort", options, inputs, (rows,), length)
+        first_names = (self.order,) if isinstance(self.order, str) else tuple(self.order or ())
+        fields = fields_of(keys.dtype, 0, self.descending, first_names)
+        results = (rows, None) if self.wants_indices else (None, rows)
+        return Request("order", {"kept_length": length}, inputs, results, length, fields)
+
+
+class DeviceSort(Sort):
+    """The keys are on a GPU, or `out` is. `given_out` is `out` as the caller knows it."""
+
+    def __init__(
+        self,
+        keys: Operand,
+        axis: int | None,
+        *options: Any,
+        out: Operand | None = None,
+        given_out: object = None,
+    ) -> None:
+        *_, wants_indices = options
+        if wants_indices and not keys.shape:  # Unlike numpy.sort, numpy.argsort takes a scalar.
+            axis = axis if axis is None else normalize_axis_index(axis, 1) or None
+        if axis is None:
+            self.axis, self.shape = FLATTENED, (math.prod(keys.shape),)
+        else:
+            self.axis, self.shape = normalize_axis_index(axis, len(keys.shape)), keys.shape
+        self.read_options(keys, *options)
+        self.keys, self.out, self.given_out = keys, out, given_out
+        self.find_home([keys, out])
+        self.is_repeatable = out is None
+        if isinstance(out, DeviceView):
+            self.keys = uploadable(keys)
+            is_uploaded = isinstance(keys, np.ndarray)
+            dtype = keys.dtype.newbyteorder("=") if is_uploaded else keys.dtype
+            check_device_out(out, dtype, self.shape)
+        elif out is not None:
+            check_out(out, np.empty(0, keys.dtype), self.shape)
+            self.host_out = out
+
+    def gpu_obstacle(self) -> str | None:
+        keys = self.keys
+        return (upload_obstacle(keys) if isinstance(keys, np.ndarray) else None) or key_obstacle(
+            keys
+        )
+
+    def request(self) -> Request:
+        out, dtype = self.out, self.keys.dtype
+        if out is None:
+            dtype = self.index_dtype(self.shape[self.axis]) if self.wants_indices else dtype
+            return self.request_for(self.new(self.shape, dtype))
+        needs_swapping = is_record(dtype) and out.dtype != dtype
+        return self.request_for(New(self.shape, dtype) if needs_swapping else out)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        (result,), out = results, self.out
+        if out is None:
+            return to_user(result)
+        if isinstance(out, DeviceView):
+            out.library.note_write(self.given_out)
+        elif result is not out:
+            _native.write_whole(out, result)
+        return self.given_out
 
 
 def _keys_of_masked(masked: Array, descending: bool) -> Array:
@@ -36,244 +131,130 @@ def _keys_of_masked(masked: Array, descending: bool) -> Array:
     return keys.keys(descending) if isinstance(keys, Column) else keys
 
 
-class _AxisJob(Job[Array]):
-    """Sorts along an axis. For a masked array it finds the order of the data, and finishes here."""
+class HostSort(Sort):
+    """For a masked array it finds the order of the data, and puts the masked elements last here.
 
-    def __init__(
-        self,
-        a: Array,
-        axis: int | None,
-        kind: Any,
-        order: Any,
-        stable: bool | None,
-        descending: bool | None,
-        wants_indices: bool,
-    ) -> None:
+    Only `gpusort sort` passes an `out` for indices, and makes it to fit.
+    """
+
+    keys: Array
+
+    def __init__(self, a: Array, axis: int | None, *options: Any, out: Array | None = None) -> None:
+        *_, wants_indices = options
+        if wants_indices and a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
+            a = a.reshape(1)
         if axis is None and type(a) in _PLAIN_TYPES and a.ndim > 1 and not a.flags.c_contiguous:
             # Flattening it here would take a copy, and the GPU needs none.
             self.keys, self.axis = a, FLATTENED
         else:
             self.keys, self.axis = arguments.along_axis(a, axis)
         self.shape = (a.size,) if self.axis == FLATTENED else self.keys.shape
-        self.stable = arguments.is_stable(kind, stable)
-        self.descending = bool(descending)
-        if order is not None:
-            arguments.check_order(a.dtype, order)
-        numpy_sort.check_direction(a.dtype, self.descending)
-        self.order = order
-        self.has_records = is_record(a.dtype)
-        self.out: Array | None = None
+        self.read_options(a, *options)
+        self.out = out
+        if out is not None and not wants_indices:
+            check_out(out, a, self.shape)
+            self.host_out = out
+        self.gives_indices = wants_indices
         self.masked: Array | None = None
         if masks.is_masked(a):
             self.masked, self.keys = self.keys, _keys_of_masked(self.keys, self.descending)
-            wants_indices = True
-        self.wants_indices = wants_indices
-        self.size = a.size
+            self.wants_indices = True
+        self.size, self.is_trivial = a.size, a.size == 0
         self.is_worth_gpu = is_sort_worth_gpu(
-            a, self.shape[self.axis], self.stable or wants_indices
+            a, self.shape[self.axis], self.stable or self.wants_indices
         )
 
-    def gpu_obstacle(self) -> str | None:
-        return key_obstacle(self.keys)
+    def overwrites_input(self) -> bool:
+        return self.out is not None and may_share_storage(self.keys, self.out)
+
+    def _new_result(self) -> New:
+        keys, is_flat = self.keys, self.axis == FLATTENED
+        like = None if type(keys) is np.ndarray else keys
+        if not self.wants_indices:
+            return New(self.shape, keys.dtype, None, None if is_flat else order_like(keys), like)
+        # A subclass with its own argsort has its own idea of an index array.
+        return New(
+            self.shape, INT64, like=like if type(keys).argsort is np.ndarray.argsort else None
+        )
+
+    def _result(self, is_for_plan: bool = False) -> Array | New:
+        """Return `out` if it can be written as it is, and otherwise some other place."""
+        out, new = self.out, self._new_result()
+        if out is None or self.masked is not None:
+            return new
+        needs_swapping = is_record(new.dtype) and out.dtype != new.dtype
+        if not (needs_swapping or self.overwrites_input()):
+            return out
+        from .._external.storage import Storage
+
+        return new if is_for_plan else Storage(out).empty_like(new)
+
+    def _request_in_place(self) -> Request | None:
+        """It needs every key on the device at once. Batches go through a temporary array."""
+        if self.wants_indices or not is_gpu_key(self.keys.dtype) or not self.overwrites_input():
+            return None
+        assert self.out is not None
+        return self.request_for(self.out)._replace(overwrites_input=True)
+
+    def request(self) -> Request:
+        return self.request_for(self._result())
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        if self.size == 0:
-            return NOTHING_TO_DO
-        if self.has_records:
-            return self._order_task(self._destination(False, self._result_model)).plan(budget)
-        return GpuPlan(*_native.plan_sort(self._request(self._writes_in_place(budget)), budget))
+        in_place = self._request_in_place()
+        if in_place and (plan := in_place.plan(budget)).device_bytes <= budget:
+            return plan
+        return self.request_for(self._result(is_for_plan=True)).plan(budget)
 
-    def run_gpu(self, target: Target) -> tuple[Array, Phases]:
-        if self.size == 0:
-            return self.run_cpu(), NO_TIME
-        in_place = self._writes_in_place(target.budget)
-        result = self._destination(in_place, self._new_result)
-        if self.has_records:
-            phases = self._order_task(result).run(target)[2]
-            return self._finish(result), phases
-        destination = result.reshape(self.keys.shape) if self.axis == FLATTENED else result
-        phases = _native.run_sort(self._request(in_place), destination, target)
-        return self._finish(result), phases
+    def run_gpu(self, target: Target) -> Any:
+        if in_place := self._request_in_place():
+            try:
+                return self.finish(target.run(in_place).results, 0)
+            except _native.AllocationError:
+                if self.shape[self.axis] == self.size:  # One row has no batches to go in.
+                    raise
+        return super().run_gpu(target)
 
-    def plan_pieces(self, budget: int) -> GpuPlan | None:
-        return plan_task_in_pieces(self._order_task(self._result_model()), budget)
+    def request_for_pieces(self) -> Request:
+        return self.request_for(self._result(is_for_plan=True), is_for_pieces=True)
 
-    def run_pieces(self, target: Target) -> tuple[Array, Phases]:
-        result = self._destination(False, self._new_result)
-        _, phases, self.peak_bytes = run_task_in_pieces(self._order_task(result), target)
-        return self._finish(result), phases
+    def run_pieces(self, target: Target) -> Any:
+        from .._external.requests import run_in_pieces
 
-    def run_cpu(self) -> Array:
+        request = self.request_for(self._result(), is_for_pieces=True)
+        return self.finish(*run_in_pieces(request, target))
+
+    def run_cpu(self) -> Any:
         if self.out is not None and self.masked is None and is_on_disk(self.out):
-            options = (self.order, self.stable, self.descending)
-            engine = NumpyEngine(Storage(self.out), self.keys.itemsize, *options)
-            if self.size > engine.max_window_length or wide_dtype(self.keys.dtype) is not None:
-                result = self._destination(False, self._new_result)
-                sort_rows(engine, self.keys, self.axis, result, self.wants_indices)
-                return self._finish(result)
+            from .._external.numpy_rows import NumpySorter, sort_rows
+
+            sorter = NumpySorter(
+                self.out, self.keys.itemsize, self.order, self.stable, self.descending
+            )
+            if self.size > sorter.max_excerpt_length or wide_dtype(self.keys.dtype) is not None:
+                result: Any = self._result()
+                sort_rows(sorter, self.keys, self.axis, result, self.wants_indices)
+                return self.finish([result], 0)
         keys = self.keys.ravel() if self.axis == FLATTENED else self.keys
         if self.wants_indices:
             result = numpy_sort.argsort(keys, self.axis, self.order, self.descending)
         else:
             result = numpy_sort.sort(keys, self.axis, self.order, self.stable, self.descending)
-        return self._finish(result)
+        return self.finish([result], 0)
 
-    def overwrites_input(self) -> bool:
-        return self.out is not None and may_share_storage(self.keys, self.out)
-
-    def _destination(self, in_place: bool, otherwise: Callable[[], Array]) -> Array:
-        """`out`, if it can be written as it is."""
-        out = self.out
-        if out is None or self.masked is not None or (self.overwrites_input() and not in_place):
-            return otherwise()
-        needs_swapping = (
-            self.has_records and not self.wants_indices and out.dtype != self.keys.dtype
-        )
-        return otherwise() if needs_swapping else out
-
-    def _result_model(self) -> Array:
-        if self.wants_indices:
-            return layout_model(self.shape, _INDEX_DTYPE)
-        axes = None if self.axis == FLATTENED else memory_order(self.keys.strides)
-        return layout_model(self.shape, self.keys.dtype, axes)
-
-    def _order_task(self, result: Array) -> Task:
-        options = (self.axis, self.order, self.descending, self.wants_indices)
-        return record_sort(self.keys, result, *options)
-
-    def _new_result(self) -> Array:
-        if self.out is not None and self.masked is None:  # It will only be copied there.
-            model = self._result_model()
-            return Storage(self.out).empty_like(model, model.dtype)
-        model = self.keys
-        if self.axis == FLATTENED:
-            model = np.broadcast_to(0, self.shape).view(type(model))
-        if not self.wants_indices:
-            return _native.empty_like(model, self.keys.dtype, "K")
-        if type(model).argsort is not np.ndarray.argsort:  # It has its own idea of an index array.
-            model = np.asarray(model)
-        return _native.empty_like(model, _INDEX_DTYPE, "C")
-
-    def _request(self, in_place: bool) -> tuple[Array, int, bool, bool, bool, bool]:
-        return self.keys, self.axis, self.descending, self.stable, self.wants_indices, in_place
-
-    def _writes_in_place(self, budget: int) -> bool:
-        """Only if every key is on the device first. Batches go through a temporary array."""
-        if self.wants_indices or self.has_records or not self.overwrites_input():
-            return False
-        return GpuPlan(*_native.plan_sort(self._request(True), budget)).batch_count == 1
-
-    def _finish(self, result: Array) -> Array:
-        if self.out is None or self.out is result:
+    def finish(self, results: list[Any], report: int) -> Any:
+        (result,), out = results, self.out
+        if self.masked is not None:
+            result = masks.order_of(self.masked, result, self.axis)
+            if not self.gives_indices:
+                result = np.take_along_axis(self.masked, result, self.axis)
+        if out is None or out is result:
             return result
-        _native.write_whole(self.out, result)
-        return self.out
+        (_native.write_whole if self.masked is None else masks.overwrite)(out, result)
+        return out
 
 
-class SortJob(_AxisJob):
-    function = "sort"
-
-    def __init__(
-        self,
-        a: Array,
-        axis: int | None,
-        kind: Any,
-        order: Any,
-        stable: bool | None,
-        descending: bool | None,
-        out: Array | None,
-    ) -> None:
-        _AxisJob.__init__(self, a, axis, kind, order, stable, descending, False)
-        if out is not None:
-            check_out(out, a, self.shape)
-            self.out = self.host_out = out
-
-    def _finish(self, result: Array) -> Array:
-        if self.masked is None:
-            return super()._finish(result)
-        indices = masks.order_of(self.masked, result, self.axis)
-        result = np.take_along_axis(self.masked, indices, self.axis)
-        if self.out is None:
-            return result
-        masks.overwrite(self.out, result)
-        return self.out
-
-
-class ArgsortJob(_AxisJob):
-    function = "argsort"
-
-    def __init__(
-        self,
-        a: Array,
-        axis: int | None,
-        kind: Any,
-        order: Any,
-        stable: bool | None,
-        descending: bool | None,
-        out: Array | None = None,  # Unchecked: only `gpusort sort` passes one, made to fit.
-    ) -> None:
-        if a.ndim == 0:  # Unlike numpy.sort, numpy.argsort takes a scalar.
-            a = a.reshape(1)
-        _AxisJob.__init__(self, a, axis, kind, order, stable, descending, True)
-        self.out = out
-
-    def _finish(self, result: Array) -> Array:
-        if self.masked is None:
-            return super()._finish(result)
-        return masks.order_of(self.masked, result, self.axis)
-
-
-class SortByKeyJob(Job[tuple[Array, ...]]):
-    function = "sort_by_key"
-
-    def __init__(self, operands: tuple[Array, ...], descending: bool, return_keys: bool) -> None:
-        self.keys, self.values = operands[0], operands[1:]
-        self.descending = bool(descending)
-        self.return_keys = bool(return_keys)
-        self.size = self.keys.size
-        self.is_worth_gpu = is_sort_worth_gpu(self.keys, self.size, stable=True)
-
-    def gpu_obstacle(self) -> str | None:
-        return next(filter(None, map(upload_obstacle, self.values)), None) or key_obstacle(
-            self.keys
-        )
-
-    def plan_gpu(self, budget: int) -> GpuPlan:
-        if self.size == 0:
-            return NOTHING_TO_DO
-        return GpuPlan(*_native.plan_sort_by_key(self._request(), budget))
-
-    def run_gpu(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
-        sources, results = self._sources(), self._new_results()
-        if self.size == 0:
-            return results, NO_TIME
-        moved = tuple(result for a, result in zip(sources, results, strict=True) if a.nbytes)
-        return results, _native.run_sort_by_key(self._request(), moved, target)
-
-    def plan_pieces(self, budget: int) -> GpuPlan | None:
-        return plan_task_in_pieces(self._order_task(self._sources()), budget)
-
-    def run_pieces(self, target: Target) -> tuple[tuple[Array, ...], Phases]:
-        results = self._new_results()
-        _, phases, self.peak_bytes = run_task_in_pieces(self._order_task(results), target)
-        return results, phases
-
-    def run_cpu(self) -> tuple[Array, ...]:
-        return numpy_sort.sort_by_key(self.keys, self.values, self.descending, self.return_keys)
-
-    def _sources(self) -> tuple[Array, ...]:
-        return (self.keys, *self.values) if self.return_keys else self.values
-
-    def _new_results(self) -> tuple[Array, ...]:
-        return tuple(
-            _native.empty_like(a, a.dtype, "C") if a.nbytes else np.zeros_like(a, order="C")
-            for a in self._sources()
-        )
-
-    def _order_task(self, results: tuple[Array, ...]) -> Task:
-        fields = fields_of(self.keys.dtype, 0, self.descending)
-        return keyed_sort((self.keys, *self.values), fields, results)
-
-    def _request(self) -> tuple[Array, tuple[Array, ...], bool, bool]:
-        moved = tuple(a for a in self.values if a.nbytes)
-        return self.keys, moved, self.descending, self.return_keys
+def sort_operation(keys: Operand, axis: int | None, *options: Any) -> Sort:
+    """The options are `kind`, `order`, `stable`, `descending`, and whether indices are wanted."""
+    if isinstance(keys, DeviceView):
+        return DeviceSort(keys, axis, *options)
+    return HostSort(keys, axis, *options)

@@ -6,13 +6,19 @@ import numpy as np
 
 from .._arrays.device_array import OWN_LIBRARY
 from .._arrays.operands import operand, unmasked
-from .._arrays.transfers import DownloadJob, UploadJob
+from .._arrays.transfers import Download, Upload
 from .._core.device_choice import Choice, DeviceLike
-from .._core.dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, explained_by, run
+from .._core.dispatch import explained_by, run
+from .._core.operation import Operation
+from .._core.request import (
+    NOTHING_TO_DO,
+    GpuPlan,
+    Target,
+)
 from .._core.types import Array
 
 
-class StayJob(Job[Any]):
+class Stay(Operation):
     """The array is already where it is wanted."""
 
     is_worth_gpu = False
@@ -23,28 +29,28 @@ class StayJob(Job[Any]):
     def plan_gpu(self, budget: int) -> GpuPlan:
         return NOTHING_TO_DO
 
-    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
-        return self.array, NO_TIME
+    def run_gpu(self, target: Target) -> Any:
+        return self.array
 
     def run_cpu(self) -> Any:
         return self.array
 
 
-def _to_device_job(a: Any) -> Job[Any]:
+def _to_device(a: Any) -> Operation:
     source = operand(a, keeps_values=False)
     if isinstance(source, np.ndarray):
-        return UploadJob(source, OWN_LIBRARY)
-    return StayJob("to_device", a, source.device)
+        return Upload(source, OWN_LIBRARY)
+    return Stay("to_device", a, source.device)
 
 
-def _to_host_job(a: Any) -> Job[Array]:
+def _to_host(a: Any) -> Operation:
     source = operand(a, keeps_values=False)
     if isinstance(source, np.ndarray):
-        return StayJob("to_host", source, "cpu")
-    return DownloadJob(source)
+        return Stay("to_host", source, "cpu")
+    return Download(source)
 
 
-@explained_by(_to_device_job)
+@explained_by(_to_device)
 def to_device(a: Any, device: DeviceLike = None) -> Any:
     """Put an array on a GPU, so that several calls can use it without crossing the link.
 
@@ -67,10 +73,10 @@ def to_device(a: Any, device: DeviceLike = None) -> Any:
     >>> gpusort.to_host(gpusort.sort(keys)[:2])
     array([1, 2])
     """
-    return run(_to_device_job(a), device)
+    return run(_to_device(a), device)
 
 
-@explained_by(_to_host_job)
+@explained_by(_to_host)
 def to_host(a: Any) -> Array:
     """Return an array's values as a NumPy array, downloading them if they are on a GPU.
 
@@ -85,10 +91,10 @@ def to_host(a: Any) -> Array:
     array([[1, 3],
            [2, 4]])
     """
-    return run(_to_host_job(a), None)
+    return run(_to_host(a), None)  # type: ignore[no-any-return]
 
 
 def read_on_host(function: str, a: Any) -> Array:
-    """For an argument such as `q`, which is checked here wherever it is."""
+    """Return an argument such as `q` as a NumPy array, since it is checked on the host."""
     a = unmasked(function, operand(a, keeps_values=False))
     return a if isinstance(a, np.ndarray) else to_host(a)

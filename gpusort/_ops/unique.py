@@ -1,4 +1,4 @@
-"""unique. One task finds the groups, and once their number is known another delivers them."""
+"""unique."""
 
 import math
 from typing import Any
@@ -8,26 +8,28 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
 from .._arrays.columns.column import Column
-from .._arrays.device_array import OWN_LIBRARY
-from .._arrays.device_view import DeviceView, Operand, new_on_device
-from .._arrays.fields import Field, equality_obstacle, fields_of, fields_of_row
+from .._arrays.device_view import DeviceView
+from .._arrays.fields import equality_obstacle, fields_of, fields_of_row
 from .._arrays.operands import read_sortable, unmasked
 from .._core.crossover import is_unique_worth_gpu
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import GpuPlan, Job, Phases, Target, add_phases, explained_by, run
-from .._core.request import NewArray, Rows, Shape, Task, all_axes, to_user, with_length
-from .._core.types import INT64, Array, Dtype, is_gpu_key
-from .._external.groups import find_groups
-from .._external.sorters import GpuEngine, Table, plan_pieces
-from .._external.storage import Storage
-from .rows import TaskJob
+from .._core.dispatch import explained_by, run
+from .._core.operation import Operation, to_user
+from .._core.request import (
+    Field,
+    GpuPlan,
+    New,
+    Operand,
+    Request,
+    Rows,
+    Target,
+    all_axes,
+)
+from .._core.types import INT64, Array, Dtype
+from .rows import RowOperation, with_length
 
-_UINT32 = np.dtype(np.uint32)
-# A result on the device keeps the room that it was made with, if no more of that is spare.
-_MAX_SPARE_SHARE = 1 / 8
 
-
-class UniqueJob(TaskJob):
+class Unique(RowOperation):
     function = "unique"
 
     def __init__(
@@ -52,19 +54,12 @@ class UniqueJob(TaskJob):
         self.max_count = self.length
         if self.axis is None and a.dtype.kind in "biu":
             self.max_count = min(self.length, 1 << 8 * a.dtype.itemsize)
-        self.search_bytes = 0
         self.settle([a])
         is_float_sort = a.dtype.kind == "f" and self.axis is None and not any(self.wanted[:2])
         self.is_worth_gpu = is_unique_worth_gpu(self.size, self.length, is_float_sort)
 
     def gpu_obstacle(self) -> str | None:
         return equality_obstacle(self.array)
-
-    def _room(self, shape: Shape, dtype: Dtype) -> Rows:
-        view = new_on_device(
-            self.gpu.index, self.library or OWN_LIBRARY, (self.max_count, *shape), dtype
-        )
-        return Rows(view, all_axes(view))
 
     def _fields(self) -> tuple[Field, ...]:
         dtype = self.array.dtype
@@ -74,98 +69,61 @@ class UniqueJob(TaskJob):
             else fields_of_row(dtype, self.size // self.length)
         )
 
-    def task(self, new: NewArray) -> Task:
-        a, length = self.array, self.length
-        dtype = a.dtype.newbyteorder("=") if is_gpu_key(a.dtype) else a.dtype
-        record_axes = () if self.axis is None else self.axes[1:]
-        records = self._room(tuple(a.shape[axis] for axis in record_axes), dtype)
-        is_narrow = self.library is None and length < 1 << 32
-        indices = self._room((), _UINT32 if is_narrow else self.index_dtype(length + 1))
+    def request(self) -> Request:
+        a, length, count = self.array, self.length, self.max_count
+        if self.axis is None:
+            records = Rows(
+                New((count,), a.dtype, self.library, counted_axis=0), (0,), is_sorted=True
+            )
+        else:
+            shape = with_length(a.shape, self.axis, count)
+            records = Rows(New(shape, a.dtype, self.library, counted_axis=self.axis), self.axes)
+        new = New((count,), self.index_dtype(length + 1), self.library, counted_axis=0)
+        indices = Rows(new, (0,), length + 1)
         index, inverse, counts = self.wanted
         shape = self.inverse_shape
-        labels = self.new_indices(new, shape, tuple(range(len(shape))), length) if inverse else None
+        labels = self.new_indices(shape, tuple(range(len(shape))), length) if inverse else None
         results = (records, indices if index else None, indices if counts else None, labels)
-        inputs = (Rows(a, self.axes),)
-        return Task("unique", (self.equal_nan,), length, inputs, results, self._fields())
+        options = {"missing_tie": self.equal_nan}
+        return Request("unique", options, (Rows(a, self.axes),), results, length, self._fields())
 
-    def _delivery(self, new: NewArray, found: list[DeviceView], count: int) -> Task:
-        a = self.array
-        if self.axis is None:
-            results = [Rows(new((count,), a.dtype), (0,), is_sorted=True)]
-        else:
-            results = [Rows(new(with_length(a.shape, self.axis, count), a.dtype), self.axes)]
-        for view in found[1:]:
-            is_widened = view.dtype == _UINT32
-            result = new((count,), INT64 if is_widened else view.dtype)
-            results.append(Rows(result, (0,), self.length + 1))
-        inputs = tuple(Rows(_first(view, count), all_axes(view)) for view in found)
-        return Task("copy", (), count, inputs, tuple(results))
-
-    def _delivery_bytes(self, made: list[Any], count: int, budget: int) -> int:
-        held = sum(_native.block_footprint(a.nbytes) for a in made if type(a) is DeviceView)
-        found = made[: len(made) - self.wanted[1]]
-        return held + self._delivery(self.maker(is_for_plan=True), found, count).plan(budget)[1]
-
-    def plan_gpu(self, budget: int) -> GpuPlan:
-        if self.is_trivial:
-            return super().plan_gpu(budget)
-        task = self.task(self.maker(is_for_plan=True))
-        plan = task.plan(budget)
-        self.search_bytes = plan.device_bytes
-        made = [rows.array for rows in task.results if rows]
-        delivery_bytes = self._delivery_bytes(made, self.max_count, budget)
-        return plan._replace(device_bytes=max(plan.device_bytes, delivery_bytes))
-
-    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
-        if self.is_trivial:
-            return super().run_gpu(target)
-        new = self.maker(is_for_plan=False)
-        made, count, phases = self.task(new).run(target)
-        found = made[: len(made) - self.wanted[1]]
-        self.peak_bytes = self.search_bytes
-        is_nearly_full = count >= (1 - _MAX_SPARE_SHARE) * self.max_count
-        if self.library and self.axis in (None, 0) and is_nearly_full:
-            results = [_first(view, count) for view in found]
-        else:
-            results, _, more = self._delivery(new, found, count).run(target)
-            phases = add_phases(phases, more)
-            if self.search_bytes:
-                delivery_bytes = self._delivery_bytes(made, count, target.budget)
-                self.peak_bytes = max(self.search_bytes, delivery_bytes)
-        if self.wanted[1]:
-            results.insert(1 + self.wanted[0], made[-1])
-        answer = tuple(to_user(a) if type(a) is DeviceView else a for a in results)
-        return answer if len(answer) > 1 else answer[0], phases
+    def finish(self, results: list[Any], report: int) -> Any:
+        answer = [to_user(a) if type(a) is DeviceView else a for a in results]
+        if self.wanted[1]:  # The inverse is the request's last result, but comes before the counts.
+            answer.insert(1 + self.wanted[0], answer.pop())
+        return tuple(answer) if len(answer) > 1 else answer[0]
 
     def plan_pieces(self, budget: int) -> GpuPlan | None:
-        if self.library:
-            return None
-        return plan_pieces("merge", self.array.nbytes // self.length, budget)
+        from .._external.sorters import plan_pieces
 
-    def run_pieces(self, target: Target) -> tuple[Any, Phases]:
-        a, new = np.asarray(self.array), self.maker(is_for_plan=False)
-        labels: Any = new(self.inverse_shape, INT64) if self.wanted[1] else None
-        engine = GpuEngine(target, Storage(*[labels] * self.wanted[1]))
+        record_bytes = self.array.nbytes // max(self.length, 1)
+        return None if self.library else plan_pieces("merge", record_bytes, budget)
+
+    def run_pieces(self, target: Target) -> Any:
+        from .._external.groups import find_groups
+        from .._external.sorters import GpuSorter, Table
+        from .._external.storage import Storage
+
+        a = np.asarray(self.array)
+        labels: Any = _native.empty(New(self.inverse_shape, INT64)) if self.wanted[1] else None
+        sorter = GpuSorter(target, Storage(*[labels] * self.wanted[1]))
         records = a if self.axis is None else a.transpose(self.axes)
         record_shape = () if self.axis is None else records.shape[1:]
         table = Table((records,), self._fields(), self.length)
-        groups = find_groups(engine, table, record_shape, self.wanted, self._piece_job, labels)
+        groups = find_groups(sorter, table, record_shape, self.wanted, self._unique_of, labels)
 
         values = groups.records if self.axis is None else np.moveaxis(groups.records, 0, self.axis)
-        answer = [_copied(values, a.dtype, new)]
+        answer = [_copied(values, a.dtype)]
         if groups.first_positions is not None:
-            answer.append(_copied(groups.first_positions, INT64, new))
+            answer.append(_copied(groups.first_positions, INT64))
         if labels is not None:
             answer.append(labels)
         if groups.sizes is not None:
-            answer.append(_copied(groups.sizes, INT64, new))
-        self.peak_bytes = engine.peak_bytes
-        return tuple(answer) if len(answer) > 1 else answer[0], engine.phases
+            answer.append(_copied(groups.sizes, INT64))
+        return tuple(answer) if len(answer) > 1 else answer[0]
 
-    def _piece_job(self, records: Array) -> "UniqueJob":
-        job = UniqueJob(records, *self.wanted, 0, equal_nan=self.equal_nan)
-        job.gpu = self.gpu
-        return job
+    def _unique_of(self, records: Array) -> "Unique":
+        return Unique(records, *self.wanted, 0, equal_nan=self.equal_nan)
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         index, inverse, counts = self.wanted
@@ -183,24 +141,20 @@ class UniqueJob(TaskJob):
         return tuple(parts) if len(parts) > 1 else parts[0]
 
 
-def _copied(a: Array, dtype: Dtype, new: NewArray) -> Any:
-    result: Any = new(a.shape, dtype)
+def _copied(a: Array, dtype: Dtype) -> Array:
+    result = _native.empty(New(a.shape, dtype))
     result[...] = a
     return result
 
 
-def _first(view: DeviceView, count: int) -> DeviceView:
-    return view._replace(shape=(count, *view.shape[1:]))
-
-
-def _unique_job(ar: Any, return_index: bool, *others: Any, equal_nan: bool) -> Job[Any]:
+def _unique(ar: Any, return_index: bool, *others: Any, equal_nan: bool) -> Operation:
     column = read_sortable(ar)
     if not isinstance(column, Column):
-        return UniqueJob(column, return_index, *others, equal_nan=equal_nan)
+        return Unique(column, return_index, *others, equal_nan=equal_nan)
     column.require_values()
     keys = column.keys(descending=False) if equal_nan else column.keys_with_nan()
-    job = UniqueJob(keys, True, *others, equal_nan=equal_nan)
-    axis = job.axis
+    operation = Unique(keys, True, *others, equal_nan=equal_nan)
+    axis = operation.axis
 
     def with_values(found: tuple[Array, ...]) -> Any:
         _, firsts, *rest = found
@@ -208,10 +162,10 @@ def _unique_job(ar: Any, return_index: bool, *others: Any, equal_nan: bool) -> J
         answer = (values, *[firsts] * bool(return_index), *rest)
         return answer if len(answer) > 1 else values
 
-    return job.then(with_values)
+    return operation.then(with_values)
 
 
-@explained_by(_unique_job)
+@explained_by(_unique)
 def unique(
     ar: Any,
     return_index: bool = False,
@@ -253,5 +207,5 @@ def unique(
     array([[1, 5],
            [2, 1]])
     """
-    job = _unique_job(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
-    return run(job, device)
+    operation = _unique(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
+    return run(operation, device)

@@ -58,13 +58,13 @@ def _part_alike(actual: Arrays, expected: Arrays, a: Array) -> bool:
 
 
 @dataclass(frozen=True)
-class BenchJob:
+class JobsCase:
     function: str
     label: str
     dtype: str
     distribution: str
     size: int
-    make: Callable[["BenchJob"], Arrays]
+    make: Callable[["JobsCase"], Arrays]
     # Computes the case. It takes a module (gpusort, NumPy or CuPy) and then the inputs.
     run: Callable[..., Any]
     run_torch: Callable[..., Any] | None = None
@@ -89,37 +89,37 @@ class BenchJob:
         return np.asarray(generate(self.distribution, self.dtype, size or self.size, seed))
 
 
-def _one(case: BenchJob) -> Arrays:
+def _one(case: JobsCase) -> Arrays:
     return (case.draw(),)
 
 
-def _two_keys(case: BenchJob) -> Arrays:
+def _two_keys(case: JobsCase) -> Arrays:
     """Return two keys for lexsort. The last, which matters most, has the case's distribution."""
     return (np.stack([generate("uniform", case.dtype, case.size, 1), case.draw()]),)
 
 
-def _sorted_and_queries(case: BenchJob) -> Arrays:
+def _sorted_and_queries(case: JobsCase) -> Arrays:
     return np.sort(case.draw()), case.draw(1)
 
 
-def _frames(count: int, case: BenchJob) -> Arrays:
+def _frames(count: int, case: JobsCase) -> Arrays:
     pixels = max(case.size // count, 1)
     height = 1 << (pixels.bit_length() - 1) // 2
     width = pixels // height
     return (case.draw(size=count * height * width).reshape(count, height, width),)
 
 
-def _words(case: BenchJob) -> Arrays:
+def _words(case: JobsCase) -> Arrays:
     letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (case.size, 16), np.uint8)
     return (letters.view(case.dtype)[:, 0],)
 
 
-def _scores_and_labels(case: BenchJob) -> Arrays:
+def _scores_and_labels(case: JobsCase) -> Arrays:
     labels = np.arange(case.size) % 3 == 0
     return case.draw() + labels, labels
 
 
-def _queries_and_points(case: BenchJob) -> Arrays:
+def _queries_and_points(case: JobsCase) -> Arrays:
     """Return queries and points for which the nearest point has the largest dot product.
 
     An extra coordinate folds each point's norm into the product.
@@ -188,9 +188,9 @@ def _unchecked(*_: Any) -> bool:
 
 _LARGE, _SMALL = 1 << 26, 1 << 24
 
-JOBS = (
+CASES = (
     *(
-        BenchJob(
+        JobsCase(
             "lexsort",
             f"lexsort, two keys, {name}",
             "int64",
@@ -202,7 +202,7 @@ JOBS = (
         for name in ("uniform", "few-distinct")
     ),
     *(
-        BenchJob(
+        JobsCase(
             "unique",
             f"unique with inverse, {name}",
             "int64",
@@ -214,7 +214,7 @@ JOBS = (
         )
         for name in ("uniform", "repeated")
     ),
-    BenchJob(
+    JobsCase(
         "partition",
         "partition at the middle",
         "float32",
@@ -224,7 +224,7 @@ JOBS = (
         lambda xp, a: xp.partition(a, len(a) // 2),
         check=_part_alike,
     ),
-    BenchJob(
+    JobsCase(
         "top_k",
         f"top_k, k = {_TOP_COUNT}",
         "float32",
@@ -235,7 +235,7 @@ JOBS = (
         _top_k,
         check=_pick_alike,
     ),
-    BenchJob(
+    JobsCase(
         "median",
         "median",
         "float32",
@@ -246,7 +246,7 @@ JOBS = (
         lambda torch, a: torch.median(a),
         check_peer=_unchecked,
     ),
-    BenchJob(
+    JobsCase(
         "percentile",
         "percentile 5, 50 and 95",
         "float32",
@@ -256,7 +256,7 @@ JOBS = (
         lambda xp, a: xp.percentile(a, [5, 50, 95]),
         check_peer=_are_close,
     ),
-    BenchJob(
+    JobsCase(
         "nanmedian",
         f"nanmedian of {_FRAME_COUNT} rows, axis 0",
         "float32",
@@ -267,7 +267,7 @@ JOBS = (
         lambda torch, a: torch.nanmedian(a, 0).values,
         check_peer=_unchecked,
     ),
-    BenchJob(
+    JobsCase(
         "searchsorted",
         "searchsorted, as many queries as keys",
         "float64",
@@ -277,10 +277,10 @@ JOBS = (
         lambda xp, a, v: xp.searchsorted(a, v),
         lambda torch, a, v: torch.searchsorted(a, v),
     ),
-    BenchJob(
+    JobsCase(
         "rankdata", "rankdata", "float64", "normal", _SMALL, _one, _ranks, cpu_module="scipy.stats"
     ),
-    BenchJob(
+    JobsCase(
         "argsort",
         "argsort of 16 letters",
         "S16",
@@ -290,7 +290,7 @@ JOBS = (
         lambda xp, a: xp.argsort(a, stable=True),
         has_cupy=False,
     ),
-    BenchJob(
+    JobsCase(
         "roc_auc",
         "ROC AUC",
         "float32",
@@ -301,7 +301,7 @@ JOBS = (
         cpu_module="scipy.stats",
         check=_are_close,
     ),
-    BenchJob(
+    JobsCase(
         "image_stack",
         f"median of {_IMAGE_COUNT} images with gaps",
         "float32",
@@ -312,7 +312,7 @@ JOBS = (
         lambda torch, a: torch.nanmedian(a, 0).values,
         check_peer=_unchecked,
     ),
-    BenchJob(
+    JobsCase(
         "neighbours",
         f"{_NEIGHBOUR_COUNT} nearest neighbours",
         "float32",
@@ -324,5 +324,5 @@ JOBS = (
         check=_mostly_agree,
     ),
 )
-FUNCTIONS = list(dict.fromkeys(case.function for case in JOBS))
-DTYPES = list(dict.fromkeys(case.dtype for case in JOBS))
+FUNCTIONS = list(dict.fromkeys(case.function for case in CASES))
+DTYPES = list(dict.fromkeys(case.dtype for case in CASES))

@@ -13,7 +13,7 @@ from .._core import memory
 from .._core.device_choice import use_device
 from .._core.types import Array
 from .._ops.transfer import to_device, to_host
-from ._job_table import DTYPES, FUNCTIONS, JOBS, BenchJob
+from ._job_table import CASES, DTYPES, FUNCTIONS, JobsCase
 from ._options import Options
 from ._peers import Peer
 from ._suite import Setup, Step, Subject, Suite, trial_steps
@@ -30,7 +30,7 @@ def _downloaded(result: Any) -> tuple[Array, ...]:
 class _Trial:
     """One case's inputs, and the right answer once it is known."""
 
-    def __init__(self, case: BenchJob, setup: Setup) -> None:
+    def __init__(self, case: JobsCase, setup: Setup) -> None:
         self.case, self.setup, self.inputs = case, setup, case.make(case)
         self.ours = functools.partial(case.run, importlib.import_module("gpusort"))
         self.expected: tuple[Array, ...] | None = None
@@ -103,7 +103,7 @@ class _Trial:
 def _steps(options: Options, setup: Setup) -> list[Step]:
     """Return a step for each case. Every case has a fixed dtype, so `dtypes` only filters them."""
     cases = []
-    for case in JOBS:
+    for case in CASES:
         if not options.wants(case.function) or case.dtype not in (options.dtypes or DTYPES):
             continue
         if not importlib.util.find_spec(case.cpu_library):

@@ -20,7 +20,8 @@ from .._cli.replacement import unwinding_on_signals
 from .._core import host, memory
 from .._core.sizes import format_size
 from .._core.types import Array
-from .._ops.sort import argsort, sort, sort_by_key
+from .._ops.sort import argsort, sort
+from .._ops.sort_by_key import sort_by_key
 from ._distributions import generate, usual_distribution
 from ._options import ROUND_TRIP, Options
 from ._suite import Setup, Step, Subject, Suite, first_line

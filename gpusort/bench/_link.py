@@ -5,11 +5,10 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .. import _native
 from .._core import memory
-from .._core.dispatch import Target, target_on
 from .._core.gpus import Device
-from .._core.types import Array
+from .._core.request import New, Request, Rows, Target
+from .._core.types import FLOAT64, Array
 
 # Long enough that the copy's fixed cost is under a thousandth of its time.
 _PROBE_BYTES = 256 << 20
@@ -38,13 +37,16 @@ class Link:
 
 
 def target_for(gpu: Device) -> Target:
-    limit = memory.limit_on(gpu)
-    return target_on(gpu, limit, limit)
+    return Target(gpu, memory.limit_on(gpu))
 
 
 def measure_link(gpu: Device) -> Link:
     room = min(memory.limit_on(gpu), memory.room_on(gpu, may_create_context=True))
-    return Link(*_native.measure_link(max(min(_PROBE_BYTES, room // 2), 1), target_for(gpu)))
+    options = {"bytes": max(min(_PROBE_BYTES, room // 2), 1)}
+    (rates,) = (
+        target_for(gpu).run(Request("link", options, (), (Rows(New((2,), FLOAT64)),))).results
+    )
+    return Link(*rates.tolist())
 
 
 def first_call_seconds(gpu: Device) -> float | None:

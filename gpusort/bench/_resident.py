@@ -2,18 +2,18 @@
 
 import functools
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _native
 from .._arrays.device_array import OWN_LIBRARY
-from .._arrays.device_view import DeviceView, view_of_block
+from .._arrays.device_view import DeviceView
 from .._arrays.operands import operand
 from .._core import memory
 from .._core.gpus import Device
-from .._ops import sort
+from .._core.request import New, Request, Rows
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options
@@ -38,12 +38,12 @@ Timed: TypeAlias = Callable[[], tuple[Any, float]]
 def _with_cub(keys: Any, gpu: Device) -> Timed:
     view, target = operand(keys), target_for(gpu)
     assert isinstance(view, DeviceView)
-    word = np.dtype(f"u{view.dtype.itemsize}")
+    words = New(view.shape, np.dtype(f"u{view.dtype.itemsize}"), OWN_LIBRARY)
+    request = Request("cub", {}, (Rows(view, (0,)),), (Rows(words, (0,)),), view.shape[0])
 
     def run() -> tuple[Any, float]:
-        block, (_, seconds, _) = _native.plain_cub_sort(view, target)
-        result = view_of_block(block, view.shape, word, gpu.index, OWN_LIBRARY)
-        return OWN_LIBRARY.wrap(result), seconds
+        outcome = target.run(request)
+        return OWN_LIBRARY.wrap(outcome.results[0]), outcome.compute_seconds
 
     return run
 
@@ -68,7 +68,9 @@ class _Trial:
 
     def time_all(self) -> None:
         case = self.case
-        ours = functools.partial(timed, getattr(sort, case.function), *self.inputs)
+        ours = functools.partial(
+            timed, getattr(sys.modules["gpusort"], case.function), *self.inputs
+        )
         self._measure("gpusort", ours, self.expected)
         if case.function == "sort" and case.row_length == case.size:
             as_words = self.workshop.xp.sort(self.keys.view(f"u{self.keys.itemsize}"))

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._core.types import Array
-from .._ops.sort import argsort, sort, sort_by_key
+from .._ops.sort import argsort, sort
+from .._ops.sort_by_key import sort_by_key
 from . import _resident, _round_trips
 from ._options import RESIDENT, ROUND_TRIP, Options
 from ._round_trips import Function, Table

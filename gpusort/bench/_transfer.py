@@ -4,8 +4,10 @@ import functools
 
 import numpy as np
 
-from .. import _native
+from .._arrays.transfers import copy_request
 from .._core.gpus import Device
+from .._core.layout import order_like
+from .._core.request import New
 from .._core.types import Array
 from . import _round_trips
 from ._link import target_for
@@ -15,9 +17,8 @@ from ._suite import Implementation, Setup, Suite, powers_of_two
 
 
 def _round_trip(a: Array, gpu: Device) -> Array:
-    target = target_for(gpu)
-    result = _native.empty_like(a, a.dtype, "K")
-    _native.round_trip(a, result, target)
+    request = copy_request(a, New(a.shape, a.dtype, order=order_like(a)))
+    result: Array = target_for(gpu).run(request).results[0]
     return result
 
 

@@ -248,7 +248,7 @@ __global__ void __launch_bounds__(threads, min_blocks)
         start += static_cast<ptrdiff_t>(row) * frames.row_stride_bytes +
                  static_cast<ptrdiff_t>(first) * params.hop_bytes;
     }
-    const bool sums = params.result.run_length > 1;
+    const bool sums = params.result.frames_per_sum > 1;
     size_t destination = sums ? sequence : row * frames.frames_per_row + first;
 
     float powers[values_per_thread] = {};
@@ -312,14 +312,14 @@ cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,
     gs_frames regrouped = *frames;
     // With one frame in each row and no sums, the rows are treated as the frames of one row, so
     // that a sequence can take several.
-    if (frames->frames_per_row == 1 && to->run_length == 1) {
+    if (frames->frames_per_row == 1 && to->frames_per_sum == 1) {
         regrouped.frames_per_row = frames->row_count;
         regrouped.row_count = 1;
         hop_bytes = frames->row_stride_bytes;
     }
     const size_t pair_count = frames->padded_length * gs_part_count(&front) / 2;
-    const size_t sequence_length = to->run_length > 1
-                                       ? to->run_length
+    const size_t sequence_length = to->frames_per_sum > 1
+                                       ? to->frames_per_sum
                                        : lesser(unsummed_sequence_length(pair_count),
                                                 greater<size_t>(regrouped.frames_per_row, 1));
     // GroupFft::untangle doubles its result, so real samples are halved. An inverse transform is a

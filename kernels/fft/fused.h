@@ -20,11 +20,11 @@ GS_INLINE bool gs_can_fuse(const gs_front_end *front, size_t padded_length) {
 }
 
 typedef struct {
-    void *data;        // Packed, and aligned to its elements.
-    bool is_one_sided; // Only for real samples. Each power then includes its mirror image's.
-    bool is_inverse;   // For complex samples only.
-    bool is_power;     // If not, the result is complex.
-    size_t run_length; // The frames in each sum of powers, or 1 for no summing.
+    void *data;            // Packed, and aligned to its elements.
+    bool is_one_sided;     // Only for real samples. Each power then includes its mirror image's.
+    bool is_inverse;       // For complex samples only.
+    bool is_power;         // If not, the result is complex.
+    size_t frames_per_sum; // The frames in each sum of powers, or 1 for no summing.
 } gs_fused_result;
 
 cudaError_t gs_launch_fused(const gs_fused_result *to, const gs_frames *frames,

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _native, to_device, to_host
+from gpusort import to_device, to_host
 from gpusort._core.sizes import UNLIMITED
+from gpusort._ops.sort_operations import DeviceSort
 
 from ..core.test_process import IN_CHILD
 from ..ops.sort.test_layout import LAYOUTS
@@ -164,9 +165,11 @@ def test_a_one_dimensional_sort_plans_little_over_twice_its_input(gpu, dtype, st
     view = to_device(np.zeros(1, dtype))._view
     for length in np.geomspace(1, 2**34, 100).astype(int).tolist():
         for strides in (None, (0,)):
-            keys = view._replace(shape=(length,), strides=strides)
-            _, planned, _ = _native.plan_resident_sort(
-                (keys, 0, False, stable, 0, None, False), UNLIMITED
+            keys = view.replace(shape=(length,), strides=strides)
+            planned = (
+                DeviceSort(keys, 0, None, None, stable, False, False)
+                .plan_gpu(UNLIMITED)
+                .device_bytes
             )
             assert keys.nbytes <= planned <= 2.2 * keys.nbytes + 64 * MIB
 

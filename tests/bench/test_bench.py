@@ -130,7 +130,7 @@ def test_the_resident_tables(gpu):
 
 
 def test_a_wrong_resident_result_ends_the_run(gpu, monkeypatch):
-    monkeypatch.setattr(gpusort._ops.sort, "sort", lambda a: a)
+    monkeypatch.setattr(gpusort, "sort", lambda a: a)
     with pytest.raises(gpusort.Error, match="gpusort gave a wrong result for resident sort of 50"):
         bench.run("sort", sizes=[50], peers=[], only="resident")
 

@@ -95,7 +95,7 @@ def test_check_passes_on_each_gpu_whatever_the_current_device(check):
 @pytest.mark.parametrize("factor", [1.0001, np.nan])
 @pytest.mark.parametrize(
     ("place", "owner", "name"),
-    [(0, checking, "sort"), (1, gpusort.fft, "rfft"), (2, checking, "matmul")],
+    [(0, checking, "sort"), (1, checking, "rfft"), (2, checking, "matmul")],
 )
 def test_check_catches_a_wrong_result(check, monkeypatch, place, owner, name, factor):
     right = getattr(owner, name)

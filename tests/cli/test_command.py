@@ -21,7 +21,7 @@ import gpusort
 from gpusort.__main__ import main
 from gpusort._cli import replacement
 from gpusort._core import bars, dispatch
-from gpusort._external import sorters
+from gpusort._external import numpy_rows, sorters
 
 from ..external.support import LENGTH
 from ..ops.rows.support import assert_equal, tied
@@ -161,8 +161,8 @@ import sys, time
 from gpusort.__main__ import main
 from gpusort._cli import file_sort, replacement
 
-def stall(job, device):
-    job.out[:50] = 1
+def stall(operation, device):
+    operation.out[:50] = 1
     print("stalled", flush=True)
     time.sleep(60)
 
@@ -225,7 +225,7 @@ def test_a_bar_harms_nothing(stderr):
 
 
 def test_a_bar_only_in_its_block_and_only_for_long_calls(gpu, small_pieces, capsys, monkeypatch):
-    monkeypatch.setattr(dispatch, "LARGE_JOB_SIZE", 1000)
+    monkeypatch.setattr(dispatch, "LARGE_SIZE", 1000)
     a, threads = awkward("i4", LENGTH), threading.active_count()
     gpusort.set_memory_limit(40_000)
     gpusort.sort(a)
@@ -238,15 +238,15 @@ def test_a_bar_only_in_its_block_and_only_for_long_calls(gpu, small_pieces, caps
 
 
 def test_a_bar_moves_while_the_work_goes_on(tmp_path, device, small_pieces, capsys, monkeypatch):
-    def slowly(engine_type):
-        sort_windows = engine_type.sort_windows
+    def slowly(sorter_type):
+        sort_excerpts = sorter_type.sort_excerpts
         monkeypatch.setattr(
-            engine_type, "sort_windows", lambda *x: (sort_windows(*x), time.sleep(0.02))
+            sorter_type, "sort_excerpts", lambda *x: (sort_excerpts(*x), time.sleep(0.02))
         )
 
-    slowly(sorters.GpuEngine)
-    slowly(sorters.NumpyEngine)
-    monkeypatch.setattr(dispatch, "LARGE_JOB_SIZE", 1000)
+    slowly(sorters.GpuSorter)
+    slowly(numpy_rows.NumpySorter)
+    monkeypatch.setattr(dispatch, "LARGE_SIZE", 1000)
     monkeypatch.setattr(bars, "_LONG_SECONDS", 0)
     monkeypatch.setattr(bars, "_REDRAW_SECONDS", 0.002)
     out = np.memmap(tmp_path / "out", "i4", "w+", shape=LENGTH)

@@ -112,7 +112,7 @@ def test_explain_raises_what_the_call_would():
         gpusort.explain(gpusort.argsort, [1], axis=3)
     with pytest.raises(TypeError, match="colour"):
         gpusort.explain(gpusort.sort, [1], colour=3)
-    with pytest.raises(TypeError, match=r"gpusort\.sort_by_key"):
+    with pytest.raises(TypeError, match=r"such as gpusort\.sort"):
         gpusort.explain(np.sort, [1])
 
 

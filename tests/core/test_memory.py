@@ -12,7 +12,9 @@ import pytest
 import gpusort
 from gpusort import _native
 from gpusort._core import memory
+from gpusort._core.request import New
 from gpusort._core.sizes import UNLIMITED
+from gpusort._ops.sort_operations import HostSort
 
 from ..support import DTYPES, assert_same_bits, awkward, expected_order, run_python
 
@@ -88,7 +90,7 @@ def test_a_job_larger_than_the_card(gpu):
 def test_a_one_dimensional_sort_plans_little_over_twice_its_input(dtype, stable):
     for length in np.geomspace(1, 2**34, 200).astype(int):
         a = np.broadcast_to(np.zeros((), dtype), length)
-        _, planned, _ = _native.plan_sort((a, 0, False, stable, False, False), UNLIMITED)
+        planned = HostSort(a, 0, None, None, stable, False, False).plan_gpu(UNLIMITED).device_bytes
         assert 2 * a.nbytes <= planned <= 2.2 * a.nbytes + 64 * MIB
 
 
@@ -149,12 +151,12 @@ def test_the_host_cache_is_bounded(gpu, bound, kept):
 def test_a_buffer_that_only_partly_fits_the_cache_keeps_its_start(gpu):
     code = """
         gpusort.sort([2, 1], device="cuda")
-        model = np.broadcast_to(np.uint8(0), 80 << 20)
-        first, second = (gpusort._native.empty_like(model, model.dtype, "C") for _ in range(2))
+        new = gpusort._core.request.New((80 << 20,), np.dtype("u1"))
+        first, second = (gpusort._native.empty(new) for _ in range(2))
         first[:] = second[:] = 1
         del first, second
         print(gpusort.memory_info().host_cached >> 20, end=" ")
-        whole, part = (gpusort._native.empty_like(model, model.dtype, "C") for _ in range(2))
+        whole, part = (gpusort._native.empty(new) for _ in range(2))
         print(whole.sum() >> 20, part.sum() >> 20, gpusort.memory_info().host_cached)
     """
     assert run_python(code, GPUSORT_HOST_CACHE="131MiB") == "130 80 50 0"
@@ -165,7 +167,7 @@ def test_small_results_do_not_use_up_the_processs_mappings(gpu):
         return Path("/proc/self/maps").read_text().count("\n")
 
     before = mappings()
-    kept = [_native.empty_like(np.empty(1 << 14), np.dtype("i8"), "C") for _ in range(500)]
+    kept = [_native.empty(New((1 << 14,), np.dtype("i8"))) for _ in range(500)]
     assert mappings() - before < len(kept) / 2
 
 

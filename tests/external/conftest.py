@@ -1,12 +1,12 @@
 import pytest
 
 from gpusort import _native
-from gpusort._external import merge, sorters
+from gpusort._external import merge, numpy_rows, sorters
 
 from ..ops.rows.support import SELECTION
 from ..support import sized
 
-# Each makes windows of a few thousand keys stand for those of millions.
+# Each makes excerpts of a few thousand keys stand for those of millions.
 PATHS = {
     "one-merge": ({"MIN_SLICE_BYTES": 1}, {"pack_min_bytes": 0}),
     "many-merges": ({"MAX_FAN_IN": 3, "MIN_SLICE_BYTES": 1, "MAX_SLICES": 7}, SELECTION),
@@ -14,7 +14,7 @@ PATHS = {
 }
 
 
-# The enumeration sort would take such windows, and its comparing of all pairs is slow on a CPU.
+# The enumeration sort would take such excerpts, and its comparing of all pairs is slow on a CPU.
 TUNING = sized({}, {"enumeration_max_keys": 400})
 
 
@@ -22,7 +22,7 @@ TUNING = sized({}, {"enumeration_max_keys": 400})
 def small_pieces(monkeypatch):
     """Lets pieces run under the tiniest limits, and gives NumPy's about 1,300 keys."""
     monkeypatch.setattr(sorters, "MIN_BUDGET_BYTES", 0)
-    monkeypatch.setattr(sorters, "MAX_NUMPY_BYTES", 1 << 16)
+    monkeypatch.setattr(numpy_rows, "MAX_NUMPY_BYTES", 1 << 16)
     _native.tune_sort(**TUNING)
 
 

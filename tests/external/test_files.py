@@ -10,7 +10,7 @@ import pytest
 
 import gpusort
 from gpusort._core import host, maps
-from gpusort._external import merge, sorters, storage
+from gpusort._external import merge, numpy_rows, sorters, storage
 
 from ..ops.rows.support import RECORD_DTYPES, assert_equal, tied
 from ..support import (
@@ -37,18 +37,18 @@ def temporaries(tmp_path, monkeypatch, device, small_pieces):
     assert files_held_in(folder) == []
 
 
-def on_each_window(monkeypatch, action):
-    def after(engine_type):
-        sort_windows = engine_type.sort_windows
+def on_each_excerpt(monkeypatch, action):
+    def after(sorter_type):
+        sort_excerpts = sorter_type.sort_excerpts
 
         def replacement(*arguments):
-            sort_windows(*arguments)
+            sort_excerpts(*arguments)
             action()
 
-        monkeypatch.setattr(engine_type, "sort_windows", replacement)
+        monkeypatch.setattr(sorter_type, "sort_excerpts", replacement)
 
-    after(sorters.GpuEngine)
-    after(sorters.NumpyEngine)
+    after(sorters.GpuSorter)
+    after(numpy_rows.NumpySorter)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_records_in_place(tmp_path, temporaries, dtype):
 
 def test_temporary_files_are_under_tmpdir_and_have_no_name(tmp_path, temporaries, monkeypatch):
     a, seen = mapped(tmp_path / "a.npy", awkward("i8", LENGTH)), []
-    on_each_window(monkeypatch, lambda: seen.append(files_held_in(temporaries)))
+    on_each_excerpt(monkeypatch, lambda: seen.append(files_held_in(temporaries)))
     gpusort.sort(a, out=a)
     assert all(seen)
     assert all(isinstance(entry, str) for entries in seen for entry in entries)
@@ -88,7 +88,7 @@ def test_files_take_over_when_the_ram_is_short(gpu, small_pieces, tmp_path, monk
     a, seen = awkward("i8", LENGTH), []
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(storage, "MIN_ROOM_BYTES", 0)
-    on_each_window(monkeypatch, lambda: seen.append(files_held_in(tmp_path)))
+    on_each_excerpt(monkeypatch, lambda: seen.append(files_held_in(tmp_path)))
     gpusort.set_memory_limit(40_000)
     gpusort.release_memory()
     gpusort.sort(a)
@@ -116,7 +116,7 @@ def test_the_only_copy_survives_an_interruption_at_any_point(
         if steps_left == 0:
             raise KeyboardInterrupt
 
-    on_each_window(monkeypatch, interrupt)
+    on_each_excerpt(monkeypatch, interrupt)
     while steps_left == 0:
         steps_left = len(kept) + 1
         assert_same_bits(np.load(tmp_path / "a.npy"), a)

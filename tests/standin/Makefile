@@ -13,7 +13,7 @@ CXX_OPTIONS := $(call ask,standin_options)
 OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WERROR),-Werror)
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
-GUARDED := gs_block_create gs_pool_take gs_sorter_launch gs_launch_pack_deltas
+GUARDED := gs_pool_take_result gs_pool_take_workspace gs_sorter_launch gs_launch_pack_deltas
 LIBRARIES := $(GUARDED:%=-Wl,--wrap=%) -lboost_context -ldl -lpthread
 
 # Stack frames stay on the fibers' stacks, where newer compilers would move them to the heap.
@@ -25,7 +25,7 @@ coverage := -O1 --coverage
 thread := -O1 -fsanitize=thread --param=tsan-instrument-func-entry-exit=0
 
 KERNELS := $(shell find kernels -name '*.cu')
-RUNTIME := $(shell find csrc/runtime csrc/ops -name '*.c')
+RUNTIME := $(shell find csrc/runtime csrc/engine csrc/ops -name '*.c')
 BINDING := $(wildcard csrc/python/*.c)
 CUDA := $(wildcard $(HERE)/*.c)
 objects = $(patsubst %,$(OUT)/$(1)/%.o,$(2))

@@ -174,6 +174,11 @@ static CUresult get_pointer_attribute(void *value, CUpointer_attribute attribute
     return CUDA_ERROR_INVALID_VALUE;
 }
 
+static CUresult record_context_event(CUcontext context, CUevent event) {
+    (void)context;
+    return (CUresult)standin_record_device(event);
+}
+
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
                                              unsigned cudaVersion, unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *driverStatus) {
@@ -184,6 +189,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
     }
     if (strcmp(symbol, "cuPointerGetAttribute") == 0) {
         *funcPtr = (void *)get_pointer_attribute;
+    } else if (strcmp(symbol, "cuCtxRecordEvent") == 0) {
+        *funcPtr = (void *)record_context_event;
     } else {
         *funcPtr =
             strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;

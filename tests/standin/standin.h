@@ -28,6 +28,11 @@ bool standin_failure_is_pending(void);
 // As if another process took or gave back memory.
 void standin_set_capacity(int device, size_t bytes);
 
+// As if another library had queued long work on a stream of its own, or that work had finished.
+// Whatever must wait for the whole device ends the work, and is counted.
+void standin_set_neighbour_busy(bool is_busy);
+size_t standin_neighbour_wait_count(void);
+
 size_t standin_allocated_bytes(int device);
 size_t standin_free_bytes(int device);
 size_t standin_pinned_bytes(void);
@@ -75,6 +80,9 @@ bool standin_is_pinned(const void *data, size_t bytes);
 
 // Runs all that is queued on the current device so far.
 void standin_drain_device(void);
+
+// Makes `event` stand for all that is queued on the current device so far.
+cudaError_t standin_record_device(cudaEvent_t event);
 
 // Zeroed, and never NULL.
 void *standin_temporary(size_t bytes);

@@ -5,20 +5,27 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define MAX_STREAMS 16
 // As in CUDA, the host waits when a stream has about so many steps left to run.
 #define MAX_PENDING_STEPS 1024
 
 // A point in a stream: reached once that many of its steps have run.
-struct CUevent_st {
+typedef struct {
     cudaStream_t stream;
     size_t position;
+} point;
+
+// An event of the whole device has a point in each stream, and one in the neighbour's work.
+struct CUevent_st {
+    point points[MAX_STREAMS];
+    size_t neighbour_position;
 };
 
 typedef struct step {
     struct step *next;
-    struct CUevent_st awaited;
+    point awaited;
     void (*run)(const void *);
     max_align_t argument[];
 } step;
@@ -57,8 +64,24 @@ static unsigned random_below(unsigned bound) {
     return standin_random() % bound;
 }
 
-static bool is_reached(struct CUevent_st point) {
-    return !point.stream || point.stream->finished >= point.position;
+static bool is_reached(point place) {
+    return !place.stream || place.stream->finished >= place.position;
+}
+
+static size_t neighbour_queued, neighbour_finished, neighbour_wait_count;
+
+void standin_set_neighbour_busy(bool is_busy) {
+    pthread_mutex_lock(&lock);
+    neighbour_finished = neighbour_queued;
+    neighbour_queued += is_busy;
+    pthread_mutex_unlock(&lock);
+}
+
+size_t standin_neighbour_wait_count(void) {
+    pthread_mutex_lock(&lock);
+    const size_t count = neighbour_wait_count;
+    pthread_mutex_unlock(&lock);
+    return count;
 }
 
 static void run_some_steps(void) {
@@ -165,6 +188,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 void standin_drain_device(void) {
     pthread_mutex_lock(&lock);
+    neighbour_wait_count += neighbour_queued - neighbour_finished;
+    neighbour_finished = neighbour_queued;
     for (cudaStream_t stream = streams; stream < streams + MAX_STREAMS; stream++) {
         while (stream->first && stream->device == standin_current_device()) {
             run_some_steps();
@@ -180,7 +205,7 @@ cudaError_t cudaDeviceSynchronize(void) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
     (void)flags;
-    return append(stream, &(step){.awaited = *event}, NULL, 0);
+    return append(stream, &(step){.awaited = event->points[0]}, NULL, 0);
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
@@ -201,16 +226,50 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (standin_should_fail()) {
         return cudaErrorUnknown;
     }
-    *event = (struct CUevent_st){resolve(stream), resolve(stream)->queued};
+    *event = (struct CUevent_st){.points = {{resolve(stream), resolve(stream)->queued}}};
+    return cudaSuccess;
+}
+
+cudaError_t standin_record_device(cudaEvent_t event) {
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_STREAMS; i++) {
+        const bool is_here = streams[i].device == standin_current_device();
+        event->points[i] = (point){is_here ? &streams[i] : NULL, streams[i].queued};
+    }
+    event->neighbour_position = neighbour_queued;
+    pthread_mutex_unlock(&lock);
+    return cudaSuccess;
+}
+
+static bool poll_event(cudaEvent_t event) {
+    pthread_mutex_lock(&lock);
+    run_some_steps();
+    bool is_done = neighbour_finished >= event->neighbour_position;
+    for (size_t i = 0; i < MAX_STREAMS; i++) {
+        is_done &= is_reached(event->points[i]);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_done;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    while (!poll_event(event)) {
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+    return cudaSuccess;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is CUDA's.
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
+    (void)mode;
     return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-    pthread_mutex_lock(&lock);
-    run_some_steps();
-    const bool is_done = is_reached(*event);
-    pthread_mutex_unlock(&lock);
-    if (!is_done) {
+    if (!poll_event(event)) {
         return cudaErrorNotReady;
     }
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
@@ -223,8 +282,8 @@ typedef struct {
 } copy;
 
 static void run_copy(const void *argument) {
-    const copy *job = argument;
-    memcpy(job->to, job->from, job->bytes);
+    const copy *move = argument;
+    memcpy(move->to, move->from, move->bytes);
 }
 
 static void require_side(const void *data, size_t bytes, bool is_host) {
@@ -236,25 +295,25 @@ static void require_side(const void *data, size_t bytes, bool is_host) {
 }
 
 static void run_staged_copy(const void *argument) {
-    const copy *job = argument;
-    memcpy(job->to, job + 1, job->bytes);
+    const copy *move = argument;
+    memcpy(move->to, move + 1, move->bytes);
 }
 
 // The one way to use memory that is not pinned. As in CUDA, the host's side is done on return.
-static cudaError_t copy_pageable(copy job, cudaStream_t stream) {
-    if (standin_is_device_memory(job.from, job.bytes)) {
+static cudaError_t copy_pageable(copy move, cudaStream_t stream) {
+    if (standin_is_device_memory(move.from, move.bytes)) {
         const cudaError_t error = cudaStreamSynchronize(stream);
         pthread_mutex_lock(&lock);
-        run_copy(&job);
+        run_copy(&move);
         pthread_mutex_unlock(&lock);
         return error;
     }
-    standin_require_device_memory(job.to, job.bytes);
-    copy *staged = standin_temporary(sizeof job + job.bytes);
-    *staged = job;
-    memcpy(staged + 1, job.from, job.bytes);
+    standin_require_device_memory(move.to, move.bytes);
+    copy *staged = standin_temporary(sizeof move + move.bytes);
+    *staged = move;
+    memcpy(staged + 1, move.from, move.bytes);
     const cudaError_t error =
-        standin_enqueue(stream, run_staged_copy, staged, sizeof job + job.bytes);
+        standin_enqueue(stream, run_staged_copy, staged, sizeof move + move.bytes);
     free(staged);
     return error;
 }
@@ -270,8 +329,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 }
 
 static void run_clear(const void *argument) {
-    const copy *job = argument;
-    memset(job->to, 0, job->bytes);
+    const copy *move = argument;
+    memset(move->to, 0, move->bytes);
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {

@@ -28,7 +28,16 @@ def run_kernel(name, seed=0):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 @pytest.mark.parametrize(
     "check",
-    ["rings_wrap", "limits", "faults", "interrupts", "threads", "current_device", "packing"],
+    [
+        "rings_wrap",
+        "limits",
+        "faults",
+        "interrupts",
+        "threads",
+        "current_device",
+        "packing",
+        "columns",
+    ],
 )
 def test_runtime(sanitizer, check):
     done = run(f"{sanitizer}/runtime_checks", check)

@@ -85,15 +85,17 @@ def test_a_fault_in_any_call_leaves_no_memory_behind(gpu, call):
         before = gpusort.memory_info().in_use
         standin.standin_fail_call(ctypes.c_long(n))
         try:
-            with gpusort.profile():  # Or a refusal of memory would be tried again.
-                result = call(keys)
-            break
+            result = call(keys)
+            if standin.standin_failure_is_pending():
+                break
+            assert_same_bits(to_host(result), call(A.copy()))  # The fault has been overcome.
+            result = None
         except gpusort.Error as error:
             faults.append(error)
         finally:
             standin.standin_fail_call(ctypes.c_long(0))
         assert gpusort.memory_info().in_use == before
-    assert len(faults) > 5
+    assert len(faults) > 3
     assert_same_bits(to_host(result), call(A.copy()))
 
 

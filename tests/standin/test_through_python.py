@@ -15,7 +15,6 @@ from gpusort._external import sorters, storage
 from ..external.support import files_held_in
 from ..support import assert_same_bits, awkward, run_python, standin
 
-standin.standin_failure_is_pending.restype = ctypes.c_bool
 
 WITH_STANDIN = """
 import ctypes, numpy as np, gpusort
@@ -78,14 +77,16 @@ def test_a_fault_in_any_call_leaves_the_input_and_the_runtime_whole(gpu):
         standin.standin_fail_call(ctypes.c_long(n))
         try:
             result = gpusort.sort(a, axis=0)
-            break
+            if standin.standin_failure_is_pending():
+                break
+            assert_same_bits(result, np.sort(a, axis=0))  # A refusal of memory is tried again.
         except gpusort.Error as error:
             seen.add(type(error))
             assert gpusort.memory_info().in_use == 0
         finally:
             standin.standin_fail_call(ctypes.c_long(0))
         assert_same_bits(a, before)
-    assert seen == {gpusort.Error, gpusort.DeviceUnavailableError, gpusort.DeviceMemoryError}
+    assert seen == {gpusort.Error, gpusort.DeviceUnavailableError}
     assert_same_bits(result, np.sort(a, axis=0))
 
 

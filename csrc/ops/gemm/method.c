@@ -89,9 +89,9 @@ static gs_fma_choice choose_tiles(sizes size) {
 
 static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
     const ptrdiff_t *strides = a->strides + a->ndim - 2;
-    const bool runs_along_k = size.m == 1 || gs_magnitude(strides[1]) <= gs_magnitude(strides[0]);
+    const bool is_along_k = size.m == 1 || gs_magnitude(strides[1]) <= gs_magnitude(strides[0]);
     size_t lanes = 1;
-    while (runs_along_k && lanes < MAX_THIN_LANES && lanes * MIN_SLICE_DEPTH <= size.k) {
+    while (is_along_k && lanes < MAX_THIN_LANES && lanes * MIN_SLICE_DEPTH <= size.k) {
         lanes *= 2;
     }
     const size_t threads = size.count * gs_ceil_div(size.n, GS_THIN_COLUMNS) * size.m * lanes;
@@ -99,20 +99,20 @@ static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
     return (gs_fma_choice){GS_THIN, gs_max(gs_min(count, MAX_SLICE_COUNT), 1), (int)lanes};
 }
 
-gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth) {
-    const gs_view *a = &request->operands[GS_A];
-    const gs_view *result = &request->operands[GS_RESULT];
+gs_gemm_method gs_choose_gemm_method(const gs_gemm_problem *problem, size_t depth) {
+    const gs_view *a = &problem->operands[GS_A];
+    const gs_view *result = &problem->operands[GS_RESULT];
     sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth,
-                  gs_gemm_is_symmetric(request)};
+                  gs_gemm_is_symmetric(problem)};
     size.count = gs_view_size(result) / (size.m * size.n);
     const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_THIN_SIDE;
-    const bool can_split = request->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&
+    const bool can_split = problem->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&
                            depth <= MAX_SLICE_DEPTH && gs_split_is_built();
 
     gs_gemm_method method = {.fma = is_thin ? choose_thin(size, a) : choose_tiles(size)};
     method.splits = can_split && !is_thin && split_seconds(size) < tiled_seconds(size, method.fma);
 
-    const gs_gemm_tuning *tuning = &request->tuning;
+    const gs_gemm_thresholds *tuning = &gs_gemm_tuning;
     if (tuning->kernel > 0) {
         method.splits = can_split && tuning->kernel == GS_FORCE_SPLIT;
         method.fma.lanes = choose_thin(size, a).lanes;

@@ -3,7 +3,7 @@
 // doing.
 #pragma once
 
-#include "csrc/ops/gemm/request.h"
+#include "csrc/ops/gemm/problem.h"
 #include "kernels/gemm/fma.h"
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     gs_fma_choice fma; // If not.
 } gs_gemm_method;
 
-// For all of the request's rows and columns, and `depth` of its k at a time.
-gs_gemm_method gs_choose_gemm_method(const gs_gemm_request *request, size_t depth);
+// For all of the problem's rows and columns, and `depth` of its k at a time.
+gs_gemm_method gs_choose_gemm_method(const gs_gemm_problem *problem, size_t depth);
 
 const char *gs_gemm_method_name(gs_gemm_method method);

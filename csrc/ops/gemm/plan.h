@@ -7,47 +7,48 @@
 // below it write their mirror images.
 #pragma once
 
+#include "csrc/engine/boxes.h"
+#include "csrc/engine/operation.h"
 #include "csrc/ops/gemm/method.h"
-#include "csrc/ops/lanes.h"
-#include "csrc/ops/plan.h"
-#include "csrc/ops/rows.h"
 
 typedef struct {
-    const gs_gemm_request *request;
+    const gs_gemm_problem *problem;
     gs_gemm_method method;
 
-    gs_batching batches;
-    size_t m, n, k; // Of a panel.
-    size_t lane_count;
+    gs_boxes batches;
+    size_t m, n, k;      // Of a panel.
+    size_t buffer_count; // The most for any operand.
     bool mirrors;
 
     // An operand with no buffers is used where it lies.
     struct {
         size_t count;
-        size_t offsets[GS_MAX_LANES];
-    } buffers[GS_OPERAND_COUNT];
+        gs_buffer each[GS_MAX_DEPTH];
+        size_t widened_offset; // For narrower numbers.
+    } buffers[GS_ROLE_COUNT];
     size_t split_offsets[2];
     size_t scratch_offset; // The flags of a split product, or the sums of slices.
-    size_t device_bytes;
+    size_t workspace_bytes;
 } gs_gemm_plan;
 
 // If so, all of the result must be computed before any of it is written, which takes a batch of at
 // most GS_BATCH_DIMS dimensions.
-bool gs_gemm_overwrites_input(const gs_gemm_request *request);
+bool gs_gemm_overwrites_input(const gs_gemm_problem *problem);
 
-// A new result's memory is the caller's to count.
-void gs_plan_gemm(gs_gemm_plan *plan, const gs_gemm_request *request, size_t budget_bytes);
-
-gs_plan gs_describe_gemm_plan(const gs_gemm_plan *plan);
+// The fastest plan, and then the next best that takes less memory, if there is one.
+void gs_plan_gemm(gs_gemm_plan *plan, const gs_gemm_problem *problem);
+bool gs_shrink_gemm(gs_gemm_plan *plan);
 
 typedef struct {
-    gs_view operands[GS_OPERAND_COUNT]; // As in the request, but what is broadcast has length 1.
+    gs_view operands[GS_ROLE_COUNT]; // As in the problem, but what is broadcast has length 1.
     size_t m, n, k;
     bool is_first, is_last; // Along k.
     size_t index;
 } gs_panel;
 
 size_t gs_panel_count(const gs_gemm_plan *plan);
+// Those that are not left to their mirror images.
+size_t gs_computed_panel_count(const gs_gemm_plan *plan);
 // The index of the panel across the diagonal, in a plan that mirrors. It is the greater of the two
 // for a panel below the diagonal. In other plans it is `index`.
 size_t gs_mirror_index(const gs_gemm_plan *plan, size_t index);

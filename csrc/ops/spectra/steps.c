@@ -1,23 +1,23 @@
 #include "csrc/ops/spectra/steps.h"
 
-#include "csrc/ops/device_array.h"
+#include "csrc/engine/device_copy.h"
 #include "kernels/fft/average.h"
 #include "kernels/fft/fused.h"
 
 // A window is small beside its samples, so it does without the pipeline.
 gs_status gs_begin_spectra(const gs_spectra_steps *steps) {
-    const gs_spectra_request *request = steps->plan->request;
-    if (!request->front.window) {
+    const gs_spectra_problem *problem = steps->plan->problem;
+    if (!problem->front.window) {
         return GS_OK;
     }
     return gs_cuda(cudaMemcpyAsync(steps->workspace + steps->plan->offsets.window,
-                                   request->front.window, gs_window_bytes(request),
+                                   problem->front.window, gs_window_bytes(problem),
                                    cudaMemcpyDefault, steps->stream),
                    "upload a window");
 }
 
 bool gs_writes_result(const gs_spectra_plan *plan, const gs_spectra_batch *batch) {
-    return plan->request->average == GS_NO_AVERAGE ||
+    return plan->problem->average == GS_NO_AVERAGE ||
            (batch->piece + 1 == plan->piece_count && batch->sweep + 1 == plan->sweep_count);
 }
 
@@ -50,12 +50,12 @@ static gs_status find_frames(const gs_spectra_steps *steps, const gs_spectra_bat
     return GS_OK;
 }
 
-// Frames of one sample would go one by one, so they are joined into the longest runs there are.
+// Frames of one sample would go one by one, so they are joined into the longest frames there are.
 static gs_status convert(const gs_spectra_steps *steps, gs_frames frames, char *to) {
     frames.length = frames.frames_per_row;
     frames.frames_per_row = 1;
     if (frames.row_stride_bytes ==
-        (ptrdiff_t)(frames.length * gs_sample_bytes(steps->plan->request))) {
+        (ptrdiff_t)(frames.length * gs_sample_bytes(steps->plan->problem))) {
         frames.length *= frames.row_count;
         frames.row_count = 1;
     }
@@ -67,8 +67,8 @@ static gs_status convert(const gs_spectra_steps *steps, gs_frames frames, char *
 // At an odd length, the inverse real transform is the real part of a complex one of the half
 // spectrum, doubled but for bin 0.
 static gs_status frame_half_spectra(const gs_spectra_steps *steps, gs_frames frames, char *to) {
-    const gs_spectra_request *request = steps->plan->request;
-    const bool is_odd = gs_last_length(request) % 2 == 1;
+    const gs_spectra_problem *problem = steps->plan->problem;
+    const bool is_odd = gs_last_length(problem) % 2 == 1;
     frames.front.scale *= is_odd ? 2 : 1;
     GS_TRY(
         gs_cuda(gs_launch_framing(to, &frames, true, NULL, steps->stream), "start a conversion"));
@@ -77,8 +77,8 @@ static gs_status frame_half_spectra(const gs_spectra_steps *steps, gs_frames fra
         .data = to,
         .is_double = frames.front.is_double,
         .count = frames.row_count / steps->plan->box_lines,
-        .height = request->rank > 2 ? request->lengths[0] : 1,
-        .width = request->rank > 1 ? request->lengths[request->rank - 2] : 1,
+        .height = problem->rank > 2 ? problem->lengths[0] : 1,
+        .width = problem->rank > 1 ? problem->lengths[problem->rank - 2] : 1,
         .pitch = frames.padded_length,
     };
     cudaError_t error = gs_launch_make_hermitian(&halves, 0, is_odd ? 0.5 : 1, steps->stream);
@@ -91,7 +91,7 @@ static gs_status frame_half_spectra(const gs_spectra_steps *steps, gs_frames fra
 static gs_status transform_with_cufft(const gs_spectra_steps *steps, const gs_frames *frames,
                                       char *to) {
     const gs_spectra_plan *plan = steps->plan;
-    const gs_transform transform = plan->request->transform;
+    const gs_transform transform = plan->problem->transform;
     const bool is_complex = plan->cufft.type == GS_COMPLEX_TO_COMPLEX;
     char *from = (char *)frames->data;
     if (plan->writes_frames) {
@@ -104,7 +104,7 @@ static gs_status transform_with_cufft(const gs_spectra_steps *steps, const gs_fr
         GS_TRY(gs_cuda(gs_launch_framing(from, frames, is_complex, scratch, steps->stream),
                        "start a conversion"));
     }
-    return gs_cufft_launch(steps->cufft_plan, to, from,
+    return gs_cufft_launch(&plan->cufft_plan, to, from,
                            transform == GS_INVERSE || transform == GS_INVERSE_REAL,
                            steps->workspace + plan->offsets.work_area, steps->stream);
 }
@@ -122,33 +122,34 @@ static gs_status transform(const gs_spectra_steps *steps, const gs_spectra_batch
     }
     const gs_fused_result result = {
         .data = to,
-        .is_one_sided = plan->request->transform == GS_FORWARD_REAL,
-        .is_inverse = plan->request->transform == GS_INVERSE,
-        .is_power = plan->request->measure == GS_POWER,
-        .run_length = plan->run_length,
+        .is_one_sided = plan->problem->transform == GS_FORWARD_REAL,
+        .is_inverse = plan->problem->transform == GS_INVERSE,
+        .is_power = plan->problem->measure == GS_POWER,
+        .frames_per_sum = plan->frames_per_sum,
     };
     return gs_cuda(gs_launch_fused(&result, &frames, steps->stream), "start a transform");
 }
 
 static gs_measures measures_at(const gs_spectra_plan *plan, const gs_spectra_batch *batch,
                                size_t frames_per_row, void *data) {
-    return (gs_measures){data, plan->request->front.is_double, batch->row_count, frames_per_row,
-                         gs_bins_per_line(plan->request)};
+    return (gs_measures){data, plan->problem->front.is_double, batch->row_count, frames_per_row,
+                         gs_bins_per_line(plan->problem)};
 }
 
 static gs_status measure(const gs_spectra_steps *steps, const gs_spectra_batch *batch,
                          const gs_measures *to) {
     const gs_spectra_plan *plan = steps->plan;
-    const gs_spectra_request *request = plan->request;
+    const gs_spectra_problem *problem = plan->problem;
     if (!plan->measures) {
         return transform(steps, batch, to->data);
     }
     char *spectra = steps->workspace + plan->offsets.spectra;
     GS_TRY(transform(steps, batch, spectra));
     const gs_spectra from = {spectra, batch->frame_count, plan->pitch,
-                             request->front.is_complex ? 0 : gs_last_length(request)};
-    return gs_cuda(gs_launch_measure(to, &from, request->measure, plan->run_length, steps->stream),
-                   "measure spectra");
+                             problem->front.is_complex ? 0 : gs_last_length(problem)};
+    return gs_cuda(
+        gs_launch_measure(to, &from, problem->measure, plan->frames_per_sum, steps->stream),
+        "measure spectra");
 }
 
 static gs_status add_to_mean(const gs_spectra_steps *steps, const gs_spectra_batch *batch,
@@ -157,7 +158,7 @@ static gs_status add_to_mean(const gs_spectra_steps *steps, const gs_spectra_bat
     char *state = steps->workspace + plan->offsets.state;
     cudaError_t error = gs_launch_add_to_mean(state, powers, batch->piece == 0, steps->stream);
     if (error == cudaSuccess && gs_writes_result(plan, batch)) {
-        error = gs_launch_finish_mean(to, state, plan->request->average_factor, steps->stream);
+        error = gs_launch_finish_mean(to, state, plan->problem->average_factor, steps->stream);
     }
     return gs_cuda(error, "start a mean");
 }
@@ -166,7 +167,7 @@ static gs_status add_to_mean(const gs_spectra_steps *steps, const gs_spectra_bat
 static gs_status add_to_median(const gs_spectra_steps *steps, const gs_spectra_batch *batch,
                                const gs_measures *powers, const gs_measures *to) {
     const gs_spectra_plan *plan = steps->plan;
-    const gs_spectra_request *request = plan->request;
+    const gs_spectra_problem *problem = plan->problem;
     char *state = steps->workspace + plan->offsets.state;
     if (batch->sweep == 0 && batch->piece == 0) {
         GS_TRY(clear(state, gs_median_state_bytes(to->row_count * to->bin_count), steps->stream));
@@ -177,8 +178,8 @@ static gs_status add_to_median(const gs_spectra_steps *steps, const gs_spectra_b
          pass++) {
         error = gs_launch_count_for_median(state, powers, pass, steps->stream);
         if (error == cudaSuccess && batch->piece + 1 == plan->piece_count) {
-            error = gs_launch_end_median_pass(to, state, request->frame_count, pass,
-                                              request->average_factor, steps->stream);
+            error = gs_launch_end_median_pass(to, state, problem->frame_count, pass,
+                                              problem->average_factor, steps->stream);
         }
     }
     return gs_cuda(error, "start a median");
@@ -191,8 +192,8 @@ static gs_view outcome_of(const gs_spectra_steps *steps, const gs_spectra_batch 
     if (!plan->copies) {
         return *result;
     }
-    if (plan->request->measure != GS_COMPLEX) {
-        const bool averages = plan->request->average != GS_NO_AVERAGE;
+    if (plan->problem->measure != GS_COMPLEX) {
+        const bool averages = plan->problem->average != GS_NO_AVERAGE;
         char *data =
             steps->workspace + (averages ? plan->offsets.averages : plan->offsets.measures);
         return gs_view_packed_like(result, data, result->element_bytes);
@@ -200,27 +201,27 @@ static gs_view outcome_of(const gs_spectra_steps *steps, const gs_spectra_batch 
     gs_view cells = *result;
     cells.shape[cells.ndim - 1] = plan->pitch;
     cells = gs_view_packed_like(&cells, steps->workspace + plan->offsets.spectra, plan->cell_bytes);
-    cells.shape[cells.ndim - 1] = gs_bins_per_line(plan->request);
+    cells.shape[cells.ndim - 1] = gs_bins_per_line(plan->problem);
     cells.element_bytes = result->element_bytes;
     return cells;
 }
 
 gs_status gs_launch_spectra(const gs_spectra_steps *steps, const gs_spectra_batch *batch) {
     const gs_spectra_plan *plan = steps->plan;
-    const gs_spectra_request *request = plan->request;
+    const gs_spectra_problem *problem = plan->problem;
     const gs_view outcome = outcome_of(steps, batch);
-    if (request->measure == GS_COMPLEX) {
+    if (problem->measure == GS_COMPLEX) {
         GS_TRY(transform(steps, batch, outcome.data));
-    } else if (request->average == GS_NO_AVERAGE) {
+    } else if (problem->average == GS_NO_AVERAGE) {
         const gs_measures measures = measures_at(plan, batch, batch->frame_count, outcome.data);
         GS_TRY(measure(steps, batch, &measures));
     } else {
         const gs_measures powers =
-            measures_at(plan, batch, gs_ceil_div(batch->frame_count, plan->run_length),
+            measures_at(plan, batch, gs_ceil_div(batch->frame_count, plan->frames_per_sum),
                         steps->workspace + plan->offsets.measures);
         const gs_measures averages = measures_at(plan, batch, 1, outcome.data);
         GS_TRY(measure(steps, batch, &powers));
-        GS_TRY((request->average == GS_MEAN ? add_to_mean : add_to_median)(steps, batch, &powers,
+        GS_TRY((problem->average == GS_MEAN ? add_to_mean : add_to_median)(steps, batch, &powers,
                                                                            &averages));
     }
     const bool copies = plan->copies && gs_writes_result(plan, batch);

@@ -5,7 +5,6 @@
 
 typedef struct {
     const gs_spectra_plan *plan;
-    const gs_fixture *cufft_plan;
     char *workspace;
     cudaStream_t stream;
 } gs_spectra_steps;

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.types import Array
-from ..conversions import from_sequence, holds, wide_dtype, without_repeats
+from ..conversions import from_sequence, holds, unbroadcast, wide_dtype
 from .categories import Categories
 from .column import Column
 from .numbers import NarrowNumbers
@@ -137,7 +137,7 @@ def _nans_in(a: Array) -> Array:
 def read_array(a: Array) -> Column | Array:
     """Return `a` itself, or a Column if NumPy would sort or group its elements wrongly."""
     if a.dtype.kind == "O" or (a.dtype.kind == "T" and hasattr(a.dtype, "na_object")):
-        nans = _nans_in(without_repeats(a))
+        nans = _nans_in(unbroadcast(a))
         return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
     dtype = wide_dtype(a.dtype)
     return a if dtype is None else NarrowNumbers(a, dtype)

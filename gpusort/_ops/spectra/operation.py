@@ -8,28 +8,38 @@ import numpy as np
 
 from ... import _native
 from ..._arrays.conversions import converted
-from ..._arrays.device_view import DeviceView, Library, view_of_block
+from ..._arrays.device_view import DeviceView
 from ..._arrays.libraries import device_view
 from ..._arrays.outputs import check_device_out, check_out
-from ..._arrays.transfers import upload_bytes, upload_in_c_order
-from ..._core.dispatch import NO_TIME, NOTHING_TO_DO, GpuPlan, Job, Phases, Target, add_phases
-from ..._core.layout import empty_in_order, layout_model
+from ..._arrays.transfers import upload_request
+from ..._core.layout import layout_model
 from ..._core.maps import overlap_in_a_file
+from ..._core.operation import Operation
+from ..._core.request import (
+    NOTHING_TO_DO,
+    GpuPlan,
+    New,
+    Operand,
+    Request,
+    Rows,
+    Target,
+)
 from ..._core.types import FLOAT64, Array, Dtype
-from ..resident_job import common_device
 from .extra import load_cufft
 from .recipe import Step, Transform
 from .samples import Samples
 
-# No machine has so much memory, and the runtime's sums of a few such sizes cannot overflow.
+# No machine has so much memory, and the engine's sums of a few such sizes cannot overflow.
 _MAX_BYTES = 1 << 56
+# A request that is kept for later calls keeps its window too.
+_MAX_KEPT_WINDOW_LENGTH = 1 << 13
 
 
 def _result_bytes(step: Step) -> int:
     return math.prod(step.shape) * step.dtype.itemsize
 
 
-class SpectraJob(Job[Any]):
+class Spectra(Operation):
     """Each step takes the result of the one before. There are none if there are no samples."""
 
     steps: Sequence[Step] = ()
@@ -37,7 +47,6 @@ class SpectraJob(Job[Any]):
     obstacle: str | None = None
     out: DeviceView | Array | None = None
     given_out: object = None
-    library: Library | None = None  # Whose arrays the results are, if they stay on a GPU.
 
     def __init__(self, function: str, samples: Samples) -> None:
         self.function, self.samples, self.size = function, samples, samples.size
@@ -45,14 +54,14 @@ class SpectraJob(Job[Any]):
             self.obstacle = f"the GPU cannot transform samples of dtype {samples.array.dtype}"
 
     def compute(self) -> Array:
-        """The result, on the CPU; in `out`, if that is a NumPy array."""
+        """Return the result from the CPU, in `out` if that is a NumPy array."""
         raise NotImplementedError
 
     def empty_result(self) -> Array:
         raise NotImplementedError
 
     def coordinate_values(self) -> Sequence[Array]:
-        """A long one may be only a model in `coordinates`, so that a plan takes no memory."""
+        """Return the coordinates. In the attribute, a long one may be a mere model of its size."""
         return self.coordinates
 
     def set_out(self, out: Any, shape: tuple[int, ...], dtype: Dtype) -> None:
@@ -70,17 +79,15 @@ class SpectraJob(Job[Any]):
         self.out, self.given_out = view, out
 
     def place(self) -> None:
-        """Called last, when the job is complete."""
+        """Called last, when the operation is complete."""
         if any(_result_bytes(step) > _MAX_BYTES for step in self.steps):
             raise ValueError(f"a result of shape {self.steps[-1].shape} is too big")
-        destination = self.samples.array if self.out is None else self.out
-        if isinstance(destination, DeviceView):
-            self.library = destination.library
-        views = [a for a in (self.samples.array, self.out) if isinstance(a, DeviceView)]
-        if views:
-            self.home = common_device(self.function, views)
-            if self.obstacle:
-                raise TypeError(f"{self.obstacle}; move the operands with gpusort.to_host")
+        self.find_home([self.samples.array, self.out])
+        if self.out is not None:
+            self.library = self.out.library if isinstance(self.out, DeviceView) else None
+        elif len(self.steps) == 1 and not self.coordinates:
+            window = self.steps[0].recipe.window
+            self.is_repeatable = window is None or window.size <= _MAX_KEPT_WINDOW_LENGTH
 
     def gpu_obstacle(self) -> str | None:
         return self.obstacle
@@ -93,78 +100,64 @@ class SpectraJob(Job[Any]):
         result = result if self.out is None else self.given_out
         return (*coordinates, result) if coordinates else result
 
-    def _load_cufft(self) -> None:
-        """Also where the fused kernel would do, so that no length fails where another worked."""
-        if self.steps and self.steps[0].recipe.transform != Transform.NONE:
+    def _request(self, step: Step, source: Operand) -> Request:
+        # cuFFT is loaded even for the fused kernel, so that no length fails where another worked.
+        if step.recipe.transform != Transform.NONE:
             load_cufft()
+        new = New(step.shape, step.dtype, self.library, None if self.library else step.order)
+        result = new if self.out is None else self.out
+        return Request("spectra", step.recipe._asdict(), (Rows(source),), (Rows(result),))
 
-    def _companions(self, coordinates: Sequence[Array]) -> list[Array]:
-        """What is made on the host, and uploaded to join a result that stays on the GPU."""
+    def request(self) -> Request:
+        return self._request(self.steps[0], self.samples.array)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        return results[0] if self.library is None else self.library.wrap(results[0])
+
+    def _uploads(self, coordinates: Sequence[Array]) -> list[Array]:
+        """Return what is made on the host, and then joins a result that stays on the GPU."""
         if self.library is None:
             return []
         dtype = self.library.coordinate_dtype()
         arrays = [converted(values, dtype) for values in coordinates]
         return arrays if self.steps or self.out is not None else [*arrays, self.empty_result()]
 
-    def _destination(self, step: Step, is_model: bool) -> tuple[DeviceView | Array, int]:
-        """Where a step writes, and the device memory that this will take."""
-        if self.out is not None:
-            return self.out, 0
-        source = self.samples.array
-        if isinstance(source, DeviceView):
-            view = source._replace(address=0, shape=step.shape, strides=None, dtype=step.dtype)
-            return view, _native.block_footprint(_result_bytes(step))
-        make = layout_model if is_model else empty_in_order
-        return make(step.shape, step.dtype, step.order), 0
-
     def plan_gpu(self, budget: int) -> GpuPlan:
-        self._load_cufft()
-        source, source_bytes = self.samples.array, 0
-        fixed = sum(map(upload_bytes, self._companions(self.coordinates)))
+        fixed = sum(_native.block_footprint(a.nbytes) for a in self._uploads(self.coordinates))
         largest = NOTHING_TO_DO._replace(device_bytes=fixed)
+        source, held = self.samples.array, fixed
         for step in self.steps:
-            result, result_bytes = self._destination(step, is_model=True)
-            held = fixed + source_bytes + result_bytes
-            algorithm, step_bytes, batch_count = _native.plan_spectra(
-                step.recipe, source, result, max(budget - held, 0)
-            )
-            if step_bytes + held >= largest.device_bytes:
-                largest = GpuPlan(algorithm, step_bytes + held, batch_count)
-            source, source_bytes = result, result_bytes
+            plan = self._request(step, source).plan(max(budget - held, 0))
+            if held + plan.device_bytes >= largest.device_bytes:
+                largest = plan._replace(device_bytes=held + plan.device_bytes)
+            if self.library is None:
+                source = layout_model(step.shape, step.dtype, step.order)
+            else:
+                source = DeviceView(None, self.library, 0, step.shape, None, step.dtype, 0, 0)
+                held = fixed + _native.block_footprint(source.nbytes)
         return largest
 
-    def run_gpu(self, target: Target) -> tuple[Any, Phases]:
-        self._load_cufft()
-        library, is_new = self.library, self.out is None
-        if library is None and not self.steps:
-            return self.run_cpu(), NO_TIME
-
-        phases, fixed = NO_TIME, 0
-        companions = list(self.coordinate_values()) if library is None else []
-        if library is not None:
-            for values in self._companions(self.coordinate_values()):
-                view, more = upload_in_c_order(values, target, library)
-                companions.append(library.wrap(view))
-                phases, fixed = add_phases(phases, (sum(more), 0, 0)), fixed + upload_bytes(values)
-
-        source, source_bytes, peak = self.samples.array, 0, fixed
+    def run_gpu(self, target: Target) -> Any:
+        if self.library is None and not self.steps:
+            return self.run_cpu()
+        coordinates = list(self.coordinate_values())
+        target.held_bytes = 0
+        if self.library is not None:
+            coordinates = [self._upload(a, target) for a in self._uploads(coordinates)]
+        fixed, result = target.held_bytes, self.samples.array
         for step in self.steps:
-            result, result_bytes = self._destination(step, is_model=False)
-            left = target._replace(
-                budget=max(target.budget - fixed - source_bytes - result_bytes, 0)
+            (result,) = target.run(self._request(step, result)).results
+            target.held_bytes = fixed + (
+                _native.block_footprint(result.nbytes) if self.library else 0
             )
-            (block, more), taken = _native.run_spectra(step.recipe, source, result, is_new, left)
-            if library is not None and is_new:
-                result = view_of_block(block, step.shape, step.dtype, target.device, library)
-            phases, peak = add_phases(phases, more), max(peak, fixed + source_bytes + taken)
-            source, source_bytes = result, result_bytes
-        self.peak_bytes = peak
+        if self.out is None:
+            last = self.finish([result], 0) if self.steps else coordinates.pop()
+            return self._answer(coordinates, last)
+        if self.library is not None:
+            self.library.note_write(self.given_out)
+        return self._answer(coordinates, None)
 
-        if library is None:
-            return self._answer(companions, source), phases
-        if not is_new:
-            library.note_write(self.given_out)
-            return self._answer(companions, None), phases
-        assert isinstance(source, DeviceView)
-        last = library.wrap(source) if self.steps else companions.pop()
-        return self._answer(companions, last), phases
+    def _upload(self, values: Array, target: Target) -> Any:
+        (view,) = target.run(upload_request(values, self.library)).results
+        target.held_bytes += _native.block_footprint(view.nbytes)
+        return self.library.wrap(view)

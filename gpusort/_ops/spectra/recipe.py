@@ -1,46 +1,44 @@
-"""What the runtime is asked to do. csrc/ops/spectra/request.h explains the terms."""
+"""What the engine is asked to do. csrc/ops/spectra/problem.h explains the terms."""
 
-from enum import IntEnum
+from enum import StrEnum, auto
 from typing import NamedTuple
 
-from ..._core.types import Array, Dtype
+from ..._core.types import Array, Dtype, Shape
 
 # The most axes that cuFFT transforms at once.
 MAX_RANK = 3
 
-# These four have the values of the C enums.
+
+class Transform(StrEnum):
+    NONE = auto()
+    FORWARD = auto()
+    FORWARD_REAL = auto()
+    INVERSE = auto()
+    INVERSE_REAL = auto()
 
 
-class Transform(IntEnum):
-    NONE = 0
-    FORWARD = 1
-    FORWARD_REAL = 2
-    INVERSE = 3
-    INVERSE_REAL = 4
+class Detrend(StrEnum):
+    NONE = auto()
+    CONSTANT = auto()
+    LINEAR = auto()
 
 
-class Detrend(IntEnum):
-    NONE = 0
-    CONSTANT = 1
-    LINEAR = 2
+class Measure(StrEnum):
+    COMPLEX = auto()
+    POWER = auto()
+    MAGNITUDE = auto()
+    ANGLE = auto()
+    PHASE = auto()
 
 
-class Measure(IntEnum):
-    COMPLEX = 0
-    POWER = 1
-    MAGNITUDE = 2
-    ANGLE = 3
-    PHASE = 4
-
-
-class Average(IntEnum):
-    NONE = 0
-    MEAN = 1
-    MEDIAN = 2
+class Average(StrEnum):
+    NONE = auto()
+    MEAN = auto()
+    MEDIAN = auto()
 
 
 class Recipe(NamedTuple):
-    """The binding reads it by position."""
+    """The options of the operation "spectra"."""
 
     transform: Transform
     axes: tuple[int, ...]  # The last is the one that is cut into frames, or halved.
@@ -65,6 +63,6 @@ class Step(NamedTuple):
     """A recipe and its result."""
 
     recipe: Recipe
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: Dtype
-    order: list[int]  # Of a host result's axes, from the slowest.
+    order: Shape | None  # Of a host result's axes, as in a New.

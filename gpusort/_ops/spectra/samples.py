@@ -33,10 +33,6 @@ def _real_number(name: str, value: Any) -> float:
     return value  # type: ignore[no-any-return]
 
 
-def _strides(a: DeviceView | Array) -> tuple[int, ...]:
-    return a.explicit_strides() if isinstance(a, DeviceView) else a.strides
-
-
 def _as_pairs(a: DeviceView | Array, iq: object) -> DeviceView | Array:
     if not isinstance(iq, str) or iq not in ("interleaved", "pairs"):
         raise ValueError(f"iq must be 'interleaved', 'pairs' or None, not {iq!r}")
@@ -53,10 +49,10 @@ def _as_pairs(a: DeviceView | Array, iq: object) -> DeviceView | Array:
         raise ValueError(
             f"iq='interleaved' needs a Q for each I, but the last axis has an odd count, {count}"
         )
-    *outer, step = _strides(a)
+    *outer, step = a.strides
     shape, strides = (*a.shape[:-1], count // 2, 2), (*outer, 2 * step, step)
     if isinstance(a, DeviceView):
-        return a._replace(shape=shape, strides=strides)
+        return a.replace(shape=shape, strides=strides)
     return as_strided(a, shape, strides, writeable=False)
 
 
@@ -79,7 +75,7 @@ class Samples:
         self.array = _as_pairs(array, iq) if self.has_pairs else array
         self.is_complex = self.has_pairs or dtype.kind == "c"
         self.shape: tuple[int, ...] = self.array.shape[:-1] if self.has_pairs else array.shape
-        self.strides = _strides(self.array)[: len(self.shape)]
+        self.strides = self.array.strides[: len(self.shape)]
         self.size = math.prod(self.shape)
         self.scale = _real_number("scale", scale)
         offset = _real_number("offset", offset)
@@ -89,7 +85,7 @@ class Samples:
         return complex_dtype(real_dtype) if self.is_complex else real_dtype
 
     def converted(self, part: Array, real_dtype: Dtype) -> Array:
-        """A new array for `array` or a part of it. It rounds exactly as the GPU does."""
+        """Return `array`, or a part of it, as floats that are rounded exactly as on the GPU."""
         dtype = self.dtype_in(real_dtype)
         if self.has_pairs:
             result = np.empty(part.shape[:-1], dtype)
@@ -107,6 +103,6 @@ class Samples:
         return result
 
     def weights(self, window: Array, gain: float) -> Array:
-        """A real window as the GPU takes it."""
+        """Return a real window as the GPU takes it."""
         weights = np.multiply(window, self.scale * gain, dtype=FLOAT64).astype(self.real_dtype)
         return weights.repeat(2) if self.is_complex else weights

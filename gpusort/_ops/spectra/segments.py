@@ -1,4 +1,4 @@
-"""The jobs behind gpusort.signal. Arguments are checked as SciPy checks them, on every device."""
+"""The operations behind gpusort.signal. Arguments are checked as SciPy checks them, on every device."""
 
 import math
 import warnings
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ... import _native
 from ..._core.crossover import TRANSFORM_SIZE
-from ..._core.layout import empty_in_order
+from ..._core.request import New
 from ..._core.types import FLOAT32, FLOAT64, Array
 from . import numpy_segments, windows
 from .extra import scipy_signal
-from .operation import SpectraJob
+from .operation import Spectra
 from .recipe import Average, Detrend, Measure, Recipe, Step, Transform
 from .samples import Samples, complex_dtype
 
@@ -65,7 +66,7 @@ def _median_bias(count: int) -> float:
     return math.log(2) + 1 / (2 * last) - 1 / (4 * last**2) + 1 / (8 * last**4)  # To the last bit.
 
 
-class _SegmentsJob(SpectraJob):
+class _Segments(Spectra):
     """On the CPU it goes block by block, unless the arguments are ones that only SciPy takes."""
 
     default_overlap_divisor: int
@@ -84,7 +85,7 @@ class _SegmentsJob(SpectraJob):
         scaling: str,
         axis: int,
     ) -> Recipe:
-        """The recipe up to the spectra. It also sets the window, the gain and the frequencies."""
+        """Return the recipe up to the spectra, and set the window, the gain and the frequencies."""
         samples = self.samples
         if samples.array.dtype.kind == "b":  # Here SciPy and NumPy differ.
             samples.real_dtype = FLOAT32
@@ -138,7 +139,7 @@ class _SegmentsJob(SpectraJob):
         )
 
     def _find_gain(self, fs: float, scaling: str) -> float:
-        """What the window is multiplied by, for a square of the spectrum to be the power."""
+        """Return what the window is multiplied by, for a square of the spectrum to be the power."""
         if self.window.dtype.kind == "c":
             self.obstacle = "the GPU cannot apply a complex window"
             return math.nan
@@ -160,7 +161,11 @@ class _SegmentsJob(SpectraJob):
 
     def compute(self) -> Array:
         (step,), samples = self.steps, self.samples
-        result = self.out if isinstance(self.out, np.ndarray) else empty_in_order(*step[1:])
+        result = (
+            self.out
+            if isinstance(self.out, np.ndarray)
+            else _native.empty(New(step.shape, step.dtype, order=step.order))
+        )
         if not self.obstacle:
             numpy_segments.compute(result, samples, step.recipe, self.window * self.gain)
             return result
@@ -173,7 +178,7 @@ class _SegmentsJob(SpectraJob):
         return np.empty(self.samples.shape)
 
 
-class WelchJob(_SegmentsJob):
+class Welch(_Segments):
     default_overlap_divisor = 2
     scalar_window_error = TypeError
 
@@ -199,11 +204,11 @@ class WelchJob(_SegmentsJob):
                 average_factor=1 / (count if average == "mean" else _median_bias(count)),
             )
             shape = self.result_shape(recipe)
-            self.steps = [Step(recipe, shape, self.samples.real_dtype, list(range(len(shape))))]
+            self.steps = [Step(recipe, shape, self.samples.real_dtype, None)]
         self.place()
 
 
-class SpectrogramJob(_SegmentsJob):
+class Spectrogram(_Segments):
     default_overlap_divisor = 8
     scalar_window_error = ValueError
 
@@ -232,7 +237,7 @@ class SpectrogramJob(_SegmentsJob):
             shape = (*self.result_shape(recipe), recipe.frame_count)
             dtype = complex_dtype(samples.real_dtype) if mode == "complex" else samples.real_dtype
             (axis,) = recipe.axes  # As in SciPy, each spectrum's bins lie together.
-            order = [*(other for other in range(len(shape)) if other != axis), axis]
+            order = (*(other for other in range(len(shape)) if other != axis), axis)
             self.steps = [Step(recipe, shape, dtype, order)]
         if out is not None:
             self.set_out(out, shape, dtype)

@@ -1,4 +1,4 @@
-"""The jobs behind gpusort.fft. Arguments are checked as NumPy checks them, on every device."""
+"""The operations behind gpusort.fft. Arguments are checked as NumPy checks them, on every device."""
 
 import math
 import operator
@@ -11,12 +11,12 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..._arrays.device_view import DeviceView
 from ..._core.crossover import CONVERSION_SIZE, TRANSFORM_SIZE
-from ..._core.dispatch import Job
 from ..._core.layout import memory_order
+from ..._core.operation import Operation
 from ..._core.types import FLOAT64, Array
-from ..transfer import StayJob
+from ..transfer import Stay
 from . import windows
-from .operation import SpectraJob
+from .operation import Spectra
 from .recipe import MAX_RANK, Recipe, Step, Transform
 from .samples import Samples, complex_dtype
 
@@ -33,7 +33,7 @@ _INVERSE = (Transform.INVERSE, Transform.INVERSE_REAL)
 _NORMS = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
 
-class ConversionJob(SpectraJob):
+class Conversion(Spectra):
     def __init__(self, samples: Any, scale: float, offset: float, iq: str | None) -> None:
         super().__init__("to_float", source := Samples(samples, scale, offset, iq))
         self.dtype = source.dtype_in(source.real_dtype)
@@ -98,7 +98,7 @@ def _groups(lines: list[_Line]) -> list[list[_Line]]:
     return groups
 
 
-class TransformJob(SpectraJob):
+class Transforms(Spectra):
     """`lines` holds a transform, an axis and a length or None for each, in NumPy's order."""
 
     def __init__(
@@ -190,7 +190,7 @@ class TransformJob(SpectraJob):
         return np.zeros(self.shape, self.dtype)
 
 
-def line_job(
+def line_operation(
     function: str,
     transform: Transform,
     a: Any,
@@ -201,9 +201,9 @@ def line_job(
     offset: float = 0.0,
     window: Any = None,
     iq: str | None = None,
-) -> Job[Any]:
+) -> Operation:
     samples = Samples(a, scale, offset, iq)
-    return TransformJob(function, samples, [(transform, axis, n)], norm, window)
+    return Transforms(function, samples, [(transform, axis, n)], norm, window)
 
 
 def _lengths_and_axes(
@@ -230,9 +230,9 @@ def _deprecated(rule: str) -> None:
     warnings.warn(f"{rule} (deprecated in NumPy 2.0)", DeprecationWarning, stacklevel=5)
 
 
-def nd_job(
+def nd_operation(
     function: str, transform: Transform, a: Any, s: Any, axes: Any, norm: str | None
-) -> Job[Any]:
+) -> Operation:
     samples = Samples(a)
     lengths, axes = _lengths_and_axes(samples.shape, s, axes, transform)
     others = Transform.INVERSE if transform in _INVERSE else Transform.FORWARD
@@ -243,8 +243,8 @@ def nd_job(
         lines[-1] = (transform, axes[-1], lengths[-1])
     elif not lines:  # NumPy too hands the array back.
         if isinstance(samples.array, DeviceView):
-            return StayJob(function, a, samples.array.device)
-        return StayJob(function, samples.array, None)
-    return TransformJob(
+            return Stay(function, a, samples.array.device)
+        return Stay(function, samples.array, None)
+    return Transforms(
         function, samples, lines if transform == Transform.INVERSE_REAL else lines[::-1], norm
     )

@@ -25,7 +25,7 @@ PARTITION_SORT = {
 }
 PATHS = {
     "default": {},
-    "batches": SELECTION | {"min_batch_bytes": 0, "min_run_bytes": 0},
+    "batches": SELECTION | {"min_batch_bytes": 0, "min_stretch_bytes": 0},
     "teams": SELECTION | PARTITION_SORT | {"select_min_keys_per_block": 64, "pack_min_bytes": 0},
     "wide-indices": SELECTION | {"wide_index_min_length": 1},
 }

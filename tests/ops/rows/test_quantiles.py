@@ -162,5 +162,5 @@ def test_other_methods_and_dtypes_go_to_numpy(gpu):
     assert gpusort.median(a + 1j, device="auto") == np.median(a + 1j)
     with pytest.raises(TypeError, match="not hazen; use device='auto'"):
         gpusort.quantile(a, 0.3, method="hazen")
-    with pytest.raises(TypeError, match="not hazen; move the input"):
+    with pytest.raises(TypeError, match="not hazen, but an operand is on cuda:0"):
         gpusort.quantile(gpusort.to_device(a), 0.3, method="hazen")

@@ -11,7 +11,7 @@ import gpusort
 from gpusort import _native, to_device
 from gpusort.__main__ import main
 from gpusort.bench import _timing
-from gpusort.bench._job_table import JOBS
+from gpusort.bench._job_table import CASES
 
 from ...producers import real
 from ...support import ON_STANDIN, standin
@@ -150,6 +150,6 @@ def test_the_benchmark(device, capsys, monkeypatch):
     peers = [] if device != "cpu" and not ON_STANDIN else ["--peers", "none"]
     assert main(["bench", "jobs", "--sizes", "1500", *peers]) == 0
     printed = capsys.readouterr().out
-    assert all(job.label in printed for job in JOBS)
+    assert all(job.label in printed for job in CASES)
     assert "wrong" not in printed
     assert ("resident whole tasks" in printed) == (device != "cpu")

@@ -9,8 +9,8 @@ from gpusort import _native
 from ...support import DTYPES, assert_same_bits, awkward, expected_sort
 
 GROUP_BYTES = 1024
-PARCEL_BYTES = 15 * GROUP_BYTES
-GRAIN_BYTES = 8 * PARCEL_BYTES
+DELTA_BLOCK_BYTES = 15 * GROUP_BYTES
+GRAIN_BYTES = 8 * DELTA_BLOCK_BYTES
 MERGE_TILE_KEYS = 2304
 NEVER = 1 << 62
 
@@ -38,7 +38,7 @@ def test_one_step_on_either_side_of_every_width(dtype, descending):
     top = 256**key_bytes - 1
     for step in [256**width - less for width in range(key_bytes) for less in (1, 0)] + [top]:
         low = (top - step) // 3
-        counts = rng.integers(1, PARCEL_BYTES // key_bytes, 2)
+        counts = rng.integers(1, DELTA_BLOCK_BYTES // key_bytes, 2)
         a = rng.permutation(np.repeat(np.array([low, low + step], dtype), counts))
         result = gpusort.sort(a, descending=descending)
         assert_same_bits(result, np.sort(a)[:: -1 if descending else 1])
@@ -54,7 +54,7 @@ def test_steps_that_grow_through_every_width(dtype):
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8"])
 def test_lengths_around_every_boundary_write_nothing_beyond(dtype):
     key_bytes = np.dtype(dtype).itemsize
-    edges = [size // key_bytes for size in (GROUP_BYTES, PARCEL_BYTES, GRAIN_BYTES)]
+    edges = [size // key_bytes for size in (GROUP_BYTES, DELTA_BLOCK_BYTES, GRAIN_BYTES)]
     for edge in [2, *edges, MERGE_TILE_KEYS, 4 * MERGE_TILE_KEYS]:
         for length in (edge - 1, edge, edge + 1):
             a, room = awkward(dtype, length), np.full(length + 64, 7, dtype)

@@ -1,0 +1,64 @@
+// An operand is an input or a result of a request: values on the host or on a device, with any
+// strides. It does not own its memory, except that a new result on the device comes with a block.
+#pragma once
+
+#include "csrc/runtime/block.h"
+#include "csrc/runtime/view.h"
+#include "kernels/sort/codec.h"
+
+// As an operand's `row_ndim`: every row of the request is given the whole operand.
+#define GS_SHARED (-1)
+
+// A bit for each item, set where the item is not null. As in Arrow, the low bit of a byte is first.
+typedef struct {
+    const uint8_t *bits; // NULL if no item is null.
+    size_t first_bit;
+} gs_validity;
+
+// For items of variable width: item i is the bytes of `view` from offset i up to offset i + 1.
+typedef struct {
+    const void *data; // NULL for items of a fixed width.
+    size_t offset_bytes;
+    size_t item_count;
+} gs_offsets;
+
+typedef struct gs_operand {
+    bool is_given; // If not, the rest is zero.
+    bool is_on_host;
+    // The items are numbers that kernels can compare. Any others are moved as plain words, which
+    // add a last dimension to `view`.
+    bool has_codec;
+    gs_codec codec;    // Ascending.
+    size_t item_bytes; // On the device.
+    gs_view view;
+    cudaStream_t stream; // Work on a device operand may still be queued here. NULL if none can be.
+
+    // A column may have these too, in the same memory as its values. A request refuses them unless
+    // its operation `takes_columns`.
+    gs_validity validity;
+    gs_offsets offsets;
+    const struct gs_operand *next_chunk; // Continues the first dimension.
+
+    // For operations on rows: the dimensions that make up a row, the most significant first.
+    int row_ndim;
+    uint8_t row_dims[GS_MAX_DIMS];
+
+    // The rest is for results. A new one is packed, and has no `data` until the engine gives it
+    // some.
+    bool is_new;
+    bool is_counted; // It is new, and the length of its rows is only a bound. See gs_batch_count.
+    bool is_sorted;  // So it may cross the link as differences.
+    // Its int64 values are all less than this, or 0. On the host, a low bound lets them cross the
+    // link as uint32, which the engine then notes in `is_widened`.
+    size_t index_bound;
+    bool is_widened;
+    gs_block *block; // After a successful run, the caller must drop it.
+} gs_operand;
+
+static inline bool gs_has_elements(const gs_operand *operand) {
+    return operand->is_given && gs_view_bytes(&operand->view) > 0;
+}
+
+static inline bool gs_is_new_on_device(const gs_operand *operand) {
+    return operand->is_new && !operand->is_on_host;
+}

@@ -1,0 +1,137 @@
+// The operations: their inputs, their results, their options and their reports. Unless it says
+// otherwise, each takes its operands on either side of the link, and its results may be left out.
+#pragma once
+
+#include "csrc/engine/rows.h"
+#include "csrc/ops/spectra/problem.h"
+#include "kernels/groups/labels.h"
+#include "kernels/select/quantiles.h"
+
+// NULL if no operation has that name.
+const gs_operation *gs_operation_named(const char *name);
+
+// Sorts each row of plain keys. Its one result is the keys, or their positions. Keys on the device
+// may share memory with their result.
+extern const gs_row_operation gs_sort_operation;
+
+typedef struct {
+    bool descending;
+    bool is_stable; // Positions always are.
+    bool wants_indices;
+} gs_sort_options;
+
+// A stable sort of one row of plain keys, which are the first input. Each input has a record for
+// each key along its first dimension, and its result has those records in the keys' order. The
+// results are new, and on the host only if all the inputs are.
+extern const gs_operation gs_sort_by_key_operation;
+
+typedef struct {
+    bool descending;
+} gs_sort_by_key_options;
+
+// The stable order of each row by the fields, or the first part of that order. Its results are the
+// positions, and then each input in that order. It takes excerpts.
+extern const gs_row_operation gs_order_operation;
+
+typedef struct {
+    size_t kept_length;
+} gs_order_options;
+
+// Partitions each row of plain keys. Its results are the keys and their positions, one at a time.
+extern const gs_row_operation gs_partition_operation;
+
+typedef struct {
+    size_t place;
+} gs_partition_options;
+
+// Quantiles of each row. It reports whether a result is missing because keys are.
+extern const gs_row_operation gs_quantile_operation;
+
+typedef struct {
+    gs_quantile_method method;
+    bool omits_missing;
+    gs_table fractions;    // Doubles. A median has one, which is not read.
+    size_t fraction_bytes; // The precision that they came in.
+} gs_quantile_options;
+
+// The same answers and report, from a packed matrix of sorted rows on the host. The result is
+// packed and on the host too. It reads only a few keys of each row.
+uint64_t gs_read_quantiles_on_host(const gs_quantile_options *options, const gs_operand *sorted,
+                                   const gs_operand *result);
+
+// The groups of equal records in one row. Its results are the groups' records, first positions and
+// sizes, which are counted, and then each record's group.
+extern const gs_row_operation gs_unique_operation;
+
+typedef struct {
+    bool missing_tie; // For plain keys.
+} gs_unique_options;
+
+// Each record's rank in its row. It reports whether there is a NaN.
+extern const gs_row_operation gs_rank_operation;
+
+typedef struct {
+    gs_label_kind method;
+    bool omits_missing;
+} gs_rank_options;
+
+// The place of each query, which is a row. Its inputs are the queries, the sorted array and perhaps
+// the order of that array. The fields are those of the type to which NumPy promotes the first two,
+// though real numbers are compared exactly. It reports whether the order has an index out of range.
+extern const gs_row_operation gs_search_operation;
+
+typedef struct {
+    bool passes_ties;
+} gs_search_options;
+
+// Copies its input to a new result of the same shape. From host to host, it goes by way of the
+// device. It has no options.
+extern const gs_operation gs_copy_operation;
+
+// Every function of gpusort.fft and gpusort.signal, from samples to one result. spectra/problem.h
+// explains the terms.
+extern const gs_operation gs_spectra_operation;
+
+typedef struct {
+    gs_transform transform;
+    gs_sizes axes; // The last is the one that is cut into frames, or halved.
+    gs_sizes lengths;
+    size_t frame_length;
+    size_t hop;
+    size_t frame_count;
+    bool is_double;
+    bool has_pairs;  // The samples have a further dimension, for I and Q.
+    bool has_frames; // The result has a further dimension, for the frames.
+    double scale;
+    double real_offset;
+    double imaginary_offset;
+    gs_table window; // A weight for each part. It takes the place of `scale`.
+    gs_detrend detrend;
+    gs_measure measure;
+    gs_average average;
+    double average_factor;
+} gs_spectra_options;
+
+// alpha a b + beta c, from the inputs a, b and c in the shapes of numpy.matmul's. They are float32,
+// or narrower numbers that it holds. With a beta of 0, c is left out. The result is float32. On the
+// host it may be c, and overlaps nothing else.
+extern const gs_operation gs_gemm_operation;
+
+typedef struct {
+    double alpha, beta;
+    bool may_split;
+} gs_gemm_options;
+
+// The benchmarks' two baselines.
+
+// Times copies between pinned memory and the device. It has no input, and its result is two
+// doubles on the host: the bytes per second up, and down.
+extern const gs_operation gs_link_operation;
+
+typedef struct {
+    size_t bytes;
+} gs_link_options;
+
+// Plain CUB, which sorts one packed row on the device as unsigned words. The call's compute time
+// is CUB's alone. It has no options, and cannot be planned without being run.
+extern const gs_row_operation gs_cub_operation;

@@ -1,0 +1,249 @@
+// DeviceView: an array on a GPU, whichever library it belongs to. It is a C type so that a small
+// call can read its operands, and look up what it has prepared for them, without building tuples.
+#include "csrc/python/binding.h"
+
+#include <string.h>
+#include <structmember.h>
+
+static PyTypeObject *view_type;
+
+gs_py_view *gs_py_as_view(PyObject *object) {
+    return Py_TYPE(object) == view_type ? (gs_py_view *)object : NULL;
+}
+
+gs_py_view *gs_py_new_view(PyArray_Descr *dtype, PyObject *library, int device) {
+    gs_py_view *view = (gs_py_view *)PyType_GenericAlloc(view_type, 0);
+    if (view) {
+        view->dtype = (PyArray_Descr *)Py_NewRef((PyObject *)dtype);
+        view->library = Py_NewRef(library);
+        view->model_of = -1;
+        view->device = device;
+        view->is_writable = true;
+        view->view.element_bytes = (size_t)PyDataType_ELSIZE(dtype);
+    }
+    return view;
+}
+
+// Every call has finished when it returns, so only another library can have work queued on a
+// result.
+cudaStream_t gs_py_stream_of(const gs_py_view *view) {
+    if (view->block && !view->block->is_shared) {
+        return NULL;
+    }
+    return view->stream ? view->stream : cudaStreamLegacy;
+}
+
+static void destroy(PyObject *object) {
+    gs_py_view *view = (gs_py_view *)object;
+    const gs_cleanup cleanup = view->block ? gs_block_release(view->block) : (gs_cleanup){0};
+    if (cleanup.is_due) {
+        PyThreadState *thread = PyEval_SaveThread();
+        gs_pool_clean_up(cleanup);
+        PyEval_RestoreThread(thread);
+    }
+    Py_XDECREF(view->owner);
+    Py_DECREF(view->library);
+    Py_DECREF((PyObject *)view->dtype);
+    PyObject_Free(view);
+    Py_DECREF((PyObject *)view_type);
+}
+
+// None means C order.
+static bool read_strides(PyObject *strides, gs_view *view) {
+    if (strides == Py_None) {
+        gs_view_set_packed_strides(view);
+        return true;
+    }
+    for (int dim = 0; dim < view->ndim && !PyErr_Occurred(); dim++) {
+        PyObject *stride = PyTuple_GetItem(strides, dim);
+        view->strides[dim] = stride ? PyLong_AsSsize_t(stride) : 0;
+    }
+    return !PyErr_Occurred();
+}
+
+static int read_pointer(PyObject *object, void *pointer) {
+    *(void **)pointer = PyLong_AsVoidPtr(object);
+    return !PyErr_Occurred();
+}
+
+static PyObject *create(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"owner", "library", "address", "shape", "strides",
+                            "dtype", "device",  "stream",  NULL};
+    PyObject *owner = NULL;
+    PyObject *library = NULL;
+    PyObject *shape = NULL;
+    PyObject *strides = NULL;
+    PyArray_Descr *dtype = NULL;
+    void *address = NULL;
+    void *stream = NULL;
+    int device = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO&OOO!iO&", names, &owner, &library,
+                                     read_pointer, &address, &shape, &strides, &PyArrayDescr_Type,
+                                     &dtype, &device, read_pointer, &stream)) {
+        return NULL;
+    }
+    gs_py_view *view = gs_py_new_view(dtype, library, device);
+    if (view) {
+        view->owner = Py_NewRef(owner);
+        view->stream = stream;
+        view->view.data = address;
+        if (!gs_py_shape(shape, &view->view) || !read_strides(strides, &view->view)) {
+            Py_CLEAR(view);
+        }
+    }
+    return (PyObject *)view;
+}
+
+// A view with the same layout, and no memory.
+static gs_py_view *copy_layout(const gs_py_view *source, PyObject *library) {
+    gs_py_view *view = gs_py_new_view(source->dtype, library, source->device);
+    if (view) {
+        view->view = source->view;
+        view->is_writable = source->is_writable;
+    }
+    return view;
+}
+
+static PyObject *replace(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"offset", "shape", "strides", "is_writable", "library", NULL};
+    const gs_py_view *source = (gs_py_view *)object;
+    Py_ssize_t offset = 0;
+    PyObject *shape = NULL;
+    PyObject *strides = NULL;
+    PyObject *library = source->library;
+    int is_writable = source->is_writable;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$nOOpO", names, &offset, &shape,
+                                     &strides, &is_writable, &library)) {
+        return NULL;
+    }
+    gs_py_view *view = copy_layout(source, library);
+    if (!view) {
+        return NULL;
+    }
+    view->block = source->block;
+    if (view->block) {
+        view->block->references++;
+    }
+    view->owner = Py_XNewRef(source->owner);
+    view->model_of = source->model_of;
+    view->stream = source->stream;
+    view->is_writable = is_writable;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a model's address starts as NULL.
+    view->view.data = (char *)((intptr_t)source->view.data + offset);
+    if ((shape && !gs_py_shape(shape, &view->view)) ||
+        (strides && !read_strides(strides, &view->view))) {
+        Py_CLEAR(view);
+    }
+    return (PyObject *)view;
+}
+
+static PyObject *model(PyObject *object, PyObject *position) {
+    const gs_py_view *source = (gs_py_view *)object;
+    const size_t model_of = gs_py_to_size(position);
+    gs_py_view *view = PyErr_Occurred() ? NULL : copy_layout(source, source->library);
+    if (view) {
+        view->model_of = (Py_ssize_t)model_of;
+        view->view.data = NULL;
+    }
+    return (PyObject *)view;
+}
+
+// Models are equal if an operation could not tell them apart. Other views equal only themselves.
+static bool are_equal(const gs_py_view *a, const gs_py_view *b) {
+    const size_t bytes = (size_t)a->view.ndim * sizeof(size_t);
+    return a == b ||
+           (a->model_of >= 0 && a->model_of == b->model_of && a->library == b->library &&
+            a->device == b->device && a->view.data == b->view.data &&
+            a->view.ndim == b->view.ndim && memcmp(a->view.shape, b->view.shape, bytes) == 0 &&
+            memcmp(a->view.strides, b->view.strides, bytes) == 0 &&
+            PyArray_EquivTypes(a->dtype, b->dtype));
+}
+
+static PyObject *compare(PyObject *object, PyObject *other, int comparison) {
+    if (!gs_py_as_view(other) || (comparison != Py_EQ && comparison != Py_NE)) {
+        return Py_NewRef(Py_NotImplemented);
+    }
+    return PyBool_FromLong(are_equal((gs_py_view *)object, (gs_py_view *)other) ==
+                           (comparison == Py_EQ));
+}
+
+static Py_hash_t hash(PyObject *object) {
+    const gs_py_view *view = (gs_py_view *)object;
+    size_t mixed = (size_t)view->dtype->type_num;
+    for (int dim = 0; dim < view->view.ndim; dim++) {
+        mixed = mixed * 1000003 + view->view.shape[dim]; // The factor is Python's, for tuples.
+    }
+    return (Py_hash_t)(mixed >> 1);
+}
+
+static PyObject *tuple_of(const ptrdiff_t *values, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *value = PyLong_FromSsize_t(values[i]);
+        if (!value || PyTuple_SetItem(tuple, i, value) < 0) {
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+static PyObject *get_shape(PyObject *object, void *Py_UNUSED(closure)) {
+    const gs_view *view = &((gs_py_view *)object)->view;
+    return tuple_of((const ptrdiff_t *)view->shape, view->ndim);
+}
+
+static PyObject *get_strides(PyObject *object, void *Py_UNUSED(closure)) {
+    const gs_view *view = &((gs_py_view *)object)->view;
+    return tuple_of(view->strides, view->ndim);
+}
+
+static PyObject *get_nbytes(PyObject *object, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(gs_view_bytes(&((gs_py_view *)object)->view));
+}
+
+static PyObject *share(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    const gs_py_view *view = (gs_py_view *)object;
+    if (view->block) {
+        view->block->is_shared = true;
+    }
+    return PyLong_FromVoidPtr(view->view.data);
+}
+
+static PyMemberDef members[] = {
+    {"dtype", T_OBJECT_EX, offsetof(gs_py_view, dtype), READONLY, NULL},
+    {"library", T_OBJECT_EX, offsetof(gs_py_view, library), READONLY, NULL},
+    {"device", T_INT, offsetof(gs_py_view, device), READONLY, NULL},
+    {"is_writable", T_BOOL, offsetof(gs_py_view, is_writable), READONLY, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {.name = "shape", .get = get_shape},
+    {.name = "strides", .get = get_strides},
+    {.name = "nbytes", .get = get_nbytes},
+    {0},
+};
+
+static PyMethodDef methods[] = {
+    {"replace", GS_PY_FUNCTION(replace), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"model", model, METH_O, NULL},
+    {"share", share, METH_NOARGS, NULL},
+    {0},
+};
+
+// ISO C has no conversion from a function to void *, but POSIX and Python's slots need one.
+#define SLOT(name, function) {name, __extension__(void *)(function)}
+
+static PyType_Slot slots[] = {
+    SLOT(Py_tp_new, create),          SLOT(Py_tp_dealloc, destroy),
+    SLOT(Py_tp_richcompare, compare), SLOT(Py_tp_hash, hash),
+    {Py_tp_members, members},         {Py_tp_getset, properties},
+    {Py_tp_methods, methods},         {0},
+};
+
+int gs_py_add_device_view(PyObject *module) {
+    view_type = (PyTypeObject *)PyType_FromSpec(
+        &(PyType_Spec){"gpusort._native.DeviceView", sizeof(gs_py_view), 0,
+                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots});
+    return PyModule_AddObjectRef(module, "DeviceView", (PyObject *)view_type);
+}

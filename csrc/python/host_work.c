@@ -1,0 +1,53 @@
+// Two steps of the CPU path that NumPy cannot do as the GPU does them.
+#include "csrc/python/binding.h"
+
+#include "csrc/ops/operations.h"
+#include "csrc/runtime/signals.h"
+
+// NumPy does not look for Ctrl-C while it copies, and here no other signal cuts the copy short.
+static PyObject *write_whole(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyArrayObject *to = NULL;
+    PyArrayObject *from = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &to, &PyArray_Type, &from)) {
+        return NULL;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    gs_hold_signals();
+    PyEval_RestoreThread(thread);
+    const int status = PyObject_SetItem((PyObject *)to, Py_Ellipsis, (PyObject *)from);
+    gs_release_signals();
+    return status < 0 ? NULL : gs_py_none();
+}
+
+static PyObject *read_quantiles(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *dict = NULL;
+    PyArrayObject *rows = NULL;
+    PyArrayObject *table = NULL;
+    gs_quantile_options options = {.fraction_bytes = 0};
+    gs_operand sorted = {0};
+    gs_operand result = {0};
+    if (!PyArg_ParseTuple(arguments, "OO!O!", &dict, &PyArray_Type, &rows, &PyArray_Type, &table) ||
+        !gs_py_read_options(dict, &gs_quantile_operation.base, &options) ||
+        !gs_py_read_operand((PyObject *)rows, NULL, &sorted, NULL) ||
+        !gs_py_read_operand((PyObject *)table, NULL, &result, NULL)) {
+        return NULL;
+    }
+    const size_t count = options.fractions.bytes / sizeof(double);
+    if (!sorted.has_codec || !PyArray_ISCARRAY_RO(rows) || PyArray_NDIM(rows) != 2 ||
+        PyArray_SIZE(rows) == 0 || !PyArray_ISCARRAY(table) ||
+        (size_t)PyArray_SIZE(table) != sorted.view.shape[0] * count) {
+        PyErr_SetString(PyExc_ValueError, "the arrays of the quantiles are not packed and native");
+        return NULL;
+    }
+    return PyLong_FromUnsignedLongLong(gs_read_quantiles_on_host(&options, &sorted, &result));
+}
+
+static PyMethodDef functions[] = {
+    {"write_whole", write_whole, METH_VARARGS, NULL},
+    {"read_quantiles", read_quantiles, METH_VARARGS, NULL},
+    {0},
+};
+
+int gs_py_add_host_work(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}

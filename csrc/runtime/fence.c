@@ -1,0 +1,30 @@
+#include "csrc/runtime/fence.h"
+
+#include "csrc/runtime/driver.h"
+
+gs_status gs_fence_place(gs_fence *fence) {
+    if (!*fence) {
+        const unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync;
+        GS_TRY(gs_cuda(cudaEventCreateWithFlags(fence, flags), "create an event"));
+    }
+    return gs_device_record_event(*fence);
+}
+
+bool gs_fence_is_passed(gs_fence fence) {
+    const cudaError_t error = cudaEventQuery(fence);
+    (void)cudaGetLastError(); // Or CUB would take "not ready" for a failure of its next launch.
+    return error == cudaSuccess;
+}
+
+void gs_fence_destroy(gs_fence fence) {
+    if (fence) {
+        (void)cudaEventDestroy(fence);
+    }
+}
+
+bool gs_device_is_idle(void) {
+    gs_fence fence = NULL;
+    const bool is_idle = gs_fence_place(&fence) == GS_OK && gs_fence_is_passed(fence);
+    gs_fence_destroy(fence);
+    return is_idle;
+}

@@ -1,0 +1,110 @@
+#include "csrc/runtime/turn.h"
+
+#include <errno.h>
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
+static atomic_bool is_exiting;
+static struct {
+    pthread_mutex_t turn;
+    gs_pipeline *pipeline;
+    cudaStream_t stream;
+} devices[GS_MAX_DEVICES];
+
+// A daemon thread may still be in a call while the process exits. This runs before CUDA's own exit
+// handlers, since it was registered after them, and waits for that call to give up.
+static void stop_calls(void) {
+    if (gs_driver_lost_to_fork()) {
+        return;
+    }
+    is_exiting = true;
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        if (pthread_mutex_lock(&devices[device].turn) == 0) {
+            pthread_mutex_unlock(&devices[device].turn);
+        }
+    }
+}
+
+static void set_up(void) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        pthread_mutex_init(&devices[device].turn, &attributes);
+    }
+    pthread_mutexattr_destroy(&attributes);
+    nvtxInitialize(NULL);
+    (void)atexit(stop_calls);
+}
+
+void gs_calls_stop_first_at_exit(void) {
+    pthread_once(&set_up_once, set_up);
+    (void)atexit(stop_calls);
+}
+
+bool gs_should_stop(void *interrupt) {
+    const gs_interrupt *check = interrupt;
+    return is_exiting || (check->is_requested && check->is_requested(check->context));
+}
+
+static int lock_for_a_while(pthread_mutex_t *turn) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    const long nanoseconds = deadline.tv_nsec + (long)(GS_INTERRUPT_SECONDS * 1e9);
+    deadline.tv_sec += nanoseconds / 1000000000;
+    deadline.tv_nsec = nanoseconds % 1000000000;
+    return pthread_mutex_timedlock(turn, &deadline);
+}
+
+static gs_status wait_for_turn(int device, gs_interrupt interrupt) {
+    for (int error = 0; (error = lock_for_a_while(&devices[device].turn)) != 0;) {
+        if (error == EDEADLK) {
+            return gs_fail(GS_UNAVAILABLE,
+                           "cuda:%d is busy with the call that this signal handler interrupted",
+                           device);
+        }
+        if (gs_should_stop(&interrupt)) {
+            return gs_fail(GS_INTERRUPTED, "the call was interrupted");
+        }
+    }
+    if (is_exiting) {
+        pthread_mutex_unlock(&devices[device].turn);
+        return gs_fail(GS_INTERRUPTED, "the process is exiting");
+    }
+    return GS_OK;
+}
+
+gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt) {
+    turn->device = device;
+    GS_TRY(gs_device_enter(device, &turn->saved));
+    pthread_once(&set_up_once, set_up);
+    const gs_status status = wait_for_turn(device, interrupt);
+    if (status != GS_OK) {
+        gs_device_leave(turn->saved);
+    }
+    return status;
+}
+
+void gs_turn_end(const gs_turn *turn) {
+    pthread_mutex_unlock(&devices[turn->device].turn);
+    gs_device_leave(turn->saved);
+}
+
+gs_status gs_turn_pipeline(const gs_turn *turn, gs_pipeline **pipeline) {
+    if (!devices[turn->device].pipeline) {
+        GS_TRY(gs_pipeline_create(&devices[turn->device].pipeline));
+    }
+    *pipeline = devices[turn->device].pipeline;
+    return GS_OK;
+}
+
+gs_status gs_turn_stream(const gs_turn *turn, cudaStream_t *stream) {
+    cudaStream_t *kept = &devices[turn->device].stream;
+    if (!*kept) {
+        GS_TRY(gs_cuda(cudaStreamCreateWithFlags(kept, cudaStreamNonBlocking), "create a stream"));
+    }
+    *stream = *kept;
+    return GS_OK;
+}

@@ -1,0 +1,188 @@
+"""sort_by_key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays import numpy_sort
+from .._arrays.columns.column import Column
+from .._arrays.device_view import DeviceView
+from .._arrays.fields import fields_of_keys, key_obstacle
+from .._arrays.operands import order_keys
+from .._arrays.transfers import upload_obstacle, uploadable
+from .._core.crossover import SMALL_SIZE, is_sort_worth_gpu
+from .._core.device_choice import DeviceLike
+from .._core.dispatch import explained_by, run
+from .._core.operation import Operation, to_user
+from .._core.request import (
+    New,
+    Operand,
+    Request,
+    Rows,
+    all_axes,
+)
+from .._core.types import Array, has_plain_numbers, is_gpu_key
+from .rows import RowOperation
+from .sort_arguments import directions_for, is_for_numpy, keys_and_values
+
+
+class SortByKey(RowOperation):
+    """The operands are a key for each direction, and then the values."""
+
+    function = "sort_by_key"
+
+    def __init__(
+        self,
+        operands: Sequence[Operand],
+        directions: Sequence[bool],
+        return_keys: bool,
+        is_tuple: bool,
+    ) -> None:
+        self.operands, self.directions, self.key_count = operands, directions, len(directions)
+        self.first_moved = 0 if return_keys else self.key_count
+        self.gives_tuple = is_tuple and return_keys
+        keys = operands[0]
+        self.size = keys.shape[0]
+        for key, descending in zip(operands, directions, strict=False):
+            numpy_sort.check_direction(key.dtype, descending)
+        self.find_home(operands)
+        if self.library is not None:
+            self.operands = list(map(uploadable, operands))
+        self.has_plain_keys = self.key_count == 1 and is_gpu_key(keys.dtype)
+        if self.has_plain_keys and isinstance(keys, np.ndarray):
+            self.is_worth_gpu = is_sort_worth_gpu(keys, self.size, stable=True)
+        else:
+            self.is_worth_gpu = self.size >= SMALL_SIZE
+
+    def gpu_obstacle(self) -> str | None:
+        keys, values = self.operands[: self.key_count], self.operands[self.key_count :]
+        obstacles = [upload_obstacle(a) for a in values if isinstance(a, np.ndarray)]
+        return next(filter(None, [*obstacles, *map(key_obstacle, keys)]), None)
+
+    def _new_like(self, a: Operand) -> New:
+        if isinstance(a, DeviceView):
+            return New(a.shape, a.dtype, a.library)
+        if self.library is None:
+            return New(a.shape, a.dtype, like=None if type(a) is np.ndarray else a)
+        return self.new(a.shape, a.dtype.newbyteorder("="))
+
+    def _inputs_and_results(self) -> tuple[tuple[Rows, ...], tuple[Rows | None, ...]]:
+        moved = [Rows(self._new_like(a), all_axes(a)) for a in self.operands[self.first_moved :]]
+        inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
+        return inputs, (*[None] * self.first_moved, *moved)
+
+    def request(self) -> Request:
+        if not self.has_plain_keys:
+            return self.request_for_pieces()
+        options = {"descending": self.directions[0]}
+        return Request("sort_by_key", options, *self._inputs_and_results())
+
+    def request_for_pieces(self) -> Request:
+        inputs, moved = self._inputs_and_results()
+        fields = fields_of_keys(self.operands[: self.key_count], self.directions)
+        return Request(
+            "order", {"kept_length": self.size}, inputs, (None, *moved), self.size, fields
+        )
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        return self._grouped([to_user(result) for result in results])
+
+    def numpy(self, *operands: Array) -> Any:
+        order = numpy_sort.argsort_by_keys(operands[: self.key_count], self.directions)
+        return self._grouped([a.take(order, axis=0) for a in operands[self.first_moved :]])
+
+    def _grouped(self, results: list[Any]) -> tuple[Any, ...]:
+        if self.gives_tuple:
+            return tuple(results[: self.key_count]), *results[self.key_count :]
+        return tuple(results)
+
+
+class Cargo:
+    """What sort_by_key moves. Objects stay behind, and their positions go in their place."""
+
+    def __init__(self, arrays: Sequence[Operand | Column], is_resident: bool) -> None:
+        self.stayers = [a if isinstance(a, Column) and a.dtype.hasobject else None for a in arrays]
+        if is_resident and any(self.stayers):
+            raise TypeError(
+                "a column of objects cannot be sorted beside a device array; "
+                "move that to the host with gpusort.to_host"
+            )
+        self.arrays = list(map(_to_carry, arrays, self.stayers))
+
+    def unload(self, moved: Sequence[Any]) -> list[Any]:
+        pairs = zip(moved, self.stayers, strict=True)
+        return [a if column is None else column.take(a) for a, column in pairs]
+
+
+def _to_carry(a: Operand | Column, stayer: Column | None) -> Operand:
+    if stayer is not None:
+        return np.arange(stayer.shape[0])
+    return a.values() if isinstance(a, Column) else a
+
+
+def _sort_by_key(keys: Any, *values: Any, descending: Any, return_keys: bool) -> Operation:
+    directions, is_tuple = directions_for(keys, descending), isinstance(keys, tuple)
+    operands: Any = keys_and_values(keys, values, return_keys)
+    if not any(isinstance(a, Column) for a in operands):
+        return SortByKey(operands, directions, return_keys, is_tuple)
+
+    # The keys that are compared are not the columns' values, so those move as any others do.
+    key_count = len(directions)
+    cargo = Cargo(operands[0 if return_keys else key_count :], DeviceView in map(type, operands))
+    compared = map(order_keys, operands[:key_count], directions)
+
+    def regroup(moved: Sequence[Any]) -> tuple[Any, ...]:
+        results = cargo.unload(moved)
+        if is_tuple and return_keys:
+            return tuple(results[:key_count]), *results[key_count:]
+        return tuple(results)
+
+    return SortByKey([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
+
+
+@explained_by(_sort_by_key)
+def sort_by_key(
+    keys: Any,
+    *values: Any,
+    descending: bool | tuple[bool, ...] = False,
+    return_keys: bool = True,
+    device: DeviceLike = None,
+) -> tuple[Any, ...]:
+    """Sort keys stably, and reorder other arrays along with them.
+
+    Parameters
+    ----------
+    keys : array_like or device array, or a tuple of them
+        One-dimensional. A tuple means several keys, the most significant first.
+    *values : array_like or device array
+        Each is reordered along its first axis, which is as long as `keys`. They may have any dtype
+        and any further axes.
+    descending : bool or tuple of bool, optional
+        Put the largest key first. A tuple has a direction for each of the keys.
+    return_keys : bool, optional
+        False leaves the keys out of the result, which saves their download.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `sort`.
+
+    Returns
+    -------
+    tuple of array
+        The sorted keys, unless `return_keys` is false, and then each of the values. Keys that came
+        as a tuple return as one. If any operand is on a GPU, they all are.
+
+    Examples
+    --------
+    >>> gpusort.sort_by_key([30, 10, 20], ["c", "a", "b"])
+    (array([10, 20, 30]), array(['a', 'b', 'c'], dtype='<U1'))
+    >>> gpusort.sort_by_key(([1, 0, 1], [5, 6, 7]), [0.1, 0.2, 0.3], descending=(False, True))
+    ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
+    """
+    if type(descending) is bool and is_for_numpy(keys, device):
+        for a in (keys, *values):
+            if not has_plain_numbers(a) or a.shape[:1] != keys.shape:
+                break
+        else:
+            return numpy_sort.sort_by_key(keys, values, descending, return_keys)
+    operation = _sort_by_key(keys, *values, descending=descending, return_keys=return_keys)
+    return run(operation, device)  # type: ignore[no-any-return]

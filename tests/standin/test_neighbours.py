@@ -1,0 +1,216 @@
+"""Sharing a card with a library that keeps a stream busy, or keeps the memory in its own cache."""
+
+import ctypes
+import gc
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import gpusort
+from gpusort import to_device, to_host
+from gpusort._arrays import libraries
+from gpusort._arrays.device_view import Library, Loan
+from gpusort._core import memory
+
+from ..producers import address_of
+from ..support import assert_same_bits, awkward, standin
+
+A = awkward("i4", (40, 500))
+MIB = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def _empty_card(gpu):
+    gc.collect()
+    gpusort.release_memory()
+    yield
+    standin.standin_set_neighbour_busy(False)
+    standin.standin_set_capacity(0, ctypes.c_size_t(gpusort.memory_info().total))
+    gpusort.release_memory()
+
+
+def leave_free(size):
+    held = gpusort.memory_info().total - gpusort.memory_info().free
+    standin.standin_set_capacity(0, ctypes.c_size_t(held + memory.RESERVED_BYTES + size))
+
+
+def test_no_call_waits_for_a_busy_neighbour():
+    waits = standin.standin_neighbour_wait_count()
+    standin.standin_set_neighbour_busy(True)
+    for rows in range(1, 41):  # Ever larger workspaces, and more results than the cache keeps.
+        a = A[:rows]
+        assert_same_bits(gpusort.sort(a, axis=0), np.sort(a, axis=0))
+        result = gpusort.unique(to_device(a))
+        address_of(result)
+        assert_same_bits(to_host(result), np.unique(a))
+    assert standin.standin_neighbour_wait_count() == waits
+    cached = gpusort.memory_info().cached
+    standin.standin_set_neighbour_busy(False)
+    gpusort.sort(A[0])
+    assert gpusort.memory_info().cached < cached
+
+
+def test_a_shared_result_is_reused_only_once_earlier_work_has_finished():
+    keys = to_device(A)
+    standin.standin_set_neighbour_busy(True)
+    addresses = {address_of(gpusort.sort(keys)) for _ in range(3)}
+    assert len(addresses) == 3
+    standin.standin_set_neighbour_busy(False)
+    assert address_of(gpusort.sort(keys)) in addresses
+
+
+def test_a_result_that_was_never_shared_is_reused_at_once():
+    keys = to_device(A)
+    standin.standin_set_neighbour_busy(True)
+    gpusort.sort(keys)
+    cached = gpusort.memory_info().cached
+    gpusort.sort(keys)
+    assert gpusort.memory_info().cached == cached
+
+
+def test_a_call_waits_rather_than_fail_or_pass_its_limit():
+    keys = to_device(A)
+    gpusort.set_memory_limit(3 * A.nbytes)
+    standin.standin_set_neighbour_busy(True)
+    for _ in range(3):
+        result = gpusort.sort(keys)
+        address_of(result)
+        assert_same_bits(to_host(result), np.sort(A))
+        del result
+        info = gpusort.memory_info()
+        assert info.in_use + info.cached <= info.limit
+
+
+def test_a_call_is_planned_when_its_turn_comes(monkeypatch):
+    """Another thread takes most of the limit after the arguments have been read."""
+    gpusort.set_memory_limit(3 * A.nbytes)
+    run, kept = gpusort._native.run, []
+
+    def run_late(*arguments):
+        monkeypatch.undo()
+        kept.append(to_device(np.zeros(2 * A.nbytes, "u1")))
+        return run(*arguments)
+
+    monkeypatch.setattr(gpusort._native, "run", run_late)
+    with gpusort.profile() as recorded:
+        assert_same_bits(gpusort.sort(A), np.sort(A))
+    assert "batches" in recorded.calls[-1].algorithm
+
+
+class Tensor:
+    def __init__(self, view):
+        self.view = view
+
+
+class Chunk:
+    def __init__(self, lender, size):
+        self.lender, self.size = lender, size
+
+    def __del__(self):
+        self.lender.lent -= self.size
+
+
+class Lender(Library):
+    """Holds an arena of device memory, and never hands out the same part of it twice."""
+
+    is_quick = lends = True
+
+    def __init__(self, size):
+        self.arena, self.size = to_device(np.zeros(size, "u1")), size
+        self.used = self.lent = 0
+        self.largest = size  # The most that it lends at once, as if it were in fragments.
+
+    def read(self, a, keeps_values):
+        return a.view
+
+    def wrap(self, result):
+        result.share()
+        return Tensor(result)
+
+    def borrow(self, device, size):
+        if size > self.largest or self.used + size > self.size:
+            return None
+        address = address_of(self.arena) + 256 + self.used
+        self.used += -(-size // 256) * 256
+        self.lent += size
+        return Loan(address, Chunk(self, size), lambda: False)
+
+    def spare_bytes(self, device):
+        return self.size - self.used
+
+    def upload(self, a):
+        return Tensor(to_device(a)._view.replace(library=self))
+
+
+@pytest.fixture
+def lender(monkeypatch):
+    made = Lender(4 * MIB)
+    monkeypatch.setattr(libraries, "_KNOWN", [(__name__, "Tensor", lambda _: made)])
+    libraries.library_of.cache_clear()
+    yield made
+    libraries.library_of.cache_clear()
+    del made.arena
+
+
+def test_a_full_card_is_no_obstacle_if_the_library_has_memory_to_spare(lender):
+    keys = lender.upload(A)
+    leave_free(0)
+    before = gpusort.memory_info().in_use
+    plan = gpusort.explain(gpusort.argsort, keys, 0)
+    result = gpusort.argsort(keys, 0)
+    assert_same_bits(to_host(result), A.argsort(0, stable=True))
+    assert 2 * A.nbytes <= lender.lent == gpusort.memory_info().in_use - before < plan.device_bytes
+    del result
+    assert (lender.lent, gpusort.memory_info().in_use) == (0, before)
+
+
+def test_borrowed_results_count_against_the_limit(lender):
+    keys = lender.upload(A)
+    leave_free(0)
+    gpusort.set_memory_limit(gpusort.memory_info().in_use + A.nbytes * 3 // 2)
+    kept = gpusort.sort(keys)
+    with pytest.raises(gpusort.DeviceMemoryError, match="results hold"):
+        gpusort.sort(kept)
+
+
+def test_a_plan_gives_way_when_the_spare_memory_is_in_fragments(lender):
+    keys = lender.upload(A)
+    leave_free(0)
+    lender.largest = A.nbytes * 5 // 4
+    with gpusort.profile() as recorded:
+        result = gpusort.sort(keys, 0)
+        gpusort.median(keys, 0)
+    assert_same_bits(to_host(result), np.sort(A, 0))
+    assert "batches" in recorded.calls[1].algorithm
+    lender.largest = 0
+    with pytest.raises(gpusort.DeviceMemoryError, match="refused"):
+        gpusort.sort(keys)
+
+
+def test_a_loan_is_returned_only_once_earlier_work_has_finished(lender):
+    keys = lender.upload(A)
+    leave_free(0)
+    result = gpusort.sort(keys)
+    waits = standin.standin_neighbour_wait_count()
+    standin.standin_set_neighbour_busy(True)
+    del result
+    time.sleep(0.02)
+    assert lender.lent >= A.nbytes
+    threading.Timer(0.02, standin.standin_set_neighbour_busy, [False]).start()
+    gpusort.release_memory()
+    assert (lender.lent, standin.standin_neighbour_wait_count()) == (0, waits)
+
+
+def test_an_error_in_the_lender_reaches_the_caller(lender, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    keys = lender.upload(A)
+    leave_free(0)
+    before = gpusort.memory_info().in_use
+    monkeypatch.setattr(lender, "borrow", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gpusort.sort(keys)
+    assert gpusort.memory_info().in_use == before
