@@ -10,12 +10,14 @@ void gs_cache_init(gs_block_cache *cache) {
 
 void gs_cache_add(gs_block_cache *cache, gs_block *block, gs_block_state state) {
     cache->bytes += block->bytes;
-    cache->count++;
+    cache->counts[state]++;
     TAILQ_INSERT_TAIL(&cache->lists[state], block, link);
 }
 
 bool gs_cache_advance(gs_block_cache *cache, gs_block_state from, gs_block_state to) {
-    const bool has_any = gs_cache_has(cache, from);
+    const bool has_any = cache->counts[from] > 0;
+    cache->counts[to] += cache->counts[from];
+    cache->counts[from] = 0;
     TAILQ_CONCAT(&cache->lists[to], &cache->lists[from], link);
     return has_any;
 }
@@ -23,7 +25,7 @@ bool gs_cache_advance(gs_block_cache *cache, gs_block_state from, gs_block_state
 static gs_block *take(gs_block_cache *cache, gs_block *block, gs_block_state state) {
     if (block) {
         cache->bytes -= block->bytes;
-        cache->count--;
+        cache->counts[state]--;
         TAILQ_REMOVE(&cache->lists[state], block, link);
     }
     return block;

@@ -15,8 +15,8 @@ TAILQ_HEAD(gs_block_list, gs_block);
 
 typedef struct {
     struct gs_block_list lists[GS_BLOCK_STATE_COUNT]; // The oldest first.
+    size_t counts[GS_BLOCK_STATE_COUNT];
     size_t bytes;
-    size_t count;
 } gs_block_cache;
 
 void gs_cache_init(gs_block_cache *cache);
@@ -25,8 +25,8 @@ void gs_cache_add(gs_block_cache *cache, gs_block *block, gs_block_state state);
 // Moves every block in state `from` to state `to`. Returns false if there is none.
 bool gs_cache_advance(gs_block_cache *cache, gs_block_state from, gs_block_state to);
 
-static inline bool gs_cache_has(const gs_block_cache *cache, gs_block_state state) {
-    return !TAILQ_EMPTY(&cache->lists[state]);
+static inline size_t gs_cache_count(const gs_block_cache *cache) {
+    return cache->counts[GS_READY] + cache->counts[GS_FENCED] + cache->counts[GS_DROPPED];
 }
 
 // Each of these removes a block and returns it, or NULL if there is no such block.

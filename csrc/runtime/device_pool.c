@@ -13,11 +13,14 @@
 // Neither the workspace nor the freed blocks are kept beyond this share of the card.
 #define CACHED_SHARE_DIVISOR 4
 // The same bound after a call that had a lender, since that library could use the memory.
-#define MAX_CACHED_BESIDE_LENDER_BYTES (256 * GS_MIB)
+#define MAX_CACHED_BESIDE_LENDER_BYTES (512 * GS_MIB)
 // Bounds the search for a block of the right size.
 #define MAX_CACHED_BLOCKS 32
-// A loan costs some microseconds of Python, which only a call on this much memory can hide.
-#define MIN_LOAN_BYTES (64 * GS_MIB)
+// A loan and its return cost about 20 microseconds, which only a call on this much memory can hide.
+#define MIN_LOAN_BYTES (256 * GS_MIB)
+// A fence is a tenth of a small call's time, so this many small results share one.
+#define BLOCKS_PER_FENCE 8
+#define MAX_SMALL_BLOCK_BYTES (2 * GS_MIB)
 
 typedef struct {
     gs_block_cache cache;
@@ -84,11 +87,13 @@ static gs_block *over_limit(device_pool *pool, size_t max_held_bytes) {
     if (held_bytes(pool) <= max_held_bytes) {
         return NULL;
     }
-    return pool->cache.count > 0 ? gs_cache_take_oldest(&pool->cache) : take_idle_workspace(pool);
+    return gs_cache_count(&pool->cache) > 0 ? gs_cache_take_oldest(&pool->cache)
+                                            : take_idle_workspace(pool);
 }
 
 static bool is_cache_overfull(const device_pool *pool) {
-    return pool->cache.count > MAX_CACHED_BLOCKS || pool->cache.bytes > pool->max_cache_bytes;
+    return gs_cache_count(&pool->cache) > MAX_CACHED_BLOCKS ||
+           pool->cache.bytes > pool->max_cache_bytes;
 }
 
 static bool has_surplus(const device_pool *pool) {
@@ -247,7 +252,7 @@ static bool advance(device_pool *pool, gs_block_state from, gs_block_state to) {
 // Readies every dropped block that no stream can still be using. It does not wait.
 static gs_status ready_dropped_blocks(device_pool *pool) {
     pthread_mutex_lock(&lock);
-    const bool has_fence = gs_cache_has(&pool->cache, GS_FENCED);
+    const bool has_fence = pool->cache.counts[GS_FENCED] > 0;
     pthread_mutex_unlock(&lock);
     if (has_fence && !gs_fence_is_passed(pool->fence)) {
         return GS_OK;
@@ -261,6 +266,15 @@ static gs_status ready_dropped_blocks(device_pool *pool) {
         (void)advance(pool, GS_FENCED, status == GS_OK ? GS_READY : GS_DROPPED);
     }
     return status;
+}
+
+// Whether to try for a dropped block before allocating one of `bytes`.
+static bool is_fence_due(device_pool *pool, size_t bytes) {
+    pthread_mutex_lock(&lock);
+    const size_t waiting_count = pool->cache.counts[GS_DROPPED] + pool->cache.counts[GS_FENCED];
+    const bool is_tight = held_bytes(pool) + bytes > pool->limit_bytes;
+    pthread_mutex_unlock(&lock);
+    return waiting_count >= (bytes > MAX_SMALL_BLOCK_BYTES || is_tight ? 1 : BLOCKS_PER_FENCE);
 }
 
 static gs_block *take_ready(device_pool *pool, size_t bytes) {
@@ -285,7 +299,7 @@ gs_status gs_pool_take_result(int device, size_t bytes, gs_block **result) {
     device_pool *pool = &pools[device];
     bytes = gs_block_footprint(bytes);
     gs_block *block = take_ready(pool, bytes);
-    if (!block) {
+    if (!block && is_fence_due(pool, bytes)) {
         GS_TRY(ready_dropped_blocks(pool));
         block = take_ready(pool, bytes);
     }

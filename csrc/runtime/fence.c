@@ -1,11 +1,12 @@
 #include "csrc/runtime/fence.h"
 
+#include <time.h>
+
 #include "csrc/runtime/driver.h"
 
 gs_status gs_fence_place(gs_fence *fence) {
     if (!*fence) {
-        const unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync;
-        GS_TRY(gs_cuda(cudaEventCreateWithFlags(fence, flags), "create an event"));
+        GS_TRY(gs_cuda(cudaEventCreateWithFlags(fence, cudaEventDisableTiming), "create an event"));
     }
     return gs_device_record_event(*fence);
 }
@@ -14,6 +15,13 @@ bool gs_fence_is_passed(gs_fence fence) {
     const cudaError_t error = cudaEventQuery(fence);
     (void)cudaGetLastError(); // Or CUB would take "not ready" for a failure of its next launch.
     return error == cudaSuccess;
+}
+
+void gs_fence_await(gs_fence fence) {
+    while (cudaEventQuery(fence) == cudaErrorNotReady) {
+        nanosleep(&(struct timespec){.tv_nsec = GS_FENCE_NAP_NANOSECONDS}, NULL);
+    }
+    (void)cudaGetLastError();
 }
 
 void gs_fence_destroy(gs_fence fence) {

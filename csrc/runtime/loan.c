@@ -6,8 +6,6 @@
 #include "csrc/runtime/driver.h"
 #include "csrc/runtime/fence.h"
 
-#define NAP_NANOSECONDS 100000
-
 static atomic_size_t overdue_bytes[GS_MAX_DEVICES];
 
 typedef struct {
@@ -29,7 +27,7 @@ static void *give_back_later(void *argument) {
         &(enum cudaStreamCaptureMode){cudaStreamCaptureModeRelaxed});
     gs_saved_context saved = NULL;
     if (gs_device_enter(device, &saved) == GS_OK) {
-        (void)cudaEventSynchronize(loan->fence); // If it fails, no work is running either.
+        gs_fence_await(loan->fence);
         gs_fence_destroy(loan->fence);
         gs_device_leave(saved);
     }
@@ -66,7 +64,7 @@ static bool defer_if_busy(gs_block *block) {
         if (start_giving_back(block, fence)) {
             return true;
         }
-        (void)cudaEventSynchronize(fence);
+        gs_fence_await(fence);
     }
     gs_fence_destroy(fence);
     return false;
@@ -91,6 +89,6 @@ size_t gs_overdue_bytes(int device) {
 
 void gs_await_overdue_loans(int device) {
     while (overdue_bytes[device] > 0) {
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = GS_FENCE_NAP_NANOSECONDS}, NULL);
     }
 }

@@ -200,9 +200,10 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
         status = complete(pipeline, &pipeline->downloads, pipeline->downloads.queued);
     }
     pipeline->is_ending = true;
-    cudaStream_t streams[] = {pipeline->uploads.stream, pipeline->stream,
+    // Completing the transfers has already seen their two streams finish.
+    cudaStream_t streams[] = {pipeline->stream, pipeline->uploads.stream,
                               pipeline->downloads.stream};
-    for (size_t i = 0; i < sizeof streams / sizeof *streams; i++) {
+    for (size_t i = 0; i < (status == GS_OK ? 1 : sizeof streams / sizeof *streams); i++) {
         const cudaError_t error = cudaStreamSynchronize(streams[i]);
         if (status == GS_OK) {
             status = gs_cuda(error, "finish its work");

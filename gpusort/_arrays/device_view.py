@@ -36,7 +36,10 @@ class Library:
         raise NotImplementedError
 
     def borrow(self, device: int, size: int) -> Loan | None:
-        """Return memory that is ready on the library's current stream, or None if it has none."""
+        """Return memory that is ready on the library's current stream, or None if it has none.
+
+        `device` is CUDA's current device.
+        """
         raise NotImplementedError
 
     def spare_bytes(self, device: int) -> int:

@@ -122,8 +122,7 @@ class _CuPy(Library):
 
     def borrow(self, device: int, size: int) -> Loan | None:
         try:
-            with self.cupy.cuda.Device(device):
-                memory = self.cupy.cuda.alloc(size)
+            memory = self.cupy.cuda.alloc(size)
         except (MemoryError, RuntimeError):
             return None
         return Loan(memory.ptr, memory, lambda: self.current_stream(device).is_capturing())

@@ -11,10 +11,13 @@ from .. import _native
 from .._native import DeviceView, Outcome
 from . import bars, host
 from .gpus import Device
+from .profiles import open_profiles
 from .sizes import UNLIMITED
 from .types import Array, Dtype, Shape
 
 Operand: TypeAlias = Array | DeviceView
+
+_PHASES = ("upload", "compute", "download")
 
 
 class New(NamedTuple):
@@ -92,7 +95,10 @@ class Request(NamedTuple):
 
 
 class Target:
-    """Runs the requests of one call on one GPU, and adds up what they take."""
+    """Runs the requests of one call on one GPU. For a profile, it adds up what they take."""
+
+    held_bytes = 0  # By results of earlier requests. Whoever keeps those counts them.
+    peak = NOTHING_TO_DO  # The plan of the request that took the most.
 
     def __init__(
         self, gpu: Device, limit: int, neighbour: DeviceView | None = None, budget: int = UNLIMITED
@@ -102,20 +108,18 @@ class Target:
         self.limit = limit  # On all that the device's pool holds, with results and caches.
         self.budget = budget  # On what each request takes.
         self.neighbour = neighbour  # An operand whose library can lend memory.
-        self.handles_signals = threading.current_thread() is threading.main_thread()
+        self.handles_signals = threading.get_ident() == threading.main_thread().ident
         self.meter = bars.meter()
 
-        self.held_bytes = 0  # By results of earlier requests. Whoever keeps those counts them.
-        self.peak = NOTHING_TO_DO  # The plan of the request that took the most.
-        self.phases = {"upload": 0.0, "compute": 0.0, "download": 0.0}
+        self.phases = dict.fromkeys(_PHASES, 0.0) if open_profiles.get() else {}
 
     def run(self, request: Request) -> Outcome:
         outcome = _native.run(request, self, [])
-        self.phases["upload"] += outcome.upload_seconds
-        self.phases["compute"] += outcome.compute_seconds
-        self.phases["download"] += outcome.download_seconds
-        if (taken := self.held_bytes + outcome.device_bytes) >= self.peak.device_bytes:
-            self.peak = GpuPlan(outcome.algorithm, taken, outcome.batch_count)
+        if self.phases:
+            for phase in _PHASES:
+                self.phases[phase] += getattr(outcome, f"{phase}_seconds")
+            if (taken := self.held_bytes + outcome.device_bytes) >= self.peak.device_bytes:
+                self.peak = GpuPlan(outcome.algorithm, taken, outcome.batch_count)
         return outcome
 
 

@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .. import _native
 from .._arrays.libraries import library_of
 from .._core import gpus, memory
@@ -52,7 +54,7 @@ def call(
     models: list[Any] = []
     for a in arrays:
         array_type: type = type(a)
-        library = library_of(array_type)
+        library = None if array_type is np.ndarray else library_of(array_type)
         view = library.read(a, keeps_values) if library and library.is_quick else None
         if view is None:
             break

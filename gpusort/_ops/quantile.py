@@ -5,13 +5,21 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import explained_by, run
+from .._core.dispatch import explained_by
+from .prepared import call
 from .quantile_operation import Median, Quantile
 
 Axes: TypeAlias = int | Sequence[int] | None
 
+_quantile = partial(Quantile, "quantile")
+_percentile = partial(Quantile, "percentile")
+_median = partial(Median, "median")
+_nanquantile = partial(Quantile, "nanquantile")
+_nanpercentile = partial(Quantile, "nanpercentile")
+_nanmedian = partial(Median, "nanmedian")
 
-@explained_by(partial(Quantile, "quantile"))
+
+@explained_by(_quantile)
 def quantile(
     a: Any,
     q: Any,
@@ -49,10 +57,10 @@ def quantile(
     >>> gpusort.quantile([10, 40, 20, 30], [0.5, 1.0])
     array([25., 40.])
     """
-    return run(Quantile("quantile", a, q, axis, method=method, keepdims=keepdims), device)
+    return call(_quantile, (a,), (q, axis, method, keepdims), device)
 
 
-@explained_by(partial(Quantile, "percentile"))
+@explained_by(_percentile)
 def percentile(
     a: Any,
     q: Any,
@@ -69,10 +77,10 @@ def percentile(
     >>> gpusort.percentile([[1, 2, 9], [4, 6, 8]], 75, axis=1, method="higher")
     array([9, 8])
     """
-    return run(Quantile("percentile", a, q, axis, method=method, keepdims=keepdims), device)
+    return call(_percentile, (a,), (q, axis, method, keepdims), device)
 
 
-@explained_by(partial(Median, "median"))
+@explained_by(_median)
 def median(a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceLike = None) -> Any:
     """Return the median along some axes, as `numpy.median` does. The arguments are `quantile`'s.
 
@@ -81,10 +89,10 @@ def median(a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceL
     >>> gpusort.median([[1, 9], [3, 4]], axis=0)
     array([2. , 6.5])
     """
-    return run(Median("median", a, axis, keepdims=keepdims), device)
+    return call(_median, (a,), (axis, keepdims), device)
 
 
-@explained_by(partial(Quantile, "nanquantile"))
+@explained_by(_nanquantile)
 def nanquantile(
     a: Any,
     q: Any,
@@ -101,10 +109,10 @@ def nanquantile(
     >>> gpusort.nanquantile([1.0, np.nan, 3.0], 0.25)
     np.float64(1.5)
     """
-    return run(Quantile("nanquantile", a, q, axis, method=method, keepdims=keepdims), device)
+    return call(_nanquantile, (a,), (q, axis, method, keepdims), device)
 
 
-@explained_by(partial(Quantile, "nanpercentile"))
+@explained_by(_nanpercentile)
 def nanpercentile(
     a: Any,
     q: Any,
@@ -121,10 +129,10 @@ def nanpercentile(
     >>> gpusort.nanpercentile([1.0, np.nan, 3.0], [0, 100])
     array([1., 3.])
     """
-    return run(Quantile("nanpercentile", a, q, axis, method=method, keepdims=keepdims), device)
+    return call(_nanpercentile, (a,), (q, axis, method, keepdims), device)
 
 
-@explained_by(partial(Median, "nanmedian"))
+@explained_by(_nanmedian)
 def nanmedian(
     a: Any, axis: Axes = None, *, keepdims: bool = False, device: DeviceLike = None
 ) -> Any:
@@ -135,4 +143,4 @@ def nanmedian(
     >>> gpusort.nanmedian([[1.0, np.nan], [3.0, 4.0]], axis=0)
     array([2., 4.])
     """
-    return run(Median("nanmedian", a, axis, keepdims=keepdims), device)
+    return call(_nanmedian, (a,), (axis, keepdims), device)

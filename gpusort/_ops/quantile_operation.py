@@ -149,7 +149,7 @@ class _Reduction(RowOperation):
 
 
 class Median(_Reduction):
-    def __init__(self, function: str, a: Any, axis: Any, *, keepdims: bool) -> None:
+    def __init__(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.read_axes(function, a, axis, keepdims)
         a = self.array
         if is_gpu_key(a.dtype) and a.nbytes:
@@ -163,7 +163,7 @@ class Median(_Reduction):
 
 class Quantile(_Reduction):
     def __init__(
-        self, function: str, a: Any, q: Any, axis: Any, *, method: str, keepdims: bool
+        self, function: str, a: Any, q: Any, axis: Any, method: str, keepdims: bool
     ) -> None:
         self.method = self.gpu_method = method
         self.read_axes(function, a, axis, keepdims)

@@ -9,13 +9,14 @@ from .._arrays.fields import equality_obstacle, fields_of
 from .._arrays.operands import read_keys, unmasked
 from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import explained_by, run
+from .._core.dispatch import explained_by
 from .._core.operation import to_user
 from .._core.request import (
     Request,
     Rows,
 )
 from .._core.types import FLOAT64, Array
+from .prepared import call
 from .rows import AxisOperation
 
 _METHODS = ("average", "min", "max", "dense", "ordinal")
@@ -44,7 +45,7 @@ def _ranks_of_sorted(rows: Array, method: str) -> Array:
 class Rank(AxisOperation):
     function = "rankdata"
 
-    def __init__(self, a: Any, method: str, *, axis: int | None, nan_policy: str) -> None:
+    def __init__(self, a: Any, method: str, axis: int | None, nan_policy: str) -> None:
         if method not in _METHODS:
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
         if nan_policy not in _NAN_POLICIES:
@@ -132,4 +133,4 @@ def rankdata(
     >>> gpusort.rankdata([30, 10, 30])
     array([2.5, 1. , 2.5])
     """
-    return run(Rank(a, method, axis=axis, nan_policy=nan_policy), device)
+    return call(Rank, (a,), (method, axis, nan_policy), device, keeps_values=False)

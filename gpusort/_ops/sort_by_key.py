@@ -9,6 +9,7 @@ from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import fields_of_keys, key_obstacle
+from .._arrays.libraries import is_quick_to_read
 from .._arrays.operands import order_keys
 from .._arrays.transfers import upload_obstacle, uploadable
 from .._core.crossover import SMALL_SIZE, is_sort_worth_gpu
@@ -23,6 +24,7 @@ from .._core.request import (
     all_axes,
 )
 from .._core.types import Array, has_plain_numbers, is_gpu_key
+from .prepared import call
 from .rows import RowOperation
 from .sort_arguments import directions_for, is_for_numpy, keys_and_values
 
@@ -47,6 +49,7 @@ class SortByKey(RowOperation):
         for key, descending in zip(operands, directions, strict=False):
             numpy_sort.check_direction(key.dtype, descending)
         self.find_home(operands)
+        self.is_repeatable = True
         if self.library is not None:
             self.operands = list(map(uploadable, operands))
         self.has_plain_keys = self.key_count == 1 and is_gpu_key(keys.dtype)
@@ -57,8 +60,13 @@ class SortByKey(RowOperation):
 
     def gpu_obstacle(self) -> str | None:
         keys, values = self.operands[: self.key_count], self.operands[self.key_count :]
-        obstacles = [upload_obstacle(a) for a in values if isinstance(a, np.ndarray)]
-        return next(filter(None, [*obstacles, *map(key_obstacle, keys)]), None)
+        for key in keys:
+            if obstacle := key_obstacle(key):
+                return obstacle
+        for a in values:
+            if isinstance(a, np.ndarray) and (obstacle := upload_obstacle(a)):
+                return obstacle
+        return None
 
     def _new_like(self, a: Operand) -> New:
         if isinstance(a, DeviceView):
@@ -68,9 +76,15 @@ class SortByKey(RowOperation):
         return self.new(a.shape, a.dtype.newbyteorder("="))
 
     def _inputs_and_results(self) -> tuple[tuple[Rows, ...], tuple[Rows | None, ...]]:
-        moved = [Rows(self._new_like(a), all_axes(a)) for a in self.operands[self.first_moved :]]
-        inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
-        return inputs, (*[None] * self.first_moved, *moved)
+        inputs: list[Rows] = []
+        results: list[Rows | None] = []
+        for a in self.operands:
+            axes = all_axes(a)
+            results.append(
+                Rows(self._new_like(a), axes) if len(inputs) >= self.first_moved else None
+            )
+            inputs.append(Rows(a, axes))
+        return tuple(inputs), tuple(results)
 
     def request(self) -> Request:
         if not self.has_plain_keys:
@@ -141,6 +155,11 @@ def _sort_by_key(keys: Any, *values: Any, descending: Any, return_keys: bool) ->
     return SortByKey([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
 
 
+def _with_keys_returned(*arguments: Any) -> Operation:
+    *arrays, descending = arguments
+    return _sort_by_key(*arrays, descending=descending, return_keys=True)
+
+
 @explained_by(_sort_by_key)
 def sort_by_key(
     keys: Any,
@@ -184,5 +203,7 @@ def sort_by_key(
                 break
         else:
             return numpy_sort.sort_by_key(keys, values, descending, return_keys)
+    if return_keys is True and is_quick_to_read(keys):
+        return call(_with_keys_returned, (keys, *values), (descending,), device)  # type: ignore[no-any-return]
     operation = _sort_by_key(keys, *values, descending=descending, return_keys=return_keys)
     return run(operation, device)  # type: ignore[no-any-return]

@@ -51,12 +51,12 @@ class Sort(RowOperation):
     def request_for(self, result: Operand | New, is_for_pieces: bool = False) -> Request:
         """Records, and rows that go in pieces, are sorted by the more general operation."""
         keys, axis, length = self.keys, self.axis, self.shape[self.axis]
-        key_axes, axes = (all_axes(a) if axis == FLATTENED else (axis,) for a in (keys, result))
-        inputs = (Rows(keys, key_axes),)
+        inputs = (Rows(keys, all_axes(keys) if axis == FLATTENED else (axis,)),)
+        axes = (max(axis, 0),)
         if self.wants_indices:
-            rows = Rows(result, axes, index_bound=length)
+            rows = Rows(result, axes, length)
         else:
-            rows = Rows(result, axes, is_sorted=length == math.prod(self.shape))
+            rows = Rows(result, axes, 0, length == math.prod(self.shape))
         if is_gpu_key(keys.dtype) and not is_for_pieces:
             options = {
                 "descending": self.descending,
@@ -206,7 +206,7 @@ class HostSort(Sort):
         return self.request_for(self._result(is_for_plan=True)).plan(budget)
 
     def run_gpu(self, target: Target) -> Any:
-        if in_place := self._request_in_place():
+        if self.out is not None and (in_place := self._request_in_place()):
             try:
                 return self.finish(target.run(in_place).results, 0)
             except _native.AllocationError:

@@ -13,7 +13,7 @@ from .._arrays.fields import equality_obstacle, fields_of, fields_of_row
 from .._arrays.operands import read_sortable, unmasked
 from .._core.crossover import is_unique_worth_gpu
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import explained_by, run
+from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
 from .._core.request import (
     Field,
@@ -26,6 +26,7 @@ from .._core.request import (
     all_axes,
 )
 from .._core.types import INT64, Array, Dtype
+from .prepared import call
 from .rows import RowOperation, with_length
 
 
@@ -147,7 +148,15 @@ def _copied(a: Array, dtype: Dtype) -> Array:
     return result
 
 
-def _unique(ar: Any, return_index: bool, *others: Any, equal_nan: bool) -> Operation:
+def _unique(
+    ar: Any,
+    return_index: bool,
+    return_inverse: bool,
+    return_counts: bool,
+    axis: int | None,
+    equal_nan: bool,
+) -> Operation:
+    others = (return_inverse, return_counts, axis)
     column = read_sortable(ar)
     if not isinstance(column, Column):
         return Unique(column, return_index, *others, equal_nan=equal_nan)
@@ -207,5 +216,5 @@ def unique(
     array([[1, 5],
            [2, 1]])
     """
-    operation = _unique(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
-    return run(operation, device)
+    options = (return_index, return_inverse, return_counts, axis, equal_nan)
+    return call(_unique, (ar,), options, device)

@@ -1,5 +1,5 @@
-// The kernels of searchsorted. Each maps a plain C function from search.h or conversion.h over its
-// elements, since no thread needs another.
+// The kernels of searchsorted. All but one map a plain C function from search.h or conversion.h
+// over their elements.
 #include "kernels/search/search.h"
 
 #include "kernels/gpu.cuh"
@@ -23,6 +23,33 @@ __global__ void search_keys(const __grid_constant__ gs_haystack haystack,
     for (size_t query = grid_thread(); query < search.count;
          query += size_t{gridDim.x} * block_threads) {
         gs_store_index(search.places, query, gs_find_key(&haystack, &search, query, bytes));
+    }
+}
+
+// A few queries leave most of the GPU idle, and their time is the latency of one load after
+// another. So several lanes share each query, and probe the ends of that many equal parts at once.
+constexpr unsigned lanes_per_query = 8;
+
+template <size_t bytes>
+__global__ void search_few_keys(const __grid_constant__ gs_haystack haystack,
+                                const __grid_constant__ gs_search search) {
+    const size_t query = lesser(grid_thread() / lanes_per_query, search.count - 1);
+    const unsigned part = threadIdx.x % lanes_per_query;
+    const unsigned partners = ((1U << lanes_per_query) - 1) << (threadIdx.x % warp_lanes - part);
+    const gs_bound bound = gs_bound_of(&haystack.codec, &search, query, bytes);
+    size_t place = 0;
+    // Every query takes the same steps, so the whole warp reaches each vote.
+    for (size_t length = haystack.length; length > 0;) {
+        const size_t step = ceil_div(length, size_t{lanes_per_query});
+        const size_t probe = place + (part + 1) * step - 1;
+        const bool is_before =
+            probe < haystack.length &&
+            gs_code_at(&haystack.codec, haystack.levels[0], probe, bytes) < bound.code;
+        place += step * __popc(__ballot_sync(all_lanes, is_before) & partners);
+        length = step - 1;
+    }
+    if (grid_thread() == query * lanes_per_query) {
+        gs_store_index(search.places, query, bound.is_past_all ? haystack.length : place);
     }
 }
 
@@ -57,10 +84,16 @@ cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *searc
     }
     gs::Gpu gpu{};
     GS_CUDA_TRY(gs::describe_gpu(gpu));
-    const size_t threads =
-        gs::lesser(search->count, gpu.multiprocessors * gs::searches_per_multiprocessor);
+    const size_t max_threads = gpu.multiprocessors * gs::searches_per_multiprocessor;
+    const size_t shared_threads = search->count * gs::lanes_per_query;
     return gs::with_word<8>(haystack->codec.key_bytes, [&](auto key) {
-        return gs::launch_threads(gs::search_keys<sizeof key>, threads, stream, *haystack, *search);
+        if (haystack->level_count == 1 && shared_threads <= max_threads / 2) {
+            return gs::launch_threads(gs::search_few_keys<sizeof key>, shared_threads, stream,
+                                      *haystack, *search);
+        }
+        return gs::launch_threads(gs::search_keys<sizeof key>,
+                                  gs::lesser(search->count, max_threads), stream, *haystack,
+                                  *search);
     });
 }
 

@@ -76,18 +76,31 @@ GS_INLINE gs_query gs_query_at(const gs_codec *codec, const gs_search *search, s
     return gs_convert_query(codec, own, given);
 }
 
-// Returns the place of query `number`, which is the count of the array's codes below a bound. In
-// each level of the index, the count of codes below the bound is the number of the node to search
-// in the level beneath.
+// A query's place is the count of the array's codes that are below a bound.
+typedef struct {
+    uint64_t code;
+    bool is_past_all; // No code is high enough to be the bound.
+} gs_bound;
+
+GS_INLINE gs_bound gs_bound_of(const gs_codec *codec, const gs_search *search, size_t number,
+                               size_t bytes) {
+    const gs_query query = gs_query_at(codec, search, number, bytes);
+    const gs_codes ties = gs_ties_of(codec, gs_encode(codec, query.bits, bytes));
+    const gs_bound bound = {(query.passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes),
+                            query.passes_ties && ties.high == gs_all_bits(bytes)};
+    return bound;
+}
+
+// Returns the place of query `number`. In each level of the index, the count of codes below the
+// bound is the number of the node to search in the level beneath.
 GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t number,
                              size_t bytes) {
     const gs_codec *codec = &haystack->codec;
-    const gs_query query = gs_query_at(codec, search, number, bytes);
-    const gs_codes ties = gs_ties_of(codec, gs_encode(codec, query.bits, bytes));
-    if (query.passes_ties && ties.high == gs_all_bits(bytes)) {
+    const gs_bound found = gs_bound_of(codec, search, number, bytes);
+    if (found.is_past_all) {
         return haystack->length;
     }
-    const uint64_t bound = (query.passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes);
+    const uint64_t bound = found.code;
     size_t place = 0;
     for (unsigned level = haystack->level_count - 1; level > 0; level--) {
         const char *node = (const char *)haystack->levels[level] + place * bytes;

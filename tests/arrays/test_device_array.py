@@ -109,8 +109,8 @@ def test_results_are_counted_and_outlive_a_release(empty_gpu):
 
 def test_a_repeated_call_reuses_its_memory(empty_gpu):
     keys = to_device(awkward("i4", 1000))
-    addresses = {address_of(gpusort.sort(keys[i:])) for i in range(5)}
-    assert len(addresses) == 1
+    addresses = {address_of(gpusort.sort(keys[i:])) for i in range(50)}
+    assert len(addresses) <= 8  # So many small results share a fence.
 
 
 def test_the_cache_of_results_is_bounded(empty_gpu):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.hardware
 
 # Of a GPU's clock. It outlasts the calls of any test here, even on a card that others are using.
 LONG_CYCLES = 4_000_000_000
-LARGE = 1 << 25  # So many int32 are borrowed from the library.
+LARGE = 1 << 26  # So many int32 are borrowed from the library.
 
 
 def test_no_call_waits_for_another_stream(gpu):

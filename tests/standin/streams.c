@@ -5,7 +5,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define MAX_STREAMS 16
 // As in CUDA, the host waits when a stream has about so many steps left to run.
@@ -253,13 +252,6 @@ static bool poll_event(cudaEvent_t event) {
     }
     pthread_mutex_unlock(&lock);
     return is_done;
-}
-
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-    while (!poll_event(event)) {
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-    }
-    return cudaSuccess;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is CUDA's.

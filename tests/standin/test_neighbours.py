@@ -55,8 +55,8 @@ def test_no_call_waits_for_a_busy_neighbour():
 def test_a_shared_result_is_reused_only_once_earlier_work_has_finished():
     keys = to_device(A)
     standin.standin_set_neighbour_busy(True)
-    addresses = {address_of(gpusort.sort(keys)) for _ in range(3)}
-    assert len(addresses) == 3
+    addresses = {address_of(gpusort.sort(keys)) for _ in range(20)}
+    assert len(addresses) == 20
     standin.standin_set_neighbour_busy(False)
     assert address_of(gpusort.sort(keys)) in addresses
 

@@ -15,7 +15,6 @@ from gpusort._external import sorters, storage
 from ..external.support import files_held_in
 from ..support import assert_same_bits, awkward, run_python, standin
 
-
 WITH_STANDIN = """
 import ctypes, numpy as np, gpusort
 standin = ctypes.CDLL(gpusort._native.__file__)

@@ -39,7 +39,9 @@ _kept = functools.lru_cache(maxsize=16)(_make)
 
 
 def named(window: Any, length: int) -> Array:
-    is_hashable = all(isinstance(entry, str | int | float) for entry in window)
+    is_hashable = isinstance(window, str) or all(
+        isinstance(entry, str | int | float) for entry in window
+    )
     return (_kept if is_hashable and length <= _MAX_KEPT_LENGTH else _make)(window, length)
 
 
