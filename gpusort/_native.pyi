@@ -29,8 +29,14 @@ class Outcome:
 def plan(request: Request, budget: int, /) -> Outcome:
     """The outcome has only the algorithm, the bytes and the number of batches."""
 
-def run(request: Request, target: Target, views: list[DeviceView], /) -> Outcome:
-    """Any models in the request or the target stand for `views`."""
+def run(request: Request, target: Target, /) -> Outcome: ...
+
+@final
+class KeptCall:
+    """A request and a target in which models stand for the operands."""
+
+    def __new__(cls, request: Request, target: Target, /) -> KeptCall: ...
+    def run(self, views: list[DeviceView], /) -> Outcome: ...
 
 # Device arrays.
 
@@ -69,7 +75,7 @@ class DeviceView:
         """Return another view of the same memory, which starts `offset` bytes further on."""
 
     def model(self, position: int, /) -> DeviceView:
-        """Return a stand-in for `run`'s view at `position`. Models of one layout are equal."""
+        """Return a stand-in for a KeptCall's view at `position`. Models of one layout are equal."""
 
     def share(self) -> int:
         """Return the address for another library, which may then use it on any stream."""

@@ -28,6 +28,17 @@ static size_t operand_count(const gs_request *request) {
 
 // Arranging the operands.
 
+// Most views are in order already, and copying one takes a share of a small call's time.
+static void transpose(gs_view *view, const int *order, int ndim) {
+    bool changes = ndim != view->ndim;
+    for (int dim = 0; dim < ndim; dim++) {
+        changes |= order[dim] != dim;
+    }
+    if (changes) {
+        *view = gs_view_transposed(view, order, ndim);
+    }
+}
+
 // Puts the dimensions that count rows first. Returns how many there are, or -1 if it cannot.
 static int put_rows_last(gs_operand *operand) {
     gs_view *view = &operand->view;
@@ -48,7 +59,7 @@ static int put_rows_last(gs_operand *operand) {
             order[dim < own_ndim ? count++ : dim] = dim;
         }
     }
-    *view = gs_view_transposed(view, order, view->ndim);
+    transpose(view, order, view->ndim);
     return batch_ndim;
 }
 
@@ -81,7 +92,7 @@ static bool arrange(gs_row_layout *layout, gs_request *request) {
             order[ndim++] = dim;
         }
         if (is_cut(&operands[i])) {
-            operands[i].view = gs_view_transposed(&operands[i].view, order, ndim);
+            transpose(&operands[i].view, order, ndim);
         }
     }
     return true;

@@ -30,6 +30,9 @@ static inline PyObject *gs_py_none(void) {
 // For a PyMethodDef whose function takes keywords, or an array of arguments.
 #define GS_PY_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))
 
+// ISO C has no conversion from a function to void *, but POSIX and Python's slots need one.
+#define GS_PY_SLOT(name, function) {name, __extension__(void *)(function)}
+
 // Each returns -1 with an exception set on failure.
 int gs_py_add_members(PyObject *module);
 int gs_py_add_errors(PyObject *module);
@@ -38,6 +41,7 @@ int gs_py_add_memory(PyObject *module);
 int gs_py_add_device_view(PyObject *module);
 int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_calls(PyObject *module);
+int gs_py_add_kept_calls(PyObject *module);
 int gs_py_add_host_work(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 
@@ -60,7 +64,8 @@ static inline bool gs_py_refuse(const char *message) {
 #define GS_PY_MEMBERS(X)                                                                           \
     X(array)                                                                                       \
     X(axes)                                                                                        \
-    X(budget) X(counted_axis) X(deliveries) X(descending) X(device) X(dtype) X(excerpts) X(fields) \
+    X(budget)                                                                                      \
+    X(counted_axis) X(deliveries) X(descending) X(device) X(dtype) X(excerpts) X(fields)           \
         X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs) X(is_in_structure)    \
             X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit) X(meter)             \
                 X(neighbour) X(offset) X(operation) X(options) X(order) X(overwrites_input)        \
@@ -131,12 +136,8 @@ typedef struct {
 
 bool gs_py_read_new(PyObject *object, gs_py_new *new);
 
-// Returns the view itself, or for a model the one among `views` that it stands for. Raises if there
-// is none. `views` is a list, or NULL.
-const gs_py_view *gs_py_resolve(const gs_py_view *view, PyObject *views);
-
 // The one reader of operands: NumPy arrays, DeviceViews and, unless `new` is NULL, new results.
-bool gs_py_read_operand(PyObject *array, PyObject *views, gs_operand *operand, gs_py_new *new);
+bool gs_py_read_operand(PyObject *array, gs_operand *operand, gs_py_new *new);
 
 // Returns false, with no exception, if there is no kernel for keys of `dtype`.
 bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
@@ -158,10 +159,11 @@ typedef struct {
 typedef struct {
     gs_request request;
     gs_py_result *results;
+    Py_ssize_t *models; // For each input, the `model_of` its view, or -1.
 } gs_py_request;
 
 // Reads a gpusort._core.request.Request. Free it after a failure too.
-bool gs_py_read_request(PyObject *object, PyObject *views, gs_py_request *request);
+bool gs_py_read_request(PyObject *object, gs_py_request *request);
 void gs_py_free_request(const gs_py_request *request);
 
 // options.c
@@ -169,14 +171,24 @@ void gs_py_free_request(const gs_py_request *request);
 // Fills `options`, which start zeroed, from a dict.
 bool gs_py_read_options(PyObject *dict, const gs_operation *operation, void *options);
 
-// lender.c
+// calls.c
 
-// What a call lets the engine's callbacks know, while its thread does without the GIL.
+// A request with its target. It is also the context of the engine's callbacks, which must take the
+// GIL back through `thread`.
 typedef struct {
+    gs_py_request request;
+    gs_target target;
+    const gs_py_view *neighbour; // NULL, or the operand whose library lends memory. Borrowed.
     PyThreadState *thread;
-    gs_py_request *request;
-    PyObject *library; // The lender, a gpusort._arrays.device_view.Library.
 } gs_py_call;
+
+// Free the call's request after a failure too.
+bool gs_py_read_call(PyObject *request, PyObject *target, gs_py_call *call);
+
+// Returns an Outcome. The call must have no models left.
+PyObject *gs_py_run(gs_py_call *call);
+
+// lender.c
 
 // Its context is a gs_py_call.
 extern const gs_lender gs_py_lender;

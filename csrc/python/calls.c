@@ -48,7 +48,7 @@ static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     }
     gs_py_request request;
     PyObject *planned = NULL;
-    if (gs_py_read_request(object, NULL, &request)) {
+    if (gs_py_read_request(object, &request)) {
         gs_outcome outcome;
         const gs_status status = gs_request_plan(&request.request, budget_bytes, &outcome);
         planned = status == GS_OK ? make_outcome(&outcome, PyList_New(0)) : gs_py_raise(status);
@@ -74,7 +74,7 @@ static bool make_host_result(gs_py_result *result, size_t count, char **data) {
 static gs_status make_deferred_result(void *context, size_t result, size_t count, char **data) {
     gs_py_call *call = context;
     PyEval_RestoreThread(call->thread);
-    const bool is_made = make_host_result(&call->request->results[result], count, data);
+    const bool is_made = make_host_result(&call->request.results[result], count, data);
     call->thread = PyEval_SaveThread();
     return is_made ? GS_OK : gs_fail_to_allocate();
 }
@@ -106,21 +106,19 @@ static bool read_meter(PyObject *object, gs_target *target) {
     return true;
 }
 
-static bool read_target(PyObject *object, PyObject *views, gs_py_call *call, gs_target *target) {
-    *target = (gs_target){.make_host_result = make_deferred_result, .context = call};
+bool gs_py_read_call(PyObject *request, PyObject *object, gs_py_call *call) {
+    if (!gs_py_read_request(request, &call->request)) {
+        return false;
+    }
+    gs_target *target = &call->target;
+    *target = (gs_target){.make_host_result = make_deferred_result};
     target->device = (int)GS_PY_SIZE(object, device);
     target->limit_bytes = GS_PY_SIZE(object, limit);
     target->max_budget_bytes = GS_PY_SIZE(object, budget);
     if (GS_PY_FLAG(object, handles_signals)) { // Other threads would wait for the GIL in vain.
-        target->interrupt = (gs_interrupt){signal_handler_raised, call};
+        target->interrupt.is_requested = signal_handler_raised;
     }
-    const gs_py_view *neighbour = gs_py_as_view(GS_PY_GET(object, neighbour));
-    neighbour = neighbour ? gs_py_resolve(neighbour, views) : NULL;
-    if (neighbour) {
-        call->library = neighbour->library;
-        target->lender = &gs_py_lender;
-        target->lender_stream = gs_py_stream_of(neighbour);
-    }
+    call->neighbour = gs_py_as_view(GS_PY_GET(object, neighbour));
     return read_meter(GS_PY_GET(object, meter), target) && !PyErr_Occurred();
 }
 
@@ -142,15 +140,24 @@ static PyObject *collect_results(const gs_py_request *whole, size_t count) {
     return list;
 }
 
-static PyObject *run_request(gs_py_call *call, const gs_target *target) {
+PyObject *gs_py_run(gs_py_call *call) {
+    gs_target *target = &call->target;
+    target->context = target->interrupt.context = call;
+    if (call->neighbour) {
+        target->lender = &gs_py_lender;
+        target->lender_stream = gs_py_stream_of(call->neighbour);
+    }
+    if (!make_early_results(&call->request)) {
+        return NULL;
+    }
     gs_outcome outcome;
     call->thread = PyEval_SaveThread();
-    const gs_status status = gs_request_run(&call->request->request, target, &outcome);
+    const gs_status status = gs_request_run(&call->request.request, target, &outcome);
     PyEval_RestoreThread(call->thread);
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    PyObject *made = make_outcome(&outcome, collect_results(call->request, outcome.count));
+    PyObject *made = make_outcome(&outcome, collect_results(&call->request, outcome.count));
     // Raised any later, a KeyboardInterrupt would keep the results alive in its traceback.
     if (made && PyErr_CheckSignals() < 0) {
         Py_CLEAR(made);
@@ -159,18 +166,13 @@ static PyObject *run_request(gs_py_call *call, const gs_target *target) {
 }
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
-    if (!gs_py_check_count(count, 3)) {
+    if (!gs_py_check_count(count, 2)) {
         return NULL;
     }
-    PyObject *views = arguments[2];
-    gs_py_request request;
-    gs_py_call call = {.request = &request};
-    gs_target target;
-    const bool is_ready = gs_py_read_request(arguments[0], views, &request) &&
-                          read_target(arguments[1], views, &call, &target) &&
-                          make_early_results(&request);
-    PyObject *outcome = is_ready ? run_request(&call, &target) : NULL;
-    gs_py_free_request(&request);
+    gs_py_call call;
+    PyObject *outcome =
+        gs_py_read_call(arguments[0], arguments[1], &call) ? gs_py_run(&call) : NULL;
+    gs_py_free_request(&call.request);
     return outcome;
 }
 

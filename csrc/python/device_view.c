@@ -231,14 +231,15 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-// ISO C has no conversion from a function to void *, but POSIX and Python's slots need one.
-#define SLOT(name, function) {name, __extension__(void *)(function)}
-
 static PyType_Slot slots[] = {
-    SLOT(Py_tp_new, create),          SLOT(Py_tp_dealloc, destroy),
-    SLOT(Py_tp_richcompare, compare), SLOT(Py_tp_hash, hash),
-    {Py_tp_members, members},         {Py_tp_getset, properties},
-    {Py_tp_methods, methods},         {0},
+    GS_PY_SLOT(Py_tp_new, create),
+    GS_PY_SLOT(Py_tp_dealloc, destroy),
+    GS_PY_SLOT(Py_tp_richcompare, compare),
+    GS_PY_SLOT(Py_tp_hash, hash),
+    {Py_tp_members, members},
+    {Py_tp_getset, properties},
+    {Py_tp_methods, methods},
+    {0},
 };
 
 int gs_py_add_device_view(PyObject *module) {

@@ -28,8 +28,8 @@ static PyObject *read_quantiles(PyObject *Py_UNUSED(module), PyObject *arguments
     gs_operand result = {0};
     if (!PyArg_ParseTuple(arguments, "OO!O!", &dict, &PyArray_Type, &rows, &PyArray_Type, &table) ||
         !gs_py_read_options(dict, &gs_quantile_operation.base, &options) ||
-        !gs_py_read_operand((PyObject *)rows, NULL, &sorted, NULL) ||
-        !gs_py_read_operand((PyObject *)table, NULL, &result, NULL)) {
+        !gs_py_read_operand((PyObject *)rows, &sorted, NULL) ||
+        !gs_py_read_operand((PyObject *)table, &result, NULL)) {
         return NULL;
     }
     const size_t count = options.fractions.bytes / sizeof(double);

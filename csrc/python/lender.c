@@ -13,7 +13,7 @@ static gs_status take_size(PyObject *number, size_t *size) {
 static gs_status lend(void *context, gs_block *block) {
     gs_py_call *call = context;
     PyEval_RestoreThread(call->thread);
-    PyObject *loan = PyObject_CallMethod(call->library, "borrow", "iK", block->device,
+    PyObject *loan = PyObject_CallMethod(call->neighbour->library, "borrow", "iK", block->device,
                                          (unsigned long long)block->bytes);
     size_t address = 0;
     const gs_status status =
@@ -34,7 +34,7 @@ static gs_status count_spare_bytes(void *context, int device, size_t *bytes) {
     gs_py_call *call = context;
     PyEval_RestoreThread(call->thread);
     const gs_status status =
-        take_size(PyObject_CallMethod(call->library, "spare_bytes", "i", device), bytes);
+        take_size(PyObject_CallMethod(call->neighbour->library, "spare_bytes", "i", device), bytes);
     call->thread = PyEval_SaveThread();
     return status;
 }

@@ -47,28 +47,9 @@ static PyArray_Descr *read_array(PyArrayObject *array, gs_operand *operand) {
     return PyArray_DESCR(array);
 }
 
-const gs_py_view *gs_py_resolve(const gs_py_view *view, PyObject *views) {
-    if (view->model_of < 0) {
-        return view;
-    }
-    PyObject *given = views ? PyList_GetItem(views, view->model_of) : NULL;
-    view = given ? gs_py_as_view(given) : NULL;
-    if (!view) {
-        (void)gs_py_refuse("a model has no operand to stand for");
-    }
-    return view;
-}
-
-static PyArray_Descr *read_view(const gs_py_view *view, PyObject *views, gs_operand *operand) {
-    const gs_py_view *actual = gs_py_resolve(view, views);
-    if (!actual) {
-        return NULL;
-    }
+static PyArray_Descr *read_view(const gs_py_view *view, gs_operand *operand) {
     operand->view = view->view;
-    if (actual != view) {
-        operand->view.data = actual->view.data + (intptr_t)view->view.data;
-    }
-    operand->stream = gs_py_stream_of(actual);
+    operand->stream = gs_py_stream_of(view);
     return view->dtype;
 }
 
@@ -138,11 +119,11 @@ static void describe_items(gs_operand *operand, PyArray_Descr *dtype) {
     }
 }
 
-bool gs_py_read_operand(PyObject *array, PyObject *views, gs_operand *operand, gs_py_new *new) {
+bool gs_py_read_operand(PyObject *array, gs_operand *operand, gs_py_new *new) {
     const gs_py_view *view = gs_py_as_view(array);
     PyArray_Descr *dtype = NULL;
     if (view) {
-        dtype = read_view(view, views, operand);
+        dtype = read_view(view, operand);
     } else if (PyArray_Check(array)) {
         const bool is_usable =
             !new || PyArray_FailUnlessWriteable((PyArrayObject *)array, "the result array") == 0;

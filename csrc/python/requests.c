@@ -15,12 +15,12 @@ static bool read_row_dims(PyObject *axes, gs_operand *operand) {
 }
 
 // `rows` may be None, and `result` is NULL for an input.
-static bool read_rows(PyObject *rows, PyObject *views, gs_operand *operand, gs_py_result *result) {
+static bool read_rows(PyObject *rows, gs_operand *operand, gs_py_result *result) {
     if (rows == Py_None) {
         return true;
     }
     PyObject *array = GS_PY_GET(rows, array);
-    if (!gs_py_read_operand(array, views, operand, result ? &result->new : NULL)) {
+    if (!gs_py_read_operand(array, operand, result ? &result->new : NULL)) {
         return false;
     }
     if (result) {
@@ -33,7 +33,7 @@ static bool read_rows(PyObject *rows, PyObject *views, gs_operand *operand, gs_p
     return read_row_dims(GS_PY_GET(rows, axes), operand);
 }
 
-static bool read_operands(PyObject *object, PyObject *views, gs_py_request *whole) {
+static bool read_operands(PyObject *object, gs_py_request *whole) {
     gs_request *request = &whole->request;
     PyObject *inputs = GS_PY_GET(object, inputs);
     PyObject *results = GS_PY_GET(object, results);
@@ -44,18 +44,21 @@ static bool read_operands(PyObject *object, PyObject *views, gs_py_request *whol
     const size_t result_count = (size_t)PyTuple_Size(results);
     request->operands = PyMem_Calloc(input_count + result_count, sizeof(gs_operand));
     whole->results = PyMem_Calloc(result_count, sizeof(gs_py_result));
-    if (!request->operands || !whole->results) {
+    whole->models = PyMem_Calloc(input_count, sizeof *whole->models);
+    if (!request->operands || !whole->results || !whole->models) {
         return PyErr_NoMemory();
     }
     request->input_count = input_count;
     request->result_count = result_count;
     bool is_read = true;
     for (size_t i = 0; is_read && i < input_count; i++) {
-        is_read =
-            read_rows(PyTuple_GetItem(inputs, (Py_ssize_t)i), views, &request->operands[i], NULL);
+        PyObject *rows = PyTuple_GetItem(inputs, (Py_ssize_t)i);
+        const gs_py_view *view = rows == Py_None ? NULL : gs_py_as_view(GS_PY_GET(rows, array));
+        whole->models[i] = view ? view->model_of : -1;
+        is_read = read_rows(rows, &request->operands[i], NULL);
     }
     for (size_t i = 0; is_read && i < result_count; i++) {
-        is_read = read_rows(PyTuple_GetItem(results, (Py_ssize_t)i), views,
+        is_read = read_rows(PyTuple_GetItem(results, (Py_ssize_t)i),
                             &request->operands[input_count + i], &whole->results[i]);
     }
     return is_read;
@@ -133,13 +136,13 @@ static bool read_operation(PyObject *object, gs_request *request) {
            gs_py_read_options(GS_PY_GET(object, options), request->operation, options);
 }
 
-bool gs_py_read_request(PyObject *object, PyObject *views, gs_py_request *whole) {
+bool gs_py_read_request(PyObject *object, gs_py_request *whole) {
     *whole = (gs_py_request){0};
     gs_request *request = &whole->request;
     request->row_length = GS_PY_SIZE(object, row_length);
     request->wants_report = GS_PY_FLAG(object, wants_report);
     request->overwrites_input = GS_PY_FLAG(object, overwrites_input);
-    return read_operation(object, request) && read_operands(object, views, whole) &&
+    return read_operation(object, request) && read_operands(object, whole) &&
            read_fields(GS_PY_GET(object, fields), request) &&
            read_excerpts(GS_PY_GET(object, excerpts), &request->excerpts) && !PyErr_Occurred();
 }
@@ -149,6 +152,7 @@ void gs_py_free_request(const gs_py_request *whole) {
     for (size_t i = 0; i < request->result_count; i++) {
         Py_XDECREF(whole->results[i].array);
     }
+    PyMem_Free(whole->models);
     PyMem_Free(whole->results);
     PyMem_Free(request->operands);
     PyMem_Free((void *)request->options);

@@ -12,6 +12,8 @@ static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static cudaError_t start_error;
 static gs_driver_info driver;
 static atomic_bool lost_to_fork;
+// Of each device that has been entered. A thread that has one current need not enter it again.
+static _Atomic(CUcontext) contexts[GS_MAX_DEVICES];
 
 // The runtime reports device 0 for a thread that has none, and restoring that would create a
 // context there. So the driver's own calls save and restore, found at run time: linking to them
@@ -166,10 +168,15 @@ gs_status gs_device_enter(int device, gs_saved_context *saved) {
     if (get_context(saved) != CUDA_SUCCESS) {
         *saved = NULL;
     }
+    if (*saved && *saved == contexts[device]) {
+        return GS_OK;
+    }
     if (gs_cuda(cudaSetDevice(device), "open the device") != GS_OK) {
         gs_device_leave(*saved);
         return GS_UNAVAILABLE;
     }
+    CUcontext context = NULL;
+    contexts[device] = get_context(&context) == CUDA_SUCCESS ? context : NULL;
     return GS_OK;
 }
 

@@ -143,22 +143,18 @@ class _PyTorch(Library):
     def read(self, a: Any, keeps_values: bool) -> DeviceView | None:
         if not a.is_cuda:
             return None
-        if a.requires_grad:
-            if keeps_values and self.torch.is_grad_enabled():
-                raise TypeError(
-                    "the tensor requires a gradient, which the result would lack; pass "
-                    "tensor.detach(), or index it with the result of gpusort.argsort"
-                )
-            a = a.detach()
+        if keeps_values and a.requires_grad and self.torch.is_grad_enabled():
+            raise TypeError(
+                "the tensor requires a gradient, which the result would lack; pass "
+                "tensor.detach(), or index it with the result of gpusort.argsort"
+            )
         if a.is_conj() or a.is_neg():  # Its memory does not hold its values.
-            return self._read_plain(a.resolve_conj().resolve_neg()).replace(is_writable=False)
-        return self._read_plain(a)
-
-    def _read_plain(self, a: Any) -> DeviceView:
+            resolved = a.detach().resolve_conj().resolve_neg()
+            return self.read(resolved, False).replace(is_writable=False)  # type: ignore[union-attr]
         if self.table is not None:
             return _native.read_through_dlpack_table(a, DLPACK_DTYPES, self, self.table)
         with self.torch.cuda.device(a.device):
-            return _read_dlpack(a, self)
+            return _read_dlpack(a.detach(), self)
 
     def wrap(self, result: DeviceView) -> Any:
         type_code = DLPACK_CODES.get(result.dtype)

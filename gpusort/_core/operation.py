@@ -1,6 +1,6 @@
 """The base of every operation: one call of a public function, with its arguments checked."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._native import DeviceView
@@ -32,11 +32,11 @@ class Operation:
     library: Any = None  # That of the first operand on a GPU, whose arrays the results are.
     neighbour: DeviceView | None = None  # The first operand whose library can lend memory.
 
-    def find_home(self, operands: Iterable[object]) -> None:
+    def find_home(self, operands: Sequence[object]) -> None:
         """Tie the operation to the GPU that its operands are on, if any is on one."""
-        views = [a for a in operands if type(a) is DeviceView]
-        if not views:
+        if DeviceView not in map(type, operands):
             return
+        views = [a for a in operands if type(a) is DeviceView]
         self.home, self.library = views[0].device, views[0].library
         for view in views:
             if view.device != self.home:

@@ -114,7 +114,7 @@ class Target:
         self.phases = dict.fromkeys(_PHASES, 0.0) if open_profiles.get() else {}
 
     def run(self, request: Request) -> Outcome:
-        outcome = _native.run(request, self, [])
+        outcome = _native.run(request, self)
         if self.phases:
             for phase in _PHASES:
                 self.phases[phase] += getattr(outcome, f"{phase}_seconds")

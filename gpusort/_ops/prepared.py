@@ -20,7 +20,7 @@ from .._core.device_choice import DeviceLike
 from .._core.dispatch import run
 from .._core.operation import Operation
 from .._core.profiles import open_profiles
-from .._core.request import Request, Target
+from .._core.request import Target
 
 # Options of these types cannot change once they are a key of the cache.
 _PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
@@ -31,15 +31,18 @@ _MAX_PREPARED = 256
 @functools.lru_cache(_MAX_PREPARED, typed=True)
 def prepare(
     build: Callable[..., Operation], limit_setting: object, thread: int, *arguments: Any
-) -> tuple[Request, Target, Callable[[list[Any], int], Any]] | None:
-    """The target depends on the limit and on the thread, so they are part of the key."""
+) -> tuple[Callable[[list[Any]], _native.Outcome], Callable[[list[Any], int], Any]] | None:
+    """Return how to run the operation and how to finish it, or None if it cannot be kept.
+
+    Its target depends on the limit and on the thread, so those are part of the key.
+    """
     operation = build(*arguments)
     if not operation.is_repeatable or not isinstance(operation.home, int):
         return None
     operation.gpu = gpu = gpus.device_at(operation.home)
     target = Target(gpu, memory.limit_on(gpu), operation.neighbour)
     target.meter = None
-    return operation.request(), target, operation.finish
+    return _native.KeptCall(operation.request(), target).run, operation.finish
 
 
 def call(
@@ -65,9 +68,9 @@ def call(
         if device is None and not is_watched and _PLAIN_TYPES.issuperset(map(type, options)):
             kept = prepare(build, memory.limit_setting(), threading.get_ident(), *models, *options)
             if kept is not None:
-                request, target, finish = kept
+                run_kept, finish = kept
                 try:
-                    outcome = _native.run(request, target, views)
+                    outcome = run_kept(views)
                     return finish(outcome.results, outcome.report)
                 except _native.AllocationError:  # The usual way says what is short.
                     pass

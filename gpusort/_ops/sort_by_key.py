@@ -75,29 +75,19 @@ class SortByKey(RowOperation):
             return New(a.shape, a.dtype, like=None if type(a) is np.ndarray else a)
         return self.new(a.shape, a.dtype.newbyteorder("="))
 
-    def _inputs_and_results(self) -> tuple[tuple[Rows, ...], tuple[Rows | None, ...]]:
-        inputs: list[Rows] = []
-        results: list[Rows | None] = []
-        for a in self.operands:
-            axes = all_axes(a)
-            results.append(
-                Rows(self._new_like(a), axes) if len(inputs) >= self.first_moved else None
-            )
-            inputs.append(Rows(a, axes))
-        return tuple(inputs), tuple(results)
-
     def request(self) -> Request:
         if not self.has_plain_keys:
             return self.request_for_pieces()
-        options = {"descending": self.directions[0]}
-        return Request("sort_by_key", options, *self._inputs_and_results())
+        moved = [Rows(self._new_like(a)) for a in self.operands[self.first_moved :]]
+        inputs, results = tuple(map(Rows, self.operands)), (*[None] * self.first_moved, *moved)
+        return Request("sort_by_key", {"descending": self.directions[0]}, inputs, results)
 
     def request_for_pieces(self) -> Request:
-        inputs, moved = self._inputs_and_results()
+        moved = [Rows(self._new_like(a), all_axes(a)) for a in self.operands[self.first_moved :]]
+        inputs = tuple(Rows(a, all_axes(a)) for a in self.operands)
+        results = (*[None] * (1 + self.first_moved), *moved)  # The positions come first.
         fields = fields_of_keys(self.operands[: self.key_count], self.directions)
-        return Request(
-            "order", {"kept_length": self.size}, inputs, (None, *moved), self.size, fields
-        )
+        return Request("order", {"kept_length": self.size}, inputs, results, self.size, fields)
 
     def finish(self, results: list[Any], report: int) -> Any:
         return self._grouped([to_user(result) for result in results])
@@ -197,12 +187,14 @@ def sort_by_key(
     >>> gpusort.sort_by_key(([1, 0, 1], [5, 6, 7]), [0.1, 0.2, 0.3], descending=(False, True))
     ((array([0, 1, 1]), array([6, 7, 5])), array([0.2, 0.3, 0.1]))
     """
-    if type(descending) is bool and is_for_numpy(keys, device):
-        for a in (keys, *values):
+    if type(descending) is bool and has_plain_numbers(keys) and keys.ndim == 1:
+        for a in values:
             if not has_plain_numbers(a) or a.shape[:1] != keys.shape:
                 break
-        else:
-            return numpy_sort.sort_by_key(keys, values, descending, return_keys)
+        else:  # Such arguments need no reading, which would be much of a small call's time.
+            if is_for_numpy(keys, device):
+                return numpy_sort.sort_by_key(keys, values, descending, return_keys)
+            return run(SortByKey((keys, *values), (descending,), return_keys, False), device)  # type: ignore[no-any-return]
     if return_keys is True and is_quick_to_read(keys):
         return call(_with_keys_returned, (keys, *values), (descending,), device)  # type: ignore[no-any-return]
     operation = _sort_by_key(keys, *values, descending=descending, return_keys=return_keys)
