@@ -102,7 +102,7 @@ static gs_status fit_to_device(gs_call *call) {
     if (!shrink_to(call, budget_bytes)) {
         return refuse(call, budget_bytes);
     }
-    if (planned_bytes(call) <= usage.cached_bytes) {
+    if (planned_bytes(call) <= usage.cached_bytes + (target->lender ? usage.lent_bytes : 0)) {
         return GS_OK;
     }
     size_t room_bytes = 0;

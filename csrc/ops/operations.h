@@ -84,8 +84,9 @@ typedef struct {
     bool passes_ties;
 } gs_search_options;
 
-// Copies its input to a new result of the same shape. From host to host, it goes by way of the
-// device. It has no options.
+// Copies each input to a new result of the same shape. A copy from host to host goes by way of the
+// device. Such a copy must be the only one, as must a download that needs packing. It has no
+// options.
 extern const gs_operation gs_copy_operation;
 
 // Every function of gpusort.fft and gpusort.signal, from samples to one result. spectra/problem.h

@@ -65,11 +65,12 @@ static inline bool gs_py_refuse(const char *message) {
     X(array)                                                                                       \
     X(axes)                                                                                        \
     X(budget)                                                                                      \
-    X(counted_axis) X(deliveries) X(descending) X(device) X(dtype) X(excerpts) X(fields)           \
-        X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs) X(is_in_structure)    \
-            X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit) X(meter)             \
-                X(neighbour) X(offset) X(operation) X(options) X(order) X(overwrites_input)        \
-                    X(result_length) X(results) X(row_length) X(shape) X(slices) X(wants_report)
+    X(counted_axis)                                                                                \
+    X(deliveries) X(descending) X(device) X(dtype) X(excerpts) X(fields) X(handles_signals)        \
+        X(index_bound) X(input) X(input_length) X(inputs) X(is_in_structure) X(is_sorted)          \
+            X(kept_length) X(length) X(library) X(like) X(limit) X(meter) X(neighbour) X(offset)   \
+                X(operation) X(options) X(order) X(overwrites_input) X(result_length) X(results)   \
+                    X(row_length) X(shape) X(slices) X(wants_report)
 
 #define GS_PY_DECLARE(name) PyObject *name;
 extern struct gs_py_names {

@@ -27,6 +27,7 @@ typedef struct {
     gs_block *idle_workspace;
     size_t result_bytes;
     size_t peak_bytes;
+    size_t lent_bytes;
     size_t card_bytes;
     size_t limit_bytes;     // The latest that the pool was told.
     size_t max_cache_bytes; // By the latest call.
@@ -36,6 +37,7 @@ typedef struct {
 
     // These belong to the running call, though other threads read them under the lock.
     gs_pool_terms terms;
+    size_t borrowed_bytes;
     gs_block *workspace;
     size_t used_workspace_bytes;
     gs_block *plan;
@@ -190,7 +192,12 @@ static gs_status allocate_own(device_pool *pool, gs_block *block) {
 static gs_status borrow(device_pool *pool, gs_block *block) {
     GS_TRY(pool->terms.lender->lend(pool->terms.lender_context, block));
     block->lender = pool->terms.lender;
+    pool->borrowed_bytes += block->bytes;
     return GS_OK;
+}
+
+static bool is_worth_a_loan(const device_pool *pool, size_t bytes) {
+    return pool->terms.lender && bytes >= MIN_LOAN_BYTES;
 }
 
 // Tries the source that suits the block's size, and then the other.
@@ -198,7 +205,7 @@ static gs_status allocate_from_either(device_pool *pool, gs_block *block) {
     if (!pool->terms.lender) {
         return allocate_own(pool, block);
     }
-    const bool is_large = block->bytes >= MIN_LOAN_BYTES;
+    const bool is_large = is_worth_a_loan(pool, block->bytes);
     const gs_status status = (is_large ? borrow : allocate_own)(pool, block);
     return status == GS_NO_DEVICE_MEMORY ? (is_large ? allocate_own : borrow)(pool, block) : status;
 }
@@ -290,6 +297,7 @@ void gs_pool_begin(int device, const gs_pool_terms *terms) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
     pool->terms = *terms;
+    pool->borrowed_bytes = 0;
     pool->limit_bytes = terms->limit_bytes;
     pool->is_running = true;
     pthread_mutex_unlock(&lock);
@@ -373,7 +381,12 @@ static gs_status find_workspace(int device, size_t bytes, size_t later_bytes, gs
         *found = kept;
         return GS_OK;
     }
-    if (kept) {
+    if (kept && kept->bytes < bytes &&
+        is_worth_a_loan(pool, bytes)) { // It suits smaller calls still.
+        pthread_mutex_lock(&lock);
+        pool->idle_workspace = kept;
+        pthread_mutex_unlock(&lock);
+    } else if (kept) {
         retire_workspace(pool, kept);
     }
     return allocate(device, bytes, found);
@@ -399,8 +412,12 @@ void gs_pool_end(int device, bool was_refused) {
     if (!was_refused) {
         pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
     }
+    pool->lent_bytes = was_refused ? 0 : pool->borrowed_bytes;
     gs_block *workspace = pool->workspace;
     if (workspace && !workspace->lender && !was_refused) {
+        if (pool->idle_workspace) {
+            gs_cache_add(&pool->cache, pool->idle_workspace, GS_READY);
+        }
         pool->idle_workspace = workspace;
         workspace = NULL;
     }
@@ -516,6 +533,7 @@ gs_pool_usage gs_pool_usage_of(int device) {
         usage.cached_bytes = held_bytes(pool) - usage.in_use_bytes;
         usage.peak_bytes = gs_max(pool->peak_bytes, usage.in_use_bytes);
         usage.result_bytes = pool->result_bytes;
+        usage.lent_bytes = pool->lent_bytes;
         pthread_mutex_unlock(&lock);
     }
     return usage;

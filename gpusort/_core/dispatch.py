@@ -182,11 +182,6 @@ def _record(operation: Operation, plan: Plan, seconds: float, target: Target | N
         recorded.calls.append(call)
 
 
-def may_skip_dispatch(device: DeviceLike) -> bool:
-    """Whether a call too small for a GPU may go straight to NumPy, sparing a few microseconds."""
-    return device_choice.choose(device) in ("auto", "cpu") and not open_profiles.get()
-
-
 def run(operation: Operation, device: DeviceLike) -> Any:
     start = perf_counter()
     choice = _choose(operation, device)

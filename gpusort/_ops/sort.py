@@ -107,7 +107,8 @@ def sort(
         a = read_sortable(a)
     if out is None and type(descending) is bool and is_for_numpy(a, device):
         a, axis = along_axis(a, axis)
-        return numpy_sort.sort(a, axis, order, is_stable(kind, stable), descending)
+        stable = bool(stable) if kind is None else is_stable(kind, stable)
+        return numpy_sort.sort(a, axis, order, stable, descending)
     return call(_sort, (a,), (axis, kind, order, stable, descending, out), device)
 
 

@@ -9,8 +9,8 @@ from .._arrays.columns.column import Column
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
 from .._core.crossover import SMALL_SIZE
-from .._core.device_choice import DeviceLike
-from .._core.dispatch import may_skip_dispatch
+from .._core.device_choice import DeviceLike, choose
+from .._core.profiles import open_profiles
 from .._core.request import (
     Operand,
 )
@@ -26,7 +26,7 @@ _NO_KEYS = np.empty(0)
 def is_for_numpy(a: object, device: DeviceLike) -> bool:
     """Whether `a` is so small that NumPy should sort it at once, with no operation built."""
     is_small = type(a) is np.ndarray and a.ndim > 0 and a.size < SMALL_SIZE
-    return is_small and may_skip_dispatch(device)
+    return is_small and choose(device) in ("auto", "cpu") and not open_profiles.get()
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

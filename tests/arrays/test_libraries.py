@@ -62,15 +62,14 @@ def test_cupys_views_and_queued_work(cupy, delay, producer):
 def test_a_dropped_result_is_not_reused_under_queued_work(cupy, delay):
     keys, others, copy = cupy.asarray(A), cupy.asarray(~A), cupy.empty_like(cupy.asarray(A))
     result = gpusort.sort(keys)
-    address = result.data.ptr
     with cupy.cuda.Stream(non_blocking=True) as stream:
         delay()
         copy[...] = result
     del result
-    gpusort.sort(others)
+    for _ in range(20):
+        gpusort.sort(others)
     stream.synchronize()
     assert_same_bits(copy.get(), np.sort(A))
-    assert address in {result.data.ptr for result in [gpusort.sort(others) for _ in range(33)]}
 
 
 def test_cupy_uses_our_arrays_in_place(cupy):

@@ -49,8 +49,9 @@ static bool matches(const gs_request *request) {
         const gs_operand *result = input + request->input_count;
         is_right =
             input->view.ndim > 0 && input->view.shape[0] == keys->view.shape[0] &&
-            (!result->is_given || (result->is_new && (!gs_has_elements(result) || gs_view_is_packed(&result->view)) &&
-                                   gs_view_bytes(&result->view) == gs_view_bytes(&input->view)));
+            (!result->is_given ||
+             (result->is_new && (!gs_has_elements(result) || gs_view_is_packed(&result->view)) &&
+              gs_view_bytes(&result->view) == gs_view_bytes(&input->view)));
         has_device_input |= !input->is_on_host;
         has_host_result |= result->is_on_host;
     }

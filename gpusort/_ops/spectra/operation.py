@@ -142,8 +142,10 @@ class Spectra(Operation):
             return self.run_cpu()
         coordinates = list(self.coordinate_values())
         target.held_bytes = 0
-        if self.library is not None:
-            coordinates = [self._upload(a, target) for a in self._uploads(coordinates)]
+        if uploads := self._uploads(coordinates):
+            views = target.run(upload_request(uploads, self.library)).results
+            target.held_bytes = sum(_native.block_footprint(view.nbytes) for view in views)
+            coordinates = list(map(self.library.wrap, views))
         fixed, result = target.held_bytes, self.samples.array
         for step in self.steps:
             (result,) = target.run(self._request(step, result)).results
@@ -156,8 +158,3 @@ class Spectra(Operation):
         if self.library is not None:
             self.library.note_write(self.given_out)
         return self._answer(coordinates, None)
-
-    def _upload(self, values: Array, target: Target) -> Any:
-        (view,) = target.run(upload_request(values, self.library)).results
-        target.held_bytes += _native.block_footprint(view.nbytes)
-        return self.library.wrap(view)
