@@ -38,6 +38,9 @@ class KeptCall:
     def __new__(cls, request: Request, target: Target, /) -> KeptCall: ...
     def run(self, views: list[DeviceView], /) -> Outcome: ...
 
+def signature_of(views: list[Any], options: tuple[Any, ...], /) -> bytes | None:
+    """Return a key that is equal only for arguments that one KeptCall can serve, or None."""
+
 # Device arrays.
 
 @final
@@ -75,7 +78,7 @@ class DeviceView:
         """Return another view of the same memory, which starts `offset` bytes further on."""
 
     def model(self, position: int, /) -> DeviceView:
-        """Return a stand-in for a KeptCall's view at `position`. Models of one layout are equal."""
+        """Return a stand-in for a KeptCall's view at `position`."""
 
     def share(self) -> int:
         """Return the address for another library, which may then use it on any stream."""

@@ -10,7 +10,7 @@ import pytest
 
 from gpusort import _native
 from gpusort._core import gpus
-from gpusort._ops.prepared import prepare
+from gpusort._ops.prepared import kept_calls
 
 from .support import ON_STANDIN
 
@@ -42,7 +42,7 @@ def _override(attributes):
     for name in CARDS["hopper"]:
         _native.override_attribute(name, attributes.get(name, -1))
     gpus.inventory.cache_clear()
-    prepare.cache_clear()
+    kept_calls.clear()
 
 
 def _within_the_real_card(name):

@@ -117,8 +117,14 @@ static void claim_buffers(const gs_batch *batch) {
 static gs_status await_transfers(const flight *current) {
     const gs_batch *batch = &current->batch;
     gs_ticket download = 0;
+    bool uses_stream = batch->request->operation->schedule->launch;
     for (size_t i = 0; i < gs_operand_count(batch->request); i++) {
         download = gs_max(download, buffer_of(batch, i) ? buffer_of(batch, i)->last_download : 0);
+        uses_stream |=
+            moves(batch, i, false) || (i >= batch->request->input_count && moves(batch, i, true));
+    }
+    if (!uses_stream) { // Making the stream wait for a mere upload would only add to its time.
+        return GS_OK;
     }
     GS_TRY(gs_pipeline_await_download(batch->call->pipeline, download));
     return gs_pipeline_await(batch->call->pipeline, current->upload);

@@ -1,8 +1,7 @@
 // DeviceView: an array on a GPU, whichever library it belongs to. It is a C type so that a small
-// call can read its operands, and look up what it has prepared for them, without building tuples.
+// call can read its operands, and find the request that is kept for them, without building tuples.
 #include "csrc/python/binding.h"
 
-#include <string.h>
 #include <structmember.h>
 
 static PyTypeObject *view_type;
@@ -148,34 +147,6 @@ static PyObject *model(PyObject *object, PyObject *position) {
     return (PyObject *)view;
 }
 
-// Models are equal if an operation could not tell them apart. Other views equal only themselves.
-static bool are_equal(const gs_py_view *a, const gs_py_view *b) {
-    const size_t bytes = (size_t)a->view.ndim * sizeof(size_t);
-    return a == b ||
-           (a->model_of >= 0 && a->model_of == b->model_of && a->library == b->library &&
-            a->device == b->device && a->view.data == b->view.data &&
-            a->view.ndim == b->view.ndim && memcmp(a->view.shape, b->view.shape, bytes) == 0 &&
-            memcmp(a->view.strides, b->view.strides, bytes) == 0 &&
-            PyArray_EquivTypes(a->dtype, b->dtype));
-}
-
-static PyObject *compare(PyObject *object, PyObject *other, int comparison) {
-    if (!gs_py_as_view(other) || (comparison != Py_EQ && comparison != Py_NE)) {
-        return Py_NewRef(Py_NotImplemented);
-    }
-    return PyBool_FromLong(are_equal((gs_py_view *)object, (gs_py_view *)other) ==
-                           (comparison == Py_EQ));
-}
-
-static Py_hash_t hash(PyObject *object) {
-    const gs_py_view *view = (gs_py_view *)object;
-    size_t mixed = (size_t)view->dtype->type_num;
-    for (int dim = 0; dim < view->view.ndim; dim++) {
-        mixed = mixed * 1000003 + view->view.shape[dim]; // The factor is Python's, for tuples.
-    }
-    return (Py_hash_t)(mixed >> 1);
-}
-
 static PyObject *tuple_of(const ptrdiff_t *values, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
@@ -232,14 +203,10 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    GS_PY_SLOT(Py_tp_new, create),
-    GS_PY_SLOT(Py_tp_dealloc, destroy),
-    GS_PY_SLOT(Py_tp_richcompare, compare),
-    GS_PY_SLOT(Py_tp_hash, hash),
-    {Py_tp_members, members},
-    {Py_tp_getset, properties},
-    {Py_tp_methods, methods},
-    {0},
+    GS_PY_SLOT(Py_tp_new, create), GS_PY_SLOT(Py_tp_dealloc, destroy),
+
+    {Py_tp_members, members},      {Py_tp_getset, properties},
+    {Py_tp_methods, methods},      {0},
 };
 
 int gs_py_add_device_view(PyObject *module) {

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+// Enough for a dozen operands. A call with more is not small.
+#define MAX_SIGNATURE_BYTES 1024
+
 typedef struct {
     PyObject ob_base;
     PyObject *arguments; // The request and the target, from which the call borrows.
@@ -88,6 +91,95 @@ static PyObject *run(PyObject *object, PyObject *views) {
     return outcome;
 }
 
+// A signature holds all that an operation can learn of its arguments, other than the operands'
+// values. It names some objects by their address, so whoever keeps it must keep models too.
+typedef struct {
+    char bytes[MAX_SIGNATURE_BYTES];
+    size_t length; // Past the room for bytes, if the arguments can have no signature.
+} signature;
+
+static void append(signature *to, const void *data, size_t bytes) {
+    if (to->length + bytes <= MAX_SIGNATURE_BYTES) {
+        memcpy(to->bytes + to->length, data, bytes);
+    }
+    to->length += bytes;
+}
+
+static void append_word(signature *to, intptr_t word) {
+    append(to, &word, sizeof word);
+}
+
+static bool append_view(signature *to, const gs_py_view *view) {
+    if (!view) {
+        return false;
+    }
+    const PyArray_Descr *dtype = view->dtype;
+    const bool is_plain = PyTypeNum_ISNUMBER(dtype->type_num) && PyDataType_ISNOTSWAPPED(dtype) &&
+                          !PyDataType_METADATA(dtype) && !PyDataType_HASFIELDS(dtype);
+    append_word(to, is_plain ? dtype->type_num : (intptr_t)dtype);
+    append_word(to, (intptr_t)view->library);
+    append_word(to, view->device);
+    append_word(to, view->view.ndim);
+    append(to, view->view.shape, (size_t)view->view.ndim * sizeof *view->view.shape);
+    append(to, view->view.strides, (size_t)view->view.ndim * sizeof *view->view.strides);
+    return true;
+}
+
+// Only None, bool, int, float and str have a signature. The type is part of it, since 1, 1.0 and
+// True are equal, but are not all accepted alike.
+static bool append_option(signature *to, PyObject *option) {
+    append_word(to, (intptr_t)Py_TYPE(option));
+    if (PyLong_CheckExact(option) || PyBool_Check(option)) {
+        int overflows = 0;
+        append_word(to, PyLong_AsLongAndOverflow(option, &overflows));
+        return !overflows;
+    }
+    if (PyFloat_CheckExact(option)) {
+        append(to, &(double){PyFloat_AsDouble(option)}, sizeof(double));
+        return true;
+    }
+    if (PyUnicode_CheckExact(option)) {
+        Py_ssize_t length = 0;
+        const char *text = PyUnicode_AsUTF8AndSize(option, &length);
+        if (!text) { // It has a lone surrogate.
+            PyErr_Clear();
+            return false;
+        }
+        append_word(to, length);
+        append(to, text, (size_t)length);
+        return true;
+    }
+    return option == Py_None;
+}
+
+static PyObject *signature_of(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                              Py_ssize_t count) {
+    if (!gs_py_check_count(count, 2)) {
+        return NULL;
+    }
+    const Py_ssize_t view_count = PyList_Size(arguments[0]);
+    const Py_ssize_t option_count = PyTuple_Size(arguments[1]);
+    if (view_count < 0 || option_count < 0) {
+        return NULL;
+    }
+    signature made;
+    made.length = 0;
+    append_word(&made, view_count);
+    bool is_made = true;
+    for (Py_ssize_t i = 0; is_made && i < view_count; i++) {
+        is_made = append_view(&made, gs_py_as_view(PyList_GetItem(arguments[0], i)));
+    }
+    for (Py_ssize_t i = 0; is_made && i < option_count; i++) {
+        is_made = append_option(&made, PyTuple_GetItem(arguments[1], i));
+    }
+    return is_made && made.length <= MAX_SIGNATURE_BYTES
+               ? PyBytes_FromStringAndSize(made.bytes, (Py_ssize_t)made.length)
+               : gs_py_none();
+}
+
+static PyMethodDef functions[] = {
+    {"signature_of", GS_PY_FUNCTION(signature_of), METH_FASTCALL, NULL}, {0}};
+
 static PyMethodDef methods[] = {{"run", run, METH_O, NULL}, {0}};
 
 static PyType_Slot slots[] = {GS_PY_SLOT(Py_tp_new, create),
@@ -101,5 +193,5 @@ int gs_py_add_kept_calls(PyObject *module) {
                                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots});
     const int status = PyModule_AddObjectRef(module, "KeptCall", type);
     Py_XDECREF(type);
-    return status;
+    return status < 0 ? status : PyModule_AddFunctions(module, functions);
 }

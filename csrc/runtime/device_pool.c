@@ -412,7 +412,9 @@ void gs_pool_end(int device, bool was_refused) {
     if (!was_refused) {
         pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
     }
-    pool->lent_bytes = was_refused ? 0 : pool->borrowed_bytes;
+    if (was_refused || pool->borrowed_bytes > 0) {
+        pool->lent_bytes = was_refused ? 0 : pool->borrowed_bytes;
+    }
     gs_block *workspace = pool->workspace;
     if (workspace && !workspace->lender && !was_refused) {
         if (pool->idle_workspace) {

@@ -16,7 +16,7 @@ typedef struct {
     size_t cached_bytes;
     size_t peak_bytes;   // The most in use since the pool was last emptied.
     size_t result_bytes; // The part of what is in use that a later call cannot have.
-    size_t lent_bytes;   // What the latest call borrowed, and the next can likely borrow again.
+    size_t lent_bytes;   // What a call last borrowed, which the next can likely borrow again.
 } gs_pool_usage;
 
 typedef struct {

@@ -32,7 +32,7 @@ struct gs_pipeline {
     gs_meter *meter;
     size_t done_batches, total_batches;
     bool writes_in_place;
-    bool ends_with_download; // No kernel has been launched since the latest download was queued.
+    bool may_be_computing; // Kernels may have been launched since the latest download was queued.
     double next_interrupt_check;
     double began_at, uploaded_at, computed_at;
 };
@@ -106,7 +106,7 @@ void gs_pipeline_begin(gs_pipeline *pipeline, gs_interrupt interrupt, gs_meter *
     pipeline->interrupt = interrupt;
     pipeline->meter = meter;
     pipeline->done_batches = pipeline->total_batches = 0;
-    pipeline->writes_in_place = pipeline->ends_with_download = false;
+    pipeline->writes_in_place = pipeline->may_be_computing = false;
     pipeline->began_at = pipeline->uploaded_at = pipeline->computed_at = gs_now_seconds();
     pipeline->next_interrupt_check = pipeline->began_at + GS_INTERRUPT_SECONDS;
 }
@@ -205,7 +205,7 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
     // download.
     cudaStream_t streams[] = {pipeline->stream, pipeline->uploads.stream,
                               pipeline->downloads.stream};
-    const size_t unfinished_count = pipeline->ends_with_download ? 0 : 1;
+    const size_t unfinished_count = pipeline->may_be_computing ? 1 : 0;
     for (size_t i = 0; i < (status == GS_OK ? unfinished_count : sizeof streams / sizeof *streams);
          i++) {
         const cudaError_t error = cudaStreamSynchronize(streams[i]);
@@ -259,7 +259,7 @@ gs_status gs_pipeline_upload_excerpt(gs_pipeline *pipeline, const gs_view *host,
 }
 
 gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload) {
-    pipeline->ends_with_download = false;
+    pipeline->may_be_computing = true;
     GS_TRY(drive_until(pipeline, &pipeline->uploads.issued, upload));
     return gs_channel_gate_stream(&pipeline->uploads, upload, pipeline->stream);
 }
@@ -272,7 +272,7 @@ static gs_status queue_download(gs_pipeline *pipeline, const gs_view *host, void
         gs_channel_queue(channel, host, (gs_excerpt){0}, device, device_element_bytes, is_packed);
     transfer->after = gs_prefault_pieces_before(&pipeline->prefault, host);
     *download = transfer->end_grain;
-    pipeline->ends_with_download = true;
+    pipeline->may_be_computing = false;
     return gs_cuda(cudaEventRecord(transfer->written, pipeline->stream), "record an event");
 }
 

@@ -62,7 +62,7 @@ gs_status gs_pipeline_upload_excerpt(gs_pipeline *pipeline, const gs_view *host,
                                      void *device, gs_ticket after, gs_ticket *upload);
 
 // Makes the kernels that are launched after this call see the upload, and all earlier uploads.
-// It must come between a download and any later kernels, if only with a ticket of 0.
+// Call it before any kernels, and again after a download, if only with a ticket of 0.
 gs_status gs_pipeline_await(gs_pipeline *pipeline, gs_ticket upload);
 
 // Queues a download of what the kernels launched so far leave at `device`. If the device's elements

@@ -8,6 +8,7 @@ is asked for the default stream, or names its own. CuPy and PyTorch also lend th
 import contextlib
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -232,7 +233,8 @@ def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
     return None if library is None else library.read(a, keeps_values)
 
 
-def is_quick_to_read(a: object) -> bool:
-    array_type: type = type(a)
+@functools.lru_cache(maxsize=256)
+def quick_reader_of(array_type: Any) -> Callable[[Any, bool], DeviceView | None] | None:
+    """Return the `read` of the type's library, if that library is quick."""
     library = library_of(array_type)
-    return library is not None and library.is_quick
+    return library.read if library is not None and library.is_quick else None

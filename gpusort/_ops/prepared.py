@@ -5,15 +5,13 @@ Python. So an operation is built once for *models* of its operands, which have t
 memory, and its request is kept. Later calls only hand the engine the operands themselves.
 """
 
-import functools
 import threading
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from .. import _native
-from .._arrays.libraries import library_of
+from .._arrays.device_view import DeviceView
+from .._arrays.libraries import quick_reader_of
 from .._core import gpus, memory
 from .._core.bars import are_bars_wanted
 from .._core.device_choice import DeviceLike
@@ -22,27 +20,32 @@ from .._core.operation import Operation
 from .._core.profiles import open_profiles
 from .._core.request import Target
 
-# Options of these types cannot change once they are a key of the cache.
-_PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
-# Enough for the calls of an inner loop. Each entry holds about a kilobyte for each operand.
-_MAX_PREPARED = 256
+# Enough for the calls of an inner loop. Each entry holds a few kilobytes for each operand.
+_MAX_KEPT = 256
 
 
-@functools.lru_cache(_MAX_PREPARED, typed=True)
-def prepare(
-    build: Callable[..., Operation], limit_setting: object, thread: int, *arguments: Any
-) -> tuple[Callable[[list[Any]], _native.Outcome], Callable[[list[Any], int], Any]] | None:
-    """Return how to run the operation and how to finish it, or None if it cannot be kept.
+class _Kept(NamedTuple):
+    call: _native.KeptCall | None  # None if the operation cannot be kept.
+    operation: Operation
+    models: list[DeviceView]  # They keep alive what the signature names by its address.
 
-    Its target depends on the limit and on the thread, so those are part of the key.
-    """
-    operation = build(*arguments)
-    if not operation.is_repeatable or not isinstance(operation.home, int):
-        return None
-    operation.gpu = gpu = gpus.device_at(operation.home)
-    target = Target(gpu, memory.limit_on(gpu), operation.neighbour)
-    target.meter = None
-    return _native.KeptCall(operation.request(), target).run, operation.finish
+
+# By builder and signature, and by the limit and the thread, on which a target depends.
+kept_calls: dict[tuple[Any, ...], _Kept] = {}
+
+
+def _keep(key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...]) -> _Kept:
+    models = [view.model(position) for position, view in enumerate(views)]
+    operation, kept_call = key[0](*models, *options), None
+    if operation.is_repeatable:
+        operation.gpu = gpus.device_at(operation.home)
+        target = Target(operation.gpu, memory.limit_on(operation.gpu), operation.neighbour)
+        target.meter = None
+        kept_call = _native.KeptCall(operation.request(), target)
+    if len(kept_calls) >= _MAX_KEPT:
+        kept_calls.clear()
+    kept_calls[key] = kept = _Kept(kept_call, operation, models)
+    return kept
 
 
 def call(
@@ -54,25 +57,18 @@ def call(
 ) -> Any:
     """Return ``run(build(*arrays, *options), device)``, by a kept request if there can be one."""
     views: list[Any] = []
-    models: list[Any] = []
     for a in arrays:
-        array_type: type = type(a)
-        library = None if array_type is np.ndarray else library_of(array_type)
-        view = library.read(a, keeps_values) if library and library.is_quick else None
-        if view is None:
-            break
-        models.append(view.model(len(views)))
-        views.append(view)
-    else:
-        is_watched = open_profiles.get() or are_bars_wanted.get()
-        if device is None and not is_watched and _PLAIN_TYPES.issuperset(map(type, options)):
-            kept = prepare(build, memory.limit_setting(), threading.get_ident(), *models, *options)
-            if kept is not None:
-                run_kept, finish = kept
-                try:
-                    outcome = run_kept(views)
-                    return finish(outcome.results, outcome.report)
-                except _native.AllocationError:  # The usual way says what is short.
-                    pass
-        arrays = tuple(views)
-    return run(build(*arrays, *options), device)
+        if (read := quick_reader_of(type(a))) is None:
+            return run(build(*arrays, *options), device)
+        views.append(read(a, keeps_values))
+    signature = _native.signature_of(views, options)
+    if signature and device is None and not (open_profiles.get() or are_bars_wanted.get()):
+        key = (build, signature, memory.limit_setting(), threading.get_ident())
+        kept_call, operation, _ = kept_calls.get(key) or _keep(key, views, options)
+        if kept_call is not None:
+            try:
+                outcome = kept_call.run(views)
+                return operation.finish(outcome.results, outcome.report)
+            except _native.AllocationError:  # The usual way says what is short.
+                pass
+    return run(build(*[view or a for view, a in zip(views, arrays, strict=True)], *options), device)

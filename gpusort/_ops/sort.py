@@ -6,7 +6,7 @@ from typing import Any
 from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
-from .._arrays.libraries import device_view, is_quick_to_read
+from .._arrays.libraries import device_view, quick_reader_of
 from .._arrays.operands import order_keys, read_sortable
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
@@ -103,7 +103,7 @@ def sort(
     array([[3, 1],
            [4, 2]])
     """
-    if not (has_plain_numbers(a) or is_quick_to_read(a)):
+    if not (has_plain_numbers(a) or quick_reader_of(type(a))):
         a = read_sortable(a)
     if out is None and type(descending) is bool and is_for_numpy(a, device):
         a, axis = along_axis(a, axis)
@@ -146,7 +146,7 @@ def argsort(
     array([1, 3, 0, 2])
     """
     descending = direction("argsort", descending)
-    if not (has_plain_numbers(a) or is_quick_to_read(a)):
+    if not (has_plain_numbers(a) or quick_reader_of(type(a))):
         a = order_keys(a, descending)
     if is_for_numpy(a, device):
         is_stable(kind, stable)  # For its checks.

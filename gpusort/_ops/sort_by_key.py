@@ -9,7 +9,7 @@ from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import fields_of_keys, key_obstacle
-from .._arrays.libraries import is_quick_to_read
+from .._arrays.libraries import quick_reader_of
 from .._arrays.operands import order_keys
 from .._arrays.transfers import upload_obstacle, uploadable
 from .._core.crossover import SMALL_SIZE, is_sort_worth_gpu
@@ -195,7 +195,7 @@ def sort_by_key(
             if is_for_numpy(keys, device):
                 return numpy_sort.sort_by_key(keys, values, descending, return_keys)
             return run(SortByKey((keys, *values), (descending,), return_keys, False), device)  # type: ignore[no-any-return]
-    if return_keys is True and is_quick_to_read(keys):
+    if return_keys is True and quick_reader_of(type(keys)):
         return call(_with_keys_returned, (keys, *values), (descending,), device)  # type: ignore[no-any-return]
     operation = _sort_by_key(keys, *values, descending=descending, return_keys=return_keys)
     return run(operation, device)  # type: ignore[no-any-return]

@@ -7,7 +7,7 @@ import pytest
 
 import gpusort
 from gpusort import to_device, to_host
-from gpusort._ops.prepared import prepare
+from gpusort._ops.prepared import kept_calls
 
 from ..support import assert_same_bits
 
@@ -34,13 +34,13 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_each_call_reads_its_own_operands(gpu, name):
-    prepare.cache_clear()
+    kept_calls.clear()
     for seed in range(3):
         a, b = whole_numbers((9, 20), seed), whole_numbers((9, 20), seed + 9)
         with gpusort.use_device("cpu"):
             expected = CALLS[name](a, b)
         assert_same_bits(to_host(CALLS[name](to_device(a), to_device(b))), expected)
-    assert prepare.cache_info().hits >= 2
+    assert 1 <= sum(kept.call is not None for kept in kept_calls.values()) <= 2
 
 
 def test_a_product_that_is_symmetric_only_at_first(gpu):

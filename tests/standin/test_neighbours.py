@@ -144,13 +144,18 @@ class Lender(Library):
         return Tensor(to_device(a)._view.replace(library=self))
 
 
+def forget_libraries():
+    libraries.library_of.cache_clear()
+    libraries.quick_reader_of.cache_clear()
+
+
 @pytest.fixture
 def lender(monkeypatch):
     made = Lender(4 * MIB)
     monkeypatch.setattr(libraries, "_KNOWN", [(__name__, "Tensor", lambda _: made)])
-    libraries.library_of.cache_clear()
+    forget_libraries()
     yield made
-    libraries.library_of.cache_clear()
+    forget_libraries()
     del made.arena
 
 
