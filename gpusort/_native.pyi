@@ -1,5 +1,6 @@
 """The binding in csrc/python. Sizes are in bytes, and devices are CUDA's indices."""
 
+from collections.abc import Callable
 from typing import Any, TypedDict, final
 
 from ._arrays.device_view import Library
@@ -35,8 +36,11 @@ def run(request: Request, target: Target, /) -> Outcome: ...
 class KeptCall:
     """A request and a target in which models stand for the operands."""
 
-    def __new__(cls, request: Request, target: Target, /) -> KeptCall: ...
-    def run(self, views: list[DeviceView], /) -> Outcome: ...
+    def __new__(
+        cls, request: Request, target: Target, finish: Callable[[list[Any], int], Any], /
+    ) -> KeptCall: ...
+    def run(self, views: list[DeviceView], /) -> Any:
+        """Return what `finish` makes of the results and the report."""
 
 def signature_of(views: list[Any], options: tuple[Any, ...], /) -> bytes | None:
     """Return a key that is equal only for arguments that one KeptCall can serve, or None."""
@@ -160,7 +164,7 @@ def override_attribute(name: str, value: int, /) -> None:
     """Make every device seem to have this value. A negative one ends that."""
 
 def tune_sort(**overrides: int) -> None:
-    """Set these thresholds of gs_sort_tuning and gs_row_tuning, and the others to their defaults."""
+    """Set these thresholds of gs_sort_tuning and gs_row_tuning, and reset the others."""
 
 def tune_spectra(**overrides: int) -> None: ...
 def tune_gemm(**overrides: int) -> None: ...

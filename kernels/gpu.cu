@@ -9,6 +9,7 @@
 namespace {
 
 std::optional<int> overrides[cudaDevAttrMax];
+thread_local int spared_divisor;
 
 } // namespace
 
@@ -24,6 +25,10 @@ void gs_override_attribute(cudaDeviceAttr attribute, int value) {
     overrides[attribute] = value < 0 ? std::nullopt : std::optional(value);
 }
 
+void gs_spare_multiprocessors(int divisor) {
+    spared_divisor = divisor;
+}
+
 namespace gs {
 
 cudaError_t describe_gpu(Gpu &gpu) {
@@ -37,6 +42,11 @@ cudaError_t describe_gpu(Gpu &gpu) {
         read(gpu.shared_bytes_per_multiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
     GS_CUDA_TRY(read(gpu.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin));
     return read(gpu.capability_major, cudaDevAttrComputeCapabilityMajor);
+}
+
+int Gpu::cooperative_share_of(int resident_blocks) const {
+    const int spared = spared_divisor > 0 ? greater(multiprocessors / spared_divisor, 1) : 0;
+    return resident_blocks / multiprocessors * greater(multiprocessors - spared, 1);
 }
 
 cudaError_t Gpu::count_resident_blocks(const void *kernel, int threads, int shared_bytes,

@@ -33,6 +33,9 @@ struct Gpu {
                                      count);
     }
 
+    // How many of those blocks a cooperative launch may take. See gs_spare_multiprocessors.
+    int cooperative_share_of(int resident_blocks) const;
+
   private:
     cudaError_t count_resident_blocks(const void *kernel, int threads, int shared_bytes,
                                       int &count) const;

@@ -1,4 +1,4 @@
-"""The layers of the C code, and what the package shows of itself. `make lint` checks its imports."""
+"""The layers of the C code, and the package's public face. `make lint` checks its imports."""
 
 import pickle
 import re

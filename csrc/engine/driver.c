@@ -6,6 +6,14 @@
 #include <stdlib.h>
 
 #include "csrc/runtime/turn.h"
+#include "kernels/attributes.h"
+
+// One multiprocessor in so many is left to other libraries' kernels. The link hides the cost of a
+// small share, so a call that uses the link always leaves one. Other calls look for a neighbour.
+#define SPARED_BESIDE_LINK 16
+#define SPARED_FOR_NEIGHBOUR 4
+// Fewer elements give no kernel enough blocks to fill a card, and the look would slow their call.
+#define MIN_CARD_FILLING_COUNT 32768
 
 static gs_operand *results_of(const gs_request *request) {
     return request->operands + request->input_count;
@@ -198,6 +206,7 @@ static gs_status run_on_pipeline(gs_call *call, const gs_turn *turn) {
     GS_TRY(gs_turn_pipeline(turn, &call->pipeline));
     call->stream = gs_pipeline_stream(call->pipeline);
     GS_TRY(await_operands(call));
+    gs_spare_multiprocessors(SPARED_BESIDE_LINK);
     gs_pipeline_begin(call->pipeline, (gs_interrupt){gs_should_stop, &call->interrupt},
                       call->target->meter);
     if (call->request->overwrites_input && results_of(call->request)->is_on_host) {
@@ -206,6 +215,18 @@ static gs_status run_on_pipeline(gs_call *call, const gs_turn *turn) {
         gs_expect_results(call, false);
     }
     return gs_pipeline_end(call->pipeline, gs_queue_batches(call), &call->outcome->phases);
+}
+
+static gs_status make_way_for_neighbours(const gs_call *call) {
+    const gs_view *keys = &call->request->operands->view;
+    bool is_crowded = call->request->operation->has_cooperative_kernels &&
+                      gs_view_size(keys) >= MIN_CARD_FILLING_COUNT && !gs_device_is_idle();
+    if (is_crowded) { // The work may be only what this call must follow anyway.
+        GS_TRY(gs_cuda(cudaStreamSynchronize(call->stream), "finish the work on an operand"));
+        is_crowded = !gs_device_is_idle();
+    }
+    gs_spare_multiprocessors(is_crowded ? SPARED_FOR_NEIGHBOUR : 0);
+    return GS_OK;
 }
 
 // The stream of the first operand that has one orders the kernels after its work, at no cost.
@@ -217,6 +238,7 @@ static gs_status run_on_stream(gs_call *call, const gs_turn *turn) {
         GS_TRY(gs_turn_stream(turn, &call->stream));
     }
     GS_TRY(await_operands(call));
+    GS_TRY(make_way_for_neighbours(call));
     const double began_at = gs_now_seconds();
     gs_status status = gs_queue_batches(call);
     const cudaError_t error = cudaStreamSynchronize(call->stream);

@@ -47,9 +47,9 @@ typedef struct gs_operand {
     // some.
     bool is_new;
     bool is_counted; // It is new, and the length of its rows is only a bound. See gs_batch_count.
-    bool is_sorted;  // So it may cross the link as differences.
-    // Its int64 values are all less than this, or 0. On the host, a low bound lets them cross the
-    // link as uint32, which the engine then notes in `is_widened`.
+    bool is_sorted;  // Sorted keys can cross the link as differences, which take fewer bytes.
+    // For int64 positions, a bound on their values. It is 0 if there is none. A low bound lets
+    // positions cross the link as uint32, which the engine then notes in `is_widened`.
     size_t index_bound;
     bool is_widened;
     gs_block *block; // After a successful run, the caller must drop it.

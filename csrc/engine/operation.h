@@ -103,6 +103,7 @@ struct gs_operation {
     // May be NULL. Returns another operation that does this request better, or NULL.
     const gs_operation *(*specialise)(const gs_request *request);
     bool takes_columns;
+    bool has_cooperative_kernels; // As the sort and the selection do. See gs_spare_multiprocessors.
 };
 
 // For `find`.

@@ -281,7 +281,11 @@ static size_t preferred_batch_rows(const gs_row_layout *layout) {
         const gs_operand *operand = &layout->request->operands[i];
         if (operand->is_on_host && is_cut(operand)) {
             row_bytes = gs_max(row_bytes, rows->row_bytes[i]);
-            min_rows = gs_max(min_rows, min_batch_rows(layout, &operand->view));
+            // A result that lies across its input must not cost the call its overlap.
+            const size_t max_rows = i < rows->input_count
+                                        ? SIZE_MAX
+                                        : gs_ceil_div(rows->row_count, PREFERRED_BATCH_COUNT);
+            min_rows = gs_max(min_rows, gs_min(min_batch_rows(layout, &operand->view), max_rows));
         }
     }
     if (row_bytes == 0 || !layout->is_divisible) {

@@ -7,8 +7,9 @@ static gs_buffer *buffer_for(const gs_batch *batch, size_t i) {
     return &layout->operands[i].buffers[is_shared ? 0 : batch->number % layout->depth];
 }
 
-// When two operands trade buffers, every step reads one buffer and writes the other. This is the
-// buffer that holds the data after so many steps.
+// A lone input and its result may trade two buffers. Each step, whether a repacking or the kernels,
+// then reads one buffer and writes the other. Returns the one with the data after `step_count`
+// steps.
 static gs_buffer *traded_buffer(const gs_batch *batch, size_t step_count) {
     return buffer_for(batch, step_count % 2);
 }

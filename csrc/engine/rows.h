@@ -63,7 +63,8 @@ typedef struct {
     size_t row_count;
     char *const *inputs; // Packed rows, as are the results. NULL where there are no elements.
     char *const *results;
-    char *spare;      // Room for the first input's rows. If those are private, it is they.
+    // Scratch as large as the first input's rows. It is `inputs[0]` itself if the input is private.
+    char *spare;
     uint64_t *report; // Becomes the request's, if that is wanted, and then starts as 0.
     cudaStream_t stream;
 } gs_row_batch;

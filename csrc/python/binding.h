@@ -66,11 +66,14 @@ static inline bool gs_py_refuse(const char *message) {
     X(axes)                                                                                        \
     X(budget)                                                                                      \
     X(counted_axis)                                                                                \
-    X(deliveries) X(descending) X(device) X(dtype) X(excerpts) X(fields) X(handles_signals)        \
-        X(index_bound) X(input) X(input_length) X(inputs) X(is_in_structure) X(is_sorted)          \
-            X(kept_length) X(length) X(library) X(like) X(limit) X(meter) X(neighbour) X(offset)   \
-                X(operation) X(options) X(order) X(overwrites_input) X(result_length) X(results)   \
-                    X(row_length) X(shape) X(slices) X(wants_report)
+    X(deliveries)                                                                                  \
+    X(descending)                                                                                  \
+    X(device)                                                                                      \
+    X(dtype) X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input) X(input_length)      \
+        X(inputs) X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like)      \
+            X(limit) X(meter) X(neighbour) X(offset) X(operation) X(options) X(order)              \
+                X(overwrites_input) X(result_length) X(results) X(row_length) X(shape) X(slices)   \
+                    X(wants_report)
 
 #define GS_PY_DECLARE(name) PyObject *name;
 extern struct gs_py_names {
@@ -183,11 +186,15 @@ typedef struct {
     PyThreadState *thread;
 } gs_py_call;
 
+// For a callback, around its use of Python.
+void gs_py_take_gil(gs_py_call *call);
+void gs_py_release_gil(gs_py_call *call);
+
 // Free the call's request after a failure too.
 bool gs_py_read_call(PyObject *request, PyObject *target, gs_py_call *call);
 
-// Returns an Outcome. The call must have no models left.
-PyObject *gs_py_run(gs_py_call *call);
+// Returns a list of the results. The call must have no models left.
+PyObject *gs_py_run(gs_py_call *call, gs_outcome *outcome);
 
 // lender.c
 

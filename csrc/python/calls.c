@@ -1,6 +1,8 @@
 // plan and run, which serve every operation. A run does without the GIL, and still answers Ctrl-C.
 #include "csrc/python/binding.h"
 
+#include "csrc/runtime/turn.h"
+
 // A host result is made beforehand, which spares taking the GIL under the device's lock. One this
 // large waits for the plan, in case the host could not even promise memory that the GPU will
 // refuse.
@@ -57,11 +59,22 @@ static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return planned;
 }
 
+// A daemon thread that asks for the GIL while Python shuts down never gets it.
+void gs_py_take_gil(gs_py_call *call) {
+    gs_turn_step_away();
+    PyEval_RestoreThread(call->thread);
+}
+
+void gs_py_release_gil(gs_py_call *call) {
+    call->thread = PyEval_SaveThread();
+    gs_turn_come_back();
+}
+
 static bool signal_handler_raised(void *context) {
     gs_py_call *call = context;
-    PyEval_RestoreThread(call->thread);
+    gs_py_take_gil(call);
     const bool raised = PyErr_CheckSignals() < 0;
-    call->thread = PyEval_SaveThread();
+    gs_py_release_gil(call);
     return raised;
 }
 
@@ -73,9 +86,9 @@ static bool make_host_result(gs_py_result *result, size_t count, char **data) {
 
 static gs_status make_deferred_result(void *context, size_t result, size_t count, char **data) {
     gs_py_call *call = context;
-    PyEval_RestoreThread(call->thread);
+    gs_py_take_gil(call);
     const bool is_made = make_host_result(&call->request.results[result], count, data);
-    call->thread = PyEval_SaveThread();
+    gs_py_release_gil(call);
     return is_made ? GS_OK : gs_fail_to_allocate();
 }
 
@@ -140,7 +153,7 @@ static PyObject *collect_results(const gs_py_request *whole, size_t count) {
     return list;
 }
 
-PyObject *gs_py_run(gs_py_call *call) {
+PyObject *gs_py_run(gs_py_call *call, gs_outcome *outcome) {
     gs_target *target = &call->target;
     target->context = target->interrupt.context = call;
     if (call->neighbour) {
@@ -150,19 +163,18 @@ PyObject *gs_py_run(gs_py_call *call) {
     if (!make_early_results(&call->request)) {
         return NULL;
     }
-    gs_outcome outcome;
     call->thread = PyEval_SaveThread();
-    const gs_status status = gs_request_run(&call->request.request, target, &outcome);
+    const gs_status status = gs_request_run(&call->request.request, target, outcome);
     PyEval_RestoreThread(call->thread);
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    PyObject *made = make_outcome(&outcome, collect_results(&call->request, outcome.count));
+    PyObject *results = collect_results(&call->request, outcome->count);
     // Raised any later, a KeyboardInterrupt would keep the results alive in its traceback.
-    if (made && PyErr_CheckSignals() < 0) {
-        Py_CLEAR(made);
+    if (results && PyErr_CheckSignals() < 0) {
+        Py_CLEAR(results);
     }
-    return made;
+    return results;
 }
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
@@ -170,10 +182,11 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py
         return NULL;
     }
     gs_py_call call;
-    PyObject *outcome =
-        gs_py_read_call(arguments[0], arguments[1], &call) ? gs_py_run(&call) : NULL;
+    gs_outcome outcome;
+    PyObject *results =
+        gs_py_read_call(arguments[0], arguments[1], &call) ? gs_py_run(&call, &outcome) : NULL;
     gs_py_free_request(&call.request);
-    return outcome;
+    return make_outcome(&outcome, results);
 }
 
 static PyMethodDef functions[] = {

@@ -32,8 +32,18 @@ cudaStream_t gs_py_stream_of(const gs_py_view *view) {
     return view->stream ? view->stream : cudaStreamLegacy;
 }
 
+// A view cannot change, so like a tuple it leaves the breaking of a cycle to the other objects.
+static int traverse(PyObject *object, visitproc visit, void *arg) {
+    const gs_py_view *view = (gs_py_view *)object;
+    Py_VISIT(view_type);
+    Py_VISIT(view->library);
+    Py_VISIT(view->owner);
+    return 0;
+}
+
 static void destroy(PyObject *object) {
     gs_py_view *view = (gs_py_view *)object;
+    PyObject_GC_UnTrack(object);
     const gs_cleanup cleanup = view->block ? gs_block_release(view->block) : (gs_cleanup){0};
     if (cleanup.is_due) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -43,7 +53,7 @@ static void destroy(PyObject *object) {
     Py_XDECREF(view->owner);
     Py_DECREF(view->library);
     Py_DECREF((PyObject *)view->dtype);
-    PyObject_Free(view);
+    PyObject_GC_Del(view);
     Py_DECREF((PyObject *)view_type);
 }
 
@@ -203,15 +213,18 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-    GS_PY_SLOT(Py_tp_new, create), GS_PY_SLOT(Py_tp_dealloc, destroy),
-
-    {Py_tp_members, members},      {Py_tp_getset, properties},
-    {Py_tp_methods, methods},      {0},
+    GS_PY_SLOT(Py_tp_new, create),
+    GS_PY_SLOT(Py_tp_dealloc, destroy),
+    GS_PY_SLOT(Py_tp_traverse, traverse),
+    {Py_tp_members, members},
+    {Py_tp_getset, properties},
+    {Py_tp_methods, methods},
+    {0},
 };
 
 int gs_py_add_device_view(PyObject *module) {
     view_type = (PyTypeObject *)PyType_FromSpec(
         &(PyType_Spec){"gpusort._native.DeviceView", sizeof(gs_py_view), 0,
-                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots});
+                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_HAVE_GC, slots});
     return PyModule_AddObjectRef(module, "DeviceView", (PyObject *)view_type);
 }

@@ -9,8 +9,9 @@
 
 typedef struct {
     PyObject ob_base;
-    PyObject *arguments; // The request and the target, from which the call borrows.
-    gs_py_call call;     // Never run itself, since the engine rearranges its operands.
+    PyObject *arguments; // The other members borrow from these.
+    PyObject *finish;
+    gs_py_call call; // Never run itself, since the engine rearranges its operands.
 } kept_call;
 
 static void destroy(PyObject *object) {
@@ -25,12 +26,14 @@ static void destroy(PyObject *object) {
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *request = NULL;
     PyObject *target = NULL;
-    if (!PyArg_ParseTuple(arguments, "OO", &request, &target)) {
+    PyObject *finish = NULL;
+    if (!PyArg_ParseTuple(arguments, "OOO", &request, &target, &finish)) {
         return NULL;
     }
     kept_call *kept = (kept_call *)PyType_GenericAlloc(type, 0);
     if (kept) {
         kept->arguments = Py_NewRef(arguments);
+        kept->finish = finish;
         if (!gs_py_read_call(request, target, &kept->call)) {
             Py_CLEAR(kept);
         }
@@ -83,12 +86,15 @@ static PyObject *run(PyObject *object, PyObject *views) {
     for (size_t i = 0; i < request->result_count; i++) {
         Py_XINCREF(results[i].array);
     }
-    PyObject *outcome = replace_models(&call, views) ? gs_py_run(&call) : NULL;
+    gs_outcome outcome;
+    PyObject *list = replace_models(&call, views) ? gs_py_run(&call, &outcome) : NULL;
     for (size_t i = 0; i < request->result_count; i++) {
         Py_XDECREF(results[i].array);
     }
     PyMem_Free(copies);
-    return outcome;
+    return list ? PyObject_CallFunction(((kept_call *)object)->finish, "NK", list,
+                                        (unsigned long long)outcome.report)
+                : NULL;
 }
 
 // A signature holds all that an operation can learn of its arguments, other than the operands'

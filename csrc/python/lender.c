@@ -2,6 +2,8 @@
 // and letting go of that object gives the memory back.
 #include "csrc/python/binding.h"
 
+#include "csrc/runtime/turn.h"
+
 // Reads and consumes an int, which may be NULL after a failure. The exception stays set, and the
 // call raises it once the engine has returned.
 static gs_status take_size(PyObject *number, size_t *size) {
@@ -12,7 +14,7 @@ static gs_status take_size(PyObject *number, size_t *size) {
 
 static gs_status lend(void *context, gs_block *block) {
     gs_py_call *call = context;
-    PyEval_RestoreThread(call->thread);
+    gs_py_take_gil(call);
     PyObject *loan = PyObject_CallMethod(call->neighbour->library, "borrow", "iK", block->device,
                                          (unsigned long long)block->bytes);
     size_t address = 0;
@@ -26,25 +28,27 @@ static gs_status lend(void *context, gs_block *block) {
     } else {
         Py_XDECREF(loan);
     }
-    call->thread = PyEval_SaveThread();
+    gs_py_release_gil(call);
     return status;
 }
 
 static gs_status count_spare_bytes(void *context, int device, size_t *bytes) {
     gs_py_call *call = context;
-    PyEval_RestoreThread(call->thread);
+    gs_py_take_gil(call);
     const gs_status status =
         take_size(PyObject_CallMethod(call->neighbour->library, "spare_bytes", "i", device), bytes);
-    call->thread = PyEval_SaveThread();
+    gs_py_release_gil(call);
     return status;
 }
 
 // Once the interpreter is shutting down, the memory is left to the end of the process.
 static void take_back(void *loan) {
     if (Py_IsInitialized()) {
+        gs_turn_step_away();
         const PyGILState_STATE state = PyGILState_Ensure();
         Py_DECREF((PyObject *)loan);
         PyGILState_Release(state);
+        gs_turn_come_back();
     }
 }
 
@@ -53,6 +57,7 @@ static bool is_capturing(void *loan) {
     if (!Py_IsInitialized()) {
         return true;
     }
+    gs_turn_step_away();
     const PyGILState_STATE state = PyGILState_Ensure();
     PyObject *type = NULL;
     PyObject *value = NULL;
@@ -66,6 +71,7 @@ static bool is_capturing(void *loan) {
     Py_XDECREF(answer);
     PyErr_Restore(type, value, traceback);
     PyGILState_Release(state);
+    gs_turn_come_back();
     return is_true;
 }
 

@@ -84,10 +84,16 @@ PyObject *gs_py_make_array(const gs_py_new *new, size_t count) {
     }
     PyObject *like = new->like == Py_None ? NULL : new->like;
     Py_INCREF((PyObject *)new->dtype); // PyArray_NewFromDescr takes a reference.
+    // NumPy widens a string of no characters to one, which no operation will write.
+    const npy_intp *strides = layout.element_bytes > 0 ? layout.strides : NULL;
     PyObject *array = PyArray_NewFromDescr(like ? Py_TYPE(like) : &PyArray_Type, new->dtype,
-                                           layout.ndim, shape, layout.strides, NULL, 0, like);
+                                           layout.ndim, shape, strides, NULL, 0, like);
     if (previous) {
         restore_handler(previous);
+    }
+    if (array && layout.element_bytes == 0) {
+        memset(PyArray_DATA((PyArrayObject *)array), 0,
+               (size_t)PyArray_NBYTES((PyArrayObject *)array));
     }
     return array;
 }

@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 
 #include "csrc/runtime/base.h"
-#include "csrc/runtime/status.h"
+#include "csrc/runtime/fence.h"
 
 // A library's plan, such as cuFFT's, which is slow to make and allocates device memory for itself.
 // The pool counts that memory, and keeps the plan for later calls with the same key.
@@ -28,9 +28,12 @@ typedef struct gs_block {
     atomic_bool is_shared;
     const struct gs_lender *lender; // NULL unless the memory is borrowed.
     void *loan;                     // The lender's handle for the memory.
+    gs_fence fence;                 // NULL until the block is disposed of.
     gs_cached_plan plan;
     TAILQ_ENTRY(gs_block) link;
 } gs_block;
+
+TAILQ_HEAD(gs_block_list, gs_block);
 
 // The least that cudaMalloc hands out.
 #define GS_MIN_BLOCK_BYTES ((size_t)512)

@@ -9,9 +9,8 @@
 
 #include "csrc/runtime/block.h"
 
-typedef enum { GS_READY, GS_FENCED, GS_DROPPED, GS_BLOCK_STATE_COUNT } gs_block_state;
-
-TAILQ_HEAD(gs_block_list, gs_block);
+// In the order of eviction. Plans go last, since destroying one waits for the whole device.
+typedef enum { GS_READY, GS_FENCED, GS_DROPPED, GS_PLAN, GS_BLOCK_STATE_COUNT } gs_block_state;
 
 typedef struct {
     struct gs_block_list lists[GS_BLOCK_STATE_COUNT]; // The oldest first.
@@ -25,7 +24,7 @@ void gs_cache_add(gs_block_cache *cache, gs_block *block, gs_block_state state);
 // Moves every block in state `from` to state `to`. Returns false if there is none.
 bool gs_cache_advance(gs_block_cache *cache, gs_block_state from, gs_block_state to);
 
-static inline size_t gs_cache_count(const gs_block_cache *cache) {
+static inline size_t gs_cache_memory_count(const gs_block_cache *cache) {
     return cache->counts[GS_READY] + cache->counts[GS_FENCED] + cache->counts[GS_DROPPED];
 }
 
@@ -33,4 +32,5 @@ static inline size_t gs_cache_count(const gs_block_cache *cache) {
 
 gs_block *gs_cache_take_memory(gs_block_cache *cache, size_t bytes);
 gs_block *gs_cache_take_plan(gs_block_cache *cache, const gs_cached_plan *wanted);
+gs_block *gs_cache_take_oldest_in(gs_block_cache *cache, gs_block_state state);
 gs_block *gs_cache_take_oldest(gs_block_cache *cache);

@@ -7,19 +7,19 @@
 #include <stdlib.h>
 
 #include "csrc/runtime/block_cache.h"
+#include "csrc/runtime/disposal.h"
 #include "csrc/runtime/driver.h"
-#include "csrc/runtime/fence.h"
 
 // Neither the workspace nor the freed blocks are kept beyond this share of the card.
 #define CACHED_SHARE_DIVISOR 4
 // The same bound after a call that had a lender, since that library could use the memory.
 #define MAX_CACHED_BESIDE_LENDER_BYTES (512 * GS_MIB)
-// Bounds the search for a block of the right size.
+// Bounds the search for a block of the right size, and likewise for a plan.
 #define MAX_CACHED_BLOCKS 32
 // A loan and its return cost about 20 microseconds, which only a call on this much memory can hide.
 #define MIN_LOAN_BYTES (256 * GS_MIB)
 // A fence is a tenth of a small call's time, so this many small results share one.
-#define BLOCKS_PER_FENCE 8
+#define BLOCKS_PER_FENCE 16
 #define MAX_SMALL_BLOCK_BYTES (2 * GS_MIB)
 
 typedef struct {
@@ -30,10 +30,11 @@ typedef struct {
     size_t lent_bytes;
     size_t card_bytes;
     size_t limit_bytes;     // The latest that the pool was told.
-    size_t max_cache_bytes; // By the latest call.
+    size_t max_cache_bytes; // Depends on whether the latest call had a lender.
     bool is_running;
-    bool is_trimmed;      // A trim has not got all that it asked for, because a call is running.
-    size_t trimmed_bytes; // What that trim allows the pool to hold.
+    // A trim came while a call was running. The call's end cuts the pool down to `trimmed_bytes`.
+    bool is_trimmed;
+    size_t trimmed_bytes;
 
     // These belong to the running call, though other threads read them under the lock.
     gs_pool_terms terms;
@@ -89,12 +90,12 @@ static gs_block *over_limit(device_pool *pool, size_t max_held_bytes) {
     if (held_bytes(pool) <= max_held_bytes) {
         return NULL;
     }
-    return gs_cache_count(&pool->cache) > 0 ? gs_cache_take_oldest(&pool->cache)
-                                            : take_idle_workspace(pool);
+    gs_block *oldest = gs_cache_take_oldest(&pool->cache);
+    return oldest ? oldest : take_idle_workspace(pool);
 }
 
 static bool is_cache_overfull(const device_pool *pool) {
-    return gs_cache_count(&pool->cache) > MAX_CACHED_BLOCKS ||
+    return gs_cache_memory_count(&pool->cache) > MAX_CACHED_BLOCKS ||
            pool->cache.bytes > pool->max_cache_bytes;
 }
 
@@ -111,16 +112,13 @@ static gs_block *surplus(device_pool *pool, size_t max_held_bytes) {
                                    : over_limit(pool, gs_min(max_held_bytes, pool->limit_bytes));
 }
 
-static void destroy(gs_block *block) {
-    if (block->plan.destroy) {
-        block->plan.destroy(&block->plan);
-    } else {
-        (void)gs_cuda(cudaFree(block->data), "free memory"); // Nothing more can be done.
-    }
-    free(block);
+static gs_block *oldest_of_many_plans(device_pool *pool, size_t max_held_bytes) {
+    (void)max_held_bytes;
+    return pool->cache.counts[GS_PLAN] < MAX_CACHED_BLOCKS
+               ? NULL
+               : gs_cache_take_oldest_in(&pool->cache, GS_PLAN);
 }
 
-// The pool's device must be current.
 static void evict(device_pool *pool, eviction_rule *rule, size_t max_held_bytes) {
     for (;;) {
         pthread_mutex_lock(&lock);
@@ -129,18 +127,26 @@ static void evict(device_pool *pool, eviction_rule *rule, size_t max_held_bytes)
         if (!block) {
             return;
         }
-        destroy(block);
+        gs_dispose(block);
     }
 }
 
-static void shed_surplus_if_idle(device_pool *pool) {
-    if (gs_device_is_idle()) {
-        evict(pool, surplus, SIZE_MAX);
+// While a stream stays busy, results pile up that are dropped but cannot be freed. This waits if
+// the pile takes the pool past `max_held_bytes`, or has a large share of the card.
+static void bound_overdue(int device, size_t max_held_bytes) {
+    const device_pool *pool = &pools[device];
+    pthread_mutex_lock(&lock);
+    const size_t max_bytes = gs_min(max_held_bytes - gs_min(max_held_bytes, held_bytes(pool)),
+                                    pool->card_bytes / CACHED_SHARE_DIVISOR);
+    pthread_mutex_unlock(&lock);
+    if (gs_overdue_bytes(device) > max_bytes) {
+        (void)gs_await_overdue(device);
     }
 }
 
 // Makes room under the limit for `bytes` more.
-static gs_status make_room(device_pool *pool, size_t bytes) {
+static gs_status make_room(int device, size_t bytes) {
+    device_pool *pool = &pools[device];
     const size_t limit_bytes = pool->terms.limit_bytes;
     pthread_mutex_lock(&lock);
     const size_t needed_bytes = held_bytes(pool) - evictable_bytes(pool) + bytes;
@@ -150,23 +156,20 @@ static gs_status make_room(device_pool *pool, size_t bytes) {
                        limit_bytes);
     }
     evict(pool, over_limit, limit_bytes - bytes);
+    bound_overdue(device, limit_bytes - bytes);
     return GS_OK;
 }
 
-// The last resort when the card is full: frees about `bytes`, however long that has to wait.
-// Returns false if there is nothing to free.
+// Frees about `bytes` for a card that is full, or else waits for what is overdue. Returns false if
+// there is nothing of either.
 static bool relieve_card(int device, size_t bytes) {
-    if (gs_overdue_bytes(device) > 0) {
-        gs_await_overdue_loans(device);
-        return true;
-    }
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
     const size_t freed_bytes = gs_min(bytes, evictable_bytes(pool));
     const size_t kept_bytes = held_bytes(pool) - freed_bytes;
     pthread_mutex_unlock(&lock);
     evict(pool, over_limit, kept_bytes);
-    return freed_bytes > 0;
+    return freed_bytes > 0 || gs_await_overdue(device);
 }
 
 // Allocation.
@@ -210,26 +213,9 @@ static gs_status allocate_from_either(device_pool *pool, gs_block *block) {
     return status == GS_NO_DEVICE_MEMORY ? (is_large ? allocate_own : borrow)(pool, block) : status;
 }
 
-// While some stream stays busy, no dropped result can be reused, and each call needs new memory.
-// That must end before it has taken the card from the stream's owner.
-static void bound_unusable_memory(int device) {
-    device_pool *pool = &pools[device];
-    pthread_mutex_lock(&lock);
-    const size_t cached_bytes = pool->cache.bytes;
-    const size_t max_bytes = pool->card_bytes / CACHED_SHARE_DIVISOR;
-    pthread_mutex_unlock(&lock);
-    if (gs_overdue_bytes(device) > max_bytes) {
-        gs_await_overdue_loans(device);
-    }
-    if (cached_bytes > max_bytes) {
-        evict(pool, surplus, SIZE_MAX);
-    }
-}
-
 static gs_status allocate(int device, size_t bytes, gs_block **allocated) {
     device_pool *pool = &pools[device];
-    GS_TRY(make_room(pool, bytes));
-    bound_unusable_memory(device);
+    GS_TRY(make_room(device, bytes));
     gs_block *block = malloc(sizeof *block);
     if (!block) {
         return gs_fail_to_allocate();
@@ -315,7 +301,6 @@ gs_status gs_pool_take_result(int device, size_t bytes, gs_block **result) {
         GS_TRY(allocate(device, bytes, &block));
     }
     block->references = 1;
-    block->is_shared = false;
     pthread_mutex_lock(&lock);
     pool->result_bytes += bytes;
     pthread_mutex_unlock(&lock);
@@ -324,7 +309,8 @@ gs_status gs_pool_take_result(int device, size_t bytes, gs_block **result) {
 }
 
 static gs_status create_plan(int device, gs_cached_plan *plan, gs_block **created) {
-    GS_TRY(make_room(&pools[device], plan->bytes));
+    evict(&pools[device], oldest_of_many_plans, SIZE_MAX);
+    GS_TRY(make_room(device, plan->bytes));
     gs_status status = GS_OK;
     do {
         status = plan->create(plan);
@@ -343,7 +329,7 @@ gs_status gs_pool_take_plan(int device, gs_cached_plan *plan) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
     if (pool->plan) { // The call has changed to a smaller plan.
-        gs_cache_add(&pool->cache, pool->plan, GS_READY);
+        gs_cache_add(&pool->cache, pool->plan, GS_PLAN);
         pool->plan = NULL;
     }
     gs_block *block = gs_cache_take_plan(&pool->cache, plan);
@@ -359,18 +345,6 @@ gs_status gs_pool_take_plan(int device, gs_cached_plan *plan) {
     return GS_OK;
 }
 
-// A workspace that is too small will not serve again. If freeing it would have to wait, it joins
-// the cache, from which it is evicted in its turn.
-static void retire_workspace(device_pool *pool, gs_block *workspace) {
-    if (gs_device_is_idle()) {
-        destroy(workspace);
-        return;
-    }
-    pthread_mutex_lock(&lock);
-    gs_cache_add(&pool->cache, workspace, GS_READY);
-    pthread_mutex_unlock(&lock);
-}
-
 static gs_status find_workspace(int device, size_t bytes, size_t later_bytes, gs_block **found) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);
@@ -381,13 +355,13 @@ static gs_status find_workspace(int device, size_t bytes, size_t later_bytes, gs
         *found = kept;
         return GS_OK;
     }
-    if (kept && kept->bytes < bytes &&
-        is_worth_a_loan(pool, bytes)) { // It suits smaller calls still.
+    if (kept && kept->bytes < bytes && is_worth_a_loan(pool, bytes)) {
+        // The new workspace will go back to the lender, and this one still suits smaller calls.
         pthread_mutex_lock(&lock);
         pool->idle_workspace = kept;
         pthread_mutex_unlock(&lock);
     } else if (kept) {
-        retire_workspace(pool, kept);
+        gs_dispose(kept);
     }
     return allocate(device, bytes, found);
 }
@@ -424,7 +398,7 @@ void gs_pool_end(int device, bool was_refused) {
         workspace = NULL;
     }
     if (pool->plan) {
-        gs_cache_add(&pool->cache, pool->plan, GS_READY);
+        gs_cache_add(&pool->cache, pool->plan, GS_PLAN);
     }
     const bool is_trimmed = pool->is_trimmed;
     const size_t trimmed_bytes = pool->trimmed_bytes;
@@ -437,13 +411,13 @@ void gs_pool_end(int device, bool was_refused) {
     pthread_mutex_unlock(&lock);
 
     if (workspace) {
-        (workspace->lender ? gs_loan_end : destroy)(workspace);
+        gs_dispose(workspace);
     }
     if (is_trimmed) {
         evict(pool, over_limit, trimmed_bytes);
     }
     if (must_shed) {
-        shed_surplus_if_idle(pool);
+        evict(pool, surplus, SIZE_MAX);
     }
 }
 
@@ -481,12 +455,10 @@ gs_cleanup gs_block_release(gs_block *block) {
 }
 
 void gs_pool_clean_up(gs_cleanup cleanup) {
-    gs_saved_context saved = NULL;
     if (cleanup.borrowed) {
-        gs_loan_end(cleanup.borrowed);
-    } else if (cleanup.is_due && gs_device_enter(cleanup.device, &saved) == GS_OK) {
-        shed_surplus_if_idle(&pools[cleanup.device]);
-        gs_device_leave(saved);
+        gs_dispose(cleanup.borrowed);
+    } else if (cleanup.is_due) {
+        evict(&pools[cleanup.device], surplus, SIZE_MAX);
     }
 }
 
@@ -497,19 +469,14 @@ void gs_block_drop(gs_block *block) {
 // Called with the lock held, which it releases.
 static void unlock_and_trim(int device, size_t max_held_bytes) {
     device_pool *pool = &pools[device];
-    const bool is_over = held_bytes(pool) > max_held_bytes;
-    if (is_over && pool->is_running) {
+    if (held_bytes(pool) > max_held_bytes && pool->is_running) {
         pool->trimmed_bytes =
             pool->is_trimmed ? gs_min(pool->trimmed_bytes, max_held_bytes) : max_held_bytes;
         pool->is_trimmed = true;
     }
-    const bool can_free = is_over && evictable_bytes(pool) > 0;
     pthread_mutex_unlock(&lock);
-    gs_saved_context saved = NULL;
-    if (can_free && gs_device_enter(device, &saved) == GS_OK) {
-        evict(pool, over_limit, max_held_bytes);
-        gs_device_leave(saved);
-    }
+    evict(pool, over_limit, max_held_bytes);
+    bound_overdue(device, max_held_bytes);
 }
 
 void gs_pool_trim(int device, size_t limit_bytes) {
@@ -523,7 +490,6 @@ void gs_pool_empty_all(void) {
     for (int device = 0; device < GS_MAX_DEVICES && lock_unless_forked(); device++) {
         pools[device].peak_bytes = in_use_bytes(&pools[device]);
         unlock_and_trim(device, 0);
-        gs_await_overdue_loans(device);
     }
 }
 

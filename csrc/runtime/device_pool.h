@@ -2,11 +2,11 @@
 // perhaps a cached plan. Calls on a device take turns, so the pool keeps only the latest workspace,
 // along with some freed results and plans. With a lender, large blocks are borrowed instead.
 //
-// cudaFree waits for every stream on the device. So the pool frees its surplus only at moments when
-// the device is idle, and waits only when a call could not have its memory in any other way.
+// The pool waits for another library's work only when that work may be using dropped results, and a
+// call cannot have its memory in any other way.
 #pragma once
 
-#include "csrc/runtime/loan.h"
+#include "csrc/runtime/lender.h"
 
 // Always left free: for a display, and for the kernels that CUDA loads on their first launch.
 #define GS_RESERVED_BYTES (256 * GS_MIB)

@@ -1,7 +1,5 @@
 #include "csrc/runtime/fence.h"
 
-#include <time.h>
-
 #include "csrc/runtime/driver.h"
 
 gs_status gs_fence_place(gs_fence *fence) {
@@ -11,17 +9,18 @@ gs_status gs_fence_place(gs_fence *fence) {
     return gs_device_record_event(*fence);
 }
 
-bool gs_fence_is_passed(gs_fence fence) {
+static cudaError_t query(gs_fence fence) {
     const cudaError_t error = cudaEventQuery(fence);
     (void)cudaGetLastError(); // Or CUB would take "not ready" for a failure of its next launch.
-    return error == cudaSuccess;
+    return error;
 }
 
-void gs_fence_await(gs_fence fence) {
-    while (cudaEventQuery(fence) == cudaErrorNotReady) {
-        nanosleep(&(struct timespec){.tv_nsec = GS_FENCE_NAP_NANOSECONDS}, NULL);
-    }
-    (void)cudaGetLastError();
+bool gs_fence_is_passed(gs_fence fence) {
+    return query(fence) == cudaSuccess;
+}
+
+bool gs_fence_is_pending(gs_fence fence) {
+    return query(fence) == cudaErrorNotReady;
 }
 
 void gs_fence_destroy(gs_fence fence) {

@@ -12,16 +12,12 @@ typedef cudaEvent_t gs_fence;
 // Creates `*fence` if it is NULL, and otherwise moves it up to the present.
 gs_status gs_fence_place(gs_fence *fence);
 
+// Both are false if CUDA fails.
 bool gs_fence_is_passed(gs_fence fence);
-
-// Between two looks at a fence, so that waiting for one does not take a core.
-#define GS_FENCE_NAP_NANOSECONDS 100000
-
-// It also returns if the device has failed, since no work is running then either.
-void gs_fence_await(gs_fence fence);
+bool gs_fence_is_pending(gs_fence fence);
 
 // `fence` may be NULL.
 void gs_fence_destroy(gs_fence fence);
 
-// Whether no stream has any work left, so that freeing memory would wait for nothing.
+// Whether no stream has any work left.
 bool gs_device_is_idle(void);

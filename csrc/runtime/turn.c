@@ -5,13 +5,26 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "csrc/runtime/disposal.h"
+
 static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
 static atomic_bool is_exiting;
 static struct {
     pthread_mutex_t turn;
+    atomic_int away_depth;
     gs_pipeline *pipeline;
     cudaStream_t stream;
 } devices[GS_MAX_DEVICES];
+static _Thread_local int held_device = -1;
+
+static int lock_for_a_while(pthread_mutex_t *turn) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    const long nanoseconds = deadline.tv_nsec + (long)(GS_INTERRUPT_SECONDS * 1e9);
+    deadline.tv_sec += nanoseconds / 1000000000;
+    deadline.tv_nsec = nanoseconds % 1000000000;
+    return pthread_mutex_timedlock(turn, &deadline);
+}
 
 // A daemon thread may still be in a call while the process exits. This runs before CUDA's own exit
 // handlers, since it was registered after them, and waits for that call to give up.
@@ -20,8 +33,13 @@ static void stop_calls(void) {
         return;
     }
     is_exiting = true;
+    gs_stop_disposal();
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
-        if (pthread_mutex_lock(&devices[device].turn) == 0) {
+        int error = ETIMEDOUT;
+        while (error == ETIMEDOUT && devices[device].away_depth == 0) {
+            error = lock_for_a_while(&devices[device].turn);
+        }
+        if (error == 0) {
             pthread_mutex_unlock(&devices[device].turn);
         }
     }
@@ -49,15 +67,6 @@ bool gs_should_stop(void *interrupt) {
     return is_exiting || (check->is_requested && check->is_requested(check->context));
 }
 
-static int lock_for_a_while(pthread_mutex_t *turn) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    const long nanoseconds = deadline.tv_nsec + (long)(GS_INTERRUPT_SECONDS * 1e9);
-    deadline.tv_sec += nanoseconds / 1000000000;
-    deadline.tv_nsec = nanoseconds % 1000000000;
-    return pthread_mutex_timedlock(turn, &deadline);
-}
-
 static gs_status wait_for_turn(int device, gs_interrupt interrupt) {
     for (int error = 0; (error = lock_for_a_while(&devices[device].turn)) != 0;) {
         if (error == EDEADLK) {
@@ -81,15 +90,31 @@ gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt) {
     GS_TRY(gs_device_enter(device, &turn->saved));
     pthread_once(&set_up_once, set_up);
     const gs_status status = wait_for_turn(device, interrupt);
-    if (status != GS_OK) {
+    if (status == GS_OK) {
+        turn->outer_device = held_device;
+        held_device = device;
+    } else {
         gs_device_leave(turn->saved);
     }
     return status;
 }
 
 void gs_turn_end(const gs_turn *turn) {
+    held_device = turn->outer_device;
     pthread_mutex_unlock(&devices[turn->device].turn);
     gs_device_leave(turn->saved);
+}
+
+void gs_turn_step_away(void) {
+    if (held_device >= 0) {
+        devices[held_device].away_depth++;
+    }
+}
+
+void gs_turn_come_back(void) {
+    if (held_device >= 0) {
+        devices[held_device].away_depth--;
+    }
 }
 
 gs_status gs_turn_pipeline(const gs_turn *turn, gs_pipeline **pipeline) {

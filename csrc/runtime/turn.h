@@ -8,11 +8,17 @@
 typedef struct {
     int device;
     gs_saved_context saved;
+    int outer_device; // Whose turn this thread held already, or -1.
 } gs_turn;
 
 // Waits for the turn, and makes `device` current. After a success, undo both with gs_turn_end.
 gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt);
 void gs_turn_end(const gs_turn *turn);
+
+// Put these around anything that may never return while the process exits, such as taking Python's
+// GIL. Exit then does not wait for this thread's turn, if it holds one. They nest.
+void gs_turn_step_away(void);
+void gs_turn_come_back(void);
 
 // Each is made by the first call that needs it, and kept.
 gs_status gs_turn_pipeline(const gs_turn *turn, gs_pipeline **pipeline);

@@ -49,23 +49,32 @@ static void *serve(void *unused) {
     return NULL;
 }
 
-// Starts workers until there are `count`. Signals belong to the application's threads, so workers
-// block all but the two that their own memory accesses may cause.
-static void start_workers(size_t count) {
+// Signals belong to the application's threads, so ours block all but the two that their own memory
+// accesses may cause.
+bool gs_start_thread(void *(*run)(void *), void *argument) {
     sigset_t blocked;
     sigset_t previous;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    for (pthread_t thread; started_workers < count; started_workers++) {
-        if (pthread_create(&thread, NULL, serve, NULL) != 0) {
-            allowed_workers = started_workers;
-            break;
-        }
+    pthread_t thread = {0};
+    const bool is_started = pthread_create(&thread, NULL, run, argument) == 0;
+    if (is_started) {
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return is_started;
+}
+
+// Starts workers until there are `count`.
+static void start_workers(size_t count) {
+    for (; started_workers < count; started_workers++) {
+        if (!gs_start_thread(serve, NULL)) {
+            allowed_workers = started_workers;
+            return;
+        }
+    }
 }
 
 void gs_worker_group_grow(gs_worker_group *group, size_t wanted) {

@@ -25,3 +25,6 @@ void gs_worker_group_grow(gs_worker_group *group, size_t wanted);
 // Stops more workers from joining, and waits for those that have. The caller must already have told
 // them to stop.
 void gs_worker_group_disband(gs_worker_group *group);
+
+// Starts a detached thread that is no worker, and that takes no signals. Returns false on failure.
+bool gs_start_thread(void *(*run)(void *), void *argument);

@@ -99,7 +99,7 @@ def is_opaque(dtype: Dtype) -> bool:
 
 
 def shared_dtype(dtype: Dtype) -> Dtype:
-    """Return what other libraries are told of a dtype. One from ml_dtypes must not pass for raw bytes."""
+    """Return the dtype to show other libraries. One from ml_dtypes must not pass for raw bytes."""
     if dtype.isbuiltin != USER_DEFINED:
         return dtype
     named = opaque(dtype.name, dtype.itemsize)

@@ -233,8 +233,10 @@ def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
     return None if library is None else library.read(a, keeps_values)
 
 
-@functools.lru_cache(maxsize=256)
-def quick_reader_of(array_type: Any) -> Callable[[Any, bool], DeviceView | None] | None:
+def _find_quick_reader(array_type: type) -> Callable[[Any, bool], DeviceView | None] | None:
     """Return the `read` of the type's library, if that library is quick."""
     library = library_of(array_type)
     return library.read if library is not None and library.is_quick else None
+
+
+quick_reader_of: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_quick_reader)

@@ -25,6 +25,9 @@ from .sizes import format_size
 # From this many elements on, the CPU takes long enough that losing the GPU is worth a warning.
 LARGE_SIZE = 1 << 20
 
+# A refused request is made again if it now seems to fit, since other threads take and free memory.
+_MAX_ATTEMPTS = 4
+
 # Those through which an operation reaches the user's own code, such as a `detrend` function.
 _OWN_PACKAGES = ("gpusort", "numpy", "scipy")
 
@@ -126,7 +129,7 @@ def _describe(operation: Operation, place: GpuPlan | _OnCpu, choice: Choice) -> 
     return Plan(str(operation.gpu), algorithm, reason, place.device_bytes)
 
 
-def _clear_own_frames(error: BaseException) -> None:
+def clear_own_frames(error: BaseException) -> None:
     """Whoever keeps an exception must not keep device arrays or temporary files along with it.
 
     From the first frame of the user's own code on, the locals stay, for a debugger. Work in pieces,
@@ -149,27 +152,28 @@ def _attempt(operation: Operation, work: Callable[..., Any], *arguments: Any) ->
         with bars.bar(operation.function):
             return work(*arguments)
     except BaseException as error:
-        _clear_own_frames(error)
+        clear_own_frames(error)
         raise
 
 
 def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
     gpu, limit = operation.gpu, memory.limit_on(operation.gpu)
     target = Target(gpu, limit, operation.neighbour)
-    try:
-        return operation.run_gpu(target), target
-    except _native.AllocationError:
-        pass
-    plan, is_in_pieces = _plan(operation, may_create_context=True)
-    try:
-        if not is_in_pieces:  # Memory has been freed since the refusal.
+    for _ in range(_MAX_ATTEMPTS):
+        try:
             return operation.run_gpu(target), target
-        target.budget = plan.device_bytes
-        result = operation.run_pieces(target)
-    except _native.AllocationError:
-        raise _memory_error(operation, plan.device_bytes, _room(operation, True)) from None
-    target.peak = plan._replace(device_bytes=target.peak.device_bytes)
-    return result, target
+        except _native.AllocationError:
+            pass
+        plan, is_in_pieces = _plan(operation, may_create_context=True)
+        if is_in_pieces:
+            target.budget = plan.device_bytes
+            try:
+                result = operation.run_pieces(target)
+            except _native.AllocationError:
+                break
+            target.peak = plan._replace(device_bytes=target.peak.device_bytes)
+            return result, target
+    raise _memory_error(operation, plan.device_bytes, _room(operation, True))
 
 
 def _record(operation: Operation, plan: Plan, seconds: float, target: Target | None) -> None:

@@ -59,10 +59,8 @@ class Field(NamedTuple):
 class Excerpts(NamedTuple):
     """The batches of one long row. csrc/engine/excerpts.h explains the two tables of int64."""
 
-    slices: Array  # For each excerpt and slice: its first record, and its reach.
-    deliveries: (
-        Array  # For each excerpt: the records that are skipped, and delivered, and where to.
-    )
+    slices: Array  # A gs_slice for each slice of each excerpt.
+    deliveries: Array  # A gs_delivery for each excerpt.
     kept_length: int
     input_length: int = 0
     result_length: int = 0

@@ -1,1 +1,1 @@
-"""Operations on rows that are too long for the device, or for the RAM. docs/large.md explains them."""
+"""Operations on rows too long for the device, or for the RAM. docs/large.md explains them."""

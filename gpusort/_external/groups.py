@@ -1,4 +1,4 @@
-"""unique of a long row: it is sorted, and then the ordinary operation finds the groups in each piece."""
+"""unique of a long row: the row is sorted, and the ordinary unique then groups each piece."""
 
 import functools
 from collections.abc import Callable
@@ -65,7 +65,7 @@ def find_groups(
     operation_for: Callable[[Array], Operation],
     labels: Array | None,
 ) -> Groups:
-    """`operation_for` makes the unique, with what is `wanted`, of records along their first axis."""
+    """`operation_for` makes the unique of records along their first axis, as `wanted` asks."""
     length, step_count = table.length, 2 if labels is None else 3
     records = sorter.storage.empty((length, *record_shape), table.columns[0].dtype)
     wants_order = any(wanted[:2])

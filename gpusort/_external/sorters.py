@@ -26,9 +26,9 @@ MIN_EXCERPT_LENGTH = 64
 MIN_BUDGET_BYTES = 16 << 20
 # Past this, longer excerpts gain nothing, and the card may be shared.
 _MAX_BUDGET_BYTES = 2 << 30
-# Covers the shortest excerpt in every buffer, and what the record sort keeps for each byte of a key.
+# Covers the shortest excerpt in every buffer, and the record sort's needs for each byte of a key.
 _BUDGET_PER_RECORD_BYTE = 1024
-# The first upload and the last download of a pass overlap nothing, so there should be many excerpts.
+# The first upload and the last download of a pass overlap nothing, so excerpts should be many.
 _PREFERRED_EXCERPT_COUNT = 16
 # Though not at the price of shorter ones than this.
 _PREFERRED_EXCERPT_BYTES = 32 << 20

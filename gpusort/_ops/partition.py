@@ -52,8 +52,8 @@ class Partition(AxisOperation):
         self.settle([a])
         self.is_worth_gpu = crossover.is_partition_worth_gpu(self.size, self.length)
 
-        # Sorted rows are partitioned at every place. One comes back packed, which gains more on
-        # the link than selection would on the GPU.
+        # A sorted row is partitioned at every place. A lone sorted row also crosses the link as
+        # differences, which saves more time than selecting instead of sorting would.
         is_packed = self.library is None and not self.wants_indices and self.length == self.size
         self.sorts = len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)
         self.given_axis = axis

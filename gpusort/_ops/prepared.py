@@ -15,7 +15,7 @@ from .._arrays.libraries import quick_reader_of
 from .._core import gpus, memory
 from .._core.bars import are_bars_wanted
 from .._core.device_choice import DeviceLike
-from .._core.dispatch import run
+from .._core.dispatch import clear_own_frames, run
 from .._core.operation import Operation
 from .._core.profiles import open_profiles
 from .._core.request import Target
@@ -26,7 +26,6 @@ _MAX_KEPT = 256
 
 class _Kept(NamedTuple):
     call: _native.KeptCall | None  # None if the operation cannot be kept.
-    operation: Operation
     models: list[DeviceView]  # They keep alive what the signature names by its address.
 
 
@@ -41,10 +40,10 @@ def _keep(key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...]) -> _
         operation.gpu = gpus.device_at(operation.home)
         target = Target(operation.gpu, memory.limit_on(operation.gpu), operation.neighbour)
         target.meter = None
-        kept_call = _native.KeptCall(operation.request(), target)
+        kept_call = _native.KeptCall(operation.request(), target, operation.finish)
     if len(kept_calls) >= _MAX_KEPT:
         kept_calls.clear()
-    kept_calls[key] = kept = _Kept(kept_call, operation, models)
+    kept_calls[key] = kept = _Kept(kept_call, models)
     return kept
 
 
@@ -64,11 +63,13 @@ def call(
     signature = _native.signature_of(views, options)
     if signature and device is None and not (open_profiles.get() or are_bars_wanted.get()):
         key = (build, signature, memory.limit_setting(), threading.get_ident())
-        kept_call, operation, _ = kept_calls.get(key) or _keep(key, views, options)
+        kept_call = (kept_calls.get(key) or _keep(key, views, options)).call
         if kept_call is not None:
             try:
-                outcome = kept_call.run(views)
-                return operation.finish(outcome.results, outcome.report)
+                return kept_call.run(views)
             except _native.AllocationError:  # The usual way says what is short.
                 pass
+            except BaseException as error:
+                clear_own_frames(error)
+                raise
     return run(build(*[view or a for view, a in zip(views, arrays, strict=True)], *options), device)

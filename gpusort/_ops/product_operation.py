@@ -1,4 +1,4 @@
-"""The operation behind matmul and sgemm: ``alpha * a @ b + beta * c``, with the arguments checked."""
+"""The operation behind matmul and sgemm: ``alpha * a @ b + beta * c``, on checked arguments."""
 
 import functools
 import math
@@ -11,12 +11,7 @@ from .._arrays.device_view import DeviceView
 from .._core.crossover import is_product_worth_gpu
 from .._core.maps import may_share_storage
 from .._core.operation import Operation, to_user
-from .._core.request import (
-    New,
-    Request,
-    Rows,
-    Target,
-)
+from .._core.request import NOTHING_TO_DO, GpuPlan, New, Request, Rows, Target
 from .._core.types import FLOAT32, Array
 from . import numpy_products
 from .product_arguments import check_host_out, dtype_obstacle
@@ -84,9 +79,14 @@ class Product(Operation):
             "gemm", options, inputs, (Rows(result),), overwrites_input=self.overwrites_input()
         )
 
+    def _is_empty_on_host(self) -> bool:
+        return self.home is None and 0 in (a.size for a in self.terms.operands[:2])
+
+    def plan_gpu(self, budget: int) -> GpuPlan:
+        return NOTHING_TO_DO if self._is_empty_on_host() else super().plan_gpu(budget)
+
     def run_gpu(self, target: Target) -> Any:
-        has_no_terms = self.home is None and 0 in (a.size for a in self.terms.operands[:2])
-        return self.run_cpu() if has_no_terms else super().run_gpu(target)
+        return self.run_cpu() if self._is_empty_on_host() else super().run_gpu(target)
 
     def finish(self, results: list[Any], report: int) -> Any:
         (result,), terms = results, self.terms

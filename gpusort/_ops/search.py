@@ -55,7 +55,7 @@ def _survives(a: Operand, dtype: Dtype) -> bool:
 
 
 def _as_two_doubles(counts: Array) -> Array:
-    """Return long doubles as complex numbers in the same order: the nearest double, and the rest."""
+    """Return long doubles as complex numbers that sort alike: the nearest double, and the rest."""
     pairs = counts.astype(np.complex128)
     pairs.imag = np.nan_to_num(counts - pairs.real)
     return pairs

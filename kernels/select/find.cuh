@@ -125,7 +125,7 @@ cudaError_t launch_teams(void (*kernel)(gs_selection, Goal, uint32_t),
     int resident = 0;
     GS_CUDA_TRY(describe_gpu(gpu));
     GS_CUDA_TRY(gpu.count_resident_blocks(kernel, threads, 0, resident));
-    const size_t max_blocks = lesser(resident, GS_SELECT_MAX_BLOCKS);
+    const size_t max_blocks = lesser(gpu.cooperative_share_of(resident), GS_SELECT_MAX_BLOCKS);
     const auto team_size = static_cast<uint32_t>(
         lesser(max_blocks / search_count, selection.row_length / selection.min_keys_per_block));
     if (selection.row_length / greater(team_size, 1U) > max_keys_per_block) {

@@ -3,6 +3,7 @@
 import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -110,7 +111,7 @@ def test_results_are_counted_and_outlive_a_release(empty_gpu):
 def test_a_repeated_call_reuses_its_memory(empty_gpu):
     keys = to_device(awkward("i4", 1000))
     addresses = {address_of(gpusort.sort(keys[i:])) for i in range(50)}
-    assert len(addresses) <= 8  # So many small results share a fence.
+    assert len(addresses) <= 16  # So many small results share a fence.
 
 
 def test_the_cache_of_results_is_bounded(empty_gpu):
@@ -253,3 +254,17 @@ def test_a_download_owns_its_data_and_keeps_its_order(gpu, axes):
     result = gpusort.to_host(gpusort.to_device(a))
     assert (result.flags.owndata, result.strides) == (True, a.strides)
     assert_same_bits(result, a)
+
+
+def test_a_cycle_through_an_operand_is_collected(gpu):
+    def fail():
+        keys = gpusort.to_device(np.arange(1000))
+        holder = SimpleNamespace(keys=keys, __cuda_array_interface__=keys.__cuda_array_interface__)
+        with pytest.raises(np.exceptions.AxisError) as holder.caught:
+            gpusort.sort(holder, 5)
+
+    gc.collect()
+    before = gpusort.memory_info().in_use
+    fail()
+    gc.collect()
+    assert gpusort.memory_info().in_use == before

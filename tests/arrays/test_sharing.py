@@ -30,6 +30,7 @@ def test_no_call_waits_for_another_stream(gpu):
             for _ in range(40):
                 gpusort.sort(keys)
             gpusort.sort(large)
+            gpusort.median(large)
 
         work(1 << 19)  # CUDA itself may wait when it first loads a kernel.
         other = torch.cuda.Stream()
@@ -103,3 +104,21 @@ def test_a_process_may_exit_with_a_loan_overdue(gpu):
         print("done")
     """
     assert run_python(code, imports="import gpusort, torch") == "done"
+
+
+def test_a_surplus_result_outlives_the_work_on_it_and_is_then_freed(gpu):
+    real("torch")
+    code = f"""
+        results = [torch.from_dlpack(gpusort.to_device(np.full(1 << 22, i))) for i in range(40)]
+        copies = [result.clone() for result in results]
+        with torch.cuda.stream(other := torch.cuda.Stream()):
+            torch.cuda._sleep({LONG_CYCLES // 2})
+            for copy, result in zip(copies, reversed(results)):
+                copy.copy_(result)
+        del results, result
+        print(other.query(), gpusort.memory_info().cached >> 25)
+        gpusort.release_memory()
+        print(other.query(), [int(copy[-1]) for copy in copies] == list(range(40))[::-1])
+    """
+    output = run_python(code, imports="import gpusort, numpy as np, torch")
+    assert output.split() == ["False", "32", "True", "True"]

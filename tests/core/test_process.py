@@ -158,6 +158,21 @@ def test_exit_while_a_daemon_thread_is_sorting(gpu):
     assert run_python(SLOW_CALL + code, timeout=30) == "leaving"
 
 
+def test_exit_while_a_daemon_thread_needs_python_in_mid_call(gpu):
+    """unique makes its results once it has counted them."""
+    code = """
+        import threading
+        started = threading.Event()
+        def forever():
+            while True:
+                gpusort.unique(np.arange(50000) % 1000, device="cuda")
+                started.set()
+        threading.Thread(target=forever, daemon=True).start()
+        print(started.wait())
+    """
+    assert run_python(code, timeout=60) == "True"
+
+
 @pytest.mark.hardware
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 @pytest.mark.parametrize("first", ["torch", "gpusort"])

@@ -85,3 +85,22 @@ def test_a_kept_request_holds_no_memory(gpu):
     del keys
     assert reference() is None
     assert gpusort.memory_info().in_use <= before
+
+
+def test_equal_dtypes_and_options_are_told_apart(gpu):
+    tagged = np.dtype("i4", metadata={"unit": "m"})
+    for dtype in (tagged, np.dtype("i4")):
+        assert gpusort.sort(to_device(np.zeros(5, dtype))).dtype.metadata == dtype.metadata
+    samples = to_device(np.ones(4, "i2"))
+    for scale in (0.0, -0.0):
+        result = to_host(gpusort.fft.to_float(samples, scale=scale))
+        assert_same_bits(result, np.full(4, scale, "f4"))
+
+
+def test_an_error_does_not_keep_the_results_alive(gpu):
+    keys = to_device([1.0, np.nan])
+    before = gpusort.memory_info().in_use
+    with pytest.raises(ValueError, match=r"(?i)nan") as caught:
+        gpusort.rankdata(keys, nan_policy="raise")
+    assert gpusort.memory_info().in_use == before
+    del caught  # It is in a cycle with this frame, which holds the keys.

@@ -342,6 +342,17 @@ cudaError_t cudaFree(void *devPtr) {
     return cudaSuccess;
 }
 
+// It frees at once, so that work which is still queued on the memory is caught.
+cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream) {
+    (void)hStream;
+    if (standin_should_fail()) {
+        return cudaErrorUnknown;
+    }
+    remove_block(devPtr, current_device);
+    free(devPtr);
+    return cudaSuccess;
+}
+
 cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags) {
     (void)flags;
     return allocate(pHost, size, HOST);

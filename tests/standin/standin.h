@@ -29,7 +29,7 @@ bool standin_failure_is_pending(void);
 void standin_set_capacity(int device, size_t bytes);
 
 // As if another library had queued long work on a stream of its own, or that work had finished.
-// Whatever must wait for the whole device ends the work, and is counted.
+// The work takes one multiprocessor. Whatever must wait for it ends the work, and is counted.
 void standin_set_neighbour_busy(bool is_busy);
 size_t standin_neighbour_wait_count(void);
 
@@ -77,6 +77,8 @@ static inline void standin_require(bool condition, const char *complaint) {
 void standin_require_device_memory(const void *data, size_t bytes);
 bool standin_is_device_memory(const void *data, size_t bytes);
 bool standin_is_pinned(const void *data, size_t bytes);
+
+void standin_await_neighbour(void);
 
 // Runs all that is queued on the current device so far.
 void standin_drain_device(void);

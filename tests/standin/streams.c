@@ -185,10 +185,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }
 
-void standin_drain_device(void) {
+void standin_await_neighbour(void) {
     pthread_mutex_lock(&lock);
     neighbour_wait_count += neighbour_queued - neighbour_finished;
     neighbour_finished = neighbour_queued;
+    pthread_mutex_unlock(&lock);
+}
+
+void standin_drain_device(void) {
+    standin_await_neighbour();
+    pthread_mutex_lock(&lock);
     for (cudaStream_t stream = streams; stream < streams + MAX_STREAMS; stream++) {
         while (stream->first && stream->device == standin_current_device()) {
             run_some_steps();

@@ -15,7 +15,7 @@ from gpusort._arrays.device_view import Library, Loan
 from gpusort._core import memory
 
 from ..producers import address_of
-from ..support import assert_same_bits, awkward, standin
+from ..support import assert_same_bits, awkward, run_python, standin
 
 A = awkward("i4", (40, 500))
 MIB = 1 << 20
@@ -46,10 +46,42 @@ def test_no_call_waits_for_a_busy_neighbour():
         address_of(result)
         assert_same_bits(to_host(result), np.unique(a))
     assert standin.standin_neighbour_wait_count() == waits
-    cached = gpusort.memory_info().cached
+
+
+@pytest.mark.parametrize("place", [np.asarray, to_device])
+def test_cooperative_kernels_leave_room_for_a_neighbour(place):
+    a = awkward("i4", (1 << 18,))
+    keys, waits = place(a), standin.standin_neighbour_wait_count()
+    standin.standin_set_neighbour_busy(True)
+    assert_same_bits(to_host(gpusort.sort(keys)), np.sort(a))
+    assert to_host(gpusort.median(keys)) == np.median(a)
+    assert standin.standin_neighbour_wait_count() == waits
+
+
+def test_memory_that_nobody_else_has_seen_is_freed_beside_a_busy_neighbour():
+    gpusort.set_memory_limit(4 * A.nbytes)
+    waits, free = standin.standin_neighbour_wait_count(), gpusort.memory_info().free
+    standin.standin_set_neighbour_busy(True)
+    for rows in range(1, 41):
+        gpusort.sort(to_device(A[:rows]), axis=0)
+    gpusort.release_memory()
+    assert (gpusort.memory_info().free, standin.standin_neighbour_wait_count()) == (free, waits)
+
+
+def test_surplus_results_are_freed_once_earlier_work_has_finished():
+    free = gpusort.memory_info().free
+    results = [to_device(A) for _ in range(50)]
+    footprint = gpusort.memory_info().in_use // 50
+    assert all(map(address_of, results))
+    standin.standin_set_neighbour_busy(True)
+    del results
+    assert gpusort.memory_info().cached == 32 * footprint
+    assert free - gpusort.memory_info().free == 50 * footprint
     standin.standin_set_neighbour_busy(False)
-    gpusort.sort(A[0])
-    assert gpusort.memory_info().cached < cached
+    deadline = time.monotonic() + 30
+    while free - gpusort.memory_info().free > 32 * footprint and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert free - gpusort.memory_info().free == 32 * footprint
 
 
 def test_a_shared_result_is_reused_only_once_earlier_work_has_finished():
@@ -73,14 +105,16 @@ def test_a_result_that_was_never_shared_is_reused_at_once():
 def test_a_call_waits_rather_than_fail_or_pass_its_limit():
     keys = to_device(A)
     gpusort.set_memory_limit(3 * A.nbytes)
+    free = gpusort.memory_info().free + gpusort.memory_info().in_use
     standin.standin_set_neighbour_busy(True)
+    threading.Timer(0.2, standin.standin_set_neighbour_busy, [False]).start()
     for _ in range(3):
         result = gpusort.sort(keys)
         address_of(result)
         assert_same_bits(to_host(result), np.sort(A))
         del result
         info = gpusort.memory_info()
-        assert info.in_use + info.cached <= info.limit
+        assert free - info.free <= info.limit
 
 
 def test_a_call_is_planned_when_its_turn_comes(monkeypatch):
@@ -219,3 +253,21 @@ def test_an_error_in_the_lender_reaches_the_caller(lender, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         gpusort.sort(keys)
     assert gpusort.memory_info().in_use == before
+
+
+def test_exit_while_a_daemon_thread_is_borrowing():
+    code = f"""
+        from {__name__} import *
+        made = Lender(4 * MIB)
+        libraries._KNOWN = [("{__name__}", "Tensor", lambda _: made)]
+        keys, started = made.upload(A), threading.Event()
+        leave_free(0)
+        def borrow(*_):
+            started.set()
+            while True:
+                time.sleep(0.001)
+        made.borrow = borrow
+        threading.Thread(target=gpusort.sort, args=[keys], daemon=True).start()
+        print(started.wait())
+    """
+    assert run_python(code, timeout=30) == "True"

@@ -19,7 +19,7 @@ typedef struct {
     gs_gemm_problem problem;
     gs_gemm_plan plan;
     stage stages[2]; // By the parity of the batch.
-    gs_product last; // The latest that was split.
+    gs_product last; // The latest split product, whose halves of b the next may reuse.
 } gemm_state;
 
 static gs_status prepare(gs_request *request, void **state) {

@@ -46,6 +46,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_rank_operation = {
     .base = {.name = "rank",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_rank_options)},
     .plan = plan,

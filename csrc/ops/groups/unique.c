@@ -78,6 +78,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_unique_operation = {
     .base = {.name = "unique",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_unique_options)},
     .plan = plan,

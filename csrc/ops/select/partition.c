@@ -50,6 +50,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_partition_operation = {
     .base = {.name = "partition",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_partition_options)},
     .plan = plan,

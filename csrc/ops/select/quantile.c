@@ -91,6 +91,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_quantile_operation = {
     .base = {.name = "quantile",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_quantile_options)},
     .plan = plan,

@@ -20,7 +20,8 @@ typedef struct {
 
     gs_buffer arrivals[MAX_VALUE_DEPTH];
     gs_buffer departures[MAX_VALUE_DEPTH];
-    size_t keys_offset; // For keys from the host. It is the spare, unless the keys are returned.
+    // Where keys from the host arrive. Keys that are not returned arrive in the spare instead.
+    size_t keys_offset;
     size_t order_offset;
     // The sort's spare, and afterwards the sorted keys on their way to the host. A device array
     // that is not packed is packed here too, and may run on over the scratch.
@@ -215,6 +216,7 @@ static const gs_option option_list[] = {
 const gs_operation gs_sort_by_key_operation = {
     .name = "sort_by_key",
     .schedule = &(const gs_schedule){prepare, plan, shrink, find, launch},
+    .has_cooperative_kernels = true,
     .options = option_list,
     .options_bytes = sizeof(gs_sort_by_key_options),
 };

@@ -115,7 +115,7 @@ static gs_status sort_part(const long_row *row, const gs_batch *batch) {
     params.result = sorted + keys.first * key_bytes;
     params.scratch = batch->workspace + row->scratch_offset;
     if (gs_sorter_rereads_keys(&row->sorter)) {
-        // The place of the sorted tail is not yet in use, or that of the unsorted head no longer.
+        // The head's spare is where the sorted tail will go. The tail's is where the head arrived.
         params.spare = batch->number == HEAD ? sorted + keys.end * key_bytes : batch->workspace;
     }
     return gs_sorter_launch(&row->sorter, &params, batch->stream);
@@ -139,6 +139,7 @@ static gs_status launch(gs_batch *batch) {
 static const gs_operation long_row_sort = {
     .name = "sort",
     .schedule = &(const gs_schedule){prepare, plan, shrink, find, launch},
+    .has_cooperative_kernels = true,
 };
 
 static bool is_one_line_on_host(const gs_operand *operand, size_t length) {

@@ -158,6 +158,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_order_operation = {
     .base = {.name = "order",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_order_options)},
     .plan = plan,

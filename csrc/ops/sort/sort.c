@@ -58,6 +58,7 @@ static const gs_option option_list[] = {
 const gs_row_operation gs_sort_operation = {
     .base = {.name = "sort",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_sort_options),
              .specialise = gs_long_row_sort_for},

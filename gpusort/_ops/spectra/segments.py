@@ -1,4 +1,4 @@
-"""The operations behind gpusort.signal. Arguments are checked as SciPy checks them, on every device."""
+"""The operations behind gpusort.signal. On every device they check arguments as SciPy does."""
 
 import math
 import warnings

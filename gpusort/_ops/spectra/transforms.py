@@ -1,4 +1,4 @@
-"""The operations behind gpusort.fft. Arguments are checked as NumPy checks them, on every device."""
+"""The operations behind gpusort.fft. On every device they check arguments as NumPy does."""
 
 import math
 import operator

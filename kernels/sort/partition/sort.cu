@@ -200,7 +200,8 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
     const size_t capacity = size_t{words_per_thread<Word>} * threads;
     const size_t useful_blocks =
         sort_params.row_length <= capacity ? sort_params.row_count : count / min_keys_per_block;
-    const size_t blocks = lesser<size_t>(useful_blocks, lesser(resident, GS_PARTITION_MAX_BLOCKS));
+    const size_t max_blocks = lesser(gpu.cooperative_share_of(resident), GS_PARTITION_MAX_BLOCKS);
+    const size_t blocks = lesser(useful_blocks, max_blocks);
 
     Params<Key, Word> params{};
     params.codec = sort_params.codec;

@@ -113,3 +113,10 @@ def test_the_benchmark(device, capsys, monkeypatch):
     assert ("resident" in printed) == (device != "cpu")
     with pytest.raises(ValueError, match="float32"):
         gpusort.bench.run("gemm", dtypes=["float64"])
+
+
+def test_a_product_with_no_terms_needs_no_device_memory(gpu):
+    a, c = np.ones((300, 300), "f4"), np.ones((300, 300), "f4")
+    gpusort.set_memory_limit(512)
+    assert gpusort.explain(gpusort.sgemm, 0, a, a, 2, c).device_bytes == 0
+    assert np.array_equal(gpusort.sgemm(0, a, a, 2, c), 2 * c)

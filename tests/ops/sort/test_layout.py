@@ -203,3 +203,8 @@ def test_flattening_into_a_strided_or_overlapping_out(path):
     expected = np.sort(a, None)
     assert_same_bits(gpusort.sort(a.T, None, out=np.zeros(1200, "i8")[::-2]), expected)
     assert_same_bits(gpusort.sort(a.T, None, out=a.reshape(-1)), expected)
+
+
+def test_positions_that_lie_across_their_keys_still_go_in_batches(gpu):
+    a = np.empty((256, 512, 512), "f4").T
+    assert gpusort.explain(gpusort.argsort, a, 1).device_bytes < a.nbytes

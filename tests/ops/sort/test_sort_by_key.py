@@ -91,3 +91,10 @@ def test_bad_input(device, arguments, error, message):
 def test_asking_for_nothing(device, as_tuple):
     keys = awkward("f4", 500)
     assert gpusort.sort_by_key((keys,) if as_tuple else keys, return_keys=False) == ()
+
+
+def test_strings_of_no_characters_come_back_empty(gpu):
+    for _ in range(3):
+        np.full(30, b"A")  # Leaves its bytes where the result may go.
+        _, values = gpusort.sort_by_key(np.arange(5), np.ndarray((5, 6), "S0"))
+        assert values.tolist() == [[b""] * 6] * 5

@@ -82,8 +82,11 @@ cudaError_t admit(const cudaLaunchConfig_t &config, const void *kernel, Launch &
         !is_allowed(kernel, launch.dynamic_shared_bytes)) {
         return cudaErrorInvalidValue;
     }
-    const size_t resident = limit(cudaDevAttrMultiProcessorCount) *
-                            blocks_per_multiprocessor(kernel, threads, launch.dynamic_shared_bytes);
+    const size_t each = blocks_per_multiprocessor(kernel, threads, launch.dynamic_shared_bytes);
+    const size_t resident = limit(cudaDevAttrMultiProcessorCount) * each;
+    if (launch.is_cooperative && size_of(launch.blocks) > resident - each) {
+        standin_await_neighbour();
+    }
     return !launch.is_cooperative || fits("cooperative blocks", size_of(launch.blocks), resident)
                ? cudaSuccess
                : cudaErrorCooperativeLaunchTooLarge;

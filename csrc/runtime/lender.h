@@ -17,10 +17,3 @@ typedef struct gs_lender {
     // Whether this thread is recording a CUDA graph through the library. A fence would spoil it.
     bool (*is_capturing)(void *loan);
 } gs_lender;
-
-// Frees a borrowed block, without waiting. If any stream may still be using the memory, the loan is
-// *overdue*: a thread returns it as soon as the work that is queued now has finished.
-void gs_loan_end(gs_block *block);
-
-size_t gs_overdue_bytes(int device);
-void gs_await_overdue_loans(int device);
