@@ -12,9 +12,7 @@ import numpy as np
 
 from .._arrays.fields import fields_of
 from .._core import bars
-from .._core.request import (
-    Excerpts,
-)
+from .._core.request import Excerpts
 from .._core.types import Array, Dtype
 from .excerpts import find_excerpts, widen
 from .sorters import Outputs, Sorter, Table, straight_excerpts

@@ -9,9 +9,7 @@ import numpy as np
 from .._arrays import numpy_sort
 from .._arrays.conversions import wide_dtype
 from .._core import bars, host
-from .._core.request import (
-    Excerpts,
-)
+from .._core.request import Excerpts
 from .._core.types import Array
 from .merge import sort_table
 from .sorters import MIN_EXCERPT_LENGTH, Outputs, Table

@@ -9,13 +9,7 @@ import numpy as np
 
 from .. import _native
 from .._core import bars, host
-from .._core.request import (
-    GpuPlan,
-    New,
-    Request,
-    Rows,
-    Target,
-)
+from .._core.request import GpuPlan, New, Request, Rows, Target
 from .._core.types import Array
 from .merge import position_dtype, sort_table, table_of
 from .search import search

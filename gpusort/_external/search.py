@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import bars
-from .._core.request import (
-    Request,
-    Rows,
-)
+from .._core.request import Request, Rows
 from .._core.types import Array
 from .merge import position_dtype, scatter, sort_table, table_of
 from .sorters import GpuSorter, Outputs

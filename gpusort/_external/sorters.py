@@ -7,15 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .._core.layout import layout_model
-from .._core.request import (
-    Excerpts,
-    Field,
-    GpuPlan,
-    Request,
-    Rows,
-    Target,
-    all_axes,
-)
+from .._core.request import Excerpts, Field, GpuPlan, Request, Rows, Target, all_axes
 from .._core.sizes import UNLIMITED
 from .._core.types import Array
 from .storage import Storage

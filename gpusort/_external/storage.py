@@ -13,10 +13,7 @@ from .. import _native
 from .._core import host
 from .._core.layout import inverse_order
 from .._core.maps import is_on_disk, reserve
-from .._core.request import (
-    New,
-    all_axes,
-)
+from .._core.request import New, all_axes
 from .._core.sizes import format_size
 from .._core.types import Array, Dtype
 

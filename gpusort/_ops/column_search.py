@@ -17,9 +17,7 @@ from .._arrays.columns.numbers import Numbers, SelfMarked
 from .._arrays.columns.objects import Objects, Ranked, missing_in
 from .._arrays.conversions import from_sequence
 from .._arrays.device_view import DeviceView
-from .._core.request import (
-    Operand,
-)
+from .._core.request import Operand
 from .._core.types import Array
 
 # A search on the CPU. It takes an array, the queries, a side and a sorter, and returns the places.

@@ -14,11 +14,7 @@ from .._arrays.operands import order_keys, unmasked
 from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
-from .._core.request import (
-    Operand,
-    Request,
-    Rows,
-)
+from .._core.request import Operand, Request, Rows
 from .._core.types import Array
 from .rows import RowOperation
 

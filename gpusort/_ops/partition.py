@@ -14,11 +14,7 @@ from .._core import crossover
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
-from .._core.request import (
-    Operand,
-    Request,
-    Rows,
-)
+from .._core.request import Operand, Request, Rows
 from .._core.types import Array, is_gpu_key
 from .prepared import call
 from .rows import AxisOperation, with_length

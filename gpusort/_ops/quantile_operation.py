@@ -17,11 +17,7 @@ from .._core.crossover import QUANTILE_SIZE
 from .._core.errors import warn_caller
 from .._core.layout import memory_order
 from .._core.operation import to_user
-from .._core.request import (
-    Request,
-    Rows,
-    all_axes,
-)
+from .._core.request import Request, Rows, all_axes
 from .._core.types import FLOAT64, Array, Dtype, is_gpu_key
 from . import numpy_quantiles
 from .rows import RowOperation

@@ -11,10 +11,7 @@ from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import to_user
-from .._core.request import (
-    Request,
-    Rows,
-)
+from .._core.request import Request, Rows
 from .._core.types import FLOAT64, Array
 from .prepared import call
 from .rows import AxisOperation

@@ -16,11 +16,7 @@ from .._core.crossover import is_search_worth_gpu
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
-from .._core.request import (
-    Operand,
-    Request,
-    Rows,
-)
+from .._core.request import Operand, Request, Rows
 from .._core.types import Array, Dtype
 from .column_search import ColumnSearch
 from .prepared import call

@@ -14,12 +14,7 @@ from .._core.operation import Operation
 from .._core.types import has_plain_numbers
 from .column_sorts import column_sort
 from .prepared import call
-from .sort_arguments import (
-    along_axis,
-    direction,
-    is_for_numpy,
-    is_stable,
-)
+from .sort_arguments import along_axis, direction, is_for_numpy, is_stable
 from .sort_operations import DeviceSort, HostSort, sort_operation
 
 

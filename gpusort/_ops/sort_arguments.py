@@ -11,9 +11,7 @@ from .._arrays.operands import read, read_sortable
 from .._core.crossover import SMALL_SIZE
 from .._core.device_choice import DeviceLike, choose
 from .._core.profiles import open_profiles
-from .._core.request import (
-    Operand,
-)
+from .._core.request import Operand
 from .._core.types import Array, Dtype
 
 # As the axis of a request, this means that all the keys form one row. Real axes are never negative

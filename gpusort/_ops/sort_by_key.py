@@ -16,13 +16,7 @@ from .._core.crossover import SMALL_SIZE, is_sort_worth_gpu
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
 from .._core.operation import Operation, to_user
-from .._core.request import (
-    New,
-    Operand,
-    Request,
-    Rows,
-    all_axes,
-)
+from .._core.request import New, Operand, Request, Rows, all_axes
 from .._core.types import Array, has_plain_numbers, is_gpu_key
 from .prepared import call
 from .rows import RowOperation

@@ -10,11 +10,7 @@ from .._arrays.transfers import Download, Upload
 from .._core.device_choice import Choice, DeviceLike
 from .._core.dispatch import explained_by, run
 from .._core.operation import Operation
-from .._core.request import (
-    NOTHING_TO_DO,
-    GpuPlan,
-    Target,
-)
+from .._core.request import NOTHING_TO_DO, GpuPlan, Target
 from .._core.types import Array
 
 

@@ -15,16 +15,7 @@ from .._core.crossover import is_unique_worth_gpu
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
-from .._core.request import (
-    Field,
-    GpuPlan,
-    New,
-    Operand,
-    Request,
-    Rows,
-    Target,
-    all_axes,
-)
+from .._core.request import Field, GpuPlan, New, Operand, Request, Rows, Target, all_axes
 from .._core.types import INT64, Array, Dtype
 from .prepared import call
 from .rows import RowOperation, with_length

@@ -100,7 +100,7 @@ for kernel, slice_count in [(1, 1), (2, 3), (3, 1), (4, 2), (5, 0)]:
             assert_within_bound(gpusort.matmul(gpusort.to_device(a), gpusort.to_device(b)), a, b)
 """
 
-SANITIZED_JOBS = """
+SANITIZED_ROW_OPERATIONS = """
 import sys, numpy as np, gpusort
 from gpusort import _native
 from tests.cards import pretend
@@ -132,7 +132,7 @@ for width in (37, 700):
     check(gpusort.unique, tied("i4", (20, width)).repeat(2, 0), axis=0)
 """
 WORK = {
-    "jobs": SANITIZED_JOBS,
+    "rows": SANITIZED_ROW_OPERATIONS,
     "sorts": SANITIZED_SORTS,
     "spectra": SANITIZED_SPECTRA,
     "products": SANITIZED_PRODUCTS,

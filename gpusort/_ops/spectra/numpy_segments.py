@@ -113,10 +113,10 @@ def _median_by_digits(
             powers = np.moveaxis(piece, -2, 0).astype(dtype, order="C").reshape(-1, column_count)
             has_nan |= np.isnan(powers).any(axis=0)
             bits = powers.view(word) >> shift
-            for tallies, prefix in zip(counts, prefixes, strict=True):
+            for histograms, prefix in zip(counts, prefixes, strict=True):
                 places = np.flatnonzero(bits >> digit_bits == prefix)
                 digits = (bits.take(places) % (1 << digit_bits)).astype(np.intp)
-                np.add.at(tallies.reshape(-1), (places % column_count << digit_bits) + digits, 1)
+                np.add.at(histograms.reshape(-1), (places % column_count << digit_bits) + digits, 1)
         is_below = counts.cumsum(axis=-1) <= ranks[..., np.newaxis]
         ranks -= counts.sum(axis=-1, where=is_below)
         prefixes = (prefixes << digit_bits) + is_below.sum(axis=-1, dtype=word)

@@ -15,15 +15,7 @@ from ..._arrays.transfers import upload_request
 from ..._core.layout import layout_model
 from ..._core.maps import overlap_in_a_file
 from ..._core.operation import Operation
-from ..._core.request import (
-    NOTHING_TO_DO,
-    GpuPlan,
-    New,
-    Operand,
-    Request,
-    Rows,
-    Target,
-)
+from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Rows, Target
 from ..._core.types import FLOAT64, Array, Dtype
 from .extra import load_cufft
 from .recipe import Step, Transform

@@ -1,4 +1,4 @@
-"""Paths, inputs and checks for the jobs. The oracles are NumPy and SciPy."""
+"""Paths, inputs and checks for the operations on rows. The oracles are NumPy and SciPy."""
 
 import warnings
 

@@ -1,4 +1,4 @@
-"""Hypothesis compares each job with NumPy or SciPy, on arrays of its own making."""
+"""Hypothesis compares each function with NumPy or SciPy, on arrays of its own making."""
 
 import numpy as np
 import pytest

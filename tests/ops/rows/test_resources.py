@@ -1,4 +1,4 @@
-"""Memory limits, faults and other libraries, for every job."""
+"""Memory limits, faults and other libraries, for every operation on rows."""
 
 import ctypes
 import gc
@@ -150,6 +150,6 @@ def test_the_benchmark(device, capsys, monkeypatch):
     peers = [] if device != "cpu" and not ON_STANDIN else ["--peers", "none"]
     assert main(["bench", "jobs", "--sizes", "1500", *peers]) == 0
     printed = capsys.readouterr().out
-    assert all(job.label in printed for job in CASES)
+    assert all(case.label in printed for case in CASES)
     assert "wrong" not in printed
     assert ("resident whole tasks" in printed) == (device != "cpu")
