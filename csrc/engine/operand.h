@@ -22,6 +22,7 @@ typedef struct {
     size_t item_count;
 } gs_offsets;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members are grouped by meaning.
 typedef struct gs_operand {
     bool is_given; // If not, the rest is zero.
     bool is_on_host;
@@ -48,10 +49,10 @@ typedef struct gs_operand {
     bool is_new;
     bool is_counted; // It is new, and the length of its rows is only a bound. See gs_batch_count.
     bool is_sorted;  // Sorted keys can cross the link as differences, which take fewer bytes.
-    // For int64 positions, a bound on their values. It is 0 if there is none. A low bound lets
-    // positions cross the link as uint32, which the engine then notes in `is_widened`.
+    bool is_widened; // The engine sets it for positions that cross the link as uint32.
+    // For int64 positions, a bound on their values, or 0 if none is known. A low one allows
+    // widening.
     size_t index_bound;
-    bool is_widened;
     gs_block *block; // After a successful run, the caller must drop it.
 } gs_operand;
 

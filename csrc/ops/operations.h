@@ -84,13 +84,13 @@ typedef struct {
     bool passes_ties;
 } gs_search_options;
 
-// Copies each input to a new result of the same shape. A copy from host to host goes by way of the
-// device. Such a copy must be the only one, as must a download that needs packing. It has no
-// options.
+// Copies its input to a new result of the same shape. From host to host, it goes by way of the
+// device. It has no options.
 extern const gs_operation gs_copy_operation;
 
-// Every function of gpusort.fft and gpusort.signal, from samples to one result. spectra/problem.h
-// explains the terms.
+// Every function of gpusort.fft and gpusort.signal, from samples to a result. spectra/problem.h
+// explains the terms. Two more results may be new on the device, and are copies of the options
+// `frequencies` and `times`. A request of their own would take as long as a small transform.
 extern const gs_operation gs_spectra_operation;
 
 typedef struct {
@@ -111,6 +111,8 @@ typedef struct {
     gs_measure measure;
     gs_average average;
     double average_factor;
+    gs_table frequencies;
+    gs_table times;
 } gs_spectra_options;
 
 // alpha a b + beta c, from the inputs a, b and c in the shapes of numpy.matmul's. They are float32,

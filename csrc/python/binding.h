@@ -61,19 +61,14 @@ static inline bool gs_py_refuse(const char *message) {
 // members.c
 
 // The attributes of the classes in gpusort/_core/request.py, which are read by name.
+// clang-format off
 #define GS_PY_MEMBERS(X)                                                                           \
-    X(array)                                                                                       \
-    X(axes)                                                                                        \
-    X(budget)                                                                                      \
-    X(counted_axis)                                                                                \
-    X(deliveries)                                                                                  \
-    X(descending)                                                                                  \
-    X(device)                                                                                      \
-    X(dtype) X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input) X(input_length)      \
-        X(inputs) X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like)      \
-            X(limit) X(meter) X(neighbour) X(offset) X(operation) X(options) X(order)              \
-                X(overwrites_input) X(result_length) X(results) X(row_length) X(shape) X(slices)   \
-                    X(wants_report)
+    X(array) X(axes) X(budget) X(counted_axis) X(deliveries) X(descending) X(device) X(dtype)      \
+    X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs)     \
+    X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit)           \
+    X(meter) X(neighbour) X(offset) X(operation) X(options) X(order) X(overwrites_input)           \
+    X(result_length) X(results) X(row_length) X(shape) X(slices) X(wants_report)
+// clang-format on
 
 #define GS_PY_DECLARE(name) PyObject *name;
 extern struct gs_py_names {
@@ -167,8 +162,8 @@ typedef struct {
 } gs_py_request;
 
 // Reads a gpusort._core.request.Request. Free it after a failure too.
-bool gs_py_read_request(PyObject *object, gs_py_request *request);
-void gs_py_free_request(const gs_py_request *request);
+bool gs_py_read_request(PyObject *object, gs_py_request *whole);
+void gs_py_free_request(const gs_py_request *whole);
 
 // options.c
 

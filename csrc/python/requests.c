@@ -86,9 +86,13 @@ static bool read_fields(PyObject *tuple, gs_request *request) {
         return count == 0;
     }
     gs_field *fields = PyMem_Calloc((size_t)count, sizeof *fields);
+    if (!fields) {
+        PyErr_NoMemory();
+        return false;
+    }
     request->fields = fields;
     request->field_count = (size_t)count;
-    bool is_read = fields || PyErr_NoMemory();
+    bool is_read = true;
     for (Py_ssize_t i = 0; is_read && i < count; i++) {
         is_read = read_field(PyTuple_GetItem(tuple, i), request, &fields[i]);
     }

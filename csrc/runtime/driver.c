@@ -79,7 +79,8 @@ static gs_status check_device(int device) {
     gs_driver_info info = {0};
     GS_TRY(gs_driver_start(&info));
     if (device < 0 || device >= info.device_count) {
-        return gs_fail(GS_UNAVAILABLE, "there is no cuda:%d", device);
+        (void)gs_fail(GS_UNAVAILABLE, "there is no cuda:%d", device);
+        return GS_UNAVAILABLE; // Spelt out for the static analyser, since `device` indexes arrays.
     }
     return GS_OK;
 }

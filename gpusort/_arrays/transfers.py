@@ -1,6 +1,5 @@
 """Copies of whole arrays: to a GPU, back from it, or within it. They keep their memory order."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,13 +36,9 @@ def copy_request(source: Operand, result: New) -> Request:
     return Request("copy", {}, (Rows(source),), (Rows(result),))
 
 
-def upload_request(arrays: Sequence[Array], library: Library) -> Request:
-    inputs, results = [], []
-    for a in arrays:
-        order = None if a.flags.c_contiguous or 0 in a.strides else memory_order(a.strides)
-        inputs.append(Rows(uploadable(a)))
-        results.append(Rows(New(a.shape, a.dtype.newbyteorder("="), library, order)))
-    return Request("copy", {}, tuple(inputs), tuple(results))
+def upload_request(a: Array, library: Library) -> Request:
+    order = None if a.flags.c_contiguous or 0 in a.strides else memory_order(a.strides)
+    return copy_request(uploadable(a), New(a.shape, a.dtype.newbyteorder("="), library, order))
 
 
 class Upload(Operation):
@@ -58,7 +53,7 @@ class Upload(Operation):
         return upload_obstacle(self.array)
 
     def request(self) -> Request:
-        return upload_request([np.asarray(self.array)], self.library)
+        return upload_request(np.asarray(self.array), self.library)
 
     def run_cpu(self) -> Array:
         return self.array

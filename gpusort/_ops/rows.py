@@ -77,7 +77,7 @@ class RowOperation(Operation):
 
     def _upload(self, target: Target, a: Array) -> Any:
         values = np.asarray(a, self.index_dtype(0) if a.dtype == INT64 else a.dtype, "C")
-        return to_user(target.run(upload_request([values], self.library)).results[0])
+        return to_user(target.run(upload_request(values, self.library)).results[0])
 
 
 class AxisOperation(RowOperation):

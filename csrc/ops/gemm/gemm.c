@@ -91,8 +91,9 @@ static void find(gs_batch *batch) {
     gemm_state *gemm = batch->state;
     gs_gemm_plan *plan = &gemm->plan;
     stage *next = &gemm->stages[batch->number % 2];
-    const stage *before = batch->number > 0 ? &gemm->stages[(batch->number - 1) % 2] : NULL;
-    size_t index = before ? before->panel.index + 1 : 0;
+    const bool is_first = batch->number == 0;
+    const stage *before = &gemm->stages[(batch->number + 1) % 2];
+    size_t index = is_first ? 0 : before->panel.index + 1;
     while (gs_mirror_index(plan, index) < index) {
         index++;
     }
@@ -107,10 +108,11 @@ static void find(gs_batch *batch) {
         const gs_view *view = &next->panel.operands[role];
         const size_t count = plan->buffers[role].count;
         next->is_new[role] =
-            !before ||
+            is_first ||
             (role <= GS_B ? !is_same(view, &before->panel.operands[role]) : next->panel.is_first);
         if (count > 0) {
-            next->buffers[role] = before ? (before->buffers[role] + next->is_new[role]) % count : 0;
+            next->buffers[role] =
+                is_first ? 0 : (before->buffers[role] + next->is_new[role]) % count;
             gs_part *part = part_for(batch, role);
             gs_use_buffer(batch, part, view, &plan->buffers[role].each[next->buffers[role]],
                           view->element_bytes);

@@ -10,7 +10,7 @@
 
 _Static_assert(GS_MAX_SIZES == GS_MAX_RANK, "the options have room for each axis, and no more");
 
-enum { SAMPLES, RESULT };
+enum { SAMPLES, RESULT, FREQUENCIES, TIMES, MAX_OPERANDS };
 
 typedef struct {
     gs_spectra_problem problem;
@@ -22,7 +22,7 @@ typedef struct {
 static bool read_part_type(const gs_operand *samples, bool has_pairs, gs_front_end *front) {
     static const struct {
         gs_key_kind kind;
-        size_t bytes;
+        unsigned bytes;
         gs_part_type type;
     } types[] = {
         {GS_KEY_BOOL, 1, GS_BOOL},       {GS_KEY_SIGNED, 1, GS_INT8},
@@ -110,7 +110,8 @@ static gs_status prepare(gs_request *request, void **state) {
     if (!spectra) {
         return gs_fail_to_allocate();
     }
-    if (request->input_count != 1 || request->result_count != 1 ||
+    if (request->input_count != 1 || request->result_count == 0 ||
+        RESULT + request->result_count > MAX_OPERANDS ||
         !read_problem(&spectra->problem, request)) {
         return gs_fail(GS_INVALID, "the recipe does not match the samples or the result");
     }
@@ -168,11 +169,27 @@ static void find(gs_batch *batch) {
     batch->parts[RESULT].is_used &= gs_writes_result(&spectra->plan, next);
 }
 
+static gs_status send_coordinates(const gs_batch *batch) {
+    const gs_request *request = batch->request;
+    const gs_spectra_options *options = request->options;
+    for (size_t i = FREQUENCIES; i < RESULT + request->result_count; i++) {
+        const gs_operand *result = &request->operands[i];
+        const gs_table *values = i == FREQUENCIES ? &options->frequencies : &options->times;
+        if (!gs_is_new_on_device(result) || gs_view_bytes(&result->view) != values->bytes) {
+            return gs_fail(GS_INVALID, "the coordinates do not match their result");
+        }
+        GS_TRY(gs_batch_send(batch, result->view.data, values->data, values->bytes));
+    }
+    return GS_OK;
+}
+
 static gs_status launch(gs_batch *batch) {
     const spectra_state *spectra = batch->state;
     const gs_spectra_steps steps = {&spectra->plan, batch->workspace, batch->stream};
     GS_TRY(batch->number == 0 ? gs_begin_spectra(&steps) : GS_OK);
-    return gs_launch_spectra(&steps, &spectra->batches[batch->number % 2]);
+    GS_TRY(gs_launch_spectra(&steps, &spectra->batches[batch->number % 2]));
+    const bool is_last = batch->number + 1 == gs_spectra_batch_count(&spectra->plan);
+    return is_last ? send_coordinates(batch) : GS_OK;
 }
 
 static const char *const transforms[] = {
@@ -207,6 +224,8 @@ static const gs_option option_list[] = {
     GS_CHOICE_OPTION(gs_spectra_options, measure, measures),
     GS_CHOICE_OPTION(gs_spectra_options, average, averages),
     GS_OPTION(gs_spectra_options, average_factor, GS_REAL),
+    GS_OPTION(gs_spectra_options, frequencies, GS_TABLE),
+    GS_OPTION(gs_spectra_options, times, GS_TABLE),
     {0},
 };
 

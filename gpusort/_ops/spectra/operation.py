@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ... import _native
-from ..._arrays.conversions import converted
 from ..._arrays.device_view import DeviceView
 from ..._arrays.libraries import device_view
 from ..._arrays.outputs import check_device_out, check_out
@@ -16,7 +15,7 @@ from ..._core.layout import layout_model
 from ..._core.maps import overlap_in_a_file
 from ..._core.operation import Operation
 from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Rows, Target
-from ..._core.types import FLOAT64, Array, Dtype
+from ..._core.types import FLOAT64, Array, Dtype, Shape
 from .extra import load_cufft
 from .recipe import Step, Transform
 from .samples import Samples
@@ -25,6 +24,7 @@ from .samples import Samples
 _MAX_BYTES = 1 << 56
 # A request that is kept for later calls keeps its window too.
 _MAX_KEPT_WINDOW_LENGTH = 1 << 13
+_COORDINATE_NAMES = ("frequencies", "times")
 
 
 def _result_bytes(step: Step) -> int:
@@ -35,7 +35,9 @@ class Spectra(Operation):
     """Each step takes the result of the one before. There are none if there are no samples."""
 
     steps: Sequence[Step] = ()
-    coordinates: tuple[Array, ...] = ()  # Returned before the result, and kept where that is.
+    # Frequencies, and perhaps times, are returned before the result, and kept where that is. Only
+    # an operation with one step, or none, has any.
+    coordinate_shapes: tuple[Shape, ...] = ()
     obstacle: str | None = None
     out: DeviceView | Array | None = None
     given_out: object = None
@@ -52,9 +54,8 @@ class Spectra(Operation):
     def empty_result(self) -> Array:
         raise NotImplementedError
 
-    def coordinate_values(self) -> Sequence[Array]:
-        """Return the coordinates. In the attribute, a long one may be a mere model of its size."""
-        return self.coordinates
+    def coordinates(self) -> Sequence[Array]:
+        return ()
 
     def set_out(self, out: Any, shape: tuple[int, ...], dtype: Dtype) -> None:
         view: DeviceView | Array | None = device_view(out, keeps_values=True)
@@ -77,7 +78,7 @@ class Spectra(Operation):
         self.find_home([self.samples.array, self.out])
         if self.out is not None:
             self.library = self.out.library if isinstance(self.out, DeviceView) else None
-        elif len(self.steps) == 1 and not self.coordinates:
+        elif len(self.steps) == 1 and not self.coordinate_shapes:
             window = self.steps[0].recipe.window
             self.is_repeatable = window is None or window.size <= _MAX_KEPT_WINDOW_LENGTH
 
@@ -86,19 +87,29 @@ class Spectra(Operation):
 
     def run_cpu(self) -> Any:
         result = self.compute() if self.size else self.empty_result()
-        return self._answer(self.coordinate_values(), result)
+        return self._answer(self.coordinates(), result)
 
     def _answer(self, coordinates: Sequence[Any], result: Any) -> Any:
         result = result if self.out is None else self.given_out
         return (*coordinates, result) if coordinates else result
 
-    def _request(self, step: Step, source: Operand) -> Request:
+    def _new_coordinates(self) -> list[New]:
+        if self.library is None:
+            return []
+        dtype = self.library.coordinate_dtype()
+        return [self.new(shape, dtype) for shape in self.coordinate_shapes]
+
+    def _request(self, step: Step, source: Operand, coordinates: Sequence[Array] = ()) -> Request:
+        """A request that is only to be planned needs no `coordinates`."""
         # cuFFT is loaded even for the fused kernel, so that no length fails where another worked.
         if step.recipe.transform != Transform.NONE:
             load_cufft()
         new = New(step.shape, step.dtype, self.library, None if self.library else step.order)
-        result = new if self.out is None else self.out
-        return Request("spectra", step.recipe._asdict(), (Rows(source),), (Rows(result),))
+        options, results = step.recipe._asdict(), self._new_coordinates()
+        for name, result, values in zip(_COORDINATE_NAMES, results, coordinates, strict=False):
+            options[name] = values.astype(result.dtype, copy=False)
+        rows = (Rows(new if self.out is None else self.out), *map(Rows, results))
+        return Request("spectra", options, (Rows(source),), rows)
 
     def request(self) -> Request:
         return self._request(self.steps[0], self.samples.array)
@@ -106,18 +117,17 @@ class Spectra(Operation):
     def finish(self, results: list[Any], report: int) -> Any:
         return results[0] if self.library is None else self.library.wrap(results[0])
 
-    def _uploads(self, coordinates: Sequence[Array]) -> list[Array]:
-        """Return what is made on the host, and then joins a result that stays on the GPU."""
-        if self.library is None:
-            return []
+    def _empty_answer(self) -> list[Array]:
+        """Return the arrays to upload where there are no samples, and the result is on the GPU."""
         dtype = self.library.coordinate_dtype()
-        arrays = [converted(values, dtype) for values in coordinates]
-        return arrays if self.steps or self.out is not None else [*arrays, self.empty_result()]
+        arrays = [values.astype(dtype) for values in self.coordinates()]
+        return arrays if self.out is not None else [*arrays, self.empty_result()]
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        fixed = sum(_native.block_footprint(a.nbytes) for a in self._uploads(self.coordinates))
-        largest = NOTHING_TO_DO._replace(device_bytes=fixed)
-        source, held = self.samples.array, fixed
+        if self.library is not None and not self.steps:
+            sizes = (_native.block_footprint(a.nbytes) for a in self._empty_answer())
+            return NOTHING_TO_DO._replace(device_bytes=sum(sizes))
+        largest, source, held = NOTHING_TO_DO, self.samples.array, 0
         for step in self.steps:
             plan = self._request(step, source).plan(max(budget - held, 0))
             if held + plan.device_bytes >= largest.device_bytes:
@@ -126,27 +136,32 @@ class Spectra(Operation):
                 source = layout_model(step.shape, step.dtype, step.order)
             else:
                 source = DeviceView(None, self.library, 0, step.shape, None, step.dtype, 0, 0)
-                held = fixed + _native.block_footprint(source.nbytes)
+                held = _native.block_footprint(source.nbytes)
         return largest
 
-    def run_gpu(self, target: Target) -> Any:
-        if self.library is None and not self.steps:
+    def _run_with_no_samples(self, target: Target) -> Any:
+        if self.library is None:
             return self.run_cpu()
-        coordinates = list(self.coordinate_values())
+        arrays = []
+        for a in self._empty_answer():
+            (view,) = target.run(upload_request(a, self.library)).results
+            target.held_bytes += _native.block_footprint(view.nbytes)
+            arrays.append(self.library.wrap(view))
+        result = arrays.pop() if self.out is None else None
+        return self._answer(arrays, result)
+
+    def run_gpu(self, target: Target) -> Any:
         target.held_bytes = 0
-        if uploads := self._uploads(coordinates):
-            views = target.run(upload_request(uploads, self.library)).results
-            target.held_bytes = sum(_native.block_footprint(view.nbytes) for view in views)
-            coordinates = list(map(self.library.wrap, views))
-        fixed, result = target.held_bytes, self.samples.array
+        if not self.steps:
+            return self._run_with_no_samples(target)
+        coordinates, result = self.coordinates(), self.samples.array
         for step in self.steps:
-            (result,) = target.run(self._request(step, result)).results
-            target.held_bytes = fixed + (
-                _native.block_footprint(result.nbytes) if self.library else 0
-            )
+            result, *views = target.run(self._request(step, result, coordinates)).results
+            target.held_bytes = _native.block_footprint(result.nbytes) if self.library else 0
+        if self.library is None:
+            return self._answer(coordinates, result)
         if self.out is None:
-            last = self.finish([result], 0) if self.steps else coordinates.pop()
-            return self._answer(coordinates, last)
-        if self.library is not None:
+            result = self.library.wrap(result)
+        else:
             self.library.note_write(self.given_out)
-        return self._answer(coordinates, None)
+        return self._answer(list(map(self.library.wrap, views)), result)

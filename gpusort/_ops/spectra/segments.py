@@ -105,7 +105,8 @@ class _Segments(Spectra):
             _check_choice("detrend", detrend, _DETRENDS)
 
         is_one_sided = bool(return_onesided) and not samples.is_complex
-        self.coordinates = ((np.fft.rfftfreq if is_one_sided else np.fft.fftfreq)(nfft, 1 / fs),)
+        self.frequencies = (np.fft.rfftfreq if is_one_sided else np.fft.fftfreq)(nfft, 1 / fs)
+        self.coordinate_shapes = (self.frequencies.shape,)
         self.scipy_arguments = (
             fs,
             self.window,
@@ -156,7 +157,7 @@ class _Segments(Spectra):
 
     def result_shape(self, recipe: Recipe) -> tuple[int, ...]:
         shape = list(self.samples.shape)
-        shape[recipe.axes[0]] = len(self.coordinates[0])
+        shape[recipe.axes[0]] = len(self.frequencies)
         return tuple(shape)
 
     def compute(self) -> Array:
@@ -190,7 +191,7 @@ class Welch(_Segments):
         _check_choice("average", average, _AVERAGES)
         self.own_argument = average
         if self.size == 0:
-            self.coordinates = (self.empty_result(),)
+            self.coordinate_shapes = (self.samples.shape,)
         else:
             if not (fs := common[0]) > 0:
                 raise ValueError(f"fs must be positive, not {fs}")
@@ -206,6 +207,9 @@ class Welch(_Segments):
             shape = self.result_shape(recipe)
             self.steps = [Step(recipe, shape, self.samples.real_dtype, None)]
         self.place()
+
+    def coordinates(self) -> Sequence[Array]:
+        return (self.frequencies if self.steps else self.empty_result(),)
 
 
 class Spectrogram(_Segments):
@@ -223,7 +227,7 @@ class Spectrogram(_Segments):
         if samples.shape[normalize_axis_index(axis, len(samples.shape))] == 0:
             raise ValueError(f"there are no samples along axis {axis}")
         if self.size == 0:
-            self.coordinates = (self.empty_result(), self.empty_result())
+            self.coordinate_shapes = (samples.shape, samples.shape)
             shape, dtype = samples.shape, FLOAT64
         else:
             recipe = self.cut(*common)._replace(has_frames=True, measure=_MODES[mode])
@@ -231,7 +235,7 @@ class Spectrogram(_Segments):
                 warnings.warn(
                     "Input data is complex, switching to return_onesided=False", stacklevel=3
                 )
-            self.coordinates += (np.broadcast_to(0.0, recipe.frame_count),)
+            self.coordinate_shapes += ((recipe.frame_count,),)
             self.fs = float(fs)
 
             shape = (*self.result_shape(recipe), recipe.frame_count)
@@ -243,12 +247,11 @@ class Spectrogram(_Segments):
             self.set_out(out, shape, dtype)
         self.place()
 
-    def coordinate_values(self) -> Sequence[Array]:
+    def coordinates(self) -> Sequence[Array]:
         if not self.steps:
-            return self.coordinates
+            return self.empty_result(), self.empty_result()
         recipe = self.steps[0].recipe
-        times = np.arange(recipe.frame_count, dtype=FLOAT64)
-        times *= recipe.hop
-        times += recipe.frame_length / 2
+        first = recipe.frame_length / 2  # Halves add up exactly, so the count is right.
+        times = np.arange(first, first + recipe.frame_count * recipe.hop, recipe.hop)
         times /= self.fs
-        return self.coordinates[0], times
+        return self.frequencies, times
