@@ -39,6 +39,8 @@ def _parse(device: object, name: str = "device") -> Choice:
 
 def choose(device: DeviceLike) -> Choice:
     """The meaning of a `device` argument, here and now. It does not start CUDA."""
+    if type(device) is str and device in _NAMES:  # A call would show in the time of a tiny sort.
+        return _NAMES[device]
     if device is not None:
         return _parse(device)
     choice = _local_choice.get()

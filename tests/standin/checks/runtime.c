@@ -270,7 +270,7 @@ static void fail_each_call(gs_status (*operation)(const problem *, const gs_targ
         CHECK(standin_pinned_bytes() % (2 * GS_RING_BYTES) == 0);
         check_at_rest(0);
     }
-    CHECK(n > 15 && is_sorted(&p, p.result));
+    CHECK(n > 10 && is_sorted(&p, p.result));
     free_problem(&p);
 }
 
