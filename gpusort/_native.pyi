@@ -134,6 +134,7 @@ class _Usage(TypedDict):
     cached: int
     peak: int
     results: int  # The part of what is in use that results hold.
+    overdue: int  # Dropped, and to be freed once the work that was queued then has finished.
 
 def pool_usage(device: int, /) -> _Usage: ...
 def free_bytes(device: int, /) -> int:

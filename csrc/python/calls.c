@@ -66,8 +66,8 @@ void gs_py_take_gil(gs_py_call *call) {
 }
 
 void gs_py_release_gil(gs_py_call *call) {
-    call->thread = PyEval_SaveThread();
     gs_turn_come_back();
+    call->thread = PyEval_SaveThread();
 }
 
 static bool signal_handler_raised(void *context) {

@@ -47,8 +47,8 @@ static void take_back(void *loan) {
         gs_turn_step_away();
         const PyGILState_STATE state = PyGILState_Ensure();
         Py_DECREF((PyObject *)loan);
-        PyGILState_Release(state);
         gs_turn_come_back();
+        PyGILState_Release(state);
     }
 }
 
@@ -70,8 +70,8 @@ static bool is_capturing(void *loan) {
     }
     Py_XDECREF(answer);
     PyErr_Restore(type, value, traceback);
-    PyGILState_Release(state);
     gs_turn_come_back();
+    PyGILState_Release(state);
     return is_true;
 }
 

@@ -42,10 +42,11 @@ static PyObject *pool_usage(PyObject *Py_UNUSED(module), PyObject *argument) {
         return NULL;
     }
     const gs_pool_usage usage = gs_pool_usage_of(device);
-    return Py_BuildValue("{sKsKsKsK}", "in_use", (unsigned long long)usage.in_use_bytes, "cached",
+    return Py_BuildValue("{sKsKsKsKsK}", "in_use", (unsigned long long)usage.in_use_bytes, "cached",
                          (unsigned long long)usage.cached_bytes, "peak",
                          (unsigned long long)usage.peak_bytes, "results",
-                         (unsigned long long)usage.result_bytes);
+                         (unsigned long long)usage.result_bytes, "overdue",
+                         (unsigned long long)usage.overdue_bytes);
 }
 
 static PyObject *free_bytes(PyObject *Py_UNUSED(module), PyObject *argument) {

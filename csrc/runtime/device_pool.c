@@ -90,8 +90,10 @@ static gs_block *over_limit(device_pool *pool, size_t max_held_bytes) {
     if (held_bytes(pool) <= max_held_bytes) {
         return NULL;
     }
-    gs_block *oldest = gs_cache_take_oldest(&pool->cache);
-    return oldest ? oldest : take_idle_workspace(pool);
+    // What can be freed at once goes first.
+    return pool->cache.counts[GS_READY] == 0 && pool->idle_workspace
+               ? take_idle_workspace(pool)
+               : gs_cache_take_oldest(&pool->cache);
 }
 
 static bool is_cache_overfull(const device_pool *pool) {
@@ -131,17 +133,16 @@ static void evict(device_pool *pool, eviction_rule *rule, size_t max_held_bytes)
     }
 }
 
-// While a stream stays busy, results pile up that are dropped but cannot be freed. This waits if
-// the pile takes the pool past `max_held_bytes`, or has a large share of the card.
-static void bound_overdue(int device, size_t max_held_bytes) {
-    const device_pool *pool = &pools[device];
+// Cuts the pool down to `max_held_bytes`, with what is overdue. That piles up while a stream stays
+// busy, so this waits if it must, and also once the pile has a large share of the card.
+static void cut_down(int device, size_t max_held_bytes) {
+    device_pool *pool = &pools[device];
+    evict(pool, over_limit, max_held_bytes - gs_min(max_held_bytes, gs_overdue_bytes(device)));
     pthread_mutex_lock(&lock);
     const size_t max_bytes = gs_min(max_held_bytes - gs_min(max_held_bytes, held_bytes(pool)),
                                     pool->card_bytes / CACHED_SHARE_DIVISOR);
     pthread_mutex_unlock(&lock);
-    if (gs_overdue_bytes(device) > max_bytes) {
-        (void)gs_await_overdue(device);
-    }
+    (void)gs_await_overdue(device, max_bytes);
 }
 
 // Makes room under the limit for `bytes` more.
@@ -155,8 +156,7 @@ static gs_status make_room(int device, size_t bytes) {
         return gs_fail(GS_NO_DEVICE_MEMORY, "%zu bytes exceed the limit of %zu", needed_bytes,
                        limit_bytes);
     }
-    evict(pool, over_limit, limit_bytes - bytes);
-    bound_overdue(device, limit_bytes - bytes);
+    cut_down(device, limit_bytes - bytes);
     return GS_OK;
 }
 
@@ -169,7 +169,9 @@ static bool relieve_card(int device, size_t bytes) {
     const size_t kept_bytes = held_bytes(pool) - freed_bytes;
     pthread_mutex_unlock(&lock);
     evict(pool, over_limit, kept_bytes);
-    return freed_bytes > 0 || gs_await_overdue(device);
+    const size_t overdue_bytes = gs_overdue_bytes(device);
+    return freed_bytes > 0 ||
+           gs_await_overdue(device, overdue_bytes - gs_min(overdue_bytes, bytes));
 }
 
 // Allocation.
@@ -426,7 +428,7 @@ gs_status gs_pool_room(int device, size_t *bytes) {
     GS_TRY(measure_card(&pools[device], &free_bytes));
     const gs_pool_usage usage = gs_pool_usage_of(device);
     const size_t own_bytes =
-        usage.in_use_bytes + usage.cached_bytes - usage.result_bytes + gs_overdue_bytes(device);
+        usage.in_use_bytes + usage.cached_bytes - usage.result_bytes + usage.overdue_bytes;
     *bytes = own_bytes + free_bytes - gs_min(free_bytes, GS_RESERVED_BYTES);
     return GS_OK;
 }
@@ -475,8 +477,7 @@ static void unlock_and_trim(int device, size_t max_held_bytes) {
         pool->is_trimmed = true;
     }
     pthread_mutex_unlock(&lock);
-    evict(pool, over_limit, max_held_bytes);
-    bound_overdue(device, max_held_bytes);
+    cut_down(device, max_held_bytes);
 }
 
 void gs_pool_trim(int device, size_t limit_bytes) {
@@ -502,6 +503,7 @@ gs_pool_usage gs_pool_usage_of(int device) {
         usage.peak_bytes = gs_max(pool->peak_bytes, usage.in_use_bytes);
         usage.result_bytes = pool->result_bytes;
         usage.lent_bytes = pool->lent_bytes;
+        usage.overdue_bytes = gs_overdue_bytes(device);
         pthread_mutex_unlock(&lock);
     }
     return usage;

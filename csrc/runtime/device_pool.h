@@ -14,9 +14,10 @@
 typedef struct {
     size_t in_use_bytes; // By the running call, and by results.
     size_t cached_bytes;
-    size_t peak_bytes;   // The most in use since the pool was last emptied.
-    size_t result_bytes; // The part of what is in use that a later call cannot have.
-    size_t lent_bytes;   // What a call last borrowed, which the next can likely borrow again.
+    size_t peak_bytes;    // The most in use since the pool was last emptied.
+    size_t result_bytes;  // The part of what is in use that a later call cannot have.
+    size_t overdue_bytes; // Neither in use nor cached, and not yet freed. See disposal.h.
+    size_t lent_bytes;    // What a call last borrowed, which the next can likely borrow again.
 } gs_pool_usage;
 
 typedef struct {

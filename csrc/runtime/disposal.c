@@ -25,6 +25,9 @@ static pthread_mutex_t cuda_lock = PTHREAD_MUTEX_INITIALIZER;
 static cudaStream_t streams[GS_MAX_DEVICES]; // Nothing is ever queued on them but frees.
 static atomic_bool is_stopped;
 
+// A lender may run any Python code on a queue's thread, which must not then wait for that queue.
+static _Thread_local bool is_emptying_queue;
+
 static void nap(void) {
     nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
 }
@@ -56,11 +59,20 @@ static void free_memory(const gs_block *block) {
     }
 }
 
-// Frees the block and returns true, unless the block has a fence that is still to pass.
+// CUDA refuses both a fence and a wait while a graph is being recorded. The next look tries again.
+static bool may_be_in_use(gs_block *block) {
+    if (block->is_shared) {
+        block->is_shared = gs_fence_place(&block->fence) != GS_OK &&
+                           cudaDeviceSynchronize() == cudaErrorStreamCaptureUnsupported;
+    }
+    return block->is_shared || (block->fence && gs_fence_is_pending(block->fence));
+}
+
+// Frees the block and returns true, unless queued work may still use it.
 static bool try_to_free(gs_block *block) {
     gs_saved_context saved = NULL;
     if (enter(block->device, &saved)) {
-        if (block->fence && gs_fence_is_pending(block->fence)) {
+        if (may_be_in_use(block)) {
             leave(saved);
             return false;
         }
@@ -97,6 +109,7 @@ static gs_block *take_oldest(overdue_queue *queue) {
 
 static void *empty_queue(void *argument) {
     overdue_queue *queue = argument;
+    is_emptying_queue = true;
     // In CUDA's default mode, this thread's calls would spoil a graph that another is recording.
     (void)cudaThreadExchangeStreamCaptureMode(
         &(enum cudaStreamCaptureMode){cudaStreamCaptureModeRelaxed});
@@ -127,16 +140,11 @@ static bool leave_to_thread(gs_block *block) {
 
 static void destroy_plan(gs_block *block) {
     gs_saved_context saved = NULL;
-    if (gs_device_enter(block->device, &saved) == GS_OK) {
+    if (!is_stopped && gs_device_enter(block->device, &saved) == GS_OK) {
         block->plan.destroy(&block->plan);
         gs_device_leave(saved);
     }
     free(block);
-}
-
-// A library that is recording a graph has let all its earlier work finish.
-static bool may_be_in_use(const gs_block *block) {
-    return block->is_shared && !(block->lender && block->lender->is_capturing(block->loan));
 }
 
 void gs_dispose(gs_block *block) {
@@ -144,12 +152,9 @@ void gs_dispose(gs_block *block) {
         destroy_plan(block);
         return;
     }
-    gs_saved_context saved = NULL;
-    if (may_be_in_use(block) && enter(block->device, &saved)) {
-        if (gs_fence_place(&block->fence) != GS_OK) {
-            (void)cudaDeviceSynchronize();
-        }
-        leave(saved);
+    // A library that is recording a graph has let all its earlier work finish.
+    if (block->is_shared && block->lender && block->lender->is_capturing(block->loan)) {
+        block->is_shared = false;
     }
     if (!try_to_free(block) && !leave_to_thread(block)) {
         free_when_passed(block);
@@ -160,12 +165,12 @@ size_t gs_overdue_bytes(int device) {
     return queues[device].bytes;
 }
 
-bool gs_await_overdue(int device) {
-    const bool has_any = queues[device].bytes > 0;
-    while (queues[device].bytes > 0 && !is_stopped) {
+bool gs_await_overdue(int device, size_t max_bytes) {
+    const bool must_wait = queues[device].bytes > max_bytes && !is_emptying_queue;
+    while (must_wait && queues[device].bytes > max_bytes && !is_stopped) {
         nap();
     }
-    return has_any && !is_stopped;
+    return must_wait && !is_stopped;
 }
 
 void gs_stop_disposal(void) {

@@ -12,8 +12,8 @@ void gs_dispose(gs_block *block);
 
 size_t gs_overdue_bytes(int device);
 
-// Waits until no block is overdue. Returns false if none was, or if the process is exiting.
-bool gs_await_overdue(int device);
+// Waits until at most `max_bytes` are overdue. Returns true only if that took a wait, which ended.
+bool gs_await_overdue(int device, size_t max_bytes);
 
 // At exit, before CUDA is taken down. The memory of any later block is left to the process's end.
 void gs_stop_disposal(void);

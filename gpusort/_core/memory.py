@@ -101,7 +101,8 @@ def room_on(device: Device, *, may_create_context: bool) -> int:
     """
     usage = _native.pool_usage(device.index)
     free = _native.free_bytes(device.index) if may_create_context else free_on(device)
-    return usage["in_use"] + usage["cached"] - usage["results"] + max(free - RESERVED_BYTES, 0)
+    own = usage["in_use"] + usage["cached"] + usage["overdue"] - usage["results"]
+    return own + max(free - RESERVED_BYTES, 0)
 
 
 def _trim_caches() -> None:

@@ -117,6 +117,29 @@ def test_a_call_waits_rather_than_fail_or_pass_its_limit():
         assert free - info.free <= info.limit
 
 
+def test_a_call_frees_the_workspace_rather_than_wait_for_a_dropped_result():
+    gpusort.sort(A)
+    gpusort.set_memory_limit(gpusort.memory_info().cached + 100_000)
+    result = to_device(np.zeros(50_000, "u1"))
+    address_of(result)
+    standin.standin_set_neighbour_busy(True)
+    del result
+    (deadline := threading.Timer(20, standin.standin_set_neighbour_busy, [False])).start()
+    to_device(np.zeros(80_000, "u1"))
+    assert not deadline.finished.is_set()
+    deadline.cancel()
+
+
+def test_explain_counts_on_memory_that_is_soon_to_be_freed():
+    results = [to_device(np.zeros(size, "u1")) for size in [2 * MIB] + [100] * 32]
+    assert all(map(address_of, results))
+    leave_free(0)
+    standin.standin_set_neighbour_busy(True)
+    while results:
+        results.pop(0)
+    assert gpusort.explain(to_device, np.zeros(MIB, "u1")).device_bytes == MIB
+
+
 def test_a_call_is_planned_when_its_turn_comes(monkeypatch):
     """Another thread takes most of the limit after the arguments have been read."""
     gpusort.set_memory_limit(3 * A.nbytes)
@@ -240,6 +263,17 @@ def test_a_loan_is_returned_only_once_earlier_work_has_finished(lender):
     threading.Timer(0.02, standin.standin_set_neighbour_busy, [False]).start()
     gpusort.release_memory()
     assert (lender.lent, standin.standin_neighbour_wait_count()) == (0, waits)
+
+
+def test_a_finalizer_may_release_memory_while_a_loan_is_returned(lender, monkeypatch):
+    keys, returned = lender.upload(A), threading.Event()
+    leave_free(0)
+    result = gpusort.sort(keys)
+    monkeypatch.setattr(Chunk, "__del__", lambda _: (gpusort.release_memory(), returned.set()))
+    standin.standin_set_neighbour_busy(True)
+    del result
+    standin.standin_set_neighbour_busy(False)
+    assert returned.wait(30)
 
 
 def test_an_error_in_the_lender_reaches_the_caller(lender, monkeypatch):
