@@ -25,7 +25,7 @@ CALLS = {
     "sort_by_key": lambda a, b: gpusort.sort_by_key(a[:, 0], b)[1],
     "unique": lambda a, b: gpusort.unique(a, return_counts=True)[1],
     "rankdata": lambda a, b: gpusort.rankdata(a, axis=1),
-    "quantile": lambda a, b: gpusort.quantile(a, 0.3, axis=0),
+    "quantile": lambda a, b: gpusort.quantile(a, 0.5625, axis=0),
     "matmul": lambda a, b: gpusort.matmul(a, b.T),
     "gram": lambda a, b: gpusort.matmul(a, a.T),
     "to_float": lambda a, b: gpusort.fft.to_float(a[:, 2:], iq="interleaved", scale=0.5),
