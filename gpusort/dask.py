@@ -25,7 +25,8 @@ except ImportError as error:
     message = "gpusort.dask needs Dask; install it with: pip install 'gpusort[dask]'"
     raise ImportError(message, name="dask") from error
 
-from ._dask.graph import sample_sort, whole_rows
+from ._dask.chunking import whole_rows
+from ._dask.graph import sample_sort
 from ._dask.steps import Order, sort_block
 
 __all__ = ["argsort", "sort", "sort_by_key"]

@@ -1,85 +1,60 @@
 """Builds the Dask graph of a sample sort.
 
-    chunk --> run --> samples --> plan
-               |                   |
-               +----> slices <-----+      one from each run for each result
-                        |
-                      merge --> result
+    chunks --> run --> samples --> plan
+                |                   |
+                +----> slices <-----+      one from each run for each merge
+                         |
+                       merge --> chunks of the result
 
-Each chunk is sorted into a run. The plan gives each chunk of the result an *excerpt*: one slice of
-every run, which together hold that chunk's ranks (see `_external/excerpts.py`). The ranks are
+Neighbouring chunks are sorted into a run. The plan gives each merge an *excerpt*: one slice of
+every run, which together hold that merge's ranks (see `_external/excerpts.py`). The ranks are
 chosen in advance, so the sizes of the result's chunks are known before any key is seen.
+
+With k runs there are k² slices. If those would be too many tasks, the slices travel in *bundles*
+through k *relays*. Each relay connects √k runs with √k merges, so there are about 2k√k tasks.
+
+    run --> √k bundles --> relay --> √k joined slices --> merge
 """
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
-from dask.utils import parse_bytes
 
+from .._core.types import Array
 from . import steps
+from .chunking import MAX_DIRECT_RUNS, choose_chunking, cut_at, even_bounds
 from .steps import Order
 
-# The graph has a node for each pair of runs, so beyond this many, neighbouring chunks are joined.
-MAX_RUN_COUNT = 128
-# A run's arrays total at most this many bytes, even if that makes more runs than MAX_RUN_COUNT. A
-# worker must hold a run several times over.
-MAX_RUN_BYTES = 1 << 30
-# An excerpt exceeds its chunk of the result by at most two blocks of each run. With this many
-# blocks in an average slice, that excess is an eighth.
+# An excerpt exceeds its merge's share of the result by at most two blocks of each run. With this
+# many blocks in an average slice, that excess is an eighth.
 _BLOCKS_PER_SLICE = 16
 
 
-def _even_ranks(length: int, count: int) -> list[int]:
-    return [length * i // count for i in range(count + 1)]
+def _deal(count: int, hand_count: int) -> list[Array]:
+    """Return the numbers below `count` dealt into hands, in a new random order for each round.
 
-
-def _run_lengths(arrays: Sequence[Any], least_length: int) -> tuple[int, ...]:
-    """Return the length of each run.
-
-    The runs follow the chunks of the largest array. Chunks that are too long are cut, and chunks
-    that are too short or too many are joined.
+    A hand is the merges that one relay serves. Neighbouring merges are in different hands, so the
+    relays are evenly loaded even if the input is already sorted. The shuffles keep that nearly so
+    when whole chunks are out of place by some regular stride. The seed keeps the graph repeatable.
     """
-    largest = max(arrays, key=lambda a: a.nbytes)
-    total = len(largest)
-    longest = max(MAX_RUN_BYTES * total // max(sum(a.nbytes for a in arrays), 1), 1)
-    pieces: list[int] = []
-    for length in filter(None, largest.chunks[0]):
-        pieces += np.diff(_even_ranks(length, math.ceil(length / longest))).tolist()
-    if len(pieces) > MAX_RUN_COUNT:
-        least_length = max(least_length, math.ceil(total / MAX_RUN_COUNT))
-    lengths = [0]
-    for length in pieces:
-        if lengths[-1] < least_length and lengths[-1] + length <= longest:
-            lengths[-1] += length
-        else:
-            lengths.append(length)
-    return tuple(lengths)
+    rounds = np.arange(math.ceil(count / hand_count) * hand_count).reshape(-1, hand_count)
+    return [hand[hand < count] for hand in np.random.default_rng(0).permuted(rounds, axis=1).T]
 
 
-def whole_rows(x: Any, axis: int) -> Any:
-    """Return `x` with one chunk along `axis`, or None if its rows are too long for that."""
-    if x.numblocks[axis] == 1:
-        return x
-    if x.size == 0:
-        return da.empty(x.shape, dtype=x.dtype, chunks=-1)
-    limit = max(
-        parse_bytes(dask.config.get("array.chunk-size")), x.itemsize * math.prod(x.chunksize)
-    )
-    if x.ndim == 1 or x.shape[axis] * x.itemsize > limit:
-        return None
-    chunks, room = list(x.chunksize), max(math.prod(x.chunksize) // x.shape[axis], 1)
-    for other in reversed(range(x.ndim)):
-        chunks[other] = -1 if other == axis else min(x.shape[other], room)
-        room = max(room // abs(chunks[other]), 1)
-    return x.rechunk(tuple(chunks))
+def _chunks_by_run(a: Any, run_bounds: list[int]) -> list[List]:
+    """Return the chunks of `a` that make up each run. No chunk may straddle two runs."""
+    keys: list[Any] = [(a.name, i, *[0] * (a.ndim - 1)) for i in range(a.numblocks[0])]
+    starts = list(itertools.accumulate(a.chunks[0], initial=0))
+    firsts = [bisect.bisect_left(starts, start) for start in run_bounds[:-1]]
+    return [List(*map(TaskRef, keys[i:j])) for i, j in itertools.pairwise([*firsts, len(keys)])]
 
 
 class _Graph:
@@ -92,33 +67,59 @@ class _Graph:
         self.tasks[key] = Task(key, step, *arguments)
         return TaskRef(key)
 
-    def add_runs(self, arrays: Sequence[Any], order: Order, total: int | None) -> list[TaskRef]:
-        starts, runs = itertools.accumulate(arrays[0].chunks[0], initial=0), []
-        for i, start in zip(range(arrays[0].numblocks[0]), starts, strict=False):
-            keys: list[Any] = [(a.name, i, *[0] * (a.ndim - 1)) for a in arrays]
-            chunks, dtypes = List(*map(TaskRef, keys)), [a.dtype for a in arrays]
-            runs.append(self.add(steps.make_run, (i,), order, chunks, dtypes, start, total))
-        return runs
-
-    def add_merges(
-        self, runs: list[TaskRef], lengths: tuple[int, ...], order: Order, ranks: list[int]
+    def add_runs(
+        self, arrays: Sequence[Any], order: Order, bounds: list[int], wants_positions: bool
     ) -> list[TaskRef]:
+        by_run = zip(*(_chunks_by_run(a, bounds) for a in arrays), strict=True)
+        dtypes, total = [a.dtype for a in arrays], bounds[-1] if wants_positions else None
+        return [
+            self.add(steps.make_run, (i,), order, List(*chunks), dtypes, bounds[i], total)
+            for i, chunks in enumerate(by_run)
+        ]
+
+    def add_plan(
+        self, runs: list[TaskRef], order: Order, run_bounds: list[int], ranks: list[int]
+    ) -> TaskRef:
         block = max(ranks[-1] // (_BLOCKS_PER_SLICE * len(runs) ** 2), 1)
         samples = [
             self.add(steps.take_samples, (i,), run, len(order.directions), block)
             for i, run in enumerate(runs)
         ]
-        options = (np.array(lengths), block, np.array(ranks))
-        plan = self.add(steps.plan_slices, (0,), order, List(*samples), *options)
-        merges = []
-        for j, bounds in enumerate(itertools.pairwise(ranks)):
-            slices = [
-                self.add(steps.take_slice, (j, i), run, plan, j, i) for i, run in enumerate(runs)
+        options = (np.diff(run_bounds), block, np.array(ranks))
+        return self.add(steps.plan_slices, (0,), order, List(*samples), *options)
+
+    def add_slices(self, runs: list[TaskRef], plan: TaskRef) -> list[list[TaskRef]]:
+        """Return each merge's slices, in the order of the runs."""
+        return [
+            [self.add(steps.take_slice, (j, i), run, plan, j, i) for i, run in enumerate(runs)]
+            for j in range(len(runs))
+        ]
+
+    def add_relayed_slices(self, runs: list[TaskRef], plan: TaskRef) -> list[list[TaskRef]]:
+        """As `add_slices`, but each slice is joined from those of several neighbouring runs."""
+        width = math.isqrt(len(runs) - 1) + 1
+        slices: list[list[TaskRef]] = [[] for _ in runs]
+        for h, hand in enumerate(_deal(len(runs), width)):
+            bundles = [
+                self.add(steps.take_bundle, (h, i), run, plan, hand, i)
+                for i, run in enumerate(runs)
             ]
-            merges.append(
-                self.add(steps.merge, (j,), order, List(*slices), plan, j, range(*bounds))
-            )
-        return merges
+            for first in range(0, len(runs), width):
+                relay = self.add(steps.relay, (h, first), List(*bundles[first : first + width]))
+                for place, j in enumerate(hand.tolist()):
+                    slices[j].append(self.add(steps.unbundle, (j, first), relay, place))
+        return slices
+
+    def add_merges(
+        self, runs: list[TaskRef], order: Order, run_bounds: list[int], ranks: list[int]
+    ) -> list[TaskRef]:
+        plan = self.add_plan(runs, order, run_bounds, ranks)
+        is_direct = len(runs) <= MAX_DIRECT_RUNS
+        slices = (self.add_slices if is_direct else self.add_relayed_slices)(runs, plan)
+        return [
+            self.add(steps.merge, (j,), order, List(*slices[j]), plan, j, range(*bounds))
+            for j, bounds in enumerate(itertools.pairwise(ranks))
+        ]
 
 
 def sample_sort(
@@ -133,14 +134,21 @@ def sample_sort(
     The keys are the first of `arrays`, one for each direction in `order`. If `wants_positions` is
     true, the original positions follow as one more result.
     """
-    lengths = _run_lengths(arrays, least_length)
-    total = sum(lengths)
-    arrays = [a.rechunk((lengths, *[-1] * (a.ndim - 1))) for a in arrays]
-    graph = _Graph(tokenize(arrays, order.directions, order.device, wants_positions))
-    runs = graph.add_runs(arrays, order, total if wants_positions else None)
-    ranks = _even_ranks(total, len(runs))
-    if len(runs) > 1:
-        runs = graph.add_merges(runs, lengths, order, ranks)
+    run_bounds, result_bounds = choose_chunking(arrays, least_length)
+    arrays = [cut_at(a, run_bounds) for a in arrays]
+    options = (order.directions, order.device, wants_positions, run_bounds, result_bounds)
+    graph = _Graph(tokenize(arrays, options))
+    runs = graph.add_runs(arrays, order, run_bounds, wants_positions)
+    # There are as many merges as runs. Each gives whole chunks of the result, so it may exceed
+    # the average run by one of those.
+    first_chunks = even_bounds(len(result_bounds) - 1, len(runs))
+    ranks = [result_bounds[i] for i in first_chunks]
+    merges = graph.add_merges(runs, order, run_bounds, ranks) if len(runs) > 1 else runs
+    sources = [
+        (merge, result_bounds[i] - rank, result_bounds[i + 1] - rank)
+        for merge, rank, own in zip(merges, ranks, itertools.pairwise(first_chunks), strict=False)
+        for i in range(*own)
+    ]
     sort_name = f"gpusort-sort-{graph.token}"
     shared = HighLevelGraph.from_collections(sort_name, graph.tasks, dependencies=arrays)
 
@@ -149,14 +157,14 @@ def sample_sort(
     results = []
     for column, record_shape, dtype in columns:
         name = f"gpusort-sorted-{tokenize(graph.token, column)}"
-        keys: list[Any] = [(name, j, *[0] * len(record_shape)) for j in range(len(runs))]
+        keys: list[Any] = [(name, i, *[0] * len(record_shape)) for i in range(len(sources))]
         layer = {
-            key: Task(key, steps.take_column, run, column, dtype)
-            for key, run in zip(keys, runs, strict=True)
+            key: Task(key, steps.take_chunk, merge, column, begin, end, dtype)
+            for key, (merge, begin, end) in zip(keys, sources, strict=True)
         }
         whole = HighLevelGraph(
             {**shared.layers, name: layer}, {**shared.dependencies, name: {sort_name}}
         )
-        chunks = (tuple(np.diff(ranks).tolist()), *((length,) for length in record_shape))
+        chunks = (tuple(np.diff(result_bounds).tolist()), *((length,) for length in record_shape))
         results.append(da.Array(whole, name, chunks, meta=np.empty((0,) * len(chunks), dtype)))
     return results

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpusort
-from gpusort._dask import graph
+from gpusort._dask import chunking, graph
 
 from ..external.support import keys_like
 from ..ops.rows.support import RECORD_DTYPES, assert_equal, tied
@@ -27,8 +27,18 @@ from ..support import (
 )
 
 
+@pytest.fixture(params=["one run", "direct", "relayed"])
+def exchange(request, monkeypatch):
+    """Sends small arrays down each path, with chunks of the input for runs on the last two."""
+    if request.param != "one run":
+        monkeypatch.setattr(chunking, "MIN_SLICE_BYTES", 1)
+    if request.param == "relayed":
+        monkeypatch.setattr(graph, "MAX_DIRECT_RUNS", 1)
+    return request.param
+
+
 @pytest.fixture
-def here(device):
+def here(device, exchange):
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -90,7 +100,7 @@ def test_values_and_several_keys(here):
     assert_same_bits(computed(moved), points[names.argsort(stable=True)])
 
 
-def test_objects_are_sorted_by_numpy():
+def test_objects_are_sorted_by_numpy(exchange):
     a = np.array(list("sample sort"), object)
     result = gpusort.dask.sort(da.from_array(a, 4)).compute(scheduler="synchronous")
     assert result.tolist() == sorted(a)
@@ -101,14 +111,14 @@ def test_it_is_lazy_and_its_tasks_are_bounded(monkeypatch):
         raise AssertionError("it was computed")
 
     x = da.zeros(10**6, chunks=1000).map_blocks(never, meta=np.empty(0))
-    monkeypatch.setattr(graph, "MAX_RUN_COUNT", 20)
+    monkeypatch.setattr(chunking, "MAX_DIRECT_RUNS", 10)
     result = gpusort.dask.sort(x)
-    assert result.chunks == ((50_000,) * 20,)
+    assert result.chunks == ((100_000,) * 10,)
     assert result.name == gpusort.dask.sort(x).name != gpusort.dask.sort(x, descending=True).name
 
 
 def test_runs_are_bounded_in_bytes_and_columns_in_tasks(monkeypatch):
-    monkeypatch.setattr(graph, "MAX_RUN_BYTES", 8000)
+    monkeypatch.setattr(chunking, "MAX_RUN_BYTES", 8000)
     keys, values = da.zeros(1000, chunks=-1), da.zeros((1000, 3), chunks=-1)
     assert gpusort.dask.sort_by_key(keys, values)[0].chunks == ((250,) * 4,)
     with dask.config.set({"array.chunk-size": "8B"}):
@@ -174,8 +184,18 @@ def client():
         yield opened
 
 
-@pytest.mark.parametrize("distribution", ["uniform", "all equal", "Zipf", "presorted"])
-def test_on_a_cluster(client, distribution):
+@pytest.mark.parametrize(
+    ("distribution", "exchange"),
+    [
+        ("uniform", "one run"),
+        ("uniform", "relayed"),
+        ("all equal", "direct"),
+        ("Zipf", "direct"),
+        ("presorted", "relayed"),
+    ],
+    indirect=["exchange"],
+)
+def test_on_a_cluster(client, distribution, exchange):
     a = keys_like(distribution, LENGTH)
     x = da.concatenate([da.from_delayed(part, (n,), a.dtype) for part, n in scattered(client, a)])
     values, order = client.persist([gpusort.dask.sort(x), gpusort.dask.argsort(x)])
@@ -211,8 +231,10 @@ class KillOnce(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def test_a_worker_is_killed_in_the_middle(client, tmp_path):
-    x = da.random.default_rng(3).integers(1000, size=LENGTH, chunks=-(-LENGTH // CHUNK_COUNT))
+@pytest.mark.parametrize("exchange", ["direct", "relayed"], indirect=True)
+def test_a_worker_is_killed_in_the_middle(client, tmp_path, exchange):
+    seed = len(exchange)  # Other data has other task names, so the two cases share nothing.
+    x = da.random.default_rng(seed).integers(1000, size=LENGTH, chunks=-(-LENGTH // CHUNK_COUNT))
     expected = x.compute(scheduler="synchronous").argsort(stable=True)
     before = set(client.run(os.getpid).values())
     client.register_plugin(KillOnce(tmp_path / "killed"))
