@@ -1,4 +1,4 @@
-"""Benchmarks of gpusort beside NumPy, SciPy, the link, CUB, and the installed GPU libraries."""
+"""Benchmarks of gpusort beside NumPy, SciPy, Polars, the link, CUB and other GPU libraries."""
 
 from collections.abc import Sequence
 
@@ -33,10 +33,11 @@ def run(
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
     ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
     ``"large"`` times sorts of up to 10 GiB under memory limits, and from one file into another.
+    ``"processes"`` times whole scripts that sort, from the interpreter's start to its exit.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft", "gemm", "jobs", "large"}
+    suite : {"sort", "transfer", "fft", "gemm", "jobs", "large", "processes"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.
@@ -49,7 +50,7 @@ def run(
         tables by size. By default, floats are normal and integers uniform.
     functions : sequence of str, optional
         Some of the suite's functions, such as ``["argsort"]``.
-    peers : sequence of {"cupy", "torch", "jax"}, optional
+    peers : sequence of {"cupy", "torch", "jax", "polars"}, optional
         The default is all that are installed.
     device : str, int or Device, optional
         The GPU to measure. With none, only the CPU is timed.
@@ -66,7 +67,7 @@ def run(
 
     Examples
     --------
-    >>> results = gpusort.bench.run("sort", sizes=[100], functions=["argsort"], device="cpu")
+    >>> results = gpusort.bench.run("sort", sizes=[100], peers=[], device="cpu")
     >>> sorted({row["implementation"] for row in results.rows})
     ['gpusort', 'numpy']
     """

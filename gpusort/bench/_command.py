@@ -10,9 +10,9 @@ from pathlib import Path
 from .._cli.file_formats import format_named
 from .._cli.replacement import names_a_stream
 from .._core import bars
-from . import _distributions, _harness, _plots
+from . import _cores, _distributions, _harness, _plots
 from ._options import PARTS, Options
-from ._peers import PEERS
+from ._peers import PEER_NAMES
 from ._results import Results, as_csv, as_json, closing, sections
 
 _STDOUT = Path("-")
@@ -31,6 +31,12 @@ def _sizes(text: str) -> list[int]:
             raise argparse.ArgumentTypeError(f"{entry!r} is not a count, such as 1000 or 2^20")
         sizes.append(1 << int(match[2]) if match[1] else int(match[2]))
     return sizes
+
+
+def _core_counts(text: str) -> list[int]:
+    if not re.fullmatch(r" *[1-9][0-9]* *(, *[1-9][0-9]* *)*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not counts from 1 up, such as 2 or 1,2,4")
+    return [int(entry) for entry in text.split(",")]
 
 
 def _file_to_write(text: str) -> Path:
@@ -52,7 +58,9 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     add("--dtypes", type=_names, help="as in float32,int64")
     add("--distributions", type=_names, help=f"for sort: some of {', '.join(_distributions.NAMES)}")
     add("--functions", type=_names, help="as in sort,argsort")
-    add("--peers", type=_names, help=f"some of {','.join(PEERS)}, or none (default: all installed)")
+    peers = ",".join(PEER_NAMES)
+    add("--peers", type=_names, help=f"some of {peers}, or none (default: all installed)")
+    add("--cores", type=_core_counts, help="as in 1,2: run the suite on each count of cores")
     add("--only", choices=PARTS, help="leave the other tables out")
     add("--device", help="as in cuda:1 (default: the current choice)")
     for name in ("json", "csv"):
@@ -103,7 +111,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = Options(*(getattr(arguments, option.name) for option in dataclasses.fields(Options)))
     try:
-        _harness.run(results, options, bars.is_watched(), print_new_sections)
+        if arguments.cores:
+            _cores.run(results, options, arguments.cores, bars.is_watched(), print_new_sections)
+        else:
+            _harness.run(results, options, bars.is_watched(), print_new_sections)
     except BaseException:
         if results.rows:  # The rows so far may have taken minutes, so they are saved.
             results.notes.append("The run was cut short.")

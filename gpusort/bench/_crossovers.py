@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 from . import _fft_functions
-from ._tables import Row, square_side
+from ._tables import Row, cores_name, square_side
 
 _CPU_NAMES = {"numpy": "NumPy", "scipy": "SciPy"}
 
@@ -16,6 +16,7 @@ class Crossover:
     dtype: str
     distribution: str
     row_length: int | None  # The length of a transform, which is the same at every size.
+    cores: int | None  # The count that the run was confined to, if any.
     cpu_library: str
     # The last measured size at which the GPU lost, and the next measured size. For matrix products,
     # all three sizes are the sides of the matrices.
@@ -25,7 +26,8 @@ class Crossover:
 
     def __str__(self) -> str:
         rows = f" by {self.row_length}" if self.row_length else ""
-        subject = f"{self.function} of {self.distribution} {self.dtype}{rows}: the GPU"
+        cores = f" on {cores_name(self.cores)}" if self.cores else ""
+        subject = f"{self.function} of {self.distribution} {self.dtype}{rows}{cores}: the GPU"
         cpu = _CPU_NAMES[self.cpu_library]
         if self.size:
             return f"{subject} overtakes {cpu} at about {self._amount(self.size)}"
@@ -70,14 +72,14 @@ def _crossing(gains: list[tuple[int, float]]) -> tuple[int | None, int | None, i
     return None, gains[0][0], None
 
 
-def series_of(row: Row) -> tuple[str, str, str, int | None] | None:
+def series_of(row: Row) -> tuple[str, str, str, int | None, int | None] | None:
     """Return the key that the rows of one crossover share, or None if `row` belongs to none."""
     if row["resident"] or row["keeps_results"] or row["function"] == "transfer":
         return None
     if "shape" in row and not square_side(row):
         return None
     row_length = row["row_length"] if row["function"] in _fft_functions.FUNCTIONS else None
-    return row["function"], row["dtype"], row["distribution"], row_length
+    return row["function"], row["dtype"], row["distribution"], row_length, row.get("cores")
 
 
 def find_crossovers(rows: list[Row]) -> list[Crossover]:

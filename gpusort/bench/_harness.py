@@ -5,7 +5,7 @@ import importlib.util
 import itertools
 import platform
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,10 +17,10 @@ from .._core import bars, device_choice
 from .._core.device_choice import DeviceLike
 from .._core.errors import DeviceUnavailableError, FallbackWarning
 from .._core.gpus import Device
-from . import _distributions, _fft, _gemm, _jobs, _large, _sort, _transfer
+from . import _distributions, _fft, _gemm, _jobs, _large, _polars, _processes, _sort, _transfer
 from ._link import first_call_seconds, measure_link
 from ._options import RESIDENT, Options, checked_dtype_name, checked_names, checked_sizes, listed
-from ._peers import PEERS
+from ._peers import PEER_NAMES, PEERS
 from ._results import Results
 from ._suite import Setup, Step, first_line
 
@@ -31,6 +31,7 @@ SUITES = {
     "gemm": _gemm.SUITE,
     "transfer": _transfer.SUITE,
     "large": _large.SUITE,
+    "processes": _processes.SUITE,
 }
 
 
@@ -52,14 +53,14 @@ def _checked(suite_name: str, options: Options) -> Options:
         dtypes,
         checked_names("distributions", options.distributions, _distributions.NAMES),
         checked_names("functions", options.functions, suite.functions),
-        checked_names("peers", options.peers, PEERS),
+        checked_names("peers", options.peers, PEER_NAMES),
         options.device,
         options.only,
     )
 
 
-def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
-    for name in filter(importlib.util.find_spec, PEERS) if names is None else names:
+def _open_peers(names: Iterable[str], gpu: Device, setup: Setup) -> None:
+    for name in names:
         try:
             peer = setup.stack.enter_context(PEERS[name](gpu.index))
             peer.upload(np.zeros(1, np.float32))
@@ -67,6 +68,13 @@ def _open_peers(names: Sequence[str] | None, gpu: Device, setup: Setup) -> None:
             setup.results.notes.append(f"{name} cannot use {gpu}: {first_line(error)}")
         else:
             setup.peers[name] = peer
+
+
+def _open_polars(setup: Setup) -> None:
+    try:
+        setup.polars = importlib.import_module(_polars.NAME)
+    except ImportError as error:
+        setup.results.notes.append(f"{_polars.NAME} was left out: {first_line(error)}")
 
 
 def _find_gpu(device: DeviceLike, notes: list[str]) -> Device | None:
@@ -89,12 +97,20 @@ def _cpu_name() -> str:
 
 
 def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> Setup:
-    gpu, first_call, link = _find_gpu(options.device, results.notes), None, None
-    if gpu and options.only != RESIDENT:
-        first_call, link = first_call_seconds(gpu), measure_link(gpu)
+    suite, has_round_trips = SUITES[results.suite], options.only != RESIDENT
+    gpu = _find_gpu(options.device, results.notes)
+    first_call = first_call_seconds(gpu) if gpu and has_round_trips else None
+    link = measure_link(gpu) if gpu and has_round_trips and suite.has_link else None
     setup = Setup(results, stack, gpu, link)
-    if gpu and SUITES[results.suite].has_peers:
-        _open_peers(options.peers, gpu, setup)
+    installed = filter(importlib.util.find_spec, PEER_NAMES)
+    names = list(installed if options.peers is None else options.peers)
+    if gpu and suite.has_peers:
+        _open_peers([name for name in names if name in PEERS], gpu, setup)
+    if _polars.NAME in names and suite.has_polars and has_round_trips:
+        _open_polars(setup)
+    versions = {name: peer.version for name, peer in setup.peers.items()}
+    if setup.polars:
+        versions[_polars.NAME] = setup.polars.__version__
     results.machine.update(
         info.collect(),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -102,7 +118,7 @@ def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> 
         gpu=gpu and gpu.name,
         link=link and asdict(link),
         first_call_seconds=first_call,
-        peer_versions={name: peer.version for name, peer in setup.peers.items()},
+        peer_versions=versions,
     )
     return setup
 

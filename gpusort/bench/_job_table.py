@@ -12,11 +12,13 @@ import numpy as np
 from .._arrays.device_array import DeviceArray
 from .._core.types import Array
 from .._ops.transfer import to_host
+from . import _polars
 from ._distributions import generate
 from ._tables import size_name
 
 _APPLICATIONS = ("roc_auc", "image_stack", "neighbours")
 _TOP_COUNT = 1000
+_PERCENTS = [5, 50, 95]
 _FRAME_COUNT = 64
 _IMAGE_COUNT = 15
 _NEIGHBOUR_COUNT = 10
@@ -68,6 +70,7 @@ class JobsCase:
     # Computes the case. It takes a module (gpusort, NumPy or CuPy) and then the inputs.
     run: Callable[..., Any]
     run_torch: Callable[..., Any] | None = None
+    run_polars: Callable[..., Any] | None = None
     cpu_module: str = "numpy"
     # `check` judges gpusort's result. It judges a peer's too, unless `check_peer` is given.
     check: Callable[..., bool] = _are_equal
@@ -198,6 +201,7 @@ CASES = (
             _LARGE,
             _two_keys,
             lambda xp, keys: xp.lexsort(keys),
+            run_polars=_polars.lexsort,
         )
         for name in ("uniform", "few-distinct")
     ),
@@ -211,6 +215,7 @@ CASES = (
             _one,
             lambda xp, a: xp.unique(a, return_inverse=True),
             lambda torch, a: torch.unique(a, return_inverse=True),
+            _polars.unique_with_inverse,
         )
         for name in ("uniform", "repeated")
     ),
@@ -233,6 +238,7 @@ CASES = (
         _one,
         _top_k,
         _top_k,
+        functools.partial(_polars.top_k, k=_TOP_COUNT),
         check=_pick_alike,
     ),
     JobsCase(
@@ -244,6 +250,7 @@ CASES = (
         _one,
         lambda xp, a: xp.median(a),
         lambda torch, a: torch.median(a),
+        _polars.median,
         check_peer=_unchecked,
     ),
     JobsCase(
@@ -253,7 +260,8 @@ CASES = (
         "normal",
         _LARGE,
         _one,
-        lambda xp, a: xp.percentile(a, [5, 50, 95]),
+        lambda xp, a: xp.percentile(a, _PERCENTS),
+        run_polars=functools.partial(_polars.percentile, q=_PERCENTS),
         check_peer=_are_close,
     ),
     JobsCase(
@@ -276,9 +284,18 @@ CASES = (
         _sorted_and_queries,
         lambda xp, a, v: xp.searchsorted(a, v),
         lambda torch, a, v: torch.searchsorted(a, v),
+        _polars.searchsorted,
     ),
     JobsCase(
-        "rankdata", "rankdata", "float64", "normal", _SMALL, _one, _ranks, cpu_module="scipy.stats"
+        "rankdata",
+        "rankdata",
+        "float64",
+        "normal",
+        _SMALL,
+        _one,
+        _ranks,
+        run_polars=_polars.rankdata,
+        cpu_module="scipy.stats",
     ),
     JobsCase(
         "argsort",
@@ -288,6 +305,7 @@ CASES = (
         _SMALL,
         _words,
         lambda xp, a: xp.argsort(a, stable=True),
+        run_polars=_polars.argsort,
         has_cupy=False,
     ),
     JobsCase(

@@ -1,4 +1,4 @@
-"""The suite "jobs": times what people sort for, beside NumPy or SciPy, CuPy and PyTorch."""
+"""The suite "jobs": times what people sort for, beside NumPy or SciPy, Polars, CuPy and PyTorch."""
 
 import functools
 import importlib
@@ -13,6 +13,7 @@ from .._core import memory
 from .._core.device_choice import use_device
 from .._core.types import Array
 from .._ops.transfer import to_device, to_host
+from . import _polars
 from ._job_table import CASES, DTYPES, FUNCTIONS, JobsCase
 from ._options import Options
 from ._peers import Peer
@@ -76,6 +77,10 @@ class _Trial:
         self._record(
             self.case.cpu_library, False, [seconds] if seconds > SLOW_SECONDS else times_of(on_cpu)
         )
+        if self.setup.polars and self.case.run_polars:
+            with self.setup.noting_failure(_polars.NAME, self.case):
+                call = functools.partial(self.case.run_polars, self.setup.polars, *self.inputs)
+                self._measure(_polars.NAME, False, call)
         self.setup.for_each_peer(self.case, functools.partial(self._measure_peer, self.inputs))
 
     def time_resident(self) -> None:
@@ -115,4 +120,4 @@ def _steps(options: Options, setup: Setup) -> list[Step]:
     return trial_steps(_Trial, cases, options, setup)
 
 
-SUITE = Suite(FUNCTIONS, _steps, dtypes=DTYPES)
+SUITE = Suite(FUNCTIONS, _steps, dtypes=DTYPES, has_polars=True)

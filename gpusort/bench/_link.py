@@ -1,7 +1,5 @@
 """The speed of the link, and what a process pays to open it."""
 
-import subprocess
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +7,7 @@ from .._core import memory
 from .._core.gpus import Device
 from .._core.request import New, Request, Rows, Target
 from .._core.types import FLOAT64, Array
+from ._interpreter import output_of
 
 # Long enough that the copy's fixed cost is under a thousandth of its time.
 _PROBE_BYTES = 256 << 20
@@ -51,6 +50,7 @@ def measure_link(gpu: Device) -> Link:
 
 def first_call_seconds(gpu: Device) -> float | None:
     """A new process's first sort, of 2^20 float32; None if it fails, as on an exclusive card."""
-    command = [sys.executable, "-c", _FIRST_CALL, str(gpu)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    return float(done.stdout) if done.returncode == 0 else None
+    try:
+        return float(output_of(_FIRST_CALL, gpu))
+    except ChildProcessError:
+        return None

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core.types import Array
+from . import _polars
 
 
 @dataclass(frozen=True)
@@ -164,3 +165,4 @@ def _jax(index: int) -> Iterator[Peer]:
 
 # Each key is a module's name, and its value opens that library on the GPU with the given index.
 PEERS = {"cupy": _cupy, "torch": _torch, "jax": _jax}
+PEER_NAMES = (*PEERS, _polars.NAME)

@@ -8,7 +8,8 @@ from typing import Any
 from ._crossovers import Crossover, series_of
 from ._tables import IMPLEMENTATIONS, Table
 
-# Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart.
+# Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart. There are
+# eight, so Polars has a dark indigo.
 _STYLES = {
     "link": ("the link alone", "#999999", ":"),
     "gpusort": ("gpusort", "#D55E00", "-"),
@@ -17,6 +18,7 @@ _STYLES = {
     "cub": ("CUB", "#000000", "-"),
     "numpy": ("NumPy", "#0072B2", "-"),
     "scipy": ("SciPy", "#F0E442", "-"),
+    "polars": ("Polars", "#332288", "-"),
     "cupy": ("CuPy", "#009E73", "-"),
     "torch": ("PyTorch", "#CC79A7", "-"),
     "jax": ("JAX", "#56B4E9", "-"),
@@ -52,7 +54,7 @@ def _draw_curves(axes: Any, table: Table, crossovers: Sequence[Crossover]) -> No
         axes.plot(*zip(*points, strict=True), f".{dashes}", color=colour, label=label, **style)
     series = series_of(table.rows[0]) if table.axis != "row length" else None
     for x in crossovers:
-        if x.size and series == (x.function, x.dtype, x.distribution, x.row_length):
+        if x.size and series == (x.function, x.dtype, x.distribution, x.row_length, x.cores):
             axes.axvline(x.size, color="#555555", linewidth=0.8, label=f"overtakes at {x.size:,}")
     axes.set_xscale("log", base=2)
     axes.set(yscale="log", xlabel="side" if "shape" in table.rows[0] else table.axis, ylabel="ms")

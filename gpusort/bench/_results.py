@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 _CSV_COLUMNS = (
     *("format_version", "suite", "gpu", "table", "function", "dtype", "distribution", "size"),
     *("row_length", "resident", "keeps_results", "implementation", "seconds", "runs"),
-    *("error", "shape", "flops", "job", "memory_limit", "peak_bytes"),
+    *("error", "shape", "flops", "job", "memory_limit", "peak_bytes", "cores"),
 )
 
 

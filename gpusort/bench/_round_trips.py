@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core import host
 from .._core.memory import release_memory
+from . import _polars
 from ._distributions import WITH_NANS, distributions_for, generate
 from ._options import Options
 from ._peers import Peer
@@ -31,6 +32,7 @@ class Function:
     numpy: Implementation  # NumPy's result is also the right answer.
     gpusort: Callable[[Setup], Mapping[str, Implementation]]
     peer: Callable[[Peer], Implementation]  # The implementation takes the peer's own arrays.
+    polars: Implementation | None = None  # It takes the module, and then the inputs.
     # From this many bytes of input on, the function is also timed with all earlier results alive.
     keeps_results_from: float = math.inf
 
@@ -64,6 +66,10 @@ class _Trial:
             self._record("numpy", [self.first_numpy_seconds])
         else:
             self._measure("numpy", functools.partial(self.function.numpy, *self.inputs))
+        if setup.polars and self.function.polars:
+            with setup.noting_failure(_polars.NAME, case):
+                call = functools.partial(self.function.polars, setup.polars, *self.inputs)
+                self._measure(_polars.NAME, call)
         setup.for_each_peer(case, self._measure_peer)
 
     def _record(self, name: str, times: Sequence[float]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.types import Array
 from .._ops.sort import argsort, sort
 from .._ops.sort_by_key import sort_by_key
-from . import _resident, _round_trips
+from . import _polars, _resident, _round_trips
 from ._options import RESIDENT, ROUND_TRIP, Options
 from ._round_trips import Function, Table
 from ._suite import Setup, Step, Suite, powers_of_two
@@ -26,6 +26,7 @@ FUNCTIONS = {
         np.sort,
         lambda setup: setup.on_each_device(sort),
         operator.attrgetter("sort"),
+        _polars.sort,
         keeps_results_from=1 << 30,
     ),
     "argsort": Function(
@@ -33,12 +34,14 @@ FUNCTIONS = {
         functools.partial(np.argsort, stable=True),
         lambda setup: setup.on_each_device(argsort),
         operator.attrgetter("argsort"),
+        _polars.argsort,
     ),
     "sort_by_key": Function(
         2,
         _numpy_sort_by_key,
         lambda setup: setup.on_each_device(sort_by_key),
         operator.attrgetter("sort_by_key"),
+        _polars.sort_by_key,
     ),
 }
 
@@ -59,4 +62,4 @@ def _steps(options: Options, setup: Setup) -> Iterator[Step]:
         yield from _resident.steps(options, setup, setup.gpu)
 
 
-SUITE = Suite(list(FUNCTIONS), _steps, has_distributions=True)
+SUITE = Suite(list(FUNCTIONS), _steps, has_polars=True, has_distributions=True)

@@ -14,6 +14,7 @@ from .._core.device_choice import gpu_for
 from .._core.errors import FallbackWarning
 from .._core.gpus import Device
 from .._native import AllocationError
+from . import _polars
 from ._link import Link
 from ._options import PARTS, RESIDENT, ROUND_TRIP, Options
 from ._peers import Peer
@@ -50,6 +51,7 @@ class Setup:
     gpu: Device | None
     link: Link | None
     peers: dict[str, Peer] = field(default_factory=dict)
+    polars: Any = None  # The module, if Polars is to be timed.
 
     @functools.cached_property
     def workshop(self) -> Workshop:
@@ -70,7 +72,7 @@ class Setup:
 
         A peer is excused any exception. gpusort is excused only a lack of memory or a fallback.
         """
-        excused = (Exception,) if name in self.peers else _REFUSALS
+        excused = (Exception,) if name in (*self.peers, _polars.NAME) else _REFUSALS
         try:
             yield
         except excused as error:
@@ -105,7 +107,9 @@ class Suite:
     steps: Callable[[Options, Setup], Iterable[Step]]
     dtypes: Sequence[str] | None = None  # None means any integer or float dtype.
     parts: Sequence[str] = PARTS
-    has_peers: bool = True
+    has_peers: bool = True  # Those on the GPU.
+    has_polars: bool = False
+    has_link: bool = True  # Measuring the link leaves this process with a context on the GPU.
     has_distributions: bool = False
 
 

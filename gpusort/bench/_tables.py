@@ -21,6 +21,7 @@ IMPLEMENTATIONS = (
     "cub",
     "numpy",
     "scipy",
+    "polars",
     *PEERS,
 )
 _RATIOS = (
@@ -29,6 +30,7 @@ _RATIOS = (
     "peak",
     "gain on numpy",
     "gain on scipy",
+    "gain on polars",
     "gain on cub",
     "on best peer",
     "ieee on best peer",
@@ -51,7 +53,7 @@ class Line:
         if ours := seconds.get("gpusort"):
             if "link" in seconds:
                 cells["x link time"] = format_number(ours / seconds["link"])
-            for name in seconds.keys() & {"numpy", "scipy", "cub"}:
+            for name in seconds.keys() & {"numpy", "scipy", "polars", "cub"}:
                 cells[f"gain on {name}"] = format_number(seconds[name] / ours)
             if peers := [seconds[name] for name in PEERS if name in seconds]:
                 cells["on best peer"] = format_number(min(peers) / ours)
@@ -78,6 +80,10 @@ class Table:
 
 def size_name(size: int) -> str:
     return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 else str(size)
+
+
+def cores_name(count: int) -> str:
+    return "1 core" if count == 1 else f"{count} cores"
 
 
 def square_side(row: Row) -> int | None:

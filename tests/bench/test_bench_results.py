@@ -22,6 +22,7 @@ MORE_KEYS = {
     "fft": {"error"},
     "gemm": {"error", "shape", "flops"},
     "large": {"job", "memory_limit", "peak_bytes"},
+    "processes": set(),
 }
 FUNCTIONS = {"sort": "argsort", "jobs": "median", "fft": "rfft", "gemm": "matmul"}
 
@@ -42,6 +43,7 @@ def test_each_suite_as_json_csv_and_a_plot(suite, tmp_path, capsys):
     }
     options = [f"--{name}={path}" for name, path in files.items()]
     options += [f"--functions={FUNCTIONS[suite]}"] if suite in FUNCTIONS else []
+    options += ["--functions=sort_once", "--sizes=64"] if suite == "processes" else []
     assert main(["bench", suite, *QUICK, *options]) == 0
     saved = json.loads(files["json"].read_text())
     assert set(saved) >= {"format_version", "suite", "machine", "rows", "notes", "crossovers"}
@@ -87,7 +89,9 @@ def test_an_interrupted_run_saves_what_it_has(tmp_path, monkeypatch):
 
 def made_up(sizes, on_gpu):
     """A real run's results, but with a GPU that takes the given time, and NumPy a unit a key."""
-    results = bench.run("sort", sizes=sizes, dtypes=["f4"], functions=["sort"], device="cpu")
+    results = bench.run(
+        "sort", sizes=sizes, dtypes=["f4"], functions=["sort"], peers=[], device="cpu"
+    )
     assert results.crossovers == []
     results.machine["gpu"] = "<a GPU>"
     for row in results.rows:
@@ -116,6 +120,16 @@ def test_a_gpu_run_has_a_crossover_for_each_round_trip(gpu):
         options = {"dtypes": ["f4"], "functions": [function], "peers": [], "only": "round-trip"}
         results = bench.run(suite, sizes=[16, 64] if suite == "gemm" else [512, 768], **options)
         assert [found["function"] for found in results.crossovers][:1] == [function]
+
+
+def test_each_count_of_cores_has_its_own_crossover():
+    results = made_up([100, 1000], lambda n: 300)
+    for row in made_up([100, 1000], lambda n: 600).rows:
+        results.rows.append(row | {"table": "on one", "cores": 1})
+    assert [(x["cores"], x["size"]) for x in results.crossovers] == [(None, 300), (1, 600)]
+    assert "sort of normal float32 on 1 core: the GPU overtakes NumPy at about 600" in str(results)
+    marks = [axes.lines[-1].get_label() for axes in results.plot().axes]
+    assert marks == ["overtakes at 300", "overtakes at 600"]
 
 
 def test_in_a_notebook():
