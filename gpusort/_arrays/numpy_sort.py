@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import USER_DEFINED, Array, Dtype
+from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype
 
 _NUMERIC_KINDS = "biufcmM"
 # NumPy can sort these kinds of dtype in descending order by itself.
@@ -59,7 +59,26 @@ def _kind_of(a: Array) -> str:
     return "V" if a.dtype.isbuiltin == USER_DEFINED else a.dtype.kind
 
 
+def may_missort(dtype: Dtype) -> bool:
+    """Return whether NumPy's unstable sort can misorder this dtype, as it can float16.
+
+    With AVX-512 but no float16 arithmetic, as on Ice Lake and Zen 4, it chooses some pivots by
+    their bits. NumPy's stable sorts, argsorts and partitions do not.
+    """
+    return dtype.type is np.float16
+
+
+def converted(a: Array, dtype: Dtype) -> Array:
+    """Return `a` in another float dtype that holds its values, even a signalling NaN."""
+    with np.errstate(invalid="ignore"):
+        return a.astype(dtype)
+
+
 def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Array:
+    if not stable and may_missort(a.dtype):
+        if type(a) is not np.ndarray:  # A subclass may not survive a change of dtype.
+            return sort(a, axis, order, True, descending)
+        return converted(sort(converted(a, FLOAT32), axis, order, False, descending), a.dtype)
     if not descending:
         result = a.copy(order="K")
         # These are the arguments that numpy.sort passes, which a subclass will expect.

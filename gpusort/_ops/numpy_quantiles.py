@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._arrays import numpy_sort
 from .._arrays.conversions import MAX_EXACT_INTEGER, extremes
 from .._core.types import FLOAT64, INT64, Array, Dtype, is_gpu_key
 
@@ -44,6 +45,8 @@ def sorted_rows(a: Array, axes: tuple[int, ...], length: int) -> Array:
     """Return a contiguous matrix that has a sorted row for each slice along `axes`."""
     moved = np.moveaxis(a, axes, range(-len(axes), 0))
     rows = moved.astype(a.dtype.newbyteorder("="), order="C").reshape(-1, length)
+    if numpy_sort.may_missort(rows.dtype):
+        return numpy_sort.sort(rows, -1, None, stable=False, descending=False)
     # NumPy's stable sort of narrow integers is a radix sort, which is the quicker.
     rows.sort(stable=a.itemsize <= 2 and a.dtype.kind in "iu")
     return rows

@@ -10,13 +10,14 @@ from .. import _native
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import equality_obstacle, fields_of, fields_of_row
+from .._arrays.numpy_sort import converted, may_missort
 from .._arrays.operands import read_sortable, unmasked
 from .._core.crossover import is_unique_worth_gpu
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
 from .._core.request import Field, GpuPlan, New, Operand, Request, Rows, Target, all_axes
-from .._core.types import INT64, Array, Dtype
+from .._core.types import FLOAT32, INT64, Array, Dtype
 from .prepared import call
 from .rows import RowOperation, with_length
 
@@ -119,12 +120,18 @@ class Unique(RowOperation):
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         index, inverse, counts = self.wanted
+        if may_missort(a.dtype) and self.axis is None:
+            answer: Any = self.numpy(converted(a, FLOAT32))
+            if isinstance(answer, tuple):
+                return converted(answer[0], a.dtype), *answer[1:]
+            return converted(answer, a.dtype)
         joins_nans = self.equal_nan and self.axis is None and a.dtype.kind != "V"
         has_lone_nans = a.dtype.kind not in "biuSU" and not joins_nans
         # Only for an index does NumPy sort stably, and so number NaNs in the order they occur. With
         # nothing but values to find, it may join NaTs whatever `equal_nan` says.
         is_stable = index or (has_lone_nans and (inverse or a.dtype.kind == "M"))
-        answer: Any = np.unique(a, is_stable, inverse, counts, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
+        is_stable |= may_missort(a.dtype)  # Wider floats would order NaNs differently in a slice.
+        answer = np.unique(a, is_stable, inverse, counts, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
         if not (is_stable or inverse):
             return answer
         parts = [answer[0], *answer[1 + (is_stable and not index) :]]

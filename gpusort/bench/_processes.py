@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .._arrays.numpy_sort import may_missort
 from .._cli.replacement import unwinding_on_signals
 from .._core import host
 from . import _polars
@@ -63,7 +64,7 @@ class _Trial:
         self.sample = spread(subject.size, _SAMPLE_COUNT)
         keys = generate(subject.distribution, subject.dtype, subject.size)
         np.save(file, keys)
-        keys.sort()
+        keys.sort(stable=may_missort(keys.dtype))
         self.expected = keys[self.sample].tolist()
 
     def _run(self, imports: str, call: str) -> str:

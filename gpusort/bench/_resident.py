@@ -10,6 +10,7 @@ import numpy as np
 
 from .._arrays.device_array import OWN_LIBRARY
 from .._arrays.device_view import DeviceView
+from .._arrays.numpy_sort import may_missort
 from .._arrays.operands import operand
 from .._core import memory
 from .._core.gpus import Device
@@ -59,7 +60,9 @@ class _Trial:
             generate(case.distribution, case.dtype, case.size, seed, xp).reshape(shape)
             for seed in range(2 if case.function == "sort_by_key" else 1)
         ]
-        if case.function == "sort":
+        if case.function == "sort" and xp is np:
+            self.expected = [np.sort(inputs[0], stable=may_missort(inputs[0].dtype))]
+        elif case.function == "sort":
             self.expected = [xp.sort(inputs[0])]
         else:
             order = self.workshop.stable_argsort(inputs[0])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays.numpy_sort import may_missort
 from .._core import host
 from .._core.memory import release_memory
 from . import _polars
@@ -51,6 +52,8 @@ class _Trial:
             for seed in range(function.input_count)
         ]
         expected, self.first_numpy_seconds = timed(function.numpy, *self.inputs)
+        if function.numpy is np.sort and may_missort(expected.dtype):
+            expected.sort(stable=True)
         self.expected = as_tuple(expected)
 
     def time_all(self) -> None:
@@ -65,7 +68,8 @@ class _Trial:
         if self.first_numpy_seconds > SLOW_SECONDS:
             self._record("numpy", [self.first_numpy_seconds])
         else:
-            self._measure("numpy", functools.partial(self.function.numpy, *self.inputs))
+            with setup.noting_failure("numpy", case):
+                self._measure("numpy", functools.partial(self.function.numpy, *self.inputs))
         if setup.polars and self.function.polars:
             with setup.noting_failure(_polars.NAME, case):
                 call = functools.partial(self.function.polars, setup.polars, *self.inputs)

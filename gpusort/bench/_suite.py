@@ -14,7 +14,6 @@ from .._core.device_choice import gpu_for
 from .._core.errors import FallbackWarning
 from .._core.gpus import Device
 from .._native import AllocationError
-from . import _polars
 from ._link import Link
 from ._options import PARTS, RESIDENT, ROUND_TRIP, Options
 from ._peers import Peer
@@ -70,9 +69,9 @@ class Setup:
     def noting_failure(self, name: str, case: object) -> Iterator[None]:
         """Turn a failure in the block into a note, so that the benchmark goes on.
 
-        A peer is excused any exception. gpusort is excused only a lack of memory or a fallback.
+        gpusort is excused only a lack of memory or a fallback, and the others any exception.
         """
-        excused = (Exception,) if name in (*self.peers, _polars.NAME) else _REFUSALS
+        excused = _REFUSALS if name.startswith("gpusort") else (Exception,)
         try:
             yield
         except excused as error:
