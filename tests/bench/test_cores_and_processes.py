@@ -80,7 +80,8 @@ def test_a_signal_ends_the_child_and_saves_the_finished_tables(tmp_path, send, n
 
 def test_whole_scripts(device, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    results = bench.run("processes", peers=["polars"], **ONCE)
+    choice = "cpu" if device == "cpu" else "auto"
+    results = bench.run("processes", peers=["polars"], device=choice, **ONCE)
     ours = ["gpusort"] if device == "cpu" else ["gpusort", "gpusort-gpu"]
     assert [row["implementation"] for row in results.rows] == [*ours, "numpy", "polars"]
     assert "a script that sorts once, normal float32 (ms)" in str(results)

@@ -58,10 +58,11 @@ def test_a_signalling_nan_causes_no_warning():
         np.testing.assert_array_equal(function(a, device="cpu"), [1, np.nan])
 
 
+@pytest.mark.parametrize("keys", ["=f2"], indirect=True)
 def test_the_benchmark_does_not_take_numpys_word(device, keys, monkeypatch):
     monkeypatch.setattr(_timing, "SECONDS_PER_FIGURE", 0)
     for module in (bench._round_trips, bench._resident):
-        monkeypatch.setattr(module, "generate", lambda *_: keys.astype(np.float16).ravel())
+        monkeypatch.setattr(module, "generate", lambda *_: keys.ravel())
     results = bench.run("sort", sizes=[keys.size], dtypes=["f2"], functions=["sort"], peers=[])
     assert "gpusort" in {row["implementation"] for row in results.rows}
     assert all(note.startswith("numpy, ") for note in results.notes)
