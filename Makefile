@@ -11,7 +11,7 @@ LOCAL_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 
 	| awk '$$1 + 0 >= 7.5 { print $$1 }' | sort -u | paste -sd,)
 export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
 
-SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR)
+SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR) $(NVCC_PREPEND_FLAGS) $(NVCC_APPEND_FLAGS)
 SOURCES := $(shell find csrc kernels -type f) setup.py tools/requirements.py tools/toolchain.py
 
 STANDIN = $(MAKE) --no-print-directory --jobs=$(shell nproc) --file=tests/standin/Makefile \

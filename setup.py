@@ -44,7 +44,8 @@ class BuildWithNvcc(build_ext):
             *(["-Werror=all-warnings", "-Xcompiler=-Werror"] if WARNINGS_ARE_ERRORS else []),
             *toolchain.gencode_flags(os.environ.get("GPUSORT_CUDA_ARCHS", "")),
         ]
-        digest = hashlib.sha256(repr(command).encode())
+        more_flags = [os.environ.get(f"NVCC_{end}_FLAGS") for end in ("PREPEND", "APPEND")]
+        digest = hashlib.sha256(repr([command, more_flags]).encode())
         digest.update(subprocess.check_output([toolkit.nvcc, "--version"]))
         for name in toolchain.with_includes(source):
             digest.update(Path(name).read_bytes())
