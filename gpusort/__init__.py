@@ -31,6 +31,7 @@ from ._ops.sort import argsort, sort
 from ._ops.sort_by_key import sort_by_key
 from ._ops.transfer import to_device, to_host
 from ._ops.unique import unique
+from ._ops.warm_up import warm_up
 
 __all__ = [
     "Device",
@@ -71,6 +72,7 @@ __all__ = [
     "unique",
     "use_device",
     "use_memory_limit",
+    "warm_up",
 ]
 
 

@@ -133,8 +133,7 @@ gs_status gs_make_results(gs_call *call, bool are_counted) {
             continue;
         }
         if (result->is_on_host) {
-            GS_TRY(target->make_host_result(target->context, i, call->outcome->count,
-                                            &result->view.data));
+            GS_TRY(target->make_host_result(target->context, i, call->outcome->count, result));
         } else {
             GS_TRY(
                 gs_pool_take_result(target->device, gs_view_bytes(&result->view), &result->block));
@@ -183,7 +182,7 @@ void gs_expect_results(const gs_call *call, bool are_counted) {
     for (size_t i = 0; call->pipeline && i < call->request->result_count; i++) {
         const gs_operand *result = &results_of(call->request)[i];
         if (result->is_on_host && result->is_counted == are_counted && gs_has_elements(result)) {
-            gs_pipeline_expect(call->pipeline, &result->view);
+            gs_pipeline_expect(call->pipeline, &result->view, result->pooled);
         }
     }
 }
@@ -283,7 +282,7 @@ gs_status gs_request_run(gs_request *request, const gs_target *target, gs_outcom
     gs_turn turn;
     gs_status status = prepare(&call);
     if (status == GS_OK) {
-        status = gs_turn_begin(&turn, target->device, target->interrupt);
+        status = gs_turn_begin(&turn, target->device, target->interrupt, target->patience_seconds);
     }
     if (status == GS_OK) {
         gs_pool_begin(target->device,

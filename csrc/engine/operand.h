@@ -54,6 +54,7 @@ typedef struct gs_operand {
     // widening.
     size_t index_bound;
     gs_block *block; // After a successful run, the caller must drop it.
+    void *pooled;    // The buffer of a new result on the host, if it is from the result pool.
 } gs_operand;
 
 static inline bool gs_has_elements(const gs_operand *operand) {

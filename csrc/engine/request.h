@@ -48,11 +48,12 @@ typedef struct {
     size_t limit_bytes;      // On all that the device's pool holds, earlier results included.
     size_t max_budget_bytes; // The budget is the least of this, the limit's room and the card's.
     gs_interrupt interrupt;
+    double patience_seconds;    // If not 0, a longer wait for the device's turn ends in GS_BUSY.
     gs_meter *meter;            // May be NULL.
     const gs_lender *lender;    // May be NULL.
     cudaStream_t lender_stream; // Work on borrowed memory may still be queued here.
     // Gives memory to a new result on the host that has none yet. `count` is for a counted one.
-    gs_status (*make_host_result)(void *context, size_t result, size_t count, char **data);
+    gs_status (*make_host_result)(void *context, size_t position, size_t count, gs_operand *result);
     void *context; // For the lender too.
 } gs_target;
 

@@ -67,7 +67,7 @@ static inline bool gs_py_refuse(const char *message) {
     X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs)     \
     X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit)           \
     X(meter) X(neighbour) X(offset) X(operation) X(options) X(order) X(overwrites_input)           \
-    X(result_length) X(results) X(row_length) X(shape) X(slices) X(wants_report)
+    X(patience) X(result_length) X(results) X(row_length) X(shape) X(slices) X(wants_report)
 // clang-format on
 
 #define GS_PY_DECLARE(name) PyObject *name;
@@ -87,6 +87,8 @@ bool gs_py_to_flag(PyObject *object);
 
 // A converter for PyArg_ParseTuple's "O&": a non-negative int into a size_t.
 int gs_py_size(PyObject *object, void *size);
+// Likewise, a device's index into an int.
+int gs_py_device_index(PyObject *object, void *index);
 
 // Both raise if they return false.
 bool gs_py_check_count(Py_ssize_t argument_count, Py_ssize_t expected);
@@ -146,6 +148,8 @@ bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
 // The one wrapper of results. A host array is made with its memory, and a DeviceView takes over the
 // reference to `block`, even on failure. `count` is for a counted result.
 PyObject *gs_py_make_array(const gs_py_new *new, size_t count);
+// Returns whether the data of such an array is a buffer of the result pool.
+bool gs_py_is_pooled(PyObject *array);
 PyObject *gs_py_make_view(const gs_py_new *new, size_t count, gs_block *block);
 
 // requests.c

@@ -78,16 +78,20 @@ static bool signal_handler_raised(void *context) {
     return raised;
 }
 
-static bool make_host_result(gs_py_result *result, size_t count, char **data) {
+static bool make_host_result(gs_py_result *result, size_t count, gs_operand *operand) {
     result->array = gs_py_make_array(&result->new, count);
-    *data = result->array ? PyArray_BYTES((PyArrayObject *)result->array) : NULL;
+    if (result->array) {
+        operand->view.data = PyArray_BYTES((PyArrayObject *)result->array);
+        operand->pooled = gs_py_is_pooled(result->array) ? operand->view.data : NULL;
+    }
     return result->array;
 }
 
-static gs_status make_deferred_result(void *context, size_t result, size_t count, char **data) {
+static gs_status make_deferred_result(void *context, size_t position, size_t count,
+                                      gs_operand *result) {
     gs_py_call *call = context;
     gs_py_take_gil(call);
-    const bool is_made = make_host_result(&call->request.results[result], count, data);
+    const bool is_made = make_host_result(&call->request.results[position], count, result);
     gs_py_release_gil(call);
     return is_made ? GS_OK : gs_fail_to_allocate();
 }
@@ -99,7 +103,7 @@ static bool make_early_results(const gs_py_request *whole) {
         gs_operand *result = &request->operands[request->input_count + i];
         if (result->is_new && result->is_on_host && !result->is_counted &&
             gs_view_bytes(&result->view) < MIN_DEFERRED_BYTES) {
-            are_made = make_host_result(&whole->results[i], 0, &result->view.data);
+            are_made = make_host_result(&whole->results[i], 0, result);
         }
     }
     return are_made;
@@ -128,6 +132,8 @@ bool gs_py_read_call(PyObject *request, PyObject *object, gs_py_call *call) {
     target->device = (int)GS_PY_SIZE(object, device);
     target->limit_bytes = GS_PY_SIZE(object, limit);
     target->max_budget_bytes = GS_PY_SIZE(object, budget);
+    PyObject *patience = GS_PY_GET(object, patience);
+    target->patience_seconds = PyErr_Occurred() ? 0 : PyFloat_AsDouble(patience);
     if (GS_PY_FLAG(object, handles_signals)) { // Other threads would wait for the GIL in vain.
         target->interrupt.is_requested = signal_handler_raised;
     }

@@ -5,6 +5,7 @@
 
 #include "csrc/runtime/cufft.h"
 #include "csrc/runtime/driver.h"
+#include "csrc/runtime/turn.h"
 #include "csrc/runtime/workers.h"
 
 static PyObject *start_driver(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
@@ -21,6 +22,23 @@ static PyObject *start_driver(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
 
 static PyObject *driver_is_lost(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
     return PyBool_FromLong(gs_driver_lost_to_fork());
+}
+
+static PyObject *has_context(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    return PyBool_FromLong(gs_driver_has_context());
+}
+
+static PyObject *has_pipeline(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    return PyBool_FromLong(gs_turn_has_pipeline());
+}
+
+static PyObject *expected_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int device = 0;
+    double call_seconds = 0;
+    if (!PyArg_ParseTuple(arguments, "O&d", gs_py_device_index, &device, &call_seconds)) {
+        return NULL;
+    }
+    return PyFloat_FromDouble(gs_turn_expected_wait(device, call_seconds));
 }
 
 static PyObject *attribute_dict(const gs_device_info *info) {
@@ -107,6 +125,9 @@ static PyMethodDef functions[] = {
     {"read_setting", read_setting, METH_O, NULL},
     {"start_driver", start_driver, METH_NOARGS, NULL},
     {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},
+    {"has_context", has_context, METH_NOARGS, NULL},
+    {"has_pipeline", has_pipeline, METH_NOARGS, NULL},
+    {"expected_wait", expected_wait, METH_VARARGS, NULL},
     {"describe_device", describe_device, METH_VARARGS, NULL},
     {"override_attribute", override_attribute, METH_VARARGS, NULL},
     {"set_thread_count", set_thread_count, METH_O, NULL},

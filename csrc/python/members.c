@@ -1,6 +1,8 @@
 // Reads attributes and small values from Python objects.
 #include "csrc/python/binding.h"
 
+#include "csrc/runtime/driver.h"
+
 // Far beyond any card, so that sums of a few sizes cannot overflow, however an array is broadcast.
 #define MAX_ARRAY_BYTES ((size_t)1 << 56)
 
@@ -26,6 +28,15 @@ bool gs_py_to_flag(PyObject *object) {
 
 int gs_py_size(PyObject *object, void *size) {
     *(size_t *)size = gs_py_to_size(object);
+    return !PyErr_Occurred();
+}
+
+int gs_py_device_index(PyObject *object, void *index) {
+    const long value = PyLong_AsLong(object);
+    if (!PyErr_Occurred() && (value < 0 || value >= GS_MAX_DEVICES)) {
+        PyErr_Format(PyExc_ValueError, "there is no cuda:%ld", value);
+    }
+    *(int *)index = (int)value;
     return !PyErr_Occurred();
 }
 

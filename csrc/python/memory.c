@@ -27,18 +27,9 @@ static PyObject *host_cached_bytes(PyObject *Py_UNUSED(module), PyObject *Py_UNU
     return PyLong_FromSize_t(gs_results_cached_bytes());
 }
 
-static int device_index(PyObject *object, void *index) {
-    const long value = PyLong_AsLong(object);
-    if (!PyErr_Occurred() && (value < 0 || value >= GS_MAX_DEVICES)) {
-        PyErr_Format(PyExc_ValueError, "there is no cuda:%ld", value);
-    }
-    *(int *)index = (int)value;
-    return !PyErr_Occurred();
-}
-
 static PyObject *pool_usage(PyObject *Py_UNUSED(module), PyObject *argument) {
     int device = 0;
-    if (!device_index(argument, &device)) {
+    if (!gs_py_device_index(argument, &device)) {
         return NULL;
     }
     const gs_pool_usage usage = gs_pool_usage_of(device);
@@ -51,7 +42,7 @@ static PyObject *pool_usage(PyObject *Py_UNUSED(module), PyObject *argument) {
 
 static PyObject *free_bytes(PyObject *Py_UNUSED(module), PyObject *argument) {
     int device = 0;
-    if (!device_index(argument, &device)) {
+    if (!gs_py_device_index(argument, &device)) {
         return NULL;
     }
     size_t bytes = 0;
@@ -69,7 +60,8 @@ static PyObject *free_bytes(PyObject *Py_UNUSED(module), PyObject *argument) {
 static PyObject *trim_pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int device = 0;
     size_t limit_bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&", device_index, &device, gs_py_size, &limit_bytes)) {
+    if (!PyArg_ParseTuple(arguments, "O&O&", gs_py_device_index, &device, gs_py_size,
+                          &limit_bytes)) {
         return NULL;
     }
     PyThreadState *thread = PyEval_SaveThread();

@@ -42,9 +42,14 @@ static PyDataMem_Handler handler = {
     .allocator = {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free},
 };
 
+static PyObject *capsule; // Of the handler.
+
+bool gs_py_is_pooled(PyObject *array) {
+    return capsule && PyArray_HANDLER((PyArrayObject *)array) == capsule;
+}
+
 // Returns the handler that was in force, or NULL with an exception set.
 static PyObject *install_handler(void) {
-    static PyObject *capsule;
     capsule = capsule ? capsule : PyCapsule_New(&handler, "mem_handler", NULL);
     return capsule ? PyDataMem_SetHandler(capsule) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "csrc/ops/gemm/problem.h"
 #include "csrc/ops/sort/sorter.h"
 #include "csrc/ops/spectra/problem.h"
+#include "csrc/runtime/pinning.h"
 
 typedef struct {
     const char *name;
@@ -57,6 +58,12 @@ static threshold gemm_thresholds[] = {
     {0},
 };
 
+static threshold pin_thresholds[] = {
+    THRESHOLD(gs_pin_tuning, max_thread_count),  THRESHOLD(gs_pin_tuning, min_bytes),
+    THRESHOLD(gs_pin_tuning, max_pin_grains),    THRESHOLD(gs_pin_tuning, min_speedup),
+    THRESHOLD(gs_pin_tuning, grains_per_thread), {0},
+};
+
 static void note_defaults(threshold *thresholds) {
     for (; thresholds->name; thresholds++) {
         thresholds->default_value = *thresholds->value;
@@ -92,10 +99,16 @@ static PyObject *tune_gemm(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argu
     return tune(gemm_thresholds, keywords);
 }
 
+static PyObject *tune_pins(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
+                           PyObject *keywords) {
+    return tune(pin_thresholds, keywords);
+}
+
 static PyMethodDef functions[] = {
     {"tune_sort", GS_PY_FUNCTION(tune_sort), METH_VARARGS | METH_KEYWORDS, NULL},
     {"tune_spectra", GS_PY_FUNCTION(tune_spectra), METH_VARARGS | METH_KEYWORDS, NULL},
     {"tune_gemm", GS_PY_FUNCTION(tune_gemm), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"tune_pins", GS_PY_FUNCTION(tune_pins), METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 
@@ -103,5 +116,6 @@ int gs_py_add_tuning(PyObject *module) {
     note_defaults(sort_thresholds);
     note_defaults(spectra_thresholds);
     note_defaults(gemm_thresholds);
+    note_defaults(pin_thresholds);
     return PyModule_AddFunctions(module, functions);
 }

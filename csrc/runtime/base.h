@@ -55,9 +55,8 @@ typedef struct {
 } gs_backlog;
 
 static inline size_t gs_backlog_length(const gs_backlog *backlog) {
-    // Reading `claimed` first ensures that it cannot exceed `released`.
     const size_t claimed = backlog->claimed;
-    return backlog->released - claimed;
+    return gs_max(backlog->released, claimed) - claimed; // An idle worker may look during a reset.
 }
 
 // Claims the next piece and stores its number in `*piece`, or returns false if none is waiting.

@@ -1,77 +1,45 @@
-// One direction of the PCIe link: a queue of transfers that pass, in order, through a pinned ring.
+// One direction of the PCIe link: a queue of transfers, and the DMAs that carry their grains. A DMA
+// that has been issued and has not yet landed is a *flight*.
 //
-// Transfers are cut into grains, numbered from the start of the call; grain g uses ring slot
-// g % GS_RING_SLOTS. Each grain is copied once by a CPU and once by DMA:
+// A grain is *staged* through the ring, or goes *direct* between the device and pinned pages of the
+// array itself. Grains are given their routes in order, by uploads.c and downloads.c, and the two
+// routes run side by side.
 //
-//     upload:    released -> claimed -> copied -> issued -> landed
-//     download:  issued -> landed -> released -> claimed -> copied
-//
-// Any thread may claim and copy a grain. The calling thread does everything else, including every
-// CUDA call, so workers never meet the driver's lock, and many small grains can share one large
-// DMA. A DMA that has been issued and has not yet landed is a *flight*.
-//
-// In a packed download, a kernel takes the DMA's place and writes delta blocks into the ring. A
-// grain is still a fixed stretch of the result, so the host never needs to learn how well the keys
-// packed.
+// Only the calling thread uses a channel. So workers never meet the driver's lock, and many small
+// grains can share one large DMA.
 #pragma once
 
-#include "csrc/runtime/base.h"
-#include "csrc/runtime/staging_copy.h"
-#include "csrc/runtime/status.h"
+#include "csrc/runtime/ring.h"
 
-// A grain is small enough to spread a few MiB over the workers, and large enough to dwarf the cost
-// of claiming it.
-#define GS_GRAIN_BYTES (128 * GS_KIB)
-// The ring holds the DMAs in flight, and as much again for the workers.
-#define GS_RING_SLOTS 256
-#define GS_RING_BYTES (GS_RING_SLOTS * GS_GRAIN_BYTES)
 // This many flights keep the link busy while the calling thread launches kernels or copies a grain.
 #define GS_MAX_FLIGHTS 4
+// A DMA this long hides the gap before the next one. GS_MAX_FLIGHTS such DMAs fill half the ring.
+#define GS_MAX_STAGED_GRAINS (GS_RING_SLOTS / GS_MAX_FLIGHTS / 2)
 #define GS_MAX_TRANSFERS 8
 
 // A ticket names a transfer by the number of grains up to its end. Ticket 0 is always complete.
 typedef size_t gs_ticket;
 
-typedef enum { GS_UPLOAD, GS_DOWNLOAD } gs_direction;
-
 typedef struct {
-    gs_view host;
-    gs_excerpt excerpt;
-    char *device;
-    size_t device_element_bytes;
-    size_t device_bytes;
-    bool is_packed;
-    size_t first_grain;
+    cudaEvent_t landing;
+    size_t grain_count;
+    // The `issued` marks of the channel and of its ring, which the landing makes their `landed`.
     size_t end_grain;
-    // For an upload, the ticket of the download that must first have left the device. For a
-    // download, the number of pieces of the result that must first have been faulted in.
-    size_t after;
-    cudaEvent_t written; // Fires when the kernels that produce a download have finished.
-} gs_transfer;
+    size_t end_slot;
+} gs_flight;
 
 typedef struct {
-    gs_backlog grains;
-    struct {
-        alignas(GS_CACHE_LINE_BYTES) const gs_transfer *transfer;
-        atomic_size_t copied_end; // The last grain copied here, plus one.
-    } slots[GS_RING_SLOTS];
-
-    gs_direction direction;
-    char *ring;
-    char *ring_on_device; // The same memory, as kernels address it.
+    gs_ring ring;
     cudaStream_t stream;
-    atomic_bool link_is_hungry;
 
-    // Every grain below each of these marks has reached that state.
-    alignas(GS_CACHE_LINE_BYTES) size_t queued;
-    size_t copied, issued, landed;
+    // Every grain below each of these marks has reached that state. A download is `delivered` once
+    // it is in its result.
+    size_t queued, routed, issued, landed, delivered;
+    size_t flying_grains;
 
     gs_transfer transfers[GS_MAX_TRANSFERS];
     size_t first_transfer, end_transfer;
-    struct {
-        cudaEvent_t landing;
-        size_t end_grain;
-    } flights[GS_MAX_FLIGHTS];
+    gs_flight flights[GS_MAX_FLIGHTS];
     size_t first_flight, end_flight;
 } gs_channel;
 
@@ -79,24 +47,37 @@ typedef struct {
 gs_status gs_channel_create(gs_channel *channel, gs_direction direction);
 void gs_channel_destroy(gs_channel *channel);
 
-// Forgets all transfers. The stream must be idle, and no worker may be using the channel.
+// Forgets all transfers. The stream must be idle, and no worker may be copying.
 void gs_channel_reset(gs_channel *channel);
 
 // Returns the ticket that must be complete before another transfer can be queued.
 gs_ticket gs_channel_blocker(const gs_channel *channel);
 
-// Queues a transfer between `host`, which travels in C order and must not be empty, and contiguous
-// device memory. Only a download for which gs_can_unpack is true may be packed, and only an upload
-// may have an excerpt.
-gs_transfer *gs_channel_queue(gs_channel *channel, const gs_view *host, gs_excerpt excerpt,
-                              void *device, size_t device_element_bytes, bool is_packed);
-
-// These two move grains through their states as far as is possible without waiting.
-gs_status gs_channel_advance_upload(gs_channel *channel, gs_ticket landed_downloads);
-gs_status gs_channel_advance_download(gs_channel *channel, size_t faulted_pieces);
+// Queues a copy of `transfer`, and returns the copy.
+const gs_transfer *gs_channel_queue(gs_channel *channel, const gs_transfer *transfer);
 
 // Makes `stream` wait for a transfer that has been issued.
-gs_status gs_channel_gate_stream(gs_channel *channel, gs_ticket ticket, cudaStream_t stream);
+gs_status gs_channel_gate_stream(const gs_channel *channel, gs_ticket ticket, cudaStream_t stream);
 
-// Copies one grain, or returns false if none is waiting. Any thread may call this.
-bool gs_channel_copy_grain(gs_channel *channel);
+// The rest is for uploads.c and downloads.c.
+
+static inline size_t gs_channel_flight_count(const gs_channel *channel) {
+    return channel->end_flight - channel->first_flight;
+}
+
+// Returns the transfer of the next grain to be routed, or NULL if all have been.
+gs_transfer *gs_channel_next_transfer(gs_channel *channel);
+
+// Returns the grain in `slot`, or the next grain to be routed if that slot has not been taken.
+size_t gs_channel_grain_at(const gs_channel *channel, size_t slot);
+
+// Each of these routes the next `grain_count` grains, which are of one transfer. A direct grain is
+// issued at once, so the caller must have queued its DMA, and have a flight to spare.
+void gs_channel_route_staged(gs_channel *channel, size_t grain_count);
+gs_status gs_channel_route_direct(gs_channel *channel, size_t grain_count);
+
+// Notes that the caller has queued a DMA for the next `slot_count` slots.
+gs_status gs_channel_issue_slots(gs_channel *channel, size_t slot_count);
+
+// Updates the `landed` marks, without waiting.
+gs_status gs_channel_collect_landings(gs_channel *channel);

@@ -1,6 +1,7 @@
 #include "csrc/runtime/driver.h"
 
 #include <cudaTypedefs.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -62,6 +63,26 @@ static void start(void) {
 
 bool gs_driver_lost_to_fork(void) {
     return lost_to_fork;
+}
+
+// The driver answers this question with an error until it has been started, and past its last
+// device.
+bool gs_driver_has_context(void) {
+    void *library = lost_to_fork ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) {
+        return false;
+    }
+    PFN_cuDevicePrimaryCtxGetState_v7000 get_state = NULL;
+    *(void **)&get_state = dlsym(library, "cuDevicePrimaryCtxGetState");
+    unsigned flags = 0;
+    int is_active = 0;
+    for (int device = 0; get_state && !is_active; device++) {
+        if (get_state(device, &flags, &is_active) != CUDA_SUCCESS) {
+            break;
+        }
+    }
+    (void)dlclose(library);
+    return is_active;
 }
 
 gs_status gs_driver_start(gs_driver_info *info) {
@@ -152,6 +173,25 @@ gs_status gs_device_holding(const void *address, int *device) {
         *device = -1;
     }
     return GS_OK;
+}
+
+static bool read_pointer_attribute(void *value, CUpointer_attribute attribute, const char *data) {
+    return get_pointer_attribute(value, attribute, (uintptr_t)data) == CUDA_SUCCESS;
+}
+
+bool gs_device_has_pinned(const char *data, size_t bytes, char **range) {
+    CUmemorytype type = CU_MEMORYTYPE_DEVICE;
+    CUcontext owner = NULL;
+    CUcontext current = NULL;
+    size_t range_bytes = 0;
+    return read_pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, data) &&
+           type == CU_MEMORYTYPE_HOST &&
+           read_pointer_attribute((void *)&owner, CU_POINTER_ATTRIBUTE_CONTEXT, data) &&
+           get_context(&current) == CUDA_SUCCESS && owner == current &&
+           read_pointer_attribute((void *)range, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, data) &&
+           read_pointer_attribute(&range_bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, data) &&
+           (uintptr_t)data >= (uintptr_t)*range &&
+           (uintptr_t)data + bytes <= (uintptr_t)*range + range_bytes;
 }
 
 gs_status gs_device_record_event(cudaEvent_t event) {

@@ -20,6 +20,10 @@ gs_status gs_driver_start(gs_driver_info *info);
 // True in the child of a process that had started CUDA. No CUDA call is safe there.
 bool gs_driver_lost_to_fork(void);
 
+// Returns whether any library in this process has opened a device, which is most of the cost of
+// starting CUDA. It starts nothing.
+bool gs_driver_has_context(void);
+
 #define GS_ATTRIBUTE_COUNT 25
 
 typedef struct {
@@ -41,6 +45,10 @@ gs_status gs_device_override(const char *name, int value);
 
 // The device whose memory `address` is, or -1 if CUDA does not know it. Creates no context.
 gs_status gs_device_holding(const void *address, int *device);
+
+// Returns whether `bytes` at `data` lie in one range of host memory that was pinned for the current
+// device, and if so sets `*range` to that range's start.
+bool gs_device_has_pinned(const char *data, size_t bytes, char **range);
 
 // Records in `event` the work that is queued on all streams of the current device.
 gs_status gs_device_record_event(cudaEvent_t event);

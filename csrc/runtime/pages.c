@@ -4,6 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef MREMAP_DONTUNMAP // It came with glibc 2.32.
+#define MREMAP_DONTUNMAP 4
+#endif
+
 size_t gs_page_bytes(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -27,4 +31,16 @@ char *gs_pages_map(size_t prefix_bytes, size_t bytes) {
 
 void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes) {
     munmap(boundary - prefix_bytes, prefix_bytes + bytes);
+}
+
+bool gs_pages_move(char *to, char *from, size_t bytes) {
+    if (mremap(from, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == to) {
+        return true;
+    }
+    // The move may have failed after unmapping its target. Otherwise this finds the target taken.
+    char *refill = mmap(to, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (refill != to && refill != MAP_FAILED) {
+        munmap(refill, bytes);
+    }
+    return false;
 }

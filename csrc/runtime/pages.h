@@ -14,3 +14,7 @@ size_t gs_page_bytes(void);
 // sizes are multiples of the page size. Returns the boundary, or NULL when out of memory.
 char *gs_pages_map(size_t prefix_bytes, size_t bytes);
 void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes);
+
+// Moves pages from one of these mappings to another without copying them. Both stay mapped, whether
+// or not this succeeds, and `to` loses what it held. It fails before Linux 5.7.
+bool gs_pages_move(char *to, char *from, size_t bytes);

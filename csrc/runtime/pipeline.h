@@ -1,4 +1,4 @@
-// Overlaps upload, compute and download for one call at a time, in fixed pinned memory.
+// Overlaps upload, compute and download for one call at a time.
 //
 // An operation is straight-line code: queue uploads, await one, launch kernels on the pipeline's
 // stream, queue a download, and so on. Whenever the operation waits, its thread drives both
@@ -42,8 +42,9 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
 
 cudaStream_t gs_pipeline_stream(const gs_pipeline *pipeline);
 
-// Announces a result early, so that idle workers can fault in its pages.
-void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result);
+// Announces a result before any download into it, so that its pages can be pinned, or faulted in by
+// idle workers. `pooled` is NULL, or the result's buffer if that is new from the result pool.
+void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result, void *pooled);
 
 // Declares that downloads overwrite the input. Once such a download has begun, interrupts wait
 // until the call ends, and so do signals that would end the process. Use it at most once in a call.

@@ -18,12 +18,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *idle[MAX_IDLE_BUFFERS]; // Oldest first.
 static size_t idle_count;
 static size_t idle_bytes;
-static size_t limit_bytes;
+static atomic_size_t limit_bytes;
 
 // A buffer's header lies at the end of one extra page in front of the buffer.
 typedef struct {
     size_t capacity;
     size_t kept_bytes; // How much of an idle buffer, from its start, still has pages.
+    bool is_reused;    // It was idle, and kept all its pages.
 } buffer_header;
 
 static buffer_header *header_of(void *data) {
@@ -35,6 +36,7 @@ size_t gs_result_capacity_bytes(void *data) {
 }
 
 static void unmap(char *data) {
+    gs_result_pin_retire(data);
     gs_pages_unmap(data, gs_page_bytes(), header_of(data)->capacity);
 }
 
@@ -65,6 +67,7 @@ static bool trim(char *data, size_t excess_bytes) {
         madvise(data + kept_bytes, header->kept_bytes - kept_bytes, MADV_DONTNEED) != 0) {
         return false;
     }
+    gs_result_pin_retire(data);
     idle_bytes -= header->kept_bytes - kept_bytes;
     header->kept_bytes = kept_bytes;
     return true;
@@ -119,6 +122,7 @@ void *gs_result_allocate(size_t bytes, bool *is_zeroed) {
         *is_zeroed = !data;
     }
     if (data) {
+        header_of(data)->is_reused = header_of(data)->kept_bytes == header_of(data)->capacity;
         return data;
     }
     data = gs_pages_map(gs_page_bytes(), capacity);
@@ -149,6 +153,14 @@ void gs_result_free(void *data) {
     if (!is_kept) {
         unmap(data);
     }
+    gs_result_pins_sweep(false);
+}
+
+gs_result_pin *gs_result_hold_pinned(void *data) {
+    if (!header_of(data)->is_reused || are_addresses_limited()) {
+        return NULL;
+    }
+    return gs_result_pin_hold(data, header_of(data)->capacity, limit_bytes);
 }
 
 void gs_results_set_cache_limit(size_t bytes) {
@@ -156,6 +168,7 @@ void gs_results_set_cache_limit(size_t bytes) {
     limit_bytes = bytes;
     evict_down_to(MAX_IDLE_BUFFERS, bytes);
     unlock_pool();
+    gs_result_pins_sweep(false);
 }
 
 size_t gs_results_cached_bytes(void) {
@@ -169,4 +182,6 @@ void gs_results_empty_cache(void) {
     lock_pool();
     evict_down_to(0, 0);
     unlock_pool();
+    gs_result_pins_retire_all();
+    gs_result_pins_sweep(true);
 }

@@ -9,6 +9,7 @@ typedef enum {
     GS_NO_DEVICE_MEMORY, // No result has been written.
     GS_INVALID,          // The request contradicts itself.
     GS_INTERRUPTED,      // The caller's interrupt check asked to stop.
+    GS_BUSY,             // Other calls held the device for longer than the caller would wait.
     GS_FAILED,
 } gs_status;
 

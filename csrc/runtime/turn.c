@@ -1,6 +1,7 @@
 #include "csrc/runtime/turn.h"
 
 #include <errno.h>
+#include <math.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,18 +10,21 @@
 
 static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
 static atomic_bool is_exiting;
+static atomic_bool has_pipeline;
 static struct {
     pthread_mutex_t turn;
     atomic_int away_depth;
+    atomic_int caller_count; // The thread that has the turn, and those that wait for it.
+    _Atomic double began_at; // When the turn last changed hands, or was first wanted.
     gs_pipeline *pipeline;
     cudaStream_t stream;
 } devices[GS_MAX_DEVICES];
 static _Thread_local int held_device = -1;
 
-static int lock_for_a_while(pthread_mutex_t *turn) {
+static int lock_within(pthread_mutex_t *turn, double seconds) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    const long nanoseconds = deadline.tv_nsec + (long)(GS_INTERRUPT_SECONDS * 1e9);
+    const long nanoseconds = deadline.tv_nsec + (long)(seconds * 1e9);
     deadline.tv_sec += nanoseconds / 1000000000;
     deadline.tv_nsec = nanoseconds % 1000000000;
     return pthread_mutex_timedlock(turn, &deadline);
@@ -37,7 +41,7 @@ static void stop_calls(void) {
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         int error = ETIMEDOUT;
         while (error == ETIMEDOUT && devices[device].away_depth == 0) {
-            error = lock_for_a_while(&devices[device].turn);
+            error = lock_within(&devices[device].turn, GS_INTERRUPT_SECONDS);
         }
         if (error == 0) {
             pthread_mutex_unlock(&devices[device].turn);
@@ -67,8 +71,13 @@ bool gs_should_stop(void *interrupt) {
     return is_exiting || (check->is_requested && check->is_requested(check->context));
 }
 
-static gs_status wait_for_turn(int device, gs_interrupt interrupt) {
-    for (int error = 0; (error = lock_for_a_while(&devices[device].turn)) != 0;) {
+static gs_status wait_for_turn(int device, gs_interrupt interrupt, double patience_seconds) {
+    for (double left = patience_seconds > 0 ? patience_seconds : INFINITY;;) {
+        const double seconds = left < GS_INTERRUPT_SECONDS ? left : GS_INTERRUPT_SECONDS;
+        const int error = lock_within(&devices[device].turn, seconds);
+        if (error == 0) {
+            break;
+        }
         if (error == EDEADLK) {
             return gs_fail(GS_UNAVAILABLE,
                            "cuda:%d is busy with the call that this signal handler interrupted",
@@ -76,6 +85,10 @@ static gs_status wait_for_turn(int device, gs_interrupt interrupt) {
         }
         if (gs_should_stop(&interrupt)) {
             return gs_fail(GS_INTERRUPTED, "the call was interrupted");
+        }
+        left -= seconds;
+        if (left <= 0) {
+            return gs_fail(GS_BUSY, "cuda:%d is busy with another thread's call", device);
         }
     }
     if (is_exiting) {
@@ -85,15 +98,21 @@ static gs_status wait_for_turn(int device, gs_interrupt interrupt) {
     return GS_OK;
 }
 
-gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt) {
+gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt,
+                        double patience_seconds) {
     turn->device = device;
     GS_TRY(gs_device_enter(device, &turn->saved));
     pthread_once(&set_up_once, set_up);
-    const gs_status status = wait_for_turn(device, interrupt);
+    if (devices[device].caller_count == 0) {
+        devices[device].began_at = gs_now_seconds();
+    }
+    devices[device].caller_count++;
+    const gs_status status = wait_for_turn(device, interrupt, patience_seconds);
     if (status == GS_OK) {
         turn->outer_device = held_device;
         held_device = device;
     } else {
+        devices[device].caller_count--;
         gs_device_leave(turn->saved);
     }
     return status;
@@ -101,8 +120,20 @@ gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt) {
 
 void gs_turn_end(const gs_turn *turn) {
     held_device = turn->outer_device;
+    if (--devices[turn->device].caller_count > 0) {
+        devices[turn->device].began_at = gs_now_seconds();
+    }
     pthread_mutex_unlock(&devices[turn->device].turn);
     gs_device_leave(turn->saved);
+}
+
+double gs_turn_expected_wait(int device, double call_seconds) {
+    const int count = gs_driver_lost_to_fork() ? 0 : devices[device].caller_count;
+    return count == 0 ? 0 : count * call_seconds + gs_now_seconds() - devices[device].began_at;
+}
+
+bool gs_turn_has_pipeline(void) {
+    return has_pipeline;
 }
 
 void gs_turn_step_away(void) {
@@ -120,6 +151,7 @@ void gs_turn_come_back(void) {
 gs_status gs_turn_pipeline(const gs_turn *turn, gs_pipeline **pipeline) {
     if (!devices[turn->device].pipeline) {
         GS_TRY(gs_pipeline_create(&devices[turn->device].pipeline));
+        has_pipeline = true;
     }
     *pipeline = devices[turn->device].pipeline;
     return GS_OK;

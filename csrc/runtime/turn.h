@@ -12,8 +12,16 @@ typedef struct {
 } gs_turn;
 
 // Waits for the turn, and makes `device` current. After a success, undo both with gs_turn_end.
-gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt);
+// Unless `patience_seconds` is 0, a longer wait ends in GS_BUSY.
+gs_status gs_turn_begin(gs_turn *turn, int device, gs_interrupt interrupt, double patience_seconds);
 void gs_turn_end(const gs_turn *turn);
+
+// Estimates the wait for a device's turn, if each call that has or wants it takes `call_seconds`. A
+// call that has run for long is likely to run for as long again, so that time is added.
+double gs_turn_expected_wait(int device, double call_seconds);
+
+// Returns whether any device has a pipeline.
+bool gs_turn_has_pipeline(void);
 
 // Put these around anything that may never return while the process exits, such as taking Python's
 // GIL. Exit then does not wait for this thread's turn, if it holds one. They nest.

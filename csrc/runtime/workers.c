@@ -1,7 +1,6 @@
 #include "csrc/runtime/workers.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 
 // Waking a thread costs the waker several microseconds, so each woken worker wakes a few more.
@@ -15,6 +14,10 @@ static atomic_size_t allowed_workers;
 
 void gs_workers_set_thread_count(size_t count) {
     allowed_workers = gs_max(count, 1) - 1;
+}
+
+size_t gs_workers_thread_count(void) {
+    return allowed_workers + 1;
 }
 
 static void wake(size_t count) {
@@ -98,7 +101,7 @@ void gs_worker_group_grow(gs_worker_group *group, size_t wanted) {
     wake(missing);
 }
 
-void gs_worker_group_disband(gs_worker_group *group) {
+void gs_worker_group_close(gs_worker_group *group) {
     if (group->size == 0) {
         return;
     }
@@ -113,7 +116,4 @@ void gs_worker_group_disband(gs_worker_group *group) {
         group->vacancies = 0;
     }
     pthread_mutex_unlock(&lock);
-    while (group->size > 0) {
-        sched_yield();
-    }
 }

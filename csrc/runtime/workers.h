@@ -18,13 +18,14 @@ typedef struct gs_worker_group {
 
 // Sets how many threads may work on one call, including its caller. The count starts at 1.
 void gs_workers_set_thread_count(size_t count);
+size_t gs_workers_thread_count(void);
 
 // Asks for more workers until the group has `wanted`. This is cheap if the group has enough.
 void gs_worker_group_grow(gs_worker_group *group, size_t wanted);
 
-// Stops more workers from joining, and waits for those that have. The caller must already have told
-// them to stop.
-void gs_worker_group_disband(gs_worker_group *group);
+// Stops more workers from joining. It does not wait for those that have, so a group that has ever
+// grown must never be freed.
+void gs_worker_group_close(gs_worker_group *group);
 
 // Starts a detached thread that is no worker, and that takes no signals. Returns false on failure.
 bool gs_start_thread(void *(*run)(void *), void *argument);

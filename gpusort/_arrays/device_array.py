@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import DTypeLike
 
 from .. import _native
 from .._core.dispatch import run
@@ -131,7 +130,7 @@ class DeviceArray:
     def __reduce__(self) -> Any:
         raise TypeError("a DeviceArray cannot be pickled or copied; use gpusort.to_host first")
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError(f"an array on {self.device} cannot reach the host without a copy")
         return np.asarray(run(Download(self._view), None), dtype)

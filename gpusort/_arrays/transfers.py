@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import costs
 from .._core.layout import memory_order
 from .._core.operation import Operation
 from .._core.request import New, Operand, Request, Rows
@@ -43,11 +44,12 @@ def upload_request(a: Array, library: Library) -> Request:
 
 class Upload(Operation):
     function = "to_device"
-    is_worth_gpu = True
-    reason_for_gpu = "there is a GPU with room for it"
 
     def __init__(self, a: Array, library: Library) -> None:
         self.array, self.library, self.size = a, library, a.size
+
+    def cost(self) -> costs.Cost:
+        return costs.PRICELESS
 
     def gpu_obstacle(self) -> str | None:
         return upload_obstacle(self.array)

@@ -51,7 +51,7 @@ def collect() -> dict[str, Any]:
         "driver_release": machine.driver_release if machine else None,
         "threads": host.thread_count(),
         "devices": [_describe(device) for device in found.visible],
-        "problem": asdict(found.problem) if found.problem else None,
+        "problem": found.problem._asdict() if found.problem else None,
     }
 
 

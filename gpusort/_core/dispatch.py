@@ -13,7 +13,8 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
-from . import bars, device_choice, memory
+from . import auto, bars, device_choice, gpus, memory
+from .auto import Verdict
 from .device_choice import Choice, DeviceLike
 from .errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning, warn_caller
 from .maps import reserve_room_under
@@ -40,7 +41,6 @@ class _OnCpu(NamedTuple):
 
 
 _ASKED_FOR_CPU = _OnCpu("the CPU was asked for")
-_TOO_SMALL = _OnCpu("too little work for a GPU to pay")
 
 # These come before any work. Any other error is a fault, which is worth a warning at any size.
 _REFUSALS = (DeviceUnavailableError, DeviceMemoryError)
@@ -62,15 +62,32 @@ def _choose(operation: Operation, device: DeviceLike) -> Choice:
     return home
 
 
-def _reason_for_cpu(operation: Operation, choice: Choice) -> _OnCpu | None:
+def _find_gpu(operation: Operation, choice: Choice, is_for_run: bool) -> _OnCpu | Verdict | None:
+    """Set the operation's GPU and return None, or else return why it is for the CPU."""
     if choice == "cpu":
         return _ASKED_FOR_CPU
-    if choice == "auto" and not operation.is_worth_gpu:
-        return _TOO_SMALL
+    verdict = None
+    if choice == "auto":
+        verdict = operation.verdict = auto.judge(cost := operation.cost())
+        if verdict.obstacle == "size":
+            return verdict
     if operation.home is None and (obstacle := operation.gpu_obstacle()):
         if choice == "auto":
             return _OnCpu(obstacle, LARGE_SIZE)
         raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
+    if verdict is None:
+        operation.gpu = device_choice.gpu_for(choice)
+        return None
+    if verdict.obstacle:
+        return verdict
+    if is_for_run:
+        auto.note_start()
+    was_card_known = gpus.has_started()
+    operation.gpu = device_choice.gpu_for(choice)
+    if not was_card_known:
+        if (revised := auto.judge(cost)).obstacle == "size":
+            return revised
+        operation.verdict = verdict._replace(gpu_seconds=revised.gpu_seconds)
     return None
 
 
@@ -116,8 +133,8 @@ def _plan(operation: Operation, may_create_context: bool) -> tuple[GpuPlan, bool
     raise _memory_error(operation, min(plan.device_bytes, pieces.device_bytes), room)
 
 
-def _describe(operation: Operation, place: GpuPlan | _OnCpu, choice: Choice) -> Plan:
-    if isinstance(place, _OnCpu):
+def _describe(operation: Operation, place: GpuPlan | _OnCpu | Verdict) -> Plan:
+    if not isinstance(place, GpuPlan):
         return Plan("cpu", "NumPy", place.reason, 0)
     algorithm = place.algorithm
     if place.batch_count > 1:
@@ -125,7 +142,7 @@ def _describe(operation: Operation, place: GpuPlan | _OnCpu, choice: Choice) -> 
     if operation.home is not None:
         reason = "the data is there"
     else:
-        reason = operation.reason_for_gpu if choice == "auto" else "a GPU was asked for"
+        reason = "a GPU was asked for" if operation.verdict is None else operation.verdict.reason
     return Plan(str(operation.gpu), algorithm, reason, place.device_bytes)
 
 
@@ -159,6 +176,8 @@ def _attempt(operation: Operation, work: Callable[..., Any], *arguments: Any) ->
 def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
     gpu, limit = operation.gpu, memory.limit_on(operation.gpu)
     target = Target(gpu, limit, operation.neighbour)
+    if operation.verdict is not None:
+        target.patience = operation.verdict.patience
     for _ in range(_MAX_ATTEMPTS):
         try:
             return operation.run_gpu(target), target
@@ -176,6 +195,16 @@ def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
     raise _memory_error(operation, plan.device_bytes, _room(operation, True))
 
 
+def _run_on_cpu(operation: Operation, cause: _OnCpu | Verdict) -> Any:
+    if isinstance(cause, _OnCpu) and operation.size >= cause.warns_from_size:
+        warn_caller(f"{operation.function} is running on the CPU: {cause.reason}", FallbackWarning)
+    start = perf_counter()
+    result = _attempt(operation, operation.run_cpu)
+    if isinstance(cause, Verdict):
+        auto.note_loss(cause, perf_counter() - start)
+    return result
+
+
 def _record(operation: Operation, plan: Plan, seconds: float, target: Target | None) -> None:
     if target is None:
         phases = {"compute": seconds}
@@ -191,27 +220,24 @@ def run(operation: Operation, device: DeviceLike) -> Any:
     choice = _choose(operation, device)
     if operation.host_out is not None:
         reserve_room_under(operation.host_out)
-    place: GpuPlan | _OnCpu | None = _reason_for_cpu(operation, choice)
+    place: GpuPlan | _OnCpu | Verdict | None
     target = None
-    if place is None:
-        try:
-            operation.gpu = device_choice.gpu_for(choice)
+    try:
+        if (place := _find_gpu(operation, choice, is_for_run=True)) is None:
             result, target = _attempt(operation, _run_on_gpu, operation)
             place = target.peak
-        except Error as error:
-            is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
-            if choice != "auto" or is_lost:
-                raise
-            place = _fallback(error)
-    if isinstance(place, _OnCpu):
-        if operation.size >= place.warns_from_size:
-            warn_caller(
-                f"{operation.function} is running on the CPU: {place.reason}", FallbackWarning
-            )
-        result = _attempt(operation, operation.run_cpu)
+    except _native.BusyError as error:
+        place = _OnCpu(str(error))
+    except Error as error:
+        is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
+        if choice != "auto" or is_lost:
+            raise
+        place = _fallback(error)
+    if not isinstance(place, GpuPlan):
+        result = _run_on_cpu(operation, place)
     result = operation.delivered(result)
     if open_profiles.get():
-        _record(operation, _describe(operation, place, choice), perf_counter() - start, target)
+        _record(operation, _describe(operation, place), perf_counter() - start, target)
     return result
 
 
@@ -255,13 +281,12 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
     device = arguments.arguments.pop("device", None)
     operation = _builders[func](*arguments.args, **arguments.kwargs)
     choice = _choose(operation, device)
-    place: GpuPlan | _OnCpu | None = _reason_for_cpu(operation, choice)
-    if place is None:
-        try:
-            operation.gpu = device_choice.gpu_for(choice)
+    place: GpuPlan | _OnCpu | Verdict | None
+    try:
+        if (place := _find_gpu(operation, choice, is_for_run=False)) is None:
             place, _ = _plan(operation, may_create_context=False)
-        except Error as error:
-            if choice != "auto":
-                raise
-            place = _fallback(error)
-    return _describe(operation, place, choice)
+    except Error as error:
+        if choice != "auto":
+            raise
+        place = _fallback(error)
+    return _describe(operation, place)

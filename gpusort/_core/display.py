@@ -1,6 +1,5 @@
 """Tables for terminals and notebooks. A grid is a list of rows of text, with the headings first."""
 
-import html
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -9,6 +8,12 @@ Grid: TypeAlias = Sequence[Sequence[str]]
 
 class Html(str):
     """A cell that is markup already."""
+
+
+def escape(text: str) -> str:
+    import html  # Slow to import, and most programs draw no table.
+
+    return html.escape(text)
 
 
 def format_number(value: float) -> str:
@@ -22,13 +27,13 @@ def text_table(grid: Grid) -> str:
 
 
 def _html_row(cells: Sequence[str], tag: str) -> str:
-    escaped = (cell if isinstance(cell, Html) else html.escape(cell) for cell in cells)
+    escaped = (cell if isinstance(cell, Html) else escape(cell) for cell in cells)
     return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for cell in escaped) + "</tr>"
 
 
 def html_table(grid: Grid, caption: str = "") -> str:
     headings, *rows = grid
-    top = f"<caption>{html.escape(caption)}</caption>" if caption else ""
+    top = f"<caption>{escape(caption)}</caption>" if caption else ""
     body = "".join(_html_row(row, "td") for row in rows)
     return f"<table>{top}<thead>{_html_row(headings, 'th')}</thead><tbody>{body}</tbody></table>"
 

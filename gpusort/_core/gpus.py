@@ -1,14 +1,13 @@
 """Which GPUs this process can use, and why not when there are none."""
 
 import functools
-import html
 import os
-import uuid
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .. import _native
 from . import nvml
-from .display import html_records
+from .display import escape, html_records
 from .errors import DeviceUnavailableError
 from .sizes import format_size
 
@@ -55,7 +54,7 @@ class _DeviceList(list[Device]):
     def _repr_html_(self) -> str:
         if not self:
             problem = inventory().problem
-            return f"<p>No usable GPU: {html.escape(problem.message)}.</p>" if problem else "[]"
+            return f"<p>No usable GPU: {escape(problem.message)}.</p>" if problem else "[]"
         return html_records(
             [
                 {
@@ -70,16 +69,14 @@ class _DeviceList(list[Device]):
         )
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Why no GPU can be used. `cause` is for programs; `message` also says what to do."""
 
     cause: str
     message: str
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(NamedTuple):
     driver_version: int
     visible: tuple[Device, ...]
     usable: tuple[Device, ...]
@@ -92,7 +89,7 @@ def format_version(version: int) -> str:
 
 def _describe(index: int) -> Device:
     description = _native.describe_device(index)
-    attributes = description["attributes"]
+    attributes, uuid = description["attributes"], description["uuid"].hex()
     return Device(
         index=index,
         name=description["name"],
@@ -100,7 +97,7 @@ def _describe(index: int) -> Device:
         total_memory=description["total_bytes"],
         multiprocessors=attributes["multiprocessors"],
         pci_address=description["pci_address"],
-        uuid=f"GPU-{uuid.UUID(bytes=description['uuid'])}",
+        uuid="-".join(("GPU", uuid[:8], uuid[8:12], uuid[12:16], uuid[16:20], uuid[20:])),
     )
 
 

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import TypeAlias
 
 from .. import _native
@@ -19,7 +18,7 @@ LimitLike: TypeAlias = int | float | str | None
 
 RESERVED_BYTES = _native.RESERVED_BYTES
 
-_WHOLE_CARD = Size(Fraction(1), is_share=True)
+_WHOLE_CARD = Size(1, is_share=True)
 _local_limit: ContextVar[Size | None] = ContextVar("gpusort_memory_limit", default=None)
 _process_limit: Size | None = None
 

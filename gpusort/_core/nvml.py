@@ -4,22 +4,19 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 # Nothing, or indices, or the starts of UUIDs.
 _INDEX, _UUID = r"(-1|0|[1-9][0-9]?)", r"GPU-[0-9a-f][-0-9a-f]*"
-_PLAIN_SETTING = re.compile(rf"|{_INDEX}(, ?{_INDEX})*|{_UUID}(,{_UUID})*")
+_PLAIN_SETTING = rf"|{_INDEX}(, ?{_INDEX})*|{_UUID}(,{_UUID})*"
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
     uuid: str
     compute_capability: tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     driver_release: str
     cuda_version: int
     cards: list[Card]  # All of them, in PCI order.
@@ -70,7 +67,7 @@ def visible_cards(cards: list[Card]) -> list[Card] | None:
     setting = os.environ.get("CUDA_VISIBLE_DEVICES")
     if setting is None:
         return cards
-    if not _PLAIN_SETTING.fullmatch(setting):
+    if not re.fullmatch(_PLAIN_SETTING, setting):
         return None
     if os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         # CUDA numbers the fastest first, which for our purpose is the newest.

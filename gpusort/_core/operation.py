@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._native import DeviceView
+from .auto import Verdict
+from .costs import Cost
 from .device_choice import Choice
 from .gpus import Device
 from .request import GpuPlan, New, Request, Target
@@ -18,9 +20,8 @@ class Operation:
 
     function: str
     size = 0  # In elements.
-    is_worth_gpu: bool  # Whether a GPU would be the faster, if the operation could run on one.
-    reason_for_gpu = "the GPU is faster at this size"
     gpu: Device  # Set before the operation is planned or run there.
+    verdict: Verdict | None = None  # Set if the choice of device was left to "auto".
     host_out: Array | None = None  # The user's own array for the result, which may map a file.
     afterwards: Callable[[Any], Any] | None = None
     # True if the GPU's work is `request` alone, and that depends on no operand's values. The same
@@ -62,6 +63,10 @@ class Operation:
 
     def delivered(self, result: Any) -> Any:
         return result if self.afterwards is None else self.afterwards(result)
+
+    def cost(self) -> Cost:
+        """Return the work, for "auto" to judge. It asks only if every operand is on the host."""
+        raise NotImplementedError
 
     def gpu_obstacle(self) -> str | None:
         """Return what about the arguments rules out a GPU, if anything does."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from . import timeline
 from .display import format_number, grid_of, html_records, text_table
 from .sizes import format_size
 
@@ -73,6 +72,8 @@ class Profile:
     def _repr_html_(self) -> str:
         if not self.calls:
             return f"<p>{self._summary()}</p>"
+        from . import timeline  # Slow to import, and only notebooks need it.
+
         phases, longest = self._phases(), max(call.seconds for call in self.calls)
         records = [
             _cells(call, phases) | {"where the time went": timeline.phase_bar(call.phases, longest)}

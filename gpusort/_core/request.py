@@ -97,6 +97,7 @@ class Target:
 
     held_bytes = 0  # By results of earlier requests. Whoever keeps those counts them.
     peak = NOTHING_TO_DO  # The plan of the request that took the most.
+    patience = 0.0  # If not 0, the next request raises BusyError rather than wait more seconds.
 
     def __init__(
         self, gpu: Device, limit: int, neighbour: DeviceView | None = None, budget: int = UNLIMITED
@@ -112,7 +113,10 @@ class Target:
         self.phases = dict.fromkeys(_PHASES, 0.0) if open_profiles.get() else {}
 
     def run(self, request: Request) -> Outcome:
-        outcome = _native.run(request, self)
+        try:
+            outcome = _native.run(request, self)
+        finally:
+            self.patience = 0.0
         if self.phases:
             for phase in _PHASES:
                 self.phases[phase] += getattr(outcome, f"{phase}_seconds")

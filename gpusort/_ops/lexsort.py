@@ -11,7 +11,7 @@ from .._arrays.conversions import converted
 from .._arrays.fields import fields_of_keys, key_obstacle
 from .._arrays.libraries import device_view
 from .._arrays.operands import order_keys, unmasked
-from .._core.crossover import SMALL_SIZE
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
 from .._core.request import Operand, Request, Rows
@@ -55,7 +55,9 @@ class Lexsort(RowOperation):
             raise ValueError(f"all keys need to be the same shape, but they have {shapes}")
         self.axis = normalize_axis_index(axis, len(shape) or 1)
         self.settle(keys, is_trivial=not shape)
-        self.is_worth_gpu = self.size >= SMALL_SIZE and shape[self.axis] > 1
+
+    def cost(self) -> costs.Cost:
+        return costs.of_sort_by_keys(self.on_host, (self.shape or (1,))[self.axis], None)
 
     def gpu_obstacle(self) -> str | None:
         return next(filter(None, map(key_obstacle, self.operands)), None)

@@ -10,7 +10,7 @@ from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.fields import fields_of
 from .._arrays.operands import order_keys, read_sortable, unmasked
-from .._core import crossover
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
@@ -46,13 +46,17 @@ class Partition(AxisOperation):
         self.read_rows(a, axis)
         self.places = _read_places(self.function, kth, self.length, is_checked=0 not in a.shape)
         self.settle([a])
-        self.is_worth_gpu = crossover.is_partition_worth_gpu(self.size, self.length)
 
         # A sorted row is partitioned at every place. A lone sorted row also crosses the link as
         # differences, which saves more time than selecting instead of sorting would.
         is_packed = self.library is None and not self.wants_indices and self.length == self.size
         self.sorts = len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)
         self.given_axis = axis
+
+    def cost(self) -> costs.Cost:
+        return costs.of_partition(
+            self.on_host[0], self.length, len(self.places), self.wants_indices
+        )
 
     def _sort(self) -> Sort:
         return sort_operation(
@@ -97,7 +101,9 @@ class TopK(AxisOperation):
         if not 0 <= self.k <= self.length:
             raise ValueError(f"k must be from 0 to {self.length}, the length of a row, not {k}")
         self.settle([a], is_trivial=self.k == 0)
-        self.is_worth_gpu = self.size >= crossover.TOP_K_SIZE and self.length > 1
+
+    def cost(self) -> costs.Cost:
+        return costs.of_top_k(self.on_host[0], self.length, self.k)
 
     def request(self) -> Request:
         dtype, axes = self.array.dtype, (self.axis,)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._arrays.device_view import DeviceView
-from .._core.crossover import is_product_worth_gpu
+from .._core import costs
 from .._core.maps import may_share_storage
 from .._core.operation import Operation, to_user
 from .._core.request import NOTHING_TO_DO, GpuPlan, New, Request, Rows, Target
@@ -44,7 +44,10 @@ class Product(Operation):
         if self.home is None:
             a, b, *_ = terms.operands
             self.size = max(a.size, b.size)
-            self.is_worth_gpu = is_product_worth_gpu(a, b, math.prod(terms.shape))
+
+    def cost(self) -> costs.Cost:
+        a, b, *_ = self.terms.operands
+        return costs.of_product(a, b, math.prod(self.terms.shape))
 
     @functools.cached_property
     def writes_out(self) -> bool:

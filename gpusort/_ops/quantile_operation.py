@@ -13,7 +13,7 @@ from .._arrays.columns.objects import Objects
 from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import key_obstacle
 from .._arrays.operands import read_keys, unmasked
-from .._core.crossover import QUANTILE_SIZE
+from .._core import costs
 from .._core.errors import warn_caller
 from .._core.layout import memory_order
 from .._core.operation import to_user
@@ -26,6 +26,8 @@ from .transfer import read_on_host
 _GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 # At the end of a row, NumPy's weight is its length, in the precision of the data.
 _GREATEST_HALF = int(np.finfo(np.float16).max)
+# NumPy omits NaN by a loop in Python over the rows, except for medians of shorter ones than this.
+_MIN_LOOPED_MEDIAN_LENGTH = 600
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
 _NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 
@@ -59,7 +61,11 @@ class _Reduction(RowOperation):
         self.axis, self.keepdims = axis, bool(keepdims)
         self.axes = all_axes(a) if axis is None else normalize_axis_tuple(axis, len(a.shape))
         self.length = math.prod([a.shape[axis] for axis in self.axes])
-        self.is_worth_gpu = math.prod(a.shape) >= QUANTILE_SIZE
+
+    def cost(self) -> costs.Cost:
+        is_short_median = self.gpu_method == "median" and self.length < _MIN_LOOPED_MEDIAN_LENGTH
+        loops_over_rows = self.omits_nan and not is_short_median
+        return costs.of_quantiles(self.on_host[0], self.length, self.q.size, loops_over_rows)
 
     def _read_column(self, column: Column) -> Array:
         blends = self.method not in numpy_quantiles.PICKING_METHODS
@@ -148,7 +154,8 @@ class Median(_Reduction):
     def __init__(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.read_axes(function, a, axis, keepdims)
         a = self.array
-        if is_gpu_key(a.dtype) and a.nbytes:
+        # Any number has a median, and NumPy's first imports numpy.ma, which is slow.
+        if a.dtype.kind in "mM" and a.nbytes:
             _check_with_numpy(a.dtype, None, None)
         self.dtype = FLOAT64 if a.dtype.kind in "biu" else a.dtype.newbyteorder("=")
         self.settle([a])

@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays.columns.column import Column
 from .._arrays.fields import equality_obstacle, fields_of
 from .._arrays.operands import read_keys, unmasked
-from .._core.crossover import SMALL_SIZE
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import to_user
@@ -54,7 +54,9 @@ class Rank(AxisOperation):
         # SciPy does not check the axis of an empty array.
         self.read_rows(a, 0 if 0 in a.shape and axis is not None else axis)
         self.settle([a])
-        self.is_worth_gpu = self.size >= SMALL_SIZE
+
+    def cost(self) -> costs.Cost:
+        return costs.of_ranks(self.on_host[0], self.length)
 
     def _read_column(self, column: Column) -> Array:
         """Nulls count as NaN. Those that are NaT in the keys are last, so other ranks stand."""

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -28,6 +28,11 @@ class RowOperation(Operation):
         self.is_trivial = is_trivial or any(a.nbytes == 0 for a in operands)
         self.is_repeatable = not self.is_trivial
         self.find_home(operands)
+
+    @property
+    def on_host(self) -> Sequence[Array]:
+        """The operands, for code that runs only if none is on a GPU."""
+        return cast("Sequence[Array]", self.operands)
 
     def numpy(self, *operands: Array) -> Any:
         raise NotImplementedError
@@ -69,7 +74,7 @@ class RowOperation(Operation):
         return self.finish(*run_in_pieces(self.request_for_pieces(), target))
 
     def run_cpu(self) -> Any:
-        return self.numpy(*self.operands)  # type: ignore[arg-type]
+        return self.numpy(*self.on_host)
 
     @functools.cached_property
     def _trivial_answer(self) -> Any:

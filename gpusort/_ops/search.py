@@ -1,7 +1,6 @@
 """searchsorted."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from .._arrays.conversions import LONG_DOUBLE, converted, extremes, holds, tick_
 from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import fields_of, key_obstacle
 from .._arrays.operands import operand, read_keys, unmasked
-from .._core.crossover import is_search_worth_gpu
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
@@ -86,7 +85,9 @@ class Search(RowOperation):
         are_strings = kinds in ("SS", "UU") and a.dtype.isnative and v.dtype.isnative
         self.gpu_converts = are_strings or set(kinds) <= _NUMBER_KINDS
         self.settle(operands)
-        self.is_worth_gpu = is_search_worth_gpu(a.shape[0], math.prod(v.shape))
+
+    def cost(self) -> costs.Cost:
+        return costs.of_search(*self.on_host)
 
     def gpu_obstacle(self) -> str | None:
         a, v = compared = self.operands[:2]

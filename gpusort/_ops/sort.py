@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
@@ -100,10 +102,11 @@ def sort(
     """
     if not (has_plain_numbers(a) or quick_reader_of(type(a))):
         a = read_sortable(a)
-    if out is None and type(descending) is bool and is_for_numpy(a, device):
-        a, axis = along_axis(a, axis)
-        stable = bool(stable) if kind is None else is_stable(kind, stable)
-        return numpy_sort.sort(a, axis, order, stable, descending)
+    if out is None and type(descending) is bool and type(a) is np.ndarray:
+        keeps_order = bool(stable) if kind is None else is_stable(kind, stable)
+        if is_for_numpy(a, axis, keeps_order, False, device):
+            a, axis = along_axis(a, axis)
+            return numpy_sort.sort(a, axis, order, keeps_order, descending)
     return call(_sort, (a,), (axis, kind, order, stable, descending, out), device)
 
 
@@ -143,7 +146,7 @@ def argsort(
     descending = direction("argsort", descending)
     if not (has_plain_numbers(a) or quick_reader_of(type(a))):
         a = order_keys(a, descending)
-    if is_for_numpy(a, device):
+    if is_for_numpy(a, axis, True, True, device):
         is_stable(kind, stable)  # For its checks.
         a, axis = along_axis(a, axis)
         return numpy_sort.argsort(a, axis, order, descending)

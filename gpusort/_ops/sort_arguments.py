@@ -8,8 +8,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._arrays.columns.column import Column
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
-from .._core.crossover import SMALL_SIZE
+from .._core import auto, costs
 from .._core.device_choice import DeviceLike, choose
+from .._core.dispatch import LARGE_SIZE
 from .._core.profiles import open_profiles
 from .._core.request import Operand
 from .._core.types import Array, Dtype
@@ -21,10 +22,22 @@ FLATTENED = -1
 _NO_KEYS = np.empty(0)
 
 
-def is_for_numpy(a: object, device: DeviceLike) -> bool:
-    """Whether `a` is so small that NumPy should sort it at once, with no operation built."""
-    is_small = type(a) is np.ndarray and a.ndim > 0 and a.size < SMALL_SIZE
-    return is_small and choose(device) in ("auto", "cpu") and not open_profiles.get()
+def is_for_numpy(
+    a: object, axis: int | None, stable: bool, wants_indices: bool, device: DeviceLike
+) -> bool:
+    """Whether NumPy should sort `a` at once, with no operation built.
+
+    Building one takes as long as a small sort, and holds the GIL that other threads' sorts need.
+    """
+    if type(a) is not np.ndarray or a.ndim == 0 or a.size >= LARGE_SIZE:
+        return False
+    choice = choose(device)
+    if choice not in ("auto", "cpu") or open_profiles.get():
+        return False
+    if a.size < costs.TINY_SIZE or choice == "cpu":
+        return True
+    length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
+    return auto.judge(costs.of_sort(a, length, stable, wants_indices)).obstacle in ("size", "busy")
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

@@ -12,7 +12,7 @@ from .._arrays.fields import fields_of_keys, key_obstacle
 from .._arrays.libraries import quick_reader_of
 from .._arrays.operands import order_keys
 from .._arrays.transfers import upload_obstacle, uploadable
-from .._core.crossover import SMALL_SIZE, is_sort_worth_gpu
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
 from .._core.operation import Operation, to_user
@@ -47,10 +47,10 @@ class SortByKey(RowOperation):
         if self.library is not None:
             self.operands = list(map(uploadable, operands))
         self.has_plain_keys = self.key_count == 1 and is_gpu_key(keys.dtype)
-        if self.has_plain_keys and isinstance(keys, np.ndarray):
-            self.is_worth_gpu = is_sort_worth_gpu(keys, self.size, stable=True)
-        else:
-            self.is_worth_gpu = self.size >= SMALL_SIZE
+
+    def cost(self) -> costs.Cost:
+        keys, moved = self.on_host[: self.key_count], self.on_host[self.first_moved :]
+        return costs.of_sort_by_keys(keys, self.size, moved)
 
     def gpu_obstacle(self) -> str | None:
         keys, values = self.operands[: self.key_count], self.operands[self.key_count :]
@@ -186,7 +186,7 @@ def sort_by_key(
             if not has_plain_numbers(a) or a.shape[:1] != keys.shape:
                 break
         else:  # Such arguments need no reading, which would be much of a small call's time.
-            if is_for_numpy(keys, device):
+            if is_for_numpy(keys, 0, True, True, device):
                 return numpy_sort.sort_by_key(keys, values, descending, return_keys)
             return run(SortByKey((keys, *values), (descending,), return_keys, False), device)  # type: ignore[no-any-return]
     if return_keys is True and quick_reader_of(type(keys)):

@@ -15,7 +15,7 @@ from .._arrays.device_view import DeviceView
 from .._arrays.fields import fields_of, is_record, key_obstacle
 from .._arrays.outputs import check_device_out, check_out
 from .._arrays.transfers import upload_obstacle, uploadable
-from .._core.crossover import is_sort_worth_gpu
+from .._core import costs
 from .._core.layout import order_like
 from .._core.maps import is_on_disk, may_share_storage
 from .._core.operation import to_user
@@ -160,9 +160,9 @@ class HostSort(Sort):
             self.masked, self.keys = self.keys, _keys_of_masked(self.keys, self.descending)
             self.wants_indices = True
         self.size, self.is_trivial = a.size, a.size == 0
-        self.is_worth_gpu = is_sort_worth_gpu(
-            a, self.shape[self.axis], self.stable or self.wants_indices
-        )
+
+    def cost(self) -> costs.Cost:
+        return costs.of_sort(self.keys, self.shape[self.axis], self.stable, self.wants_indices)
 
     def overwrites_input(self) -> bool:
         return self.out is not None and may_share_storage(self.keys, self.out)

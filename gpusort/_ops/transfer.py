@@ -17,8 +17,6 @@ from .._core.types import Array
 class Stay(Operation):
     """The array is already where it is wanted."""
 
-    is_worth_gpu = False
-
     def __init__(self, function: str, a: object, home: Choice | None) -> None:
         self.function, self.array, self.home = function, a, home
 

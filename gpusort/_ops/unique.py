@@ -12,7 +12,7 @@ from .._arrays.device_view import DeviceView
 from .._arrays.fields import equality_obstacle, fields_of, fields_of_row
 from .._arrays.numpy_sort import converted, may_missort
 from .._arrays.operands import read_sortable, unmasked
-from .._core.crossover import is_unique_worth_gpu
+from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
@@ -48,8 +48,9 @@ class Unique(RowOperation):
         if self.axis is None and a.dtype.kind in "biu":
             self.max_count = min(self.length, 1 << 8 * a.dtype.itemsize)
         self.settle([a])
-        is_float_sort = a.dtype.kind == "f" and self.axis is None and not any(self.wanted[:2])
-        self.is_worth_gpu = is_unique_worth_gpu(self.size, self.length, is_float_sort)
+
+    def cost(self) -> costs.Cost:
+        return costs.of_unique(self.on_host[0], self.length, self.wanted)
 
     def gpu_obstacle(self) -> str | None:
         return equality_obstacle(self.array)

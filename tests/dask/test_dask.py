@@ -171,6 +171,13 @@ CHUNK_COUNT = 8
 LENGTH = CHUNK_COUNT * (1 << 20 if gpusort.is_available() and not ON_STANDIN else 1 << 15) + 5
 
 
+def warm_up_lightly():
+    """Starts the GPU, so that "auto" takes it for small chunks, and forgets the peak of that."""
+    with gpusort.use_memory_limit("64KiB"):
+        gpusort.warm_up()
+    gpusort.release_memory()
+
+
 @pytest.fixture(scope="module")
 def client():
     # Port 0 is any free one. Given None, the scheduler still takes 8787, and warns if it cannot.
@@ -181,6 +188,7 @@ def client():
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
         Client(cluster, set_as_default=False) as opened,
     ):
+        opened.run(warm_up_lightly)
         yield opened
 
 

@@ -19,7 +19,7 @@
 #endif
 
 #define HOST (-1)
-#define MAX_BLOCKS 256
+#define MAX_BLOCKS 1024
 #define TOTAL_BYTES ((size_t)2 << 30)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -28,10 +28,15 @@ static struct {
     size_t bytes;
     size_t usable_bytes; // The rest is behind a fence.
     int device;
+    // For pinned memory, the device that was current, and where the CPU has the pages now.
+    int owner;
+    char *pages;
 } blocks[MAX_BLOCKS];
 static atomic_size_t capacities[STANDIN_DEVICES] = {TOTAL_BYTES, TOTAL_BYTES};
 static atomic_bool contexts[STANDIN_DEVICES];
 static atomic_bool has_started;
+static atomic_bool refuses_pins;
+static atomic_size_t registered_bytes;
 static atomic_long calls_until_failure;
 static _Thread_local int current_device = -1;
 
@@ -161,10 +166,40 @@ static CUresult set_context(CUcontext context) {
 
 static bool is_in_block(const char *data, size_t bytes, int device);
 
-// Only the device's ordinal is ever asked for.
+// Returns the number of the pinned block that overlaps the bytes, or -1. The caller has the lock.
+static int find_pinned(const char *data, size_t bytes) {
+    for (int i = 0; i < MAX_BLOCKS; i++) {
+        if (blocks[i].data && blocks[i].device == HOST &&
+            (uintptr_t)data < (uintptr_t)blocks[i].data + blocks[i].bytes &&
+            (uintptr_t)blocks[i].data < (uintptr_t)data + bytes) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static CUresult describe_pinned(void *value, CUpointer_attribute attribute, const char *address) {
+    pthread_mutex_lock(&lock);
+    const int i = find_pinned(address, 1);
+    if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+        *(CUmemorytype *)value = CU_MEMORYTYPE_HOST;
+    } else if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_CONTEXT) {
+        *(CUcontext *)value = (CUcontext)&contexts[blocks[i].owner];
+    } else if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) {
+        *(char **)value = blocks[i].data;
+    } else if (i >= 0) {
+        *(size_t *)value = blocks[i].bytes;
+    }
+    pthread_mutex_unlock(&lock);
+    return i >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+// Of device memory, only the ordinal is ever asked for.
 static CUresult get_pointer_attribute(void *value, CUpointer_attribute attribute,
                                       const char *address) {
-    (void)attribute;
+    if (attribute != CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+        return describe_pinned(value, attribute, address);
+    }
     for (int device = 0; device < STANDIN_DEVICES; device++) {
         if (is_in_block(address, 1, device)) {
             *(int *)value = device;
@@ -226,7 +261,8 @@ static void add_block(void *data, size_t bytes, int device) {
     while (blocks[i].data) {
         standin_require(++i < MAX_BLOCKS, "blocks are leaking");
     }
-    blocks[i].data = data;
+    blocks[i].data = blocks[i].pages = data;
+    blocks[i].owner = current_device;
     blocks[i].bytes = blocks[i].usable_bytes = bytes;
     blocks[i].device = device;
     pthread_mutex_unlock(&lock);
@@ -366,20 +402,60 @@ cudaError_t cudaFreeHost(void *ptr) {
 
 cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags) {
     (void)flags;
-    if (standin_should_fail()) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    if (standin_should_fail() || refuses_pins) {
         return cudaErrorMemoryAllocation;
     }
-    add_block(ptr, size, HOST);
-    return cudaSuccess;
+    pthread_mutex_lock(&one_at_a_time);
+    pthread_mutex_lock(&lock);
+    const bool is_taken = find_pinned(ptr, size) >= 0;
+    pthread_mutex_unlock(&lock);
+    if (!is_taken) {
+        add_block(ptr, size, HOST);
+        registered_bytes += size;
+    }
+    pthread_mutex_unlock(&one_at_a_time);
+    return is_taken ? cudaErrorHostMemoryAlreadyRegistered : cudaSuccess;
+}
+
+void standin_refuse_pins(bool refuses) {
+    refuses_pins = refuses;
+}
+
+size_t standin_registered_bytes(void) {
+    return registered_bytes;
+}
+
+void standin_move_pages(char *to, const char *from) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        if (blocks[i].data && blocks[i].pages == from) {
+            blocks[i].pages = to;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+char *standin_pages_of(const void *data, size_t bytes) {
+    standin_require(standin_is_pinned(data, bytes),
+                    "the link cannot reach memory that is not pinned");
+    pthread_mutex_lock(&lock);
+    const int i = find_pinned(data, bytes);
+    char *pages = blocks[i].pages + ((const char *)data - blocks[i].data);
+    pthread_mutex_unlock(&lock);
+    return pages;
 }
 
 cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned flags) {
-    standin_require(flags == 0 && standin_is_pinned(pHost, 1), "mapped memory that is not pinned");
-    *pDevice = pHost;
+    standin_require(flags == 0, "an unknown flag");
+    *pDevice = standin_pages_of(pHost, 1);
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }
 
+// As in CUDA, it waits for other libraries' work. It does not run the streams here, so that a copy
+// which is still queued on the memory is caught.
 cudaError_t cudaHostUnregister(void *ptr) {
+    standin_await_neighbour();
     remove_block(ptr, HOST);
     return cudaSuccess;
 }

@@ -9,6 +9,7 @@
 
 #include "csrc/ops/sort/sorter.h"
 #include "csrc/runtime/device_pool.h"
+#include "csrc/runtime/pages.h"
 #include "kernels/pack/deltas.h"
 
 static void hand_out(char *data, size_t bytes) {
@@ -34,6 +35,15 @@ WRAP(gs_pool_take_result);
 WRAP(gs_pool_take_workspace);
 WRAP(gs_sorter_launch);
 WRAP(gs_launch_pack_deltas);
+WRAP(gs_pages_move);
+
+bool __wrap_gs_pages_move(char *to, char *from, size_t bytes) {
+    const bool is_moved = __real_gs_pages_move(to, from, bytes);
+    if (is_moved) {
+        standin_move_pages(to, from);
+    }
+    return is_moved;
+}
 
 gs_status __wrap_gs_pool_take_result(int device, size_t bytes, gs_block **result) {
     GS_TRY(__real_gs_pool_take_result(device, bytes, result));

@@ -33,6 +33,12 @@ void standin_set_capacity(int device, size_t bytes);
 void standin_set_neighbour_busy(bool is_busy);
 size_t standin_neighbour_wait_count(void);
 
+// Makes every cudaHostRegister fail, or no longer.
+void standin_refuse_pins(bool refuses);
+
+// All that has been registered since the start, whether or not it still is.
+size_t standin_registered_bytes(void);
+
 size_t standin_allocated_bytes(int device);
 size_t standin_free_bytes(int device);
 size_t standin_pinned_bytes(void);
@@ -77,6 +83,11 @@ static inline void standin_require(bool condition, const char *complaint) {
 void standin_require_device_memory(const void *data, size_t bytes);
 bool standin_is_device_memory(const void *data, size_t bytes);
 bool standin_is_pinned(const void *data, size_t bytes);
+
+// Pinned pages stay within the link's reach when the CPU moves them. The first function tells of
+// such a move, and the second returns where the CPU has the pages that were pinned at `data`.
+void standin_move_pages(char *to, const char *from);
+char *standin_pages_of(const void *data, size_t bytes);
 
 void standin_await_neighbour(void);
 

@@ -284,12 +284,15 @@ static void run_copy(const void *argument) {
     memcpy(move->to, move->from, move->bytes);
 }
 
-static void require_side(const void *data, size_t bytes, bool is_host) {
-    if (is_host) {
-        standin_require(standin_is_pinned(data, bytes), "a copy with memory that is not pinned");
-    } else {
-        standin_require_device_memory(data, bytes);
-    }
+// The host's side must be pinned when the copy runs, as well as when it is queued.
+static void run_upload(const void *argument) {
+    const copy *move = argument;
+    memcpy(move->to, standin_pages_of(move->from, move->bytes), move->bytes);
+}
+
+static void run_download(const void *argument) {
+    const copy *move = argument;
+    memcpy(standin_pages_of(move->to, move->bytes), move->from, move->bytes);
 }
 
 static void run_staged_copy(const void *argument) {
@@ -321,9 +324,16 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (kind == cudaMemcpyDefault) {
         return copy_pageable((copy){dst, src, count}, stream);
     }
-    require_side(dst, count, kind == cudaMemcpyDeviceToHost);
-    require_side(src, count, kind == cudaMemcpyHostToDevice);
-    return standin_enqueue(stream, run_copy, &(copy){dst, src, count}, sizeof(copy));
+    const copy move = {dst, src, count};
+    if (kind == cudaMemcpyDeviceToDevice) {
+        standin_require_device_memory(dst, count);
+        standin_require_device_memory(src, count);
+        return standin_enqueue(stream, run_copy, &move, sizeof move);
+    }
+    const bool is_upload = kind == cudaMemcpyHostToDevice;
+    standin_require_device_memory(is_upload ? dst : src, count);
+    (void)standin_pages_of(is_upload ? src : dst, count);
+    return standin_enqueue(stream, is_upload ? run_upload : run_download, &move, sizeof move);
 }
 
 static void run_clear(const void *argument) {

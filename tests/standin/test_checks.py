@@ -37,6 +37,7 @@ def run_kernel(name, seed=0):
         "current_device",
         "packing",
         "columns",
+        "pins",
     ],
 )
 def test_runtime(sanitizer, check):

@@ -26,7 +26,7 @@ def test_auto_settles_on_the_emptiest_card_and_opens_no_other():
     code = """
         assert gpusort.is_available() and not standin.standin_has_started()
         standin.standin_set_capacity(0, ctypes.c_size_t(1 << 30))
-        gpusort.explain(gpusort.sort, np.zeros(1 << 22))
+        gpusort.explain(gpusort.sort, np.zeros(1 << 22), device="cuda")
         gpusort.memory_info(0)
         assert not standin.standin_has_context(1)
         standin.standin_set_capacity(1, ctypes.c_size_t(1 << 29))

@@ -82,6 +82,10 @@ class Spectra(Operation):
             window = self.steps[0].recipe.window
             self.is_repeatable = window is None or window.size <= _MAX_KEPT_WINDOW_LENGTH
 
+    def link_bytes(self) -> int:
+        """Return the bytes of the samples and of the result."""
+        return self.samples.array.nbytes + sum(map(_result_bytes, self.steps[-1:]))
+
     def gpu_obstacle(self) -> str | None:
         return self.obstacle
 

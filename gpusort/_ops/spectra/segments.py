@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ... import _native
-from ..._core.crossover import TRANSFORM_SIZE
+from ..._core import costs
 from ..._core.request import New
 from ..._core.types import FLOAT32, FLOAT64, Array
 from . import numpy_segments, windows
@@ -72,6 +72,7 @@ class _Segments(Spectra):
     default_overlap_divisor: int
     scalar_window_error: type[Exception]
     own_argument: str  # The one after those that the two functions share.
+    transformed_count = transform_length = 0  # They stay 0 if there are no samples.
 
     def cut(
         self,
@@ -123,7 +124,8 @@ class _Segments(Spectra):
             self.obstacle = "the GPU cannot call a detrend function"
         hop = min(length - noverlap, available)
         frame_count = (available - length) // hop + 1
-        self.is_worth_gpu = self.size // available * frame_count * nfft >= TRANSFORM_SIZE
+        self.transform_length = nfft
+        self.transformed_count = self.size // available * frame_count * nfft
         return Recipe(
             Transform.FORWARD_REAL if is_one_sided else Transform.FORWARD,
             (axis,),
@@ -138,6 +140,10 @@ class _Segments(Spectra):
             hop=hop,
             frame_count=frame_count,
         )
+
+    def cost(self) -> costs.Cost:
+        count, length = self.transformed_count, self.transform_length
+        return costs.of_transforms(count, length, self.link_bytes(), is_segmented=True)
 
     def _find_gain(self, fs: float, scaling: str) -> float:
         """Return what the window is multiplied by, for a square of the spectrum to be the power."""

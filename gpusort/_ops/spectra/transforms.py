@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._arrays.device_view import DeviceView
-from ..._core.crossover import CONVERSION_SIZE, TRANSFORM_SIZE
+from ..._core import costs
 from ..._core.layout import memory_order
 from ..._core.operation import Operation
 from ..._core.types import FLOAT64, Array
@@ -37,7 +37,6 @@ class Conversion(Spectra):
     def __init__(self, samples: Any, scale: float, offset: float, iq: str | None) -> None:
         super().__init__("to_float", source := Samples(samples, scale, offset, iq))
         self.dtype = source.dtype_in(source.real_dtype)
-        self.is_worth_gpu = self.size >= CONVERSION_SIZE and source.array.dtype.itemsize <= 2
         if self.size:
             order = memory_order(source.strides)
             axis = next((axis for axis in reversed(order) if source.shape[axis] > 1), 0)
@@ -54,6 +53,9 @@ class Conversion(Spectra):
             )
             self.steps = [Step(recipe, source.shape, self.dtype, order)]
         self.place()
+
+    def cost(self) -> costs.Cost:
+        return costs.of_conversion(self.size, self.link_bytes())
 
     def compute(self) -> Array:
         return self.samples.converted(np.asarray(self.samples.array), self.samples.real_dtype)
@@ -124,12 +126,15 @@ class Transforms(Spectra):
         self.dtype = samples.real_dtype if is_real else complex_dtype(samples.real_dtype)
         self.window = None if window is None else self._read_window(window)
 
-        longest = max(line.length for line in self.lines)
-        work = math.prod(shape) * (2 if self.lines[0].transform == Transform.FORWARD_REAL else 1)
-        self.is_worth_gpu = work >= TRANSFORM_SIZE and longest > 1
         if self.size and not self.obstacle:
             self.steps = self._steps()
         self.place()
+
+    def cost(self) -> costs.Cost:
+        is_real = self.lines[-1].transform == Transform.INVERSE_REAL
+        number_count = math.prod(self.shape) * (1 if is_real else 2)
+        length = math.prod(line.length for line in self.lines)
+        return costs.of_transforms(number_count, length, self.link_bytes(), is_segmented=False)
 
     def _read_window(self, window: Any) -> Array:
         """It covers the samples that are used: after a cut, and before any padding."""

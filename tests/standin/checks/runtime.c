@@ -10,6 +10,7 @@
 
 #include "csrc/ops/operations.h"
 #include "csrc/ops/sort/sorter.h"
+#include "csrc/runtime/pinning.h"
 #include "csrc/runtime/result_pool.h"
 #include "csrc/runtime/unpack.h"
 #include "csrc/runtime/workers.h"
@@ -343,6 +344,62 @@ static void check_threads(void) {
     CHECK(gs_results_cached_bytes() <= 8 * GS_MIB);
 }
 
+static gs_status copy_pinned(const problem *p, const gs_target *target) {
+    gs_operand operands[2];
+    gs_request request = sort_request(p, operands);
+    request.operation = &gs_copy_operation;
+    operands[1].is_new = true;
+    operands[1].pooled = p->result;
+    return run(request, target);
+}
+
+static void *copy_repeatedly(void *argument) {
+    const int device = *(int *)argument;
+    for (size_t round = 0; round < 6; round++) {
+        const problem p = make_problem(2 + round % 2, 1 << 18);
+        CHECK(copy_pinned(&p, TARGET(.device = device, .limit_bytes = NO_LIMIT)) == GS_OK);
+        CHECK(is_untouched(&p, p.result));
+        free_problem(&p);
+        if (round == 3) {
+            gs_results_empty_cache();
+        }
+    }
+    return NULL;
+}
+
+// Inputs are pinned and results reused, on two devices at once, and then with a fault in each call.
+static void check_pins(void) {
+    gs_pin_tuning = (gs_pin_thresholds){
+        .max_thread_count = NO_LIMIT, .max_pin_grains = 2, .grains_per_thread = 1};
+    gs_results_set_cache_limit(8 * GS_MIB);
+    pthread_t threads[2];
+    int devices[] = {0, 1};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK(pthread_create(&threads[i], NULL, copy_repeatedly, &devices[i]) == 0);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    gs_workers_set_thread_count(1);
+    const problem p = make_problem(1, 1 << 18);
+    for (long n = 1, has_failed = true; has_failed; n++) {
+        gs_results_empty_cache();
+        gs_result_free(p.result);
+        CHECK(gs_result_allocate(size_of(&p) * 4, NULL) == p.result);
+        memset(p.result, 0, size_of(&p) * 4);
+        standin_fail_call(n);
+        const gs_status status = copy_pinned(&p, TARGET(.limit_bytes = NO_LIMIT));
+        has_failed = !standin_failure_is_pending();
+        standin_fail_call(0);
+        CHECK(status == GS_OK ? is_untouched(&p, p.result) : has_failed);
+        check_at_rest(0);
+    }
+    CHECK(standin_pinned_bytes() == 4 * GS_RING_BYTES + size_of(&p) * 4);
+    free_problem(&p);
+    gs_results_empty_cache();
+    CHECK(standin_pinned_bytes() == 4 * GS_RING_BYTES);
+}
+
 static void check_current_device(void) {
     const problem p = make_problem(2, 8);
     CHECK(sort(&p, TARGET(.device = 1, .limit_bytes = NO_LIMIT)) == GS_OK);
@@ -374,10 +431,15 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } checks[] = {
-        {"rings_wrap", check_rings_wrap}, {"limits", check_limits},
-        {"faults", check_faults},         {"interrupts", check_interrupts},
-        {"threads", check_threads},       {"current_device", check_current_device},
-        {"packing", check_packing},       {"columns", check_columns},
+        {"rings_wrap", check_rings_wrap},
+        {"limits", check_limits},
+        {"faults", check_faults},
+        {"interrupts", check_interrupts},
+        {"threads", check_threads},
+        {"current_device", check_current_device},
+        {"packing", check_packing},
+        {"columns", check_columns},
+        {"pins", check_pins},
     };
     gs_workers_set_thread_count(4);
     gs_sort_tuning.split_min_bytes = 0;

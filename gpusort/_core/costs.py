@@ -1,0 +1,262 @@
+"""The cost model behind "auto": how long NumPy and a warm GPU would take over each kind of work.
+
+NumPy's sorts differ tenfold between processors, so each is timed here once, on a few thousand keys,
+and everything that sorts is reckoned in those times. Transforms and products use fixed rates, since
+a timing could tip their choice, and with it their last bits, from one run to the next.
+
+The constants are fitted to the calls in docs/performance.md, which also says how far off they are.
+"""
+
+import functools
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .machine import Machine, core_count
+from .types import Array, Dtype
+
+
+class Cost(NamedTuple):
+    numpy_seconds: float
+    link_bytes: int  # In both directions.
+    rounds: int = 1  # How often the GPU must be started on something and waited for.
+    terms: int = 0  # The multiply-adds of a product.
+    has_own_bits: bool = False  # The devices round differently.
+
+
+# For work that only a GPU can do.
+PRICELESS = Cost(math.inf, 0)
+
+# The GPU's side.
+
+_ROUND_SECONDS = 55e-6
+# Until the workers have woken, one thread copies, and nothing overlaps.
+_WAKE_SECONDS = 150e-6
+_LONE_BYTES_PER_SECOND = 3e9
+# A byte that crosses the link is read or written about this often on the card.
+_CARD_PASSES = 6
+
+
+def gpu_seconds(cost: Cost, machine: Machine) -> float:
+    size = cost.link_bytes
+    return (
+        cost.rounds * _ROUND_SECONDS
+        + min(size / _LONE_BYTES_PER_SECOND, _WAKE_SECONDS)
+        + size / machine.link_bytes_per_second
+        + size * _CARD_PASSES / machine.card_bytes_per_second
+        + cost.terms / machine.card_terms_per_second
+    )
+
+
+# Below this many elements, no sort takes NumPy as long as a round.
+TINY_SIZE = 512
+
+# Timing NumPy. A *step* is one key's share of one halving of its row.
+
+_INDEX_BYTES = 4  # As indices cross the link.
+_TIMED_KINDS = "biufcmM"
+# Vectorised sorts are quick, so the fixed cost of a call would show in a shorter row.
+_TIMED_LENGTHS = {False: 4096, True: 1024}
+_TIMED_ROWS = 3
+_ROW_SECONDS = 40e-9
+
+
+def scrambled(count: int) -> Array:
+    """Return int64 that are as hard to sort as random ones, without importing numpy.random."""
+    words = np.arange(count, dtype=np.uint64)
+    for _ in range(2):
+        words *= np.uint64(0x9E3779B97F4A7C15)
+        words ^= words >> np.uint64(29)
+    return words.view(np.int64)
+
+
+def _halvings(length: int, dtype: Dtype, stable: bool) -> float:
+    if dtype.kind in "biu" and dtype.itemsize <= 2:
+        # The stable sort is a radix sort. The other soon has nothing left but equal keys.
+        return 1 if stable else min(math.log2(max(length, 1)), 8 * dtype.itemsize + 4)
+    return math.log2(max(length, 1))
+
+
+@functools.cache
+def _time_step(char: str, stable: bool) -> float:
+    length, words = _TIMED_LENGTHS[stable], scrambled(_TIMED_ROWS * _TIMED_LENGTHS[stable])
+    # NumPy's float16 is sorted as float32; see numpy_sort.may_missort.
+    dtype = np.dtype("f" if char == "e" and not stable else char)
+    keys = (words < 0) if char == "?" else (words >> 48).astype(dtype)
+    times = []
+    for row in keys.reshape(_TIMED_ROWS, length):
+        began, began_on_core = time.perf_counter(), time.thread_time()
+        row.sort(stable=stable)
+        # A thread's own clock leaves out waits for a core or the GIL, but some are too coarse.
+        times.append(time.thread_time() - began_on_core or time.perf_counter() - began)
+    return min(times) / length / _halvings(length, dtype, stable)
+
+
+def _scalar_step() -> float:
+    """Return the time of a step whose branches the processor cannot predict."""
+    return _time_step("d", True)
+
+
+def _step(dtype: Dtype, stable: bool) -> float:
+    if dtype.kind not in _TIMED_KINDS or dtype.char not in np.typecodes["All"]:
+        return 2 * _scalar_step()
+    return _scalar_step() if dtype.kind in "mM" else _time_step(dtype.char, stable)
+
+
+# Looking at the data. Some of NumPy's methods are twenty times as fast on common kinds of it.
+
+# A look takes some microseconds, which only a call on this many elements hides.
+_LOOK_SIZE = 1 << 16
+_LOOK_COUNT = 256
+
+
+def _sample_of(a: Array) -> Array | None:
+    """Return evenly spaced elements of one long row of numbers, or None for any other array."""
+    if a.ndim != 1 or a.size < _LOOK_SIZE or a.dtype.kind not in "iufmM":
+        return None
+    return np.asarray(a)[:: a.size // _LOOK_COUNT]
+
+
+def _seems_in_order(a: Array) -> bool:
+    sample = _sample_of(a)
+    if sample is None:
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool(np.count_nonzero(sample[1:] >= sample[:-1]) in (0, sample.size - 1))
+
+
+def _seems_repetitive(a: Array) -> bool:
+    """Return whether `a` has at most a few thousand distinct values."""
+    if (sample := _sample_of(a)) is None:
+        return a.itemsize == 1
+    sample = np.sort(sample)
+    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > _LOOK_COUNT // 32)
+
+
+# Each kind of work. `length` is that of a row.
+
+
+def _per_row(a: Array, length: int, seconds: float) -> float:
+    return a.size // max(length, 1) * seconds
+
+
+def _sort_seconds(a: Array, length: int, stable: bool) -> float:
+    halvings = 1 if stable and _seems_in_order(a) else _halvings(length, a.dtype, stable)
+    if length < 2:  # Only a copy is made.
+        return 0.0
+    return a.size * halvings * _step(a.dtype, stable) + _per_row(a, length, _ROW_SECONDS)
+
+
+def _rounds_for(*keys: Array) -> int:
+    """Strings, structures and several keys are sorted a word at a time."""
+    return 1 if len(keys) == 1 and keys[0].dtype.kind in _TIMED_KINDS else 3
+
+
+def of_sort(a: Array, length: int, stable: bool, wants_indices: bool) -> Cost:
+    link_bytes = a.nbytes + (a.size * _INDEX_BYTES if wants_indices else a.nbytes)
+    return Cost(_sort_seconds(a, length, stable or wants_indices), link_bytes, _rounds_for(a))
+
+
+def of_sort_by_keys(keys: Sequence[Array], length: int, moved: Sequence[Array] | None) -> Cost:
+    """`moved` are the arrays that are put in the keys' order, or None if that order is wanted."""
+    seconds = sum(_sort_seconds(key, length, True) for key in keys)
+    link_bytes = sum(key.nbytes for key in keys)
+    if moved is None:
+        link_bytes += keys[0].size * _INDEX_BYTES
+    else:
+        seconds += len(moved) * length * _scalar_step() / 2
+        link_bytes += sum(a.nbytes * (1 if any(a is key for key in keys) else 2) for a in moved)
+    return Cost(seconds, link_bytes, _rounds_for(*keys))
+
+
+def of_ranks(a: Array, length: int) -> Cost:
+    seconds = _sort_seconds(a, length, True) + 5 * a.size * _scalar_step()
+    return Cost(seconds, a.nbytes + 8 * a.size, _rounds_for(a) + 1)
+
+
+def _selection_seconds(a: Array, length: int, place_count: int) -> float:
+    """NumPy vectorises a partition only if it is at one place."""
+    if place_count == 1:
+        per_key = 4 * _step(a.dtype, False)
+    else:
+        per_key = (2 + math.log2(max(place_count, 1)) / 2) * _scalar_step()
+    return a.size * per_key + _per_row(a, length, _ROW_SECONDS) if length > 1 else 0.0
+
+
+def of_partition(a: Array, length: int, place_count: int, wants_indices: bool) -> Cost:
+    seconds = _selection_seconds(a, length, place_count) * (1.5 if wants_indices else 1)
+    return of_sort(a, 1, False, wants_indices)._replace(numpy_seconds=seconds)
+
+
+def of_top_k(a: Array, length: int, k: int) -> Cost:
+    if a.dtype.kind in "biuf" and 4 * k <= length:
+        seconds = 3 * _selection_seconds(a, length, 1)
+        seconds += _per_row(a, length, k * math.log2(max(k, 1)) * _scalar_step())
+    else:
+        seconds = _sort_seconds(a, length, True)
+    result_bytes = a.size // max(length, 1) * k * (a.itemsize + _INDEX_BYTES)
+    return Cost(seconds, a.nbytes + result_bytes, _rounds_for(a))
+
+
+def of_quantiles(a: Array, length: int, q_count: int, loops_over_rows: bool) -> Cost:
+    """Each quantile lies between two places, and NumPy also looks at the last for a NaN."""
+    seconds = _selection_seconds(a, length, 2 * q_count + 1)
+    seconds += _per_row(a, length, (5000 if loops_over_rows else 30) * _scalar_step())
+    return Cost(seconds, a.nbytes + a.size // max(length, 1) * q_count * 8)
+
+
+def of_unique(a: Array, length: int, wanted: Sequence[bool]) -> Cost:
+    """`length` counts elements or slices, and `wanted` is for the index, inverse and counts."""
+    if length < a.size:  # Slices are compared as structures.
+        seconds = (a.size + 8 * length * math.log2(max(length, 1))) * _scalar_step()
+        # The GPU may take a round for every few words of a slice, however few slices there are.
+        return Cost(seconds, 2 * a.nbytes, 3 + a.nbytes // max(length, 1) // 64)
+    if wanted[0]:
+        seconds = _sort_seconds(a, length, True)
+    elif wanted[1]:
+        seconds = _sort_seconds(a, length, False) + 4 * a.size * _scalar_step()
+    elif wanted[2] or a.dtype.kind not in "iu":
+        seconds = _sort_seconds(a, length, False) + a.size * _scalar_step() / 4
+    else:  # NumPy hashes integers.
+        seconds = a.size * (1 if _seems_repetitive(a) else 20) * _scalar_step()
+    link_bytes = 2 * a.nbytes + sum(wanted) * a.size * _INDEX_BYTES
+    return Cost(seconds, link_bytes, _rounds_for(a) + 1)
+
+
+def of_search(keys: Array, queries: Array, sorter: Array | None = None) -> Cost:
+    steps = 2 if _seems_in_order(queries) else 2 * math.log2(keys.size + 1)
+    link_bytes = keys.nbytes + queries.nbytes + queries.size * _INDEX_BYTES
+    link_bytes += 0 if sorter is None else sorter.nbytes
+    return Cost(queries.size * steps * _scalar_step(), link_bytes)
+
+
+# Fixed rates.
+
+_CONVERSION_SECONDS = 0.3e-9  # For each sample.
+_BUTTERFLY_SECONDS = 0.3e-9  # For each real number, in each halving of a transform's length.
+_CORE_TERMS_PER_SECOND = 3e10
+_TERMS_PER_CORE = 1 << 18  # BLAS uses one more core for each this many terms of a product.
+# These calls check more arguments on the GPU's path, and their first loads a library or a kernel.
+_FIXED_ROUNDS = 2
+
+
+def of_conversion(sample_count: int, link_bytes: int) -> Cost:
+    return Cost(sample_count * _CONVERSION_SECONDS, link_bytes, _FIXED_ROUNDS, has_own_bits=True)
+
+
+def of_transforms(number_count: int, length: int, link_bytes: int, is_segmented: bool) -> Cost:
+    """`number_count` includes overlaps and padding. Segments are also windowed and measured."""
+    halvings = math.log2(max(length, 1)) + (12 if is_segmented else 0)
+    seconds = number_count * halvings * _BUTTERFLY_SECONDS
+    return Cost(seconds, link_bytes, _FIXED_ROUNDS, has_own_bits=True)
+
+
+def of_product(a: Array, b: Array, result_size: int) -> Cost:
+    depth = a.shape[-1]
+    terms_each = depth * (a.shape[-2] if a.ndim > 1 else 1) * (b.shape[-1] if b.ndim > 1 else 1)
+    cores = min(terms_each // _TERMS_PER_CORE + 1, core_count())
+    terms, link_bytes = result_size * depth, a.nbytes + b.nbytes + 4 * result_size
+    return Cost(terms / (cores * _CORE_TERMS_PER_SECOND), link_bytes, _FIXED_ROUNDS, terms, True)
