@@ -122,11 +122,14 @@ def start_driver() -> _Driver: ...
 def driver_is_lost() -> bool:
     """Whether this is the child of a process that had started CUDA."""
 
-def has_context() -> bool:
-    """Whether any library in this process has opened a GPU. It starts nothing."""
+def has_device_files() -> bool:
+    """Whether the process can see the files through which CUDA reaches a GPU."""
 
-def has_pipeline() -> bool:
-    """Whether host arrays have reached a GPU."""
+def has_context(device: int, /) -> bool:
+    """Whether any library has opened this GPU, or any GPU for -1. It starts nothing."""
+
+def has_pipeline(device: int, /) -> bool:
+    """Whether host arrays have reached this GPU."""
 
 def expected_wait(device: int, call_seconds: float, /) -> float:
     """The seconds until a new call would have its turn, if other calls take `call_seconds` each."""

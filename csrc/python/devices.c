@@ -24,12 +24,21 @@ static PyObject *driver_is_lost(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
     return PyBool_FromLong(gs_driver_lost_to_fork());
 }
 
-static PyObject *has_context(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
-    return PyBool_FromLong(gs_driver_has_context());
+static PyObject *has_device_files(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    return PyBool_FromLong(gs_driver_has_device_files());
 }
 
-static PyObject *has_pipeline(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
-    return PyBool_FromLong(gs_turn_has_pipeline());
+static PyObject *has_context(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int device = 0;
+    return PyArg_ParseTuple(arguments, "i", &device)
+               ? PyBool_FromLong(gs_driver_has_context(device))
+               : NULL;
+}
+
+static PyObject *has_pipeline(PyObject *Py_UNUSED(module), PyObject *argument) {
+    int device = 0;
+    return gs_py_device_index(argument, &device) ? PyBool_FromLong(gs_turn_has_pipeline(device))
+                                                 : NULL;
 }
 
 static PyObject *expected_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -125,8 +134,9 @@ static PyMethodDef functions[] = {
     {"read_setting", read_setting, METH_O, NULL},
     {"start_driver", start_driver, METH_NOARGS, NULL},
     {"driver_is_lost", driver_is_lost, METH_NOARGS, NULL},
-    {"has_context", has_context, METH_NOARGS, NULL},
-    {"has_pipeline", has_pipeline, METH_NOARGS, NULL},
+    {"has_context", has_context, METH_VARARGS, NULL},
+    {"has_device_files", has_device_files, METH_NOARGS, NULL},
+    {"has_pipeline", has_pipeline, METH_O, NULL},
     {"expected_wait", expected_wait, METH_VARARGS, NULL},
     {"describe_device", describe_device, METH_VARARGS, NULL},
     {"override_attribute", override_attribute, METH_VARARGS, NULL},

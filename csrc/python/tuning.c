@@ -59,9 +59,13 @@ static threshold gemm_thresholds[] = {
 };
 
 static threshold pin_thresholds[] = {
-    THRESHOLD(gs_pin_tuning, max_thread_count),  THRESHOLD(gs_pin_tuning, min_bytes),
-    THRESHOLD(gs_pin_tuning, max_pin_grains),    THRESHOLD(gs_pin_tuning, min_speedup),
-    THRESHOLD(gs_pin_tuning, grains_per_thread), {0},
+    THRESHOLD(gs_pin_tuning, max_thread_count),
+    THRESHOLD(gs_pin_tuning, min_bytes),
+    THRESHOLD(gs_pin_tuning, max_pin_grains),
+    THRESHOLD(gs_pin_tuning, slack_grains),
+    THRESHOLD(gs_pin_tuning, min_speedup),
+    THRESHOLD(gs_pin_tuning, grains_per_thread),
+    {0},
 };
 
 static void note_defaults(threshold *thresholds) {

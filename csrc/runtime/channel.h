@@ -12,9 +12,11 @@
 #include "csrc/runtime/ring.h"
 
 // This many flights keep the link busy while the calling thread launches kernels or copies a grain.
-#define GS_MAX_FLIGHTS 4
-// A DMA this long hides the gap before the next one. GS_MAX_FLIGHTS such DMAs fill half the ring.
-#define GS_MAX_STAGED_GRAINS (GS_RING_SLOTS / GS_MAX_FLIGHTS / 2)
+#define GS_USUAL_FLIGHTS 4
+// Pinning keeps that thread away for longer, so an upload that pins may have this many.
+#define GS_MAX_FLIGHTS 12
+// A DMA this long hides the gap before the next one. GS_USUAL_FLIGHTS such DMAs fill half the ring.
+#define GS_MAX_STAGED_GRAINS (GS_RING_SLOTS / GS_USUAL_FLIGHTS / 2)
 #define GS_MAX_TRANSFERS 8
 
 // A ticket names a transfer by the number of grains up to its end. Ticket 0 is always complete.

@@ -82,7 +82,8 @@ static bool is_worth_staging(const gs_channel *channel, const gs_transfer *trans
 }
 
 static gs_status issue(gs_channel *channel) {
-    while (channel->routed < channel->queued && gs_channel_flight_count(channel) < GS_MAX_FLIGHTS) {
+    while (channel->routed < channel->queued &&
+           gs_channel_flight_count(channel) < GS_USUAL_FLIGHTS) {
         const gs_transfer *transfer = gs_channel_next_transfer(channel);
         const size_t count = grains_to_stage(channel, transfer);
         const bool is_direct = transfer->pinned && !is_worth_staging(channel, transfer, count);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "csrc/runtime/base.h"
 #include "kernels/attributes.h"
@@ -65,9 +66,13 @@ bool gs_driver_lost_to_fork(void) {
     return lost_to_fork;
 }
 
+bool gs_driver_has_device_files(void) {
+    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
+
 // The driver answers this question with an error until it has been started, and past its last
 // device.
-bool gs_driver_has_context(void) {
+bool gs_driver_has_context(int device) {
     void *library = lost_to_fork ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!library) {
         return false;
@@ -76,8 +81,8 @@ bool gs_driver_has_context(void) {
     *(void **)&get_state = dlsym(library, "cuDevicePrimaryCtxGetState");
     unsigned flags = 0;
     int is_active = 0;
-    for (int device = 0; get_state && !is_active; device++) {
-        if (get_state(device, &flags, &is_active) != CUDA_SUCCESS) {
+    for (int each = device < 0 ? 0 : device; get_state && !is_active; each++) {
+        if (get_state(each, &flags, &is_active) != CUDA_SUCCESS || each == device) {
             break;
         }
     }

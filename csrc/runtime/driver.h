@@ -20,9 +20,13 @@ gs_status gs_driver_start(gs_driver_info *info);
 // True in the child of a process that had started CUDA. No CUDA call is safe there.
 bool gs_driver_lost_to_fork(void);
 
-// Returns whether any library in this process has opened a device, which is most of the cost of
-// starting CUDA. It starts nothing.
-bool gs_driver_has_context(void);
+// Returns whether the process can see the driver's device files, on Linux or under WSL. Without
+// them there is almost certainly no GPU.
+bool gs_driver_has_device_files(void);
+
+// Returns whether any library in this process has opened `device`, or any device if that is
+// negative. Opening one is most of the cost of starting CUDA. This starts nothing.
+bool gs_driver_has_context(int device);
 
 #define GS_ATTRIBUTE_COUNT 25
 

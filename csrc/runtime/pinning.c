@@ -6,6 +6,7 @@ gs_pin_thresholds gs_pin_tuning = {
     .max_thread_count = 4,
     .min_bytes = 2 * GS_MIB,
     .max_pin_grains = 128,
+    .slack_grains = 128,
     .min_speedup = 2,
     .grains_per_thread = 96,
 };

@@ -9,6 +9,9 @@ typedef struct {
     size_t max_thread_count; // A process with more threads than this pins nothing.
     size_t min_bytes;        // One thread pins no shorter transfer or result.
     size_t max_pin_grains;   // An input is pinned this much at a time.
+    // A pin takes about as long as its DMA. One is due if the link has at most this much more to
+    // do.
+    size_t slack_grains;
     // Pinning an input must be this many times as fast as copying it, or else it is staged.
     size_t min_speedup;
     size_t grains_per_thread; // What each thread is given to stage beside the direct route.

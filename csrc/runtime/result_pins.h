@@ -7,7 +7,7 @@
 // on reaching them at the alias, where the CPU has nothing.
 //
 // A pin is *retired* when its buffer may lose those pages, and is never used again. Unpinning waits
-// for all the device's streams, so it is put off until the device is idle.
+// for all the device's streams, so it is put off until a call ends with the device idle.
 #pragma once
 
 #include <stdbool.h>

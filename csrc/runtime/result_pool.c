@@ -153,7 +153,6 @@ void gs_result_free(void *data) {
     if (!is_kept) {
         unmap(data);
     }
-    gs_result_pins_sweep(false);
 }
 
 gs_result_pin *gs_result_hold_pinned(void *data) {

@@ -10,12 +10,12 @@
 
 static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
 static atomic_bool is_exiting;
-static atomic_bool has_pipeline;
 static struct {
     pthread_mutex_t turn;
     atomic_int away_depth;
     atomic_int caller_count; // The thread that has the turn, and those that wait for it.
-    _Atomic double began_at; // When the turn last changed hands, or was first wanted.
+    _Atomic double began_at; // When the latest call ended, or the turn was wanted after that.
+    atomic_bool has_pipeline;
     gs_pipeline *pipeline;
     cudaStream_t stream;
 } devices[GS_MAX_DEVICES];
@@ -132,8 +132,8 @@ double gs_turn_expected_wait(int device, double call_seconds) {
     return count == 0 ? 0 : count * call_seconds + gs_now_seconds() - devices[device].began_at;
 }
 
-bool gs_turn_has_pipeline(void) {
-    return has_pipeline;
+bool gs_turn_has_pipeline(int device) {
+    return devices[device].has_pipeline;
 }
 
 void gs_turn_step_away(void) {
@@ -151,7 +151,7 @@ void gs_turn_come_back(void) {
 gs_status gs_turn_pipeline(const gs_turn *turn, gs_pipeline **pipeline) {
     if (!devices[turn->device].pipeline) {
         GS_TRY(gs_pipeline_create(&devices[turn->device].pipeline));
-        has_pipeline = true;
+        devices[turn->device].has_pipeline = true;
     }
     *pipeline = devices[turn->device].pipeline;
     return GS_OK;

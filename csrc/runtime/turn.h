@@ -20,8 +20,7 @@ void gs_turn_end(const gs_turn *turn);
 // call that has run for long is likely to run for as long again, so that time is added.
 double gs_turn_expected_wait(int device, double call_seconds);
 
-// Returns whether any device has a pipeline.
-bool gs_turn_has_pipeline(void);
+bool gs_turn_has_pipeline(int device);
 
 // Put these around anything that may never return while the process exits, such as taking Python's
 // GIL. Exit then does not wait for this thread's turn, if it holds one. They nest.

@@ -12,13 +12,10 @@
 // A pin has a fixed cost, so a shorter stretch is staged.
 #define MIN_PIN_GRAINS 16
 
-// A pin takes about as long as its own DMA. One is due if the link has at most this much more to
-// do.
-#define PIN_SLACK_GRAINS 64
-
 static bool can_fly(const gs_channel *channel, const gs_transfer *transfer,
                     gs_ticket landed_downloads) {
-    return gs_channel_flight_count(channel) < GS_MAX_FLIGHTS && transfer->after <= landed_downloads;
+    const size_t max_flights = transfer->may_pin ? GS_MAX_FLIGHTS : GS_USUAL_FLIGHTS;
+    return gs_channel_flight_count(channel) < max_flights && transfer->after <= landed_downloads;
 }
 
 static gs_status send(const gs_channel *channel, const gs_transfer *transfer, gs_span part,
@@ -134,7 +131,7 @@ static bool is_pin_due(const gs_uploads *uploads, const gs_transfer *transfer, s
     const gs_channel *channel = &uploads->channel;
     return gs_input_pins_know_copy_speed(&uploads->pins) &&
            channel->issued > transfer->first_grain &&
-           channel->flying_grains <= grain_count + PIN_SLACK_GRAINS;
+           channel->flying_grains <= grain_count + gs_pin_tuning.slack_grains;
 }
 
 static gs_status pin_and_send(gs_uploads *uploads, gs_transfer *transfer, size_t grain_count) {

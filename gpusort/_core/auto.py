@@ -4,12 +4,13 @@ Starting CUDA is a matter of renting or buying. Calls stay on NumPy until the ti
 lost there, with what the next would lose, would have paid for the start. So however many calls
 follow, a process loses at most one start beside the better choice in hindsight.
 
-None of that applies to work whose last bits depend on the device. Its choice follows from its
+None of that applies to work whose bits depend on the device. Its choice follows from its
 arguments and the machine alone, so that a script gives the same bits on every run.
 """
 
+import contextlib
 import math
-from time import monotonic
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from .. import _native
@@ -28,13 +29,14 @@ _MIN_FIXED_GAIN_SECONDS = 100e-6
 _START_SECONDS = 0.35
 _OPEN_SECONDS = 0.22
 _PIPELINE_SECONDS = 0.02
-# A start that has not finished in this time has failed, or was for a call with nothing to move.
-_MAX_START_SECONDS = 3
 
+# A reason gives no times for a call that is shorter than this.
 _NOTICEABLE_SECONDS = 1e-3
 
+_ANY_DEVICE = -1
+
 _lost_seconds = 0.0
-_began_start_at = -math.inf
+_starters: set[object] = set()
 
 
 class Verdict(NamedTuple):
@@ -43,7 +45,8 @@ class Verdict(NamedTuple):
     obstacle: str | None
     numpy_seconds: float
     gpu_seconds: float
-    delay_seconds: float = 0.0  # The start, or the wait.
+    gpu_index: int | None = None  # Known once CUDA has started.
+    start_seconds: float = 0.0
     patience: float = 0.0  # As a Target's.
 
     @property
@@ -55,14 +58,17 @@ class Verdict(NamedTuple):
             return f"NumPy takes about {numpy}, and copies to a GPU would eat up the gain"
         if self.obstacle == "start":
             return (
-                f"NumPy takes about {numpy}, and starting the GPU {_duration(self.delay_seconds)}; "
-                "more calls will start it, and so does gpusort.warm_up()"
+                f"NumPy takes about {numpy}, and starting a GPU {_duration(self.start_seconds)}; "
+                "more calls will do that, and so does gpusort.warm_up()"
             )
         if self.obstacle == "busy":
             return f"the GPU is busy with another thread's call, and NumPy takes about {numpy}"
         if self.numpy_seconds == math.inf:
             return "there is a GPU with room for it"
         return f"the GPU is faster: about {gpu}, to NumPy's {numpy}"
+
+
+TOO_SMALL = Verdict("size", 0.0, 0.0)
 
 
 def _duration(seconds: float) -> str:
@@ -75,41 +81,54 @@ def _pays(cost: Cost, gpu_seconds: float) -> bool:
     return cost.numpy_seconds > _MIN_SPEEDUP * gpu_seconds + least_gain
 
 
-def _start_seconds(has_driver: bool) -> float:
-    if _native.has_context():
-        return _PIPELINE_SECONDS
-    return _OPEN_SECONDS if has_driver else _START_SECONDS
-
-
-def judge(cost: Cost) -> Verdict:
-    """Decide where a call should run, without starting CUDA.
+def weigh(cost: Cost) -> Verdict:
+    """Decide where a call should run if the GPU is warm and idle, without starting CUDA.
 
     Until CUDA has started, the card is taken to be ideal. So ask again once it has.
     """
-    numpy_seconds, gpu_seconds = cost.numpy_seconds, costs.gpu_seconds(cost, best_case())
-    if not _pays(cost, gpu_seconds):
-        return Verdict("size", numpy_seconds, gpu_seconds)
-    gpu = None
-    if gpus.has_started():
-        if not gpus.inventory().usable:  # The call will find that out, and may warn of it.
-            return Verdict(None, numpy_seconds, gpu_seconds)
+    if cost.numpy_seconds < costs.ROUND_SECONDS:
+        return TOO_SMALL
+    gpu_seconds, index = costs.gpu_seconds(cost, best_case()), None
+    if _pays(cost, gpu_seconds) and gpus.has_started() and gpus.inventory().usable:
         gpu = device_choice.gpu_for("auto")
-        gpu_seconds = costs.gpu_seconds(cost, machine_with(gpu))
-        if not _pays(cost, gpu_seconds):
-            return Verdict("size", numpy_seconds, gpu_seconds)
-    if cost.has_own_bits:
-        return Verdict(None, numpy_seconds, gpu_seconds)
+        gpu_seconds, index = costs.gpu_seconds(cost, machine_with(gpu)), gpu.index
+    obstacle = None if _pays(cost, gpu_seconds) else "size"
+    return Verdict(obstacle, cost.numpy_seconds, gpu_seconds, index)
 
-    gain = numpy_seconds - gpu_seconds
-    wait = 0.0 if gpu is None else _native.expected_wait(gpu.index, gpu_seconds)
-    if not _native.has_pipeline():
-        if monotonic() < _began_start_at + _MAX_START_SECONDS:
-            wait += _OPEN_SECONDS
-        elif _lost_seconds + gain < (start := _start_seconds(gpu is not None)):
-            return Verdict("start", numpy_seconds, gpu_seconds, start)
-    # A call that waits out its patience has lost its gain, so the wait must be well within that.
-    obstacle = "busy" if 2 * wait > gain else None
-    return Verdict(obstacle, numpy_seconds, gpu_seconds, wait, patience=gain)
+
+def is_outwaited(verdict: Verdict, more_seconds: float = 0.0) -> bool:
+    """Return whether other threads' calls would hold this one up for too long.
+
+    A call that waits out its patience has lost its gain, so the wait must be well within that.
+    """
+    _, numpy_seconds, gpu_seconds, index, _, _ = verdict
+    wait = 0.0 if index is None else _native.expected_wait(index, gpu_seconds)
+    return 2 * (wait + more_seconds) > numpy_seconds - gpu_seconds
+
+
+def _start_seconds(index: int | None) -> float:
+    """Where there is plainly no GPU, this is 0, so that the call finds out why and can warn."""
+    if index is not None:
+        return _PIPELINE_SECONDS if _native.has_context(index) else _OPEN_SECONDS
+    if gpus.has_started() or not _native.has_device_files():
+        return 0.0
+    return _PIPELINE_SECONDS if _native.has_context(_ANY_DEVICE) else _START_SECONDS
+
+
+def judge(cost: Cost) -> Verdict:
+    """As `weigh`, but for the GPU as it is now."""
+    verdict = weigh(cost)
+    if verdict.obstacle or cost.has_own_bits:
+        return verdict
+    _, numpy_seconds, gpu_seconds, index, _, _ = verdict
+    gain, wait = numpy_seconds - gpu_seconds, 0.0
+    if (index is None or not _native.has_pipeline(index)) and (start := _start_seconds(index)):
+        if _starters:
+            wait = start
+        elif _lost_seconds + gain < start:
+            return Verdict("start", numpy_seconds, gpu_seconds, index, start)
+    obstacle = "busy" if is_outwaited(verdict, wait) else None
+    return Verdict(obstacle, numpy_seconds, gpu_seconds, index, patience=gain)
 
 
 def note_loss(verdict: Verdict, numpy_seconds: float) -> None:
@@ -119,8 +138,11 @@ def note_loss(verdict: Verdict, numpy_seconds: float) -> None:
         _lost_seconds += max(numpy_seconds - verdict.gpu_seconds, 0)
 
 
-def note_start() -> None:
-    """Tell other threads' calls that the GPU is being started, so that small ones do not wait."""
-    global _began_start_at
-    if not _native.has_pipeline():
-        _began_start_at = monotonic()
+@contextlib.contextmanager
+def starting() -> Iterator[None]:
+    """Keep other threads' small calls on NumPy, within a block that may start a GPU."""
+    _starters.add(token := object())
+    try:
+        yield
+    finally:
+        _starters.remove(token)

@@ -1,10 +1,10 @@
 """The cost model behind "auto": how long NumPy and a warm GPU would take over each kind of work.
 
 NumPy's sorts differ tenfold between processors, so each is timed here once, on a few thousand keys,
-and everything that sorts is reckoned in those times. Transforms and products use fixed rates, since
-a timing could tip their choice, and with it their last bits, from one run to the next.
+and everything that sorts is reckoned in those times. Transforms, products and partitions use fixed
+rates, since a timing could tip their choice, and with it their bits, from one run to the next.
 
-The constants are fitted to the calls in docs/performance.md, which also says how far off they are.
+The constants are fitted to round trips of 2^10 to 2^20 random elements, on an H200 and a Xeon.
 """
 
 import functools
@@ -24,7 +24,7 @@ class Cost(NamedTuple):
     link_bytes: int  # In both directions.
     rounds: int = 1  # How often the GPU must be started on something and waited for.
     terms: int = 0  # The multiply-adds of a product.
-    has_own_bits: bool = False  # The devices round differently.
+    has_own_bits: bool = False  # The devices round differently, or leave a different order.
 
 
 # For work that only a GPU can do.
@@ -32,7 +32,7 @@ PRICELESS = Cost(math.inf, 0)
 
 # The GPU's side.
 
-_ROUND_SECONDS = 55e-6
+ROUND_SECONDS = 55e-6
 # Until the workers have woken, one thread copies, and nothing overlaps.
 _WAKE_SECONDS = 150e-6
 _LONE_BYTES_PER_SECOND = 3e9
@@ -43,7 +43,7 @@ _CARD_PASSES = 6
 def gpu_seconds(cost: Cost, machine: Machine) -> float:
     size = cost.link_bytes
     return (
-        cost.rounds * _ROUND_SECONDS
+        cost.rounds * ROUND_SECONDS
         + min(size / _LONE_BYTES_PER_SECOND, _WAKE_SECONDS)
         + size / machine.link_bytes_per_second
         + size * _CARD_PASSES / machine.card_bytes_per_second
@@ -51,16 +51,16 @@ def gpu_seconds(cost: Cost, machine: Machine) -> float:
     )
 
 
-# Below this many elements, no sort takes NumPy as long as a round.
+# A GPU gains at most microseconds on rows with fewer elements in all, so they are not weighed.
 TINY_SIZE = 512
 
 # Timing NumPy. A *step* is one key's share of one halving of its row.
 
 _INDEX_BYTES = 4  # As indices cross the link.
 _TIMED_KINDS = "biufcmM"
-# Vectorised sorts are quick, so the fixed cost of a call would show in a shorter row.
-_TIMED_LENGTHS = {False: 4096, True: 1024}
-_TIMED_ROWS = 3
+# The rows that are timed, by whether the sort is stable. Together they take a few tenths of a
+# millisecond, since among other threads it can take a tenth just to give up the GIL and regain it.
+_TIMED_SHAPES = {False: (16, 4096), True: (6, 1024)}
 _ROW_SECONDS = 40e-9
 
 
@@ -82,17 +82,18 @@ def _halvings(length: int, dtype: Dtype, stable: bool) -> float:
 
 @functools.cache
 def _time_step(char: str, stable: bool) -> float:
-    length, words = _TIMED_LENGTHS[stable], scrambled(_TIMED_ROWS * _TIMED_LENGTHS[stable])
+    shape = _TIMED_SHAPES[stable]
+    words = scrambled(math.prod(shape)).reshape(shape)
     # NumPy's float16 is sorted as float32; see numpy_sort.may_missort.
     dtype = np.dtype("f" if char == "e" and not stable else char)
     keys = (words < 0) if char == "?" else (words >> 48).astype(dtype)
-    times = []
-    for row in keys.reshape(_TIMED_ROWS, length):
-        began, began_on_core = time.perf_counter(), time.thread_time()
-        row.sort(stable=stable)
-        # A thread's own clock leaves out waits for a core or the GIL, but some are too coarse.
-        times.append(time.thread_time() - began_on_core or time.perf_counter() - began)
-    return min(times) / length / _halvings(length, dtype, stable)
+    keys[0].copy().sort(stable=stable)  # This loads the code.
+    began, began_on_core = time.perf_counter(), time.thread_time()
+    keys.sort(stable=stable)
+    # A thread's own clock leaves out waits for a core or the GIL, but some are too coarse.
+    seconds = time.perf_counter() - began
+    seconds = min(seconds, time.thread_time() - began_on_core or seconds)
+    return seconds / keys.size / _halvings(shape[1], dtype, stable)
 
 
 def _scalar_step() -> float:
@@ -108,32 +109,40 @@ def _step(dtype: Dtype, stable: bool) -> float:
 
 # Looking at the data. Some of NumPy's methods are twenty times as fast on common kinds of it.
 
-# A look takes some microseconds, which only a call on this many elements hides.
-_LOOK_SIZE = 1 << 16
-_LOOK_COUNT = 256
+# A shorter row is not worth a look.
+_LOOK_SIZE = 1024
+_ORDER_SAMPLE_COUNT = 32
+_DISTINCT_SAMPLE_COUNT = 256
 
 
-def _sample_of(a: Array) -> Array | None:
-    """Return evenly spaced elements of one long row of numbers, or None for any other array."""
+@functools.lru_cache(maxsize=64)
+def _sample_places(size: int, count: int) -> Array:
+    """Return a place in each of `count` equal parts. Even steps could fall in with a period."""
+    places: Array = np.arange(count) * (size // count) + scrambled(count) % (size // count)
+    return places
+
+
+def _sample_of(a: Array, count: int) -> Array | None:
+    """Return some elements of one long row of numbers, in order, or None for any other array."""
     if a.ndim != 1 or a.size < _LOOK_SIZE or a.dtype.kind not in "iufmM":
         return None
-    return np.asarray(a)[:: a.size // _LOOK_COUNT]
+    sample: Array = np.asarray(a)[_sample_places(a.size, count)]
+    return sample
 
 
-def _seems_in_order(a: Array) -> bool:
-    sample = _sample_of(a)
-    if sample is None:
+def seems_in_order(a: Array) -> bool:
+    """Return whether `a` seems to ascend or descend, as times and ids often do."""
+    if (sample := _sample_of(a, _ORDER_SAMPLE_COUNT)) is None:
         return False
-    with np.errstate(invalid="ignore"):
-        return bool(np.count_nonzero(sample[1:] >= sample[:-1]) in (0, sample.size - 1))
+    return bool(np.count_nonzero(sample[1:] >= sample[:-1]) in (0, sample.size - 1))
 
 
 def _seems_repetitive(a: Array) -> bool:
     """Return whether `a` has at most a few thousand distinct values."""
-    if (sample := _sample_of(a)) is None:
+    if (sample := _sample_of(a, _DISTINCT_SAMPLE_COUNT)) is None:
         return a.itemsize == 1
-    sample = np.sort(sample)
-    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > _LOOK_COUNT // 32)
+    sample.sort()
+    return bool(np.count_nonzero(sample[1:] == sample[:-1]) > sample.size // 32)
 
 
 # Each kind of work. `length` is that of a row.
@@ -143,21 +152,39 @@ def _per_row(a: Array, length: int, seconds: float) -> float:
     return a.size // max(length, 1) * seconds
 
 
-def _sort_seconds(a: Array, length: int, stable: bool) -> float:
-    halvings = 1 if stable and _seems_in_order(a) else _halvings(length, a.dtype, stable)
+def _rows_seconds(dtype: Dtype, size: int, length: int, stable: bool, is_in_order: bool) -> float:
     if length < 2:  # Only a copy is made.
         return 0.0
-    return a.size * halvings * _step(a.dtype, stable) + _per_row(a, length, _ROW_SECONDS)
+    halvings = _halvings(length, dtype, stable)
+    if is_in_order:  # A stable sort then makes one pass, and foresees every branch.
+        halvings = min(halvings, 0.3)
+    return size * halvings * _step(dtype, stable) + size // length * _ROW_SECONDS
 
 
-def _rounds_for(*keys: Array) -> int:
+def _sort_seconds(a: Array, length: int, stable: bool) -> float:
+    return _rows_seconds(a.dtype, a.size, length, stable, stable and seems_in_order(a))
+
+
+def _rounds_for(*dtypes: Dtype) -> int:
     """Strings, structures and several keys are sorted a word at a time."""
-    return 1 if len(keys) == 1 and keys[0].dtype.kind in _TIMED_KINDS else 3
+    return 1 if len(dtypes) == 1 and dtypes[0].kind in _TIMED_KINDS else 3
+
+
+def _bytes_there_and_back(dtype: Dtype, size: int, wants_indices: bool) -> int:
+    return size * (dtype.itemsize + (_INDEX_BYTES if wants_indices else dtype.itemsize))
+
+
+def of_rows(
+    dtype: Dtype, size: int, length: int, stable: bool, wants_indices: bool, is_in_order: bool
+) -> Cost:
+    """As `of_sort`, from what can be a key in a cache. Indices need `stable`."""
+    seconds = _rows_seconds(dtype, size, length, stable, is_in_order)
+    return Cost(seconds, _bytes_there_and_back(dtype, size, wants_indices), _rounds_for(dtype))
 
 
 def of_sort(a: Array, length: int, stable: bool, wants_indices: bool) -> Cost:
-    link_bytes = a.nbytes + (a.size * _INDEX_BYTES if wants_indices else a.nbytes)
-    return Cost(_sort_seconds(a, length, stable or wants_indices), link_bytes, _rounds_for(a))
+    stable |= wants_indices
+    return of_rows(a.dtype, a.size, length, stable, wants_indices, stable and seems_in_order(a))
 
 
 def of_sort_by_keys(keys: Sequence[Array], length: int, moved: Sequence[Array] | None) -> Cost:
@@ -169,41 +196,27 @@ def of_sort_by_keys(keys: Sequence[Array], length: int, moved: Sequence[Array] |
     else:
         seconds += len(moved) * length * _scalar_step() / 2
         link_bytes += sum(a.nbytes * (1 if any(a is key for key in keys) else 2) for a in moved)
-    return Cost(seconds, link_bytes, _rounds_for(*keys))
+    return Cost(seconds, link_bytes, _rounds_for(*(key.dtype for key in keys)))
 
 
 def of_ranks(a: Array, length: int) -> Cost:
     seconds = _sort_seconds(a, length, True) + 5 * a.size * _scalar_step()
-    return Cost(seconds, a.nbytes + 8 * a.size, _rounds_for(a) + 1)
-
-
-def _selection_seconds(a: Array, length: int, place_count: int) -> float:
-    """NumPy vectorises a partition only if it is at one place."""
-    if place_count == 1:
-        per_key = 4 * _step(a.dtype, False)
-    else:
-        per_key = (2 + math.log2(max(place_count, 1)) / 2) * _scalar_step()
-    return a.size * per_key + _per_row(a, length, _ROW_SECONDS) if length > 1 else 0.0
-
-
-def of_partition(a: Array, length: int, place_count: int, wants_indices: bool) -> Cost:
-    seconds = _selection_seconds(a, length, place_count) * (1.5 if wants_indices else 1)
-    return of_sort(a, 1, False, wants_indices)._replace(numpy_seconds=seconds)
+    return Cost(seconds, a.nbytes + 8 * a.size, _rounds_for(a.dtype) + 1)
 
 
 def of_top_k(a: Array, length: int, k: int) -> Cost:
     if a.dtype.kind in "biuf" and 4 * k <= length:
-        seconds = 3 * _selection_seconds(a, length, 1)
+        seconds = 12 * a.size * _step(a.dtype, False)  # A partition, and some passes over masks.
         seconds += _per_row(a, length, k * math.log2(max(k, 1)) * _scalar_step())
     else:
         seconds = _sort_seconds(a, length, True)
     result_bytes = a.size // max(length, 1) * k * (a.itemsize + _INDEX_BYTES)
-    return Cost(seconds, a.nbytes + result_bytes, _rounds_for(a))
+    return Cost(seconds, a.nbytes + result_bytes, _rounds_for(a.dtype))
 
 
 def of_quantiles(a: Array, length: int, q_count: int, loops_over_rows: bool) -> Cost:
-    """Each quantile lies between two places, and NumPy also looks at the last for a NaN."""
-    seconds = _selection_seconds(a, length, 2 * q_count + 1)
+    """NumPy partitions at two places for each quantile and at the last, with no vectors."""
+    seconds = a.size * (2 + math.log2(2 * q_count + 1) / 2) * _scalar_step()
     seconds += _per_row(a, length, (5000 if loops_over_rows else 30) * _scalar_step())
     return Cost(seconds, a.nbytes + a.size // max(length, 1) * q_count * 8)
 
@@ -223,11 +236,11 @@ def of_unique(a: Array, length: int, wanted: Sequence[bool]) -> Cost:
     else:  # NumPy hashes integers.
         seconds = a.size * (1 if _seems_repetitive(a) else 20) * _scalar_step()
     link_bytes = 2 * a.nbytes + sum(wanted) * a.size * _INDEX_BYTES
-    return Cost(seconds, link_bytes, _rounds_for(a) + 1)
+    return Cost(seconds, link_bytes, _rounds_for(a.dtype) + 1)
 
 
 def of_search(keys: Array, queries: Array, sorter: Array | None = None) -> Cost:
-    steps = 2 if _seems_in_order(queries) else 2 * math.log2(keys.size + 1)
+    steps = 2 if seems_in_order(queries) else 2 * math.log2(keys.size + 1)
     link_bytes = keys.nbytes + queries.nbytes + queries.size * _INDEX_BYTES
     link_bytes += 0 if sorter is None else sorter.nbytes
     return Cost(queries.size * steps * _scalar_step(), link_bytes)
@@ -237,10 +250,20 @@ def of_search(keys: Array, queries: Array, sorter: Array | None = None) -> Cost:
 
 _CONVERSION_SECONDS = 0.3e-9  # For each sample.
 _BUTTERFLY_SECONDS = 0.3e-9  # For each real number, in each halving of a transform's length.
+_VECTOR_PARTITION_SECONDS = 1.4e-9  # For each number, in a partition at one place.
+_SCALAR_PARTITION_SECONDS = 10e-9  # For each element, in any other.
 _CORE_TERMS_PER_SECOND = 3e10
 _TERMS_PER_CORE = 1 << 18  # BLAS uses one more core for each this many terms of a product.
 # These calls check more arguments on the GPU's path, and their first loads a library or a kernel.
 _FIXED_ROUNDS = 2
+
+
+def of_partition(a: Array, length: int, place_count: int, wants_indices: bool) -> Cost:
+    is_vectorised = place_count == 1 and a.dtype.kind in "iuf" and a.itemsize > 1
+    seconds = a.size * (_VECTOR_PARTITION_SECONDS if is_vectorised else _SCALAR_PARTITION_SECONDS)
+    seconds = seconds * (1.5 if wants_indices else 1) + _per_row(a, length, _ROW_SECONDS)
+    link_bytes = _bytes_there_and_back(a.dtype, a.size, wants_indices)
+    return Cost(seconds if length > 1 else 0, link_bytes, _rounds_for(a.dtype), has_own_bits=True)
 
 
 def of_conversion(sample_count: int, link_bytes: int) -> Cost:

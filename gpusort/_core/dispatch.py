@@ -62,32 +62,29 @@ def _choose(operation: Operation, device: DeviceLike) -> Choice:
     return home
 
 
-def _find_gpu(operation: Operation, choice: Choice, is_for_run: bool) -> _OnCpu | Verdict | None:
-    """Set the operation's GPU and return None, or else return why it is for the CPU."""
+def _reason_under_auto(operation: Operation) -> _OnCpu | Verdict | None:
+    if operation.is_trivial or operation.size < operation.least_gpu_size:
+        return auto.TOO_SMALL
+    cost = operation.cost()
+    is_card_known = gpus.has_started()  # Another thread may start CUDA at any time.
+    verdict = auto.judge(cost)
+    if verdict.obstacle != "size" and (obstacle := operation.gpu_obstacle()):
+        return _OnCpu(obstacle, LARGE_SIZE)
+    if not (verdict.obstacle or is_card_known):
+        with auto.starting():
+            gpus.inventory()
+        verdict = auto.judge(cost)
+    operation.verdict = verdict
+    return verdict if verdict.obstacle else None
+
+
+def _reason_for_cpu(operation: Operation, choice: Choice) -> _OnCpu | Verdict | None:
     if choice == "cpu":
         return _ASKED_FOR_CPU
-    verdict = None
     if choice == "auto":
-        verdict = operation.verdict = auto.judge(cost := operation.cost())
-        if verdict.obstacle == "size":
-            return verdict
+        return _reason_under_auto(operation)
     if operation.home is None and (obstacle := operation.gpu_obstacle()):
-        if choice == "auto":
-            return _OnCpu(obstacle, LARGE_SIZE)
         raise TypeError(f"{obstacle}; use device='auto' or device='cpu'")
-    if verdict is None:
-        operation.gpu = device_choice.gpu_for(choice)
-        return None
-    if verdict.obstacle:
-        return verdict
-    if is_for_run:
-        auto.note_start()
-    was_card_known = gpus.has_started()
-    operation.gpu = device_choice.gpu_for(choice)
-    if not was_card_known:
-        if (revised := auto.judge(cost)).obstacle == "size":
-            return revised
-        operation.verdict = verdict._replace(gpu_seconds=revised.gpu_seconds)
     return None
 
 
@@ -195,6 +192,11 @@ def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
     raise _memory_error(operation, plan.device_bytes, _room(operation, True))
 
 
+def _start_gpu(operation: Operation) -> tuple[Any, Target]:
+    with auto.starting():
+        return _run_on_gpu(operation)
+
+
 def _run_on_cpu(operation: Operation, cause: _OnCpu | Verdict) -> Any:
     if isinstance(cause, _OnCpu) and operation.size >= cause.warns_from_size:
         warn_caller(f"{operation.function} is running on the CPU: {cause.reason}", FallbackWarning)
@@ -220,19 +222,21 @@ def run(operation: Operation, device: DeviceLike) -> Any:
     choice = _choose(operation, device)
     if operation.host_out is not None:
         reserve_room_under(operation.host_out)
-    place: GpuPlan | _OnCpu | Verdict | None
+    place: GpuPlan | _OnCpu | Verdict | None = _reason_for_cpu(operation, choice)
     target = None
-    try:
-        if (place := _find_gpu(operation, choice, is_for_run=True)) is None:
-            result, target = _attempt(operation, _run_on_gpu, operation)
+    if place is None:
+        try:
+            operation.gpu = device_choice.gpu_for(choice)
+            is_warm = choice != "auto" or _native.has_pipeline(operation.gpu.index)
+            result, target = _attempt(operation, _run_on_gpu if is_warm else _start_gpu, operation)
             place = target.peak
-    except _native.BusyError as error:
-        place = _OnCpu(str(error))
-    except Error as error:
-        is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
-        if choice != "auto" or is_lost:
-            raise
-        place = _fallback(error)
+        except _native.BusyError as error:
+            place = _OnCpu(str(error))
+        except Error as error:
+            is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
+            if choice != "auto" or is_lost:
+                raise
+            place = _fallback(error)
     if not isinstance(place, GpuPlan):
         result = _run_on_cpu(operation, place)
     result = operation.delivered(result)
@@ -281,12 +285,13 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
     device = arguments.arguments.pop("device", None)
     operation = _builders[func](*arguments.args, **arguments.kwargs)
     choice = _choose(operation, device)
-    place: GpuPlan | _OnCpu | Verdict | None
-    try:
-        if (place := _find_gpu(operation, choice, is_for_run=False)) is None:
+    place: GpuPlan | _OnCpu | Verdict | None = _reason_for_cpu(operation, choice)
+    if place is None:
+        try:
+            operation.gpu = device_choice.gpu_for(choice)
             place, _ = _plan(operation, may_create_context=False)
-    except Error as error:
-        if choice != "auto":
-            raise
-        place = _fallback(error)
+        except Error as error:
+            if choice != "auto":
+                raise
+            place = _fallback(error)
     return _describe(operation, place)

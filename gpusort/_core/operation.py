@@ -20,6 +20,8 @@ class Operation:
 
     function: str
     size = 0  # In elements.
+    is_trivial = False  # The answer depends on no value, so NumPy gives it wherever they are.
+    least_gpu_size = 0  # Below this size, "auto" takes NumPy without asking for the cost.
     gpu: Device  # Set before the operation is planned or run there.
     verdict: Verdict | None = None  # Set if the choice of device was left to "auto".
     host_out: Array | None = None  # The user's own array for the result, which may map a file.

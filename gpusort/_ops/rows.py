@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _native
 from .._arrays.fields import key_obstacle
 from .._arrays.transfers import upload_request
+from .._core.costs import TINY_SIZE
 from .._core.operation import Operation, to_user
 from .._core.request import NOTHING_TO_DO, GpuPlan, Operand, Request, Rows, Target, all_axes
 from .._core.types import INT64, Array, Dtype, Shape
@@ -20,7 +21,7 @@ class RowOperation(Operation):
     """A subclass checks its arguments, calls `settle`, and defines `request` and `numpy`."""
 
     operands: Sequence[Operand]
-    is_trivial = False  # The answer depends on no value, so NumPy gives it wherever they are.
+    least_gpu_size = TINY_SIZE
 
     def settle(self, operands: Sequence[Operand], is_trivial: bool = False) -> None:
         self.operands = operands

@@ -1,5 +1,6 @@
 """Checks the arguments of the sorting functions, so that every device raises what NumPy would."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._arrays.columns.column import Column
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
-from .._core import auto, costs
+from .._core import auto, costs, gpus
 from .._core.device_choice import DeviceLike, choose
 from .._core.dispatch import LARGE_SIZE
 from .._core.profiles import open_profiles
@@ -20,6 +21,19 @@ from .._core.types import Array, Dtype
 FLATTENED = -1
 
 _NO_KEYS = np.empty(0)
+
+
+@functools.lru_cache(maxsize=256)
+def _weigh(
+    dtype: Dtype,
+    size: int,
+    length: int,
+    stable: bool,
+    wants_indices: bool,
+    _has_started: bool,  # It is only for the cache.
+    is_in_order: bool,
+) -> auto.Verdict:
+    return auto.weigh(costs.of_rows(dtype, size, length, stable, wants_indices, is_in_order))
 
 
 def is_for_numpy(
@@ -37,7 +51,11 @@ def is_for_numpy(
     if a.size < costs.TINY_SIZE or choice == "cpu":
         return True
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    return auto.judge(costs.of_sort(a, length, stable, wants_indices)).obstacle in ("size", "busy")
+    case = (a.dtype, a.size, length, stable, wants_indices, gpus.has_started())
+    verdict = _weigh(*case, False)
+    if stable and not verdict.obstacle and costs.seems_in_order(a):
+        verdict = _weigh(*case, True)
+    return bool(verdict.obstacle) or auto.is_outwaited(verdict)
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

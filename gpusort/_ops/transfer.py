@@ -17,6 +17,8 @@ from .._core.types import Array
 class Stay(Operation):
     """The array is already where it is wanted."""
 
+    is_trivial = True
+
     def __init__(self, function: str, a: object, home: Choice | None) -> None:
         self.function, self.array, self.home = function, a, home
 

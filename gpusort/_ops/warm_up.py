@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import itertools
 import os
 import threading
 
@@ -12,6 +13,7 @@ from .._core import auto, costs, device_choice
 from .._core.bars import are_bars_wanted
 from .._core.device_choice import Choice, DeviceLike
 from .._core.errors import DeviceMemoryError, DeviceUnavailableError, Error
+from .._core.machine import best_case, machine_with
 from .._core.profiles import open_profiles
 from .quantile import median
 from .sort import argsort, sort
@@ -20,17 +22,23 @@ from .sort import argsort, sort
 # common families. The workspace grows from each to the next, so memory has been freed once too. The
 # last starts the workers, and leaves a result's buffer in the pool.
 _CALLS = ((sort, 1 << 8), (argsort, 1 << 12), (sort, 1 << 15), (median, 1 << 15), (sort, 1 << 20))
+_COMMON_DTYPES = ("f4", "f8", "i4", "i8")
 
 
 def _warm_up(choice: Choice) -> None:
     open_profiles.set(())
     are_bars_wanted.set(False)
     passed_over = (DeviceUnavailableError,) if choice == "auto" else ()
-    with contextlib.suppress(DeviceMemoryError, *passed_over):
+    with auto.starting(), contextlib.suppress(DeviceMemoryError, *passed_over):
         gpu = device_choice.gpu_for(choice)
         keys = (costs.scrambled(_CALLS[-1][1]) >> 40).astype(np.float32)
         for function, size in _CALLS:
             function(keys[:size], device=gpu)
+        # The cost model's first use times NumPy and reads the machine's properties.
+        machine_with(gpu)
+        best_case()
+        for dtype, stable in itertools.product(_COMMON_DTYPES, (False, True)):
+            costs.of_sort(np.zeros(2, dtype), 2, stable, wants_indices=False)
 
 
 class _Background(threading.Thread):
@@ -87,7 +95,6 @@ def warm_up(device: DeviceLike = None, *, wait: bool = True) -> None:
     choice = device_choice.choose(device)
     if choice == "cpu":
         return
-    auto.note_start()
     if wait:
         contextvars.copy_context().run(_warm_up, choice)
     else:

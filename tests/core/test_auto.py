@@ -12,9 +12,10 @@ from gpusort import _native
 from gpusort._core import auto, costs, machine
 from gpusort._core.machine import Machine
 
-from ..support import assert_same_bits, awkward, run_python
+from ..support import ON_STANDIN, assert_same_bits, awkward, run_python
 from .test_process import IN_CHILD, SLOW_CALL
 
+ONE_CARD = {"STANDIN_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "0"}
 H200 = Machine(54e9, 4.8e12, 1.7e13)
 
 # A new process whose NumPy seems to take 0.25 ns a step, or 5 in a stable sort.
@@ -31,8 +32,8 @@ COLD = """
 @pytest.fixture
 def warm(gpu, monkeypatch):
     """Gives the device that "auto" would take, in a warm process on a known machine."""
-    gpusort.sort([2, 1])
     gpusort.set_device("auto")
+    gpusort.sort([2, 1], device="cuda")
     monkeypatch.setattr(costs, "_time_step", lambda _, stable: 5e-9 if stable else 0.25e-9)
     monkeypatch.setattr(costs, "core_count", lambda: 16)
     monkeypatch.setattr(auto, "best_case", lambda: Machine(math.inf, math.inf, math.inf))
@@ -109,7 +110,14 @@ def test_data_that_numpy_is_quick_on():
     a = costs.scrambled(1 << 20)
     assert (seconds(a) > 10 * seconds(np.sort(a))).tolist() == [True, False]
     assert (seconds(a) > 10 * seconds(np.sort(a)[::-1])).tolist() == [True, False]
+    assert (seconds(a) > 10 * seconds(np.tile(np.arange(1 << 15), 32))).tolist() == [False, False]
     assert (seconds(a) > 10 * seconds(a % 100)).tolist() == [False, True]
+
+
+def test_work_that_numpy_has_at_once(warm):
+    assert warm(gpusort.top_k, floats(1 << 20), 0) == "cpu"
+    assert warm(gpusort.argsort, np.arange(8000)) == "cpu"
+    assert gpusort.fft.fftn(np.ones(4), axes=()).tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("dtype", [*np.typecodes["All"], ">f4", "T"])
@@ -127,7 +135,7 @@ def test_cuda_starts_once_numpy_has_lost_its_price(gpu):
         assert auto._lost_seconds > 0 and not gpus.has_started()
         assert [place(gpusort.sort, zeros(1 << n)) for n in (25, 26)] == ["cpu", "cuda"]
         with gpusort.profile() as recorded:
-            while not gpusort._native.has_pipeline():
+            while not gpusort._native.has_pipeline(0):
                 assert (gpusort.argsort(a) == a.argsort(stable=True)).all()
         *rented, bought = recorded.calls
         assert {call.device for call in rented} == {"cpu"} and bought.device != "cpu"
@@ -135,12 +143,26 @@ def test_cuda_starts_once_numpy_has_lost_its_price(gpu):
         assert place(gpusort.argsort, a[:, 0]) == "cuda"
         print(bought.reason)
     """
-    *cold, warm = run_python(COLD + code).splitlines()
+    *cold, warm = run_python(COLD + code, **ONE_CARD).splitlines()
     assert cold[0] == (
-        "NumPy takes about 1 ms, and starting the GPU 0.3 s; "
-        "more calls will start it, and so does gpusort.warm_up()"
+        "NumPy takes about 1 ms, and starting a GPU 0.3 s; "
+        "more calls will do that, and so does gpusort.warm_up()"
     )
     assert warm.startswith("the GPU is faster: about ")
+
+
+@pytest.mark.skipif(not ON_STANDIN, reason="needs two cards, or none")
+def test_the_start_is_that_of_the_card_in_question():
+    code = """
+        import pytest
+        with pytest.raises(gpusort.DeviceUnavailableError):
+            gpusort.warm_up(7)
+        gpusort.sort([2, 1], device=0)  # The other card is now the emptier.
+        print(gpusort.explain(gpusort.sort, zeros(1 << 20)).reason)
+    """
+    assert "starting a GPU 0.2 s" in run_python(COLD + code)
+    code = "print(gpusort.explain(gpusort.sort, zeros(1 << 20)).reason)"
+    assert "no NVIDIA driver" in run_python(f"{COLD}        {code}", STANDIN_DRIVER="0")
 
 
 @pytest.mark.hardware
@@ -160,6 +182,7 @@ def test_work_with_its_own_bits_goes_to_one_device_cold_or_warm(gpu):
         def places():
             transforms = [place(gpusort.fft.rfft, zeros(1 << n)) for n in range(12, 21)]
             sides = range(128, 1500, 128)
+            transforms += [place(gpusort.argpartition, zeros(1 << n), 5) for n in range(12, 22)]
             return transforms + [place(gpusort.matmul, zeros(n, n), zeros(n, n)) for n in sides]
         cold = places()
         gpusort.sort([2, 1], device="cuda")
@@ -186,7 +209,7 @@ def test_calls_beside_a_long_one_go_to_numpy(gpu):
         for call in recorded.calls:
             print(call.device, "busy with another thread's call" in call.reason)
     """
-    assert run_python(SLOW_CALL + COLD + code, STANDIN_DEVICES="1") == "cpu True\ncpu True"
+    assert run_python(SLOW_CALL + COLD + code, **ONE_CARD) == "cpu True\ncpu True"
 
 
 def test_a_long_call_waits_for_a_short_one(warm):
@@ -209,12 +232,12 @@ def test_warm_up(gpu):
             gpusort.warm_up(wait=False)
             assert gpusort.sort(np.arange(1 << 17)[::-1])[0] == 0
             def child():  # The fork has waited, so the child is not halfway through the start.
-                assert gpusort._native.has_pipeline() and not gpusort.is_available()
+                assert gpusort._native.has_pipeline(0) and not gpusort.is_available()
             assert in_child(child) == 0
         assert len(recorded.calls) == 1 and 0 < gpusort.memory_info().peak <= 1 << 21
         print(place(gpusort.sort, zeros(1 << 20)))
     """
-    assert run_python(IN_CHILD + COLD + code) == "cuda"
+    assert run_python(IN_CHILD + COLD + code, **ONE_CARD) == "cuda"
 
 
 def test_warm_up_leaves_the_gpu_ready(gpu):

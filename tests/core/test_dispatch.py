@@ -56,7 +56,7 @@ def test_every_way_to_name_a_gpu(gpu):
 
 
 def test_auto_takes_the_gpu_only_where_it_is_faster(gpu):
-    gpusort.sort([2, 1])
+    gpusort.sort([2, 1], device="cuda")
 
     def place(a):
         return gpusort.explain(gpusort.sort, a, device="auto").device
@@ -68,7 +68,7 @@ def test_auto_takes_the_gpu_only_where_it_is_faster(gpu):
 
 
 def test_auto_warns_once_when_a_large_job_does_not_fit(gpu):
-    gpusort.sort([2, 1])
+    gpusort.sort([2, 1], device="cuda")
     a = awkward("i4", 1 << 20)
     with gpusort.use_memory_limit("1MiB"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -29,6 +29,7 @@ ALWAYS = {
     "max_thread_count": sys.maxsize,
     "min_bytes": 0,
     "max_pin_grains": 2,
+    "slack_grains": 64,
     "min_speedup": 0,
     "grains_per_thread": 2,
 }

@@ -9,6 +9,7 @@
 
 #include "csrc/ops/sort/sorter.h"
 #include "csrc/runtime/device_pool.h"
+#include "csrc/runtime/driver.h"
 #include "csrc/runtime/pages.h"
 #include "kernels/pack/deltas.h"
 
@@ -36,6 +37,12 @@ WRAP(gs_pool_take_workspace);
 WRAP(gs_sorter_launch);
 WRAP(gs_launch_pack_deltas);
 WRAP(gs_pages_move);
+WRAP(gs_driver_has_device_files);
+
+bool __wrap_gs_driver_has_device_files(void) {
+    int version = 0;
+    return cudaDriverGetVersion(&version) == cudaSuccess && version > 0;
+}
 
 bool __wrap_gs_pages_move(char *to, char *from, size_t bytes) {
     const bool is_moved = __real_gs_pages_move(to, from, bytes);

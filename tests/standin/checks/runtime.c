@@ -369,8 +369,10 @@ static void *copy_repeatedly(void *argument) {
 
 // Inputs are pinned and results reused, on two devices at once, and then with a fault in each call.
 static void check_pins(void) {
-    gs_pin_tuning = (gs_pin_thresholds){
-        .max_thread_count = NO_LIMIT, .max_pin_grains = 2, .grains_per_thread = 1};
+    gs_pin_tuning = (gs_pin_thresholds){.max_thread_count = NO_LIMIT,
+                                        .max_pin_grains = 2,
+                                        .slack_grains = 64,
+                                        .grains_per_thread = 1};
     gs_results_set_cache_limit(8 * GS_MIB);
     pthread_t threads[2];
     int devices[] = {0, 1};
