@@ -88,7 +88,7 @@ static gs_status wait_for_turn(int device, gs_interrupt interrupt, double patien
         }
         left -= seconds;
         if (left <= 0) {
-            return gs_fail(GS_BUSY, "cuda:%d is busy with another thread's call", device);
+            return gs_fail(GS_BUSY, "cuda:%d is busy with other threads' calls", device);
         }
     }
     if (is_exiting) {

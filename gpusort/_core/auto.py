@@ -11,6 +11,8 @@ arguments and the machine alone, so that a script gives the same bits on every r
 import contextlib
 import math
 from collections.abc import Iterator
+from threading import get_ident
+from time import monotonic
 from typing import NamedTuple
 
 from .. import _native
@@ -29,6 +31,10 @@ _MIN_FIXED_GAIN_SECONDS = 100e-6
 _START_SECONDS = 0.35
 _OPEN_SECONDS = 0.22
 _PIPELINE_SECONDS = 0.02
+
+# A call on the GPU holds the GIL for about this long, and so delays each other calling thread.
+_GIL_SECONDS = 60e-6
+_CENSUS_SECONDS = 0.02
 
 # A reason gives no times for a call that is shorter than this.
 _NOTICEABLE_SECONDS = 1e-3
@@ -62,7 +68,7 @@ class Verdict(NamedTuple):
                 "more calls will do that, and so does gpusort.warm_up()"
             )
         if self.obstacle == "busy":
-            return f"the GPU is busy with another thread's call, and NumPy takes about {numpy}"
+            return f"the GPU is busy with other threads' calls, and NumPy takes about {numpy}"
         if self.numpy_seconds == math.inf:
             return "there is a GPU with room for it"
         return f"the GPU is faster: about {gpu}, to NumPy's {numpy}"
@@ -96,14 +102,32 @@ def weigh(cost: Cost) -> Verdict:
     return Verdict(obstacle, cost.numpy_seconds, gpu_seconds, index)
 
 
+class _Census:
+    """Counts the threads that have lately had a call for the GPU. A race only blurs the count."""
+
+    def __init__(self) -> None:
+        self.threads: set[int] = set()
+        self.earlier_count, self.ends_at = 0, 0.0
+
+    def count_others(self) -> int:
+        if (now := monotonic()) > self.ends_at:
+            self.earlier_count = len(self.threads) if now < self.ends_at + _CENSUS_SECONDS else 0
+            self.threads, self.ends_at = set(), now + _CENSUS_SECONDS
+        self.threads.add(get_ident())
+        return max(self.earlier_count, len(self.threads)) - 1
+
+
+_census = _Census()
+
+
 def is_outwaited(verdict: Verdict, more_seconds: float = 0.0) -> bool:
-    """Return whether other threads' calls would hold this one up for too long.
+    """Return whether this call and other threads' calls would hold each other up for too long.
 
     A call that waits out its patience has lost its gain, so the wait must be well within that.
     """
     _, numpy_seconds, gpu_seconds, index, _, _ = verdict
-    wait = 0.0 if index is None else _native.expected_wait(index, gpu_seconds)
-    return 2 * (wait + more_seconds) > numpy_seconds - gpu_seconds
+    slack = (numpy_seconds - gpu_seconds) / 2 - more_seconds - _census.count_others() * _GIL_SECONDS
+    return slack < 0 or (index is not None and _native.expected_wait(index, gpu_seconds) > slack)
 
 
 def _start_seconds(index: int | None) -> float:

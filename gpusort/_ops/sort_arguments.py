@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._arrays.columns.column import Column
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
-from .._core import auto, costs, gpus
+from .._core import auto, costs
 from .._core.device_choice import DeviceLike, choose
 from .._core.dispatch import LARGE_SIZE
 from .._core.profiles import open_profiles
@@ -25,13 +25,7 @@ _NO_KEYS = np.empty(0)
 
 @functools.lru_cache(maxsize=256)
 def _weigh(
-    dtype: Dtype,
-    size: int,
-    length: int,
-    stable: bool,
-    wants_indices: bool,
-    _has_started: bool,  # It is only for the cache.
-    is_in_order: bool,
+    dtype: Dtype, size: int, length: int, stable: bool, wants_indices: bool, is_in_order: bool
 ) -> auto.Verdict:
     return auto.weigh(costs.of_rows(dtype, size, length, stable, wants_indices, is_in_order))
 
@@ -51,11 +45,14 @@ def is_for_numpy(
     if a.size < costs.TINY_SIZE or choice == "cpu":
         return True
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    case = (a.dtype, a.size, length, stable, wants_indices, gpus.has_started())
-    verdict = _weigh(*case, False)
+    verdict = _weigh(a.dtype, a.size, length, stable, wants_indices, False)
     if stable and not verdict.obstacle and costs.seems_in_order(a):
-        verdict = _weigh(*case, True)
-    return bool(verdict.obstacle) or auto.is_outwaited(verdict)
+        verdict = _weigh(a.dtype, a.size, length, stable, wants_indices, True)
+    if verdict.obstacle:
+        return True
+    if verdict.gpu_index is None:  # That verdict holds only until the card is known.
+        _weigh.cache_clear()
+    return auto.is_outwaited(verdict)
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -207,9 +208,29 @@ def test_calls_beside_a_long_one_go_to_numpy(gpu):
             gpusort._native.expected_wait = lambda *_: 0  # As if the long call came just too late.
             assert (gpusort.argsort(a) == a.argsort(stable=True)).all()
         for call in recorded.calls:
-            print(call.device, "busy with another thread's call" in call.reason)
+            print(call.device, "busy with other threads' calls" in call.reason)
     """
     assert run_python(SLOW_CALL + COLD + code, **ONE_CARD) == "cpu True\ncpu True"
+
+
+def test_small_calls_from_many_threads_go_to_numpy(warm, monkeypatch):
+    def places():
+        return [warm(gpusort.sort, np.broadcast_to(np.float32(0), 1 << n)) for n in (17, 22)]
+
+    def join_in():
+        places()
+        everyone.wait()  # A thread that has ended would leave its number to the next.
+
+    monkeypatch.setattr(auto, "_census", auto._Census())
+    monkeypatch.setattr(auto, "monotonic", lambda: now)
+    now, everyone = 1, threading.Barrier(15)
+    assert places() == ["cuda", "cuda"]
+    with ThreadPoolExecutor(everyone.parties) as pool:
+        for joined in [pool.submit(join_in) for _ in range(everyone.parties)]:
+            joined.result()
+    assert places() == ["cpu", "cuda"]
+    now += 1
+    assert places() == ["cuda", "cuda"]
 
 
 def test_a_long_call_waits_for_a_short_one(warm):
