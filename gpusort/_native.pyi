@@ -131,8 +131,14 @@ def has_context(device: int, /) -> bool:
 def has_pipeline(device: int, /) -> bool:
     """Whether host arrays have reached this GPU."""
 
-def expected_wait(device: int, call_seconds: float, /) -> float:
-    """The seconds until a new call would have its turn, if other calls take `call_seconds` each."""
+def is_contended(
+    device: int | None, call: float, each_thread: float, period: float, slack: float, /
+) -> bool:
+    """Whether the delay exceeds `slack`. All four are in seconds.
+
+    The delay is the wait for the device's turn, if other calls take `call` each, and `each_thread`
+    for every other thread that has asked this within about `period`.
+    """
 
 def describe_device(device: int, /) -> _Description: ...
 def load_cufft(path: str, /) -> None: ...

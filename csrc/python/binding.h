@@ -42,6 +42,7 @@ int gs_py_add_device_view(PyObject *module);
 int gs_py_add_dlpack(PyObject *module);
 int gs_py_add_calls(PyObject *module);
 int gs_py_add_kept_calls(PyObject *module);
+int gs_py_add_contention(PyObject *module);
 int gs_py_add_host_work(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 

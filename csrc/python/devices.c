@@ -41,15 +41,6 @@ static PyObject *has_pipeline(PyObject *Py_UNUSED(module), PyObject *argument) {
                                                  : NULL;
 }
 
-static PyObject *expected_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    int device = 0;
-    double call_seconds = 0;
-    if (!PyArg_ParseTuple(arguments, "O&d", gs_py_device_index, &device, &call_seconds)) {
-        return NULL;
-    }
-    return PyFloat_FromDouble(gs_turn_expected_wait(device, call_seconds));
-}
-
 static PyObject *attribute_dict(const gs_device_info *info) {
     PyObject *attributes = PyDict_New();
     for (int i = 0; attributes && i < GS_ATTRIBUTE_COUNT; i++) {
@@ -137,7 +128,6 @@ static PyMethodDef functions[] = {
     {"has_context", has_context, METH_VARARGS, NULL},
     {"has_device_files", has_device_files, METH_NOARGS, NULL},
     {"has_pipeline", has_pipeline, METH_O, NULL},
-    {"expected_wait", expected_wait, METH_VARARGS, NULL},
     {"describe_device", describe_device, METH_VARARGS, NULL},
     {"override_attribute", override_attribute, METH_VARARGS, NULL},
     {"set_thread_count", set_thread_count, METH_O, NULL},

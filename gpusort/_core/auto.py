@@ -9,10 +9,9 @@ arguments and the machine alone, so that a script gives the same bits on every r
 """
 
 import contextlib
+import functools
 import math
-from collections.abc import Iterator
-from threading import get_ident
-from time import monotonic
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .. import _native
@@ -34,7 +33,8 @@ _PIPELINE_SECONDS = 0.02
 
 # A call on the GPU holds the GIL for about this long, and so delays each other calling thread.
 _GIL_SECONDS = 60e-6
-_CENSUS_SECONDS = 0.02
+# A thread counts as calling for this long after its last call.
+_RECENT_SECONDS = 0.02
 
 # A reason gives no times for a call that is shorter than this.
 _NOTICEABLE_SECONDS = 1e-3
@@ -102,32 +102,16 @@ def weigh(cost: Cost) -> Verdict:
     return Verdict(obstacle, cost.numpy_seconds, gpu_seconds, index)
 
 
-class _Census:
-    """Counts the threads that have lately had a call for the GPU. A race only blurs the count."""
-
-    def __init__(self) -> None:
-        self.threads: set[int] = set()
-        self.earlier_count, self.ends_at = 0, 0.0
-
-    def count_others(self) -> int:
-        if (now := monotonic()) > self.ends_at:
-            self.earlier_count = len(self.threads) if now < self.ends_at + _CENSUS_SECONDS else 0
-            self.threads, self.ends_at = set(), now + _CENSUS_SECONDS
-        self.threads.add(get_ident())
-        return max(self.earlier_count, len(self.threads)) - 1
-
-
-_census = _Census()
-
-
-def is_outwaited(verdict: Verdict, more_seconds: float = 0.0) -> bool:
-    """Return whether this call and other threads' calls would hold each other up for too long.
+def contention_test(verdict: Verdict, more_seconds: float = 0.0) -> Callable[[], bool]:
+    """Return a quick test of whether such a call and other threads' would hold each other up.
 
     A call that waits out its patience has lost its gain, so the wait must be well within that.
     """
     _, numpy_seconds, gpu_seconds, index, _, _ = verdict
-    slack = (numpy_seconds - gpu_seconds) / 2 - more_seconds - _census.count_others() * _GIL_SECONDS
-    return slack < 0 or (index is not None and _native.expected_wait(index, gpu_seconds) > slack)
+    slack = (numpy_seconds - gpu_seconds) / 2 - more_seconds
+    return functools.partial(
+        _native.is_contended, index, gpu_seconds, _GIL_SECONDS, _RECENT_SECONDS, slack
+    )
 
 
 def _start_seconds(index: int | None) -> float:
@@ -145,14 +129,13 @@ def judge(cost: Cost) -> Verdict:
     if verdict.obstacle or cost.has_own_bits:
         return verdict
     _, numpy_seconds, gpu_seconds, index, _, _ = verdict
-    gain, wait = numpy_seconds - gpu_seconds, 0.0
-    if (index is None or not _native.has_pipeline(index)) and (start := _start_seconds(index)):
-        if _starters:
-            wait = start
-        elif _lost_seconds + gain < start:
-            return Verdict("start", numpy_seconds, gpu_seconds, index, start)
-    obstacle = "busy" if is_outwaited(verdict, wait) else None
-    return Verdict(obstacle, numpy_seconds, gpu_seconds, index, patience=gain)
+    is_cold = index is None or not _native.has_pipeline(index)
+    gain, start = numpy_seconds - gpu_seconds, _start_seconds(index) if is_cold else 0.0
+    if contention_test(verdict, start if _starters else 0.0)():
+        return Verdict("busy", numpy_seconds, gpu_seconds, index)
+    if _lost_seconds + gain < start and not _starters:
+        return Verdict("start", numpy_seconds, gpu_seconds, index, start)
+    return Verdict(None, numpy_seconds, gpu_seconds, index, patience=gain)
 
 
 def note_loss(verdict: Verdict, numpy_seconds: float) -> None:

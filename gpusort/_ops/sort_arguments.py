@@ -1,6 +1,7 @@
 """Checks the arguments of the sorting functions, so that every device raises what NumPy would."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._arrays.columns.column import Column
 from .._arrays.masks import is_masked
 from .._arrays.operands import read, read_sortable
-from .._core import auto, costs
+from .._core import auto, costs, gpus
 from .._core.device_choice import DeviceLike, choose
 from .._core.dispatch import LARGE_SIZE
 from .._core.profiles import open_profiles
@@ -24,10 +25,23 @@ _NO_KEYS = np.empty(0)
 
 
 @functools.lru_cache(maxsize=256)
-def _weigh(
+def _test_for_numpy(
     dtype: Dtype, size: int, length: int, stable: bool, wants_indices: bool, is_in_order: bool
-) -> auto.Verdict:
-    return auto.weigh(costs.of_rows(dtype, size, length, stable, wants_indices, is_in_order))
+) -> Callable[[], bool] | None:
+    """Return a test of whether NumPy should take such a sort now, or None if it always should."""
+    verdict = auto.weigh(costs.of_rows(dtype, size, length, stable, wants_indices, is_in_order))
+    if verdict.obstacle or (gpus.has_started() and not gpus.inventory().usable):
+        return None
+    test = auto.contention_test(verdict)
+    return test if verdict.gpu_index is not None else functools.partial(_test_before_start, test)
+
+
+def _test_before_start(test: Callable[[], bool]) -> bool:
+    """A call that goes on may start CUDA, and the real card may deserve other verdicts."""
+    if test():
+        return True
+    _test_for_numpy.cache_clear()
+    return False
 
 
 def is_for_numpy(
@@ -42,17 +56,14 @@ def is_for_numpy(
     choice = choose(device)
     if choice not in ("auto", "cpu") or open_profiles.get():
         return False
-    if a.size < costs.TINY_SIZE or choice == "cpu":
+    if (size := a.size) < costs.TINY_SIZE or choice == "cpu":
         return True
-    length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    verdict = _weigh(a.dtype, a.size, length, stable, wants_indices, False)
-    if stable and not verdict.obstacle and costs.seems_in_order(a):
-        verdict = _weigh(a.dtype, a.size, length, stable, wants_indices, True)
-    if verdict.obstacle:
+    length = size if a.ndim == 1 or axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
+    test = _test_for_numpy(a.dtype, size, length, stable, wants_indices, False)
+    if test is None or test():
         return True
-    if verdict.gpu_index is None:  # That verdict holds only until the card is known.
-        _weigh.cache_clear()
-    return auto.is_outwaited(verdict)
+    is_in_order = stable and costs.seems_in_order(a)
+    return is_in_order and not _test_for_numpy(a.dtype, size, length, stable, wants_indices, True)
 
 
 def along_axis(a: Array, axis: int | None) -> tuple[Array, int]:

@@ -2,14 +2,12 @@
 
 import math
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import gpusort
-from gpusort import _native
 from gpusort._core import auto, costs, machine
 from gpusort._core.machine import Machine
 
@@ -36,6 +34,7 @@ def warm(gpu, monkeypatch):
     gpusort.set_device("auto")
     gpusort.sort([2, 1], device="cuda")
     monkeypatch.setattr(costs, "_time_step", lambda _, stable: 5e-9 if stable else 0.25e-9)
+    monkeypatch.setattr(auto, "_RECENT_SECONDS", 0)
     monkeypatch.setattr(costs, "core_count", lambda: 16)
     monkeypatch.setattr(auto, "best_case", lambda: Machine(math.inf, math.inf, math.inf))
     monkeypatch.setattr(auto, "machine_with", lambda _: H200)
@@ -201,11 +200,12 @@ def test_calls_beside_a_long_one_go_to_numpy(gpu):
             time.sleep(0.01)
         gpusort.set_device("auto")
         assert place(gpusort.fft.rfft, zeros(1 << 20)) == "cuda"
+        assert auto.judge(costs.Cost(1000, 1 << 20)).obstacle is None  # It is worth the wait.
         a = np.random.default_rng(0).random(1 << 17)
         assert (gpusort.argsort(a) == a.argsort(stable=True)).all()
         with gpusort.profile() as recorded:
             gpusort.sort(a)
-            gpusort._native.expected_wait = lambda *_: 0  # As if the long call came just too late.
+            gpusort._native.is_contended = lambda *_: False  # As if the long call came later.
             assert (gpusort.argsort(a) == a.argsort(stable=True)).all()
         for call in recorded.calls:
             print(call.device, "busy with other threads' calls" in call.reason)
@@ -219,30 +219,17 @@ def test_small_calls_from_many_threads_go_to_numpy(warm, monkeypatch):
 
     def join_in():
         places()
-        everyone.wait()  # A thread that has ended would leave its number to the next.
+        everyone.wait()  # Or the pool would use one thread again.
 
-    monkeypatch.setattr(auto, "_census", auto._Census())
-    monkeypatch.setattr(auto, "monotonic", lambda: now)
-    now, everyone = 1, threading.Barrier(15)
+    everyone = threading.Barrier(15)
     assert places() == ["cuda", "cuda"]
+    monkeypatch.setattr(auto, "_RECENT_SECONDS", 1000)
     with ThreadPoolExecutor(everyone.parties) as pool:
         for joined in [pool.submit(join_in) for _ in range(everyone.parties)]:
             joined.result()
     assert places() == ["cpu", "cuda"]
-    now += 1
+    monkeypatch.setattr(auto, "_RECENT_SECONDS", 0)
     assert places() == ["cuda", "cuda"]
-
-
-def test_a_long_call_waits_for_a_short_one(warm):
-    a = awkward("i4", 5000)
-    index = int(gpusort.explain(gpusort.sort, a, device="cuda").device[5:])
-    short = threading.Thread(target=gpusort.sort, args=(a,), kwargs={"device": index})
-    short.start()
-    while short.is_alive() and _native.expected_wait(index, 1) == 0:
-        time.sleep(0)
-    assert auto.judge(costs.Cost(1000, 1 << 20)).obstacle is None
-    short.join()
-    assert _native.expected_wait(index, 1) == 0
 
 
 def test_warm_up(gpu):
