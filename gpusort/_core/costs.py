@@ -80,6 +80,14 @@ def _halvings(length: int, dtype: Dtype, stable: bool) -> float:
     return math.log2(max(length, 1))
 
 
+def _time_sort(keys: Array, stable: bool) -> float:
+    """A thread's own clock leaves out waits for a core or the GIL, but some are too coarse."""
+    began, began_on_core = time.perf_counter(), time.thread_time()
+    keys.sort(stable=stable)
+    seconds = time.perf_counter() - began
+    return min(seconds, time.thread_time() - began_on_core or seconds)
+
+
 @functools.cache
 def _time_step(char: str, stable: bool) -> float:
     shape = _TIMED_SHAPES[stable]
@@ -87,12 +95,8 @@ def _time_step(char: str, stable: bool) -> float:
     # NumPy's float16 is sorted as float32; see numpy_sort.may_missort.
     dtype = np.dtype("f" if char == "e" and not stable else char)
     keys = (words < 0) if char == "?" else (words >> 48).astype(dtype)
-    keys[0].copy().sort(stable=stable)  # This loads the code.
-    began, began_on_core = time.perf_counter(), time.thread_time()
-    keys.sort(stable=stable)
-    # A thread's own clock leaves out waits for a core or the GIL, but some are too coarse.
-    seconds = time.perf_counter() - began
-    seconds = min(seconds, time.thread_time() - began_on_core or seconds)
+    # The first sort also loads the code, and wakes the processor's vector units.
+    seconds = min(_time_sort(keys.copy(), stable) for _ in range(2))
     return seconds / keys.size / _halvings(shape[1], dtype, stable)
 
 

@@ -9,6 +9,7 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
@@ -55,6 +56,9 @@ _MAX_DEFAULT_KEYS_ON_CPU = 1 << 22
 _RAM_PER_KEY_BYTE = 6
 # The first run fills the caches of files. If it takes this long they hardly count, and it is kept.
 _SLOW_SECONDS = 3
+# A process's time varies more than a call's, so a trial gets as long as this many other figures.
+_FIGURES_PER_TRIAL = 30
+_MAX_RUNS = 11
 
 
 class _Trial:
@@ -75,27 +79,42 @@ class _Trial:
     def _run_ours(self, device: object) -> str:
         return self._run(_IMPORT_GPUSORT, f"gpusort.sort(a, device='{device}')")
 
-    def _measure(self, name: str, run: Callable[[], str]) -> None:
-        def time_once() -> float:
-            output, seconds = timed(run)
-            if isinstance(answer := json.loads(output), str):
-                raise MemoryError(answer)  # It becomes a note.
-            if answer != self.expected:
-                raise wrong_result(name, self.case)
-            return seconds
+    def _time_once(self, name: str, run: Callable[[], str]) -> float:
+        output, seconds = timed(run)
+        if isinstance(answer := json.loads(output), str):
+            raise MemoryError(answer)  # It becomes a note.
+        if answer != self.expected:
+            raise wrong_result(name, self.case)
+        return seconds
 
-        with self.setup.noting_failure(name, self.case):
-            first = time_once()
-            times = [first] if first > _SLOW_SECONDS else repeated(time_once)
-            self.setup.record(self.subject, name, times, is_resident=False)
-
-    def time_all(self) -> None:
-        for name, run in self.setup.on_each_device(self._run_ours).items():
-            self._measure(name, run)
-        self._measure("numpy", lambda: self._run("", "numpy.sort(a)"))
+    def _scripts(self) -> dict[str, Callable[[], str]]:
+        scripts = self.setup.on_each_device(self._run_ours)
+        scripts["numpy"] = functools.partial(self._run, "", "numpy.sort(a)")
         if self.setup.polars:
             call = "polars.Series(a).sort().to_numpy()"
-            self._measure(_polars.NAME, lambda: self._run("import polars", call))
+            scripts[_polars.NAME] = functools.partial(self._run, "import polars", call)
+        return scripts
+
+    def time_all(self) -> None:
+        """The scripts take turns, since a machine's speed drifts by more than they differ."""
+        waiting = self._scripts()
+        times: dict[str, list[float]] = {name: [] for name in waiting}
+
+        def time_each() -> float:
+            began = perf_counter()
+            for name in list(waiting):
+                run = waiting.pop(name)
+                with self.setup.noting_failure(name, self.case):
+                    times[name].append(self._time_once(name, run))
+                    if times[name][0] <= _SLOW_SECONDS:
+                        waiting[name] = run
+            return (perf_counter() - began) / _FIGURES_PER_TRIAL
+
+        time_each()
+        repeated(time_each, _MAX_RUNS)
+        for name, seconds in times.items():
+            if kept := seconds[1:] or [first for first in seconds if first > _SLOW_SECONDS]:
+                self.setup.record(self.subject, name, kept, is_resident=False)
 
 
 def _measure(subject: Subject, setup: Setup) -> None:
