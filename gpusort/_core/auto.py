@@ -133,7 +133,7 @@ def judge(cost: Cost) -> Verdict:
     gain, start = numpy_seconds - gpu_seconds, _start_seconds(index) if is_cold else 0.0
     if contention_test(verdict, start if _starters else 0.0)():
         return Verdict("busy", numpy_seconds, gpu_seconds, index)
-    if _lost_seconds + gain < start and not _starters:
+    if _lost_seconds + gain / _MIN_SPEEDUP < start and not _starters:
         return Verdict("start", numpy_seconds, gpu_seconds, index, start)
     return Verdict(None, numpy_seconds, gpu_seconds, index, patience=gain)
 

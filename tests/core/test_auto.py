@@ -133,7 +133,7 @@ def test_cuda_starts_once_numpy_has_lost_its_price(gpu):
             gpusort.argsort(a)
             print(gpusort.explain(gpusort.argsort, a).reason)
         assert auto._lost_seconds > 0 and not gpus.has_started()
-        assert [place(gpusort.sort, zeros(1 << n)) for n in (25, 26)] == ["cpu", "cuda"]
+        assert [place(gpusort.sort, zeros(1 << n)) for n in (25, 27)] == ["cpu", "cuda"]
         with gpusort.profile() as recorded:
             while not gpusort._native.has_pipeline(0):
                 assert (gpusort.argsort(a) == a.argsort(stable=True)).all()
