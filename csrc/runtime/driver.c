@@ -23,6 +23,7 @@ static _Atomic(CUcontext) contexts[GS_MAX_DEVICES];
 static PFN_cuCtxGetCurrent_v4000 get_context;
 static PFN_cuCtxSetCurrent_v4000 set_context;
 static PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
+static PFN_cuPointerGetAttributes_v7000 get_pointer_attributes;
 static PFN_cuCtxRecordEvent_v12050 record_context_event;
 
 static void note_fork(void) {
@@ -51,6 +52,9 @@ static void start(void) {
     }
     if (error == cudaSuccess) {
         error = find_in_driver("cuPointerGetAttribute", 4000, (void *)&get_pointer_attribute);
+    }
+    if (error == cudaSuccess) {
+        error = find_in_driver("cuPointerGetAttributes", 7000, (void *)&get_pointer_attributes);
     }
     if (error == cudaSuccess) {
         error = find_in_driver("cuCtxRecordEvent", 12050, (void *)&record_context_event);
@@ -180,22 +184,21 @@ gs_status gs_device_holding(const void *address, int *device) {
     return GS_OK;
 }
 
-static bool read_pointer_attribute(void *value, CUpointer_attribute attribute, const char *data) {
-    return get_pointer_attribute(value, attribute, (uintptr_t)data) == CUDA_SUCCESS;
-}
-
+// Unlike the call for one attribute, this one gives zeros for ordinary memory, and not an error
+// that a debugger would report.
 bool gs_device_has_pinned(const char *data, size_t bytes, char **range) {
     CUmemorytype type = CU_MEMORYTYPE_DEVICE;
     CUcontext owner = NULL;
     CUcontext current = NULL;
     size_t range_bytes = 0;
-    return read_pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, data) &&
-           type == CU_MEMORYTYPE_HOST &&
-           read_pointer_attribute((void *)&owner, CU_POINTER_ATTRIBUTE_CONTEXT, data) &&
-           get_context(&current) == CUDA_SUCCESS && owner == current &&
-           read_pointer_attribute((void *)range, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, data) &&
-           read_pointer_attribute(&range_bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, data) &&
-           (uintptr_t)data >= (uintptr_t)*range &&
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_CONTEXT,
+                                   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                   CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *values[] = {&type, (void *)&owner, (void *)range, &range_bytes};
+    return get_pointer_attributes(sizeof names / sizeof *names, names, values, (uintptr_t)data) ==
+               CUDA_SUCCESS &&
+           type == CU_MEMORYTYPE_HOST && get_context(&current) == CUDA_SUCCESS &&
+           owner == current && (uintptr_t)data >= (uintptr_t)*range &&
            (uintptr_t)data + bytes <= (uintptr_t)*range + range_bytes;
 }
 

@@ -79,6 +79,7 @@ def test_a_signal_ends_the_child_and_saves_the_finished_tables(tmp_path, send, n
 
 
 def test_whole_scripts(device, tmp_path, monkeypatch):
+    pytest.importorskip("polars")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     choice = "cpu" if device == "cpu" else "auto"
     results = bench.run("processes", peers=["polars"], device=choice, **ONCE)

@@ -178,28 +178,28 @@ static int find_pinned(const char *data, size_t bytes) {
     return -1;
 }
 
-static CUresult describe_pinned(void *value, CUpointer_attribute attribute, const char *address) {
+// It is asked only about the host's memory, and always for the same four attributes.
+static CUresult get_pointer_attributes(unsigned count, const CUpointer_attribute *names,
+                                       void *const *values, const char *address) {
+    standin_require(count == 4 && names[0] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE &&
+                        names[1] == CU_POINTER_ATTRIBUTE_CONTEXT &&
+                        names[2] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR &&
+                        names[3] == CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                    "unknown attributes of a pointer");
     pthread_mutex_lock(&lock);
     const int i = find_pinned(address, 1);
-    if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
-        *(CUmemorytype *)value = CU_MEMORYTYPE_HOST;
-    } else if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_CONTEXT) {
-        *(CUcontext *)value = (CUcontext)&contexts[blocks[i].owner];
-    } else if (i >= 0 && attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) {
-        *(char **)value = blocks[i].data;
-    } else if (i >= 0) {
-        *(size_t *)value = blocks[i].bytes;
-    }
+    *(unsigned *)values[0] = i < 0 ? 0 : CU_MEMORYTYPE_HOST;
+    *(CUcontext *)values[1] = i < 0 ? NULL : (CUcontext)&contexts[blocks[i].owner];
+    *(char **)values[2] = i < 0 ? NULL : blocks[i].data;
+    *(size_t *)values[3] = i < 0 ? 0 : blocks[i].bytes;
     pthread_mutex_unlock(&lock);
-    return i >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return CUDA_SUCCESS;
 }
 
-// Of device memory, only the ordinal is ever asked for.
+// Only the device's ordinal is ever asked for.
 static CUresult get_pointer_attribute(void *value, CUpointer_attribute attribute,
                                       const char *address) {
-    if (attribute != CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
-        return describe_pinned(value, attribute, address);
-    }
+    (void)attribute;
     for (int device = 0; device < STANDIN_DEVICES; device++) {
         if (is_in_block(address, 1, device)) {
             *(int *)value = device;
@@ -224,6 +224,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
     }
     if (strcmp(symbol, "cuPointerGetAttribute") == 0) {
         *funcPtr = (void *)get_pointer_attribute;
+    } else if (strcmp(symbol, "cuPointerGetAttributes") == 0) {
+        *funcPtr = (void *)get_pointer_attributes;
     } else if (strcmp(symbol, "cuCtxRecordEvent") == 0) {
         *funcPtr = (void *)record_context_event;
     } else {

@@ -1,5 +1,7 @@
 """float16 keys on which NumPy's default sort goes wrong, if the CPU has Ice Lake's AVX-512."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,7 @@ def test_a_signalling_nan_causes_no_warning():
 @pytest.mark.parametrize("keys", ["=f2"], indirect=True)
 def test_the_benchmark_does_not_take_numpys_word(device, keys, monkeypatch):
     monkeypatch.setattr(_timing, "SECONDS_PER_FIGURE", 0)
+    monkeypatch.setitem(sys.modules, "cupy", None)  # Or CuPy would make the right answers.
     for module in (bench._round_trips, bench._resident):
         monkeypatch.setattr(module, "generate", lambda *_: keys.ravel())
     results = bench.run("sort", sizes=[keys.size], dtypes=["f2"], functions=["sort"], peers=[])
