@@ -1,8 +1,9 @@
 """The numbers by which NumPy compares the items of a dtype."""
 
 import functools
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from .._core.request import Field
 from .._core.types import Array, Dtype, is_gpu_key
 from .device_view import DeviceView, dtype_name, is_opaque
 
+# The offset, count and dtype of some neighbouring numbers in an item.
+_Leaf: TypeAlias = tuple[int, int, Dtype]
+
 _BYTE = np.dtype(np.uint8)
 _CHARACTER = np.dtype(np.uint32)
+# Before this, NumPy compares a subarray by its bytes.
+_NUMPY_READS_SUBARRAYS = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 
 
 def is_record(dtype: Dtype) -> bool:
@@ -24,14 +30,27 @@ def _is_structure(dtype: Dtype) -> bool:
     return dtype.kind == "V" and dtype.names is not None
 
 
-def _leaves(dtype: Dtype, offset: int, names: Any = None) -> list[tuple[int, int, Dtype]]:
+def _repeated(leaves: list[_Leaf], item_bytes: int, count: int) -> list[_Leaf]:
+    """Return the leaves of `count` neighbouring items, given those of the first."""
+    if len(leaves) == 1 and leaves[0][1] * leaves[0][2].itemsize == item_bytes:
+        offset, length, number = leaves[0]
+        return [(offset, length * count, number)]
+    starts = [position * item_bytes for position in range(count)]
+    return [
+        (start + offset, length, number) for start in starts for offset, length, number in leaves
+    ]
+
+
+def _leaves(dtype: Dtype, offset: int, names: Any = None) -> list[_Leaf]:
     if _is_structure(dtype):
         members: Any = dtype.fields
         places = [members[name][:2] for name in names or dtype.names or ()]
         return [leaf for member, start in places for leaf in _leaves(member, offset + start)]
+    if dtype.subdtype and _NUMPY_READS_SUBARRAYS:
+        return _repeated(_leaves(dtype.base, offset), dtype.base.itemsize, math.prod(dtype.shape))
     if dtype.kind == "U":
         return [(offset, dtype.itemsize // 4, _CHARACTER.newbyteorder(dtype.byteorder))]
-    if issubclass(dtype.type, np.bytes_ | np.void):  # NumPy compares a subarray's bytes too.
+    if issubclass(dtype.type, np.bytes_ | np.void):
         return [(offset, dtype.itemsize, _BYTE)]
     return [(offset, 1, dtype)]
 
@@ -66,11 +85,8 @@ def fields_of_keys(
 
 def fields_of_row(dtype: Dtype, length: int) -> tuple[Field, ...]:
     """Return the fields of records of `length` items each, which NumPy treats as a structure."""
-    fields = [field._replace(is_in_structure=True) for field in fields_of(dtype)]
-    if len(fields) == 1 and fields[0].length * fields[0].dtype.itemsize == dtype.itemsize:
-        return (fields[0]._replace(length=fields[0].length * length),)
-    starts = range(0, length * dtype.itemsize, dtype.itemsize)
-    return tuple(f._replace(offset=start + f.offset) for start in starts for f in fields)
+    leaves = [(field.offset, field.length, field.dtype) for field in fields_of(dtype)]
+    return tuple(Field(0, *leaf, False, True) for leaf in _repeated(leaves, dtype.itemsize, length))
 
 
 def key_obstacle(keys: Array | DeviceView) -> str | None:
@@ -91,7 +107,8 @@ def _equals_by_its_order(dtype: Dtype) -> bool:
 def equality_obstacle(keys: Array | DeviceView) -> str | None:
     """Return why the GPU cannot test these keys for equality, or None if it can.
 
-    NumPy orders a subarray by its bytes but tests it by value, which differs for zeros and NaNs.
+    NumPy tests a subarray by value, but before 2.6 orders it by its bytes. The two differ for zeros
+    and NaNs.
     """
     if _equals_by_its_order(keys.dtype):
         return key_obstacle(keys)

@@ -74,7 +74,7 @@ def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:
             raise
         return _Outcome("skipped", "spectra need an extra: pip install 'gpusort[fft]'")
     batches = [rng.integers(-(2**15), 2**15, (64, n), np.int16) for n in _TRANSFORM_LENGTHS]
-    error = np.max([_error(rfft(a, gpu), np.fft.rfft(a)) for a in batches])
+    error = float(np.max([_error(rfft(a, gpu), np.fft.rfft(a)) for a in batches]))
     return _judged(error < _MAX_ERROR, f"int16 samples, error {error:.1e}")
 
 
@@ -82,7 +82,7 @@ def _check_matmul(gpu: Device, rng: np.random.Generator) -> _Outcome:
     a, b = rng.standard_normal((2, _SIDE, _SIDE), np.float32)
     expected = a.astype(np.float64) @ b
     results = [matmul(a, b, precision=precision, device=gpu) for precision in ("auto", "ieee")]
-    error = np.max([_error(result, expected) for result in results])
+    error = float(np.max([_error(result, expected) for result in results]))
     return _judged(error < _MAX_ERROR, f"{_SIDE} x {_SIDE} float32, error {error:.1e}")
 
 

@@ -118,7 +118,8 @@ def _codes_for(a: Categories, v: Any, nulls: Array | None, side: str, search: Se
         raise TypeError(
             "v has a value that is not among the categories of a, so it has no place in their order"
         )
-    return order.take(left)
+    places: Array = order.take(left)
+    return places
 
 
 class ColumnSearch:

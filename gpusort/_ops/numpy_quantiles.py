@@ -80,7 +80,7 @@ def from_sorted_rows(
     if not omits_nan:
         present_counts[present_counts < rows.shape[1]] = 0
     result = np.empty((len(rows), q.size), dtype)
-    find_places = functools.partial(np.quantile, q=q.astype(FLOAT64).ravel(), method=method)
+    find_places: Any = functools.partial(np.quantile, q=q.astype(FLOAT64).ravel(), method=method)
     for count in np.unique(present_counts).tolist():
         (chosen,) = np.nonzero(present_counts == count)
         if count == 0:

@@ -30,6 +30,8 @@ _GREATEST_HALF = int(np.finfo(np.float16).max)
 _MIN_LOOPED_MEDIAN_LENGTH = 600
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
 _NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+# From this on, NumPy finds the place of a float16 `q` in double precision.
+_NUMPY_WIDENS_HALF_Q = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 
 
 @functools.lru_cache(maxsize=256)
@@ -45,11 +47,11 @@ class _Reduction(RowOperation):
     """What quantiles and medians share. The defaults are a median's."""
 
     method: Any = "linear"
-    q = np.array(0.5)
+    q: Array = np.array(0.5)
     gpu_method = "median"
     dtype: Dtype  # Of the result.
     q_shape: tuple[int, ...] = ()
-    fractions = np.zeros(1)
+    fractions: Array = np.zeros(1)
     fraction_bytes = 8  # The width that the fractions came in.
 
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
@@ -135,9 +137,15 @@ class _Reduction(RowOperation):
             has_missing = bool(_native.read_quantiles(self._options(), rows, table))
         return self.finish([table.T.copy().reshape(self._result_shape())], has_missing)
 
+    def _has_widened_q(self) -> bool:
+        """NumPy then still rounds the weight to float16, which no device here does."""
+        return _NUMPY_WIDENS_HALF_Q and self.q.dtype.char == "e"
+
     def _is_past_numpy(self, a: Array) -> bool:
         """Whether NumPy's own arithmetic may overflow or round where the answer does not."""
         is_median = self.gpu_method == "median"
+        if self._has_widened_q():
+            return True
         if not (is_median or numpy_quantiles.counts_exactly(self.q.dtype, self.length)):
             return True
         if self.method in numpy_quantiles.PICKING_METHODS:
@@ -200,6 +208,8 @@ class Quantile(_Reduction):
         dtype, q = self.array.dtype, self.q
         q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
         self.fractions, self.fraction_bytes = q.astype(FLOAT64, "C"), q_dtype.itemsize
+        if self._has_widened_q():
+            self.fraction_bytes = FLOAT64.itemsize
         if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
             self.gpu_method, self.dtype = "lower", dtype
         elif self.method not in ("linear", "midpoint"):

@@ -121,7 +121,8 @@ def _median_by_digits(
         ranks -= counts.sum(axis=-1, where=is_below)
         prefixes = (prefixes << digit_bits) + is_below.sum(axis=-1, dtype=word)
     middles = np.where(has_nan, np.nan, prefixes.view(dtype))
-    return middles.mean(axis=0, dtype=FLOAT64).reshape(shape)
+    medians: Array = middles.mean(axis=0, dtype=FLOAT64).reshape(shape)
+    return medians
 
 
 def _fill(result: Array, sweep: Sweep, recipe: Recipe) -> None:

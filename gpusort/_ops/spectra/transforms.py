@@ -181,7 +181,8 @@ class Transforms(Spectra):
 
     def compute(self) -> Array:
         samples, first = self.samples, self.lines[0]
-        a = np.asarray(samples.array)[(slice(None),) * first.axis + (slice(first.input_count()),)]
+        used = (slice(None),) * first.axis + (slice(first.input_count()),)
+        a: Array = np.asarray(samples.array)[used]
         is_plain = samples.scale == 1 and not any(samples.offsets) and self.window is None
         if not is_plain or samples.has_pairs or a.dtype != samples.dtype_in(samples.real_dtype):
             a = samples.converted(a, samples.real_dtype)

@@ -12,6 +12,7 @@ from .support import assert_equal, quietly
 METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
 REAL = [dtype for dtype in DTYPES if dtype[0] != "c"]
 IS_THE_SPECIFIED_NUMPY = NUMPY_HAS_DESCENDING
+NUMPY_WIDENS_HALF_Q = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 
 
 def check(call, name, *args, **kwargs):
@@ -57,12 +58,21 @@ def test_every_dtype_and_method(call, dtype):
 @pytest.mark.parametrize("dtype", ["i1", "u8", "f2", "f4", "f8"])
 def test_the_type_of_q_decides_the_precision(call, dtype):
     a = samples(dtype, (2, sized(3001, 251)))
-    for q in (0.37, 1, 1.0, np.float16(0.77), np.float32(0.37), np.float64(0.37), [0, 1], True):
+    halves = [] if NUMPY_WIDENS_HALF_Q else [np.float16(0.77)]
+    for q in (0.37, 1, 1.0, *halves, np.float32(0.37), np.float64(0.37), [0, 1], True):
         for method in ("linear", "midpoint", "nearest"):
             check(call, "quantile", a, q, 1, method=method)
     for q in (37, 100, np.int8(37), np.float32(99.9), [[1, 2], [50, 75.5], [80, 90]]):
         check(call, "percentile", a, q)
         check(call, "nanpercentile", a, q, 1)
+
+
+@pytest.mark.skipif(not NUMPY_WIDENS_HALF_Q, reason="older NumPy rounds the place")
+def test_a_float16_q_has_its_exact_place(call):
+    a, q = np.arange(2000.0), np.float16(0.77)
+    assert call(gpusort.quantile, a, q) == 1999 * float(q)
+    for method in ("lower", "higher", "nearest", "midpoint"):
+        assert call(gpusort.quantile, a, q, method=method) == np.quantile(a, q, method=method)
 
 
 def test_a_python_number_is_not_rounded_to_the_datas_precision(call):

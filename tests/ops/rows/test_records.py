@@ -195,3 +195,19 @@ def test_keys_that_only_numpy_compares():
     for key in (*keys, np.zeros(2, "i4,O"), np.zeros(2, "i4,g")):
         with pytest.raises(TypeError, match="cannot sort keys of dtype"):
             gpusort.lexsort([key], device="cuda")
+
+
+@pytest.mark.parametrize(
+    "base",
+    ["i2", ">u4", "f2", "f4", "c8", "M8[s]", "U2", "S3", [("x", "i2"), ("y", "u1")]],
+    ids=str,
+)
+def test_subarrays_are_in_the_order_of_the_numpy_that_is_installed(gpu, base):
+    dtype = np.dtype([("first", "?"), ("pairs", base, (2, 2)), ("none", base, 0)])
+    a = np.zeros(300, dtype)
+    if a["pairs"].dtype.kind in "USV":
+        a.view("u1").reshape(300, -1)[:, 1::4] = np.random.default_rng(0).integers(0, 3, (300, 1))
+        a.view("u1").reshape(300, -1)[:, 2::4] = np.random.default_rng(1).integers(0, 3, (300, 1))
+    else:
+        a["pairs"] = awkward(np.dtype(base).newbyteorder("="), (300, 2, 2))
+    assert gpusort.argsort(a).tolist() == np.argsort(a, stable=True).tolist()

@@ -169,6 +169,7 @@ def test_bad_arguments(device, arguments, error, message):
 
 
 def test_auto_uploads_an_array_only_for_enough_queries(gpu):
-    a = np.broadcast_to(0.0, 1 << 26)
-    plans = [gpusort.explain(searchsorted, a, a[:n], device="auto") for n in (1 << 15, 1 << 22)]
+    gpusort.sort([2, 1], device="cuda")
+    a, v = np.broadcast_to(0.0, 1 << 26), np.random.default_rng(0).random(1 << 20)
+    plans = [gpusort.explain(searchsorted, a, v[:n], device="auto") for n in (1 << 11, 1 << 20)]
     assert [plan.device[:4] for plan in plans] == ["cpu", "cuda"]

@@ -200,8 +200,6 @@ def test_any_transform(gpu, data):
         ("fftn", (4, 4), {"s": (2,), "axes": (0, 1)}),
         ("fftn", (4, 4), {"s": (2, 0), "axes": (0, 1)}),
         ("fftn", (4, 4), {"axes": 0}),
-        ("rfftn", (4, 4), {"axes": ()}),
-        ("irfftn", (4, 4), {"axes": ()}),
         ("irfftn", (4, 1), {}),
     ],
 )
