@@ -74,20 +74,22 @@ bool gs_driver_has_device_files(void) {
     return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
 }
 
-// The driver answers this question with an error until it has been started, and past its last
-// device.
+// A driver that is loaded, but has not been started, answers with an error.
 bool gs_driver_has_context(int device) {
     void *library = lost_to_fork ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!library) {
         return false;
     }
+    PFN_cuDeviceGetCount_v2000 get_count = NULL;
     PFN_cuDevicePrimaryCtxGetState_v7000 get_state = NULL;
+    *(void **)&get_count = dlsym(library, "cuDeviceGetCount");
     *(void **)&get_state = dlsym(library, "cuDevicePrimaryCtxGetState");
-    unsigned flags = 0;
+    int count = 0;
+    const bool is_started = get_count && get_state && get_count(&count) == CUDA_SUCCESS;
     int is_active = 0;
-    for (int each = device < 0 ? 0 : device; get_state && !is_active; each++) {
-        if (get_state(each, &flags, &is_active) != CUDA_SUCCESS || each == device) {
-            break;
+    for (int each = 0; is_started && each < count && !is_active; each++) {
+        if (device < 0 || each == device) {
+            (void)get_state(each, &(unsigned){0}, &is_active);
         }
     }
     (void)dlclose(library);
