@@ -11,8 +11,8 @@ gs_pin_thresholds gs_pin_tuning = {
     .grains_per_thread = 96,
 };
 
-// Staging is quick while the data is in cache, and each worker takes a share of it. Measured on one
-// to four cores, the size from which pins win grows about as the cube of the thread count.
+// Staging is quick while the data is in cache, and each worker takes a share of it. So the size
+// from which pins win grows quickly with the threads. The cube is a rough fit to one to four cores.
 bool gs_should_pin(size_t bytes) {
     const size_t thread_count = gs_workers_thread_count();
     return thread_count <= gs_pin_tuning.max_thread_count &&

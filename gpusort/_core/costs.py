@@ -1,7 +1,7 @@
 """The cost model behind "auto": how long NumPy and a warm GPU would take over each kind of work.
 
-NumPy's sorts differ tenfold between processors, so each is timed here once, on a few thousand keys,
-and everything that sorts is reckoned in those times. Transforms, products and partitions use fixed
+NumPy's sorts differ tenfold between processors, so each is timed here once, on some short rows, and
+everything that sorts is reckoned in those times. Transforms, products and partitions use fixed
 rates, since a timing could tip their choice, and with it their bits, from one run to the next.
 
 The constants are fitted to round trips of 2^10 to 2^20 random elements, on an H200 and a Xeon.
@@ -181,7 +181,7 @@ def _bytes_there_and_back(dtype: Dtype, size: int, wants_indices: bool) -> int:
 def of_rows(
     dtype: Dtype, size: int, length: int, stable: bool, wants_indices: bool, is_in_order: bool
 ) -> Cost:
-    """As `of_sort`, from what can be a key in a cache. Indices need `stable`."""
+    """As `of_sort`, but with hashable arguments. `stable` must be true if indices are wanted."""
     seconds = _rows_seconds(dtype, size, length, stable, is_in_order)
     return Cost(seconds, _bytes_there_and_back(dtype, size, wants_indices), _rounds_for(dtype))
 
