@@ -29,6 +29,7 @@ from ._ops.rank import rankdata
 from ._ops.search import searchsorted
 from ._ops.sort import argsort, sort
 from ._ops.sort_by_key import sort_by_key
+from ._ops.take import take
 from ._ops.transfer import to_device, to_host
 from ._ops.unique import unique
 from ._ops.warm_up import warm_up
@@ -66,6 +67,7 @@ __all__ = [
     "sgemm",
     "sort",
     "sort_by_key",
+    "take",
     "to_device",
     "to_host",
     "top_k",
@@ -82,12 +84,13 @@ for _name in __all__:
         globals()[_name].__module__ = __name__
 
 # These load on first use, which keeps the import quick. `dask` also needs an extra.
-_SUBMODULES = ("bench", "dask", "fft", "signal")
+_SUBMODULES = ("bench", "dask", "fft", "signal", "tables")
 
 if _TYPE_CHECKING:
     from . import bench as bench
     from . import fft as fft
     from . import signal as signal
+    from . import tables as tables
 
 
 def __getattr__(name: str) -> _ModuleType:

@@ -178,6 +178,15 @@ def write_whole(to: Array, values: Array, /) -> None:
 def read_quantiles(options: dict[str, Any], sorted_rows: Array, result: Array, /) -> int:
     """As the operation "quantile", with its report. Each row has a row of results."""
 
+def cut_runs(request: Request, pivot: int, windows: Array, /) -> Array:
+    """Return the first row that follows the row `pivot`, in each window of a table's sorted rows.
+
+    A window is a first row and an end. Each key of the request is one chunk from row 0.
+    """
+
+def pack_strings(strings: Array, /) -> tuple[Array, Array, Array]:
+    """Return StringDType as int64 offsets, UTF-8 text, and a mask of its nulls."""
+
 # For tests.
 
 def override_attribute(name: str, value: int, /) -> None:

@@ -14,7 +14,7 @@ from ._arrays.columns.column import Column
 from ._arrays.columns.reading import is_container
 from ._arrays.masks import is_masked
 from ._arrays.numpy_sort import check_direction
-from ._arrays.operands import operand, read_sortable
+from ._arrays.operands import operand, read_keys
 from ._core import device_choice
 from ._core.device_choice import DeviceLike
 from ._ops.sort_arguments import direction, directions_for, keys_and_values
@@ -44,7 +44,9 @@ def _in_memory(function: str, x: Any, is_key: bool) -> Any:
             isinstance(dtype, np.dtype) or dtype.name in ("str", "string") for dtype in dtypes
         )
     elif isinstance(x, list | tuple) or is_container(x):
-        x = read_sortable(x) if is_key else operand(x)
+        x = read_keys(x) if is_key else operand(x)
+        if isinstance(x, Column) and (plain := x.plain()) is not None:
+            x = plain
         is_plain = not isinstance(x, Column)
     else:
         is_plain = True

@@ -37,6 +37,14 @@ GS_INLINE void gs_store_word(void *words, size_t i, size_t bytes, uint64_t word)
     }
 }
 
+GS_INLINE unsigned gs_bit_length(uint64_t value) {
+#ifdef __CUDA_ARCH__
+    return 64 - __clzll((long long)value);
+#else
+    return value == 0 ? 0 : 64 - (unsigned)__builtin_clzll(value);
+#endif
+}
+
 // An array of positions or counts. Its elements are uint32, or uint64 where 32 bits are too few or
 // the array goes to the user.
 typedef struct {

@@ -260,6 +260,7 @@ gs_status gs_batch_send(const gs_batch *batch, void *device, const void *host, s
 }
 
 gs_status gs_batch_fetch(const gs_batch *batch, void *host, const void *device, size_t bytes) {
+    GS_TRY(batch->call->pipeline ? gs_pipeline_await_kernels(batch->call->pipeline) : GS_OK);
     GS_TRY(gs_cuda(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDefault, batch->stream),
                    "download a count"));
     return catch_up(batch->call);

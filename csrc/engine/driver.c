@@ -26,13 +26,8 @@ static gs_status prepare(gs_call *call) {
     const gs_operation *better =
         request->operation->specialise ? request->operation->specialise(request) : NULL;
     request->operation = better ? better : request->operation;
-    for (size_t i = 0; i < gs_operand_count(request); i++) {
-        const gs_operand *operand = &request->operands[i];
-        if ((operand->validity.bits || operand->offsets.data || operand->next_chunk) &&
-            !request->operation->takes_columns) {
-            return gs_fail(GS_INVALID, "%s takes no nulls, chunks or items of variable width",
-                           request->operation->name);
-        }
+    if (request->column_count > 0 && !request->operation->takes_columns) {
+        return gs_fail(GS_INVALID, "%s takes no columns of a table", request->operation->name);
     }
     return request->operation->schedule->prepare(request, &call->state);
 }

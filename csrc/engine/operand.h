@@ -3,24 +3,11 @@
 #pragma once
 
 #include "csrc/runtime/block.h"
-#include "csrc/runtime/view.h"
+#include "csrc/runtime/staging_copy.h"
 #include "kernels/sort/codec.h"
 
 // As an operand's `row_ndim`: every row of the request is given the whole operand.
 #define GS_SHARED (-1)
-
-// A bit for each item, set where the item is not null. As in Arrow, the low bit of a byte is first.
-typedef struct {
-    const uint8_t *bits; // NULL if no item is null.
-    size_t first_bit;
-} gs_validity;
-
-// For items of variable width: item i is the bytes of `view` from offset i up to offset i + 1.
-typedef struct {
-    const void *data; // NULL for items of a fixed width.
-    size_t offset_bytes;
-    size_t item_count;
-} gs_offsets;
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members are grouped by meaning.
 typedef struct gs_operand {
@@ -34,11 +21,8 @@ typedef struct gs_operand {
     gs_view view;
     cudaStream_t stream; // Work on a device operand may still be queued here. NULL if none can be.
 
-    // A column may have these too, in the same memory as its values. A request refuses them unless
-    // its operation `takes_columns`.
-    gs_validity validity;
-    gs_offsets offsets;
-    const struct gs_operand *next_chunk; // Continues the first dimension.
+    // The buffer of a table's column may be in chunks, which are these slices of `view`.
+    gs_excerpt chunks;
 
     // For operations on rows: the dimensions that make up a row, the most significant first.
     int row_ndim;

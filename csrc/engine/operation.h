@@ -120,7 +120,8 @@ void gs_use_buffer(const gs_batch *batch, gs_part *part, const gs_view *home, gs
 
 // For `launch`.
 
-// Copy small tables and counts in ordinary memory. A fetch waits for the kernels so far.
+// Copy small tables and counts in ordinary memory. A fetch waits for the kernels so far, while
+// transfers go on.
 gs_status gs_batch_send(const gs_batch *batch, void *device, const void *host, size_t bytes);
 gs_status gs_batch_fetch(const gs_batch *batch, void *host, const void *device, size_t bytes);
 

@@ -5,6 +5,7 @@
 // results and any cached plan. Plans and outcomes count their `device_bytes` in the same way.
 #pragma once
 
+#include "csrc/engine/columns.h"
 #include "csrc/engine/excerpts.h"
 #include "csrc/engine/operand.h"
 #include "csrc/runtime/device_pool.h"
@@ -40,7 +41,17 @@ typedef struct {
     size_t field_count;
     gs_excerpts excerpts; // Their count is 0 unless each batch is an excerpt of one long row.
     bool wants_report;
+
+    // For operations on tables. The columns' operands are the last of the inputs, and a field's
+    // `input` is the number of a column.
+    const gs_table_column *columns;
+    size_t column_count;
 } gs_request;
+
+static inline const gs_operand *gs_inputs_of(const gs_request *request, size_t column) {
+    return request->operands + request->input_count -
+           (request->column_count - column) * GS_COLUMN_INPUTS;
+}
 
 // Where a request runs, and within what bounds.
 typedef struct {

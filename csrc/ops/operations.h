@@ -6,6 +6,7 @@
 #include "csrc/ops/spectra/problem.h"
 #include "kernels/groups/labels.h"
 #include "kernels/select/quantiles.h"
+#include "kernels/tables/series.h"
 
 // NULL if no operation has that name.
 const gs_operation *gs_operation_named(const char *name);
@@ -83,6 +84,52 @@ extern const gs_row_operation gs_search_operation;
 typedef struct {
     bool passes_ties;
 } gs_search_options;
+
+// The rows of an array at some indices. Each index is a row of the first input, and the second is
+// the array. It has no options, and reports GS_BAD_INDEX.
+extern const gs_row_operation gs_take_operation;
+
+// A table's rows on the host, in the stable order of its first columns, which are its keys. With no
+// keys, the rows are those at the indices that are its first input. Its results are the positions,
+// and then GS_COLUMN_RESULTS for each column. Offsets may be asked for without their text, and a
+// result of views points into the column's own texts. It reports the cause of any alarm.
+extern const gs_operation gs_table_operation;
+
+typedef struct {
+    bool descending;
+    bool missing_is_null;
+} gs_key_rule;
+
+typedef struct {
+    gs_table keys; // A gs_key_rule for each.
+    bool nulls_first;
+    bool wants_ranks; // Of a lone key of strings. They take the place of the positions.
+    // The rest lets a request write one piece of longer results.
+    size_t first_position;
+    size_t skipped_bits;   // In the first byte of each result of bits. They are written as zeros.
+    gs_table text_origins; // For each column, its result's first offset as a size_t. May be NULL.
+} gs_table_options;
+
+#define GS_BAD_INDEX 1
+
+// For offsets, views or codes that point outside what their column has.
+static inline gs_alarm gs_alarm_for(uint64_t *word, size_t column) {
+    return (gs_alarm){word, GS_BAD_INDEX + 1 + column};
+}
+
+static inline size_t gs_key_count(const gs_request *request) {
+    return ((const gs_table_options *)request->options)->keys.bytes / sizeof(gs_key_rule);
+}
+
+typedef struct {
+    size_t first;
+    size_t end;
+} gs_run_window;
+
+// For each window of sorted rows, finds its first row that follows the row `pivot`. The request is
+// for a table whose keys are each one chunk from row 0. It runs on the host.
+gs_status gs_cut_runs(const gs_request *request, size_t pivot, const gs_run_window *windows,
+                      size_t run_count, int64_t *cuts);
 
 // Copies its input to a new result of the same shape. From host to host, it goes by way of the
 // device. It has no options.

@@ -44,6 +44,7 @@ int gs_py_add_calls(PyObject *module);
 int gs_py_add_kept_calls(PyObject *module);
 int gs_py_add_contention(PyObject *module);
 int gs_py_add_host_work(PyObject *module);
+int gs_py_add_strings(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
 
 // errors.c
@@ -61,14 +62,15 @@ static inline bool gs_py_refuse(const char *message) {
 
 // members.c
 
-// The attributes of the classes in gpusort/_core/request.py, which are read by name.
+// The attributes of the classes in gpusort/_core/request.py and buffers.py, which are read by name.
 // clang-format off
 #define GS_PY_MEMBERS(X)                                                                           \
-    X(array) X(axes) X(budget) X(counted_axis) X(deliveries) X(descending) X(device) X(dtype)      \
-    X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input) X(input_length) X(inputs)     \
-    X(is_in_structure) X(is_sorted) X(kept_length) X(length) X(library) X(like) X(limit)           \
-    X(meter) X(neighbour) X(offset) X(operation) X(options) X(order) X(overwrites_input)           \
-    X(patience) X(result_length) X(results) X(row_length) X(shape) X(slices) X(wants_report)
+    X(array) X(axes) X(budget) X(chunks) X(columns) X(counted_axis) X(deliveries) X(descending)    \
+    X(device) X(dtype) X(excerpts) X(fields) X(handles_signals) X(index_bound) X(input)            \
+    X(input_length) X(inputs) X(is_in_structure) X(is_sorted) X(kept_length) X(layout) X(length)   \
+    X(library) X(like) X(limit) X(meter) X(neighbour) X(offset) X(operation) X(options) X(order)   \
+    X(overwrites_input) X(patience) X(result_length) X(results) X(row_length) X(shape) X(slices)   \
+    X(texts) X(wants_report)
 // clang-format on
 
 #define GS_PY_DECLARE(name) PyObject *name;
@@ -143,6 +145,12 @@ bool gs_py_read_operand(PyObject *array, gs_operand *operand, gs_py_new *new);
 
 // Returns false, with no exception, if there is no kernel for keys of `dtype`.
 bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec);
+
+// columns.c
+
+// Reads a gpusort._core.buffers.Buffers into a zeroed column and its GS_COLUMN_INPUTS operands.
+// Free the column after a failure too.
+bool gs_py_read_column(PyObject *object, gs_table_column *column, gs_operand *inputs);
 
 // results.c
 

@@ -1,4 +1,4 @@
-// Two steps of the CPU path that NumPy cannot do as the GPU does them.
+// Steps on the host that NumPy cannot do as the GPU does them.
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/operations.h"
@@ -42,9 +42,42 @@ static PyObject *read_quantiles(PyObject *Py_UNUSED(module), PyObject *arguments
     return PyLong_FromUnsignedLongLong(gs_read_quantiles_on_host(&options, &sorted, &result));
 }
 
+static bool is_list_of_windows(PyArrayObject *windows) {
+    return PyArray_ISCARRAY_RO(windows) && PyArray_TYPE(windows) == NPY_INT64 &&
+           PyArray_NDIM(windows) == 2 && PyArray_DIM(windows, 1) == 2;
+}
+
+static PyObject *cut_runs(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *object = NULL;
+    size_t pivot = 0;
+    PyArrayObject *windows = NULL;
+    if (!PyArg_ParseTuple(arguments, "OO&O!", &object, gs_py_size, &pivot, &PyArray_Type,
+                          &windows)) {
+        return NULL;
+    }
+    gs_py_request request;
+    PyObject *cuts = NULL;
+    if (gs_py_read_request(object, &request) &&
+        (is_list_of_windows(windows) || gs_py_refuse("windows are pairs of int64"))) {
+        cuts = PyArray_SimpleNew(1, PyArray_DIMS(windows), NPY_INT64);
+    }
+    if (cuts) {
+        const gs_status status =
+            gs_cut_runs(&request.request, pivot, PyArray_DATA(windows),
+                        (size_t)PyArray_DIM(windows, 0), PyArray_DATA((PyArrayObject *)cuts));
+        if (status != GS_OK) {
+            Py_DECREF(cuts);
+            cuts = gs_py_raise(status);
+        }
+    }
+    gs_py_free_request(&request);
+    return cuts;
+}
+
 static PyMethodDef functions[] = {
     {"write_whole", write_whole, METH_VARARGS, NULL},
     {"read_quantiles", read_quantiles, METH_VARARGS, NULL},
+    {"cut_runs", cut_runs, METH_VARARGS, NULL},
     {0},
 };
 

@@ -33,14 +33,35 @@ static bool read_rows(PyObject *rows, gs_operand *operand, gs_py_result *result)
     return read_row_dims(GS_PY_GET(rows, axes), operand);
 }
 
+static bool read_columns(PyObject *tuple, gs_request *request, gs_operand *inputs) {
+    const size_t count = (size_t)PyTuple_Size(tuple);
+    if (count == 0) {
+        return true;
+    }
+    gs_table_column *columns = PyMem_Calloc(count, sizeof *columns);
+    if (!columns) {
+        return PyErr_NoMemory();
+    }
+    request->columns = columns;
+    request->column_count = count;
+    bool is_read = true;
+    for (size_t i = 0; is_read && i < count; i++) {
+        is_read = gs_py_read_column(PyTuple_GetItem(tuple, (Py_ssize_t)i), &columns[i],
+                                    inputs + i * GS_COLUMN_INPUTS);
+    }
+    return is_read;
+}
+
 static bool read_operands(PyObject *object, gs_py_request *whole) {
     gs_request *request = &whole->request;
     PyObject *inputs = GS_PY_GET(object, inputs);
     PyObject *results = GS_PY_GET(object, results);
-    if (!PyTuple_Check(inputs) || !PyTuple_Check(results)) {
-        return gs_py_refuse("the inputs and the results of a request must be tuples");
+    PyObject *columns = GS_PY_GET(object, columns);
+    if (!PyTuple_Check(inputs) || !PyTuple_Check(results) || !PyTuple_Check(columns)) {
+        return gs_py_refuse("the inputs, results and columns of a request must be tuples");
     }
-    const size_t input_count = (size_t)PyTuple_Size(inputs);
+    const size_t array_count = (size_t)PyTuple_Size(inputs);
+    const size_t input_count = array_count + (size_t)PyTuple_Size(columns) * GS_COLUMN_INPUTS;
     const size_t result_count = (size_t)PyTuple_Size(results);
     request->operands = PyMem_Calloc(input_count + result_count, sizeof(gs_operand));
     whole->results = PyMem_Calloc(result_count, sizeof(gs_py_result));
@@ -50,9 +71,9 @@ static bool read_operands(PyObject *object, gs_py_request *whole) {
     }
     request->input_count = input_count;
     request->result_count = result_count;
-    bool is_read = true;
+    bool is_read = read_columns(columns, request, request->operands + array_count);
     for (size_t i = 0; is_read && i < input_count; i++) {
-        PyObject *rows = PyTuple_GetItem(inputs, (Py_ssize_t)i);
+        PyObject *rows = i < array_count ? PyTuple_GetItem(inputs, (Py_ssize_t)i) : Py_None;
         const gs_py_view *view = rows == Py_None ? NULL : gs_py_as_view(GS_PY_GET(rows, array));
         whole->models[i] = view ? view->model_of : -1;
         is_read = read_rows(rows, &request->operands[i], NULL);
@@ -70,13 +91,15 @@ static bool read_field(PyObject *object, const gs_request *request, gs_field *fi
     field->offset_bytes = GS_PY_SIZE(object, offset);
     field->count = GS_PY_SIZE(object, length);
     field->is_in_structure = GS_PY_FLAG(object, is_in_structure);
-    if (field->input >= request->input_count || !PyArray_DescrCheck((PyObject *)dtype) ||
+    const size_t bound = request->columns ? request->column_count : request->input_count;
+    if (field->input >= bound || !PyArray_DescrCheck((PyObject *)dtype) ||
         !gs_py_find_codec(dtype, GS_PY_FLAG(object, descending), &field->codec)) {
         return gs_py_refuse("a field is not a number of one of the inputs");
     }
     // An array of numbers arrives on the device in the machine's byte order.
-    field->is_swapped =
-        PyDataType_ISBYTESWAPPED(dtype) && !request->operands[field->input].has_codec;
+    const gs_operand *input =
+        request->columns ? gs_inputs_of(request, field->input) : &request->operands[field->input];
+    field->is_swapped = PyDataType_ISBYTESWAPPED(dtype) && !input->has_codec;
     return !PyErr_Occurred();
 }
 
@@ -156,6 +179,10 @@ void gs_py_free_request(const gs_py_request *whole) {
     for (size_t i = 0; i < request->result_count; i++) {
         Py_XDECREF(whole->results[i].array);
     }
+    for (size_t i = 0; i < request->column_count; i++) {
+        gs_free_column(&request->columns[i]);
+    }
+    PyMem_Free((void *)request->columns);
     PyMem_Free(whole->models);
     PyMem_Free(whole->results);
     PyMem_Free(request->operands);

@@ -17,7 +17,8 @@
 #define GS_MAX_FLIGHTS 12
 // A DMA this long hides the gap before the next one. GS_USUAL_FLIGHTS such DMAs fill half the ring.
 #define GS_MAX_STAGED_GRAINS (GS_RING_SLOTS / GS_USUAL_FLIGHTS / 2)
-#define GS_MAX_TRANSFERS 8
+// Enough for all the buffers of a table's keys and of its next column.
+#define GS_MAX_TRANSFERS 16
 
 // A ticket names a transfer by the number of grains up to its end. Ticket 0 is always complete.
 typedef size_t gs_ticket;

@@ -21,6 +21,7 @@ struct gs_pipeline {
     gs_prefault prefault;
     gs_crew crew;
     cudaStream_t stream;
+    cudaEvent_t kernels_done;
     char marks[GS_MAX_TRANSFERS];
     gs_result_pin *result_pins[MAX_PINNED_RESULTS];
     size_t result_pin_count;
@@ -37,6 +38,8 @@ struct gs_pipeline {
 static gs_status create_parts(gs_pipeline *pipeline) {
     GS_TRY(gs_channel_create(&pipeline->uploads.channel, GS_UPLOAD));
     GS_TRY(gs_channel_create(&pipeline->downloads, GS_DOWNLOAD));
+    GS_TRY(gs_cuda(cudaEventCreateWithFlags(&pipeline->kernels_done, cudaEventDisableTiming),
+                   "create an event"));
     return gs_cuda(cudaStreamCreateWithFlags(&pipeline->stream, cudaStreamNonBlocking),
                    "create a stream");
 }
@@ -55,6 +58,9 @@ gs_status gs_pipeline_create(gs_pipeline **pipeline) {
     } else {
         gs_channel_destroy(&created->uploads.channel);
         gs_channel_destroy(&created->downloads);
+        if (created->kernels_done) {
+            (void)cudaEventDestroy(created->kernels_done);
+        }
         free(created);
     }
     return status;
@@ -142,24 +148,27 @@ static size_t progress_of(const gs_pipeline *pipeline) {
            downloads->ring.copied;
 }
 
+// Works if there is work, and idles if nothing has moved since the pipeline was at `progress`.
+static gs_status work_or_idle(gs_pipeline *pipeline, size_t progress, double *busy_at) {
+    bool has_worked = false;
+    GS_TRY(lend_a_hand(pipeline, &has_worked));
+    if (has_worked || progress_of(pipeline) > progress) {
+        *busy_at = gs_now_seconds();
+    } else {
+        const size_t flying_grains =
+            pipeline->uploads.channel.flying_grains + pipeline->downloads.flying_grains;
+        gs_caller_idle(*busy_at, flying_grains > 0);
+    }
+    return GS_OK;
+}
+
 // Runs the pipeline until `*mark`, one of a channel's counters, reaches `ticket`.
 static gs_status drive_until(gs_pipeline *pipeline, const size_t *mark, gs_ticket ticket) {
     double busy_at = gs_now_seconds();
     while (*mark < ticket) {
         const size_t progress = progress_of(pipeline);
         GS_TRY(advance(pipeline));
-        if (*mark >= ticket) {
-            break;
-        }
-        bool has_worked = false;
-        GS_TRY(lend_a_hand(pipeline, &has_worked));
-        if (has_worked || progress_of(pipeline) > progress) {
-            busy_at = gs_now_seconds();
-        } else {
-            const size_t flying_grains =
-                pipeline->uploads.channel.flying_grains + pipeline->downloads.flying_grains;
-            gs_caller_idle(busy_at, flying_grains > 0);
-        }
+        GS_TRY(*mark < ticket ? work_or_idle(pipeline, progress, &busy_at) : GS_OK);
     }
     return GS_OK;
 }
@@ -312,6 +321,32 @@ gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void 
 
 gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download) {
     return drive_until(pipeline, &pipeline->downloads.landed, download);
+}
+
+// The last flights of an upload land by themselves.
+static bool needs_driving(const gs_pipeline *pipeline) {
+    const gs_channel *uploads = &pipeline->uploads.channel;
+    return uploads->issued < uploads->queued ||
+           pipeline->downloads.delivered < pipeline->downloads.queued;
+}
+
+gs_status gs_pipeline_await_kernels(gs_pipeline *pipeline) {
+    if (!needs_driving(pipeline)) {
+        return GS_OK;
+    }
+    GS_TRY(gs_cuda(cudaEventRecord(pipeline->kernels_done, pipeline->stream), "record an event"));
+    double busy_at = gs_now_seconds();
+    do {
+        const size_t progress = progress_of(pipeline);
+        GS_TRY(advance(pipeline));
+        const cudaError_t error = cudaEventQuery(pipeline->kernels_done);
+        if (error != cudaErrorNotReady) {
+            return gs_cuda(error, "finish its work");
+        }
+        (void)cudaGetLastError();
+        GS_TRY(work_or_idle(pipeline, progress, &busy_at));
+    } while (needs_driving(pipeline));
+    return GS_OK;
 }
 
 // A mark is a download of one byte, which nobody reads.

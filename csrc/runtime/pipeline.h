@@ -75,6 +75,10 @@ gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void 
 // memory, unless they await an upload that was queued `after` that download.
 gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download);
 
+// Keeps the transfers going until the kernels launched so far have finished, or no transfer is
+// left. Use it before any wait for those kernels, during which the link would stand still.
+gs_status gs_pipeline_await_kernels(gs_pipeline *pipeline);
+
 // Gives a download ticket that is complete once the kernels launched so far have finished. Use it
 // for work that has no result to download yet. `device` is any initialised device memory.
 gs_status gs_pipeline_mark(gs_pipeline *pipeline, void *device, gs_ticket *download);

@@ -7,8 +7,8 @@
 
 #include "csrc/runtime/pages.h"
 
-// This is enough for the results of a few calls, and keeps a loop over many sizes from hoarding.
-#define MAX_IDLE_BUFFERS 16
+// This is enough for the buffers of a wide table, and keeps a loop over many sizes from hoarding.
+#define MAX_IDLE_BUFFERS 64
 
 // A buffer serves a smaller result only if the waste is at most the result's size divided by this.
 #define WASTE_DIVISOR 4

@@ -72,18 +72,21 @@ def read_keys(a: Any, keeps_values: bool = True) -> Operand | Column:
 
 
 def read_sortable(a: Any, keeps_values: bool = True) -> Operand | Column:
-    """Return `read_keys(a)`, but as a plain array if the values can be sorted as they are."""
+    """Return `read_keys(a)`, but as a plain array if the values are best sorted as they are."""
     if has_plain_numbers(a):
         return a  # type: ignore[no-any-return]
     keys = read_keys(a, keeps_values)
-    plain = keys.plain() if isinstance(keys, Column) else None
+    plain = keys.plain() if isinstance(keys, Column) and keys.strings is None else None
     return keys if plain is None else plain
 
 
-def order_keys(a: Any, descending: bool = False) -> Operand:
-    """Return an array that a sort in this direction puts in the same order as `a`."""
-    keys = read_keys(a, keeps_values=False)
+def keys_of(keys: Operand | Column, descending: bool = False) -> Operand:
+    """Return an array that a sort in this direction puts in the order of what has been read."""
     return keys.keys(descending) if isinstance(keys, Column) else keys
+
+
+def order_keys(a: Any, descending: bool = False) -> Operand:
+    return keys_of(read_keys(a, keeps_values=False), descending)
 
 
 def unmasked(function: str, a: Operand) -> Operand:

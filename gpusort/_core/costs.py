@@ -250,6 +250,47 @@ def of_search(keys: Array, queries: Array, sorter: Array | None = None) -> Cost:
     return Cost(queries.size * steps * _scalar_step(), link_bytes)
 
 
+# Tables and strings, whose buffers take Python and the GPU a round each to move.
+
+_TABLE_ROUNDS = 6
+_STRING_ROUNDS = 12
+_STRING_BYTES = 32  # A guess. Longer strings cost both devices more.
+_CACHE_BYTES = 4 << 20
+
+
+def _gather_seconds(count: int, source_bytes: int, row_bytes: float) -> float:
+    """Past the cache, each row is a miss."""
+    steps = (0.25 if source_bytes < _CACHE_BYTES else 1) + row_bytes / 32
+    return count * steps * _scalar_step()
+
+
+def of_table_sort(length: int, key_bytes: Sequence[int], moved_bytes: Sequence[int]) -> Cost:
+    """Each sequence has the bytes of some columns. If none moves, the order is wanted."""
+    seconds = sum(
+        length * (math.log2(length) if size > 2 * length else 1) * _scalar_step()
+        for size in key_bytes
+    )
+    seconds += sum(_gather_seconds(length, size, size / length) for size in moved_bytes)
+    link_bytes = 2 * sum(moved_bytes) or sum(key_bytes) + length * _INDEX_BYTES
+    return Cost(seconds, link_bytes, _TABLE_ROUNDS + 3 * len(key_bytes) + len(moved_bytes))
+
+
+def of_take(indices: Array, length: int, source_bytes: Sequence[int]) -> Cost:
+    """Each source has `length` rows."""
+    count, is_in_order = indices.size, seems_in_order(indices)
+    seconds = sum(
+        _gather_seconds(count, 0 if is_in_order else size, size / length) for size in source_bytes
+    )
+    link_bytes = indices.nbytes + sum(source_bytes) * (length + count) // length
+    return Cost(seconds, link_bytes, 1 + len(source_bytes))
+
+
+def of_strings(count: int, comparisons: float) -> Cost:
+    """The GPU must have all the strings packed, where the CPU would make so many `comparisons`."""
+    seconds = (2 * comparisons - 3 * count) * _scalar_step()
+    return Cost(max(seconds, 0), count * (_STRING_BYTES + 3 * _INDEX_BYTES), _STRING_ROUNDS)
+
+
 # Fixed rates.
 
 _CONVERSION_SECONDS = 0.3e-9  # For each sample.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import _native
 from .._native import DeviceView, Outcome
 from . import bars, host
+from .buffers import Buffers
 from .gpus import Device
 from .profiles import open_profiles
 from .sizes import UNLIMITED
@@ -85,6 +86,7 @@ class Request(NamedTuple):
     wants_report: bool = False
     overwrites_input: bool = False
     excerpts: Excerpts | None = None
+    columns: tuple[Buffers, ...] = ()
 
     def plan(self, budget: int) -> GpuPlan:
         """Return the best plan within `budget`, or else the smallest."""

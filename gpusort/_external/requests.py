@@ -28,7 +28,8 @@ _GATHERS_PER_ROUND = 256
 _Row: TypeAlias = list[Any]
 
 
-def _gather(source: Array, order: Array, result: Array) -> None:
+def gather(source: Array, order: Array, result: Array) -> None:
+    """``result[...] = source[order]``, on all the worker threads."""
     step = max(_GATHER_BYTES // source[:1].nbytes, 1)
     stretches = [slice(first, first + step) for first in range(0, len(order), step)]
     with ThreadPoolExecutor(host.thread_count()) as pool:
@@ -61,7 +62,7 @@ def _order(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> 
             sort_table(sorter, table, outputs)
     for done, i in enumerate(wide, start=1):
         with bars.part(done, done + 1, 1 + len(wide)):
-            _gather(inputs[i], positions, moved[i])
+            gather(inputs[i], positions, moved[i])
     return 0
 
 

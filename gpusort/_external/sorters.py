@@ -78,9 +78,9 @@ class Sorter(Protocol):
     def sort_excerpts(self, table: Table, outputs: Outputs, excerpts: Excerpts) -> None: ...
 
 
-def plan_pieces(algorithm: str, record_bytes: int, budget: int) -> GpuPlan:
+def plan_pieces(algorithm: str, record_bytes: int, budget: int, more_bytes: int = 0) -> GpuPlan:
     """Each step of the operation then fits itself to this plan's bytes."""
-    least = MIN_BUDGET_BYTES + _BUDGET_PER_RECORD_BYTE * record_bytes
+    least = MIN_BUDGET_BYTES + _BUDGET_PER_RECORD_BYTE * record_bytes + more_bytes
     return GpuPlan(f"{algorithm} in pieces", max(min(budget, _MAX_BUDGET_BYTES), least), 1)
 
 

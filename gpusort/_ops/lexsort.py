@@ -1,25 +1,28 @@
 """lexsort."""
 
 import operator
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .._arrays.columns.column import Column
 from .._arrays.conversions import converted
 from .._arrays.fields import fields_of_keys, key_obstacle
 from .._arrays.libraries import device_view
-from .._arrays.operands import order_keys, unmasked
+from .._arrays.operands import keys_of, read_keys, unmasked
 from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by, run
+from .._core.operation import Operation
 from .._core.request import Operand, Request, Rows
 from .._core.types import Array
 from .rows import RowOperation
+from .strings import on_ranks
 
 
-def _read_keys(keys: Any) -> list[Operand]:
+def _read_keys(keys: Any) -> list[Operand | Column]:
     is_scalar = getattr(keys, "shape", None) == ()
     if stack := device_view(keys, keeps_values=False):
         listed = [
@@ -34,7 +37,7 @@ def _read_keys(keys: Any) -> list[Operand]:
         listed = []
     if not listed:
         raise TypeError("lexsort needs a sequence of at least one key")
-    return [unmasked("lexsort", order_keys(key)) for key in listed]
+    return [read_keys(key, keeps_values=False) for key in listed]
 
 
 def _safe_for_numpy(key: Array) -> Any:
@@ -47,8 +50,8 @@ def _safe_for_numpy(key: Array) -> Any:
 class Lexsort(RowOperation):
     function = "lexsort"
 
-    def __init__(self, keys: Any, axis: int) -> None:
-        keys, axis = _read_keys(keys), operator.index(axis)
+    def __init__(self, given: Sequence[Operand | Column], axis: int) -> None:
+        keys, axis = [unmasked("lexsort", keys_of(key)) for key in given], operator.index(axis)
         self.shape = shape = keys[0].shape
         if any(key.shape != shape for key in keys):
             shapes = ", ".join(str(key.shape) for key in keys)
@@ -73,7 +76,11 @@ class Lexsort(RowOperation):
         return np.lexsort([_safe_for_numpy(key) for key in keys], self.axis)
 
 
-@explained_by(Lexsort)
+def _lexsort(keys: Any, axis: int) -> Operation:
+    return on_ranks(lambda *own: Lexsort(own, axis), *_read_keys(keys))
+
+
+@explained_by(_lexsort)
 def lexsort(keys: Any, axis: int = -1, *, device: DeviceLike = None) -> Any:
     """Return the indices that sort by several keys, the last key first, as `numpy.lexsort` does.
 
@@ -97,4 +104,4 @@ def lexsort(keys: Any, axis: int = -1, *, device: DeviceLike = None) -> Any:
     >>> gpusort.lexsort(([0.5, 0.2, 0.1], ["b", "a", "b"]))
     array([1, 2, 0])
     """
-    return run(Lexsort(keys, axis), device)
+    return run(_lexsort(keys, axis), device)

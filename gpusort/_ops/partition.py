@@ -19,6 +19,7 @@ from .._core.types import Array, is_gpu_key
 from .prepared import call
 from .rows import AxisOperation, with_length
 from .sort_operations import Sort, sort_operation
+from .strings import on_ranks
 from .transfer import read_on_host
 
 
@@ -141,11 +142,13 @@ def _partition(a: Any, kth: Any, axis: int | None) -> Operation:
 
 
 def _top_k(a: Any, k: int, axis: int | None, mode: str, sorted: bool) -> Operation:
-    column = read_sortable(a)
-    if not isinstance(column, Column):
-        return TopK(column, k, axis, mode)
-    operation = TopK(column.keys(descending=mode == "largest"), k, axis, mode)
-    return operation.then(lambda found: (column.take(found[1], axis), found[1]))
+    def build(column: Operand | Column) -> Operation:
+        if not isinstance(column, Column):
+            return TopK(column, k, axis, mode)
+        operation = TopK(column.keys(descending=mode == "largest"), k, axis, mode)
+        return operation.then(lambda found: (column.take(found[1], axis), found[1]))
+
+    return on_ranks(build, read_sortable(a))
 
 
 @explained_by(_partition)

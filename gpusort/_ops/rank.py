@@ -10,11 +10,12 @@ from .._arrays.operands import read_keys, unmasked
 from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
-from .._core.operation import to_user
-from .._core.request import Request, Rows
+from .._core.operation import Operation, to_user
+from .._core.request import Operand, Request, Rows
 from .._core.types import FLOAT64, Array
 from .prepared import call
 from .rows import AxisOperation
+from .strings import on_ranks
 
 _METHODS = ("average", "min", "max", "dense", "ordinal")
 _NAN_POLICIES = ("propagate", "omit", "raise")
@@ -42,14 +43,13 @@ def _ranks_of_sorted(rows: Array, method: str) -> Array:
 class Rank(AxisOperation):
     function = "rankdata"
 
-    def __init__(self, a: Any, method: str, axis: int | None, nan_policy: str) -> None:
+    def __init__(self, a: Operand | Column, method: str, axis: int | None, nan_policy: str) -> None:
         if method not in _METHODS:
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
         if nan_policy not in _NAN_POLICIES:
             names = ", ".join(_NAN_POLICIES)
             raise ValueError(f"nan_policy must be one of {names}, not {nan_policy!r}")
         self.method, self.nan_policy = method, nan_policy
-        a = read_keys(a, keeps_values=False)
         a = self._read_column(a) if isinstance(a, Column) else unmasked(self.function, a)
         # SciPy does not check the axis of an empty array.
         self.read_rows(a, 0 if 0 in a.shape and axis is not None else axis)
@@ -98,7 +98,12 @@ class Rank(AxisOperation):
         return result
 
 
-@explained_by(Rank)
+def _rankdata(a: Any, method: str, axis: int | None, nan_policy: str) -> Operation:
+    keys = read_keys(a, keeps_values=False)
+    return on_ranks(lambda own: Rank(own, method, axis, nan_policy), keys)
+
+
+@explained_by(_rankdata)
 def rankdata(
     a: Any,
     method: str = "average",
@@ -132,4 +137,4 @@ def rankdata(
     >>> gpusort.rankdata([30, 10, 30])
     array([2.5, 1. , 2.5])
     """
-    return call(Rank, (a,), (method, axis, nan_policy), device, keeps_values=False)
+    return call(_rankdata, (a,), (method, axis, nan_policy), device, keeps_values=False)

@@ -20,6 +20,7 @@ from .._core.types import Array, Dtype
 from .column_search import ColumnSearch
 from .prepared import call
 from .rows import RowOperation
+from .strings import on_joint_ranks
 from .transfer import read_on_host
 
 _NUMBER_KINDS = frozenset("biufc")
@@ -155,6 +156,15 @@ def _has_no_nulls(a: Any) -> bool:
     return is_objects and not missing_in(a[-1:]).any()
 
 
+def _search_of_read(a: Any, v: Any, side: str, sorter: Any) -> Operation:
+    if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (a, v)):
+        return Search(a, v, side, sorter)
+    a, v = (x if isinstance(x, Column) else unmasked("searchsorted", x) for x in (a, v))
+    sorter = None if sorter is None else read_on_host("searchsorted", sorter)
+    search = ColumnSearch(a, v, side, sorter, _search_on_cpu)
+    return Search(search.keys, search.queries, side, search.sorter).then(search.finish)
+
+
 def _search(a: Any, v: Any, side: str, sorter: Any) -> Operation:
     if sorter is not None or not _has_no_nulls(a):
         a = read_keys(a, keeps_values=False)
@@ -167,13 +177,8 @@ def _search(a: Any, v: Any, side: str, sorter: Any) -> Operation:
     if sorter is not None:
         sorter = unmasked("searchsorted", operand(sorter, keeps_values=False))
         _check_sorter(sorter, a)
-    if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (a, v)):
-        return Search(a, v, side, sorter)
-
-    a, v = (x if isinstance(x, Column) else unmasked("searchsorted", x) for x in (a, v))
-    sorter = None if sorter is None else read_on_host("searchsorted", sorter)
-    search = ColumnSearch(a, v, side, sorter, _search_on_cpu)
-    return Search(search.keys, search.queries, side, search.sorter).then(search.finish)
+    build = functools.partial(_search_of_read, side=side, sorter=sorter)
+    return on_joint_ranks(build, a, v)
 
 
 @explained_by(_search)

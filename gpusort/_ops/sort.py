@@ -9,21 +9,28 @@ from .._arrays import numpy_sort
 from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
 from .._arrays.libraries import device_view, quick_reader_of
-from .._arrays.operands import order_keys, read_sortable
+from .._arrays.operands import keys_of, read_keys, read_sortable
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation
+from .._core.request import Operand
 from .._core.types import has_plain_numbers
 from .column_sorts import column_sort
 from .prepared import call
 from .sort_arguments import along_axis, direction, is_for_numpy, is_stable
 from .sort_operations import DeviceSort, HostSort, sort_operation
+from .strings import has_strings, on_order
 
 
-def _sort(
-    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool, out: Any
+def _sort_of_read(
+    keys: Operand | Column,
+    axis: int | None,
+    kind: Any,
+    order: Any,
+    stable: bool | None,
+    descending: bool,
+    out: Any,
 ) -> Operation:
-    keys, descending = read_sortable(a), direction("sort", descending)
     if isinstance(keys, Column):
         return column_sort(keys, axis, kind, order, stable, descending, out)
     options = (kind, order, stable, descending, False)
@@ -34,11 +41,22 @@ def _sort(
     return HostSort(keys, axis, *options, out=out)
 
 
+def _sort(
+    a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool, out: Any
+) -> Operation:
+    keys, descending = read_sortable(a), direction("sort", descending)
+    options = (axis, kind, order, stable, descending, out)
+    return on_order(lambda own: _sort_of_read(own, *options), keys, descending)
+
+
 def _argsort(
     a: Any, axis: int | None, kind: Any, order: Any, stable: bool | None, descending: bool
 ) -> Operation:
-    descending = direction("argsort", descending)
-    return sort_operation(order_keys(a, descending), axis, kind, order, stable, descending, True)
+    keys, descending = read_keys(a, keeps_values=False), direction("argsort", descending)
+    options = (axis, kind, order, stable, descending, True)
+    return on_order(
+        lambda own: sort_operation(keys_of(own, descending), *options), keys, descending
+    )
 
 
 @explained_by(_sort)
@@ -145,7 +163,8 @@ def argsort(
     """
     descending = direction("argsort", descending)
     if not (has_plain_numbers(a) or quick_reader_of(type(a))):
-        a = order_keys(a, descending)
+        a = read_keys(a, keeps_values=False)
+        a = a if has_strings(a) else keys_of(a, descending)
     if is_for_numpy(a, axis, True, True, device):
         is_stable(kind, stable)  # For its checks.
         a, axis = along_axis(a, axis)

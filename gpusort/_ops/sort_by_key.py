@@ -1,7 +1,7 @@
 """sort_by_key."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .._arrays.columns.column import Column
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import fields_of_keys, key_obstacle
 from .._arrays.libraries import quick_reader_of
-from .._arrays.operands import order_keys
+from .._arrays.operands import keys_of, operand
 from .._arrays.transfers import upload_obstacle, uploadable
 from .._core import costs
 from .._core.device_choice import DeviceLike
@@ -21,6 +21,7 @@ from .._core.types import Array, has_plain_numbers, is_gpu_key
 from .prepared import call
 from .rows import RowOperation
 from .sort_arguments import directions_for, is_for_numpy, keys_and_values
+from .strings import has_strings, on_ranks
 
 
 class SortByKey(RowOperation):
@@ -96,39 +97,39 @@ class SortByKey(RowOperation):
         return tuple(results)
 
 
+def _stays(a: Operand | Column) -> bool:
+    return a.dtype.hasobject if isinstance(a, Column) else has_strings(a)
+
+
 class Cargo:
-    """What sort_by_key moves. Objects stay behind, and their positions go in their place."""
+    """What sort_by_key moves. References stay behind, and their positions go in their place."""
 
     def __init__(self, arrays: Sequence[Operand | Column], is_resident: bool) -> None:
-        self.stayers = [a if isinstance(a, Column) and a.dtype.hasobject else None for a in arrays]
-        if is_resident and any(self.stayers):
+        self.given, self.stays = arrays, list(map(_stays, arrays))
+        if is_resident and any(self.stays):
             raise TypeError(
-                "a column of objects cannot be sorted beside a device array; "
+                "a column of objects or strings cannot be sorted beside a device array; "
                 "move that to the host with gpusort.to_host"
             )
-        self.arrays = list(map(_to_carry, arrays, self.stayers))
+        self.arrays = [operand(a) for a, stays in zip(arrays, self.stays, strict=True) if not stays]
+        if any(self.stays):
+            self.arrays.append(np.arange(arrays[0].shape[0]))
 
     def unload(self, moved: Sequence[Any]) -> list[Any]:
-        pairs = zip(moved, self.stayers, strict=True)
-        return [a if column is None else column.take(a) for a, column in pairs]
-
-
-def _to_carry(a: Operand | Column, stayer: Column | None) -> Operand:
-    if stayer is not None:
-        return np.arange(stayer.shape[0])
-    return a.values() if isinstance(a, Column) else a
+        carried, given = iter(moved), cast("Sequence[Array | Column]", self.given)
+        pairs = zip(given, self.stays, strict=True)
+        return [a.take(moved[-1], 0) if stays else next(carried) for a, stays in pairs]
 
 
 def _sort_by_key(keys: Any, *values: Any, descending: Any, return_keys: bool) -> Operation:
     directions, is_tuple = directions_for(keys, descending), isinstance(keys, tuple)
     operands: Any = keys_and_values(keys, values, return_keys)
-    if not any(isinstance(a, Column) for a in operands):
+    if not any(isinstance(a, Column) or has_strings(a) for a in operands):
         return SortByKey(operands, directions, return_keys, is_tuple)
 
     # The keys that are compared are not the columns' values, so those move as any others do.
     key_count = len(directions)
     cargo = Cargo(operands[0 if return_keys else key_count :], DeviceView in map(type, operands))
-    compared = map(order_keys, operands[:key_count], directions)
 
     def regroup(moved: Sequence[Any]) -> tuple[Any, ...]:
         results = cargo.unload(moved)
@@ -136,7 +137,11 @@ def _sort_by_key(keys: Any, *values: Any, descending: Any, return_keys: bool) ->
             return tuple(results[:key_count]), *results[key_count:]
         return tuple(results)
 
-    return SortByKey([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
+    def build(*own: Operand | Column) -> Operation:
+        compared = map(keys_of, own, directions)
+        return SortByKey([*compared, *cargo.arrays], directions, False, is_tuple).then(regroup)
+
+    return on_ranks(build, *operands[:key_count])
 
 
 def _with_keys_returned(*arguments: Any) -> Operation:

@@ -20,6 +20,7 @@ from .._core.request import Field, GpuPlan, New, Operand, Request, Rows, Target,
 from .._core.types import FLOAT32, INT64, Array, Dtype
 from .prepared import call
 from .rows import RowOperation, with_length
+from .strings import on_ranks
 
 
 class Unique(RowOperation):
@@ -147,8 +148,8 @@ def _copied(a: Array, dtype: Dtype) -> Array:
     return result
 
 
-def _unique(
-    ar: Any,
+def _unique_of_read(
+    column: Operand | Column,
     return_index: bool,
     return_inverse: bool,
     return_counts: bool,
@@ -156,7 +157,6 @@ def _unique(
     equal_nan: bool,
 ) -> Operation:
     others = (return_inverse, return_counts, axis)
-    column = read_sortable(ar)
     if not isinstance(column, Column):
         return Unique(column, return_index, *others, equal_nan=equal_nan)
     column.require_values()
@@ -171,6 +171,23 @@ def _unique(
         return answer if len(answer) > 1 else values
 
     return operation.then(with_values)
+
+
+def _unique(
+    ar: Any,
+    return_index: bool,
+    return_inverse: bool,
+    return_counts: bool,
+    axis: int | None,
+    equal_nan: bool,
+) -> Operation:
+    keys, options = (
+        read_sortable(ar),
+        (return_index, return_inverse, return_counts, axis, equal_nan),
+    )
+    if axis is not None and len(keys.shape) > 1:  # NumPy compares no slices of such strings.
+        return _unique_of_read(keys, *options)
+    return on_ranks(lambda own: _unique_of_read(own, *options), keys)
 
 
 @explained_by(_unique)

@@ -56,10 +56,6 @@ typedef struct {
     bool has_missing;
 } column_table;
 
-static unsigned bit_length(uint64_t value) {
-    return value == 0 ? 0 : WORD_BITS - (unsigned)__builtin_clzll(value);
-}
-
 // Drops the columns that tell no records apart, though never the last one left.
 static void narrow_columns(column_table *table) {
     size_t kept = 0;
@@ -74,7 +70,7 @@ static void narrow_columns(column_table *table) {
         }
         column.shift =
             spread.varying_bits == 0 ? 0 : (unsigned)__builtin_ctzll(spread.varying_bits);
-        column.bit_count = bit_length((spread.greatest - column.least) >> column.shift | 1);
+        column.bit_count = gs_bit_length((spread.greatest - column.least) >> column.shift | 1);
         table->columns[kept++] = column;
         table->bit_count += column.bit_count;
         table->has_missing |= has_missing;
@@ -175,7 +171,7 @@ static gs_status sort_by_rounds(const gs_record_sort *sort, gs_row_batch *batch,
                       .words = sort->words};
     size_t bits_left = table->bit_count;
     for (round_outcome outcome = {1, {.is_unsorted = true}}; outcome.verdict.is_unsorted;) {
-        const unsigned group_bits = bit_length(outcome.group_count - 1);
+        const unsigned group_bits = gs_bit_length(outcome.group_count - 1);
         round.bit_count = (unsigned)gs_min(bits_left, WORD_BITS - group_bits);
         round.word_bytes = group_bits + round.bit_count <= 32 ? 4 : 8;
         bits_left -= round.bit_count;

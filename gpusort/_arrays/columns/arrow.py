@@ -1,5 +1,6 @@
 """Reads pyarrow's arrays, and through pyarrow anything else that exports an Arrow array."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ from .objects import Ranked
 # int64 holds every decimal that has at most this many digits.
 _INT64_DIGITS = 18
 
+# A list, because extension types have no hash.
+_STRING_TYPES = [
+    *(pa.string(), pa.large_string(), pa.string_view()),
+    *(pa.binary(), pa.large_binary(), pa.binary_view()),
+]
+
 
 def _codes(indices: Any) -> Array:
     """Return `indices` as a NumPy array of signed integers, with -1 for a null."""
@@ -23,7 +30,7 @@ def _codes(indices: Any) -> Array:
     return np.asarray(indices.fill_null(-1))
 
 
-def _in_plain_layout(array: Any) -> Any:
+def in_plain_layout(array: Any) -> Any:
     """Return a chunked array with no extension type, run-end encoding, views or 32-bit offsets.
 
     pyarrow has few compute functions for the first three, and 32-bit offsets may overflow in a
@@ -32,9 +39,9 @@ def _in_plain_layout(array: Any) -> Any:
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         chunks = [chunk.storage for chunk in array.chunks]
-        return _in_plain_layout(pa.chunked_array(chunks, kind.storage_type))
+        return in_plain_layout(pa.chunked_array(chunks, kind.storage_type))
     if pa.types.is_run_end_encoded(kind):
-        return _in_plain_layout(pc.run_end_decode(array))
+        return in_plain_layout(pc.run_end_decode(array))
     if pa.types.is_string(kind) or pa.types.is_string_view(kind):
         return array.cast(pa.large_string())
     if pa.types.is_binary(kind) or pa.types.is_binary_view(kind):
@@ -48,42 +55,70 @@ def _decoded(array: Any) -> Any:
     pyarrow's own conversion of a dictionary to NumPy can turn a null into one of the labels.
     """
     chunks = [
-        _in_plain_layout(pa.chunked_array([chunk.dictionary])).take(chunk.indices)
+        in_plain_layout(pa.chunked_array([chunk.dictionary])).take(chunk.indices)
         for chunk in array.chunks
     ]
-    empty = _in_plain_layout(pa.chunked_array([], array.type.value_type))
+    empty = in_plain_layout(pa.chunked_array([], array.type.value_type))
     return pa.chunked_array([part for chunk in chunks for part in chunk.chunks], empty.type)
 
 
-def _dense_ranks(array: Any) -> Array:
+def dense_ranks_of_values(array: Any) -> Array:
     """Return each value's dense rank, or -1 for a null. Only the distinct values are sorted."""
     encoded = array.combine_chunks().dictionary_encode()
     return _codes(pc.rank(encoded.dictionary, tiebreaker="dense").take(encoded.indices))
 
 
-def _read_ordered(array: Any) -> Column | Array:
-    """Return an ordered dictionary array as a column of categories.
+def _place_of(array: Any) -> tuple[Any, ...]:
+    return len(array), array.offset, *(part and part.address for part in array.buffers())
 
-    Each chunk may have its own dictionary. The longest dictionary gives the order, and the others
-    must agree with it.
+
+def _are_alike(dictionaries: list[Any]) -> bool:
+    if len(set(map(_place_of, dictionaries))) <= 1:
+        return True
+    for dictionary in dictionaries:
+        dictionary.validate(full=True)
+    first = dictionaries[0]
+    return not pa.types.is_floating(first.type) and all(map(first.equals, dictionaries))
+
+
+def with_one_dictionary(array: Any) -> tuple[Any, Any]:
+    """Return the indices of a chunked dictionary array, and one dictionary for all of them.
+
+    If it is ordered, the longest dictionary gives the order, and the others must agree with it.
+    The indices keep their type unless there are too many labels for that.
     """
-    if array.num_chunks == 0:
-        return read(_decoded(array))
-    labels = max((chunk.dictionary for chunk in array.chunks), key=len)
-    labels = _in_plain_layout(pa.chunked_array([labels])).drop_null().unique()
-    parts = []
-    for chunk in array.chunks:
-        own = _in_plain_layout(pa.chunked_array([chunk.dictionary]))
-        places = pc.index_in(own, labels)
-        is_in_order = (np.diff(np.asarray(places.drop_null().unique())) > 0).all()
-        if places.null_count > own.null_count or not is_in_order:
+    kind = array.type
+    dictionaries = [chunk.dictionary for chunk in array.chunks]
+    indices = [chunk.indices for chunk in array.chunks]
+    if _are_alike(dictionaries):
+        labels = dictionaries[0] if dictionaries else pa.nulls(0, kind.value_type)
+        return pa.chunked_array(indices, kind.index_type), labels
+    sources = [max(dictionaries, key=len)] if kind.ordered else dictionaries
+    labels = in_plain_layout(pa.chunked_array(sources)).drop_null().unique()
+    owns = in_plain_layout(pa.chunked_array(dictionaries))
+    all_places, first = pc.index_in(owns, labels).combine_chunks(), 0
+    if len(labels) <= np.iinfo(kind.index_type.to_pandas_dtype()).max + 1:
+        all_places = all_places.cast(kind.index_type)
+    for number, own in enumerate(dictionaries):
+        places, first = all_places.slice(first, len(own)), first + len(own)
+        order = np.asarray(places.drop_null().unique(), INT64)
+        if kind.ordered and (places.null_count > own.null_count or (np.diff(order) < 0).any()):
             raise TypeError(
                 "the chunks of this ordered dictionary disagree on its categories; "
                 "choose their order with unify_dictionaries()"
             )
-        is_same = np.array_equal(_codes(places), np.arange(len(own)))
-        parts.append(_codes(chunk.indices if is_same else places.take(chunk.indices)))
-    return Categories(np.concatenate(parts) if len(parts) > 1 else parts[0], read(labels), None)
+        indices[number] = places.take(indices[number])
+    return pa.chunked_array(indices), labels.cast(kind.value_type)
+
+
+def _read_ordered(array: Any) -> Column | Array:
+    """Return an ordered dictionary array as a column of categories."""
+    indices, dictionary = with_one_dictionary(array)
+    own = in_plain_layout(pa.chunked_array([dictionary]))
+    labels = own.drop_null().unique()
+    if len(labels) < len(own):
+        indices = pc.index_in(own, labels).take(indices)
+    return Categories(_codes(indices), read(labels), None)
 
 
 def _as_integers(array: Any) -> Any:
@@ -105,6 +140,27 @@ def _objects(array: Any) -> Array:
     return np.asarray(array)
 
 
+def _read_objects(array: Any, missing: Any, strings: Any = None) -> Ranked:
+    """Return a column that NumPy holds as objects. Its layout changes only once that is needed."""
+    nulls = np.asarray(array.is_null()) if array.null_count else None
+    plain = functools.cache(lambda: in_plain_layout(array))
+
+    def take(positions: Array) -> Array:
+        objects = np.require(_objects(plain().take(positions)), requirements="W")
+        if nulls is not None:
+            objects[nulls[positions]] = missing
+        return objects
+
+    if pa.types.is_null(array.type):
+        return Ranked(len(array), nulls, lambda: np.full(len(array), -1), take)
+    if (integers := _as_integers(array)) is None:
+        return Ranked(
+            len(array), nulls, lambda: dense_ranks_of_values(plain()), take, True, strings
+        )
+    keys = integer_keys(np.asarray(integers.fill_null(0), INT64), nulls)
+    return Ranked(len(array), nulls, lambda: keys, take, has_codes=False)
+
+
 def read(a: Any, missing: Any = None) -> Column | Array:
     """Return an Arrow array as a Column, or as a NumPy array if that conversion loses nothing.
 
@@ -114,7 +170,9 @@ def read(a: Any, missing: Any = None) -> Column | Array:
         a = pa.chunked_array([a])
     elif not isinstance(a, pa.ChunkedArray):
         a = pa.chunked_array(a if hasattr(a, "__arrow_c_stream__") else [pa.array(a)])
-    array = _in_plain_layout(a)
+    if a.type in _STRING_TYPES:
+        return _read_objects(a, missing, strings=a)
+    array = in_plain_layout(a)
     kind, types = array.type, pa.types
     if types.is_dictionary(kind):
         return _read_ordered(array) if kind.ordered else read(_decoded(array), missing)
@@ -126,25 +184,12 @@ def read(a: Any, missing: Any = None) -> Column | Array:
             items.require_values()
         return np.asarray(array)
 
-    nulls = np.asarray(array.is_null()) if array.null_count else None
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
-        if nulls is None:
-            return np.asarray(array)
-        zero = pa.array(np.zeros(1, kind.to_pandas_dtype()))[0]
-        return Numbers(np.asarray(array.fill_null(zero)), nulls, missing, FLOAT64)
-
-    def take(positions: Array) -> Array:
-        objects = np.require(_objects(array.take(positions)), requirements="W")
-        if nulls is not None:
-            objects[nulls[positions]] = missing
-        return objects
-
-    if types.is_null(kind):
-        return Ranked(len(array), nulls, lambda: np.full(len(array), -1), take)
-    if (integers := _as_integers(array)) is None:
-        return Ranked(len(array), nulls, lambda: _dense_ranks(array), take)
-    keys = integer_keys(np.asarray(integers.fill_null(0), INT64), nulls)
-    return Ranked(len(array), nulls, lambda: keys, take, has_codes=False)
+    if not (types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):
+        return _read_objects(array, missing, array if kind in _STRING_TYPES else None)
+    if not array.null_count:
+        return np.asarray(array)
+    zero = pa.array(np.zeros(1, kind.to_pandas_dtype()))[0]
+    return Numbers(np.asarray(array.fill_null(zero)), np.asarray(array.is_null()), missing, FLOAT64)
 
 
 def columns_of(a: Any) -> list[Any] | None:

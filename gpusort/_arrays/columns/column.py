@@ -1,6 +1,6 @@
 """The interface through which operations read a column, whichever library it came from.
 
-No kernel knows of nulls or categories. A column instead provides plain *keys* that sort in the
+The operations on arrays know nothing of nulls or categories. A column instead provides plain *keys* that sort in the
 column's order, and afterwards looks up its own values at the positions that the sort found. In both
 directions, NaN follows all numbers and nulls follow NaN.
 """
@@ -21,6 +21,9 @@ class Column:
     # Whether the column's times have a zone. None means that they have one, but that NumPy receives
     # them as plain UTC, so they may be compared with times of either kind.
     is_zoned: bool | None = False
+    # If the values are strings or bytes, this is the column as its library or NumPy holds it. A GPU
+    # can then rank them, in the place of `keys`.
+    strings: Any = None
 
     @property
     def nulls(self) -> Array | None:

@@ -13,6 +13,9 @@ import numpy as np
 from ..._core.types import FLOAT64, Array, Dtype
 from .column import Column, Restore, keys_of_codes, objects_with
 
+# Whether NumPy compares StringDType only as far as a NUL character, as old versions do.
+STOPS_AT_NUL = bool(np.equal(*np.array([["\0a"], ["\0b"]], np.dtypes.StringDType()))[0])
+
 
 def _is_missing(value: Any) -> bool:
     is_equal = value == value  # For pandas' NA this is NA, and not a bool.
@@ -22,6 +25,13 @@ def _is_missing(value: Any) -> bool:
 def missing_in(objects: Array) -> Array:
     """Return a mask that is true where an object is None, NaN, NaT or NA."""
     return np.fromiter(map(_is_missing, objects.flat), bool, objects.size).reshape(objects.shape)
+
+
+def nulls_in_strings(strings: Array) -> Array:
+    """Return a mask of the nulls of StringDType. A null that stands for a string is that string."""
+    if isinstance(getattr(strings.dtype, "na_object", ""), str):
+        return np.zeros(strings.shape, bool)
+    return np.asarray(np.isnan(strings.astype(np.dtypes.StringDType(na_object=np.nan), copy=False)))
 
 
 class Ranked(Column):
@@ -38,8 +48,9 @@ class Ranked(Column):
         find_keys: Callable[[], Array],
         take: Callable[[Array], Array],
         has_codes: bool = True,
+        strings: Any = None,
     ) -> None:
-        self.shape, self._nulls, self._take = (length,), nulls, take
+        self.shape, self._nulls, self._take, self.strings = (length,), nulls, take, strings
         self._find_keys, self._has_codes = find_keys, has_codes
 
     @property
@@ -61,8 +72,9 @@ class Ranked(Column):
 class Objects(Column):
     """An array of objects that may have missing values, which would upset the order of the rest."""
 
-    def __init__(self, objects: Array, nulls: Array | None) -> None:
+    def __init__(self, objects: Array, nulls: Array | None, are_strings: bool = False) -> None:
         self.objects, self._nulls, self.shape = objects, nulls, objects.shape
+        self.strings = objects if are_strings else None
 
     @property
     def nulls(self) -> Array | None:
@@ -72,7 +84,7 @@ class Objects(Column):
     def _codes(self) -> Array:
         present = np.ones(self.shape, bool) if self.nulls is None else ~self.nulls
         codes = np.full(self.shape, -1)
-        codes[present] = np.unique(np.asarray(self.objects)[present], return_inverse=True)[1]
+        codes[present] = np.unique(self.comparable()[present], return_inverse=True)[1]
         return codes
 
     def keys(self, descending: bool) -> Array:
@@ -83,6 +95,13 @@ class Objects(Column):
 
     def values(self) -> Array:
         return self.objects
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.objects.dtype
+
+    def comparable(self) -> Array:
+        return np.asarray(self.objects, object if STOPS_AT_NUL else None)
 
     def for_quantiles(self, omits_nulls: bool, blends: bool) -> tuple[Array, Restore | None]:
         """Return Python's numbers as float64 if they are blended and need floats.
@@ -100,3 +119,27 @@ class Objects(Column):
         if self.nulls is None:
             return np.asarray(self.objects, FLOAT64), None
         return np.asarray(objects_with(np.nan, self.objects, self.nulls), FLOAT64), None
+
+
+class WithRanks(Column):
+    """Another column, whose ranks have been found. They are signed, with -1 for a null."""
+
+    def __init__(self, column: Column, ranks: Array) -> None:
+        self.column, self.ranks, self.shape = column, ranks, column.shape
+
+    @property
+    def nulls(self) -> Array | None:
+        return self.column.nulls
+
+    def keys(self, descending: bool) -> Array:
+        return keys_of_codes(self.ranks, descending)
+
+    def take(self, positions: Array, axis: int | None = None) -> Array:
+        return self.column.take(positions, axis)
+
+    def values(self) -> Array:
+        return self.column.values()
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.column.dtype

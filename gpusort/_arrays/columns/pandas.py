@@ -81,7 +81,7 @@ def read(a: Any) -> Column | Array:
         data[array.sp_index.indices] = array.sp_values
         return Numbers(data, nulls, np.nan, FLOAT64)
     if isinstance(dtype, pd.StringDtype):
-        return Objects(np.asarray(array, object), nulls)
+        return Objects(np.asarray(array, object), nulls, are_strings=True)
 
     def take(positions: Array) -> Array:
         return np.asarray(array.take(positions), object)

@@ -1,11 +1,13 @@
 """Reads a Polars Series with Polars' own methods, because its users need not have pyarrow."""
 
+import functools
+import importlib.util
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..._core.types import FLOAT32, INT64, Array
+from ..._core.types import FLOAT32, INT64, Array, Dtype
 from .categories import Categories
 from .column import Column
 from .numbers import Numbers, SelfMarked, integer_keys
@@ -23,6 +25,38 @@ def _objects(series: Any) -> Array:
     return np.fromiter(series, object, len(series))
 
 
+def _for_gpu(strings: Any) -> Any:
+    """Polars' strings reach a GPU through pyarrow."""
+    return strings if importlib.util.find_spec("pyarrow") else None
+
+
+class _PaddedStrings(Column):
+    """Strings that NumPy holds at one width, which is that of the longest."""
+
+    def __init__(self, series: Any) -> None:
+        self.series, self.shape, self.strings = series, (len(series),), _for_gpu(series)
+
+    @property
+    def nulls(self) -> None:
+        return None
+
+    @functools.cached_property
+    def dtype(self) -> Dtype:
+        return np.dtype((str, self.series.str.len_chars().max() or 1))
+
+    def keys(self, descending: bool) -> Array:
+        return _codes(self.series.rank("dense"), len(self.series))
+
+    def take(self, positions: Array, axis: int | None = None) -> Array:
+        return np.asarray(self.series.gather(positions)).astype(self.dtype, copy=False)
+
+    def values(self) -> Array:
+        return np.asarray(self.series)
+
+    def plain(self) -> Array:
+        return self.values()
+
+
 def _read_objects(series: Any, nulls: Array | None) -> Column:
     def take(positions: Array) -> Array:
         return _objects(series.gather(positions))
@@ -34,7 +68,10 @@ def _read_objects(series: Any, nulls: Array | None) -> Column:
         if integers.null_count() == series.null_count():  # Every value fits in int64.
             keys = integer_keys(np.asarray(integers.fill_null(0), INT64), nulls)
             return Ranked(len(series), nulls, lambda: keys, take, has_codes=False)
-    return Ranked(len(series), nulls, lambda: _codes(series.rank("dense"), len(series)), take)
+    strings = _for_gpu(series) if series.dtype in (pl.String, pl.Binary) else None
+    return Ranked(
+        len(series), nulls, lambda: _codes(series.rank("dense"), len(series)), take, True, strings
+    )
 
 
 def read(series: Any) -> Column | Array:
@@ -65,7 +102,7 @@ def read(series: Any) -> Column | Array:
         return Objects(_objects(series), nulls)
     # NumPy's fixed-width strings drop trailing NUL characters.
     if dtype == pl.String and nulls is None and not series.str.ends_with("\0").any():
-        return np.asarray(series)
+        return _PaddedStrings(series)
     return _read_objects(series.cast(pl.String) if dtype == pl.Categorical else series, nulls)
 
 

@@ -14,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from ... import _native
 from ..._core.types import Array
 from ..conversions import from_sequence, holds, unbroadcast, wide_dtype
 from .categories import Categories
 from .column import Column
 from .numbers import NarrowNumbers
-from .objects import Objects, missing_in
+from .objects import STOPS_AT_NUL, Objects, missing_in, nulls_in_strings
 
 SEQUENCES = (list, tuple, range, deque)
 _CONTAINERS = {
@@ -30,25 +31,29 @@ _ARROW_METHODS = ("__arrow_c_array__", "__arrow_c_stream__")
 
 
 @functools.lru_cache(maxsize=256)
-def _reader_of(container: type) -> ModuleType | None:
+def library_of_container(container: type) -> str | None:
+    """Return "pandas", "polars" or "arrow", or None if this is no type of container."""
     for library, names in _CONTAINERS.items():
         if module := sys.modules.get(library):
             types = tuple(functools.reduce(getattr, name.split("."), module) for name in names)
             if issubclass(container, types):  # type: ignore[arg-type]
-                return importlib.import_module(f".{library}", __package__)
-    if not any(hasattr(container, name) for name in _ARROW_METHODS):
-        return None
+                return library
+    return "arrow" if any(hasattr(container, name) for name in _ARROW_METHODS) else None
+
+
+def import_reader(container: type, package: str | None) -> ModuleType:
+    """Return the module of `package` that is named for the container's library."""
     try:
-        return importlib.import_module(".arrow", __package__)
+        return importlib.import_module(f".{library_of_container(container)}", package)
     except ImportError as error:
-        message = f"reading a {container.__name__} needs pyarrow: pip install pyarrow"
+        message = f"reading a {container.__name__} needs pyarrow: pip install 'gpusort[tables]'"
         raise ImportError(message, name="pyarrow") from error
 
 
 def is_container(a: Any) -> bool:
     """Return whether `a` is a column or a table of pandas, Polars or Arrow."""
     container: type = type(a)
-    return _reader_of(container) is not None
+    return library_of_container(container) is not None
 
 
 def _values(column: Column | Array) -> Array:
@@ -95,9 +100,9 @@ def read_container(a: Any, is_compared: bool) -> Column | Array | None:
     container: type = type(a)
     if hasattr(container, "to_dask_array"):  # A Dask table or column is computed first.
         return read_container(a.compute(), is_compared)
-    reader = _reader_of(container)
-    if reader is None:
+    if not is_container(a):
         return None
+    reader = import_reader(container, __package__)
     columns = reader.columns_of(a)
     if columns is None:
         return reader.read(a)  # type: ignore[no-any-return]
@@ -126,17 +131,26 @@ def read_sequence(a: Sequence[Any], is_compared: bool) -> Column | Array:
 
 
 def _nans_in(a: Array) -> Array:
-    if a.dtype.kind == "T":
-        return np.asarray(np.isnan(a))
     try:
         return np.asarray(a != a)
     except TypeError:  # pandas' NA has no truth value.
         return missing_in(a)
 
 
+def _read_strings(a: Array) -> Column | Array:
+    own = unbroadcast(np.asarray(a))
+    if hasattr(a.dtype, "na_object") and (nulls := nulls_in_strings(own)).any():
+        return Objects(a, np.broadcast_to(nulls, a.shape), are_strings=True)
+    if STOPS_AT_NUL and not _native.pack_strings(own.reshape(-1))[1].all():
+        return Objects(a, None, are_strings=True)
+    return a
+
+
 def read_array(a: Array) -> Column | Array:
     """Return `a` itself, or a Column if NumPy would sort or group its elements wrongly."""
-    if a.dtype.kind == "O" or (a.dtype.kind == "T" and hasattr(a.dtype, "na_object")):
+    if a.dtype.kind == "T":
+        return _read_strings(a)
+    if a.dtype.kind == "O":
         nans = _nans_in(unbroadcast(a))
         return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
     dtype = wide_dtype(a.dtype)

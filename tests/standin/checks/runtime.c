@@ -416,15 +416,11 @@ static void check_current_device(void) {
 
 static void check_columns(void) {
     const problem p = make_problem(1, 8);
-    const uint8_t bits = 0;
-    for (int kind = 0; kind < 3; kind++) {
-        gs_operand operands[2];
-        const gs_request request = sort_request(&p, operands);
-        operands->validity.bits = kind == 0 ? &bits : NULL;
-        operands->offsets.data = kind == 1 ? p.keys : NULL;
-        operands->next_chunk = kind == 2 ? operands : NULL;
-        CHECK(run(request, TARGET(.limit_bytes = NO_LIMIT)) == GS_INVALID);
-    }
+    gs_operand operands[2];
+    gs_request request = sort_request(&p, operands);
+    request.columns = &(const gs_table_column){.length = 8};
+    request.column_count = 1;
+    CHECK(run(request, TARGET(.limit_bytes = NO_LIMIT)) == GS_INVALID);
     free_problem(&p);
 }
 

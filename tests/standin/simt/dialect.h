@@ -120,6 +120,11 @@ T atomicMax(T *address, std::type_identity_t<T> value) {
 }
 
 template <typename T>
+T atomicMin(T *address, std::type_identity_t<T> value) {
+    return std::exchange(*address, value < *address ? value : *address);
+}
+
+template <typename T>
 T __ldg(const T *address) {
     return *address;
 }

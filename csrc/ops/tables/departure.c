@@ -1,0 +1,86 @@
+#include "csrc/ops/tables/departure.h"
+
+#include "csrc/ops/tables/arrival.h"
+
+static size_t bytes_of(const gs_operand *result) {
+    return result->is_given ? gs_view_bytes(&result->view) : 0;
+}
+
+static size_t value_bytes(const gs_table_column *column, const gs_operand *values, size_t count,
+                          size_t skipped_bits) {
+    if (column->layout == GS_OFFSETS) {
+        return (count + 1) * (values->item_bytes == 4 ? 4 : 8);
+    }
+    return column->layout == GS_BITS ? gs_bit_bytes(skipped_bits + count)
+                                     : count * column->item_bytes;
+}
+
+bool gs_results_match(const gs_table_column *column, const gs_operand *inputs,
+                      const gs_operand *results, size_t count, size_t skipped_bits) {
+    const gs_operand *values = &results[GS_VALUES];
+    const gs_operand *validity = &results[GS_VALIDITY];
+    if (!values->is_given) {
+        return !validity->is_given && !results[GS_TEXT].is_given;
+    }
+    return bytes_of(values) == value_bytes(column, values, count, skipped_bits) &&
+           (!validity->is_given || (inputs[GS_VALIDITY].is_given &&
+                                    bytes_of(validity) == gs_bit_bytes(skipped_bits + count))) &&
+           (!results[GS_TEXT].is_given || column->layout == GS_OFFSETS);
+}
+
+gs_departure gs_lay_out_departure(const gs_table_column *column, const gs_operand *results,
+                                  size_t count, size_t skipped_bits, size_t text_origin,
+                                  gs_arena *arena) {
+    gs_departure departure = {.text_origin = text_origin,
+                              .text_bytes = bytes_of(&results[GS_TEXT]),
+                              .skipped_bits = skipped_bits};
+    size_t bytes[GS_COLUMN_RESULTS] = {bytes_of(&results[GS_VALUES]),
+                                       bytes_of(&results[GS_VALIDITY]), departure.text_bytes};
+    if (column->layout == GS_OFFSETS) {
+        departure.offset_bytes = results[GS_VALUES].item_bytes;
+        if (results[GS_TEXT].is_given) {
+            departure.offset_bytes = gs_min(
+                departure.offset_bytes, gs_offset_bytes_for(text_origin + departure.text_bytes));
+        }
+        bytes[GS_VALUES] = (count + 1) * departure.offset_bytes;
+        departure.scratch = gs_arena_take(arena, gs_text_take_scratch_bytes(count));
+    }
+    // An arena rounds each buffer up, which leaves the kernels room to write whole words.
+    for (size_t i = 0; i < GS_COLUMN_RESULTS; i++) {
+        departure.results[i] = bytes[i] > 0 ? gs_arena_take(arena, bytes[i]) : NULL;
+    }
+    return departure;
+}
+
+static gs_status take_bits(const gs_departure *departure, size_t result, const void *from,
+                           gs_taken_rows rows, cudaStream_t stream) {
+    return gs_cuda(gs_launch_take_bits(departure->results[result], from, rows,
+                                       departure->skipped_bits, stream),
+                   "start taking bits");
+}
+
+gs_status gs_take_rows(const gs_departure *departure, const gs_series *series, gs_taken_rows rows,
+                       gs_alarm alarm, cudaStream_t stream) {
+    if (departure->results[GS_VALIDITY]) {
+        GS_TRY(take_bits(departure, GS_VALIDITY, series->validity, rows, stream));
+    }
+    if (series->layout == GS_BITS) {
+        return take_bits(departure, GS_VALUES, series->values, rows, stream);
+    }
+    if (series->layout != GS_OFFSETS) {
+        return gs_queue_gather(gs_plain_gather(departure->results[GS_VALUES], series->values,
+                                               rows.order, rows.count, series->item_bytes),
+                               stream);
+    }
+    const gs_text_take take = {
+        .from = *series,
+        .rows = rows,
+        .offsets = {departure->results[GS_VALUES], departure->offset_bytes},
+        .origin = departure->text_origin,
+        .text = departure->results[GS_TEXT],
+        .text_bytes = departure->text_bytes,
+        .scratch = departure->scratch,
+        .alarm = alarm,
+    };
+    return gs_cuda(gs_launch_take_text(&take, stream), "start taking text");
+}

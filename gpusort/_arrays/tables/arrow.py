@@ -1,0 +1,336 @@
+"""Columns that are Arrow arrays. Their buffers go to the GPU as they lie, chunk by chunk."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._core.buffers import VIEW_DTYPE, Buffers, Chunk, Layout
+from ..._core.types import Array, Dtype
+from ..columns.arrow import dense_ranks_of_values, in_plain_layout, with_one_dictionary
+from . import arrow_layouts as layouts
+from .column import Key, Moved, TableColumn, key_of_ranks
+from .host_order import dense_ranks
+from .table import Table
+
+# Views may hold on to far more text than they use. Below this much for each row, that is harmless.
+_HARMLESS_TEXT_BYTES = 256
+
+
+def _decimal_dtype(size: int) -> Dtype:
+    """Return a dtype whose fields are the words of a decimal, the most significant first."""
+    if size <= 8:
+        return np.dtype(f"i{size}")
+    offsets = range(size - 8, -1, -8)
+    formats = ["i8", *["u8"] * (len(offsets) - 1)]
+    return np.dtype({"names": list(map(str, offsets)), "formats": formats, "offsets": offsets})
+
+
+def _item_dtype(kind: Any) -> Dtype | None:
+    """Return a dtype that sorts as the items of a fixed width do, or None for any other type."""
+    types = pa.types
+    if types.is_decimal(kind):
+        return _decimal_dtype(kind.byte_width)
+    if types.is_integer(kind) or types.is_floating(kind):
+        letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
+    elif types.is_fixed_size_binary(kind) or types.is_interval(kind):
+        letter = "V"
+    elif types.is_temporal(kind):
+        letter = "i"
+    else:
+        return None
+    return np.dtype(f"{letter}{kind.byte_width}") if kind.byte_width else None
+
+
+class ArrowColumn(TableColumn):
+    """A column that only pyarrow can move. `wrap` makes the library's column of a chunked array."""
+
+    def __init__(self, label: str, array: Any, wrap: Callable[[Any], Any]) -> None:
+        super().__init__(label, len(array))
+        self.array, self.wrap = array, wrap
+
+    @property
+    def nbytes(self) -> int:
+        """Counting exactly would be slow for many chunks, so the first speaks for the rest."""
+        first = next(filter(len, self.array.iterchunks()), None)
+        return 0 if first is None else int(self.length * first.nbytes / len(first))
+
+    def _validate(self, array: Any, is_thorough: bool) -> None:
+        try:
+            array.validate(full=is_thorough)
+        except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
+            message = f"{self.label} is damaged, as its buffers do not agree: {error}"
+            raise ValueError(message) from None
+
+    def check_buffers(self) -> None:
+        self._validate(self.array, is_thorough=False)
+        self._validate(layouts.as_bytes(self.array), is_thorough=True)
+
+    def take(self, positions: Array) -> Any:
+        self.check_buffers()
+        try:
+            return self.wrap(layouts.take(self.array, positions))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise ValueError(f"pyarrow cannot move the rows of {self.label}: {error}") from None
+
+    @functools.cached_property
+    def stand_in(self) -> TableColumn:
+        kind = self.array.type
+        if pa.types.is_run_end_encoded(kind):
+            self.check_buffers()
+            return read_column(self.label, pc.run_end_decode(self.array))
+        if pa.types.is_null(kind):
+            return read_column(self.label, self.array.cast(pa.bool_()))
+        if pa.types.is_fixed_size_binary(kind):  # Its width is 0.
+            return read_column(self.label, self.array.cast(pa.binary()))
+        raise self.refuse_as_key(kind)
+
+
+class FlatColumn(ArrowColumn):
+    """Bits, or items of one width."""
+
+    def __init__(self, *arguments: Any, layout: Layout, dtype: Dtype) -> None:
+        super().__init__(*arguments)
+        self.layout, self.dtype = layout, dtype
+
+    def _chunks(self) -> list[tuple[Chunk, list[Any]]]:
+        """Return each chunk that has rows, and its texts."""
+        self._validate(self.array, is_thorough=False)
+        chunks = []
+        for array in filter(len, self.array.chunks):
+            validity, values, *texts = array.buffers()
+            validity = validity if validity is not None and array.null_count else None
+            chunks.append((Chunk(len(array), array.offset, validity, values), texts))
+        return chunks
+
+    @functools.cached_property
+    def parts(self) -> Sequence[Buffers]:
+        return [Buffers(self.layout, self.dtype, [chunk for chunk, _ in self._chunks()])]
+
+    def _array_of(self, moved: Moved, length: int, *texts: Any) -> Any:
+        buffers = [layouts.buffer_of(moved.validity), layouts.buffer_of(moved.values), *texts]
+        return pa.chunked_array([pa.Array.from_buffers(self.array.type, length, buffers)])
+
+    def rebuilt(self, moved: Sequence[Moved], length: int) -> Any:
+        return self.wrap(self._array_of(moved[0], length))
+
+    def check_buffers(self) -> None:
+        self._validate(self.array, is_thorough=False)
+
+    def check_key(self) -> None:
+        if pa.types.is_interval(self.array.type):
+            raise self.refuse_as_key(self.array.type)
+
+    def key(self, descending: bool) -> Key:
+        return Key(self.parts[0], descending, is_first_part=True)
+
+    def host_key(self, descending: bool) -> Key:
+        return self.key(descending)
+
+
+class StringColumn(FlatColumn):
+    """Strings or binary, with offsets or as views."""
+
+    @property
+    def string_type(self) -> type[str] | type[bytes]:
+        is_text = self.array.type in (pa.string(), pa.large_string(), pa.string_view())
+        return str if is_text else bytes
+
+    @functools.cached_property
+    def parts(self) -> Sequence[Buffers]:
+        """Slices of one array all have the same texts, which are then listed only once."""
+        chunks: list[Chunk] = []
+        all_texts: list[Any] = []
+        places: dict[tuple[tuple[int, int], ...], int] = {}
+        for chunk, texts in self._chunks():
+            texts = [pa.py_buffer(b"") if text is None else text for text in texts]
+            identity = tuple([(text.address, text.size) for text in texts])
+            if identity not in places:
+                places[identity] = len(all_texts)
+                all_texts += texts
+            chunks.append(Chunk(*chunk[:4], places[identity], len(texts)))
+        return [Buffers(self.layout, self.dtype, chunks, all_texts)]
+
+    def rebuilt(self, moved: Sequence[Moved], length: int) -> Any:
+        ((values, validity, text),) = moved
+        if self.layout == Layout.VIEWS:
+            return self.wrap(self._array_of(moved[0], length, *self.parts[0].texts))
+        text = layouts.buffer_of(np.empty(0) if text is None else text)
+        if values.dtype == self.dtype:
+            return self.wrap(self._array_of(moved[0], length, text))
+        validity = layouts.buffer_of(validity)
+        return self.wrap(layouts.with_narrow_offsets(self.array.type, values, validity, text))
+
+    def check_buffers(self) -> None:
+        ArrowColumn.check_buffers(self)
+
+    def _text_bytes(self) -> int:
+        return sum(text.size for text in self.parts[0].texts)
+
+    def _has_idle_text(self) -> bool:
+        if self.layout != Layout.VIEWS or self._text_bytes() < _HARMLESS_TEXT_BYTES * self.length:
+            return False
+        views = map(self.parts[0].items_of, self.parts[0].chunks)
+        used_bytes = sum(int(chunk.view(np.uint32)[::4].sum()) for chunk in views)
+        return 2 * used_bytes < self._text_bytes()
+
+    @functools.cached_property
+    def with_offsets(self) -> Buffers:
+        """Views are copied to make them."""
+        if self.layout == Layout.OFFSETS:
+            return self.parts[0]
+        self.check_buffers()
+        return read_column(self.label, in_plain_layout(layouts.as_bytes(self.array))).parts[0]
+
+    def key(self, descending: bool) -> Key:
+        if self._has_idle_text():
+            return Key(self.with_offsets, descending)
+        return super().key(descending)
+
+    def compact_key(self, descending: bool) -> Key:
+        if self.layout == Layout.VIEWS and self._text_bytes():
+            return Key(self.with_offsets, descending)
+        return super().key(descending)
+
+    def host_key(self, descending: bool) -> Key:
+        self.check_buffers()
+        ranks = dense_ranks_of_values(in_plain_layout(layouts.as_bytes(self.array)))
+        return key_of_ranks(ranks, np.arange(ranks.max() + 1), descending)
+
+
+class DictionaryColumn(ArrowColumn):
+    """Only the indices move. The chunks' are renumbered on the host if their dictionaries differ."""
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.length * self.array.type.index_type.byte_width)
+
+    @functools.cached_property
+    def _unified(self) -> tuple[TableColumn, Any]:
+        """The indices, and the one dictionary."""
+        self._validate(self.array, is_thorough=False)
+        try:
+            indices, labels = with_one_dictionary(self.array)
+        except (TypeError, pa.ArrowException) as error:
+            kind = ValueError if isinstance(error, ValueError | IndexError) else TypeError
+            raise kind(f"the dictionaries of {self.label} cannot be joined: {error}") from None
+        return read_column(self.label, indices), labels
+
+    @functools.cached_property
+    def _labels(self) -> TableColumn:
+        return read_column(self.label, pa.chunked_array([self._unified[1]]))
+
+    def _with_labels(self, indices: Any) -> Any:
+        kind, labels = self.array.type, self._unified[1]
+        if indices.type != kind.index_type:
+            raise TypeError(
+                f"the chunks of {self.label} have {len(labels)} categories in all, which "
+                f"{kind.index_type} cannot number; cast it to a dictionary with wider indices"
+            )
+        make = functools.partial(pa.DictionaryArray.from_arrays, ordered=kind.ordered, safe=False)
+        return self.wrap(pa.chunked_array([make(part, labels) for part in indices.chunks], kind))
+
+    @property
+    def parts(self) -> Sequence[Buffers]:
+        return self._unified[0].parts
+
+    def rebuilt(self, moved: Sequence[Moved], length: int) -> Any:
+        return self._with_labels(self._unified[0].rebuilt(moved, length))
+
+    def take(self, positions: Array) -> Any:
+        return self._with_labels(self._unified[0].take(positions))
+
+    def check_key(self) -> None:
+        kind = self.array.type.value_type
+        read_column(self.label, pa.chunked_array([], kind)).check_key()
+
+    def key(self, descending: bool) -> Key:
+        """Labels may be NaN, which is last in both directions. So their ranks have the direction."""
+        is_ordered = self.array.type.ordered
+        ranks = dense_ranks(self._labels, descending and not is_ordered)
+        if is_ordered:  # A label that occurs twice has its first place.
+            _, firsts, groups = np.unique(ranks, return_index=True, return_inverse=True)
+            ranks = np.where(ranks < 0, -1, firsts[groups]).astype(np.int32)
+        (codes,) = self.parts
+        buffers = Buffers(Layout.CODES, codes.dtype, codes.chunks, [ranks])
+        return Key(buffers, descending and is_ordered, is_first_part=True)
+
+    def host_key(self, descending: bool) -> Key:
+        return self.key(descending)
+
+
+def _as_it_is(array: Any) -> Any:
+    return array
+
+
+def read_column(label: str, array: Any, wrap: Callable[[Any], Any] = _as_it_is) -> TableColumn:
+    """Read a chunked array. `wrap` makes the library's column of a chunked array of that type."""
+    kind, types = array.type, pa.types
+    if isinstance(kind, pa.BaseExtensionType):
+        storage = pa.chunked_array([chunk.storage for chunk in array.chunks], kind.storage_type)
+        return read_column(label, storage, lambda moved: wrap(kind.wrap_array(moved)))
+    if types.is_dictionary(kind):
+        return DictionaryColumn(label, array, wrap)
+    if layouts.is_view(kind):
+        return StringColumn(label, array, wrap, layout=Layout.VIEWS, dtype=VIEW_DTYPE)
+    is_large = types.is_large_string(kind) or types.is_large_binary(kind)
+    if is_large or types.is_string(kind) or types.is_binary(kind):
+        dtype = np.dtype(np.int64 if is_large else np.int32)
+        return StringColumn(label, array, wrap, layout=Layout.OFFSETS, dtype=dtype)
+    if types.is_boolean(kind):
+        return FlatColumn(label, array, wrap, layout=Layout.BITS, dtype=np.dtype(np.uint8))
+    if (item_dtype := _item_dtype(kind)) is not None:
+        return FlatColumn(label, array, wrap, layout=Layout.FIXED, dtype=item_dtype)
+    return ArrowColumn(label, array, wrap)
+
+
+def _read_array(label: str, array: Any) -> TableColumn:
+    def lone_chunk(moved: Any) -> Any:
+        if moved.num_chunks > 1:
+            raise OverflowError(
+                f"the rows of {label} have over 2 GiB of text, which one array of {array.type} "
+                "cannot hold; pass a ChunkedArray or a Table, or cast it to the large type"
+            )
+        return moved.chunk(0) if moved.num_chunks else array.slice(0, 0)
+
+    return read_column(label, pa.chunked_array([array]), lone_chunk)
+
+
+class ArrowTable(Table):
+    """A Table or a RecordBatch."""
+
+    def __init__(self, table: Any) -> None:
+        super().__init__(table.num_rows, table.schema.names)
+        self.table = table
+
+    @functools.cached_property
+    def columns(self) -> Sequence[TableColumn]:
+        read = read_column if isinstance(self.table, pa.Table) else _read_array
+        return list(map(read, self.labels, self.table.columns))
+
+    def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
+        table = self.table
+        if not self.names:  # Only a table that has had a column can have rows with none.
+            table = type(table).from_arrays(
+                [pa.nulls(length)], [""], metadata=table.schema.metadata
+            )
+            return table.select([])
+        return type(table).from_arrays(list(map(moved, self.columns)), schema=table.schema)
+
+
+def read(a: Any, label: str) -> Table | TableColumn:
+    """Another library's stream of structs is a table, and whatever else it exports is a column."""
+    if isinstance(a, pa.Table | pa.RecordBatch):
+        return ArrowTable(a)
+    if isinstance(a, pa.ChunkedArray):
+        return read_column(label, a)
+    if not hasattr(a, "__arrow_c_stream__"):
+        return _read_array(label, a if isinstance(a, pa.Array) else pa.array(a))
+    try:
+        stream = pa.RecordBatchReader.from_stream(a)
+    except pa.ArrowInvalid:
+        return read_column(label, pa.chunked_array(a))
+    return ArrowTable(stream.read_all())

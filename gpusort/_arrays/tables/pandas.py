@@ -1,0 +1,188 @@
+"""pandas' frames, Series, indexes and arrays. Whatever pandas counts as missing is null."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._core.types import INT64, Array
+from .column import TableColumn
+from .ndarrays import CodesColumn, NumpyColumn, numpy_column
+from .table import LoneColumn, Table
+
+_MASKED_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+class _OtherColumn(TableColumn):
+    """An extension array that only pandas can move."""
+
+    def __init__(self, label: str, array: Any) -> None:
+        super().__init__(label, len(array))
+        self.array = array
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.array.nbytes)
+
+    def take(self, positions: Array) -> Any:
+        return self.array.take(positions)
+
+    @functools.cached_property
+    def stand_in(self) -> TableColumn:
+        array, dtype = self.array, self.array.dtype
+        if isinstance(dtype, pd.StringDtype):
+            return numpy_column(self.label, np.asarray(array, object))
+        if not isinstance(dtype, pd.SparseDtype):
+            raise self.refuse_as_key(dtype)
+        values, nulls = np.zeros(self.length, dtype.subtype), np.asarray(array.isna())
+        values[~nulls] = np.asarray(array[~nulls], dtype.subtype) if nulls.any() else array
+        return numpy_column(self.label, values, mask=nulls)
+
+
+class _Steps(TableColumn):
+    """A RangeIndex, whose values follow from the positions."""
+
+    def __init__(self, label: str, index: Any) -> None:
+        super().__init__(label, len(index))
+        self.start, self.step = index.start, index.step
+
+    @property
+    def nbytes(self) -> int:
+        return 0
+
+    def take(self, positions: Array) -> Array:
+        return (
+            positions if (self.start, self.step) == (0, 1) else positions * self.step + self.start
+        )
+
+
+def _read_array(label: str, array: Any) -> TableColumn:
+    """The column moves as a NumPy array if that has its dtype, and else as an extension array."""
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype) or type(array) is pd.arrays.NumpyExtensionArray:
+        return numpy_column(label, np.asarray(array), nan_is_null=True)
+    if isinstance(array, _MASKED_ARRAYS):  # pandas has no public way to these without a copy.
+        return NumpyColumn(label, array._data, type(array), array._mask)
+    if isinstance(dtype, pd.CategoricalDtype):
+        wrap = functools.partial(pd.Categorical.from_codes, dtype=dtype, validate=False)
+        return CodesColumn(label, array.codes, wrap, len(dtype.categories))
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        times = array.asi8.view(f"M8[{dtype.unit}]")
+        return NumpyColumn(label, times, lambda moved: pd.array(moved, copy=False).view(dtype))
+    if isinstance(dtype, pd.PeriodDtype):
+        steps = array.asi8.view("m8[ns]")  # Which has the same NaT.
+        return NumpyColumn(label, steps, lambda moved: type(array)(moved.view(INT64), dtype=dtype))
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        from .arrow import read_column
+
+        return read_column(label, array.__arrow_array__(), dtype.__from_arrow__)
+    return _OtherColumn(label, array)
+
+
+class _Index:
+    """An index, which moves as one column, or as the codes of each of its levels."""
+
+    def __init__(self, index: Any, label: str = "the index") -> None:
+        self.index = index
+        self.carried: list[TableColumn]
+        if isinstance(index, pd.MultiIndex):
+            self.carried = [NumpyColumn(label, np.asarray(codes)) for codes in index.codes]
+        elif isinstance(index, pd.RangeIndex):
+            self.carried = [_Steps(label, index)]
+        else:
+            self.carried = [_read_array(label, index.array)]
+
+    def assembled(self, moved: Callable[[TableColumn], Any]) -> Any:
+        index, arrays = self.index, list(map(moved, self.carried))
+        if isinstance(index, pd.MultiIndex):
+            return pd.MultiIndex(index.levels, arrays, names=index.names, verify_integrity=False)
+        return pd.Index(arrays[0], index.dtype, copy=False, name=index.name, tupleize_cols=False)
+
+    def levels_named(self, name: Hashable) -> list[TableColumn]:
+        numbers = [i for i, own in enumerate(self.index.names) if own == name and own is not None]
+        label = f"index level {name!r}"
+        return [_read_array(label, self.index.get_level_values(i).array) for i in numbers]
+
+
+def _series(array: Any, index: Any) -> Any:
+    """Without its dtype, pandas would look for a better one for objects."""
+    return pd.Series(array, index, array.dtype, copy=False)
+
+
+class _Series(LoneColumn):
+    def __init__(self, series: Any, label: str) -> None:
+        super().__init__(_read_array(label, series.array), series.name)
+        self.series, self.index = series, _Index(series.index)
+
+    @property
+    def carried(self) -> Sequence[TableColumn]:
+        return [self.column, *self.index.carried]
+
+    def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
+        series = _series(moved(self.column), self.index.assembled(moved))
+        return self.series._constructor(series, copy=False).__finalize__(self.series, "take")
+
+    def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
+        return self.index.levels_named(name)
+
+
+class _LoneIndex(LoneColumn):
+    def __init__(self, index: Any, label: str) -> None:
+        if isinstance(index, pd.MultiIndex):
+            raise TypeError("a MultiIndex is not one column; pass its to_frame()")
+        self.index = _Index(pd.Index(index.array, index.dtype, False, index.name, False), label)
+        super().__init__(self.index.carried[0], index.name)
+
+    def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
+        return self.index.assembled(moved)
+
+
+class _LoneArray(LoneColumn):
+    def __init__(self, array: Any, label: str) -> None:
+        super().__init__(_read_array(label, array))
+        self.dtype = array.dtype
+
+    def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
+        return pd.array(moved(self.column), self.dtype, copy=False)
+
+
+class _Frame(Table):
+    def __init__(self, frame: Any) -> None:
+        super().__init__(len(frame), frame.columns.tolist())
+        self.frame, self.index = frame, _Index(frame.index)
+
+    @functools.cached_property
+    def columns(self) -> Sequence[TableColumn]:
+        arrays = (series.array for _, series in self.frame.items())
+        return list(map(_read_array, self.labels, arrays))
+
+    @property
+    def carried(self) -> Sequence[TableColumn]:
+        return [*self.columns, *self.index.carried]
+
+    def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
+        index = self.index.assembled(moved)
+        columns = {i: _series(moved(column), index) for i, column in enumerate(self.columns)}
+        frame = pd.DataFrame(columns, index, copy=False)
+        frame.columns = self.frame.columns
+        return self.frame._constructor(frame, copy=False).__finalize__(self.frame, "take")
+
+    def take(self, positions: Array) -> Any:
+        """pandas is quicker over many columns. But it trusts Arrow's offsets, and lacks its views."""
+        dtypes = {*self.frame.dtypes, self.frame.index.dtype}
+        if any(isinstance(dtype, pd.ArrowDtype | pd.StringDtype) for dtype in dtypes):
+            return super().take(positions)
+        return self.frame.take(positions)
+
+    def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
+        return self.index.levels_named(name)
+
+
+def read(a: Any, label: str) -> Table:
+    if isinstance(a, pd.DataFrame):
+        return _Frame(a)
+    if isinstance(a, pd.Series):
+        return _Series(a, label)
+    return _LoneIndex(a, label) if isinstance(a, pd.Index) else _LoneArray(a, label)
