@@ -13,6 +13,7 @@ from .._core.request import Operand
 from .._core.types import Array, has_plain_numbers
 from .columns.column import Column
 from .columns.reading import SEQUENCES, read_array, read_container, read_sequence
+from .conversions import from_sequence
 from .device_view import DeviceView, dtype_name, is_opaque
 from .libraries import device_view
 from .masks import is_masked
@@ -39,6 +40,8 @@ def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operan
         return view
     if isinstance(a, SEQUENCES):
         return read_sequence(a, is_compared)
+    if isinstance(a, str | bytes):  # NumPy would drop any NULs at its end.
+        return from_sequence([a]).reshape(())
     container = read_container(a, is_compared)
     return np.asanyarray(a) if container is None else container
 

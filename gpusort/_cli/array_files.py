@@ -17,18 +17,36 @@ from numpy.lib import format as npy
 
 from .._core.maps import reserve
 from .._core.types import Array, Dtype
-from .file_formats import HEAD_BYTES, NPY, RAW, TEXT, Format, format_named, format_of, has_lines_of
+from .file_formats import (
+    ARROW,
+    HEAD_BYTES,
+    NPY,
+    PARQUET,
+    RAW,
+    TEXT,
+    Format,
+    format_named,
+    format_of,
+    has_lines_of,
+)
 
 # A structured dtype of a few hundred fields already exceeds NumPy's own limit on a header.
 _MAX_HEADER_BYTES = 1 << 20
 # NumPy saves ml_dtypes' numbers as bytes with a byte order, and loads them as raw bytes.
 _UNKNOWN_NUMBERS = re.compile(rb"'descr': '[<>]V\d+'")
+_CSV_RECIPE = (
+    'python -c "import pyarrow.csv as c, pyarrow.parquet as p; '
+    """p.write_table(c.read_csv('IN.csv'), 'IN.parquet')\""""
+)
 
 
 def _refuse_other_format(path: Path, found: Format) -> NoReturn:
+    cure = "load it in Python, and save the array with numpy.save"
+    if found is TEXT:
+        cure = f"convert a CSV file to Parquet with\n  {_CSV_RECIPE}\nor other text with numpy.save"
     raise ValueError(
-        f"{path} is {found.description}, and only .npy and raw files can be sorted; "
-        "load it in Python, and save the array with numpy.save"
+        f"{path} is {found.description}, and only .npy, raw, Parquet and Arrow files can be "
+        f"sorted; {cure}"
     )
 
 
@@ -37,7 +55,7 @@ def head_of(path: Path) -> bytes:
         return file.read(HEAD_BYTES)
 
 
-def _file_bytes(path: Path) -> int:
+def file_bytes(path: Path) -> int:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise ValueError(f"{path} is not a regular file, so it cannot be mapped")
@@ -50,7 +68,7 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
         if npy.MAGIC_PREFIX.startswith(start):
             raise ValueError(f"{path} is truncated: it has only {len(start)} bytes")
         named = format_named(path)
-        if found := format_of(head_of(path), _file_bytes(path), None):
+        if found := format_of(head_of(path), file_bytes(path), None):
             _refuse_other_format(path, found)
         hint = ". A raw file needs --dtype" if named in (None, RAW) else ""
         raise ValueError(f"{path} is not a .npy file{hint}")
@@ -72,7 +90,7 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[tuple[int, ...], Dtype]:
 
 
 def open_npy(path: Path) -> Array:
-    size_bytes = _file_bytes(path)
+    size_bytes = file_bytes(path)
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         shape, dtype = _read_header(path, file)
         header_bytes = file.tell()
@@ -115,10 +133,12 @@ def is_list_of_lines(path: Path, dtype: Dtype) -> bool:
 
 
 def open_raw(path: Path, dtype_name: str) -> Array:
-    size_bytes, dtype = _file_bytes(path), _raw_dtype(dtype_name)
+    size_bytes, dtype = file_bytes(path), _raw_dtype(dtype_name)
     found = format_of(head_of(path), size_bytes, dtype, format_named(path) is TEXT)
-    if found is NPY:
-        raise ValueError(f"{path} is a .npy file, which has its own dtype; leave --dtype out")
+    if found in (NPY, PARQUET, ARROW):
+        raise ValueError(
+            f"{path} is {found.description}, which has its own types; leave --dtype out"
+        )
     if found and not (found is TEXT and is_list_of_lines(path, dtype)):
         _refuse_other_format(path, found)
     if size_bytes % dtype.itemsize:

@@ -20,6 +20,7 @@ from . import info
 from .check import check
 from .file_sort import sort_file
 from .replacement import names_a_stream
+from .table_sort import sort_table_file, table_format_of
 
 
 def _info_command(arguments: argparse.Namespace) -> None:
@@ -41,15 +42,17 @@ def _sort_command(arguments: argparse.Namespace) -> None:
         warnings.showwarning = _show_warning
         if arguments.memory_limit is not None:
             stack.enter_context(use_memory_limit(arguments.memory_limit))
-        sort_file(
-            arguments.input,
-            Path(arguments.output),
-            raw_dtype=arguments.dtype,
-            wants_indices=arguments.argsort,
-            descending=arguments.descending,
-            device=arguments.device,
-            shows_bar=bars.is_watched(),
-        )
+        source, destination = arguments.input, Path(arguments.output)
+        options = {
+            "wants_indices": arguments.argsort,
+            "descending": arguments.descending,
+            "device": arguments.device,
+            "shows_bar": bars.is_watched(),
+        }
+        if arguments.dtype is None and (kind := table_format_of(source)):
+            sort_table_file(source, kind, destination, by=arguments.by, **options)
+        else:
+            sort_file(source, destination, raw_dtype=arguments.dtype, by=arguments.by, **options)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -58,7 +61,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def make_parser() -> tuple[argparse.ArgumentParser, Any]:
     """Return the parser and its subparsers, to which the caller may add more."""
-    parser = argparse.ArgumentParser(prog="gpusort", description="Sort NumPy arrays on a GPU.")
+    parser = argparse.ArgumentParser(prog="gpusort", description="Sort arrays and tables on a GPU.")
     parser.add_argument("--version", action="version", version=f"gpusort {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND")
 
@@ -69,10 +72,15 @@ def make_parser() -> tuple[argparse.ArgumentParser, Any]:
     command.add_argument("--json", action="store_true", help="print JSON")
     command.set_defaults(run=_info_command)
 
-    command = commands.add_parser("sort", help="sort a .npy or raw file of any size")
-    command.add_argument("input", type=Path, metavar="IN", help="sorted along its last axis")
+    command = commands.add_parser("sort", help="sort a .npy, raw, Parquet or Arrow file")
+    command.add_argument(
+        "input", type=Path, metavar="IN", help="a table, or an array to sort along its last axis"
+    )
     command.add_argument(
         "-o", "--output", required=True, metavar="OUT", help="replaced once complete"
+    )
+    command.add_argument(
+        "--by", metavar="NAMES", help="a table's keys, as in city,time (default: all its columns)"
     )
     command.add_argument("--argsort", action="store_true", help="write the int64 indices instead")
     command.add_argument("--descending", action="store_true", help="put the largest first")

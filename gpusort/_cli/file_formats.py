@@ -46,6 +46,12 @@ TEXT = Format(
     "text",
     ".txt .text .csv .tsv .tab .psv .json .jsonl .ndjson .xml .html .htm .yaml .yml .toml .md",
 )
+PARQUET = Format("a Parquet file", ".parquet .parq .pq", _starts(rb"PAR1\x15|PARE[^\0A-Za-z]"))
+ARROW = Format(
+    "an Arrow or Feather file",
+    ".arrow .arrows .feather .ipc",
+    _starts(rb"ARROW1|FEA1|\xff{4}...\0[\x04\x10\x14]\0\0\0.{0,14}[\x0a\x0c\x0e]\0[\x0b-\x14]\0"),
+)
 _BINARY_FORMATS = (
     NPY,
     Format(
@@ -66,14 +72,8 @@ _BINARY_FORMATS = (
     Format("an HDF5 file", ".h5 .hdf5 .hdf .he5 .h5ad", _starts(rb"(.{512})*?\x89HDF\r\n\x1a\n")),
     Format("an HDF4 file", ".h4 .hdf4", _starts(rb"\x0e\x03\x13\x01")),
     Format("a NetCDF file", ".nc .nc4 .cdf", _starts(rb"CDF[\x01\x02\x05]")),
-    Format("a Parquet file", ".parquet .parq .pq", _starts(rb"PAR1\x15|PARE[^\0A-Za-z]")),
-    Format(
-        "an Arrow or Feather file",
-        ".arrow .arrows .feather .ipc",
-        _starts(
-            rb"ARROW1|FEA1|\xff{4}...\0[\x04\x10\x14]\0\0\0.{0,14}[\x0a\x0c\x0e]\0[\x0b-\x14]\0"
-        ),
-    ),
+    PARQUET,
+    ARROW,
     Format("an ORC file", ".orc", _starts(rb"ORC(..\0)?\n.[\n\x12]")),
     Format("an Avro file", ".avro", _starts(rb"Obj\x01")),
     Format(

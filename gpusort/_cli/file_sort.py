@@ -18,7 +18,7 @@ from .replacement import replacing
 
 
 @contextlib.contextmanager
-def _explaining(action: str, path: Path) -> Iterator[None]:
+def explaining(action: str, path: Path) -> Iterator[None]:
     """In place of an error that names no file, or a draft that the user has never heard of."""
     try:
         yield
@@ -50,17 +50,20 @@ def sort_file(
     destination: Path,
     *,
     raw_dtype: str | None = None,
+    by: str | None = None,
     wants_indices: bool = False,
     descending: bool = False,
     device: str | None = None,
     shows_bar: bool = False,
 ) -> None:
     device_choice.choose(device)  # For its checks.
-    with _explaining("read", source):
+    with explaining("read", source):
         if raw_dtype is None:
             keys = array_files.open_npy(source)
         else:
             keys = array_files.open_raw(source, raw_dtype)
+    if by is not None:
+        raise ValueError(f"--by is for a Parquet or Arrow file, but {source} holds an array")
     if keys.ndim == 0:
         raise ValueError(f"{source} holds a single value, which has no axis to sort")
     check_size(keys)
@@ -74,12 +77,12 @@ def sort_file(
         if shows_bar:
             stack.enter_context(bars.bar("argsort" if wants_indices else "sort", is_long=True))
         replacement = stack.enter_context(contextlib.ExitStack())
-        with _explaining("write", destination):
+        with explaining("write", destination):
             draft = replacement.enter_context(replacing(destination))
             result = array_files.create(draft, keys.shape, dtype, is_npy, is_fortran)
         options = (None, None, None, descending, wants_indices)
         run(HostSort(np.asarray(keys), -1, *options, out=result), device)
-        with _explaining("write", destination):
+        with explaining("write", destination):
             if isinstance(result, np.memmap):
                 result.flush()
             replacement.close()

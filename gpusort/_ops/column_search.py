@@ -132,7 +132,7 @@ class ColumnSearch:
         self, a: Operand | Column, v: Operand | Column, side: str, sorter: Any, search: Search
     ) -> None:
         if isinstance(v, Objects):  # As plain objects, queries that are None also count as null.
-            v = v.values()
+            v = np.asarray(v.values(), object)
         elif isinstance(a, DeviceView) and isinstance(v, Numbers | Categories | Ranked):
             # `finish` cannot edit a result on the GPU, so the nulls go there as NaN.
             v = v.values()

@@ -32,12 +32,13 @@ def run(
     kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
     ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
+    ``"tables"`` times sorts of whole tables, beside Polars, DuckDB, pyarrow and pandas.
     ``"large"`` times sorts of up to 10 GiB under memory limits, and from one file into another.
     ``"processes"`` times whole scripts that sort, from the interpreter's start to its exit.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft", "gemm", "jobs", "large", "processes"}
+    suite : {"sort", "transfer", "fft", "gemm", "jobs", "tables", "large", "processes"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.
@@ -50,8 +51,9 @@ def run(
         tables by size. By default, floats are normal and integers uniform.
     functions : sequence of str, optional
         Some of the suite's functions, such as ``["argsort"]``.
-    peers : sequence of {"cupy", "torch", "jax", "polars"}, optional
-        The default is all that are installed.
+    peers : sequence of str, optional
+        Some of ``"cupy"``, ``"torch"``, ``"jax"``, ``"polars"``, ``"duckdb"``, ``"pyarrow"`` and
+        ``"pandas"``. The default is all that are installed.
     device : str, int or Device, optional
         The GPU to measure. With none, only the CPU is timed.
     only : {"round-trip", "resident"}, optional

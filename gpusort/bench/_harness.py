@@ -17,7 +17,7 @@ from .._core import bars, device_choice
 from .._core.device_choice import DeviceLike
 from .._core.errors import DeviceUnavailableError, FallbackWarning
 from .._core.gpus import Device
-from . import _distributions, _fft, _gemm, _jobs, _large, _polars, _processes, _sort, _transfer
+from . import _distributions, _fft, _gemm, _jobs, _large, _processes, _sort, _table_sorts, _transfer
 from ._link import first_call_seconds, measure_link
 from ._options import RESIDENT, Options, checked_dtype_name, checked_names, checked_sizes, listed
 from ._peers import PEER_NAMES, PEERS
@@ -27,6 +27,7 @@ from ._suite import Setup, Step, first_line
 SUITES = {
     "sort": _sort.SUITE,
     "jobs": _jobs.SUITE,
+    "tables": _table_sorts.SUITE,
     "fft": _fft.SUITE,
     "gemm": _gemm.SUITE,
     "transfer": _transfer.SUITE,
@@ -70,11 +71,12 @@ def _open_peers(names: Iterable[str], gpu: Device, setup: Setup) -> None:
             setup.peers[name] = peer
 
 
-def _open_polars(setup: Setup) -> None:
-    try:
-        setup.polars = importlib.import_module(_polars.NAME)
-    except ImportError as error:
-        setup.results.notes.append(f"{_polars.NAME} was left out: {first_line(error)}")
+def _open_cpu_peers(names: Iterable[str], setup: Setup) -> None:
+    for name in names:
+        try:
+            setup.cpu_peers[name] = importlib.import_module(name)
+        except ImportError as error:
+            setup.results.notes.append(f"{name} was left out: {first_line(error)}")
 
 
 def _find_gpu(device: DeviceLike, notes: list[str]) -> Device | None:
@@ -106,11 +108,10 @@ def _set_up(results: Results, options: Options, stack: contextlib.ExitStack) -> 
     names = list(installed if options.peers is None else options.peers)
     if gpu and suite.has_peers:
         _open_peers([name for name in names if name in PEERS], gpu, setup)
-    if _polars.NAME in names and suite.has_polars and has_round_trips:
-        _open_polars(setup)
+    if has_round_trips:
+        _open_cpu_peers([name for name in suite.cpu_peers if name in names], setup)
     versions = {name: peer.version for name, peer in setup.peers.items()}
-    if setup.polars:
-        versions[_polars.NAME] = setup.polars.__version__
+    versions |= {name: module.__version__ for name, module in setup.cpu_peers.items()}
     results.machine.update(
         info.collect(),
         date=datetime.now(UTC).isoformat(timespec="seconds"),

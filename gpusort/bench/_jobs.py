@@ -120,4 +120,4 @@ def _steps(options: Options, setup: Setup) -> list[Step]:
     return trial_steps(_Trial, cases, options, setup)
 
 
-SUITE = Suite(FUNCTIONS, _steps, dtypes=DTYPES, has_polars=True)
+SUITE = Suite(FUNCTIONS, _steps, dtypes=DTYPES, cpu_peers=[_polars.NAME])

@@ -165,4 +165,5 @@ def _jax(index: int) -> Iterator[Peer]:
 
 # Each key is a module's name, and its value opens that library on the GPU with the given index.
 PEERS = {"cupy": _cupy, "torch": _torch, "jax": _jax}
-PEER_NAMES = (*PEERS, _polars.NAME)
+CPU_PEER_NAMES = (_polars.NAME, "duckdb", "pyarrow", "pandas")
+PEER_NAMES = (*PEERS, *CPU_PEER_NAMES)

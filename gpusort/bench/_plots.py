@@ -9,7 +9,7 @@ from ._crossovers import Crossover, series_of
 from ._tables import IMPLEMENTATIONS, Table
 
 # Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart. There are
-# eight, so Polars has a dark indigo.
+# eight, so Polars has a dark indigo, and peers that never meet share one.
 _STYLES = {
     "link": ("the link alone", "#999999", ":"),
     "gpusort": ("gpusort", "#D55E00", "-"),
@@ -19,6 +19,9 @@ _STYLES = {
     "numpy": ("NumPy", "#0072B2", "-"),
     "scipy": ("SciPy", "#F0E442", "-"),
     "polars": ("Polars", "#332288", "-"),
+    "duckdb": ("DuckDB", "#009E73", "-"),
+    "pyarrow": ("pyarrow", "#CC79A7", "-"),
+    "pandas": ("pandas", "#56B4E9", "-"),
     "cupy": ("CuPy", "#009E73", "-"),
     "torch": ("PyTorch", "#CC79A7", "-"),
     "jax": ("JAX", "#56B4E9", "-"),

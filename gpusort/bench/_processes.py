@@ -140,5 +140,10 @@ def _steps(options: Options, setup: Setup) -> Iterator[Step]:
 
 
 SUITE = Suite(
-    list(_CALL_COUNTS), _steps, parts=[ROUND_TRIP], has_peers=False, has_polars=True, has_link=False
+    list(_CALL_COUNTS),
+    _steps,
+    parts=[ROUND_TRIP],
+    has_peers=False,
+    cpu_peers=[_polars.NAME],
+    has_link=False,
 )

@@ -62,4 +62,4 @@ def _steps(options: Options, setup: Setup) -> Iterator[Step]:
         yield from _resident.steps(options, setup, setup.gpu)
 
 
-SUITE = Suite(list(FUNCTIONS), _steps, has_polars=True, has_distributions=True)
+SUITE = Suite(list(FUNCTIONS), _steps, cpu_peers=[_polars.NAME], has_distributions=True)

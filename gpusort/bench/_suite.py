@@ -50,7 +50,11 @@ class Setup:
     gpu: Device | None
     link: Link | None
     peers: dict[str, Peer] = field(default_factory=dict)
-    polars: Any = None  # The module, if Polars is to be timed.
+    cpu_peers: dict[str, Any] = field(default_factory=dict)  # Their modules.
+
+    @property
+    def polars(self) -> Any:
+        return self.cpu_peers.get("polars")
 
     @functools.cached_property
     def workshop(self) -> Workshop:
@@ -107,7 +111,7 @@ class Suite:
     dtypes: Sequence[str] | None = None  # None means any integer or float dtype.
     parts: Sequence[str] = PARTS
     has_peers: bool = True  # Those on the GPU.
-    has_polars: bool = False
+    cpu_peers: Sequence[str] = ()
     has_link: bool = True  # Measuring the link leaves this process with a context on the GPU.
     has_distributions: bool = False
 

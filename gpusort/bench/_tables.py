@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from .._core.display import format_number
 from .._core.sizes import format_size
 from ._distributions import ORDERED
-from ._peers import PEERS
+from ._peers import CPU_PEER_NAMES, PEERS
 
 Row: TypeAlias = dict[str, Any]
 
@@ -21,7 +21,7 @@ IMPLEMENTATIONS = (
     "cub",
     "numpy",
     "scipy",
-    "polars",
+    *CPU_PEER_NAMES,
     *PEERS,
 )
 _RATIOS = (
@@ -30,7 +30,7 @@ _RATIOS = (
     "peak",
     "gain on numpy",
     "gain on scipy",
-    "gain on polars",
+    *(f"gain on {name}" for name in CPU_PEER_NAMES),
     "gain on cub",
     "on best peer",
     "ieee on best peer",
@@ -53,7 +53,7 @@ class Line:
         if ours := seconds.get("gpusort"):
             if "link" in seconds:
                 cells["x link time"] = format_number(ours / seconds["link"])
-            for name in seconds.keys() & {"numpy", "scipy", "polars", "cub"}:
+            for name in seconds.keys() & {"numpy", "scipy", "cub", *CPU_PEER_NAMES}:
                 cells[f"gain on {name}"] = format_number(seconds[name] / ours)
             if peers := [seconds[name] for name in PEERS if name in seconds]:
                 cells["on best peer"] = format_number(min(peers) / ours)

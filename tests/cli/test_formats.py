@@ -136,10 +136,11 @@ def refusal(capsys, *arguments):
 def test_another_format_is_never_raw(tmp_path, capsys, name):
     description, content = FILES[name]
     (path := tmp_path / "n.bin").write_bytes(content)
-    for options in ([], ["--dtype", "int32"], ["--dtype", "uint8"], ["--dtype", "float64"]):
-        message = refusal(capsys, "n.bin", "-o", "n.bin", *options)
+    is_table = description in ("Parquet", "Arrow")
+    for dtype in [*[None] * (not is_table), "int32", "uint8", "float64"]:
+        message = refusal(capsys, "n.bin", "-o", "n.bin", *(["--dtype", dtype] if dtype else []))
         assert re.match(f"gpusort: n.bin is [^;]*{description}", message)
-        assert "--dtype" not in message
+        assert ("leave --dtype out" in message) if is_table else ("--dtype" not in message)
         assert path.read_bytes() == content
 
 

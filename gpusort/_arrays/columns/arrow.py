@@ -30,6 +30,26 @@ def _codes(indices: Any) -> Array:
     return np.asarray(indices.fill_null(-1))
 
 
+def as_bytes(array: Any) -> Any:
+    """Return a chunked array of strings as binary, so that nothing checks its UTF-8."""
+    kind = {
+        pa.string(): pa.binary(),
+        pa.large_string(): pa.large_binary(),
+        pa.string_view(): pa.binary_view(),
+    }.get(array.type)
+    return array if kind is None else pa.chunked_array([c.view(kind) for c in array.chunks], kind)
+
+
+def validate(array: Any, label: str, is_thorough: bool) -> None:
+    """pyarrow's functions trust offsets and views. Only a thorough check reads them all."""
+    try:
+        array.validate()
+        if is_thorough:
+            as_bytes(array).validate(full=True)
+    except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
+        raise ValueError(f"{label} is damaged, as its buffers do not agree: {error}") from None
+
+
 def in_plain_layout(array: Any) -> Any:
     """Return a chunked array with no extension type, run-end encoding, views or 32-bit offsets.
 
@@ -69,7 +89,7 @@ def dense_ranks_of_values(array: Any) -> Array:
 
 
 def _place_of(array: Any) -> tuple[Any, ...]:
-    return len(array), array.offset, *(part and part.address for part in array.buffers())
+    return len(array), array.offset, *(getattr(part, "address", 0) for part in array.buffers())
 
 
 def _are_alike(dictionaries: list[Any]) -> bool:
@@ -143,7 +163,12 @@ def _objects(array: Any) -> Array:
 def _read_objects(array: Any, missing: Any, strings: Any = None) -> Ranked:
     """Return a column that NumPy holds as objects. Its layout changes only once that is needed."""
     nulls = np.asarray(array.is_null()) if array.null_count else None
-    plain = functools.cache(lambda: in_plain_layout(array))
+
+    @functools.cache
+    def plain() -> Any:
+        if strings is not None:
+            validate(array, "the column", is_thorough=True)
+        return in_plain_layout(array)
 
     def take(positions: Array) -> Array:
         objects = np.require(_objects(plain().take(positions)), requirements="W")

@@ -10,7 +10,13 @@ import pyarrow.compute as pc
 
 from ..._core.buffers import VIEW_DTYPE, Buffers, Chunk, Layout
 from ..._core.types import Array, Dtype
-from ..columns.arrow import dense_ranks_of_values, in_plain_layout, with_one_dictionary
+from ..columns.arrow import (
+    as_bytes,
+    dense_ranks_of_values,
+    in_plain_layout,
+    validate,
+    with_one_dictionary,
+)
 from . import arrow_layouts as layouts
 from .column import Key, Moved, TableColumn, key_of_ranks
 from .host_order import dense_ranks
@@ -58,16 +64,8 @@ class ArrowColumn(TableColumn):
         first = next(filter(len, self.array.iterchunks()), None)
         return 0 if first is None else int(self.length * first.nbytes / len(first))
 
-    def _validate(self, array: Any, is_thorough: bool) -> None:
-        try:
-            array.validate(full=is_thorough)
-        except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
-            message = f"{self.label} is damaged, as its buffers do not agree: {error}"
-            raise ValueError(message) from None
-
     def check_buffers(self) -> None:
-        self._validate(self.array, is_thorough=False)
-        self._validate(layouts.as_bytes(self.array), is_thorough=True)
+        validate(self.array, self.label, is_thorough=True)
 
     def take(self, positions: Array) -> Any:
         self.check_buffers()
@@ -98,7 +96,7 @@ class FlatColumn(ArrowColumn):
 
     def _chunks(self) -> list[tuple[Chunk, list[Any]]]:
         """Return each chunk that has rows, and its texts."""
-        self._validate(self.array, is_thorough=False)
+        validate(self.array, self.label, is_thorough=False)
         chunks = []
         for array in filter(len, self.array.chunks):
             validity, values, *texts = array.buffers()
@@ -118,7 +116,7 @@ class FlatColumn(ArrowColumn):
         return self.wrap(self._array_of(moved[0], length))
 
     def check_buffers(self) -> None:
-        self._validate(self.array, is_thorough=False)
+        validate(self.array, self.label, is_thorough=False)
 
     def check_key(self) -> None:
         if pa.types.is_interval(self.array.type):
@@ -183,7 +181,7 @@ class StringColumn(FlatColumn):
         if self.layout == Layout.OFFSETS:
             return self.parts[0]
         self.check_buffers()
-        return read_column(self.label, in_plain_layout(layouts.as_bytes(self.array))).parts[0]
+        return read_column(self.label, in_plain_layout(as_bytes(self.array))).parts[0]
 
     def key(self, descending: bool) -> Key:
         if self._has_idle_text():
@@ -197,7 +195,7 @@ class StringColumn(FlatColumn):
 
     def host_key(self, descending: bool) -> Key:
         self.check_buffers()
-        ranks = dense_ranks_of_values(in_plain_layout(layouts.as_bytes(self.array)))
+        ranks = dense_ranks_of_values(in_plain_layout(as_bytes(self.array)))
         return key_of_ranks(ranks, np.arange(ranks.max() + 1), descending)
 
 
@@ -211,7 +209,7 @@ class DictionaryColumn(ArrowColumn):
     @functools.cached_property
     def _unified(self) -> tuple[TableColumn, Any]:
         """The indices, and the one dictionary."""
-        self._validate(self.array, is_thorough=False)
+        validate(self.array, self.label, is_thorough=False)
         try:
             indices, labels = with_one_dictionary(self.array)
         except (TypeError, pa.ArrowException) as error:

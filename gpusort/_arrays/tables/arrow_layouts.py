@@ -26,16 +26,6 @@ def buffer_of(a: Array | None) -> Any:
     return None if a is None else pa.py_buffer(a.view(np.uint8))
 
 
-def as_bytes(array: Any) -> Any:
-    """Return a chunked array of strings as binary, so that nothing checks its UTF-8."""
-    kind = {
-        pa.string(): pa.binary(),
-        pa.large_string(): pa.large_binary(),
-        pa.string_view(): pa.binary_view(),
-    }.get(array.type)
-    return array if kind is None else pa.chunked_array([c.view(kind) for c in array.chunks], kind)
-
-
 def with_narrow_offsets(kind: Any, offsets: Array, validity: Any, text: Any) -> Any:
     """Return strings with int64 offsets as chunks of `kind`, whose offsets are int32."""
     chunks, first = [], 0

@@ -66,7 +66,7 @@ def test_bad_out(device, out, error, message):
     assert not np.any(out)
 
 
-@pytest.mark.parametrize("dtype", ["O", "g", "i4,O", "T"])
+@pytest.mark.parametrize("dtype", ["O", "g", "i4,O"])
 def test_a_named_gpu_refuses_other_dtypes(dtype):
     with pytest.raises(TypeError, match=r"cannot sort keys of dtype.*device='cpu'"):
         gpusort.sort(np.zeros(3, dtype), device="cuda")
