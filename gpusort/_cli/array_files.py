@@ -43,7 +43,7 @@ _CSV_RECIPE = (
 def _refuse_other_format(path: Path, found: Format) -> NoReturn:
     cure = "load it in Python, and save the array with numpy.save"
     if found is TEXT:
-        cure = f"convert a CSV file to Parquet with\n  {_CSV_RECIPE}\nor other text with numpy.save"
+        cure += f", or convert a CSV file to Parquet with: {_CSV_RECIPE}"
     raise ValueError(
         f"{path} is {found.description}, and only .npy, raw, Parquet and Arrow files can be "
         f"sorted; {cure}"
