@@ -1,4 +1,4 @@
-"""Sort NumPy arrays on an NVIDIA GPU, with NumPy's answers, at the speed of the link.
+"""Sort NumPy arrays on an NVIDIA GPU, with NumPy's answers. `gpusort.tables` sorts whole tables.
 
 >>> import gpusort
 >>> gpusort.sort([3, 1, 2])

@@ -6,13 +6,15 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import gpusort
 from gpusort.__main__ import main
 
 ROOT = Path(__file__).parent.parent
-MODULES = [gpusort, gpusort.fft, gpusort.signal]
+MODULES = [gpusort, gpusort.fft, gpusort.signal, gpusort.tables]
 FUNCTIONS = [
     getattr(m, name) for m in [*MODULES, gpusort.dask] for name in m.__all__ if name[0].islower()
 ]
@@ -54,6 +56,7 @@ def test_command(gpu, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("keys.npy", np.arange(9.0))
     np.arange(9, dtype="i2").tofile("samples.bin")
+    pq.write_table(pa.table({"city": ["Oslo"], "fare": [1.0]}), "trips.parquet")
     arguments = shlex.split(command)[1:]
     shrinking = ["--sizes=64", "--peers=none"] if arguments[0] == "bench" else []
     assert main(arguments + shrinking) == 0

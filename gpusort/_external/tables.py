@@ -87,7 +87,7 @@ def _cut_runs(keys: Sorting, run_ends: Array, firsts: Array, count: int) -> Arra
         else:
             highs[:] = cuts
             highs[run] = pivot
-    return lows.copy()
+    return windows[:, 0]
 
 
 def _excerpt(sorting: Sorting, firsts: Array, ends: Array) -> Sorting:

@@ -154,7 +154,7 @@ class _OnStrings(Operation):
 
 
 class _Order(_OnStrings):
-    """The operation would only find the order of one row of ranks, which the strings' sort gives."""
+    """The operation would only find the order of the ranks, which the strings' sort gives."""
 
     def __init__(self, build: _Build, a: Any, descending: bool) -> None:
         super().__init__(build, [a])

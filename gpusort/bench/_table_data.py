@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from .._core import host
 from .._core.buffers import validity_of
-from .._core.types import Array
+from .._core.types import Array, Dtype
 
 # Each value of `many` and of `name` is in about this many rows.
 _REPEAT_COUNT = 100
@@ -43,15 +43,17 @@ def _strings(offsets: Array, text: Array) -> Any:
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
 
 
-def _offset_type(text_bytes: int) -> type:
-    return np.int32 if text_bytes < 2**31 else np.int64
+def _offset_type(text_bytes: int) -> Dtype:
+    return np.dtype(np.int32 if text_bytes < 2**31 else np.int64)
 
 
 def _names(length: int, distinct_count: int) -> Any:
     digits = np.arange(distinct_count)[:, None] // 10 ** np.arange(_NAME_DIGITS)[::-1] % 10
     words = np.strings.add(b"id", (digits + ord("0")).astype(np.uint8).view(f"S{_NAME_DIGITS}"))
     text = _random(length, 3, lambda rng, count: words[rng.integers(0, len(words), count), 0])
-    return _strings(np.arange(0, text.nbytes + 1, text.itemsize, _offset_type(text.nbytes)), text)
+    return _strings(
+        np.arange(0, text.nbytes + 1, text.itemsize, dtype=_offset_type(text.nbytes)), text
+    )
 
 
 def events(length: int) -> Any:

@@ -1,8 +1,8 @@
 """The interface through which operations read a column, whichever library it came from.
 
-The operations on arrays know nothing of nulls or categories. A column instead provides plain *keys* that sort in the
-column's order, and afterwards looks up its own values at the positions that the sort found. In both
-directions, NaN follows all numbers and nulls follow NaN.
+The operations on arrays know nothing of nulls or categories. A column instead provides plain *keys*
+that sort in the column's order, and afterwards looks up its own values at the positions that the
+sort found. In both directions, NaN follows all numbers and nulls follow NaN.
 """
 
 from collections.abc import Callable

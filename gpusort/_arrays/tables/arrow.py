@@ -200,7 +200,7 @@ class StringColumn(FlatColumn):
 
 
 class DictionaryColumn(ArrowColumn):
-    """Only the indices move. The chunks' are renumbered on the host if their dictionaries differ."""
+    """Only the indices move. If the chunks' dictionaries differ, the host renumbers them."""
 
     @property
     def nbytes(self) -> int:
@@ -246,7 +246,7 @@ class DictionaryColumn(ArrowColumn):
         read_column(self.label, pa.chunked_array([], kind)).check_key()
 
     def key(self, descending: bool) -> Key:
-        """Labels may be NaN, which is last in both directions. So their ranks have the direction."""
+        """A label may be NaN, which is last both ways. So the labels' ranks have the direction."""
         is_ordered = self.array.type.ordered
         ranks = dense_ranks(self._labels, descending and not is_ordered)
         if is_ordered:  # A label that occurs twice has its first place.

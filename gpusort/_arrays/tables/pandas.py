@@ -170,7 +170,7 @@ class _Frame(Table):
         return self.frame._constructor(frame, copy=False).__finalize__(self.frame, "take")
 
     def take(self, positions: Array) -> Any:
-        """pandas is quicker over many columns. But it trusts Arrow's offsets, and lacks its views."""
+        """pandas is quicker over many columns, but trusts Arrow's offsets and lacks its views."""
         dtypes = {*self.frame.dtypes, self.frame.index.dtype}
         if any(isinstance(dtype, pd.ArrowDtype | pd.StringDtype) for dtype in dtypes):
             return super().take(positions)

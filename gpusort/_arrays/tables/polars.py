@@ -1,4 +1,4 @@
-"""Polars' frames and Series, whose buffers are Arrow's and so go to and from pyarrow with no copy."""
+"""Polars' frames and Series, whose buffers go to and from pyarrow with no copy."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The requests that move a table's buffers. csrc/ops/operations.h describes the operation "table"."""
+"""Requests for the operation "table", which csrc/ops/operations.h describes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -40,7 +40,7 @@ class Table:
         return self.columns
 
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
-        """Return the same kind of table, in which each of `carried` has become what `moved` gives."""
+        """Return the same kind of table, with what `moved` gives for each of `carried`."""
         raise NotImplementedError
 
     def take(self, positions: Array) -> Any:

@@ -13,7 +13,7 @@ from ..._core.types import Array
 
 @contextlib.contextmanager
 def naming_damage(columns: Iterable[TableColumn]) -> Iterator[None]:
-    """The engine only tells that some buffers contradict themselves. Say whose they are, and how."""
+    """The engine only tells that some buffers contradict themselves. Say whose, and how."""
     try:
         yield
     except ValueError as error:
