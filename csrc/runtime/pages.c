@@ -44,3 +44,21 @@ bool gs_pages_move(char *to, char *from, size_t bytes) {
     }
     return false;
 }
+
+bool gs_pages_are_resident(char *data, size_t bytes) {
+    const size_t page_bytes = gs_page_bytes();
+    unsigned char states[4096];
+    unsigned char all = 1;
+    for (char *page = data - (uintptr_t)data % page_bytes; all && page < data + bytes;) {
+        const size_t count =
+            gs_min(gs_ceil_div((size_t)(data + bytes - page), page_bytes), sizeof states);
+        if (mincore(page, count * page_bytes, states) != 0) {
+            return false;
+        }
+        for (size_t i = 0; i < count; i++) {
+            all &= states[i];
+        }
+        page += count * page_bytes;
+    }
+    return all;
+}

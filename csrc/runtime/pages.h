@@ -18,3 +18,6 @@ void gs_pages_unmap(char *boundary, size_t prefix_bytes, size_t bytes);
 // Moves pages from one of these mappings to another without copying them. Both stay mapped, whether
 // or not this succeeds, and `to` loses what it held. It fails before Linux 5.7.
 bool gs_pages_move(char *to, char *from, size_t bytes);
+
+// Returns whether every page that holds some of these bytes is in memory.
+bool gs_pages_are_resident(char *data, size_t bytes);

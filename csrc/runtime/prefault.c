@@ -18,11 +18,6 @@ void gs_prefault_reset(gs_prefault *prefault) {
     prefault->region_count = 0;
 }
 
-static bool is_resident(char *address) {
-    unsigned char state = 0;
-    return mincore(address - (uintptr_t)address % gs_page_bytes(), 1, &state) == 0 && (state & 1);
-}
-
 static size_t bytes_into_huge_page(const char *address) {
     return (uintptr_t)address % GS_HUGE_PAGE_BYTES;
 }
@@ -31,11 +26,11 @@ static size_t bytes_into_huge_page(const char *address) {
 // an allocator writes its own records there. A buffer from the result pool always has pages in its
 // first half.
 static size_t resident_bytes_of(char *data, size_t bytes) {
-    if (!is_resident(data + bytes / 2)) {
+    if (!gs_pages_are_resident(data + bytes / 2, 1)) {
         return 0;
     }
-    const bool is_whole =
-        bytes < MIN_PARTIAL_BYTES || is_resident(data + bytes - 2 * GS_HUGE_PAGE_BYTES);
+    const bool is_whole = bytes < MIN_PARTIAL_BYTES ||
+                          gs_pages_are_resident(data + bytes - 2 * GS_HUGE_PAGE_BYTES, 1);
     return is_whole ? bytes : bytes / 2;
 }
 

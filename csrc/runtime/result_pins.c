@@ -161,6 +161,10 @@ gs_result_pin *gs_result_pin_hold(char *buffer, size_t bytes, size_t max_pinned_
     (void)madvise(buffer, bytes, MADV_DONTFORK);
     const size_t hold = ++hold_count;
     gs_result_pin *pin = find_pin(buffer, hold);
+    // If the buffer's last owner gave its pages back to the system, the pin has the only copy.
+    if (pin && !gs_pages_are_resident(buffer, bytes)) {
+        pin->is_retired = true;
+    }
     pin = pin ? pin : make_pin(buffer, bytes, max_pinned_bytes);
     if (pin && !pin->is_retired) {
         pin->last_hold = hold;

@@ -128,6 +128,16 @@ def test_a_buffer_that_was_cut_short_is_pinned_afresh(pins):
         _native.set_host_cache_limit(8 * MIB)
 
 
+def test_a_result_whose_owner_discarded_a_page_loses_its_pin(pins):
+    on_device = gpusort.to_device(a := random_bytes(8 * MIB))
+    gpusort.to_host(on_device)
+    page = ctypes.c_void_p(gpusort.to_host(on_device).ctypes.data + 5 * MIB)
+    at_first = standin.standin_pinned_bytes() if ON_STANDIN else 0
+    assert ctypes.CDLL(None).madvise(page, ctypes.c_size_t(mmap.PAGESIZE), mmap.MADV_DONTNEED) == 0
+    assert_same_bits(gpusort.to_host(on_device), a)
+    assert not ON_STANDIN or standin.standin_pinned_bytes() == at_first - 8 * MIB
+
+
 def test_forks_before_during_and_after(gpu):
     code = f"""
         import threading
