@@ -20,8 +20,8 @@ static bool collect(collector *all, gs_bytes buffer, size_t first, size_t bytes)
     if (first > buffer.bytes || bytes > buffer.bytes - first) {
         return false;
     }
-    if (bytes == 0) {
-        return true;
+    if (bytes == 0 || !buffer.data) {
+        return bytes == 0;
     }
     char *start = buffer.data + first;
     // Slices of one array become one stretch again, which can be pinned.

@@ -32,7 +32,7 @@ GS_INLINE int32_t gs_label_rank(const gs_table_key *key, size_t row) {
     if ((uint64_t)code >= series->text_bytes / sizeof(int32_t)) {
         return code == -1 && key->missing_is_null ? GS_NULL_RANK : GS_NO_RANK;
     }
-    return ((const int32_t *)(const void *)series->text)[code];
+    return (int32_t)gs_load_word(series->text, (size_t)code, sizeof(int32_t));
 }
 
 // For the same layouts, returns a number that ascends in the key's order.
