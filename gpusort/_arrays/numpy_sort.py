@@ -45,6 +45,15 @@ def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
     return move_last(indices, np.isnan(a), axis) if a.dtype.kind == "T" else indices
 
 
+def take_along(a: Array, indices: Array, axis: int | None) -> Array:
+    """As `numpy.take_along_axis`, which in old versions corrupts the long strings of StringDType."""
+    if a.dtype.kind != "T":
+        return np.take_along_axis(a, indices, axis)
+    if axis is not None and a.ndim > 1:
+        indices = np.take_along_axis(np.arange(a.size).reshape(a.shape), indices, axis)
+    return a.take(indices)
+
+
 def move_last(indices: Array, marked: Array, axis: int) -> Array:
     """Return `indices` with those of marked elements last, and each group still in its order."""
     regrouping = np.take_along_axis(marked, indices, axis).argsort(axis, stable=True)
@@ -89,7 +98,7 @@ def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Arr
     elif _kind_of(a) in _NUMERIC_KINDS:
         result = _mirrored(sort(_mirrored(a), axis, order, stable, descending=False))
     else:
-        result = np.take_along_axis(a, _argsort_flipped(a, axis, order), axis)
+        result = take_along(a, _argsort_flipped(a, axis, order), axis)
     return result
 
 

@@ -19,6 +19,8 @@ from .replacement import replacing
 
 def table_format_of(source: Path) -> Format | None:
     """Return PARQUET or ARROW if the file's bytes say so, or only its name says anything."""
+    if source.is_dir() and format_named(source) in (PARQUET, ARROW):
+        raise ValueError(f"{source} is a folder, and only a table in one file can be sorted")
     with explaining("read", source):
         size_bytes = array_files.file_bytes(source)
         found = format_of(array_files.head_of(source), size_bytes, None) or format_named(source)
@@ -44,14 +46,15 @@ def _names_in(by: str, known: list[str]) -> list[str]:
     return [name if name in known else name.strip() for name in names]
 
 
-def _read(source: Path, kind: Format) -> Any:
+def _read(source: Path, kind: Format, will_write: bool) -> Any:
     try:
         from . import table_files
     except ImportError as error:
         message = f"reading {kind.description} needs pyarrow: pip install 'gpusort[tables]'"
         raise ImportError(message, name="pyarrow") from error
-    read = table_files.read_parquet if kind is PARQUET else table_files.read_arrow
-    return read(source, kind.description)
+    if kind is PARQUET:
+        return table_files.read_parquet(source, kind.description, will_write)
+    return table_files.read_arrow(source, kind.description)
 
 
 def sort_table_file(
@@ -74,8 +77,9 @@ def sort_table_file(
         with explaining("write", destination):
             draft = replacement.enter_context(replacing(destination))
         with bars.part(0, 1, 3):
-            table, write = _read(source, kind)
-        names = None if by is None else _names_in(by, table.column_names)
+            table, own_names, write = _read(source, kind, will_write=not wants_indices)
+        names = None if own_names == table.column_names else own_names
+        names = names if by is None else _names_in(by, table.column_names)
         try:
             build = TableArgsort if wants_indices else TableSort
             operation = build(table, names, descending=descending, nulls="last")

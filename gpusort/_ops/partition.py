@@ -124,7 +124,7 @@ class TopK(AxisOperation):
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         a = a.reshape(self.shape)
         indices = numpy_sort.first_of_argsort(a, self.k, self.axis, self.descending)
-        return np.take_along_axis(a, indices, self.axis), indices
+        return numpy_sort.take_along(a, indices, self.axis), indices
 
 
 def _argpartition(a: Any, kth: Any, axis: int | None) -> Operation:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._arrays.columns.column import Column
 from .._arrays.fields import equality_obstacle, fields_of
+from .._arrays.numpy_sort import take_along
 from .._arrays.operands import read_keys, unmasked
 from .._core import costs
 from .._core.device_choice import DeviceLike
@@ -91,7 +92,7 @@ class Rank(AxisOperation):
         if self.nan_policy == "raise" and is_nan.any():
             raise ValueError(_HAS_NAN)
         order = rows.argsort(-1, stable=True)
-        in_order = _ranks_of_sorted(np.take_along_axis(rows, order, -1), self.method)
+        in_order = _ranks_of_sorted(take_along(rows, order, -1), self.method)
         np.put_along_axis(ranks, order, in_order, -1)
         is_lost = is_nan if self.nan_policy == "omit" else is_nan.any(-1, keepdims=True)
         np.copyto(ranks, np.nan, where=is_lost)

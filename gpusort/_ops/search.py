@@ -24,6 +24,8 @@ from .strings import on_joint_ranks
 from .transfer import read_on_host
 
 _NUMBER_KINDS = frozenset("biufc")
+# Before this, NumPy's search looks for the long strings of StringDType in the wrong array.
+_NUMPY_SEARCHES_STRINGS = np.lib.NumpyVersion(np.__version__) >= "2.5.2"
 
 
 def _common_dtype(a: Dtype, b: Dtype) -> Dtype:
@@ -127,6 +129,9 @@ class Search(RowOperation):
             sorter = sorter.astype(np.intp, copy=False)
         if a.dtype.kind in _NUMBER_KINDS and v.dtype.kind in _NUMBER_KINDS:
             a, v = _in_exact_dtype(a, v, self.dtype, self.side)
+        elif self.dtype.kind == "T":
+            dtype = self.dtype if _NUMPY_SEARCHES_STRINGS else np.dtype(object)
+            a, v = a.astype(dtype, copy=False), v.astype(dtype, copy=False)
         return a.searchsorted(v, self.side, sorter)  # type: ignore[call-overload]
 
 

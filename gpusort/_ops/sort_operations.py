@@ -246,7 +246,7 @@ class HostSort(Sort):
         if self.masked is not None:
             result = masks.order_of(self.masked, result, self.axis)
             if not self.gives_indices:
-                result = np.take_along_axis(self.masked, result, self.axis)
+                result = numpy_sort.take_along(self.masked, result, self.axis)
         if out is None or out is result:
             return result
         (_native.write_whole if self.masked is None else masks.overwrite)(out, result)

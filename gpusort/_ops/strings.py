@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _native
 from .._arrays.columns.column import Column
-from .._arrays.columns.objects import Objects, WithRanks
+from .._arrays.columns.objects import Objects, WithRanks, may_be_strings, string_type_of
 from .._arrays.tables.column import Key, TableColumn
 from .._arrays.tables.reading import read_table
 from .._arrays.tables.requests import Sorting
@@ -29,10 +29,22 @@ _Build: TypeAlias = Callable[..., Operation]
 
 
 def has_strings(a: object) -> bool:
-    """Whether an operand, once read, is strings that a GPU can rank."""
+    """Whether an operand, once read, is strings that a GPU can rank. Objects only seem to be."""
     if isinstance(a, Column):
         return a.strings is not None and 0 not in a.shape
-    return type(a) is np.ndarray and a.dtype.kind == "T" and a.size > 0
+    if type(a) is not np.ndarray or a.size == 0:
+        return False
+    return a.dtype.kind == "T" or (a.dtype.kind == "O" and may_be_strings(a, None))
+
+
+def _string_type(a: Column | Array) -> type | None:
+    """Return str or bytes, or None if `a` has other objects too. That takes a look at them all."""
+    strings, nulls = (a.strings, a.nulls) if isinstance(a, Column) else (a, None)
+    if not isinstance(strings, np.ndarray):
+        return _flat_column(a).string_type
+    if strings.dtype.kind == "O":
+        return string_type_of(strings, nulls)
+    return bytes if strings.dtype.kind == "S" else str
 
 
 def _flat_column(a: Column | Array) -> TableColumn:
@@ -58,6 +70,8 @@ class _OnStrings(Operation):
         self.model = self._built(zeros)
         for name in ("function", "size", "is_trivial", "host_out", "home", "library", "neighbour"):
             setattr(self, name, getattr(self.model, name))
+        if self.home is not None and (obstacle := self.gpu_obstacle()):
+            raise TypeError(f"{obstacle}, but an operand is on cuda:{self.home}")
 
     def _choose_ranked(self) -> list[int]:
         return [i for i, a in enumerate(self.operands) if has_strings(a)]
@@ -91,6 +105,8 @@ class _OnStrings(Operation):
         return costs.of_strings(count, self._comparisons(count))
 
     def gpu_obstacle(self) -> str | None:
+        if not all(_string_type(self.operands[i]) for i in self.ranked):
+            return "the GPU cannot sort keys of dtype object, unless all are str or all are bytes"
         return self.model.gpu_obstacle()
 
     def _sortings(self, is_for_pieces: bool) -> list[Sorting]:
@@ -185,6 +201,13 @@ class _Search(_OnStrings):
         needs_objects = isinstance(a, Column)  # The CPU would make one of every string.
         return math.prod(v.shape) * math.log2(a.shape[0]) + (8 * count if needs_objects else 0)
 
+    def gpu_obstacle(self) -> str | None:
+        """Unlike the sorted array's, the queries' None is a null."""
+        string_type = _string_type(self.operands[0])
+        if string_type is None or string_type is not self._columns[1].string_type:
+            return "the GPU can compare str only with str, and bytes only with bytes"
+        return None
+
     @functools.cached_property
     def _joined(self) -> Key:
         return Key(joined_strings([column.with_offsets for column in self._columns]))
@@ -209,17 +232,14 @@ def on_order(build: _Build, a: Any, descending: bool) -> Operation:
     return _Order(build, a, descending) if is_one_row else on_ranks(build, a)
 
 
-def _string_type(a: Any, may_be_objects: bool) -> type | None:
-    kind = a.dtype.kind if type(a) is np.ndarray and a.size > 0 else None
-    if has_strings(a) or (kind == "O" and may_be_objects):
-        return str if kind == "T" else _flat_column(a).string_type
-    return {"U": str, "S": bytes}.get(kind or "")
-
-
 def on_joint_ranks(build: _Build, a: Any, v: Any) -> Operation:
     """Return ``build(a, v)``, or if both are strings, an operation that searches their ranks."""
-    if has_strings(a) or has_strings(v):
-        string_type = _string_type(a, may_be_objects=False)
-        if string_type is not None and string_type is _string_type(v, may_be_objects=True):
-            return _Search(build, [a, v])
-    return build(a, v)
+
+    def has_kind(x: Any, kinds: str) -> bool:
+        return type(x) is np.ndarray and x.dtype.kind in kinds and x.size > 0
+
+    if has_strings(a):
+        are_strings = has_strings(v) or has_kind(v, "OSU")
+    else:
+        are_strings = has_strings(v) and has_kind(a, "SU")
+    return _Search(build, [a, v]) if are_strings else build(a, v)

@@ -184,3 +184,41 @@ def test_the_recipe_for_a_csv_file_works(tmp_path, capsys):
     subprocess.run([sys.executable, *shlex.split(recipe)], check=True)
     assert sort("IN.parquet", "-o", "out.parquet", "--by", "rain") == 0
     assert pq.read_table("out.parquet")["city"].to_pylist() == ["Lima", "Oslo"]
+
+
+@pytest.mark.parametrize("name", ["in.parquet", "in.arrow"])
+@pytest.mark.parametrize("index", [pd.RangeIndex(3, name="id"), pd.RangeIndex(9, 0, -3)])
+def test_an_index_that_is_only_described_moves_with_its_rows(name, index):
+    frame = pd.DataFrame({"k": [3, 1, 3]}, index)
+    read = (
+        pd.read_parquet
+        if name == "in.parquet"
+        else lambda path: pa.ipc.open_file(path).read_pandas()
+    )
+    if name == "in.parquet":
+        frame.to_parquet(name)
+    else:
+        with pa.ipc.new_file(name, (table := pa.table(frame)).schema) as file:
+            file.write_table(table)
+    assert sort(name, "-o", name) == 0
+    pd.testing.assert_frame_equal(read(name), frame.take([1, 0, 2]))
+
+
+@pytest.mark.parametrize(
+    "value", ["interval 3 day", "5::variant", "time '01:00' t, timetz '01:00'"]
+)
+def test_a_type_that_would_change_is_refused(value, capsys):
+    pytest.importorskip("duckdb").sql(f"select 1 k, {value} v").write_parquet("in.parquet")
+    assert sort("in.parquet", "-o", "in.parquet", "--by", "k") == 1
+    assert re.search("column '[tv]' of in.parquet has the Parquet type", capsys.readouterr().err)
+    assert sort("in.parquet", "-o", "order.npy", "--by", "k", "--argsort") == 0
+
+
+def test_views_are_written_once(tmp_path):
+    numbers = np.random.default_rng(0).permutation(140_000)
+    table = pa.table({"s": pa.array(numbers + 10**17).cast(pa.string())})
+    with pa.ipc.new_file("in.arrow", pa.schema({"s": pa.string_view()})) as file:
+        for batch in table.to_batches(50_000):
+            file.write_batch(pa.concat_batches([batch]).cast(pa.schema({"s": pa.string_view()})))
+    assert sort("in.arrow", "-o", "out.arrow", "--device", "cpu") == 0
+    assert (tmp_path / "out.arrow").stat().st_size <= (tmp_path / "in.arrow").stat().st_size

@@ -28,15 +28,13 @@ def test_over_two_gib_of_text(kind, limit):
     length, width = 2_200_000, 1000
     places = np.random.default_rng(0).permutation(length)
     digits = pc.utf8_lpad(pa.array(places).cast(pa.string()), 7, "0")
-    halves = [
-        pc.utf8_lpad(half, width, "-") for half in (digits[: length // 2], digits[length // 2 :])
-    ]
-    table = pa.table({"text": pa.chunked_array(halves).cast(kind), "place": places})
+    chunks = [pc.ascii_lpad(digits[i : i + 200_000], width, "-") for i in range(0, length, 200_000)]
+    table = pa.table({"text": pa.chunked_array(chunks).cast(kind), "place": places})
     with gpusort.use_memory_limit(limit):
         result = tables.sort(table, "text")
     assert result.schema == table.schema
     assert np.array_equal(result["place"], np.arange(length))
     text = result["text"].cast(pa.large_string())
-    assert np.array_equal(pc.utf8_ltrim(text, "-").cast(pa.int64()), np.arange(length))
+    assert np.array_equal(pc.ascii_ltrim(text, "-").cast(pa.int64()), np.arange(length))
     assert pc.min_max(pc.binary_length(text)).as_py() == {"min": width, "max": width}
     assert tables.take(result, np.arange(length)[places])["place"].equals(table["place"])

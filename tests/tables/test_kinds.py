@@ -196,3 +196,34 @@ def test_explain_and_profile(device):
         (call,) = recorded.calls
         assert (call.function, call.device) == (f"tables.{function.__name__}", device)
         assert gpusort.memory_info().peak == call.device_bytes <= plan.device_bytes
+
+
+def test_polars_columns_with_no_name_or_their_own_categories():
+    labels = pl.Series(list("cabd"), dtype=pl.Categorical(pl.Categories("own")))
+    frame = pl.DataFrame({"": KEY, "label": labels})
+    pl.testing.assert_frame_equal(tables.sort(frame, "label"), frame[[1, 2, 0, 3]])
+
+
+def test_a_wide_frame_is_not_fragmented():
+    frame = pd.DataFrame(np.random.default_rng(0).random((5, 120))).assign(name="a")
+    result = tables.sort(frame, 0)
+    pd.testing.assert_frame_equal(result, frame.sort_values(0))
+    result["new"] = 1  # This would warn.
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(1, 9, 2), pd.date_range("2020", periods=4)])
+@pytest.mark.parametrize("key", [[1, 2, 3, 4], [4, 3, 2, 1], KEY])
+def test_an_index_keeps_its_step_where_pandas_would(index, key):
+    series = pd.Series(key, index)
+    expected = series.take(np.argsort(key, stable=True))
+    pd.testing.assert_series_equal(tables.sort(series), expected, check_index_type=True)
+
+
+def test_ordered_categories_need_no_order_of_their_own():
+    table = pa.table(pd.DataFrame({"bin": pd.cut([9, 1, np.nan, 5], 3)}))
+    assert tables.argsort(table).tolist() == [1, 3, 0, 2]
+
+
+def test_a_few_rows_of_a_long_table():
+    table = mixed_table(7000)
+    assert_has_rows(tables.take(table, [6999, 0]), table, [6999, 0])

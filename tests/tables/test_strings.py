@@ -73,6 +73,7 @@ MAKERS = {
     ),
     "pandas": lambda words: pd.Series(words, dtype="str"),
     "pandas in Python": lambda words: pd.Series(words, dtype="string[python]"),
+    "pandas' objects": lambda words: pd.Series(words, dtype=object),
     "Polars": lambda words: pl.Series(words, dtype=pl.String),
     "Arrow": lambda words: pa.chunked_array([words[:3], words[3:]], pa.string()),
     "Arrow views": lambda words: pa.array(["skipped", *words], pa.string_view())[1:],
@@ -154,3 +155,16 @@ def test_a_query_may_end_in_a_nul(device):
     for a in (np.array(["a", "a\0"], "T"), pa.array(["a", "a\0"])):
         assert gpusort.searchsorted(a, "a\0") == 1
         assert gpusort.searchsorted(a, ["a\0\0", "a"]).tolist() == [2, 0]
+
+
+def test_objects_that_only_start_with_strings(device):
+    class Backwards(str):
+        def __lt__(self, other):
+            return str.__gt__(self, other)
+
+    a = np.array(["m", Backwards("a"), Backwards("z")], object)
+    if device == "cpu":
+        assert gpusort.argsort(a).tolist() == np.argsort(a, stable=True).tolist()
+    else:
+        with pytest.raises(TypeError, match="unless all are str"):
+            gpusort.argsort(a)

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from ..._core.types import FLOAT64, Array, Dtype
+from ..numpy_sort import take_along
 from .column import Column, Restore, keys_of_codes, objects_with
 
 # Whether NumPy compares StringDType only as far as a NUL character, as old versions do.
 STOPS_AT_NUL = bool(np.equal(*np.array([["\0a"], ["\0b"]], np.dtypes.StringDType()))[0])
+
+_STRING_TYPES: dict[type, type] = {str: str, np.str_: str, bytes: bytes, np.bytes_: bytes}
 
 
 def _is_missing(value: Any) -> bool:
@@ -32,6 +35,22 @@ def nulls_in_strings(strings: Array) -> Array:
     if isinstance(getattr(strings.dtype, "na_object", ""), str):
         return np.zeros(strings.shape, bool)
     return np.asarray(np.isnan(strings.astype(np.dtypes.StringDType(na_object=np.nan), copy=False)))
+
+
+def may_be_strings(objects: Array, nulls: Array | None) -> bool:
+    """Return whether the first object that is not null is a string, or all are null."""
+    if objects.size == 0:
+        return False
+    if nulls is None:
+        return type(objects.flat[0]) in _STRING_TYPES
+    return bool(nulls.all()) or type(objects.flat[nulls.argmin()]) in _STRING_TYPES
+
+
+def string_type_of(objects: Array, nulls: Array | None) -> type | None:
+    """Return str or bytes if all the objects are that. A subclass may have its own order."""
+    types = set(map(type, objects.flat if nulls is None else objects[~nulls]))
+    first, *others = set(map(_STRING_TYPES.get, types)) or [str]
+    return None if others else first
 
 
 class Ranked(Column):
@@ -74,7 +93,7 @@ class Objects(Column):
 
     def __init__(self, objects: Array, nulls: Array | None, are_strings: bool = False) -> None:
         self.objects, self._nulls, self.shape = objects, nulls, objects.shape
-        self.strings = objects if are_strings else None
+        self.strings = objects if are_strings or may_be_strings(objects, nulls) else None
 
     @property
     def nulls(self) -> Array | None:
@@ -91,7 +110,7 @@ class Objects(Column):
         return keys_of_codes(self._codes, descending)
 
     def take(self, positions: Array, axis: int | None = None) -> Array:
-        return np.take_along_axis(self.objects, positions, axis)
+        return take_along(self.objects, positions, axis)
 
     def values(self) -> Array:
         return self.objects

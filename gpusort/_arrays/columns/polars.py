@@ -103,7 +103,8 @@ def read(series: Any) -> Column | Array:
     # NumPy's fixed-width strings drop trailing NUL characters.
     if dtype == pl.String and nulls is None and not series.str.ends_with("\0").any():
         return _PaddedStrings(series)
-    return _read_objects(series.cast(pl.String) if dtype == pl.Categorical else series, nulls)
+    is_categorical = isinstance(dtype, pl.Categorical)
+    return _read_objects(series.cast(pl.String) if is_categorical else series, nulls)
 
 
 def columns_of(a: Any) -> list[Any] | None:

@@ -18,12 +18,14 @@ from ..columns.arrow import (
     with_one_dictionary,
 )
 from . import arrow_layouts as layouts
-from .column import Key, Moved, TableColumn, key_of_ranks
+from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
 from .host_order import dense_ranks
 from .table import Table
 
 # Views may hold on to far more text than they use. Below this much for each row, that is harmless.
 _HARMLESS_TEXT_BYTES = 256
+# Checking and joining this many rows takes about as long as slicing out one.
+_ROWS_PER_SLICE = 2000
 
 
 def _decimal_dtype(size: int) -> Dtype:
@@ -57,6 +59,7 @@ class ArrowColumn(TableColumn):
     def __init__(self, label: str, array: Any, wrap: Callable[[Any], Any]) -> None:
         super().__init__(label, len(array))
         self.array, self.wrap = array, wrap
+        self.has_offsets = _item_dtype(array.type) is None  # Or at least it may.
 
     @property
     def nbytes(self) -> int:
@@ -65,12 +68,16 @@ class ArrowColumn(TableColumn):
         return 0 if first is None else int(self.length * first.nbytes / len(first))
 
     def check_buffers(self) -> None:
-        validate(self.array, self.label, is_thorough=True)
+        validate(self.array, self.label, is_thorough=self.has_offsets)
 
     def take(self, positions: Array) -> Any:
-        self.check_buffers()
+        array = self.array
+        if 0 < len(positions) * (_ROWS_PER_SLICE + array.num_chunks) < self.length:
+            rows = [chunk for i in positions.tolist() for chunk in array.slice(i, 1).chunks]
+            array, positions = pa.chunked_array(rows), np.arange(len(positions))
+        validate(array, self.label, is_thorough=self.has_offsets)
         try:
-            return self.wrap(layouts.take(self.array, positions))
+            return self.wrap(layouts.take(array, positions))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise ValueError(f"pyarrow cannot move the rows of {self.label}: {error}") from None
 
@@ -115,9 +122,6 @@ class FlatColumn(ArrowColumn):
     def rebuilt(self, moved: Sequence[Moved], length: int) -> Any:
         return self.wrap(self._array_of(moved[0], length))
 
-    def check_buffers(self) -> None:
-        validate(self.array, self.label, is_thorough=False)
-
     def check_key(self) -> None:
         if pa.types.is_interval(self.array.type):
             raise self.refuse_as_key(self.array.type)
@@ -161,9 +165,6 @@ class StringColumn(FlatColumn):
             return self.wrap(self._array_of(moved[0], length, text))
         validity = layouts.buffer_of(validity)
         return self.wrap(layouts.with_narrow_offsets(self.array.type, values, validity, text))
-
-    def check_buffers(self) -> None:
-        ArrowColumn.check_buffers(self)
 
     def _text_bytes(self) -> int:
         return sum(text.size for text in self.parts[0].texts)
@@ -241,17 +242,27 @@ class DictionaryColumn(ArrowColumn):
     def take(self, positions: Array) -> Any:
         return self._with_labels(self._unified[0].take(positions))
 
+    def _check_labels(self) -> None:
+        read_column(self.label, pa.chunked_array([], self.array.type.value_type)).check_key()
+
     def check_key(self) -> None:
-        kind = self.array.type.value_type
-        read_column(self.label, pa.chunked_array([], kind)).check_key()
+        if not self.array.type.ordered:
+            self._check_labels()
+
+    def _places(self) -> Array:
+        """Return each label's place in an ordered dictionary. One that repeats has its first."""
+        try:
+            self._check_labels()
+            ranks = dense_ranks(self._labels, descending=False)
+        except TypeError:
+            ranks = np.where(self._unified[1].is_null(), -1, np.arange(self._labels.length))
+        _, firsts, groups = np.unique(ranks, return_index=True, return_inverse=True)
+        return np.asarray(np.where(ranks < 0, -1, firsts[groups]), np.int32)
 
     def key(self, descending: bool) -> Key:
         """A label may be NaN, which is last both ways. So the labels' ranks have the direction."""
         is_ordered = self.array.type.ordered
-        ranks = dense_ranks(self._labels, descending and not is_ordered)
-        if is_ordered:  # A label that occurs twice has its first place.
-            _, firsts, groups = np.unique(ranks, return_index=True, return_inverse=True)
-            ranks = np.where(ranks < 0, -1, firsts[groups]).astype(np.int32)
+        ranks = self._places() if is_ordered else dense_ranks(self._labels, descending)
         (codes,) = self.parts
         buffers = Buffers(Layout.CODES, codes.dtype, codes.chunks, [ranks])
         return Key(buffers, descending and is_ordered, is_first_part=True)
@@ -260,11 +271,7 @@ class DictionaryColumn(ArrowColumn):
         return self.key(descending)
 
 
-def _as_it_is(array: Any) -> Any:
-    return array
-
-
-def read_column(label: str, array: Any, wrap: Callable[[Any], Any] = _as_it_is) -> TableColumn:
+def read_column(label: str, array: Any, wrap: Callable[[Any], Any] = as_it_is) -> TableColumn:
     """Read a chunked array. `wrap` makes the library's column of a chunked array of that type."""
     kind, types = array.type, pa.types
     if isinstance(kind, pa.BaseExtensionType):

@@ -66,7 +66,7 @@ def _widened_field(field: Any) -> Any:
 
 
 def _widened(kind: Any) -> Any:
-    """Return `kind` with 64-bit offsets in the place of any views or 32-bit offsets to text."""
+    """Return `kind` with 64-bit offsets in the place of any views, which pyarrow cannot take."""
     types = pa.types
     if types.is_struct(kind):
         return pa.struct(map(_widened_field, kind))

@@ -9,6 +9,11 @@ from ..._core.buffers import Buffers, Chunk, Layout
 from ..._core.types import Array, Dtype
 
 
+def as_it_is(values: Any) -> Any:
+    """Wraps a column that is its library's own kind already."""
+    return values
+
+
 class Key(NamedTuple):
     """Buffers that compare as a column does."""
 
@@ -103,8 +108,8 @@ class TableColumn:
 
     def refuse_as_key(self, kind: object) -> TypeError:
         return TypeError(
-            f"{self.label} has the type {kind}, which has no order, so it cannot be a key; "
-            "name other columns in `by`, and it will move with their rows"
+            f"{self.label} has the type {kind}, which gpusort cannot put in order, so it cannot be "
+            "a key; name other columns in `by`, and it will move with their rows"
         )
 
 

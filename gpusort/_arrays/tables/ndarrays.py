@@ -11,14 +11,10 @@ from ..._core.buffers import Buffers, Chunk, Layout, buffers_of, validity_of
 from ..._core.types import INT64, USER_DEFINED, Array, Dtype
 from ..columns.objects import missing_in, nulls_in_strings
 from ..conversions import converted, wide_dtype
-from .column import Key, Moved, TableColumn, key_of_ranks
+from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
 
 # A guess at the bytes that a short string holds outside its array.
 _STRING_BYTES = 16
-
-
-def _as_it_is(values: Array) -> Array:
-    return values
 
 
 class NumpyColumn(TableColumn):
@@ -31,7 +27,7 @@ class NumpyColumn(TableColumn):
         self,
         label: str,
         values: Array,
-        wrap: Callable[..., Any] = _as_it_is,
+        wrap: Callable[..., Any] = as_it_is,
         mask: Array | None = None,
         nan_is_null: bool = False,
     ) -> None:

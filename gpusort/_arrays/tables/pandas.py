@@ -10,9 +10,11 @@ import pandas as pd
 from ..._core.types import INT64, Array
 from .column import TableColumn
 from .ndarrays import CodesColumn, NumpyColumn, numpy_column
-from .table import LoneColumn, Table
+from .table import LoneColumn, Table, label_of
 
 _MASKED_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+# pandas warns about a frame whose columns are in more arrays than this.
+_MAX_BLOCK_COUNT = 100
 
 
 class _OtherColumn(TableColumn):
@@ -41,21 +43,20 @@ class _OtherColumn(TableColumn):
         return numpy_column(self.label, values, mask=nulls)
 
 
-class _Steps(TableColumn):
-    """A RangeIndex, whose values follow from the positions."""
-
-    def __init__(self, label: str, index: Any) -> None:
-        super().__init__(label, len(index))
-        self.start, self.step = index.start, index.step
+class _Positions(TableColumn):
+    """Where each row came from."""
 
     @property
     def nbytes(self) -> int:
         return 0
 
     def take(self, positions: Array) -> Array:
-        return (
-            positions if (self.start, self.step) == (0, 1) else positions * self.step + self.start
-        )
+        return positions
+
+
+def _may_be_evenly_spaced(positions: Array) -> bool:
+    count = len(positions)
+    return count < 3 or positions[-1] - positions[0] == (positions[1] - positions[0]) * (count - 1)
 
 
 def _read_array(label: str, array: Any) -> TableColumn:
@@ -89,16 +90,23 @@ class _Index:
         self.carried: list[TableColumn]
         if isinstance(index, pd.MultiIndex):
             self.carried = [NumpyColumn(label, np.asarray(codes)) for codes in index.codes]
-        elif isinstance(index, pd.RangeIndex):
-            self.carried = [_Steps(label, index)]
         else:
-            self.carried = [_read_array(label, index.array)]
+            is_range = isinstance(index, pd.RangeIndex)
+            self.carried = [] if is_range else [_read_array(label, index.array)]
+            # In even steps, a range stays one and times keep a frequency.
+            if is_range or (index.dtype.kind in "mM" and getattr(index, "freq", None)):
+                self.carried.append(_Positions(label, len(index)))
 
     def assembled(self, moved: Callable[[TableColumn], Any]) -> Any:
         index, arrays = self.index, list(map(moved, self.carried))
         if isinstance(index, pd.MultiIndex):
             return pd.MultiIndex(index.levels, arrays, names=index.names, verify_integrity=False)
-        return pd.Index(arrays[0], index.dtype, copy=False, name=index.name, tupleize_cols=False)
+        values = arrays[0]
+        if isinstance(self.carried[-1], _Positions) and _may_be_evenly_spaced(arrays[-1]):
+            return index.take(arrays[-1])
+        if isinstance(index, pd.RangeIndex) and (index.start, index.step) != (0, 1):
+            values = values * index.step + index.start
+        return pd.Index(values, index.dtype, copy=False, name=index.name, tupleize_cols=False)
 
     def levels_named(self, name: Hashable) -> list[TableColumn]:
         numbers = [i for i, own in enumerate(self.index.names) if own == name and own is not None]
@@ -135,6 +143,10 @@ class _LoneIndex(LoneColumn):
         self.index = _Index(pd.Index(index.array, index.dtype, False, index.name, False), label)
         super().__init__(self.index.carried[0], index.name)
 
+    @property
+    def carried(self) -> Sequence[TableColumn]:
+        return self.index.carried
+
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
         return self.index.assembled(moved)
 
@@ -166,14 +178,23 @@ class _Frame(Table):
         index = self.index.assembled(moved)
         columns = {i: _series(moved(column), index) for i, column in enumerate(self.columns)}
         frame = pd.DataFrame(columns, index, copy=False)
+        if sum(isinstance(dtype, np.dtype) for dtype in frame.dtypes) > _MAX_BLOCK_COUNT:
+            frame = frame.copy()  # Which joins them.
         frame.columns = self.frame.columns
         return self.frame._constructor(frame, copy=False).__finalize__(self.frame, "take")
 
     def take(self, positions: Array) -> Any:
         """pandas is quicker over many columns, but trusts Arrow's offsets and lacks its views."""
-        dtypes = {*self.frame.dtypes, self.frame.index.dtype}
-        if any(isinstance(dtype, pd.ArrowDtype | pd.StringDtype) for dtype in dtypes):
+        frame, dtypes = self.frame, self.frame.dtypes.tolist()
+        if any(isinstance(dtype, pd.ArrowDtype) for dtype in (*dtypes, frame.index.dtype)):
             return super().take(positions)
+        for number, dtype in enumerate(dtypes):
+            if isinstance(dtype, pd.StringDtype):
+                _read_array(
+                    label_of(self.names[number]), frame.iloc[:, number].array
+                ).check_buffers()
+        for column in self.index.carried:
+            column.check_buffers()
         return self.frame.take(positions)
 
     def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:

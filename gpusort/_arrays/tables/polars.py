@@ -40,7 +40,7 @@ class _OtherColumn(TableColumn):
             series = series.to_physical()
         elif _is_wide_integer(series.dtype):
             series = series.rank("dense")
-        elif series.dtype not in (pl.Categorical, pl.Null):
+        elif not isinstance(series.dtype, pl.Categorical | pl.Null):
             raise self.refuse_as_key(series.dtype)
         return arrow.read_column(self.label, pa.chunked_array(series))
 
@@ -67,7 +67,7 @@ class _Frame(Table):
         return list(map(_read_series, self.labels, self.frame.get_columns()))
 
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
-        return pl.DataFrame(list(map(moved, self.columns)))
+        return pl.DataFrame(dict(zip(self.names, map(moved, self.columns), strict=True)))
 
     def take(self, positions: Array) -> Any:
         return self.frame[positions] if len(positions) else self.frame.clear()

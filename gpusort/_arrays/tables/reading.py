@@ -31,12 +31,19 @@ def _read_array(label: str, a: Array) -> TableColumn:
     return numpy_column(label, np.asarray(a), wrap, np.ma.getmaskarray(a))
 
 
+def _array_of(label: str, sequence: Any) -> Array:
+    try:
+        return from_sequence(sequence)
+    except ValueError as error:
+        raise ValueError(f"{label} is no array; pyarrow.array can hold lists: {error}") from None
+
+
 def _read(a: Any, label: str) -> Table:
     found: Table | TableColumn
     if isinstance(a, np.ndarray):
         found = _read_array(label, a)
     elif isinstance(a, SEQUENCES):
-        found = _read_array(label, from_sequence(a))
+        found = _read_array(label, _array_of(label, a))
     elif device_view(a, keeps_values=False):
         raise TypeError(
             f"{label} is on a GPU, and gpusort.tables takes columns on the host; "
@@ -45,9 +52,11 @@ def _read(a: Any, label: str) -> Table:
     elif is_container(a) and not hasattr(a, "to_dask_array"):
         found = import_reader(type(a), __package__).read(a, label)
     else:
+        hint = "; compute it first" if hasattr(a, "collect") or hasattr(a, "compute") else ""
+        subject = "this" if label == label_of(None) else label
         raise TypeError(
             "gpusort.tables takes a pandas or Polars DataFrame, an Arrow table, a dict of columns "
-            f"or one column, but {label} is of type {type(a).__name__}"
+            f"or one column, but {subject} is of type {type(a).__name__}{hint}"
         )
     return found if isinstance(found, Table) else LoneColumn(found)
 
@@ -63,4 +72,4 @@ def read_table(a: Any) -> Table:
     if isinstance(a, Mapping):
         return DictTable({name: _read_member(name, column) for name, column in a.items()})
     name = getattr(a, "name", None) if is_container(a) and not hasattr(a, "columns") else None
-    return _read(a, label_of(name or None))
+    return _read(a, label_of(None if isinstance(name, str) and not name else name))

@@ -17,6 +17,15 @@ def _listed(names: Sequence[Hashable]) -> str:
     return ", ".join(map(repr, names[:_LISTED_COUNT])) + (f" and {more} more" if more > 0 else "")
 
 
+def _is_hashable(name: object) -> bool:
+    """An expression of Polars claims to be, and is not."""
+    try:
+        hash(name)
+    except TypeError:
+        return False
+    return True
+
+
 def label_of(name: Hashable) -> str:
     return "the column" if name is None else f"column {name!r}"
 
@@ -58,10 +67,10 @@ class Table:
         return numbers
 
     def has_name(self, name: object) -> bool:
-        return isinstance(name, Hashable) and name in self._numbers
+        return _is_hashable(name) and name in self._numbers
 
     def key_named(self, name: Hashable) -> TableColumn:
-        if not isinstance(name, Hashable):
+        if not _is_hashable(name):
             raise TypeError(f"`by` takes the names of columns, not a {type(name).__name__}")
         found = [self.columns[number] for number in self._numbers.get(name, ())]
         found += self.keys_beside_columns(name)

@@ -68,7 +68,7 @@ def test_object_values_stay_on_the_cpu():
     keys, names = gpusort.sort_by_key([2, 1], np.array([None, "a"], object))
     assert (keys.tolist(), names.tolist()) == ([1, 2], ["a", None])
     with pytest.raises(TypeError, match="values of dtype object"):
-        gpusort.sort_by_key([2, 1], names, device="cuda")
+        gpusort.sort_by_key([2, 1], names[::-1], device="cuda")
 
 
 @pytest.mark.parametrize(
