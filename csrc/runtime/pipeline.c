@@ -323,11 +323,12 @@ gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download) 
     return drive_until(pipeline, &pipeline->downloads.landed, download);
 }
 
-// The last flights of an upload land by themselves.
+// The last flights of an upload land by themselves, as do the last pages that were released.
 static bool needs_driving(const gs_pipeline *pipeline) {
     const gs_channel *uploads = &pipeline->uploads.channel;
     return uploads->issued < uploads->queued ||
-           pipeline->downloads.delivered < pipeline->downloads.queued;
+           pipeline->downloads.delivered < pipeline->downloads.queued ||
+           pipeline->prefault.pieces.released < pipeline->prefault.piece_count;
 }
 
 gs_status gs_pipeline_await_kernels(gs_pipeline *pipeline) {

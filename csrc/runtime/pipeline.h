@@ -75,7 +75,7 @@ gs_status gs_pipeline_download(gs_pipeline *pipeline, const gs_view *host, void 
 // memory, unless they await an upload that was queued `after` that download.
 gs_status gs_pipeline_await_download(gs_pipeline *pipeline, gs_ticket download);
 
-// Keeps the transfers going until the kernels launched so far have finished, or no transfer is
+// Keeps transfers and prefaults going until the kernels launched so far have finished, or none is
 // left. Use it before any wait for those kernels, during which the link would stand still.
 gs_status gs_pipeline_await_kernels(gs_pipeline *pipeline);
 

@@ -7,7 +7,7 @@
 #include "csrc/runtime/view.h"
 
 // A call prefaults at most this many results. Any others fault during their downloads.
-#define GS_PREFAULT_REGIONS 16
+#define GS_PREFAULT_REGIONS 64
 // The workers may get this many pieces ahead of the calling thread, which is 40 ms of faults.
 #define GS_PREFAULT_SLOTS 1024
 

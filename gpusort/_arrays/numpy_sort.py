@@ -46,7 +46,7 @@ def _argsort_flipped(a: Array, axis: int, order: Any) -> Array:
 
 
 def take_along(a: Array, indices: Array, axis: int | None) -> Array:
-    """As `numpy.take_along_axis`, which in old versions corrupts the long strings of StringDType."""
+    """As `numpy.take_along_axis`, which in old versions corrupts long strings of StringDType."""
     if a.dtype.kind != "T":
         return np.take_along_axis(a, indices, axis)
     if axis is not None and a.ndim > 1:

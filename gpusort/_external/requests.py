@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _native
-from .._core import bars, host
+from .._core import bars
 from .._core.request import GpuPlan, New, Request, Rows, Target
+from .._core.threads import for_each_stretch
 from .._core.types import Array
 from .merge import position_dtype, sort_table, table_of
 from .search import search
@@ -21,8 +21,6 @@ from .storage import Storage
 WIDE_VALUE_BYTES = 512
 # What a thread gathers at a time, which stays in its cache.
 _GATHER_BYTES = 1 << 20
-# Ctrl-C waits for so many of those.
-_GATHERS_PER_ROUND = 256
 
 # One row of each input, or of each result, with None for a result that is not wanted.
 _Row: TypeAlias = list[Any]
@@ -30,17 +28,11 @@ _Row: TypeAlias = list[Any]
 
 def gather(source: Array, order: Array, result: Array) -> None:
     """``result[...] = source[order]``, on all the worker threads."""
-    step = max(_GATHER_BYTES // source[:1].nbytes, 1)
-    stretches = [slice(first, first + step) for first in range(0, len(order), step)]
-    with ThreadPoolExecutor(host.thread_count()) as pool:
-        for done in range(0, len(stretches), _GATHERS_PER_ROUND):
-            some = stretches[done : done + _GATHERS_PER_ROUND]
-            for move in [pool.submit(_move, source, order[at], result[at]) for at in some]:
-                move.result()
 
+    def move(at: slice) -> None:
+        result[at] = source[order[at]]
 
-def _move(source: Array, order: Array, result: Array) -> None:
-    result[...] = source[order]
+    for_each_stretch(move, len(order), max(_GATHER_BYTES // source[:1].nbytes, 1))
 
 
 def _is_carried(request: Request, number: int, row_bytes: int) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._arrays.tables.arrow_layouts import with_narrow_offsets
 from .._core import host
 from .._core.buffers import validity_of
+from .._core.threads import for_each_stretch
 from .._core.types import Array, Dtype
 
 # Each value of `many` and of `name` is in about this many rows.
@@ -28,12 +30,10 @@ def _random(count: int, seed: int, draw: Callable[[Any, int], Array]) -> Array:
     """Return ``draw(generator, count)``, made on all the threads."""
     values = np.empty(count, draw(np.random.default_rng(seed), 0).dtype)
 
-    def fill(first: int) -> None:
-        block = values[first : first + _BLOCK_LENGTH]
-        block[...] = draw(np.random.default_rng([seed, first]), len(block))
+    def fill(at: slice) -> None:
+        values[at] = draw(np.random.default_rng([seed, at.start]), len(values[at]))
 
-    with ThreadPoolExecutor(host.thread_count()) as pool:
-        list(pool.map(fill, range(0, count, _BLOCK_LENGTH)))
+    for_each_stretch(fill, count, _BLOCK_LENGTH)
     return values
 
 
@@ -98,6 +98,16 @@ def in_chunks(table: Any, count: int) -> Any:
         batches = table.to_batches(-(-len(table) // count))
         copies = pool.map(lambda batch: pa.concat_batches([batch]), batches)
         return pa.Table.from_batches(copies, table.schema)
+
+
+def with_narrow_strings(table: Any) -> Any:
+    """Return the table with the types that it would have if shorter, whatever chunks that takes."""
+    for number, column in enumerate(table.columns):
+        if column.type == pa.large_string():
+            _, offsets, text = column.chunk(0).buffers()
+            chunks = with_narrow_offsets(pa.string(), np.frombuffer(offsets, np.int64), None, text)
+            table = table.set_column(number, table.column_names[number], chunks)
+    return table
 
 
 def _rises(keys: Any) -> bool:

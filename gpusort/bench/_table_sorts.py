@@ -144,9 +144,9 @@ class _Runner:
         if form == "pandas":
             convert = functools.partial(table.from_pandas, preserve_index=False)
             return table.to_pandas(), lambda result, i, count: convert(result.iloc[i : i + count])
-        return self.data.in_chunks(table, _CHUNK_COUNT) if form == _CHUNKS else table, type(
-            table
-        ).slice
+        if form == _CHUNKS:
+            return self.data.in_chunks(table, _CHUNK_COUNT), type(table).slice
+        return self.data.with_narrow_strings(table) if form == _PLAIN else table, type(table).slice
 
     def _time_gpusort(self, case: TableCase, table: Any) -> list[float]:
         given, rows_of = self._in_form(table, case.form)
@@ -184,8 +184,9 @@ class _Runner:
             )
             record = functools.partial(record, peak_bytes=None)
             if setup.link:
-                result_bytes = table.nbytes if case.function == "sort" else 8 * length
-                record("link", [setup.link.seconds(table.nbytes, result_bytes)])
+                size_bytes = self.data.with_narrow_strings(table).nbytes
+                result_bytes = size_bytes if case.function == "sort" else 8 * length
+                record("link", [setup.link.seconds(size_bytes, result_bytes)])
             if case.label == _PLAIN:
                 self._time_peers(case, table, record)
 

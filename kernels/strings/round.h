@@ -57,8 +57,9 @@ typedef struct {
     gs_heads groups; // Of equal strings in `order`. Its words are NULL if they are not wanted.
 } gs_string_round;
 
-// A word's bits for whether its string ends, which limit the bytes in the word to six.
-#define GS_ENDING_BITS 3
+// What a word needs for its bytes beyond eight bits each. One lets each byte also be absent, and
+// the other tells whether more follow.
+#define GS_ENDING_BITS 2
 
 // The second part of a word counts up from 1 with the bytes that a lesser string shares with the
 // pivot, and down again for greater strings. The pivot's equals have this value, and the nulls have

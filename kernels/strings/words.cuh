@@ -7,7 +7,7 @@
 namespace gs {
 
 struct WordFormat {
-    static constexpr unsigned max_bytes = (1U << GS_ENDING_BITS) - 2;
+    static constexpr uint64_t radix = 257;
 
     uint64_t middle;
     unsigned byte_count;
@@ -18,8 +18,7 @@ struct WordFormat {
     __device__ explicit WordFormat(const gs_string_round &round) {
         const uint64_t deepest = round.findings->deepest;
         middle = gs_middle_side(deepest);
-        byte_count =
-            lesser<unsigned>(greater(gs_spare_word_bits(&round, deepest), 0) / 8, max_bytes);
+        byte_count = greater(gs_spare_word_bits(&round, deepest), 0) / 8;
         side_shift = 8 * byte_count + GS_ENDING_BITS;
         group_shift = side_shift + gs_bit_length(2 * middle);
         flip = round.key.descending ? below_group() : 0;
@@ -29,22 +28,22 @@ struct WordFormat {
         return UINT64_MAX >> (64 - group_shift);
     }
 
-    // `rest` is what follows the bytes shared with the pivot. Zeros pad it, and so its length must
-    // be compared too. One length stands for all that run on past the word.
+    // `rest` is what follows the bytes shared with the pivot. Each byte is a digit from 1 up, and 0
+    // pads them, so a string precedes any that it starts.
     __device__ uint64_t word(uint64_t group, uint64_t side, gs_string rest) const {
         const size_t count = lesser<size_t>(rest.length, byte_count);
         const uint64_t loaded = count > 0 ? load_text(rest.data, count) : 0;
-        uint64_t bytes = 0;
+        uint64_t digits = 0;
         for (unsigned i = 0; i < byte_count; i++) {
-            bytes = bytes << 8 | (loaded >> 8 * i & 0xFF);
+            digits = digits * radix + (loaded >> 8 * i & 0xFF) + (i < count ? 1 : 0);
         }
-        const uint64_t ending = lesser<size_t>(rest.length, byte_count + 1);
+        const uint64_t has_more = rest.length > byte_count ? 1 : 0;
         const uint64_t opening = group_shift < 64 ? group << group_shift : 0;
-        return opening | ((side << side_shift | bytes << GS_ENDING_BITS | ending) ^ flip);
+        return opening | ((side << side_shift | digits << 1 | has_more) ^ flip);
     }
 
     __device__ bool runs_on(uint64_t word) const {
-        return ((word ^ flip) & ((1U << GS_ENDING_BITS) - 1)) > byte_count;
+        return ((word ^ flip) & 1) != 0;
     }
 
     // Returns the depth of the strings that have this word, which runs on.

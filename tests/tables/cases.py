@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import strategies as st
 
-# Around the 12 bytes that a view holds, and the 6 that a round of the string sort takes.
+# Around the 12 bytes that a view holds, and the 7 that a round of the string sort takes.
 TEXTS = st.one_of(
     st.sampled_from(
         ["", "\0", "\0\0", "a", "a\0", "a\0b", "é", "Ω", "漢字", "\U0001f600", "\uffff"]

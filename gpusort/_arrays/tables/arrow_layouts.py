@@ -6,9 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ... import _native
 from ..._core.buffers import VIEW_DTYPE, validity_of
+from ..._core.request import New
+from ..._core.threads import for_each_stretch
 from ..._core.types import INT64, Array
 from . import requests
+
+# A few huge pages of offsets, so that threads seldom fault on the same one.
+_STRETCH_LENGTH = 1 << 21
 
 _WIDE_TYPES = {
     pa.string(): pa.large_string(),
@@ -26,6 +32,18 @@ def buffer_of(a: Array | None) -> Any:
     return None if a is None else pa.py_buffer(a.view(np.uint8))
 
 
+def _from_zero(offsets: Array, skipped: int) -> Array:
+    """Return `offsets` less the first, as int32, after so many more zeros."""
+    narrow = _native.empty(New((skipped + len(offsets),), np.dtype(np.int32)))
+    narrow[:skipped] = 0
+
+    def subtract(at: slice) -> None:
+        np.subtract(offsets[at], offsets[0], out=narrow[skipped:][at], casting="unsafe")
+
+    for_each_stretch(subtract, len(offsets), _STRETCH_LENGTH)
+    return narrow
+
+
 def with_narrow_offsets(kind: Any, offsets: Array, validity: Any, text: Any) -> Any:
     """Return strings with int64 offsets as chunks of `kind`, whose offsets are int32."""
     chunks, first = [], 0
@@ -34,8 +52,7 @@ def with_narrow_offsets(kind: Any, offsets: Array, validity: Any, text: Any) -> 
         end = int(offsets.searchsorted(start + requests.MAX_NARROW_OFFSET, "right")) - 1
         # The chunk keeps its place within a byte of the validity bits.
         skipped = first % 8
-        narrow = np.zeros(skipped + end - first + 1, np.int32)
-        np.subtract(offsets[first : end + 1], start, out=narrow[skipped:], casting="unsafe")
+        narrow = _from_zero(offsets[first : end + 1], skipped)
         bits = None if validity is None else validity.slice(first // 8)
         buffers = [bits, buffer_of(narrow), text.slice(start, int(narrow[-1]))]
         chunks.append(pa.Array.from_buffers(kind, end - first, buffers, offset=skipped))
