@@ -222,3 +222,11 @@ def test_views_are_written_once(tmp_path):
             file.write_batch(pa.concat_batches([batch]).cast(pa.schema({"s": pa.string_view()})))
     assert sort("in.arrow", "-o", "out.arrow", "--device", "cpu") == 0
     assert (tmp_path / "out.arrow").stat().st_size <= (tmp_path / "in.arrow").stat().st_size
+
+
+def test_the_order_of_categories_survives():
+    frame = pd.DataFrame({"size": pd.Categorical(["L", "S"] * 3, ["S", "M", "L"], ordered=True)})
+    frame.to_parquet("in.parquet", row_group_size=1)
+    assert sort("in.parquet", "-o", "out.parquet") == 0
+    expected = frame.sort_values("size", ignore_index=True)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)

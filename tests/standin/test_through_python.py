@@ -5,6 +5,7 @@ import itertools
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import gpusort
@@ -219,3 +220,20 @@ def test_a_forked_child_is_told_the_real_cause():
             os.wait()
     """
     assert "hidden" in run_python(code, CUDA_VISIBLE_DEVICES="")
+
+
+def test_a_fault_in_any_call_of_a_tables_sort(gpu):
+    table = {"name": pa.array(["a long word", None, "a long worm", ""] * 3), "n": np.arange(12)}
+    expected = gpusort.tables.sort(table, "name")["n"]
+    for n in itertools.count(1):
+        gpusort.release_memory()
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            assert_same_bits(gpusort.tables.sort(table, "name")["n"], expected)
+            if standin.standin_failure_is_pending():
+                break
+        except gpusort.Error:
+            assert gpusort.memory_info().in_use == 0
+        finally:
+            standin.standin_fail_call(ctypes.c_long(0))
+    assert expected.tolist() == [3, 7, 11, 0, 4, 8, 2, 6, 10, 1, 5, 9]
