@@ -87,8 +87,9 @@ def test_without_a_gpu():
         warnings.simplefilter("error")
         assert gpusort.sort([2, 1]).tolist() == [1, 2]
         gpusort.sort(np.zeros(1 << 20), device="cpu")
+        a = np.random.default_rng(0).permutation(1 << 20)
         with pytest.warns(gpusort.FallbackWarning, match="driver|CUDA_VISIBLE_DEVICES"):
-            assert gpusort.argsort(-np.arange(1 << 20))[-1] == 0
+            assert gpusort.argsort(a)[-1] == a.argmax()
         for name in ("cuda", "cuda:0", 0):
             for call in (lambda: gpusort.sort([], device=name), lambda: gpusort.memory_info(name)):
                 with pytest.raises(gpusort.DeviceUnavailableError, match="driver|CUDA_VISIBLE"):
