@@ -57,8 +57,8 @@ PATHS = {
 
 
 # The fixtures that repeat a test on each path, and those of their parameters that force nothing.
-PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting"}
-DEFAULT_PATHS = ("cpu", "default", "resident-default", "slice", "hopper")
+PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting", "pieces"}
+DEFAULT_PATHS = ("cpu", "default", "resident-default", "slice", "hopper", "one-merge")
 
 
 def pytest_addoption(parser):
