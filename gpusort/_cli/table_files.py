@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 
+from .._arrays.tables.arrow_index import PANDAS_KEY
+
 # Shorter batches or row groups in a source are an accident of how it was written.
 _MIN_BATCH_LENGTH = 1 << 16
-_ARROW_SCHEMA, _PANDAS = b"ARROW:schema", b"pandas"
+_ARROW_SCHEMA = b"ARROW:schema"
 # These annotations of a Parquet column mean the same as none.
 _PLAIN_INTEGERS = re.compile(r"Int\(bitWidth=(32|64), isSigned=true\)")
 # Where the name that pyarrow reads is not the one that it writes.
@@ -24,8 +25,7 @@ _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "LZ4_HADOOP": "LZ4"}
 
 class TableFile(NamedTuple):
     table: Any
-    names: list[str]  # Of the columns that the file has. The table may have an index after them.
-    write: Callable[[Any, BinaryIO], None]  # It takes another table with the same schema.
+    write: Callable[[Any, BinaryIO], None]  # It takes the table once that is sorted.
 
 
 @contextlib.contextmanager
@@ -37,27 +37,6 @@ def _explaining_damage(path: Path, description: str) -> Iterator[None]:
             raise MemoryError(f"the table in {path} does not fit in the RAM") from None
         cause = str(error).strip().splitlines()[0]
         raise ValueError(f"cannot read {path} as {description}: {cause}") from None
-
-
-def _with_index_as_column(table: Any) -> Any:
-    """pandas saves evenly spaced labels as a note, which would give them to other rows."""
-    try:
-        note = json.loads(table.schema.metadata[_PANDAS])
-        (index,), described = note["index_columns"], note["columns"]
-        name, labels = index["name"], range(index["start"], index["stop"], index["step"])
-    except (TypeError, KeyError, ValueError):
-        return table
-    if len(labels) != len(table) or (name is None and labels == range(len(table))):
-        return table
-    field = (
-        name if isinstance(name, str) and name not in table.column_names else "__index_level_0__"
-    )
-    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
-    note.update(
-        index_columns=[field], columns=[*described, {"name": name, "field_name": field, **types}]
-    )
-    table = table.append_column(field, [np.arange(labels.start, labels.stop, labels.step)])
-    return table.replace_schema_metadata(table.schema.metadata | {_PANDAS: json.dumps(note)})
 
 
 def _int96_unit(path: Path, names: list[str]) -> str:
@@ -91,7 +70,7 @@ def _write_parquet(source: Any, table: Any, file: BinaryIO) -> None:
     has_new_schema = len(table.schema) > len(source.schema.to_arrow_schema())
     if has_new_schema:
         pairs.pop(_ARROW_SCHEMA, None)
-        pairs[_PANDAS] = table.schema.metadata[_PANDAS]
+        pairs[PANDAS_KEY] = table.schema.metadata[PANDAS_KEY]
     codec = max(codecs, key=codecs.count, default="SNAPPY")
     with pq.ParquetWriter(
         file,
@@ -138,7 +117,7 @@ def read_parquet(path: Path, description: str, will_write: bool) -> TableFile:
     if will_write:
         _check_types_survive(path, footer, table)
     write = functools.partial(_write_parquet, footer)
-    return TableFile(_with_index_as_column(table), table.column_names, write)
+    return TableFile(table, write)
 
 
 def read_arrow(path: Path, description: str) -> TableFile:
@@ -165,4 +144,4 @@ def read_arrow(path: Path, description: str) -> TableFile:
         with new(file, result.schema, options=options) as writer:
             writer.write_table(result, None if has_views else batch_length)
 
-    return TableFile(_with_index_as_column(table), table.column_names, write)
+    return TableFile(table, write)

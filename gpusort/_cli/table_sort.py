@@ -77,9 +77,8 @@ def sort_table_file(
         with explaining("write", destination):
             draft = replacement.enter_context(replacing(destination))
         with bars.part(0, 1, 3):
-            table, own_names, write = _read(source, kind, will_write=not wants_indices)
-        names = None if own_names == table.column_names else own_names
-        names = names if by is None else _names_in(by, table.column_names)
+            table, write = _read(source, kind, will_write=not wants_indices)
+        names = None if by is None else _names_in(by, table.column_names)
         try:
             build = TableArgsort if wants_indices else TableSort
             operation = build(table, names, descending=descending, nulls="last")

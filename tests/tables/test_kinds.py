@@ -227,3 +227,17 @@ def test_ordered_categories_need_no_order_of_their_own():
 def test_a_few_rows_of_a_long_table():
     table = mixed_table(7000)
     assert_has_rows(tables.take(table, [6999, 0]), table, [6999, 0])
+
+
+@pytest.mark.parametrize("kind", [pa.Table, pa.RecordBatch])
+def test_an_index_that_only_arrows_metadata_describes_moves_with_its_rows(kind):
+    frame = pd.DataFrame({"k": KEY}, pd.RangeIndex(100, 104, name="id"))
+    table = kind.from_pandas(frame)
+    for result, order in (
+        (tables.sort(table, descending=True), [0, 2, 1, 3]),
+        (tables.sort(table, "id", descending=True), [3, 2, 1, 0]),
+        (tables.take(table, [2, 0, 3]), [2, 0, 3]),
+    ):
+        pd.testing.assert_frame_equal(result.to_pandas(), frame.take(order))
+    plain = kind.from_pandas(frame.reset_index())
+    assert_has_rows(tables.sort(plain, "k"), plain, ORDER)

@@ -1,7 +1,7 @@
 """Columns that are Arrow arrays. Their buffers go to the GPU as they lie, chunk by chunk."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..columns.arrow import (
     with_one_dictionary,
 )
 from . import arrow_layouts as layouts
+from .arrow_index import described_index
 from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
 from .host_order import dense_ranks
 from .table import Table
@@ -309,21 +310,33 @@ class ArrowTable(Table):
 
     def __init__(self, table: Any) -> None:
         super().__init__(table.num_rows, table.schema.names)
-        self.table = table
+        self.table, self.index = table, described_index(table)
+
+    def _read(self, label: str, array: Any) -> TableColumn:
+        return (read_column if isinstance(self.table, pa.Table) else _read_array)(label, array)
 
     @functools.cached_property
     def columns(self) -> Sequence[TableColumn]:
-        read = read_column if isinstance(self.table, pa.Table) else _read_array
-        return list(map(read, self.labels, self.table.columns))
+        return list(map(self._read, self.labels, self.table.columns))
+
+    @functools.cached_property
+    def _with_index(self) -> Any:
+        return self.table if self.index is None else self.index.appended_to(self.table)
+
+    @functools.cached_property
+    def carried(self) -> Sequence[TableColumn]:
+        more = self._with_index.columns[len(self.names) :]
+        return [*self.columns, *(self._read("the index", array) for array in more)]
+
+    def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
+        is_index = self.index is not None and name is not None and name == self.index.name
+        return [self.carried[-1]] if is_index and not self.has_name(name) else []
 
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
-        table = self.table
-        if not self.names:  # Only a table that has had a column can have rows with none.
-            table = type(table).from_arrays(
-                [pa.nulls(length)], [""], metadata=table.schema.metadata
-            )
-            return table.select([])
-        return type(table).from_arrays(list(map(moved, self.columns)), schema=table.schema)
+        make, schema = type(self.table).from_arrays, self._with_index.schema
+        if not self.carried:  # Only a table that has had a column can have rows with none.
+            return make([pa.nulls(length)], [""], metadata=schema.metadata).select([])
+        return make(list(map(moved, self.carried)), schema=schema)
 
 
 def read(a: Any, label: str) -> Table | TableColumn:

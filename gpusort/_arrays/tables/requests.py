@@ -17,8 +17,8 @@ from .column import Key, Moved
 MAX_ROWS = 1 << 30
 MAX_NARROW_OFFSET = 2**31 - 1
 
-# What a request reports: a bad index, or this much more than the number of a damaged column.
-BAD_INDEX, FIRST_DAMAGED = 1, 2
+# A request reports 1 for a bad index, and this much more than its number for a damaged column.
+FIRST_DAMAGED = 2
 
 _BYTE, _RANK = np.dtype(np.uint8), np.dtype(np.int32)
 _TOO_LONG = GpuPlan("too many rows at once", UNLIMITED, 1)
