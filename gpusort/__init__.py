@@ -21,11 +21,14 @@ from ._core.gpus import Device, devices, is_available
 from ._core.memory import memory_info, release_memory, set_memory_limit, use_memory_limit
 from ._core.profiles import profile
 from ._core.version import __version__
+from ._ops.groups.by_key import rank_by_key, reduce_by_key, top_k_by_key
+from ._ops.isin import isin
 from ._ops.lexsort import lexsort
 from ._ops.partition import argpartition, partition, top_k
 from ._ops.product import matmul, sgemm
 from ._ops.quantile import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from ._ops.rank import rankdata
+from ._ops.rolling import rolling_quantile
 from ._ops.search import searchsorted
 from ._ops.sort import argsort, sort
 from ._ops.sort_by_key import sort_by_key
@@ -47,6 +50,7 @@ __all__ = [
     "devices",
     "explain",
     "is_available",
+    "isin",
     "lexsort",
     "matmul",
     "median",
@@ -59,8 +63,11 @@ __all__ = [
     "profile",
     "progress",
     "quantile",
+    "rank_by_key",
     "rankdata",
+    "reduce_by_key",
     "release_memory",
+    "rolling_quantile",
     "searchsorted",
     "set_device",
     "set_memory_limit",
@@ -71,6 +78,7 @@ __all__ = [
     "to_device",
     "to_host",
     "top_k",
+    "top_k_by_key",
     "unique",
     "use_device",
     "use_memory_limit",

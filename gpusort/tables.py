@@ -1,4 +1,4 @@
-"""Sort the rows of a pandas, Polars or Arrow table on a GPU, and get the same kind of table back.
+"""Sort and group a pandas, Polars or Arrow table on a GPU, and get the same kind of table back.
 
 A *table* is a pandas or Polars DataFrame, a pyarrow Table or RecordBatch, a dict of columns, or one
 column by itself. Any other Arrow stream comes back as a pyarrow Table. Results keep every dtype,
@@ -9,16 +9,18 @@ Polars and Arrow need pyarrow: ``pip install 'gpusort[tables]'``.
 {'city': array(['Lima', 'Oslo'], dtype='<U4'), 'rain': array([  6, 763])}
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from ._core.device_choice import DeviceLike
 from ._core.dispatch import explained_by, run
 from ._core.types import Array
+from ._ops.groups.aggregate import aggregation
+from ._ops.tables.duplicates import DropDuplicates
 from ._ops.tables.sort import TableArgsort, TableSort
 from ._ops.tables.take import TableTake
 
-__all__ = ["argsort", "sort", "take"]
+__all__ = ["aggregate", "argsort", "drop_duplicates", "sort", "take"]
 
 
 @explained_by(TableSort)
@@ -125,3 +127,81 @@ def take(table: Any, indices: Any, *, device: DeviceLike = None) -> Any:
     {'id': array([9, 7])}
     """
     return run(TableTake(table, indices), device)
+
+
+@explained_by(DropDuplicates)
+def drop_duplicates(
+    table: Any,
+    by: Any = None,
+    *,
+    keep: Literal["first", "last"] = "first",
+    device: DeviceLike = None,
+) -> Any:
+    """Return a table with one of the rows that have equal keys. The rows stay in their order.
+
+    Parameters
+    ----------
+    table : table or column
+    by : name or list of names, optional
+        The keys. The default is all the columns. Nulls, NaN and NaT all equal each other.
+    keep : {"first", "last"}, optional
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `gpusort.sort`.
+
+    Returns
+    -------
+    table or column
+        Of the same type as `table`.
+
+    Examples
+    --------
+    >>> gpusort.tables.drop_duplicates({"id": [7, 3, 7], "version": [1, 1, 2]}, "id", keep="last")
+    {'id': array([3, 7]), 'version': array([1, 2])}
+    """
+    return run(DropDuplicates(table, by, keep=keep), device)
+
+
+@explained_by(aggregation)
+def aggregate(
+    table: Any,
+    by: Any,
+    outputs: Mapping[Any, tuple[Any, str | float]],
+    *,
+    device: DeviceLike = None,
+) -> Any:
+    """Return a table with a row for each group of rows that have equal keys.
+
+    It is pandas' ``groupby(by, as_index=False, dropna=False).agg(**outputs)``. Groups come in the
+    order of their keys, and missing keys form one group, last. Missing values are skipped. A null,
+    NaN and NaT are all missing.
+
+    Parameters
+    ----------
+    table : table
+    by : name or list of names
+        The keys, the most significant first. A level of a pandas index may be named too.
+    outputs : dict
+        For the name of each new column, a column's name and one of the reductions of
+        `gpusort.reduce_by_key`.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `gpusort.sort`.
+
+    Returns
+    -------
+    table
+        Of the same type as `table`, with the keys and then the outputs.
+
+    Raises
+    ------
+    OverflowError
+        If a sum of integers does not fit in 64 bits.
+    TypeError
+        If a column has no such reduction, as strings have no sum.
+
+    Examples
+    --------
+    >>> sales = {"shop": [2, 1, 2, 1], "price": [5.0, 3.0, 9.0, 4.0]}
+    >>> gpusort.tables.aggregate(sales, "shop", {"total": ("price", "sum"), "top": ("price", 0.9)})
+    {'shop': array([1, 2]), 'total': array([ 7., 14.]), 'top': array([3.9, 8.6])}
+    """
+    return run(aggregation(table, by, outputs), device)

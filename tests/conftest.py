@@ -57,7 +57,7 @@ PATHS = {
 
 
 # The fixtures that repeat a test on each path, and those of their parameters that force nothing.
-PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting", "pieces"}
+PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting", "pieces", "route"}
 DEFAULT_PATHS = ("cpu", "default", "resident-default", "slice", "hopper", "one-merge")
 
 

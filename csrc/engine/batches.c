@@ -32,6 +32,19 @@ void gs_use_staged(gs_part *part, const gs_view *home, const gs_view *staged) {
     part->is_sorted = false;
 }
 
+void gs_use_whole(const gs_batch *batch, const gs_operand *operand, char *data,
+                  size_t element_bytes, gs_buffer *buffer) {
+    if (!data || !operand->is_given) {
+        return;
+    }
+    gs_part *part = &batch->parts[operand - batch->request->operands];
+    const gs_view staged = gs_view_packed_like(&operand->view, data, element_bytes);
+    gs_use_staged(part, &operand->view, &staged);
+    part->moves = data != operand->view.data;
+    part->excerpt = operand->chunks;
+    part->buffer = buffer;
+}
+
 void gs_use_buffer(const gs_batch *batch, gs_part *part, const gs_view *home, gs_buffer *buffer,
                    size_t element_bytes) {
     gs_use_staged(part, home, home);
@@ -140,6 +153,9 @@ static gs_status compute(gs_batch *batch) {
     }
     const gs_schedule *schedule = request->operation->schedule;
     GS_TRY(schedule->launch ? schedule->launch(batch) : GS_OK);
+    if (batch->call->has_counted) {
+        find(batch, batch->number);
+    }
     for (size_t i = request->input_count; i < gs_operand_count(request); i++) {
         if (moves(batch, i, false)) {
             GS_TRY(gs_copy_view(&parts[i].home, &parts[i].staged, batch->stream));
@@ -270,20 +286,18 @@ gs_status gs_batch_report(const gs_batch *batch, const uint64_t *report) {
     return gs_batch_fetch(batch, &batch->call->outcome->report, report, sizeof *report);
 }
 
-gs_status gs_batch_count(gs_batch *batch, size_t count) {
-    const gs_request *request = batch->request;
-    for (size_t i = request->input_count; i < gs_operand_count(request); i++) {
-        gs_view *view = &request->operands[i].view;
-        if (request->operands[i].is_counted) {
-            const size_t swap_bytes = view->swap_bytes;
-            view->shape[0] = count;
-            *view = gs_view_packed_in_memory_order(view, NULL);
-            view->swap_bytes = swap_bytes;
-        }
+gs_status gs_batch_count(gs_batch *batch, const gs_operand *counted, size_t count) {
+    gs_call *call = batch->call;
+    gs_operand *result = &call->request->operands[counted - call->request->operands];
+    if (!gs_is_uncounted(result)) {
+        return GS_OK;
     }
-    batch->call->outcome->count = count;
-    GS_TRY(gs_make_results(batch->call, true));
-    gs_expect_results(batch->call, true);
-    find(batch, batch->number);
+    const size_t swap_bytes = result->view.swap_bytes;
+    result->view.shape[0] = result->count = count;
+    result->view = gs_view_packed_in_memory_order(&result->view, NULL);
+    result->view.swap_bytes = swap_bytes;
+    GS_TRY(gs_make_result(call, result));
+    gs_expect_result(call, result);
+    call->has_counted = true;
     return GS_OK;
 }

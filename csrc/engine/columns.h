@@ -1,4 +1,4 @@
-// Turns a table's column on the host, which may be in many chunks, into operands of a request.
+// Turns a table's column, which may be in many chunks, into operands of a request.
 //
 // Each of the column's buffers is one operand, whose chunks are put end to end as they upload. So
 // no column is copied on the host. A last operand, the *directory*, tells the kernels where each

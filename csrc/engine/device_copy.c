@@ -21,3 +21,9 @@ gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream) {
 gs_status gs_queue_gather(gs_gather gather, cudaStream_t stream) {
     return gs_cuda(gs_launch_gather(&gather, stream), "start a gather");
 }
+
+gs_status gs_copy_indices(gs_indices to, gs_indices from, size_t count, cudaStream_t stream) {
+    gs_gather copy = gs_plain_gather(to.data, from.data, (gs_indices){0}, count, from.index_bytes);
+    copy.to_bytes = to.index_bytes;
+    return gs_queue_gather(copy, stream);
+}

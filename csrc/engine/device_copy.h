@@ -15,3 +15,6 @@ gs_status gs_copy_view(const gs_view *to, const gs_view *from, cudaStream_t stre
 gs_status gs_pack_view(char *buffer, const gs_view *view, cudaStream_t stream);
 
 gs_status gs_queue_gather(gs_gather gather, cudaStream_t stream);
+
+// The two widths may differ.
+gs_status gs_copy_indices(gs_indices to, gs_indices from, size_t count, cudaStream_t stream);

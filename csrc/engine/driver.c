@@ -120,21 +120,25 @@ static gs_status fit_to_device(gs_call *call) {
 
 // Memory.
 
-gs_status gs_make_results(gs_call *call, bool are_counted) {
+gs_status gs_make_result(gs_call *call, gs_operand *result) {
     const gs_target *target = call->target;
+    if (!result->is_new || result->view.data) {
+        return GS_OK;
+    }
+    if (result->is_on_host) {
+        const size_t position = (size_t)(result - results_of(call->request));
+        return target->make_host_result(target->context, position, result);
+    }
+    GS_TRY(gs_pool_take_result(target->device, gs_view_bytes(&result->view), &result->block));
+    result->view.data = result->block->data;
+    call->outcome->device_bytes += result->block->bytes;
+    return GS_OK;
+}
+
+static gs_status make_results(gs_call *call, bool are_counted) {
     for (size_t i = 0; i < call->request->result_count; i++) {
         gs_operand *result = &results_of(call->request)[i];
-        if (!result->is_new || result->is_counted != are_counted || result->view.data) {
-            continue;
-        }
-        if (result->is_on_host) {
-            GS_TRY(target->make_host_result(target->context, i, call->outcome->count, result));
-        } else {
-            GS_TRY(
-                gs_pool_take_result(target->device, gs_view_bytes(&result->view), &result->block));
-            result->view.data = result->block->data;
-            call->outcome->device_bytes += result->block->bytes;
-        }
+        GS_TRY(result->is_counted == are_counted ? gs_make_result(call, result) : GS_OK);
     }
     return GS_OK;
 }
@@ -161,7 +165,7 @@ static gs_status take_working_memory(gs_call *call) {
 // Memory that seemed free may be in fragments, or another process may have taken it since. A plan
 // that is refused therefore gives way to a smaller one.
 static gs_status take_memory(gs_call *call) {
-    GS_TRY(gs_make_results(call, false));
+    GS_TRY(make_results(call, false));
     gs_status status = GS_OK;
     do {
         status = take_working_memory(call);
@@ -173,12 +177,9 @@ static gs_status take_memory(gs_call *call) {
 
 // Running.
 
-void gs_expect_results(const gs_call *call, bool are_counted) {
-    for (size_t i = 0; call->pipeline && i < call->request->result_count; i++) {
-        const gs_operand *result = &results_of(call->request)[i];
-        if (result->is_on_host && result->is_counted == are_counted && gs_has_elements(result)) {
-            gs_pipeline_expect(call->pipeline, &result->view, result->pooled);
-        }
+void gs_expect_result(const gs_call *call, const gs_operand *result) {
+    if (result->is_on_host && gs_has_elements(result) && !gs_is_uncounted(result)) {
+        gs_pipeline_expect(call->pipeline, &result->view, result->pooled);
     }
 }
 
@@ -206,7 +207,9 @@ static gs_status run_on_pipeline(gs_call *call, const gs_turn *turn) {
     if (call->request->overwrites_input && results_of(call->request)->is_on_host) {
         gs_pipeline_write_in_place(call->pipeline);
     } else {
-        gs_expect_results(call, false);
+        for (size_t i = 0; i < call->request->result_count; i++) {
+            gs_expect_result(call, &results_of(call->request)[i]);
+        }
     }
     return gs_pipeline_end(call->pipeline, gs_queue_batches(call), &call->outcome->phases);
 }
@@ -259,7 +262,7 @@ static gs_status run_in_turn(gs_call *call, const gs_turn *turn) {
     GS_TRY(fit_to_device(call));
     GS_TRY(take_memory(call));
     if (call->plan.batch_count == 0) {
-        return gs_make_results(call, true);
+        return make_results(call, true);
     }
     // Kernels that write over their input cannot be given up halfway.
     if (!request->overwrites_input || results_of(request)->is_on_host) {

@@ -31,18 +31,23 @@ typedef struct gs_operand {
     // The rest is for results. A new one is packed, and has no `data` until the engine gives it
     // some.
     bool is_new;
-    bool is_counted; // It is new, and the length of its rows is only a bound. See gs_batch_count.
+    bool is_counted; // It is new, and its length is only a bound until gs_batch_count sets `count`.
     bool is_sorted;  // Sorted keys can cross the link as differences, which take fewer bytes.
     bool is_widened; // The engine sets it for positions that cross the link as uint32.
     // For int64 positions, a bound on their values, or 0 if none is known. A low one allows
     // widening.
     size_t index_bound;
+    size_t count;
     gs_block *block; // After a successful run, the caller must drop it.
     void *pooled;    // The buffer of a new result on the host, if it is from the result pool.
 } gs_operand;
 
 static inline bool gs_has_elements(const gs_operand *operand) {
     return operand->is_given && gs_view_bytes(&operand->view) > 0;
+}
+
+static inline bool gs_is_uncounted(const gs_operand *operand) {
+    return operand->is_counted && !operand->view.data;
 }
 
 static inline bool gs_is_new_on_device(const gs_operand *operand) {

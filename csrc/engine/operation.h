@@ -113,6 +113,12 @@ void gs_use_in_place(gs_part *part, const gs_view *home);
 // The part moves to or from `staged`, which has its shape.
 void gs_use_staged(gs_part *part, const gs_view *home, const gs_view *staged);
 
+// All of an operand moves to or from `data`, where it lies in C order and its elements have
+// `element_bytes`. Nothing moves if the operand is not given, or if `data` is NULL or its own.
+// `buffer` may be NULL.
+void gs_use_whole(const gs_batch *batch, const gs_operand *operand, char *data,
+                  size_t element_bytes, gs_buffer *buffer);
+
 // The part moves through `buffer`, where it lies packed in its own memory order. Its elements there
 // have `element_bytes`.
 void gs_use_buffer(const gs_batch *batch, gs_part *part, const gs_view *home, gs_buffer *buffer,
@@ -128,6 +134,7 @@ gs_status gs_batch_fetch(const gs_batch *batch, void *host, const void *device, 
 // Fetches the request's report from the device.
 gs_status gs_batch_report(const gs_batch *batch, const uint64_t *report);
 
-// Cuts the first dimension of each counted result to `count`, gives those results their memory,
-// and finds the batch's parts again. Only a request's sole batch may do this, and only once.
-gs_status gs_batch_count(gs_batch *batch, size_t count);
+// If `counted` is a result that has yet to be counted, this cuts its first dimension to `count` and
+// gives it its memory. That must happen by the end of the launch that delivers it. From then on,
+// the engine finds each batch's parts again after its launch.
+gs_status gs_batch_count(gs_batch *batch, const gs_operand *counted, size_t count);

@@ -63,8 +63,8 @@ typedef struct {
     gs_meter *meter;            // May be NULL.
     const gs_lender *lender;    // May be NULL.
     cudaStream_t lender_stream; // Work on borrowed memory may still be queued here.
-    // Gives memory to a new result on the host that has none yet. `count` is for a counted one.
-    gs_status (*make_host_result)(void *context, size_t position, size_t count, gs_operand *result);
+    // Gives memory to a new result on the host that has none yet.
+    gs_status (*make_host_result)(void *context, size_t position, gs_operand *result);
     void *context; // For the lender too.
 } gs_target;
 
@@ -76,7 +76,6 @@ typedef struct {
     // Only a run fills these.
     gs_phases phases;
     uint64_t report; // One number for the caller, which each operation defines.
-    size_t count;    // The length of the counted results' rows.
 } gs_outcome;
 
 // Finds the best plan within the budget, or else the smallest. It touches no GPU and no data.

@@ -58,8 +58,7 @@ static void find(gs_batch *batch) {
         const gs_operand *operand = &request->operands[i];
         gs_part *part = &batch->parts[i];
         const bool is_there_already = operand->row_ndim == GS_SHARED && batch->number > 0;
-        const bool is_uncounted = operand->is_counted && !operand->view.data;
-        if (gs_has_elements(operand) && !is_there_already && !is_uncounted) {
+        if (gs_has_elements(operand) && !is_there_already && !gs_is_uncounted(operand)) {
             (request->excerpts.count > 0 ? find_excerpt : find_box)(batch, i);
             part->is_sorted =
                 operand->is_sorted && gs_view_bytes(&part->home) >= gs_row_tuning.pack_min_bytes;
@@ -90,7 +89,10 @@ static void find_packed_rows(const gs_batch *batch) {
 }
 
 gs_status gs_rows_count(gs_row_batch *batch, size_t count) {
-    GS_TRY(gs_batch_count(batch->base, count));
+    for (size_t i = 0; i < batch->rows->result_count; i++) {
+        GS_TRY(gs_batch_count(batch->base, &batch->rows->results[i], count));
+    }
+    find(batch->base);
     find_packed_rows(batch->base);
     return GS_OK;
 }

@@ -73,7 +73,7 @@ static inline gs_indices gs_result_indices(const gs_row_batch *batch, size_t res
     return (gs_indices){batch->results[result], batch->rows->results[result].item_bytes};
 }
 
-// As gs_batch_count, after which the batch has the counted results too.
+// Counts all the results of a request's sole batch, after which the batch has those results too.
 gs_status gs_rows_count(gs_row_batch *batch, size_t count);
 
 // Hands out a workspace piece by piece. With no `base` it only measures, so one function can both

@@ -83,7 +83,21 @@ extern const gs_row_operation gs_search_operation;
 
 typedef struct {
     bool passes_ties;
+    // For isin. The array then need not be sorted, and the result is a bool for each query.
+    bool wants_matches;
+    bool inverts;
 } gs_search_options;
+
+// The quantiles of windows along each row. A result's rows may be shorter than the input's.
+// kernels/select/rolling.h explains the options.
+extern const gs_row_operation gs_rolling_operation;
+
+typedef struct {
+    size_t first_result;
+    size_t before, after;
+    size_t min_count;
+    double fraction;
+} gs_rolling_options;
 
 // The rows of an array at some indices. Each index is a row of the first input, and the second is
 // the array. It has no options, and reports GS_BAD_INDEX.
@@ -100,10 +114,18 @@ typedef struct {
     bool missing_is_null;
 } gs_key_rule;
 
+typedef enum {
+    GS_SORTED_ROWS,
+    GS_RANKS_OF_ROWS, // Each row's dense rank takes the place of the positions.
+    // One row of each group of equal keys, in the table's own order. The results are counted.
+    GS_FIRST_ROWS,
+    GS_LAST_ROWS,
+} gs_table_goal;
+
 typedef struct {
     gs_table keys; // A gs_key_rule for each.
     bool nulls_first;
-    bool wants_ranks; // Of a lone key of strings. They take the place of the positions.
+    gs_table_goal goal;
     // The rest lets a request write one piece of longer results.
     size_t first_position;
     size_t skipped_bits;   // In the first byte of each result of bits. They are written as zeros.
@@ -119,6 +141,53 @@ static inline gs_alarm gs_alarm_for(uint64_t *word, size_t column) {
 
 static inline size_t gs_key_count(const gs_request *request) {
     return ((const gs_table_options *)request->options)->keys.bytes / sizeof(gs_key_rule);
+}
+
+// Groups a table's rows by its first columns, and computes *outputs* from the values in the others.
+// Those are real numbers, times or bits. Any operand may be on the device.
+//
+// The results come in sets, of an array and then GS_COLUMN_RESULTS. There is a set for each key,
+// and then one for each output. A set that picks rows has their positions and then the rows of its
+// column; a key's set picks the first row of each group. All results are counted, but for ranks.
+// It reports the cause of any alarm.
+extern const gs_operation gs_aggregate_operation;
+
+typedef enum {
+    GS_OUTPUT_COUNT,
+    GS_OUTPUT_SUM,
+    GS_OUTPUT_MEAN,
+    GS_OUTPUT_VARIANCE,
+    GS_OUTPUT_DEVIATION,
+    GS_OUTPUT_LEAST,
+    GS_OUTPUT_FIRST,
+    GS_OUTPUT_LAST,
+    // The rest sort each group's values.
+    GS_OUTPUT_MEDIAN,
+    GS_OUTPUT_QUANTILE,
+    GS_OUTPUT_DISTINCT,
+    GS_OUTPUT_LEADERS, // The positions of each group's first `parameter` values.
+    GS_OUTPUT_RANKS,   // A rank for each row, whose gs_label_kind is `parameter`.
+} gs_output_kind;
+
+#define GS_NO_COLUMN UINT64_MAX // Its values are all 0.
+
+typedef struct {
+    uint64_t column; // The outputs of one column must be neighbours.
+    uint64_t kind;
+    uint64_t descending;
+    uint64_t parameter;
+    double fraction;
+} gs_output;
+
+typedef struct {
+    gs_table_options table; // Only its keys.
+    gs_table outputs;
+    bool wants_summaries; // In place of what would be made of them. No output may sort.
+} gs_aggregate_options;
+
+// For an output that does not fit its type.
+static inline gs_alarm gs_overflow_alarm(uint64_t *word, size_t column_count, size_t output) {
+    return gs_alarm_for(word, column_count + output);
 }
 
 typedef struct {

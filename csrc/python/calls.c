@@ -78,8 +78,8 @@ static bool signal_handler_raised(void *context) {
     return raised;
 }
 
-static bool make_host_result(gs_py_result *result, size_t count, gs_operand *operand) {
-    result->array = gs_py_make_array(&result->new, count);
+static bool make_host_result(gs_py_result *result, gs_operand *operand) {
+    result->array = gs_py_make_array(&result->new, operand->count);
     if (result->array) {
         operand->view.data = PyArray_BYTES((PyArrayObject *)result->array);
         operand->pooled = gs_py_is_pooled(result->array) ? operand->view.data : NULL;
@@ -87,11 +87,10 @@ static bool make_host_result(gs_py_result *result, size_t count, gs_operand *ope
     return result->array;
 }
 
-static gs_status make_deferred_result(void *context, size_t position, size_t count,
-                                      gs_operand *result) {
+static gs_status make_deferred_result(void *context, size_t position, gs_operand *result) {
     gs_py_call *call = context;
     gs_py_take_gil(call);
-    const bool is_made = make_host_result(&call->request.results[position], count, result);
+    const bool is_made = make_host_result(&call->request.results[position], result);
     gs_py_release_gil(call);
     return is_made ? GS_OK : gs_fail_to_allocate();
 }
@@ -103,7 +102,7 @@ static bool make_early_results(const gs_py_request *whole) {
         gs_operand *result = &request->operands[request->input_count + i];
         if (result->is_new && result->is_on_host && !result->is_counted &&
             gs_view_bytes(&result->view) < MIN_DEFERRED_BYTES) {
-            are_made = make_host_result(&whole->results[i], 0, result);
+            are_made = make_host_result(&whole->results[i], result);
         }
     }
     return are_made;
@@ -142,14 +141,14 @@ bool gs_py_read_call(PyObject *request, PyObject *object, gs_py_call *call) {
 }
 
 // Returns a list of the results that were asked for. It takes over all their blocks in any case.
-static PyObject *collect_results(const gs_py_request *whole, size_t count) {
+static PyObject *collect_results(const gs_py_request *whole) {
     const gs_request *request = &whole->request;
     PyObject *list = PyList_New(0);
     for (size_t i = 0; i < request->result_count; i++) {
         const gs_operand *operand = &request->operands[request->input_count + i];
         gs_py_result *result = &whole->results[i];
         if (operand->block) {
-            result->array = gs_py_make_view(&result->new, count, operand->block);
+            result->array = gs_py_make_view(&result->new, operand->count, operand->block);
         }
         if (list && operand->is_given &&
             (!result->array || PyList_Append(list, result->array) < 0)) {
@@ -175,7 +174,7 @@ PyObject *gs_py_run(gs_py_call *call, gs_outcome *outcome) {
     if (status != GS_OK) {
         return gs_py_raise(status);
     }
-    PyObject *results = collect_results(&call->request, outcome->count);
+    PyObject *results = collect_results(&call->request);
     // Raised any later, a KeyboardInterrupt would keep the results alive in its traceback.
     if (results && PyErr_CheckSignals() < 0) {
         Py_CLEAR(results);

@@ -23,13 +23,13 @@ static bool read_bytes(PyObject *object, gs_bytes *bytes) {
     return true;
 }
 
-// The lone chunk of a NumPy column may have any strides and byte order.
+// A lone chunk that is an array may have any strides and byte order, and may be on a device.
 static bool read_lone_array(PyObject *array, const gs_chunk *chunk, size_t item_bytes,
                             gs_operand *values) {
     if (!gs_py_read_operand(array, values, NULL)) {
         return false;
     }
-    if (PyArray_NDIM((PyArrayObject *)array) != 1 || values->item_bytes != item_bytes ||
+    if (values->view.ndim != (values->has_codec ? 1 : 2) || values->item_bytes != item_bytes ||
         chunk->first + chunk->length > values->view.shape[0]) {
         return gs_py_refuse("a chunk reaches outside its array");
     }
@@ -50,7 +50,8 @@ static bool read_chunk(PyObject *tuple, const gs_table_column *column, gs_chunk 
         return false;
     }
     PyObject *given = PyTuple_GetItem(tuple, VALUES);
-    return column->chunk_count == 1 && column->layout <= GS_CODES && PyArray_Check(given)
+    const bool is_array = PyArray_Check(given) || gs_py_as_view(given);
+    return column->chunk_count == 1 && column->layout <= GS_CODES && is_array
                ? read_lone_array(given, chunk, column->item_bytes, values)
                : read_bytes(given, &chunk->values);
 }

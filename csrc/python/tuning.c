@@ -27,6 +27,8 @@ static threshold sort_thresholds[] = {
     THRESHOLD(gs_sort_tuning, select_min_keys_per_block),
     THRESHOLD(gs_sort_tuning, index_min_queries),
     THRESHOLD(gs_sort_tuning, bucket_min_length),
+    THRESHOLD(gs_sort_tuning, max_few_groups),
+    THRESHOLD(gs_sort_tuning, max_rolling_keys),
     THRESHOLD(gs_row_tuning, wide_index_min_length),
     THRESHOLD(gs_row_tuning, pack_min_bytes),
     THRESHOLD(gs_row_tuning, min_batch_bytes),

@@ -250,12 +250,35 @@ def of_search(keys: Array, queries: Array, sorter: Array | None = None) -> Cost:
     return Cost(queries.size * steps * _scalar_step(), link_bytes)
 
 
+def of_matches(tests: Array, elements: Array) -> Cost:
+    """NumPy compares with each of a few test elements, or fills a table of integers, or sorts."""
+    size = tests.size + elements.size
+    steps = 2 * math.log2(size + 1)
+    if tests.size < 10 * elements.size**0.145:
+        steps = tests.size / 8
+    if {tests.dtype.kind, elements.dtype.kind} <= set("biu"):
+        sample = _sample_of(tests, _ORDER_SAMPLE_COUNT)
+        sample = tests.reshape(-1)[:_LOOK_SIZE] if sample is None else sample
+        steps = min(steps, 1) if int(sample.max()) - int(sample.min()) <= 6 * size else steps
+    link_bytes = tests.nbytes + elements.nbytes + elements.size
+    return Cost(size * steps * _scalar_step(), link_bytes, _rounds_for(elements.dtype) + 1)
+
+
+def of_rolling(a: Array, result_dtype: Dtype) -> Cost:
+    """Both devices take a few passes for each bit of a rank."""
+    return Cost(60 * a.size * _scalar_step(), a.nbytes + a.size * result_dtype.itemsize, 5)
+
+
 # Tables and strings, whose buffers take Python and the GPU a round each to move.
 
 _TABLE_ROUNDS = 6
 _STRING_ROUNDS = 12
 _STRING_BYTES = 32  # A guess. Longer strings cost both devices more.
 _CACHE_BYTES = 4 << 20
+# For each row. The rates for groups are fixed, since the devices may round a sum differently.
+_LABEL_SECONDS = 10e-9
+_OUTPUT_SECONDS = 10e-9
+_SORT_STEP_SECONDS = 6e-9
 
 
 def _gather_seconds(count: int, source_bytes: int, row_bytes: float) -> float:
@@ -273,6 +296,27 @@ def of_table_sort(length: int, key_bytes: Sequence[int], moved_bytes: Sequence[i
     seconds += sum(_gather_seconds(length, size, size / length) for size in moved_bytes)
     link_bytes = 2 * sum(moved_bytes) or sum(key_bytes) + length * _INDEX_BYTES
     return Cost(seconds, link_bytes, _TABLE_ROUNDS + 3 * len(key_bytes) + len(moved_bytes))
+
+
+def of_distinct_rows(length: int, key_bytes: Sequence[int], all_bytes: Sequence[int]) -> Cost:
+    seconds = length * (len(key_bytes) * _LABEL_SECONDS + _OUTPUT_SECONDS)
+    seconds += sum(_gather_seconds(length, 0, size / length) for size in all_bytes)
+    return Cost(seconds, 2 * sum(all_bytes), _TABLE_ROUNDS + 3 * len(key_bytes) + len(all_bytes))
+
+
+def of_groups(
+    length: int,
+    key_bytes: Sequence[int],
+    value_bytes: Sequence[int],
+    output_count: int,
+    sort_count: int,
+    has_own_bits: bool,
+) -> Cost:
+    """`sort_count` columns of values are sorted within their groups."""
+    seconds = len(key_bytes) * _LABEL_SECONDS + output_count * _OUTPUT_SECONDS
+    seconds += sort_count * math.log2(length) * _SORT_STEP_SECONDS
+    rounds = _TABLE_ROUNDS + 3 * (len(key_bytes) + sort_count) + output_count
+    return Cost(length * seconds, sum(key_bytes) + sum(value_bytes), rounds, 0, has_own_bits)
 
 
 def of_take(indices: Array, length: int, source_bytes: Sequence[int]) -> Cost:

@@ -31,3 +31,8 @@ def has_plain_numbers(a: object) -> bool:
     The test is built for speed, and so gives False for float16.
     """
     return type(a) is np.ndarray and 0 <= a.dtype.num < _FIRST_OTHER_DTYPE
+
+
+def is_real(dtype: Dtype) -> bool:
+    """Whether the items are bools, real numbers or times, of a width that a GPU has."""
+    return is_gpu_key(dtype) and dtype.kind != "c"

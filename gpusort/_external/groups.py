@@ -9,7 +9,7 @@ from .._core.operation import Operation
 from .._core.sizes import UNLIMITED
 from .._core.types import Array
 from .merge import position_dtype, scatter, sort_table
-from .sorters import GpuSorter, Outputs, Table
+from .sorters import GpuSorter, Outputs, Table, longest_fitting
 
 
 class Groups(NamedTuple):
@@ -74,8 +74,8 @@ def find_groups(
         sort_table(sorter, table, Outputs(positions if wants_order else None, (records,)))
 
     finder = _Finder(sorter, records, wanted)
-    piece_length = sorter.longest_fitting(
-        length, functools.partial(_needed_bytes, operation_for, records)
+    piece_length = longest_fitting(
+        sorter.target.budget, length, functools.partial(_needed_bytes, operation_for, records)
     )
     with bars.part(1, 2, step_count):
         for first in range(0, max(length - 1, 1), max(piece_length - 1, 1)):

@@ -12,6 +12,7 @@ from .._core.request import GpuPlan, New, Request, Rows, Target
 from .._core.threads import for_each_stretch
 from .._core.types import Array
 from .merge import position_dtype, sort_table, table_of
+from .ranks import rank_row
 from .search import search
 from .sorters import GpuSorter, Outputs, Table, plan_pieces
 from .storage import Storage
@@ -68,10 +69,17 @@ def _quantile(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) 
     return report
 
 
+def _rank(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> int:
+    (keys,), (result,) = inputs, results
+    options = request.options
+    return rank_row(sorter, keys, result, options["method"], options["omits_missing"])
+
+
 # Each gives a row's report.
 _ROW_OPERATIONS: dict[str, Callable[[GpuSorter, Request, _Row, _Row], int]] = {
     "order": _order,
     "quantile": _quantile,
+    "rank": _rank,
 }
 
 

@@ -10,7 +10,7 @@ from .._core import bars
 from .._core.request import Request, Rows
 from .._core.types import Array
 from .merge import position_dtype, scatter, sort_table, table_of
-from .sorters import GpuSorter, Outputs
+from .sorters import GpuSorter, Outputs, longest_fitting
 
 # Grouping the queries, searching for them, and putting the answers in their order.
 _STEP_COUNT = 3
@@ -85,6 +85,6 @@ def search(sorter: GpuSorter, request: Request) -> int:
     if order is not None and not 0 <= order.min() <= order.max() < len(keys):
         return 1
     need = functools.partial(_needed_bytes, request, keys, queries, places, sorter.target.budget)
-    piece_length = sorter.longest_fitting(len(keys), need)
+    piece_length = longest_fitting(sorter.target.budget, len(keys), need)
     _Search(sorter, request, piece_length).find(keys, order, queries, places)
     return 0

@@ -112,18 +112,18 @@ def _needed_bytes(table: Table, length: int) -> int:
     return request.plan(UNLIMITED).device_bytes
 
 
+def longest_fitting(budget: int, length: int, needed_bytes: Callable[[int], int]) -> int:
+    """At most `length`, and about the most whose need of bytes is within the budget."""
+    while length > MIN_EXCERPT_LENGTH and (need := needed_bytes(length)) > budget:
+        length = max(int(length * _SHRINKING_MARGIN * budget / need), MIN_EXCERPT_LENGTH)
+    return length
+
+
 class GpuSorter:
     """Runs the steps of one call within its budget."""
 
     def __init__(self, target: Target, storage: Storage) -> None:
         self.target, self.storage = target, storage
-
-    def longest_fitting(self, length: int, needed_bytes: Callable[[int], int]) -> int:
-        """At most `length`, and about the most whose need of bytes is within the budget."""
-        budget = self.target.budget
-        while length > MIN_EXCERPT_LENGTH and (need := needed_bytes(length)) > budget:
-            length = max(int(length * _SHRINKING_MARGIN * budget / need), MIN_EXCERPT_LENGTH)
-        return length
 
     def excerpt_length(self, table: Table) -> int:
         preferred = max(
@@ -131,8 +131,10 @@ class GpuSorter:
             _PREFERRED_EXCERPT_BYTES // table.record_bytes,
             MIN_EXCERPT_LENGTH,
         )
-        return self.longest_fitting(
-            min(preferred, table.length), functools.partial(_needed_bytes, table)
+        return longest_fitting(
+            self.target.budget,
+            min(preferred, table.length),
+            functools.partial(_needed_bytes, table),
         )
 
     def sort_excerpts(self, table: Table, outputs: Outputs, excerpts: Excerpts) -> None:

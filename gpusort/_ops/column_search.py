@@ -65,6 +65,15 @@ def _with_times_read(side: Compared, other: Compared) -> Compared:
     return Compared(times.reshape(objects.shape), zones.pop())
 
 
+def in_common_terms(a: Compared, b: Compared) -> tuple[Operand, Operand]:
+    """Return the values of both sides. Raises TypeError if only one has times with a zone."""
+    a, b = _with_times_read(a, b), _with_times_read(b, a)
+    are_times = a.values.dtype.kind == b.values.dtype.kind == "M"
+    if are_times and {a.is_zoned, b.is_zoned} == {True, False}:
+        raise TypeError("times with a zone cannot be compared with times that have none")
+    return a.values, b.values
+
+
 def _sorts_its_nulls(a: Operand | Column) -> bool:
     """Return whether NaN or NaT stands for a null in `a`, so that a search needs no mask."""
     return isinstance(a, SelfMarked) or (not isinstance(a, Column) and a.dtype.kind in "fmM")
@@ -84,7 +93,7 @@ def _null_queries(a: Operand | Column, v: Operand | Column) -> Array | None:
     return None if isinstance(a, Numbers) and a.has_nan else any_or_none(np.asarray(v != v))
 
 
-def _queries(v: Operand | Column, nulls: Array | None) -> Compared:
+def without_nulls(v: Operand | Column, nulls: Array | None) -> Compared:
     """Return the comparable values of `v`, without those that `nulls` marks."""
     values = v.comparable() if isinstance(v, Column) else v
     if nulls is not None and not isinstance(values, DeviceView):
@@ -106,7 +115,11 @@ def _codes_for(a: Categories, v: Any, nulls: Array | None, side: str, search: Se
     if isinstance(v, Categories):
         v, picks = v.labels, v.codes if nulls is None else v.codes[~nulls]
     elif nulls is not None:
-        v = v.take(np.flatnonzero(~nulls)) if isinstance(v, Column) else _queries(v, nulls).values
+        v = (
+            v.take(np.flatnonzero(~nulls))
+            if isinstance(v, Column)
+            else without_nulls(v, nulls).values
+        )
     values = labels.comparable() if isinstance(labels, Column) else labels
     order = values.argsort(stable=True)
     left, right = (np.asarray(search(labels, v, end, order)) for end in ("left", "right"))
@@ -146,7 +159,7 @@ class ColumnSearch:
             keys = Compared(a.codes, False)
             queries = Compared(_codes_for(a, v, self.null_queries, side, search), False)
         else:
-            keys, queries = _queries(_by_value(a), None), _queries(v, self.null_queries)
+            keys, queries = without_nulls(_by_value(a), None), without_nulls(v, self.null_queries)
 
         self.length = present_count = a.shape[0]
         needs_mask = (
@@ -158,11 +171,7 @@ class ColumnSearch:
             keys, sorter = keys._replace(values=ordered[:present_count]), None
         self.null_place = present_count if side == "left" else self.length
 
-        keys, queries = _with_times_read(keys, queries), _with_times_read(queries, keys)
-        are_times = keys.values.dtype.kind == queries.values.dtype.kind == "M"
-        if are_times and {keys.is_zoned, queries.is_zoned} == {True, False}:
-            raise TypeError("times with a zone cannot be compared with times that have none")
-        self.keys, self.queries, self.sorter = keys.values, queries.values, sorter
+        (self.keys, self.queries), self.sorter = in_common_terms(keys, queries), sorter
         if self.null_queries is not None and self.null_queries.all():
             self.queries = np.empty(0, self.keys.dtype)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._arrays.columns.column import Column
 from .._arrays.fields import equality_obstacle, fields_of
+from .._arrays.groups.outputs import RANK_METHODS
 from .._arrays.numpy_sort import take_along
 from .._arrays.operands import read_keys, unmasked
 from .._core import costs
@@ -18,7 +19,6 @@ from .prepared import call
 from .rows import AxisOperation
 from .strings import on_ranks
 
-_METHODS = ("average", "min", "max", "dense", "ordinal")
 _NAN_POLICIES = ("propagate", "omit", "raise")
 _HAS_NAN = "the input contains NaN, and nan_policy is 'raise'"
 
@@ -45,8 +45,8 @@ class Rank(AxisOperation):
     function = "rankdata"
 
     def __init__(self, a: Operand | Column, method: str, axis: int | None, nan_policy: str) -> None:
-        if method not in _METHODS:
-            raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
+        if method not in RANK_METHODS:
+            raise ValueError(f"method must be one of {', '.join(RANK_METHODS)}, not {method!r}")
         if nan_policy not in _NAN_POLICIES:
             names = ", ".join(_NAN_POLICIES)
             raise ValueError(f"nan_policy must be one of {names}, not {nan_policy!r}")

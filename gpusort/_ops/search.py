@@ -23,7 +23,7 @@ from .rows import RowOperation
 from .strings import on_joint_ranks
 from .transfer import read_on_host
 
-_NUMBER_KINDS = frozenset("biufc")
+NUMBER_KINDS = frozenset("biufc")
 # Before this, NumPy's search looks for the long strings of StringDType in the wrong array.
 _NUMPY_SEARCHES_STRINGS = np.lib.NumpyVersion(np.__version__) >= "2.5.2"
 
@@ -63,7 +63,7 @@ def _comparable(a: Operand, v: Operand) -> tuple[Operand, Operand]:
     """Return both arrays, converted if they are not numbers and their common dtype is lossy."""
     dtype, kinds = _common_dtype(a.dtype, v.dtype), {a.dtype.kind, v.dtype.kind}
     if (
-        kinds <= _NUMBER_KINDS
+        kinds <= NUMBER_KINDS
         or 0 in a.shape + v.shape
         or (_survives(a, dtype) and _survives(v, dtype))
     ):
@@ -86,7 +86,7 @@ class Search(RowOperation):
         # The GPU converts numbers, and pads strings.
         kinds = a.dtype.kind + v.dtype.kind
         are_strings = kinds in ("SS", "UU") and a.dtype.isnative and v.dtype.isnative
-        self.gpu_converts = are_strings or set(kinds) <= _NUMBER_KINDS
+        self.gpu_converts = are_strings or set(kinds) <= NUMBER_KINDS
         self.settle(operands)
 
     def cost(self) -> costs.Cost:
@@ -127,7 +127,7 @@ class Search(RowOperation):
     def numpy(self, a: Array, v: Array, sorter: Array | None = None) -> Any:  # type: ignore[override]
         if sorter is not None:
             sorter = sorter.astype(np.intp, copy=False)
-        if a.dtype.kind in _NUMBER_KINDS and v.dtype.kind in _NUMBER_KINDS:
+        if a.dtype.kind in NUMBER_KINDS and v.dtype.kind in NUMBER_KINDS:
             a, v = _in_exact_dtype(a, v, self.dtype, self.side)
         elif self.dtype.kind == "T":
             dtype = self.dtype if _NUMPY_SEARCHES_STRINGS else np.dtype(object)

@@ -111,7 +111,7 @@ class _OnStrings(Operation):
 
     def _sortings(self, is_for_pieces: bool) -> list[Sorting]:
         keys = (c.compact_key(False) if is_for_pieces else c.key(False) for c in self._columns)
-        return [Sorting([key], wants_ranks=True) for key in keys]
+        return [Sorting([key], goal="ranks") for key in keys]
 
     def _last_plan(self, budget: int, may_go_in_pieces: bool) -> GpuPlan:
         plan = self.model.plan_gpu(budget)
@@ -213,12 +213,26 @@ class _Search(_OnStrings):
         return Key(joined_strings([column.with_offsets for column in self._columns]))
 
     def _sortings(self, is_for_pieces: bool) -> list[Sorting]:
-        return [Sorting([self._joined], wants_ranks=True)]
+        return [Sorting([self._joined], goal="ranks")]
 
     def _ranks_from(self, found: list[Array]) -> list[Array]:
         """The nulls of both have the greatest rank, which is just where a search expects them."""
         a, v = self.operands
         return [found[0][: a.shape[0]], found[0][a.shape[0] :].reshape(v.shape)]
+
+
+class _Matching(_Search):
+    """For isin, whose test elements may have any shape, and whose nulls equal nothing."""
+
+    def _comparisons(self, count: int) -> float:
+        return 4 * count  # The CPU makes an object of each string, and hashes it.
+
+    def _ranks_from(self, found: list[Array]) -> list[Array]:
+        tests, elements = self.operands
+        count = math.prod(tests.shape)
+        if isinstance(tests, Column) and tests.nulls is not None:
+            found[0][:count][tests.nulls.reshape(-1)] = -1
+        return [found[0][:count], found[0][count:].reshape(elements.shape)]
 
 
 def on_ranks(build: _Build, *operands: Any) -> Operation:
@@ -232,7 +246,7 @@ def on_order(build: _Build, a: Any, descending: bool) -> Operation:
     return _Order(build, a, descending) if is_one_row else on_ranks(build, a)
 
 
-def on_joint_ranks(build: _Build, a: Any, v: Any) -> Operation:
+def on_joint_ranks(build: _Build, a: Any, v: Any, wants_matches: bool = False) -> Operation:
     """Return ``build(a, v)``, or if both are strings, an operation that searches their ranks."""
 
     def has_kind(x: Any, kinds: str) -> bool:
@@ -242,4 +256,4 @@ def on_joint_ranks(build: _Build, a: Any, v: Any) -> Operation:
         are_strings = has_strings(v) or has_kind(v, "OSU")
     else:
         are_strings = has_strings(v) and has_kind(a, "SU")
-    return _Search(build, [a, v]) if are_strings else build(a, v)
+    return (_Matching if wants_matches else _Search)(build, [a, v]) if are_strings else build(a, v)

@@ -47,7 +47,7 @@ struct IsMarked {
 
     static constexpr int words_at_once = marked_words_at_once;
 
-    __device__ bool operator()(size_t i, size_t /*row_start*/) const {
+    __device__ bool operator()(size_t i) const {
         return gs_is_head(&heads, i);
     }
 };
@@ -115,5 +115,5 @@ cudaError_t gs_launch_mark_heads(const gs_heads *heads, const gs_codec *codec,
 }
 
 cudaError_t gs_launch_recount_heads(const gs_heads *heads, cudaStream_t stream) {
-    return gs::mark_heads(*heads, gs::IsMarked{*heads}, stream);
+    return gs::mark(*heads, gs::IsMarked{*heads}, stream);
 }

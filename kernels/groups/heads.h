@@ -63,6 +63,11 @@ GS_INLINE size_t gs_group_of(const gs_heads *heads, size_t i) {
     return heads->before_tile[i / GS_HEAD_TILE_KEYS] + word.before + in_word - 1;
 }
 
+// Returns the number of heads before key i. That may be the end of the keys.
+GS_INLINE size_t gs_heads_before(const gs_heads *heads, size_t i) {
+    return i == 0 ? 0 : gs_group_of(heads, i - 1) + 1;
+}
+
 // Returns whether a key of an ascending row starts a group, given the key's rank and the previous
 // key's.
 GS_INLINE bool gs_starts_group(const gs_codec *codec, bool missing_tie, gs_complex_rank previous,

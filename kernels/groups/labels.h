@@ -23,6 +23,7 @@ typedef enum {
     GS_LABEL_DENSE,
     GS_LABEL_ORDINAL,
     GS_LABEL_GROUP, // The label is the group's number, as an index.
+    GS_LABEL_GIVEN, // The ranks are known, and need only be put in their places.
 } gs_label_kind;
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
     gs_heads heads;
     gs_indices starts; // Needed only if gs_label_needs_starts(kind).
     gs_indices order;
+    const uint32_t *given; // For GS_LABEL_GIVEN, what gs_label_at is to return.
     // If `sorted_keys` is not NULL, a NaN has no rank. Unless `omits_missing`, no other key in that
     // NaN's row has a rank either.
     const void *sorted_keys;
@@ -63,6 +65,9 @@ GS_INLINE size_t gs_doubled_rank(const gs_labelling *params, size_t i, size_t ro
 GS_INLINE size_t gs_label_at(const gs_labelling *params, size_t i, size_t row_start) {
     if (params->kind == GS_LABEL_GROUP) {
         return gs_group_of(&params->heads, i);
+    }
+    if (params->kind == GS_LABEL_GIVEN) {
+        return params->given[i];
     }
     const size_t last = row_start + params->heads.row_length - 1;
     if (params->sorted_keys &&

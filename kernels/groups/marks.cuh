@@ -18,22 +18,22 @@ constexpr int marked_words_at_once = 8;
 cudaError_t sum_tiles(uint64_t *counts, size_t tile_count, cudaStream_t stream);
 
 // Each warp computes 32 words of bits by ballot, and each lane keeps one of the words.
-template <typename IsMarked>
+template <typename Test>
 __global__ void __launch_bounds__(marking_threads)
-    mark_tiles(const __grid_constant__ gs_heads marks, const __grid_constant__ IsMarked is_marked) {
+    mark_tiles(const __grid_constant__ gs_heads marks, const __grid_constant__ Test is_marked) {
     __shared__ uint32_t per_warp[marking_threads / warp_lanes];
     const size_t word = size_t{blockIdx.x} * marking_threads + threadIdx.x;
     const int lane = lane_index();
     const size_t first = (word - lane) * warp_lanes + lane;
     uint32_t bits = 0;
 #pragma unroll 1
-    for (int step = 0; step < warp_lanes; step += IsMarked::words_at_once) {
-        bool votes[IsMarked::words_at_once];
-        unrolled<IsMarked::words_at_once>([&](int k) {
+    for (int step = 0; step < warp_lanes; step += Test::words_at_once) {
+        bool votes[Test::words_at_once];
+        unrolled<Test::words_at_once>([&](int k) {
             const size_t wanted = first + static_cast<size_t>(step + k) * warp_lanes;
             votes[k] = is_marked(lesser(wanted, marks.count - 1)) && wanted < marks.count;
         });
-        unrolled<IsMarked::words_at_once>([&](int k) {
+        unrolled<Test::words_at_once>([&](int k) {
             const uint32_t ballot = __ballot_sync(all_lanes, votes[k]);
             bits = lane == step + k ? ballot : bits;
         });
@@ -46,11 +46,11 @@ __global__ void __launch_bounds__(marking_threads)
     }
 }
 
-// A thread makes `IsMarked::words_at_once` of the tests together.
-template <typename IsMarked>
-cudaError_t mark(const gs_heads &marks, const IsMarked &is_marked, cudaStream_t stream) {
+// A thread makes `Test::words_at_once` of the tests together.
+template <typename Test>
+cudaError_t mark(const gs_heads &marks, const Test &is_marked, cudaStream_t stream) {
     const size_t tile_count = gs_head_tile_count(marks.count);
-    GS_CUDA_TRY(launch_kernel(mark_tiles<IsMarked>,
+    GS_CUDA_TRY(launch_kernel(mark_tiles<Test>,
                               {static_cast<unsigned>(tile_count), marking_threads}, stream, marks,
                               is_marked));
     return sum_tiles(marks.before_tile, tile_count, stream);

@@ -36,7 +36,7 @@ __device__ Difference first_difference(const gs_records &records, const Divisor 
         const uint32_t column = first + threadIdx.x % lanes;
         const int order =
             column < records.column_count
-                ? gs_compare_in(&records.columns[column], previous, record, Goal::missing_tie)
+                ? gs_compare_in(&records.columns[column], previous, record, goal.missing_tie)
                 : 0;
         if constexpr (lanes == 1) {
             if (order != 0) {
@@ -96,8 +96,7 @@ struct Check {
 // The goal of gs_launch_divide_groups: to make a head of each record that differs from the last.
 struct Divide {
     gs_head_word *words;
-
-    static constexpr bool missing_tie = false;
+    bool missing_tie;
 
     static __device__ bool is_decided() {
         return false;
@@ -161,7 +160,7 @@ cudaError_t gs_launch_check_ties(const gs_heads *heads, const gs_records *record
 }
 
 cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
-                                    cudaStream_t stream) {
-    GS_CUDA_TRY(gs::compare_ties(*heads, *records, gs::Divide{heads->words}, stream));
+                                    bool missing_tie, cudaStream_t stream) {
+    GS_CUDA_TRY(gs::compare_ties(*heads, *records, gs::Divide{heads->words, missing_tie}, stream));
     return gs_launch_recount_heads(heads, stream);
 }

@@ -31,9 +31,9 @@ typedef struct {
 cudaError_t gs_launch_check_ties(const gs_heads *heads, const gs_records *records,
                                  gs_verdict *verdict, cudaStream_t stream);
 
-// Makes a head of each record that differs from the record before it. A record with a NaN or a NaT
-// equals no other record.
+// Makes a head of each record that differs from the record before it. Unless `missing_tie`, a
+// record with a NaN or a NaT equals no other record.
 cudaError_t gs_launch_divide_groups(const gs_heads *heads, const gs_records *records,
-                                    cudaStream_t stream);
+                                    bool missing_tie, cudaStream_t stream);
 
 GS_END_C

@@ -1,4 +1,4 @@
-// The kernels of searchsorted. All but one map a plain C function from search.h or conversion.h
+// The kernels of searchsorted and isin. All but one map a plain C function from search.h or conversion.h
 // over their elements.
 #include "kernels/search/search.h"
 
@@ -18,11 +18,22 @@ __global__ void index_keys(const __grid_constant__ gs_haystack haystack) {
 }
 
 template <size_t bytes>
+__device__ void answer(const gs_haystack &haystack, const gs_search &search, size_t query,
+                       size_t place) {
+    if (search.matches) {
+        search.matches[query] =
+            gs_matches_key(&haystack, &search, query, place, bytes) != search.inverts;
+    } else {
+        gs_store_index(search.places, query, place);
+    }
+}
+
+template <size_t bytes>
 __global__ void search_keys(const __grid_constant__ gs_haystack haystack,
                             const __grid_constant__ gs_search search) {
     for (size_t query = grid_thread(); query < search.count;
          query += size_t{gridDim.x} * block_threads) {
-        gs_store_index(search.places, query, gs_find_key(&haystack, &search, query, bytes));
+        answer<bytes>(haystack, search, query, gs_find_key(&haystack, &search, query, bytes));
     }
 }
 
@@ -36,7 +47,7 @@ __global__ void search_few_keys(const __grid_constant__ gs_haystack haystack,
     const size_t query = lesser(grid_thread() / lanes_per_query, search.count - 1);
     const unsigned part = threadIdx.x % lanes_per_query;
     const unsigned partners = ((1U << lanes_per_query) - 1) << (threadIdx.x % warp_lanes - part);
-    const gs_bound bound = gs_bound_of(&haystack.codec, &search, query, bytes);
+    const gs_bound bound = gs_bound_of(&haystack.codec, &search, query, search.passes_ties, bytes);
     size_t place = 0;
     // Every query takes the same steps, so the whole warp reaches each vote.
     for (size_t length = haystack.length; length > 0;) {
@@ -49,15 +60,21 @@ __global__ void search_few_keys(const __grid_constant__ gs_haystack haystack,
         length = step - 1;
     }
     if (grid_thread() == query * lanes_per_query) {
-        gs_store_index(search.places, query, bound.is_past_all ? haystack.length : place);
+        answer<bytes>(haystack, search, query, bound.is_past_all ? haystack.length : place);
     }
 }
 
 __global__ void search_records(const __grid_constant__ gs_haystack haystack,
                                const __grid_constant__ gs_search search) {
     const size_t query = grid_thread();
-    if (query < search.count) {
-        gs_store_index(search.places, query, gs_find_record(&haystack, &search, query));
+    if (query >= search.count) {
+        return;
+    }
+    const size_t place = gs_find_record(&haystack, &search, query);
+    if (search.matches) {
+        search.matches[query] = gs_matches_record(&haystack, &search, query, place) != search.inverts;
+    } else {
+        gs_store_index(search.places, query, place);
     }
 }
 

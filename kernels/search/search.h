@@ -63,16 +63,21 @@ typedef struct {
     size_t count;
     bool passes_ties; // NumPy's side="right".
     gs_indices places;
+    // If not NULL, this is the result in place of `places`: whether each query equals a key, or
+    // with `inverts` whether it equals none. NaN and NaT equal nothing.
+    bool *matches;
+    bool inverts;
 } gs_search;
 
 GS_INLINE gs_query gs_query_at(const gs_codec *codec, const gs_search *search, size_t i,
-                               size_t bytes) {
+                               bool passes_ties, size_t bytes) {
     const gs_codec *own = &search->codec;
-    if (own->kind == codec->kind && own->key_bytes == bytes) {
-        const gs_query query = {gs_load_word(search->queries, i, bytes), search->passes_ties};
+    const bool compares_truth = search->matches && own->kind == GS_KEY_BOOL;
+    if (own->kind == codec->kind && own->key_bytes == bytes && !compares_truth) {
+        const gs_query query = {gs_load_word(search->queries, i, bytes), passes_ties};
         return query;
     }
-    const gs_query given = {gs_load_word(search->queries, i, own->key_bytes), search->passes_ties};
+    const gs_query given = {gs_load_word(search->queries, i, own->key_bytes), passes_ties};
     return gs_convert_query(codec, own, given);
 }
 
@@ -83,8 +88,8 @@ typedef struct {
 } gs_bound;
 
 GS_INLINE gs_bound gs_bound_of(const gs_codec *codec, const gs_search *search, size_t number,
-                               size_t bytes) {
-    const gs_query query = gs_query_at(codec, search, number, bytes);
+                               bool passes_ties, size_t bytes) {
+    const gs_query query = gs_query_at(codec, search, number, passes_ties, bytes);
     const gs_codes ties = gs_ties_of(codec, gs_encode(codec, query.bits, bytes));
     const gs_bound bound = {(query.passes_ties ? ties.high + 1 : ties.low) & gs_all_bits(bytes),
                             query.passes_ties && ties.high == gs_all_bits(bytes)};
@@ -96,7 +101,7 @@ GS_INLINE gs_bound gs_bound_of(const gs_codec *codec, const gs_search *search, s
 GS_INLINE size_t gs_find_key(const gs_haystack *haystack, const gs_search *search, size_t number,
                              size_t bytes) {
     const gs_codec *codec = &haystack->codec;
-    const gs_bound found = gs_bound_of(codec, search, number, bytes);
+    const gs_bound found = gs_bound_of(codec, search, number, search->passes_ties, bytes);
     if (found.is_past_all) {
         return haystack->length;
     }
@@ -143,6 +148,30 @@ GS_INLINE size_t gs_find_record(const gs_haystack *haystack, const gs_search *se
         end = is_before ? end : middle;
     }
     return place;
+}
+
+// The next two tell whether a query equals the key at its place, for a search that passes no ties.
+
+GS_INLINE bool gs_matches_key(const gs_haystack *haystack, const gs_search *search, size_t number,
+                              size_t place, size_t bytes) {
+    if (place == haystack->length || gs_is_missing_at(&search->codec, search->queries, number)) {
+        return false;
+    }
+    const gs_bound end = gs_bound_of(&haystack->codec, search, number, true, bytes);
+    return end.is_past_all ||
+           gs_code_at(&haystack->codec, haystack->levels[0], place, bytes) < end.code;
+}
+
+GS_INLINE bool gs_matches_record(const gs_haystack *haystack, const gs_search *search, size_t query,
+                                 size_t place) {
+    const gs_column *columns = haystack->columns;
+    const char *record = (const char *)search->queries + query * columns->record_bytes;
+    bool matches = place < haystack->length;
+    for (size_t c = 0; matches && c < haystack->column_count; c++) {
+        const uint64_t rank = gs_column_at(&columns[c], place);
+        matches = rank == gs_column_rank(&columns[c], record) && !gs_is_missing_in(&columns[c], rank);
+    }
+    return matches;
 }
 
 cudaError_t gs_launch_search(const gs_haystack *haystack, const gs_search *search,

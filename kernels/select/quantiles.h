@@ -91,6 +91,12 @@ GS_INLINE uint64_t gs_unblended(const gs_quantiles *quantiles, uint64_t key) {
                : gs_float_bits(gs_real_value(codec, key), quantiles->result_bytes);
 }
 
+// Blends two signed integers in fixed point, with 64 bits on either side of the point.
+GS_INLINE __int128_t gs_fixed_point_blend(uint64_t low, uint64_t high, double weight) {
+    const __uint128_t step = (__uint128_t)(high - low) * (uint64_t)(weight * 0x1p64);
+    return (__int128_t)(((__uint128_t)low << 64) + step);
+}
+
 // Returns a + weight (b - a), in steps that cannot overflow. Unsigned keys must not come here, and
 // need not, since NumPy's own steps are safe for them.
 GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, uint64_t a,
@@ -101,11 +107,7 @@ GS_INLINE uint64_t gs_true_blend(const gs_quantiles *quantiles, double weight, u
                            gs_rounded_product(gs_real_value(codec, b), weight, 8);
         return gs_float_bits(sum, quantiles->result_bytes);
     }
-    // Integers are blended in fixed point, with 64 bits on either side of the point.
-    const uint64_t low = gs_widened(codec, a);
-    const __uint128_t step =
-        (__uint128_t)(gs_widened(codec, b) - low) * (uint64_t)(weight * 0x1p64);
-    const __int128_t sum = (__int128_t)(((__uint128_t)low << 64) + step);
+    const __int128_t sum = gs_fixed_point_blend(gs_widened(codec, a), gs_widened(codec, b), weight);
     return codec->kind == GS_KEY_TIME
                ? (uint64_t)(sum / ((__int128_t)1 << 64))
                : gs_float_bits((double)sum * 0x1p-64, quantiles->result_bytes);

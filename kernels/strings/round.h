@@ -81,8 +81,4 @@ GS_INLINE int gs_spare_word_bits(const gs_string_round *round, uint64_t deepest)
 cudaError_t gs_launch_make_string_words(const gs_string_round *round, cudaStream_t stream);
 cudaError_t gs_launch_settle_strings(const gs_string_round *round, cudaStream_t stream);
 
-// After the last round, writes the dense rank of each row.
-cudaError_t gs_launch_rank_strings(const gs_string_round *round, uint32_t *ranks,
-                                   cudaStream_t stream);
-
 GS_END_C

@@ -63,13 +63,6 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-__global__ void __launch_bounds__(block_threads)
-    scatter_ranks(const uint32_t *order, gs_heads groups, uint32_t *ranks) {
-    if (const size_t i = grid_thread(); i < groups.count) {
-        ranks[order[i]] = static_cast<uint32_t>(gs_group_of(&groups, i));
-    }
-}
-
 } // namespace
 } // namespace gs
 
@@ -86,11 +79,4 @@ cudaError_t gs_launch_settle_strings(const gs_string_round *round, cudaStream_t 
     GS_CUDA_TRY(gs::mark(kept, gs::IsKept{*round, false}, stream));
     GS_CUDA_TRY(gs::mark(heads, gs::IsKept{*round, true}, stream));
     return gs::launch_threads(gs::pack_kept, round->count, stream, *round, kept, heads);
-}
-
-cudaError_t gs_launch_rank_strings(const gs_string_round *round, uint32_t *ranks,
-                                   cudaStream_t stream) {
-    GS_CUDA_TRY(gs_launch_recount_heads(&round->groups, stream));
-    return gs::launch_threads(gs::scatter_ranks, round->groups.count, stream, round->order,
-                              round->groups, ranks);
 }

@@ -26,9 +26,11 @@ struct FlagOfNull {
         const gs_series &series = key.series;
         if (!gs_is_valid(&series, row)) {
             const size_t bytes = series.item_bytes % word_bytes == 0 ? word_bytes : 1;
+            const uint64_t missing = key.codec.kind == GS_KEY_TIME ? gs_sign_bit(8) : UINT64_MAX;
+            const uint64_t filler = key.missing_is_null ? missing : 0;
             const size_t count = series.item_bytes / bytes;
             for (size_t i = 0; i < count; i++) {
-                gs_store_word(series.values, row * count + i, bytes, 0);
+                gs_store_word(series.values, row * count + i, bytes, filler);
             }
         }
         return gs_is_null_key(&key, row) != key.nulls_first;

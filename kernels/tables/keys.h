@@ -56,7 +56,7 @@ cudaError_t gs_launch_place_labels(uint32_t *places, const gs_table_key *key, gs
                                    cudaStream_t stream);
 
 // For GS_FIXED. It writes a byte for each row, which is to be compared before the row's item. It
-// also zeroes the items that the validity bits disown, so that those tie.
+// also overwrites the items that the validity bits disown, so that all the nulls tie.
 cudaError_t gs_launch_flag_nulls(uint8_t *flags, const gs_table_key *key, cudaStream_t stream);
 
 GS_END_C

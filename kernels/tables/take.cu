@@ -139,12 +139,21 @@ size_t gs_text_take_scratch_bytes(size_t row_count) {
     return (gs::ceil_div(row_count, gs::tile_rows) + 1) * sizeof(uint64_t);
 }
 
-cudaError_t gs_launch_take_text(const gs_text_take *take, cudaStream_t stream) {
+cudaError_t gs_launch_measure_text(const gs_text_take *take, const uint64_t **total,
+                                   cudaStream_t stream) {
     const size_t tile_count = gs::ceil_div(take->rows.count, gs::tile_rows);
-    const size_t thread_count = tile_count * gs::block_threads;
-    GS_CUDA_TRY(gs::launch_threads(gs::take_lengths, thread_count, stream, *take));
-    GS_CUDA_TRY(gs::sum_tiles(static_cast<uint64_t *>(take->scratch), tile_count, stream));
-    GS_CUDA_TRY(gs::launch_threads(gs::sum_lengths, thread_count, stream, *take));
+    auto *sums = static_cast<uint64_t *>(take->scratch);
+    *total = sums + tile_count;
+    GS_CUDA_TRY(gs::launch_threads(gs::take_lengths, tile_count * gs::block_threads, stream, *take));
+    return gs::sum_tiles(sums, tile_count, stream);
+}
+
+cudaError_t gs_launch_take_text(const gs_text_take *take, cudaStream_t stream) {
+    const uint64_t *total = nullptr;
+    GS_CUDA_TRY(gs_launch_measure_text(take, &total, stream));
+    GS_CUDA_TRY(gs::launch_threads(
+        gs::sum_lengths, gs::ceil_div(take->rows.count, gs::tile_rows) * gs::block_threads, stream,
+        *take));
     if (!take->text) {
         return cudaSuccess;
     }

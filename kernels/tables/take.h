@@ -40,6 +40,10 @@ typedef struct {
 
 size_t gs_text_take_scratch_bytes(size_t row_count);
 
+// Only adds up the rows' text, and points `total` at the sum, which is on the device.
+cudaError_t gs_launch_measure_text(const gs_text_take *take, const uint64_t **total,
+                                   cudaStream_t stream);
+
 cudaError_t gs_launch_take_text(const gs_text_take *take, cudaStream_t stream);
 
 GS_END_C

@@ -1,11 +1,13 @@
-"""unique, top_k, the quantiles and searchsorted over the limit."""
+"""unique, top_k, the quantiles, ranks and searches over the limit."""
 
 import itertools
 
 import numpy as np
 import pytest
+import scipy.stats
 
 import gpusort
+from gpusort._arrays.groups import ties
 
 from ..ops.rows.support import (
     RECORD_DTYPES,
@@ -121,3 +123,28 @@ def test_a_search_whose_pieces_are_too_many_for_one(gpu, small_pieces):
     assert_same_bits(
         in_pieces(gpusort.searchsorted, a[::-1], queries, "left", order, limit=24 << 10), result
     )
+
+
+@pytest.mark.parametrize("method", ["average", "min", "max", "dense", "ordinal"])
+def test_ranks_whose_ties_span_blocks(gpu, small_pieces, monkeypatch, method):
+    monkeypatch.setattr(ties, "BLOCK_LENGTH", 100)
+    a = keys_like("Zipf", LENGTH // 3).astype(">f8").reshape(3, -1).T
+    a[::7] = np.nan
+    actual = in_pieces(gpusort.rankdata, a, method, nan_policy="omit")
+    assert_equal(actual, scipy.stats.rankdata(a.astype("f8"), method, nan_policy="omit").astype("f8").ravel())
+
+
+def test_ranks_of_rows_with_nan(gpu, small_pieces):
+    a = keys_like("sawtooth", LENGTH - 1).astype("f8").reshape(-1, 2)
+    a[5, 1] = np.nan
+    assert_equal(in_pieces(gpusort.rankdata, a, axis=0), scipy.stats.rankdata(a, axis=0))
+    with pytest.raises(ValueError, match="contains NaN"):
+        in_pieces(gpusort.rankdata, a, axis=0, nan_policy="raise")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "S20"])
+def test_isin_among_too_many(gpu, small_pieces, dtype):
+    a = keys_like("presorted", LENGTH).astype(dtype)
+    tests = (2 * keys_like("presorted", LENGTH // 2)).astype(dtype)
+    actual = in_pieces(gpusort.isin, a[:3000:7], tests, invert=True, limit=64 << 10)
+    assert_equal(actual, np.isin(a[:3000:7], tests, invert=True))

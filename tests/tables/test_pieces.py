@@ -7,7 +7,7 @@ import pytest
 import gpusort
 from gpusort import tables
 from gpusort._arrays.tables import requests
-from gpusort._external import sorters
+from gpusort._external import cutter, sorters
 from gpusort._external import tables as table_pieces
 
 from ..external.support import DISTRIBUTIONS, in_pieces, keys_like
@@ -62,7 +62,7 @@ def test_one_row_has_most_of_the_text():
 
 
 def test_more_rows_than_the_kernels_can_number(monkeypatch):
-    for module in (requests, table_pieces):
+    for module in (requests, cutter):
         monkeypatch.setattr(module, "MAX_ROWS", 1000)
     table = mixed_table(LENGTH)
     assert "in pieces" in gpusort.explain(tables.sort, table, "name").algorithm

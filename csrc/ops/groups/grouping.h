@@ -16,12 +16,18 @@ typedef struct {
     void *label_scratch;
 } gs_grouping;
 
+// Room for the heads of one row.
+static inline gs_heads gs_take_heads(gs_arena *arena, size_t count) {
+    void *memory = gs_arena_take(arena, gs_heads_bytes(count));
+    return memory ? gs_heads_in(memory, count, count) : (gs_heads){0};
+}
+
 gs_grouping gs_lay_out_grouping(const gs_rows *rows, gs_arena *arena, size_t max_group_count,
                                 bool wants_order);
 
 const char *gs_grouping_name(const gs_grouping *grouping);
 
-// Fills all but the starts. `missing_tie` applies to plain keys.
+// Fills all but the starts. `missing_tie` applies only to plain keys.
 gs_status gs_find_groups(gs_grouping *grouping, gs_row_batch *batch, bool missing_tie);
 
 gs_status gs_list_starts(const gs_grouping *grouping, const gs_row_batch *batch);

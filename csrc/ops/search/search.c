@@ -1,9 +1,9 @@
-// searchsorted. The first batch prepares the sorted array, and all of them search it.
+// searchsorted and isin. The first batch prepares the sorted array, and all of them search it.
 #include <stdlib.h>
 
 #include "csrc/ops/operations.h"
 #include "csrc/ops/sort/fields.h"
-#include "csrc/ops/sort/sorter.h"
+#include "csrc/ops/sort/record_sort.h"
 #include "kernels/search/conversion.h"
 #include "kernels/search/search.h"
 
@@ -20,7 +20,15 @@ typedef struct {
     void *converted;
     void *converted_queries;
     gs_column *columns;
+    // For isin, one of these two sorts the array.
+    gs_key_sort key_sort;
+    gs_record_sort record_sort;
+    void *sorted;
 } search_layout;
+
+static const gs_search_options *options_of(const gs_rows *rows) {
+    return rows->options;
+}
 
 // If so, each keeps its own type. Any other operands are first brought to that of the fields.
 static bool compares_single_words(const gs_rows *rows) {
@@ -52,6 +60,29 @@ static void lay_out_index(const gs_rows *rows, gs_arena *arena, gs_haystack *hay
     }
 }
 
+static gs_rows as_one_row(const gs_rows *rows, size_t length, const size_t *bytes) {
+    return (gs_rows){.fields = rows->fields,
+                     .field_count = rows->field_count,
+                     .row_count = 1,
+                     .row_length = length,
+                     .row_bytes = bytes,
+                     .max_batch_rows = 1,
+                     .is_frugal = rows->is_frugal};
+}
+
+static void lay_out_sort(const gs_rows *rows, gs_arena *arena, search_layout *layout) {
+    const gs_haystack *haystack = &layout->haystack;
+    const gs_rows array = as_one_row(rows, haystack->length, NULL);
+    const bool is_plain = compares_single_words(rows);
+    layout->sorted = gs_arena_take(
+        arena, haystack->length * (is_plain ? haystack->codec.key_bytes : common_bytes(rows)));
+    if (is_plain) {
+        layout->key_sort = gs_lay_out_key_sort(&array, arena, haystack->codec, haystack->length, 0);
+    } else {
+        layout->record_sort = gs_lay_out_record_sort(&array, arena);
+    }
+}
+
 static search_layout lay_out(const gs_rows *rows, gs_arena *arena) {
     const gs_operand *sorted = &rows->inputs[SORTED];
     const size_t length = rows->row_bytes[SORTED] / sorted->item_bytes;
@@ -75,6 +106,9 @@ static search_layout lay_out(const gs_rows *rows, gs_arena *arena) {
         layout.haystack.column_count = gs_column_count(rows);
         layout.haystack.columns = layout.columns =
             gs_arena_take(arena, layout.haystack.column_count * sizeof(gs_column));
+    }
+    if (options_of(rows)->wants_matches) {
+        lay_out_sort(rows, arena, &layout);
     }
     return layout;
 }
@@ -117,10 +151,26 @@ static gs_status send_columns(const search_layout *layout, const gs_row_batch *b
     return status;
 }
 
+static gs_status sort_array(const search_layout *layout, const gs_row_batch *batch, char *keys) {
+    const size_t length = layout->haystack.length;
+    const size_t bytes = length * common_bytes(batch->rows);
+    const gs_rows array = as_one_row(batch->rows, length, &bytes);
+    gs_row_batch one_row = {
+        .base = batch->base, .rows = &array, .row_count = 1, .inputs = &keys, .stream = batch->stream};
+    if (compares_single_words(batch->rows)) {
+        return gs_sort_keys(&layout->key_sort, &one_row, keys, layout->sorted, NULL);
+    }
+    gs_indices order;
+    GS_TRY(gs_sort_records(&layout->record_sort, &one_row, &order, NULL, false));
+    return gs_queue_gather(
+        gs_plain_gather(layout->sorted, keys, order, length, common_bytes(batch->rows)),
+        batch->stream);
+}
+
 static gs_status prepare(const search_layout *layout, const gs_row_batch *batch) {
     const gs_rows *rows = batch->rows;
     const size_t length = layout->haystack.length;
-    const void *keys = batch->inputs[SORTED];
+    void *keys = batch->inputs[SORTED];
     if (layout->ordered) {
         const gs_conversion check = {
             .to_codec = gs_make_codec(GS_KEY_UNSIGNED, layout->order.index_bytes, false),
@@ -139,7 +189,9 @@ static gs_status prepare(const search_layout *layout, const gs_row_batch *batch)
     }
     if (layout->converted) {
         GS_TRY(convert(batch, SORTED, layout->converted, keys, length));
+        keys = layout->converted;
     }
+    GS_TRY(layout->sorted ? sort_array(layout, batch, keys) : GS_OK);
     if (layout->haystack.level_count > 1) {
         return gs_cuda(gs_launch_index(&layout->haystack, batch->stream), "start indexing");
     }
@@ -150,7 +202,8 @@ static gs_status process(gs_row_batch *batch, gs_arena *scratch) {
     const gs_rows *rows = batch->rows;
     search_layout layout = lay_out(rows, scratch);
     void *ordered = layout.ordered ? layout.ordered : batch->inputs[SORTED];
-    layout.haystack.levels[0] = layout.converted ? layout.converted : ordered;
+    void *converted = layout.converted ? layout.converted : ordered;
+    layout.haystack.levels[0] = layout.sorted ? layout.sorted : converted;
     if (batch->base->number == 0) {
         GS_TRY(prepare(&layout, batch));
     }
@@ -158,8 +211,10 @@ static gs_status process(gs_row_batch *batch, gs_arena *scratch) {
         .queries = batch->inputs[QUERIES],
         .codec = rows->inputs[QUERIES].codec,
         .count = batch->row_count,
-        .passes_ties = ((const gs_search_options *)rows->options)->passes_ties,
+        .passes_ties = options_of(rows)->passes_ties,
         .places = gs_result_indices(batch, 0),
+        .matches = options_of(rows)->wants_matches ? (bool *)batch->results[0] : NULL,
+        .inverts = options_of(rows)->inverts,
     };
     if (layout.converted_queries) {
         GS_TRY(convert(batch, QUERIES, layout.converted_queries, search.queries, search.count));
@@ -170,12 +225,15 @@ static gs_status process(gs_row_batch *batch, gs_arena *scratch) {
 
 static const gs_option option_list[] = {
     GS_OPTION(gs_search_options, passes_ties, GS_FLAG),
+    GS_OPTION(gs_search_options, wants_matches, GS_FLAG),
+    GS_OPTION(gs_search_options, inverts, GS_FLAG),
     {0},
 };
 
 const gs_row_operation gs_search_operation = {
     .base = {.name = "search",
              .schedule = &gs_row_schedule,
+             .has_cooperative_kernels = true,
              .options = option_list,
              .options_bytes = sizeof(gs_search_options)},
     .plan = plan,

@@ -120,7 +120,7 @@ static gs_status sort_batch(gs_row_batch *batch, gs_arena *scratch) {
     gs_indices order = layout.order;
     void *sorted_keys = NULL;
     if (layout.method == BY_RECORDS) {
-        GS_TRY(gs_sort_records(&layout.record_sort, batch, &order, NULL));
+        GS_TRY(gs_sort_records(&layout.record_sort, batch, &order, NULL, false));
     } else {
         order.data = order.data ? order.data : batch->results[POSITIONS];
         sorted_keys = layout.kept_length == rows->row_length ? batch->results[FIRST_MOVED] : NULL;

@@ -78,18 +78,36 @@ static void narrow_columns(column_table *table) {
     table->count = kept;
 }
 
-// Leaves the narrowed columns in `table` and on the device, and counts them in `records`.
-static gs_status survey(const gs_record_sort *sort, gs_row_batch *batch, column_table *table,
-                        gs_records *records) {
+// Lists all the columns in `columns`, which is on the host, and sends them to the device.
+static gs_status describe(const gs_record_sort *sort, const gs_row_batch *batch, gs_column *columns,
+                          gs_records *records) {
     const gs_rows *rows = batch->rows;
-    gs_column *end = table->columns;
+    gs_column *end = columns;
     for (const gs_field *field = rows->fields; field < rows->fields + rows->field_count; field++) {
         end = gs_list_columns(end, field, batch->inputs[field->input],
                               gs_record_bytes(rows, field->input));
     }
-    records->column_count = table->count;
-    GS_TRY(gs_batch_send(batch->base, sort->columns, table->columns,
-                         table->count * sizeof(gs_column)));
+    *records = (gs_records){.columns = sort->columns,
+                            .column_count = (size_t)(end - columns),
+                            .count = batch->row_count * rows->row_length,
+                            .row_length = rows->row_length};
+    return gs_batch_send(batch->base, sort->columns, columns,
+                         records->column_count * sizeof *columns);
+}
+
+gs_status gs_describe_records(const gs_record_sort *sort, const gs_row_batch *batch,
+                              gs_records *records) {
+    gs_column *columns = calloc(gs_column_count(batch->rows), sizeof *columns);
+    const gs_status status =
+        columns ? describe(sort, batch, columns, records) : gs_fail_to_allocate();
+    free(columns);
+    return status;
+}
+
+// Leaves the narrowed columns in `table` and on the device, and describes them in `records`.
+static gs_status survey(const gs_record_sort *sort, gs_row_batch *batch, column_table *table,
+                        gs_records *records) {
+    GS_TRY(describe(sort, batch, table->columns, records));
     GS_TRY(gs_cuda(gs_launch_survey(records, sort->spreads, batch->stream), "start a survey"));
     GS_TRY(gs_batch_fetch(batch->base, table->spreads, sort->spreads,
                           table->count * sizeof(gs_spread)));
@@ -161,10 +179,9 @@ static gs_status judge(gs_row_batch *batch, const gs_round *round, round_outcome
 }
 
 static gs_status sort_by_rounds(const gs_record_sort *sort, gs_row_batch *batch,
-                                column_table *table, gs_indices *order, gs_heads *groups) {
+                                column_table *table, gs_indices *order, gs_heads *groups, bool missing_tie) {
     const size_t length = batch->rows->row_length;
-    gs_records whole = {
-        .columns = sort->columns, .count = batch->row_count * length, .row_length = length};
+    gs_records whole;
     GS_TRY(survey(sort, batch, table, &whole));
     gs_round round = {.records = whole,
                       .heads = gs_heads_in(sort->heads, whole.count, length),
@@ -190,21 +207,22 @@ static gs_status sort_by_rounds(const gs_record_sort *sort, gs_row_batch *batch,
         return GS_OK;
     }
     *groups = round.heads;
-    if (bits_left == 0 && !table->has_missing) {
+    const bool divides_missing = table->has_missing && !missing_tie;
+    if (bits_left == 0 && !divides_missing) {
         return GS_OK;
     }
-    return gs_cuda(gs_launch_divide_groups(groups, table->has_missing ? &whole : &round.records,
+    return gs_cuda(gs_launch_divide_groups(groups, divides_missing ? &whole : &round.records, missing_tie,
                                            batch->stream),
                    "start finding groups");
 }
 
 gs_status gs_sort_records(const gs_record_sort *sort, gs_row_batch *batch, gs_indices *order,
-                          gs_heads *groups) {
+                          gs_heads *groups, bool missing_tie) {
     column_table table = {.count = gs_column_count(batch->rows)};
     table.columns = calloc(table.count, sizeof *table.columns);
     table.spreads = calloc(table.count, sizeof *table.spreads);
     const gs_status status = table.columns && table.spreads
-                                 ? sort_by_rounds(sort, batch, &table, order, groups)
+                                 ? sort_by_rounds(sort, batch, &table, order, groups, missing_tie)
                                  : gs_fail_to_allocate();
     free(table.columns);
     free(table.spreads);

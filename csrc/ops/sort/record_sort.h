@@ -24,6 +24,11 @@ typedef struct {
 
 gs_record_sort gs_lay_out_record_sort(const gs_rows *rows, gs_arena *arena);
 
-// Unless `groups` is NULL, it also finds the groups of equal records.
+// Describes the batch's records as they lie, for kernels other than the sort's.
+gs_status gs_describe_records(const gs_record_sort *sort, const gs_row_batch *batch,
+                              gs_records *records);
+
+// Unless `groups` is NULL, it also finds the groups of equal records. A NaN or a NaT then equals
+// others only if `missing_tie`.
 gs_status gs_sort_records(const gs_record_sort *sort, gs_row_batch *batch, gs_indices *order,
-                          gs_heads *groups);
+                          gs_heads *groups, bool missing_tie);

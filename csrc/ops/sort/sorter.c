@@ -42,6 +42,10 @@ gs_sort_thresholds gs_sort_tuning = {
     .index_min_queries = (size_t)1 << 20,
     // The labels of a shorter row fit in the cache, in whatever order they are written.
     .bucket_min_length = (size_t)1 << 23,
+    // Shared memory is the only bound.
+    .max_few_groups = SIZE_MAX,
+    // In the tiles that are ranked at once. Their ranks then stay in the cache from level to level.
+    .max_rolling_keys = (size_t)1 << 22,
 };
 
 static size_t no_scratch(const gs_sort_params *params) {

@@ -18,6 +18,8 @@ typedef struct {
     size_t select_min_keys_per_block;
     size_t index_min_queries;
     size_t bucket_min_length;
+    size_t max_few_groups;
+    size_t max_rolling_keys;
 } gs_sort_thresholds;
 
 extern gs_sort_thresholds gs_sort_tuning;

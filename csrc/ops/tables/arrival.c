@@ -1,11 +1,18 @@
 #include "csrc/ops/tables/arrival.h"
 
+static bool lies_ready_on_device(const gs_operand *input) {
+    return input->is_given && !input->is_on_host &&
+           gs_is_plain_array(&input->view, gs_widest_word_bytes(input->item_bytes));
+}
+
 gs_arrival gs_lay_out_arrival(const gs_table_column *column, const gs_operand *inputs,
                               bool needs_text, gs_arena *arena) {
     gs_arrival arrival = {.column = column, .text_bytes = gs_uploaded_bytes(&inputs[GS_TEXT])};
     for (size_t i = 0; i < GS_COLUMN_INPUTS; i++) {
         // Even no text has an address, since empty strings point there.
-        if (i == GS_TEXT ? needs_text : inputs[i].is_given) {
+        if (lies_ready_on_device(&inputs[i])) {
+            arrival.inputs[i] = inputs[i].view.data;
+        } else if (i == GS_TEXT ? needs_text : inputs[i].is_given) {
             arrival.inputs[i] = gs_arena_take(arena, gs_uploaded_bytes(&inputs[i]));
         }
     }
@@ -21,6 +28,14 @@ gs_arrival gs_lay_out_arrival(const gs_table_column *column, const gs_operand *i
             gs_arena_take(arena, (column->length + 1) * arrival.values.index_bytes);
     }
     return arrival;
+}
+
+void gs_use_arrival(const gs_batch *batch, const gs_arrival *arrival, gs_buffer *buffer) {
+    const gs_request *request = batch->request;
+    const gs_operand *inputs = gs_inputs_of(request, (size_t)(arrival->column - request->columns));
+    for (size_t i = 0; i < GS_COLUMN_INPUTS; i++) {
+        gs_use_whole(batch, &inputs[i], arrival->inputs[i], inputs[i].view.element_bytes, buffer);
+    }
 }
 
 static gs_chunk_places places_of(const gs_arrival *arrival) {

@@ -31,7 +31,7 @@ bool gs_results_match(const gs_table_column *column, const gs_operand *inputs,
 gs_departure gs_lay_out_departure(const gs_table_column *column, const gs_operand *results,
                                   size_t count, size_t skipped_bits, size_t text_origin,
                                   gs_arena *arena) {
-    gs_departure departure = {.text_origin = text_origin,
+    gs_departure departure = {.operands = results, .text_origin = text_origin,
                               .text_bytes = bytes_of(&results[GS_TEXT]),
                               .skipped_bits = skipped_bits};
     size_t bytes[GS_COLUMN_RESULTS] = {bytes_of(&results[GS_VALUES]),
@@ -50,6 +50,51 @@ gs_departure gs_lay_out_departure(const gs_table_column *column, const gs_operan
         departure.results[i] = bytes[i] > 0 ? gs_arena_take(arena, bytes[i]) : NULL;
     }
     return departure;
+}
+
+void gs_use_departure(const gs_batch *batch, const gs_departure *departure, gs_buffer *buffer) {
+    for (size_t i = 0; i < GS_COLUMN_RESULTS; i++) {
+        const gs_operand *result = &departure->operands[i];
+        const bool are_offsets = i == GS_VALUES && departure->offset_bytes > 0;
+        gs_use_whole(batch, result, departure->results[i],
+                     are_offsets ? departure->offset_bytes : result->view.element_bytes, buffer);
+    }
+}
+
+gs_status gs_count_rows(gs_batch *batch, const gs_table_column *column, const gs_operand *results,
+                        size_t count) {
+    const size_t item_count = count + (column->layout == GS_OFFSETS ? 1 : 0);
+    GS_TRY(gs_batch_count(batch, &results[GS_VALIDITY], gs_bit_bytes(count)));
+    return gs_batch_count(batch, &results[GS_VALUES],
+                          column->layout == GS_BITS ? gs_bit_bytes(count) : item_count);
+}
+
+static gs_text_take text_take_of(const gs_departure *departure, const gs_series *series,
+                                 gs_taken_rows rows) {
+    return (gs_text_take){
+        .from = *series,
+        .rows = rows,
+        .offsets = {departure->results[GS_VALUES], departure->offset_bytes},
+        .origin = departure->text_origin,
+        .text = departure->results[GS_TEXT],
+        .text_bytes = departure->text_bytes,
+        .scratch = departure->scratch,
+    };
+}
+
+gs_status gs_count_text(gs_batch *batch, const gs_departure *departure, const gs_series *series,
+                        gs_taken_rows rows) {
+    const gs_operand *text = &departure->operands[GS_TEXT];
+    if (!gs_is_uncounted(text)) {
+        return GS_OK;
+    }
+    const gs_text_take take = text_take_of(departure, series, rows);
+    const uint64_t *total = NULL;
+    uint64_t bytes = 0;
+    GS_TRY(gs_cuda(gs_launch_measure_text(&take, &total, batch->stream), "start measuring text"));
+    GS_TRY(gs_batch_fetch(batch, &bytes, total, sizeof bytes));
+    // Only damaged offsets give more, and the take then raises its alarm.
+    return gs_batch_count(batch, text, gs_min(bytes, departure->text_bytes));
 }
 
 static gs_status take_bits(const gs_departure *departure, size_t result, const void *from,
@@ -72,15 +117,7 @@ gs_status gs_take_rows(const gs_departure *departure, const gs_series *series, g
                                                rows.order, rows.count, series->item_bytes),
                                stream);
     }
-    const gs_text_take take = {
-        .from = *series,
-        .rows = rows,
-        .offsets = {departure->results[GS_VALUES], departure->offset_bytes},
-        .origin = departure->text_origin,
-        .text = departure->results[GS_TEXT],
-        .text_bytes = departure->text_bytes,
-        .scratch = departure->scratch,
-        .alarm = alarm,
-    };
+    gs_text_take take = text_take_of(departure, series, rows);
+    take.alarm = alarm;
     return gs_cuda(gs_launch_take_text(&take, stream), "start taking text");
 }

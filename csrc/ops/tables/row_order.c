@@ -1,5 +1,6 @@
 #include "csrc/ops/tables/row_order.h"
 
+#include "csrc/ops/sort/fields.h"
 #include "csrc/ops/sort/record_sort.h"
 #include "csrc/ops/tables/string_sort.h"
 
@@ -50,9 +51,7 @@ bool gs_keys_match(const gs_request *request) {
         is_right &= (field > first_field) == (column->layout == GS_FIXED) &&
                     (!needs_codec || column->codec.key_bytes == column->item_bytes);
     }
-    return is_right && field == request->field_count &&
-           (!options_of(request)->wants_ranks ||
-            (key_count == 1 && request->columns->layout >= GS_OFFSETS));
+    return is_right && field == request->field_count;
 }
 
 size_t gs_row_order_bytes(const gs_request *request) {
@@ -97,7 +96,7 @@ gs_row_order gs_make_row_order(const gs_request *request, void *memory) {
                           .row_length = length,
                           .row_bytes = row_bytes,
                           .max_batch_rows = 1};
-    return (gs_row_order){request, keys, key_count, rows, inputs};
+    return (gs_row_order){request, keys, key_count, rows, inputs, false};
 }
 
 // The two sorts run one after the other, so they share their memory.
@@ -120,7 +119,7 @@ static order_layout lay_out(const gs_row_order *order, gs_arena *arena) {
     }
     order_layout layout = {0};
     gs_arena overlay = *arena;
-    if (sorts_strings || options_of(order->request)->wants_ranks) {
+    if (sorts_strings) {
         layout.string_order = gs_arena_take(&overlay, rows->row_length * sizeof(uint32_t));
     }
     if (sorts_strings || is_lone_string(order)) {
@@ -138,12 +137,23 @@ const char *gs_plan_row_order(const gs_row_order *order, gs_arena *scratch) {
     return is_lone_string(order) ? "string sort" : "table sort";
 }
 
+gs_status gs_number_rows(const uint32_t *order, const gs_heads *groups, uint32_t *numbers,
+                         cudaStream_t stream) {
+    const gs_labelling labelling = {.kind = GS_LABEL_GROUP,
+                                    .heads = *groups,
+                                    .order = {(void *)order, sizeof *order},
+                                    .labels = {numbers, sizeof *numbers}};
+    return gs_cuda(gs_launch_label(&labelling, stream), "start labelling");
+}
+
 static gs_status make_numbers(const gs_row_order *order, const order_layout *layout,
                               const gs_row_batch *batch, size_t i, gs_alarm alarm) {
     const gs_table_key *key = &order->keys[i];
     uint32_t *numbers = (uint32_t *)order->inputs[2 * i + 1];
     if (has_strings(key)) {
-        return gs_rank_strings(&layout->strings, batch, key, layout->string_order, numbers);
+        gs_heads groups;
+        GS_TRY(gs_order_strings(&layout->strings, batch, key, layout->string_order, &groups));
+        return gs_number_rows(layout->string_order, &groups, numbers, batch->stream);
     }
     if (key->series.layout != GS_FIXED) {
         return gs_cuda(gs_launch_place_labels(numbers, key, alarm, batch->stream),
@@ -166,34 +176,74 @@ static gs_status check_offsets(const gs_row_order *order, const gs_batch *batch,
     return has_offsets ? gs_batch_fetch(batch, cause, alarm_word, sizeof *cause) : GS_OK;
 }
 
-gs_status gs_order_rows(const gs_row_order *order, gs_batch *batch, gs_arena *scratch,
-                        uint64_t *alarm_word, uint32_t *result) {
-    const size_t length = order->rows.row_length;
+static gs_row_batch records_of(const gs_row_order *order, gs_batch *batch) {
+    return (gs_row_batch){.base = batch,
+                          .rows = &order->rows,
+                          .row_count = 1,
+                          .inputs = order->inputs,
+                          .stream = batch->stream};
+}
+
+gs_status gs_read_keys(gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                       uint64_t *alarm_word) {
     uint64_t cause = 0;
     GS_TRY(check_offsets(order, batch, alarm_word, &cause));
-    if (cause != 0) {
-        return gs_cuda(cudaMemsetAsync(result, 0, length * sizeof *result, batch->stream),
-                       "clear memory");
-    }
-    const order_layout layout = lay_out(order, scratch);
-    gs_row_batch records = {.base = batch,
-                            .rows = &order->rows,
-                            .row_count = 1,
-                            .inputs = order->inputs,
-                            .stream = batch->stream};
-    if (options_of(order->request)->wants_ranks) {
-        return gs_rank_strings(&layout.strings, &records, order->keys, layout.string_order, result);
-    }
-    if (is_lone_string(order)) {
-        return gs_order_strings(&layout.strings, &records, order->keys, result);
-    }
-    for (size_t i = 0; i < order->key_count; i++) {
+    order->is_damaged = cause != 0;
+    const order_layout layout = lay_out(order, &scratch);
+    const gs_row_batch records = records_of(order, batch);
+    for (size_t i = 0; i < order->key_count && !order->is_damaged && !is_lone_string(order); i++) {
         GS_TRY(make_numbers(order, &layout, &records, i, gs_alarm_for(alarm_word, i)));
     }
-    gs_indices found;
-    GS_TRY(gs_sort_records(&layout.records, &records, &found, NULL));
-    gs_gather copy =
-        gs_plain_gather(result, found.data, (gs_indices){0}, length, found.index_bytes);
-    copy.to_bytes = sizeof *result;
-    return gs_queue_gather(copy, batch->stream);
+    return GS_OK;
+}
+
+gs_status gs_find_few_groups(const gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                             gs_few_groups *groups) {
+    groups->count = 0;
+    if (order->is_damaged || is_lone_string(order) ||
+        gs_column_count(&order->rows) > GS_MAX_FEW_COLUMNS) {
+        return GS_OK;
+    }
+    const order_layout layout = lay_out(order, &scratch);
+    const gs_row_batch rows = records_of(order, batch);
+    gs_records records;
+    uint32_t count = 0;
+    GS_TRY(gs_describe_records(&layout.records, &rows, &records));
+    GS_TRY(gs_cuda(gs_launch_find_few_groups(groups, &records, batch->stream),
+                   "start finding groups"));
+    GS_TRY(gs_batch_fetch(batch, &count, &groups->table->count, sizeof count));
+    groups->count = count <= gs_min(gs_sort_tuning.max_few_groups, GS_MAX_FEW_GROUPS) ? count : 0;
+    return GS_OK;
+}
+
+static gs_status make_one_group(uint32_t *result, size_t length, const gs_heads *groups,
+                                cudaStream_t stream) {
+    GS_TRY(gs_cuda(cudaMemsetAsync(result, 0, length * sizeof *result, stream), "clear memory"));
+    const gs_codec codec = gs_make_codec(GS_KEY_UNSIGNED, sizeof *result, false);
+    return groups ? gs_cuda(gs_launch_mark_heads(groups, &codec, result, true, stream),
+                            "start finding groups")
+                  : GS_OK;
+}
+
+gs_status gs_order_rows(const gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                        uint32_t *result, const gs_heads *groups) {
+    const size_t length = order->rows.row_length;
+    if (order->is_damaged) {
+        return make_one_group(result, length, groups, batch->stream);
+    }
+    const order_layout layout = lay_out(order, &scratch);
+    gs_row_batch records = records_of(order, batch);
+    gs_heads heads = {0};
+    if (is_lone_string(order)) {
+        GS_TRY(gs_order_strings(&layout.strings, &records, order->keys, result,
+                                groups ? &heads : NULL));
+    } else {
+        gs_indices found;
+        GS_TRY(gs_sort_records(&layout.records, &records, &found, groups ? &heads : NULL, true));
+        GS_TRY(gs_copy_indices((gs_indices){result, sizeof *result}, found, length, batch->stream));
+    }
+    return groups ? gs_cuda(cudaMemcpyAsync(groups->words, heads.words, gs_heads_bytes(length),
+                                            cudaMemcpyDefault, batch->stream),
+                            "copy the groups")
+                  : GS_OK;
 }

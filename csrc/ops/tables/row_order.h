@@ -1,4 +1,4 @@
-// The stable order of a table's rows by its keys.
+// The stable order of a table's rows by its keys, and the groups of rows whose keys are equal.
 //
 // Each key becomes plain numbers: strings their dense ranks, categories and bits their places, and
 // nulls a flag before the key's own items. The sort of records then takes them all together. A lone
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "csrc/ops/operations.h"
+#include "kernels/groups/few.h"
 #include "kernels/tables/keys.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     // The records, as the sort sees them. Key i has the inputs 2 i, for its flags, and 2 i + 1.
     gs_rows rows;
     char **inputs;
+    bool is_damaged; // An alarm has made the keys unsafe to read, so they all count as equal.
 } gs_row_order;
 
 // The request's key number `key`, with its series as it lies on the host.
@@ -30,7 +32,18 @@ gs_row_order gs_make_row_order(const gs_request *request, void *memory);
 // Measures the scratch, and names the algorithm.
 const char *gs_plan_row_order(const gs_row_order *order, gs_arena *scratch);
 
-// Writes the order to `result`, or the ranks if the request wants those. If an alarm has made
-// the keys unsafe to read, it writes zeros.
-gs_status gs_order_rows(const gs_row_order *order, gs_batch *batch, gs_arena *scratch,
-                        uint64_t *alarm_word, uint32_t *result);
+// Makes the numbers. The next two functions then need the same scratch, as it was left.
+gs_status gs_read_keys(gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                       uint64_t *alarm_word);
+
+// Leaves `groups->count` 0 unless the groups are few. Its table and slots must have memory.
+gs_status gs_find_few_groups(const gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                             gs_few_groups *groups);
+
+// Unless `groups` is NULL, it must have memory of its own, and gets the groups' heads.
+gs_status gs_order_rows(const gs_row_order *order, gs_batch *batch, gs_arena scratch,
+                        uint32_t *result, const gs_heads *groups);
+
+// Writes the number of each row's group, given what gs_order_rows has found.
+gs_status gs_number_rows(const uint32_t *order, const gs_heads *groups, uint32_t *numbers,
+                         cudaStream_t stream);

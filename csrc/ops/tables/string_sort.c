@@ -52,19 +52,14 @@ static gs_status run_rounds(const gs_string_sort *sort, const gs_row_batch *batc
 }
 
 gs_status gs_order_strings(const gs_string_sort *sort, const gs_row_batch *batch,
-                           const gs_table_key *key, uint32_t *order) {
+                           const gs_table_key *key, uint32_t *order, gs_heads *groups) {
     gs_string_round round = sort->round;
     round.key = *key;
     round.order = order;
-    return run_rounds(sort, batch, round);
-}
-
-gs_status gs_rank_strings(const gs_string_sort *sort, const gs_row_batch *batch,
-                          const gs_table_key *key, uint32_t *order, uint32_t *ranks) {
-    gs_string_round round = sort->round;
-    round.key = *key;
-    round.order = order;
-    round.groups = gs_heads_in(sort->groups, key->series.length, key->series.length);
+    if (!groups) {
+        return run_rounds(sort, batch, round);
+    }
+    *groups = round.groups = gs_heads_in(sort->groups, key->series.length, key->series.length);
     GS_TRY(run_rounds(sort, batch, round));
-    return gs_cuda(gs_launch_rank_strings(&round, ranks, batch->stream), "start ranking strings");
+    return gs_cuda(gs_launch_recount_heads(groups, batch->stream), "start counting groups");
 }

@@ -1,4 +1,4 @@
-// The stable order of one column of strings, or their dense ranks. kernels/strings/round.h explains
+// The stable order of one column of strings. kernels/strings/round.h explains
 // the rounds.
 #pragma once
 
@@ -14,9 +14,6 @@ typedef struct {
 // `rows` is one row, with a record for each string.
 gs_string_sort gs_lay_out_string_sort(const gs_rows *rows, gs_arena *arena);
 
+// Unless `groups` is NULL, it also finds the groups of equal strings. The nulls are one.
 gs_status gs_order_strings(const gs_string_sort *sort, const gs_row_batch *batch,
-                           const gs_table_key *key, uint32_t *order);
-
-// The nulls share a rank. `order` is scratch, with room for an index to each string.
-gs_status gs_rank_strings(const gs_string_sort *sort, const gs_row_batch *batch,
-                          const gs_table_key *key, uint32_t *order, uint32_t *ranks);
+                           const gs_table_key *key, uint32_t *order, gs_heads *groups);

@@ -1,4 +1,4 @@
-// Puts a table's rows in the order of its keys, or of some indices.
+// Takes a table's rows: in the order of its keys, at some indices, or one for each distinct key.
 //
 // The first batch uploads the keys and finds the order. Each batch then *delivers* one column.
 // Keys stay on the device throughout, and any other column streams past: it uploads while the one
@@ -6,9 +6,11 @@
 // and a few columns, however wide the table is.
 #include <stdlib.h>
 
+#include "csrc/ops/groups/grouping.h"
 #include "csrc/ops/tables/arrival.h"
 #include "csrc/ops/tables/departure.h"
 #include "csrc/ops/tables/row_order.h"
+#include "kernels/groups/distinct.h"
 #include "kernels/strings/round.h"
 
 // Gathers are quick, so a column is either arriving or leaving.
@@ -24,7 +26,7 @@ typedef struct {
     const gs_request *request;
     const gs_table_options *options;
     size_t key_count;
-    size_t count; // Of the rows in the result.
+    size_t count; // Of the rows in the result. It is only a bound until distinct rows are found.
     size_t order_bytes;
     gs_row_order order;
     size_t *deliveries; // One for each batch.
@@ -33,6 +35,7 @@ typedef struct {
     size_t depth;
     size_t alarm_offset;
     size_t order_offset;
+    size_t groups_offset;
     size_t indices_offset;
     size_t *key_offsets;
     size_t *turns; // For each column that streams, how many stream before it.
@@ -164,8 +167,8 @@ static gs_departure lay_out_departure(const table_state *table, size_t column, g
 }
 
 static size_t position_bytes(const table_state *table) {
-    return gs_min(positions_of(table->request)->item_bytes,
-                  gs_index_bytes_for(table->options->first_position + table->count));
+    return gs_position_bytes(positions_of(table->request),
+                             table->options->first_position + table->request->columns->length);
 }
 
 static bool streams(const table_state *table, size_t column) {
@@ -194,13 +197,27 @@ static void measure_buffers(const table_state *table, size_t *arrival_bytes,
     }
 }
 
+// What every goal but the plain sort keeps beside the sort's scratch.
+typedef struct {
+    uint32_t *order;
+    gs_heads heads;
+    gs_heads marks;
+} grouping;
+
+static grouping lay_out_groups(const table_state *table, gs_arena *arena) {
+    const size_t length = table->request->columns->length;
+    uint32_t *order = gs_arena_take(arena, length * sizeof *order);
+    const gs_heads heads = gs_take_heads(arena, length);
+    return (grouping){order, heads, gs_take_heads(arena, length)};
+}
+
 static void lay_out(table_state *table, gs_plan *plan) {
     size_t arrival_bytes[MAX_DEPTH] = {0};
     size_t departure_bytes[MAX_DEPTH] = {0};
     measure_buffers(table, arrival_bytes, departure_bytes);
     gs_arena arena = {0};
     table->alarm_offset = gs_workspace_add(&arena.bytes, sizeof(uint64_t));
-    table->order_offset = gs_workspace_add(&arena.bytes, table->count * table->order_bytes);
+    table->order_offset = gs_workspace_add(&arena.bytes, (table->count + 1) * table->order_bytes);
     for (size_t key = 0; key < table->key_count; key++) {
         table->key_offsets[key] = arena.bytes;
         (void)lay_out_arrival(table, key, &arena);
@@ -218,6 +235,10 @@ static void lay_out(table_state *table, gs_plan *plan) {
         .batch_count = table->batch_count,
         .has_unlike_batches = true,
     };
+    table->groups_offset = arena.bytes;
+    if (table->options->goal != GS_SORTED_ROWS) {
+        (void)lay_out_groups(table, &arena);
+    }
     plan->workspace_bytes = gs_max(end, arena.bytes);
 }
 
@@ -260,26 +281,9 @@ static gs_departure departure_of(const gs_batch *batch, size_t column) {
     return lay_out_departure(batch->state, column, &arena);
 }
 
-// Elements cross the link in C order, and have `element_bytes` on the device.
-static void use(const gs_batch *batch, const gs_operand *operand, char *data, size_t element_bytes,
-                gs_buffer *buffer) {
-    if (!data || !operand->is_given) {
-        return;
-    }
-    gs_part *part = &batch->parts[operand - batch->request->operands];
-    const gs_view staged = gs_view_packed_like(&operand->view, data, element_bytes);
-    gs_use_staged(part, &operand->view, &staged);
-    part->excerpt = operand->chunks;
-    part->buffer = buffer;
-}
-
 static void use_inputs(const gs_batch *batch, size_t column) {
     const gs_arrival arrival = arrival_of(batch, column);
-    const gs_operand *inputs = gs_inputs_of(batch->request, column);
-    for (size_t i = 0; i < GS_COLUMN_INPUTS; i++) {
-        use(batch, &inputs[i], arrival.inputs[i], inputs[i].view.element_bytes,
-            arrival_buffer(batch->state, column));
-    }
+    gs_use_arrival(batch, &arrival, arrival_buffer(batch->state, column));
 }
 
 static void find(gs_batch *batch) {
@@ -287,14 +291,14 @@ static void find(gs_batch *batch) {
     const size_t column = table->deliveries[batch->number];
     if (batch->number == 0) {
         const gs_operand *indices = &batch->request->operands[INDICES];
-        use(batch, indices, batch->workspace + table->indices_offset, indices->item_bytes, NULL);
+        gs_use_whole(batch, indices, batch->workspace + table->indices_offset, indices->item_bytes, NULL);
         for (size_t key = 0; key < table->key_count; key++) {
             use_inputs(batch, key);
         }
     }
     gs_buffer *buffer = departure_buffer(batch);
     if (column == THE_POSITIONS) {
-        use(batch, positions_of(batch->request), batch->workspace + buffer->offset,
+        gs_use_whole(batch, positions_of(batch->request), batch->workspace + buffer->offset,
             position_bytes(table), buffer);
         return;
     }
@@ -302,12 +306,7 @@ static void find(gs_batch *batch) {
         use_inputs(batch, column);
     }
     const gs_departure departure = departure_of(batch, column);
-    const gs_operand *results = results_of(batch->request, column);
-    for (size_t i = 0; i < GS_COLUMN_RESULTS; i++) {
-        const bool are_offsets = i == GS_VALUES && departure.offset_bytes > 0;
-        use(batch, &results[i], departure.results[i],
-            are_offsets ? departure.offset_bytes : results[i].view.element_bytes, buffer);
-    }
+    gs_use_departure(batch, &departure, buffer);
 }
 
 static uint64_t *alarm_word_of(const gs_batch *batch) {
@@ -318,6 +317,39 @@ static gs_taken_rows rows_of(const gs_batch *batch) {
     const table_state *table = batch->state;
     return (gs_taken_rows){{batch->workspace + table->order_offset, table->order_bytes},
                            table->count};
+}
+
+static gs_status keep_distinct_rows(gs_batch *batch, const grouping *groups) {
+    table_state *table = batch->state;
+    const gs_request *request = batch->request;
+    const bool keeps_last = table->options->goal == GS_LAST_ROWS;
+    GS_TRY(gs_cuda(gs_launch_mark_distinct_rows(&groups->marks, groups->order, &groups->heads,
+                                                keeps_last, batch->stream),
+                   "start choosing rows"));
+    GS_TRY(gs_cuda(gs_launch_list_starts(&groups->marks, rows_of(batch).order, batch->stream),
+                   "start listing rows"));
+    GS_TRY(gs_batch_fetch(batch, &table->count, gs_group_count(&groups->marks), sizeof(uint64_t)));
+    GS_TRY(gs_batch_count(batch, positions_of(request), table->count));
+    for (size_t i = 0; i < request->column_count; i++) {
+        GS_TRY(gs_count_rows(batch, &request->columns[i], results_of(request, i), table->count));
+    }
+    return GS_OK;
+}
+
+static gs_status sort_rows(gs_batch *batch) {
+    table_state *table = batch->state;
+    const gs_arena scratch = {batch->workspace, table->scratch_offset};
+    uint32_t *result = rows_of(batch).order.data;
+    GS_TRY(gs_read_keys(&table->order, batch, scratch, alarm_word_of(batch)));
+    if (table->options->goal == GS_SORTED_ROWS) {
+        return gs_order_rows(&table->order, batch, scratch, result, NULL);
+    }
+    const grouping groups =
+        lay_out_groups(table, &(gs_arena){batch->workspace, table->groups_offset});
+    GS_TRY(gs_order_rows(&table->order, batch, scratch, groups.order, &groups.heads));
+    return table->options->goal == GS_RANKS_OF_ROWS
+               ? gs_number_rows(groups.order, &groups.heads, result, batch->stream)
+               : keep_distinct_rows(batch, &groups);
 }
 
 static gs_status find_order(gs_batch *batch) {
@@ -339,32 +371,30 @@ static gs_status find_order(gs_batch *batch) {
         GS_TRY(gs_join_chunks(&arrival, gs_alarm_for(alarm_word, key), batch->stream));
         table->order.keys[key].series = gs_series_of(&arrival);
     }
-    gs_arena scratch = {batch->workspace, table->scratch_offset};
-    return gs_order_rows(&table->order, batch, &scratch, alarm_word, rows_of(batch).order.data);
+    return sort_rows(batch);
 }
 
 static gs_status deliver_positions(const gs_batch *batch) {
     const table_state *table = batch->state;
     const gs_indices positions = {batch->workspace + departure_buffer(batch)->offset,
                                   position_bytes(table)};
-    gs_gather copy = gs_plain_gather(positions.data, rows_of(batch).order.data, (gs_indices){0},
-                                     table->count, table->order_bytes);
-    copy.to_bytes = positions.index_bytes;
-    GS_TRY(gs_queue_gather(copy, batch->stream));
+    GS_TRY(gs_copy_indices(positions, rows_of(batch).order, table->count, batch->stream));
     const size_t origin = table->options->first_position;
     return origin == 0 ? GS_OK
                        : gs_cuda(gs_launch_rebase(positions, table->count, origin, batch->stream),
                                  "start adding to positions");
 }
 
-static gs_status deliver_column(const gs_batch *batch, size_t column) {
+static gs_status deliver_column(gs_batch *batch, size_t column) {
     const gs_alarm alarm = gs_alarm_for(alarm_word_of(batch), column);
     const gs_arrival arrival = arrival_of(batch, column);
     if (streams(batch->state, column)) {
         GS_TRY(gs_join_chunks(&arrival, alarm, batch->stream));
     }
     const gs_series series = gs_series_of(&arrival);
-    const gs_departure departure = departure_of(batch, column);
+    gs_departure departure = departure_of(batch, column);
+    GS_TRY(gs_count_text(batch, &departure, &series, rows_of(batch)));
+    departure = departure_of(batch, column);
     return gs_take_rows(&departure, &series, rows_of(batch), alarm, batch->stream);
 }
 
@@ -377,10 +407,13 @@ static gs_status launch(gs_batch *batch) {
     return is_last ? gs_batch_report(batch, alarm_word_of(batch)) : GS_OK;
 }
 
+static const char *const goals[] = {[GS_SORTED_ROWS] = "sorted", [GS_RANKS_OF_ROWS] = "ranks",
+    [GS_FIRST_ROWS] = "first", [GS_LAST_ROWS] = "last", NULL};
+
 static const gs_option option_list[] = {
     GS_OPTION(gs_table_options, keys, GS_TABLE),
     GS_OPTION(gs_table_options, nulls_first, GS_FLAG),
-    GS_OPTION(gs_table_options, wants_ranks, GS_FLAG),
+    GS_CHOICE_OPTION(gs_table_options, goal, goals),
     GS_OPTION(gs_table_options, first_position, GS_SIZE),
     GS_OPTION(gs_table_options, skipped_bits, GS_SIZE),
     GS_OPTION(gs_table_options, text_origins, GS_TABLE),

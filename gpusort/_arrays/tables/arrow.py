@@ -1,5 +1,6 @@
 """Columns that are Arrow arrays. Their buffers go to the GPU as they lie, chunk by chunk."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -19,9 +20,9 @@ from ..columns.arrow import (
 )
 from . import arrow_layouts as layouts
 from .arrow_index import described_index
-from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
+from .column import Key, KeyForm, Moved, TableColumn, as_it_is, key_of_ranks
 from .host_order import dense_ranks
-from .table import Table
+from .table import NewColumn, Table, check_text_name
 
 # Views may hold on to far more text than they use. Below this much for each row, that is harmless.
 _HARMLESS_TEXT_BYTES = 256
@@ -54,6 +55,10 @@ def _item_dtype(kind: Any) -> Dtype | None:
     return np.dtype(f"{letter}{kind.byte_width}") if kind.byte_width else None
 
 
+def array_of_computed(kind: Any, values: Array) -> Any:
+    return pa.array(values, kind if values.dtype.kind == "M" else None, from_pandas=True)
+
+
 class ArrowColumn(TableColumn):
     """A column that only pyarrow can move. `wrap` makes the library's column of a chunked array."""
 
@@ -61,6 +66,7 @@ class ArrowColumn(TableColumn):
         super().__init__(label, len(array))
         self.array, self.wrap = array, wrap
         self.has_offsets = _item_dtype(array.type) is None  # Or at least it may.
+        self.wrap_computed = functools.partial(array_of_computed, array.type)
 
     @property
     def nbytes(self) -> int:
@@ -93,6 +99,24 @@ class ArrowColumn(TableColumn):
         if pa.types.is_fixed_size_binary(kind):  # Its width is 0.
             return read_column(self.label, self.array.cast(pa.binary()))
         raise self.refuse_as_key(kind)
+
+    @property
+    def missing(self) -> Array:
+        if pa.types.is_run_end_encoded(self.array.type):
+            return super().missing
+        validate(self.array, self.label, is_thorough=False)
+        return np.asarray(self.array.is_null(nan_is_null=True), bool)
+
+    @property
+    def number_dtype(self) -> Dtype | None:
+        kind, types = self.array.type, pa.types
+        if types.is_run_end_encoded(kind) or types.is_null(kind):
+            return self.stand_in.number_dtype
+        if types.is_timestamp(kind) or types.is_duration(kind):
+            return np.dtype(f"{'M' if types.is_timestamp(kind) else 'm'}8[{kind.unit}]")
+        if types.is_boolean(kind):
+            return np.dtype(bool)
+        return _item_dtype(kind) if types.is_integer(kind) or types.is_floating(kind) else None
 
 
 class FlatColumn(ArrowColumn):
@@ -268,6 +292,18 @@ class DictionaryColumn(ArrowColumn):
         buffers = Buffers(Layout.CODES, codes.dtype, codes.chunks, [ranks])
         return Key(buffers, descending and is_ordered, is_first_part=True)
 
+    @property
+    def missing(self) -> Array:
+        self.check_buffers()
+        codes = with_one_dictionary(self.array)[0].cast(pa.int64()).fill_null(-1)
+        missing: Array = np.append(self._labels.missing, True)[np.asarray(codes)]
+        return missing
+
+    def group_key(self, form: KeyForm) -> Key:
+        key = self.key(False)
+        ranks = np.where(self._labels.missing, np.int32(-1), key.buffers.texts[0])
+        return key._replace(buffers=dataclasses.replace(key.buffers, texts=[ranks]))
+
     def host_key(self, descending: bool) -> Key:
         return self.key(descending)
 
@@ -337,6 +373,22 @@ class ArrowTable(Table):
         if not self.carried:  # Only a table that has had a column can have rows with none.
             return make([pa.nulls(length)], [""], metadata=schema.metadata).select([])
         return make(list(map(moved, self.carried)), schema=schema)
+
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        """Keys keep their fields. What pandas has noted about the old columns is dropped."""
+        arrays = [pa.array(data) if isinstance(data, np.ndarray) else data for *_, data in columns]
+        own = dict(zip(self.columns, self.table.schema, strict=True))
+        fields = [
+            own[source] if is_key and source in own else pa.field(name, array.type)
+            for (name, source, is_key, _), array in zip(columns, arrays, strict=True)
+        ]
+        notes = {
+            k: note for k, note in (self.table.schema.metadata or {}).items() if k != b"pandas"
+        }
+        return type(self.table).from_arrays(arrays, schema=pa.schema(fields, notes or None))
+
+    def check_name(self, name: Hashable) -> None:
+        check_text_name(name)
 
 
 def read(a: Any, label: str) -> Table | TableColumn:

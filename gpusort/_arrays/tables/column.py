@@ -1,12 +1,15 @@
 """The interface through which a table's column is compared and moved, whatever its library."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._core.buffers import Buffers, Chunk, Layout
+from ..._core.buffers import Buffers, Chunk, Layout, buffers_of
 from ..._core.types import Array, Dtype
+
+# Whether a key is for one request, for a series of them or for NumPy.
+KeyForm = Literal["whole", "pieces", "host"]
 
 
 def as_it_is(values: Any) -> Any:
@@ -31,6 +34,10 @@ class Moved(NamedTuple):
     validity: Any = None
     text: Any = None
 
+    def length_like(self, source: Buffers) -> int:
+        """Return how many rows of `source` these are. Its values must not be bits."""
+        return int(self.values.shape[0]) - (source.layout == Layout.OFFSETS)
+
     def like(self, source: Buffers, length: int) -> Buffers:
         """Return these rows of `source` as a column of one chunk."""
         texts = source.texts
@@ -45,6 +52,8 @@ class TableColumn:
 
     def __init__(self, label: str, length: int) -> None:
         self.label, self.length = label, length  # A label is such as "column 'price'".
+        # Makes the library's kind of column of numbers or times that were computed from this one.
+        self.wrap_computed: Callable[[Array], Any] = as_it_is
 
     @property
     def nbytes(self) -> int:
@@ -105,6 +114,30 @@ class TableColumn:
     def with_offsets(self) -> Buffers:
         """The strings with offsets, if the column has a `string_type`."""
         raise NotImplementedError
+
+    # Grouping. Here a null, NaN and NaT are all *missing*, whatever the library.
+
+    @property
+    def missing(self) -> Array:
+        """A mask that is true at each missing value."""
+        return self.stand_in.missing
+
+    @property
+    def number_dtype(self) -> Dtype | None:
+        """The dtype of the key's items, if they are numbers or times that can be added."""
+        return None
+
+    def check_group_key(self) -> None:
+        """Raise TypeError if the column's values cannot be told apart and put in order."""
+        self.check_key()
+
+    def group_key(self, form: KeyForm) -> Key:
+        """Return an ascending key in which all missing values are nulls."""
+        key = {"whole": self.key, "pieces": self.compact_key, "host": self.host_key}[form](False)
+        buffers = key.buffers
+        if buffers.dtype.kind == "c":
+            return Key(buffers_of(buffers.items_of(buffers.chunks[0]), self.missing))
+        return key._replace(missing_is_null=key.missing_is_null or buffers.dtype.kind == "f")
 
     def refuse_as_key(self, kind: object) -> TypeError:
         return TypeError(

@@ -28,7 +28,8 @@ def _values_of(buffers: Buffers) -> Array:
     return _joined(list(map(buffers.items_of, buffers.chunks)))
 
 
-def _values_and_nulls(key: Key, label: str) -> tuple[Array, Array]:
+def values_and_nulls(key: Key, label: str = "a column") -> tuple[Array, Array]:
+    """The key must be numbers, codes or bits. Codes become their ranks."""
     buffers = key.buffers
     values = _values_of(buffers)
     nulls = ~_joined([_bits_of(chunk.validity, chunk) for chunk in buffers.chunks])
@@ -49,7 +50,7 @@ def _plain_keys(
 ) -> tuple[list[Array], list[bool], Array]:
     """Return arrays that compare as the column does, their directions, and the column's nulls."""
     key = column.host_key(descending)
-    values, nulls = _values_and_nulls(key, column.label)
+    values, nulls = values_and_nulls(key, column.label)
     if has_nulls := bool(nulls.any()):
         values = np.where(nulls, np.zeros((), values.dtype), values)
     names = values.dtype.names  # The words of a decimal.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _native
 from ..._core.buffers import Buffers, Chunk, Layout, buffers_of, validity_of
-from ..._core.types import INT64, USER_DEFINED, Array, Dtype
+from ..._core.types import INT64, USER_DEFINED, Array, Dtype, is_real
 from ..columns.objects import missing_in, nulls_in_strings
 from ..conversions import converted, wide_dtype
 from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
@@ -67,8 +67,6 @@ class NumpyColumn(TableColumn):
         if kind == "c" and self.nan_is_null:
             nulls = np.isnan(values)
         missing_is_null = kind in "mM" or (kind == "f" and self.nan_is_null)
-        if missing_is_null and nulls is not None:  # Both kinds of null must tie.
-            nulls = nulls | np.isnan(values)
         # The GPU erases what lies under a key's nulls, and a mask must not lose that.
         is_first_part = values is self.values and nulls is None
         return Key(buffers_of(values, nulls), descending, missing_is_null, is_first_part)
@@ -80,6 +78,18 @@ class NumpyColumn(TableColumn):
 
     def host_key(self, descending: bool) -> Key:
         return self.key(descending)
+
+    @property
+    def missing(self) -> Array:
+        can_be_nan = (wide_dtype(self.values.dtype) or self.values.dtype).kind in "fcmM"
+        with np.errstate(invalid="ignore"):
+            missing: Array = np.isnan(self.values) if can_be_nan else np.zeros(self.length, bool)
+        return missing if self.mask is None else missing | self.mask
+
+    @property
+    def number_dtype(self) -> Dtype | None:
+        dtype = self.key_dtype
+        return dtype if dtype is not None and is_real(dtype) else None
 
 
 def _packed_objects(strings: Array, nulls: Array, string_type: type | None) -> tuple[Array, Array]:
@@ -140,16 +150,36 @@ class ReferenceColumn(NumpyColumn):
         chunk = Chunk(self.length, 0, validity_of(nulls), offsets, 0, 1)
         return Buffers(Layout.OFFSETS, INT64, [chunk], [text])
 
+    @property
+    def missing(self) -> Array:
+        return self._nulls
+
+    def check_group_key(self) -> None:
+        if self.string_type is None:
+            _ = self._codes
+
     def key(self, descending: bool) -> Key:
+        if self.string_type is None:
+            return self.host_key(descending)
         return Key(self.with_offsets, descending)
+
+    @functools.cached_property
+    def _codes(self) -> tuple[Array, int]:
+        """Each value's dense rank, or -1 for a null, and the number of ranks."""
+        present = self.values[~self._nulls].tolist()
+        try:
+            ranks = {value: rank for rank, value in enumerate(sorted(set(present)))}
+        except TypeError as error:
+            message = f"the objects of {self.label} cannot be put in order: {error}"
+            raise TypeError(message) from None
+        codes = np.full(self.length, -1)
+        codes[~self._nulls] = np.fromiter(map(ranks.__getitem__, present), INT64, len(present))
+        return codes, len(ranks)
 
     def host_key(self, descending: bool) -> Key:
         """Python compares the strings, since an old NumPy stops at a NUL in StringDType."""
-        present = self.values[~self._nulls].tolist()
-        ranks = {string: rank for rank, string in enumerate(sorted(set(present)))}
-        codes = np.full(self.length, -1)
-        codes[~self._nulls] = np.fromiter(map(ranks.__getitem__, present), INT64, len(present))
-        return key_of_ranks(codes, np.arange(len(ranks)), descending)
+        codes, count = self._codes
+        return key_of_ranks(codes, np.arange(count), descending)
 
 
 class CodesColumn(NumpyColumn):
@@ -162,6 +192,14 @@ class CodesColumn(NumpyColumn):
     def key(self, descending: bool) -> Key:
         key = key_of_ranks(self.values, np.arange(self.count), descending)
         return key._replace(is_first_part=True)
+
+    @property
+    def missing(self) -> Array:
+        return self.values < 0
+
+    @property
+    def number_dtype(self) -> None:
+        return None
 
 
 def numpy_column(label: str, values: Array, *arguments: Any, **options: Any) -> NumpyColumn:
@@ -190,3 +228,7 @@ class SubclassColumn(TableColumn):
     @property
     def key_dtype(self) -> Dtype | None:
         return self.stand_in.key_dtype
+
+    @property
+    def number_dtype(self) -> Dtype | None:
+        return self.stand_in.number_dtype

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._core.types import INT64, Array
+from ..._core.types import INT64, Array, Dtype
 from .column import TableColumn
 from .ndarrays import CodesColumn, NumpyColumn, numpy_column
-from .table import LoneColumn, Table, label_of
+from .table import LoneColumn, NewColumn, Table, label_of
 
 _MASKED_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 # pandas warns about a frame whose columns are in more arrays than this.
@@ -42,6 +42,22 @@ class _OtherColumn(TableColumn):
         values[~nulls] = np.asarray(array[~nulls], dtype.subtype) if nulls.any() else array
         return numpy_column(self.label, values, mask=nulls)
 
+    @property
+    def missing(self) -> Array:
+        return np.asarray(self.array.isna())
+
+    @property
+    def number_dtype(self) -> Dtype | None:
+        return self.stand_in.number_dtype if isinstance(self.array.dtype, pd.SparseDtype) else None
+
+
+class _Periods(NumpyColumn):
+    """They are compared as durations, but are none."""
+
+    @property
+    def number_dtype(self) -> None:
+        return None
+
 
 class _Positions(TableColumn):
     """Where each row came from."""
@@ -59,7 +75,30 @@ def _may_be_evenly_spaced(positions: Array) -> bool:
     return count < 3 or positions[-1] - positions[0] == (positions[1] - positions[0]) * (count - 1)
 
 
+def _array_of_computed(source: Any, values: Array) -> Any:
+    """As in pandas, what is computed from a nullable dtype is nullable too."""
+    dtype = source.dtype
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return pd.array(values).view(dtype) if values.dtype.kind == "M" else values
+    if isinstance(dtype, pd.ArrowDtype):
+        from .arrow import array_of_computed
+
+        return pd.arrays.ArrowExtensionArray(array_of_computed(dtype.pyarrow_dtype, values))
+    if not isinstance(source, _MASKED_ARRAYS):
+        return values
+    is_float = values.dtype.kind == "f"
+    return (pd.arrays.FloatingArray if is_float else pd.arrays.IntegerArray)(
+        values, values != values
+    )
+
+
 def _read_array(label: str, array: Any) -> TableColumn:
+    column = _column_of(label, array)
+    column.wrap_computed = functools.partial(_array_of_computed, array)
+    return column
+
+
+def _column_of(label: str, array: Any) -> TableColumn:
     """The column moves as a NumPy array if that has its dtype, and else as an extension array."""
     dtype = array.dtype
     if isinstance(dtype, np.dtype) or type(array) is pd.arrays.NumpyExtensionArray:
@@ -74,7 +113,7 @@ def _read_array(label: str, array: Any) -> TableColumn:
         return NumpyColumn(label, times, lambda moved: pd.array(moved, copy=False).view(dtype))
     if isinstance(dtype, pd.PeriodDtype):
         steps = array.asi8.view("m8[ns]")  # Which has the same NaT.
-        return NumpyColumn(label, steps, lambda moved: type(array)(moved.view(INT64), dtype=dtype))
+        return _Periods(label, steps, lambda moved: type(array)(moved.view(INT64), dtype=dtype))
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         from .arrow import read_column
 
@@ -119,6 +158,12 @@ def _series(array: Any, index: Any) -> Any:
     return pd.Series(array, index, array.dtype, copy=False)
 
 
+def _frame_of(columns: Sequence[NewColumn]) -> Any:
+    frame = pd.DataFrame({i: _series(new.data, None) for i, new in enumerate(columns)}, copy=False)
+    frame.columns = pd.Index([new.name for new in columns])
+    return frame
+
+
 class _Series(LoneColumn):
     def __init__(self, series: Any, label: str) -> None:
         super().__init__(_read_array(label, series.array), series.name)
@@ -131,6 +176,12 @@ class _Series(LoneColumn):
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
         series = _series(moved(self.column), self.index.assembled(moved))
         return self.series._constructor(series, copy=False).__finalize__(self.series, "take")
+
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        return _frame_of(columns).__finalize__(self.series, "groupby")
+
+    def lone_summary(self, column: NewColumn) -> Any:
+        return _series(column.data, None).rename(column.name)
 
     def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
         return self.index.levels_named(name)
@@ -196,6 +247,10 @@ class _Frame(Table):
         for column in self.index.carried:
             column.check_buffers()
         return self.frame.take(positions)
+
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        frame = self.frame._constructor(_frame_of(columns), copy=False)
+        return frame.__finalize__(self.frame, "groupby")
 
     def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
         return self.index.levels_named(name)

@@ -1,16 +1,17 @@
 """Polars' frames and Series, whose buffers go to and from pyarrow with no copy."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from ..._core.types import Array
 from . import arrow
 from .column import TableColumn
-from .table import LoneColumn, Table
+from .table import LoneColumn, NewColumn, Table, check_text_name
 
 _TIMES = (pl.Date, pl.Datetime, pl.Duration, pl.Time)
 
@@ -33,6 +34,10 @@ class _OtherColumn(TableColumn):
     def take(self, positions: Array) -> Any:
         return self.series.gather(positions)
 
+    @property
+    def missing(self) -> Array:
+        return np.asarray(self.series.is_null())
+
     @functools.cached_property
     def stand_in(self) -> TableColumn:
         series = self.series
@@ -54,7 +59,22 @@ def _read_series(label: str, series: Any) -> TableColumn:
     def wrap(moved: Any) -> Any:
         return pl.Series(series.name, moved.chunk(0)) if len(moved) else series.clear()
 
-    return arrow.read_column(label, pa.chunked_array(series), wrap)
+    column = arrow.read_column(label, pa.chunked_array(series), wrap)
+    as_arrow = column.wrap_computed
+    column.wrap_computed = lambda values: pl.Series(series.name, as_arrow(values))
+    return column
+
+
+def _named(column: NewColumn) -> Any:
+    return pl.Series(str(column.name), column.data)
+
+
+class _Series(LoneColumn):
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        return pl.DataFrame(list(map(_named, columns)))
+
+    def lone_summary(self, column: NewColumn) -> Any:
+        return _named(column)
 
 
 class _Frame(Table):
@@ -72,6 +92,12 @@ class _Frame(Table):
     def take(self, positions: Array) -> Any:
         return self.frame[positions] if len(positions) else self.frame.clear()
 
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        return pl.DataFrame(list(map(_named, columns)))
+
+    def check_name(self, name: Hashable) -> None:
+        check_text_name(name)
+
 
 def read(a: Any, label: str) -> Table:
-    return _Frame(a) if isinstance(a, pl.DataFrame) else LoneColumn(_read_series(label, a), a.name)
+    return _Frame(a) if isinstance(a, pl.DataFrame) else _Series(_read_series(label, a), a.name)

@@ -73,3 +73,17 @@ def read_table(a: Any) -> Table:
         return DictTable({name: _read_member(name, column) for name, column in a.items()})
     name = getattr(a, "name", None) if is_container(a) and not hasattr(a, "columns") else None
     return _read(a, label_of(None if isinstance(name, str) and not name else name))
+
+
+def read_column(label: str, a: Any, hint: str = "") -> TableColumn:
+    """Read one column for a function on arrays, which takes whatever NumPy can make an array of."""
+    if hasattr(a, "to_dask_array"):
+        a = a.compute()
+    if not (is_container(a) or isinstance(a, SEQUENCES)):
+        a = np.asanyarray(a)
+    if isinstance(a, np.ndarray) and a.ndim != 1:
+        raise ValueError(f"{label} must have one dimension, but has shape {a.shape}{hint}")
+    table = _read(a, label)
+    if not isinstance(table, LoneColumn):
+        raise TypeError(f"{label} is a whole table, a {type(a).__name__}; pass its columns instead")
+    return table.column

@@ -1,13 +1,14 @@
 """Requests for the operation "table", which csrc/ops/operations.h describes."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ... import _native
 from ..._core.buffers import Buffers, Layout, bit_bytes
-from ..._core.request import GpuPlan, New, Request, Rows, Target
+from ..._core.request import Field, GpuPlan, New, Request, Rows, Target
 from ..._core.sizes import UNLIMITED
 from ..._core.types import INT64, Array, Dtype, Shape
 from ..fields import fields_of
@@ -21,7 +22,7 @@ MAX_NARROW_OFFSET = 2**31 - 1
 FIRST_DAMAGED = 2
 
 _BYTE, _RANK = np.dtype(np.uint8), np.dtype(np.int32)
-_TOO_LONG = GpuPlan("too many rows at once", UNLIMITED, 1)
+TOO_LONG = GpuPlan("too many rows at once", UNLIMITED, 1)
 
 
 class DamagedError(ValueError):
@@ -70,6 +71,17 @@ def take_request(columns: Sequence[Buffers], indices: Array, rooms: Sequence[Mov
     return Request("table", {}, (Rows(indices),), results, 0, (), True, columns=tuple(columns))
 
 
+def rules_and_fields(keys: Sequence[Key]) -> tuple[Array, tuple[Field, ...]]:
+    """Return how a request compares its first columns: its option "keys", and its fields."""
+    fields = tuple(
+        field
+        for number, key in enumerate(keys)
+        if key.buffers.layout == Layout.FIXED
+        for field in fields_of(key.buffers.dtype, number, key.descending)
+    )
+    return np.array([(key.descending, key.missing_is_null) for key in keys]), fields
+
+
 class Sorted(NamedTuple):
     positions: Any  # None if they were not wanted.
     columns: Sequence[Moved | None]
@@ -83,8 +95,9 @@ class Sorting(NamedTuple):
     nulls_first: bool = False
     wants_keys: Sequence[bool] = (False,)
     wants_positions: bool = True
-    # For a lone key of strings. Each row's dense rank then takes the place of the positions.
-    wants_ranks: bool = False
+    # For "ranks", each row's dense rank takes the place of the positions. "first" and "last" keep
+    # one of the rows that have equal keys, and leave the order as it is.
+    goal: Literal["sorted", "ranks", "first", "last"] = "sorted"
 
     @property
     def columns(self) -> list[Buffers]:
@@ -102,7 +115,9 @@ class Sorting(NamedTuple):
     def rooms(self, make: Callable[[Shape, Dtype], Any] = New) -> Sorted:
         """Return the results that are wanted."""
         length, wanted = self.length, [*self.wants_keys, *[True] * len(self.others)]
-        dtype = _RANK if self.wants_ranks else INT64
+        dtype = _RANK if self.goal == "ranks" else INT64
+        if self.goal in ("first", "last"):
+            make = functools.partial(New, counted_axis=0)
         return Sorted(
             make((length,), dtype) if self.wants_positions else None,
             [
@@ -112,14 +127,8 @@ class Sorting(NamedTuple):
         )
 
     def request(self, rooms: Sorted, **options: Any) -> Request:
-        fields = tuple(
-            field
-            for number, key in enumerate(self.keys)
-            if key.buffers.layout == Layout.FIXED
-            for field in fields_of(key.buffers.dtype, number, key.descending)
-        )
-        options["keys"] = np.array([(key.descending, key.missing_is_null) for key in self.keys])
-        options.update(nulls_first=self.nulls_first, wants_ranks=self.wants_ranks)
+        options["keys"], fields = rules_and_fields(self.keys)
+        options.update(nulls_first=self.nulls_first, goal=self.goal)
         bound = options.get("first_position", 0) + self.length
         positions = None if rooms.positions is None else Rows(rooms.positions, None, bound)
         results = _results(positions, rooms.columns)
@@ -129,7 +138,7 @@ class Sorting(NamedTuple):
 
     def plan(self, budget: int) -> GpuPlan:
         """Return the best plan for all the rows at once within `budget`, or else the smallest."""
-        return _TOO_LONG if self.length > MAX_ROWS else self.request(self.rooms()).plan(budget)
+        return TOO_LONG if self.length > MAX_ROWS else self.request(self.rooms()).plan(budget)
 
     def run(self, target: Target) -> Sorted:
         if self.length > MAX_ROWS:

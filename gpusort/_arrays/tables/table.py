@@ -3,7 +3,7 @@
 import difflib
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._core.types import Array
 from .column import TableColumn
@@ -28,6 +28,20 @@ def _is_hashable(name: object) -> bool:
 
 def label_of(name: Hashable) -> str:
     return "the column" if name is None else f"column {name!r}"
+
+
+def check_text_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the columns of this kind of table need names that are str, not {name!r}")
+
+
+class NewColumn(NamedTuple):
+    """A column of a table's summary."""
+
+    name: Hashable
+    source: TableColumn
+    is_key: bool
+    data: Any  # The kind of column that `source` makes, or a NumPy array.
 
 
 class Table:
@@ -55,6 +69,17 @@ class Table:
     def take(self, positions: Array) -> Any:
         """Return the rows at `positions`, which are int64 and in range, by the library's means."""
         return self.assembled(lambda column: column.take(positions), len(positions))
+
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        """Return the same kind of table with other columns and rows, or else a dict."""
+        return {column.name: column.data for column in columns}
+
+    def lone_summary(self, column: NewColumn) -> Any:
+        """As `summary`, for a table of one column that is to give one column."""
+        return column.data
+
+    def check_name(self, name: Hashable) -> None:
+        """Raise TypeError if no column of a summary can have this name."""
 
     def keys_beside_columns(self, name: Hashable) -> list[TableColumn]:
         return []
@@ -129,3 +154,7 @@ class DictTable(Table):
 
     def assembled(self, moved: Callable[[TableColumn], Any], length: int) -> Any:
         return {name: member.assembled(moved, length) for name, member in self.members.items()}
+
+    def summary(self, columns: Sequence[NewColumn]) -> Any:
+        owners = dict(zip(self.columns, self.members.values(), strict=True))
+        return {new.name: owners[new.source].lone_summary(new) for new in columns}

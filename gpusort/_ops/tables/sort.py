@@ -1,12 +1,11 @@
 """tables.sort and tables.argsort."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from ..._arrays.fields import fields_of
 from ..._arrays.tables import host_order
 from ..._arrays.tables.column import Key, TableColumn
 from ..._arrays.tables.reading import read_table
@@ -15,23 +14,12 @@ from ..._arrays.tables.table import Table
 from ..._core import costs
 from ..._core.request import NOTHING_TO_DO, GpuPlan, Target
 from ..._core.types import INT64
-from .operation import TableOperation, naming_damage
-
-
-def _names_in(table: Table, by: Any) -> list[Hashable]:
-    """A tuple is one name if the table has it, as a frame with levels of columns may."""
-    if isinstance(by, set | frozenset):
-        raise TypeError("`by` needs its names in order, so it cannot be a set; pass a list")
-    is_one = isinstance(by, str | bytes) or not isinstance(by, Iterable) or table.has_name(by)
-    names = [by] if is_one else list(by)
-    if not names:
-        raise ValueError("`by` names no column; leave it out to sort by all of them")
-    return names
+from .operation import TableOperation, Work, key_obstacle, keys_named, naming_damage, work_for
 
 
 def _read_keys(function: str, table: Table, by: Any, descending: Any) -> dict[TableColumn, bool]:
     """Return each key's direction, the most significant first. A second mention changes nothing."""
-    columns = table.columns if by is None else list(map(table.key_named, _names_in(table, by)))
+    columns = keys_named(table, by)
     if isinstance(descending, str) or not np.ndim(descending):
         descending = [descending] * len(columns)
     if len(descending) != len(columns):
@@ -43,11 +31,6 @@ def _read_keys(function: str, table: Table, by: Any, descending: Any) -> dict[Ta
         column.check_key()
         keys.setdefault(column, bool(is_descending))
     return keys
-
-
-class _Work(NamedTuple):
-    sorting: Sorting
-    owners: list[TableColumn]  # One for each of the sorting's columns.
 
 
 class TableArgsort(TableOperation):
@@ -72,39 +55,21 @@ class TableArgsort(TableOperation):
         return costs.of_table_sort(self.size, key_bytes, moved_bytes)
 
     def gpu_obstacle(self) -> str | None:
-        for column in self.keys:
-            dtype = column.key_dtype
-            if dtype is not None and dtype.itemsize > 0 and not fields_of(dtype):
-                return f"the GPU cannot sort {column.label}, whose dtype is {dtype}"
-        return None
+        return key_obstacle(self.keys)
 
-    def _work(self, keys: Sequence[Key]) -> _Work:
-        carried = dict.fromkeys(self.carried or ())
-        moves = {
-            column: key.is_first_part and column in carried
-            for column, key in zip(self.keys, keys, strict=True)
-        }
-        others = [
-            (column, part) for column in carried for part in column.parts[moves.get(column, 0) :]
-        ]
-        sorting = Sorting(
-            keys,
-            [part for _, part in others],
-            self.nulls_first,
-            list(moves.values()),
-            wants_positions=self.carried is None or not all(column.parts for column in carried),
-        )
-        return _Work(sorting, [*self.keys, *(column for column, _ in others)])
+    def _work(self, keys: Sequence[Key]) -> Work:
+        sorting, owners = work_for(list(self.keys), keys, self.carried)
+        return Work(sorting._replace(nulls_first=self.nulls_first), owners)
 
     @functools.cached_property
-    def _whole(self) -> _Work:
+    def _whole(self) -> Work:
         return self._work([column.key(descending) for column, descending in self.keys.items()])
 
     @functools.cached_property
-    def _for_pieces(self) -> _Work:
+    def _for_pieces(self) -> Work:
         return self._work([column.compact_key(way) for column, way in self.keys.items()])
 
-    def _run(self, work: _Work, sort: Callable[[Sorting, Target], Sorted], target: Target) -> Any:
+    def _run(self, work: Work, sort: Callable[[Sorting, Target], Sorted], target: Target) -> Any:
         with naming_damage(work.owners):
             positions, moved = sort(work.sorting, target)
         if self.carried is None:

@@ -115,6 +115,11 @@ T atomicOr(T *address, std::type_identity_t<T> value) {
 }
 
 template <typename T>
+T atomicCAS(T *address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+    return std::exchange(*address, *address == expected ? value : *address);
+}
+
+template <typename T>
 T atomicMax(T *address, std::type_identity_t<T> value) {
     return std::exchange(*address, *address < value ? value : *address);
 }

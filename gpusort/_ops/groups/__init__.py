@@ -1,0 +1,1 @@
+"""The functions that compute something for each group of rows."""

@@ -1,0 +1,208 @@
+"""isin. The GPU sorts the test elements, and searches them for each element."""
+
+import functools
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._arrays.columns.categories import Categories
+from .._arrays.columns.column import Column
+from .._arrays.columns.objects import string_type_of
+from .._arrays.conversions import LONG_DOUBLE, holds
+from .._arrays.device_view import DeviceView
+from .._arrays.fields import equality_obstacle, fields_of
+from .._arrays.operands import read_keys
+from .._core import bars, costs
+from .._core.device_choice import DeviceLike
+from .._core.dispatch import explained_by
+from .._core.operation import Operation
+from .._core.request import GpuPlan, Operand, Request, Rows, Target
+from .._core.types import Array, Dtype
+from .column_search import in_common_terms, without_nulls
+from .prepared import call
+from .search import NUMBER_KINDS, Search
+from .strings import on_joint_ranks
+
+_BOOL = np.dtype(bool)
+# Values of different families never equal each other, though NumPy can promote one to another.
+_FAMILIES = {**dict.fromkeys(NUMBER_KINDS, "number"), "S": "bytes", "U": "str", "T": "str"}
+
+
+class IsIn(Search):
+    """As in a search, the first operand is what is searched."""
+
+    function = "isin"
+
+    def __init__(self, tests: Operand, elements: Operand, inverts: bool) -> None:
+        families = {_FAMILIES.get(a.dtype.kind) for a in (tests, elements)}
+        self.inverts = inverts
+        if len(families - {None}) == 2:
+            tests = np.empty(0, elements.dtype)
+        super().__init__(tests, elements, "left", None)
+
+    def cost(self) -> costs.Cost:
+        return costs.of_matches(*self.on_host)
+
+    def gpu_obstacle(self) -> str | None:
+        if self.is_trivial:
+            return None
+        return super().gpu_obstacle() or next(
+            filter(None, map(equality_obstacle, self.operands)), None
+        )
+
+    def _request(self, tests: Operand, matches: Any, inverts: bool) -> Request:
+        options = {"wants_matches": True, "inverts": inverts}
+        inputs = (Rows(self.compared[1], ()), Rows(tests), None)
+        return Request("search", options, inputs, (Rows(matches, ()),), 1, fields_of(self.dtype))
+
+    def request(self) -> Request:
+        matches = self.new(self.operands[1].shape, _BOOL)
+        return self._request(self.compared[0], matches, self.inverts)
+
+    def plan_pieces(self, budget: int) -> GpuPlan | None:
+        from .._external.sorters import plan_pieces
+
+        return None if self.library else plan_pieces("search", 2 * self.dtype.itemsize, budget)
+
+    def run_pieces(self, target: Target) -> Any:
+        """All the elements pass by each piece of the test elements."""
+        from .._external.sorters import longest_fitting
+
+        tests, new = self.compared[0].reshape(-1), self.new(self.operands[1].shape, _BOOL)
+
+        def needed_bytes(length: int) -> int:
+            """Twice the least, so that the elements' batches have as much as the piece."""
+            return (
+                2 * self._request(tests[:length], new, False).plan(target.budget // 2).device_bytes
+            )
+
+        step = longest_fitting(target.budget, len(tests), needed_bytes)
+        found, matches = np.zeros(new.shape, bool), _native.empty(new)
+        for first in range(0, len(tests), step):
+            with bars.part(first, min(first + step, len(tests)), len(tests)):
+                target.run(self._request(tests[first : first + step], matches, False))
+            found |= matches
+        return np.logical_xor(found, self.inverts, out=found)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        """NumPy gives an array even for a scalar."""
+        return super().finish(results, report) if self.library else results[0]
+
+    @np.errstate(invalid="ignore")  # A signalling NaN would warn.
+    def numpy(self, tests: Array, elements: Array) -> Any:  # type: ignore[override]
+        if tests.size == 0:
+            return np.full(elements.shape, self.inverts)
+        if all(map(_holds_strings, (tests, elements))) and self.dtype.kind in "OT":
+            # NumPy would compare every pair.
+            is_known = set(tests.ravel().tolist()).__contains__
+            found = np.fromiter(map(is_known, elements.ravel().tolist()), bool, elements.size)
+            return np.logical_xor(found, self.inverts, out=found).reshape(elements.shape)
+        if (dtype := _exact_dtype(tests, elements, self.dtype)) is not None:
+            tests, elements = tests.astype(dtype), elements.astype(dtype)
+        return np.isin(elements, tests, invert=self.inverts)
+
+
+def _holds_strings(a: Array) -> bool:
+    return a.dtype.kind in "SUT" or (a.dtype.kind == "O" and bool(string_type_of(a, None)))
+
+
+def _exact_dtype(a: Array, b: Array, common: Dtype) -> Dtype | None:
+    """Return a dtype in which NumPy compares these numbers rightly, if it would not otherwise."""
+    if not {a.dtype.kind, b.dtype.kind} <= NUMBER_KINDS:
+        return None
+    if not (holds(common, a) and holds(common, b)):
+        return np.promote_types(common, LONG_DOUBLE)
+    return np.dtype(np.float32) if common == np.float16 else None
+
+
+def _isin_on_cpu(elements: Any, tests: Any) -> Array:
+    operation = _of_read(tests, elements, False)
+    found: Array = operation.delivered(operation.run_cpu())
+    return found
+
+
+def _of_read(tests: Any, elements: Any, inverts: bool) -> Operation:
+    """A null is among no test elements, as NaN is."""
+    if DeviceView in (type(tests), type(elements)) and isinstance(elements, Column):
+        elements = elements.values()
+    if isinstance(elements, Categories):
+        matching = np.flatnonzero(_isin_on_cpu(elements.labels, tests))
+        return IsIn(matching.astype(elements.codes.dtype), elements.codes, inverts)
+    if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (tests, elements)):
+        return IsIn(tests, elements, inverts)
+    nulls, test_nulls = (x.nulls if isinstance(x, Column) else None for x in (elements, tests))
+    sides = in_common_terms(without_nulls(tests, test_nulls), without_nulls(elements, nulls))
+    operation = IsIn(*sides, inverts)
+    if nulls is None:
+        return operation
+
+    def with_nulls(found: Array) -> Array:
+        matches = np.full(nulls.shape, inverts)
+        matches[~nulls] = found
+        return matches
+
+    return operation.then(with_nulls)
+
+
+def _check_kind(kind: Any, *operands: Any) -> None:
+    if kind not in (None, "sort", "table"):
+        raise ValueError(f"kind must be None, 'sort' or 'table', not {kind!r}")
+    arrays = [a for a in operands if not isinstance(a, Column)]
+    if kind == "table" and any(a.dtype.kind not in "biu" for a in arrays):
+        raise ValueError("kind='table' takes only bools and integers; leave `kind` out")
+
+
+def _isin(
+    element: Any, test_elements: Any, assume_unique: Any, invert: Any, kind: Any
+) -> Operation:
+    tests = list(test_elements) if isinstance(test_elements, Set) else test_elements
+    tests, elements = (read_keys(a, keeps_values=False) for a in (tests, element))
+    _check_kind(kind, tests, elements)
+    if isinstance(tests, Categories):
+        tests = read_keys(tests.labels.take(np.unique(tests.codes[tests.codes >= 0])))
+    build = functools.partial(_of_read, inverts=bool(invert))
+    return on_joint_ranks(build, tests, elements, wants_matches=True)
+
+
+@explained_by(_isin)
+def isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+    device: DeviceLike = None,
+) -> Any:
+    """Return whether each element equals any of some values, as `numpy.isin` does.
+
+    Parameters
+    ----------
+    element : array_like, column or device array
+    test_elements : array_like, set, column or device array
+        Of any shape. Numbers are compared by exact value, whatever their dtypes. NaN, NaT and a
+        column's nulls equal nothing.
+    assume_unique : bool, optional
+        Has no effect.
+    invert : bool, optional
+        Return whether each element equals none of them.
+    kind : {None, "sort", "table"}, optional
+        Is checked as in NumPy, and has no other effect.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
+        As for `sort`.
+
+    Returns
+    -------
+    array of bool
+        In the shape of `element`.
+
+    Examples
+    --------
+    >>> gpusort.isin([[1, 2], [3, 4]], [4, 1.0])
+    array([[ True, False],
+           [False,  True]])
+    """
+    options = (assume_unique, invert, kind)
+    return call(_isin, (element, test_elements), options, device, keeps_values=False)
