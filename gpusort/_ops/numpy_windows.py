@@ -56,7 +56,8 @@ def _quantiles(keys: Array, firsts: Array, ends: Array, windows: Windows, result
     counts[counts < windows.min_count] = 0
 
     def value_at(places: Array) -> Array:
-        return keys.take(order[_select(ranks, firsts, ends, places)])
+        values: Array = keys[order[_select(ranks, firsts, ends, places)]]
+        return values
 
     result[...] = quantiles_of(value_at, counts, windows.fraction, result.dtype)
 

@@ -32,7 +32,7 @@ def run(
     kinds from int16 samples, beside SciPy on all cores, and gives each result's error.
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
     ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
-    ``"tables"`` times sorts of whole tables, beside Polars, DuckDB, pyarrow and pandas.
+    ``"tables"`` times sorts and groups of tables, beside Polars, DuckDB, pyarrow and pandas.
     ``"large"`` times sorts of up to 10 GiB under memory limits, and from one file into another.
     ``"processes"`` times whole scripts that sort, from the interpreter's start to its exit.
 

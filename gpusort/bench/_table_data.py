@@ -1,4 +1,4 @@
-"""The tables that the suite "tables" sorts, and the check of a result. All are pyarrow's."""
+"""The tables of the suite "tables", and the check of a sort. All are pyarrow's."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +21,7 @@ _URL_PREFIX = b"https://www.example.com/items/"
 _URL_LENGTHS = range(40, 201)
 _URL_LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz0123456789/-", np.uint8)
 _NULL_SHARE = 0.1
+_ZIPF_EXPONENT = 1.3
 _BLOCK_LENGTH = 1 << 20
 # A result is checked in so many stretches of so many rows.
 _STRETCH_COUNT, _STRETCH_LENGTH = 32, 4096
@@ -68,6 +69,17 @@ def events(length: int) -> Any:
             "y": _random(length, 6, np.random.Generator.random),
         }
     )
+
+
+def with_columns(table: Any, names: Sequence[str]) -> Any:
+    """Return some columns of the events. Three more keys give groups of extreme sizes."""
+    length = len(table)
+    more: dict[str, Callable[[], Array]] = {
+        "constant": lambda: np.full(length, 7),
+        "serial": lambda: np.random.default_rng(20).permutation(length),
+        "zipf": lambda: _random(length, 21, lambda rng, count: rng.zipf(_ZIPF_EXPONENT, count)),
+    }
+    return pa.table({name: more[name]() if name in more else table[name] for name in names})
 
 
 def urls(length: int) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 import gpusort
 from gpusort import tables
-from gpusort.bench import _table_data
+from gpusort.bench import _table_data, _table_jobs
 
 
 def test_every_form_and_peer(device):
@@ -13,7 +13,7 @@ def test_every_form_and_peer(device):
     )
     assert results.notes == []
     lines = {(row["table"], row["job"]) for row in results.rows}
-    assert len(lines) == (22 if device == "cpu" else 25)
+    assert len(lines) == (35 if device == "cpu" else 40)
     first = [
         row for row in results.rows if row["job"] == "pyarrow" and "name, time" in row["table"]
     ]
@@ -24,7 +24,7 @@ def test_every_form_and_peer(device):
 def test_duckdb():
     pytest.importorskip("duckdb")
     results = gpusort.bench.run("tables", sizes=[50], peers=["duckdb"], device="cpu")
-    assert sum(row["implementation"] == "duckdb" for row in results.rows) == 6
+    assert sum(row["implementation"] == "duckdb" for row in results.rows) == 19
 
 
 def test_the_inputs_are_as_described():
@@ -43,3 +43,11 @@ def test_a_wrong_answer_is_caught():
     assert _table_data.is_answer(table, ["few"], order, table.take(order).slice)
     assert not _table_data.is_answer(table, ["few"], unstable, None)
     assert not _table_data.is_answer(table, ["few"], order, table.take(unstable).slice)
+
+
+@pytest.mark.parametrize("job", _table_jobs.jobs(None), ids=lambda job: job.label)
+def test_a_wrong_answer_to_a_job_is_caught(job):
+    table = _table_data.with_columns(_table_data.events(12_000), job.columns)
+    other = table.set_column(len(job.columns) - 1, job.columns[-1], [np.arange(12_000) % 7 / 8])
+    assert job.is_answer(table, job.run(table, device="cpu"))
+    assert not job.is_answer(table, job.run(other, device="cpu"))

@@ -131,7 +131,9 @@ def test_ranks_whose_ties_span_blocks(gpu, small_pieces, monkeypatch, method):
     a = keys_like("Zipf", LENGTH // 3).astype(">f8").reshape(3, -1).T
     a[::7] = np.nan
     actual = in_pieces(gpusort.rankdata, a, method, nan_policy="omit")
-    assert_equal(actual, scipy.stats.rankdata(a.astype("f8"), method, nan_policy="omit").astype("f8").ravel())
+    assert_equal(
+        actual, scipy.stats.rankdata(a.astype("f8"), method, nan_policy="omit").astype("f8").ravel()
+    )
 
 
 def test_ranks_of_rows_with_nan(gpu, small_pieces):

@@ -185,7 +185,13 @@ def test_empty_results_have_the_dtypes_of_any_others(device, dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "expected"),
-    [("?", "i8 f8 f8"), ("u1", "u8 f8 f8"), ("i4", "i8 f8 f8"), ("f2", "f4 f4 f8"), (">f4", "f4 f4 f8")],
+    [
+        ("?", "i8 f8 f8"),
+        ("u1", "u8 f8 f8"),
+        ("i4", "i8 f8 f8"),
+        ("f2", "f4 f4 f8"),
+        (">f4", "f4 f4 f8"),
+    ],
 )
 def test_the_dtypes_of_a_sum_a_mean_and_a_quantile(device, dtype, expected):
     _, *results = gpusort.reduce_by_key([0], *[np.ones(1, dtype)] * 3, how=("sum", "mean", 0.5))

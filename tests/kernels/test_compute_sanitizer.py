@@ -145,6 +145,8 @@ def check(function, *args):
 table = mixed_table(2500)
 for by in (["name"], ["label", "flag", "view", "price"]):
     check(tables.sort, table, by)
+check(tables.drop_duplicates, table, ["few", "view"])
+check(tables.aggregate, table, ["flag", "name"], {"top": ("x", "max"), "n": ("view", "nunique")})
 check(tables.take, table, np.arange(-2500, 99))
 check(gpusort.take, np.arange(60).reshape(5, 12), [4, -1, 7], 1)
 check(gpusort.rankdata, pa.array([b"m" * n + b"z" * (70_001 - n) for n in (9, 999, 69_999) * 2]))
@@ -153,7 +155,34 @@ for damage in DAMAGE:
         with pytest.raises(ValueError):
             tables.sort({"good": [3, 1, 2], "bad": damaged(*damage)}, by, device="cuda")
 """
+
+SANITIZED_GROUPS = """
+import numpy as np, gpusort
+from tests.cards import pretend
+
+def check(function, *args, **kwargs):
+    gpusort.release_memory()
+    actual, expected = (function(*args, **kwargs, device=device) for device in ("cuda", "cpu"))
+    for own, wanted in zip(actual, expected) if type(actual) is tuple else [(actual, expected)]:
+        np.testing.assert_allclose(own, wanted, 1e-6)
+
+pretend("t4")  # It makes no bulk copies, whose writes initcheck does not see.
+rng = np.random.default_rng(0)
+for keys in (rng.integers(0, 5, 17_001), rng.zipf(1.3, 4500)):
+    for dtype in ("i1", "f4", "i8"):
+        a = rng.integers(0, 99, len(keys)).astype(dtype)
+        check(gpusort.reduce_by_key, keys, a, a, a, how=("mean", "std", "max"))
+check(gpusort.reduce_by_key, keys, a, a, how=("median", "nunique"))
+check(gpusort.rank_by_key, keys, a)
+check(gpusort.top_k_by_key, keys, a, 3)
+check(gpusort.tables.drop_duplicates, keys)
+for dtype in ("u2", "f8", "S5"):
+    check(gpusort.isin, keys.astype(dtype), a[:700].astype(dtype))
+for window in (2, 99):
+    check(gpusort.rolling_quantile, a[:3000].astype("f4").reshape(2, -1), window, 0.3)
+"""
 WORK = {
+    "groups": SANITIZED_GROUPS,
     "tables": SANITIZED_TABLES,
     "rows": SANITIZED_ROW_OPERATIONS,
     "sorts": SANITIZED_SORTS,
