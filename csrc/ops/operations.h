@@ -190,6 +190,14 @@ static inline gs_alarm gs_overflow_alarm(uint64_t *word, size_t column_count, si
     return gs_alarm_for(word, column_count + output);
 }
 
+// Whether each string of its second column is among those of its first. Its result is bools, and it
+// reports the cause of any alarm.
+extern const gs_operation gs_match_operation;
+
+typedef struct {
+    bool inverts;
+} gs_match_options;
+
 typedef struct {
     size_t first;
     size_t end;

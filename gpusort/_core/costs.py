@@ -335,6 +335,12 @@ def of_strings(count: int, comparisons: float) -> Cost:
     return Cost(max(seconds, 0), count * (_STRING_BYTES + 3 * _INDEX_BYTES), _STRING_ROUNDS)
 
 
+def of_string_matches(test_count: int, count: int, *, is_packed: bool) -> Cost:
+    """pyarrow hashes elements that are packed. Packing any others takes as long as Python's set."""
+    seconds = (20 * test_count + (3 * count if is_packed else 0)) * _scalar_step()
+    return Cost(seconds, (test_count + count) * _STRING_BYTES, _TABLE_ROUNDS)
+
+
 # Fixed rates.
 
 _CONVERSION_SECONDS = 0.3e-9  # For each sample.

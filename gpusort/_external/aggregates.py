@@ -99,5 +99,5 @@ def aggregate_in_pieces(work: Aggregation, target: Target) -> Aggregated:
     for done, number in enumerate(sorted_numbers):
         output = work.outputs[number]
         with bars.part(2 * done + 1, 2 * done + 3, step_count):
-            outputs[number] = sort(output.value_key, output.kind >= Kind.LEADERS).output(output)
+            outputs[number] = sort(output.value_key, output.kind.reads_rows).output(output)
     return Aggregated(firsts, [None] * len(work.keys), [outputs[i] for i in range(len(outputs))])

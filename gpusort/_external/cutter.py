@@ -5,13 +5,14 @@ piece tells how long the next can be.
 """
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from .._arrays.groups.requests import Aggregation
-from .._arrays.tables.requests import MAX_ROWS, Sorting
+from .._arrays.tables.requests import MAX_ROWS
+from .._core.buffers import Buffers
+from .._core.request import GpuPlan
 from .._core.sizes import UNLIMITED
 from .._core.types import INT64, Array
 
@@ -20,7 +21,22 @@ _FILL = 0.95
 
 # Given the rows that are done and a length, it gives the ends of the next piece's slices.
 _Cut = Callable[[Array, int], Array]
-_Work = TypeVar("_Work", Sorting, Aggregation)
+
+
+class _Divisible(Protocol):
+    @property
+    def columns(self) -> list[Buffers]: ...
+
+    @property
+    def length(self) -> int: ...
+
+    def of(self, columns: Sequence[Buffers]) -> Self:
+        """Return the same work, for other columns in the places of its own."""
+
+    def plan(self, budget: int) -> GpuPlan: ...
+
+
+_Work = TypeVar("_Work", bound=_Divisible)
 
 
 def _cut_table(length: int, firsts: Array, count: int) -> Array:

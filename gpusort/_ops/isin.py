@@ -1,7 +1,7 @@
 """isin. The GPU sorts the test elements, and searches them for each element."""
 
 import functools
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from .. import _native
 from .._arrays.columns.categories import Categories
 from .._arrays.columns.column import Column
-from .._arrays.columns.objects import string_type_of
+from .._arrays.columns.objects import Objects, missing_in
 from .._arrays.conversions import LONG_DOUBLE, holds
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import equality_obstacle, fields_of
@@ -21,9 +21,10 @@ from .._core.operation import Operation
 from .._core.request import GpuPlan, Operand, Request, Rows, Target
 from .._core.types import Array, Dtype
 from .column_search import in_common_terms, without_nulls
+from .isin_strings import StringsIn
 from .prepared import call
 from .search import NUMBER_KINDS, Search
-from .strings import on_joint_ranks
+from .strings import are_both_strings
 
 _BOOL = np.dtype(bool)
 # Values of different families never equal each other, though NumPy can promote one to another.
@@ -94,7 +95,7 @@ class IsIn(Search):
     def numpy(self, tests: Array, elements: Array) -> Any:  # type: ignore[override]
         if tests.size == 0:
             return np.full(elements.shape, self.inverts)
-        if all(map(_holds_strings, (tests, elements))) and self.dtype.kind in "OT":
+        if self.dtype.kind in "OT" and all(map(_can_be_hashed, (tests, elements))):
             # NumPy would compare every pair.
             is_known = set(tests.ravel().tolist()).__contains__
             found = np.fromiter(map(is_known, elements.ravel().tolist()), bool, elements.size)
@@ -104,8 +105,11 @@ class IsIn(Search):
         return np.isin(elements, tests, invert=self.inverts)
 
 
-def _holds_strings(a: Array) -> bool:
-    return a.dtype.kind in "SUT" or (a.dtype.kind == "O" and bool(string_type_of(a, None)))
+def _can_be_hashed(a: Array) -> bool:
+    """Not NumPy's times, which would become integers, nor an object such as a list."""
+    if a.dtype.kind != "O":
+        return a.dtype.kind not in "mMV"
+    return all(issubclass(kind, Hashable) for kind in set(map(type, a.flat)))
 
 
 def _exact_dtype(a: Array, b: Array, common: Dtype) -> Dtype | None:
@@ -154,16 +158,34 @@ def _check_kind(kind: Any, *operands: Any) -> None:
         raise ValueError("kind='table' takes only bools and integers; leave `kind` out")
 
 
+def _is_plain_objects(a: Any) -> bool:
+    return isinstance(a, np.ndarray) and a.dtype.kind == "O"
+
+
+def _read_tests(given: Any, elements: Any) -> Any:
+    """None equals nothing, except as in NumPy another None in a plain array of objects."""
+    tests = read_keys(list(given) if isinstance(given, Set) else given, keeps_values=False)
+    if isinstance(tests, Categories):
+        return read_keys(tests.labels.take(np.unique(tests.codes[tests.codes >= 0])))
+    objects: Any = tests.objects if isinstance(tests, Objects) else tests
+    if not _is_plain_objects(objects) or _is_plain_objects(elements):
+        return tests
+    nulls = missing_in(objects)
+    return read_keys(without_nulls(objects, nulls).values) if nulls.any() else tests
+
+
 def _isin(
     element: Any, test_elements: Any, assume_unique: Any, invert: Any, kind: Any
 ) -> Operation:
-    tests = list(test_elements) if isinstance(test_elements, Set) else test_elements
-    tests, elements = (read_keys(a, keeps_values=False) for a in (tests, element))
+    elements = read_keys(element, keeps_values=False)
+    tests = _read_tests(test_elements, elements)
     _check_kind(kind, tests, elements)
-    if isinstance(tests, Categories):
-        tests = read_keys(tests.labels.take(np.unique(tests.codes[tests.codes >= 0])))
-    build = functools.partial(_of_read, inverts=bool(invert))
-    return on_joint_ranks(build, tests, elements, wants_matches=True)
+    build = functools.partial(_of_read, tests, elements, bool(invert))
+    return (
+        StringsIn(tests, elements, bool(invert), build)
+        if are_both_strings(tests, elements)
+        else build()
+    )
 
 
 @explained_by(_isin)

@@ -8,16 +8,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import _native
+from .._arrays.columns.column import Column
+from .._arrays.columns.reading import is_container
 from .._arrays.conversions import converted, wide_dtype
 from .._arrays.device_view import dtype_name
-from .._arrays.operands import numbers, unmasked
+from .._arrays.operands import numbers, operand, read, unmasked
+from .._arrays.tables.column import TableColumn
+from .._arrays.tables.host_order import values_and_nulls
+from .._arrays.tables.reading import read_column
 from .._core import bars, costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.layout import layout_model
-from .._core.request import GpuPlan, Request, Rows, Target
-from .._core.types import FLOAT64, Array, is_real
-from .groups.reductions import read_fraction
+from .._core.request import GpuPlan, Operand, Request, Rows, Target
+from .._core.types import FLOAT64, Array, Dtype, is_real
+from .groups.reductions import read_count, read_fraction
 from .numpy_windows import Windows, roll
 from .prepared import call
 from .rows import AxisOperation
@@ -34,15 +39,24 @@ _MAX_GPU_WINDOW = 1 << 29
 _ON_THE_HOST = GpuPlan("on the host, as the window does not fit", 0, 1)
 
 
-def _read_count(name: str, given: Any, least: int, most: int | None = None) -> int:
-    try:
-        count = operator.index(given)
-    except TypeError:
-        raise TypeError(f"{name} must be a number of elements, not {given!r}") from None
-    if count < least or (most is not None and count > most):
-        bounds = f"at least {least}" if most is None else f"from {least} to the window, {most}"
-        raise ValueError(f"{name} must be {bounds}, not {count}")
-    return count
+def _with_nan(column: TableColumn, dtype: Dtype) -> Array:
+    values, nulls = values_and_nulls(column.group_key("host"), column.label)
+    return np.where(
+        nulls, np.array("nat", dtype) if dtype.kind in "mM" else np.nan, values.view(dtype)
+    )
+
+
+def _read_values(function: str, given: Any) -> Operand:
+    """A column's nulls become NaN or NaT, and its times with a zone become UTC."""
+    a = read(given, keeps_values=False)
+    if isinstance(a, Column) and is_container(given) and len(a.shape) == 1:
+        column = read_column("a", given)
+        if (dtype := column.number_dtype) is not None:
+            return _with_nan(column, dtype) if column.length else np.empty(0, dtype)
+    a = unmasked(function, numbers(given) if isinstance(given, list | tuple) else operand(a))
+    if isinstance(a, np.ndarray) and (wide := wide_dtype(a.dtype)):
+        return converted(a, wide)
+    return a
 
 
 class RollingQuantile(AxisOperation):
@@ -51,21 +65,19 @@ class RollingQuantile(AxisOperation):
     def __init__(
         self, a: Any, window: Any, q: Any, axis: int, center: Any, min_periods: Any
     ) -> None:
-        window, fraction = _read_count("window", window, 1), read_fraction("q", q)
-        least = (
-            window if min_periods is None else _read_count("min_periods", min_periods, 0, window)
-        )
+        window, fraction = read_count("window", window, 1), read_fraction("q", q)
+        least = window if min_periods is None else read_count("min_periods", min_periods, 0, window)
         if not isinstance(center, bool | np.bool_):
             raise TypeError(f"center must be a bool, not {center!r}")
-        a = unmasked(self.function, numbers(a))
-        if isinstance(a, np.ndarray) and (wide := wide_dtype(a.dtype)):
-            a = converted(a, wide)
+        a = _read_values(self.function, a)
         if not is_real(a.dtype):
             raise TypeError(
                 f"{self.function} takes bools, real numbers or times of up to 64 bits, not "
                 f"{dtype_name(a.dtype)}; convert the values to float64"
             )
-        self.read_rows(a, operator.index(axis))
+        if axis is None:
+            raise TypeError("axis must be an integer; flatten `a` to roll over all of it")
+        self.read_rows(a, axis)
         after, last = (window - 1) // 2 if center else 0, max(self.length - 1, 0)
         reach = min(window - 1 - after, last), min(after, last)
         self.windows, self.overlap = Windows(*reach, min(least, last + 2), fraction), sum(reach)
@@ -150,10 +162,14 @@ class RollingQuantile(AxisOperation):
         return self._run(self._best_stretch, target)
 
     def plan_pieces(self, budget: int) -> GpuPlan | None:
+        from .._external.sorters import plan_pieces
+
         if self.library is not None:
             return None
-        stretch = self._stretch_within(budget)
-        return _ON_THE_HOST if stretch is None else self._plan(stretch, budget)
+        if (stretch := self._stretch_within(budget)) is not None:
+            return self._plan(stretch, budget)
+        least = plan_pieces("wavelet matrix", 0, budget)
+        return _ON_THE_HOST if least.device_bytes <= budget else least
 
     def run_pieces(self, target: Target) -> Any:
         stretch = self._stretch_within(target.budget)

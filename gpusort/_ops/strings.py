@@ -41,17 +41,25 @@ def _string_type(a: Column | Array) -> type | None:
     """Return str or bytes, or None if `a` has other objects too. That takes a look at them all."""
     strings, nulls = (a.strings, a.nulls) if isinstance(a, Column) else (a, None)
     if not isinstance(strings, np.ndarray):
-        return _flat_column(a).string_type
+        return flat_column(a).string_type
     if strings.dtype.kind == "O":
         return string_type_of(strings, nulls)
     return bytes if strings.dtype.kind == "S" else str
 
 
-def _flat_column(a: Column | Array) -> TableColumn:
+def flat_column(a: Column | Array) -> TableColumn:
     strings = a.strings if isinstance(a, Column) else a
     if isinstance(strings, np.ndarray):
         strings = np.asarray(strings, object if strings.dtype.kind in "SU" else None).reshape(-1)
     return read_table(strings).columns[0]
+
+
+def unlike_strings(a: Any, queries: TableColumn) -> str | None:
+    """Return why the GPU cannot look for the queries in `a`. Only their None is a null."""
+    string_type = _string_type(a)
+    if string_type is None or string_type is not queries.string_type:
+        return "the GPU can compare str only with str, and bytes only with bytes"
+    return None
 
 
 class _OnStrings(Operation):
@@ -95,7 +103,7 @@ class _OnStrings(Operation):
 
     @functools.cached_property
     def _columns(self) -> list[TableColumn]:
-        return [_flat_column(self.operands[i]) for i in self.ranked]
+        return [flat_column(self.operands[i]) for i in self.ranked]
 
     def _comparisons(self, count: int) -> float:
         return count * math.log2(self.size)
@@ -202,11 +210,7 @@ class _Search(_OnStrings):
         return math.prod(v.shape) * math.log2(a.shape[0]) + (8 * count if needs_objects else 0)
 
     def gpu_obstacle(self) -> str | None:
-        """Unlike the sorted array's, the queries' None is a null."""
-        string_type = _string_type(self.operands[0])
-        if string_type is None or string_type is not self._columns[1].string_type:
-            return "the GPU can compare str only with str, and bytes only with bytes"
-        return None
+        return unlike_strings(self.operands[0], self._columns[1])
 
     @functools.cached_property
     def _joined(self) -> Key:
@@ -221,20 +225,6 @@ class _Search(_OnStrings):
         return [found[0][: a.shape[0]], found[0][a.shape[0] :].reshape(v.shape)]
 
 
-class _Matching(_Search):
-    """For isin, whose test elements may have any shape, and whose nulls equal nothing."""
-
-    def _comparisons(self, count: int) -> float:
-        return 4 * count  # The CPU makes an object of each string, and hashes it.
-
-    def _ranks_from(self, found: list[Array]) -> list[Array]:
-        tests, elements = self.operands
-        count = math.prod(tests.shape)
-        if isinstance(tests, Column) and tests.nulls is not None:
-            found[0][:count][tests.nulls.reshape(-1)] = -1
-        return [found[0][:count], found[0][count:].reshape(elements.shape)]
-
-
 def on_ranks(build: _Build, *operands: Any) -> Operation:
     """Return ``build(*operands)``, or if any has strings, an operation that first ranks those."""
     return _OnStrings(build, operands) if any(map(has_strings, operands)) else build(*operands)
@@ -246,14 +236,17 @@ def on_order(build: _Build, a: Any, descending: bool) -> Operation:
     return _Order(build, a, descending) if is_one_row else on_ranks(build, a)
 
 
-def on_joint_ranks(build: _Build, a: Any, v: Any, wants_matches: bool = False) -> Operation:
-    """Return ``build(a, v)``, or if both are strings, an operation that searches their ranks."""
+def are_both_strings(a: Any, v: Any) -> bool:
+    """Whether one operand has strings of any length, and the other may have some strings too."""
 
     def has_kind(x: Any, kinds: str) -> bool:
         return type(x) is np.ndarray and x.dtype.kind in kinds and x.size > 0
 
     if has_strings(a):
-        are_strings = has_strings(v) or has_kind(v, "OSU")
-    else:
-        are_strings = has_strings(v) and has_kind(a, "SU")
-    return (_Matching if wants_matches else _Search)(build, [a, v]) if are_strings else build(a, v)
+        return has_strings(v) or has_kind(v, "OSU")
+    return has_strings(v) and has_kind(a, "SU")
+
+
+def on_joint_ranks(build: _Build, a: Any, v: Any) -> Operation:
+    """Return ``build(a, v)``, or if both are strings, an operation that searches their ranks."""
+    return _Search(build, [a, v]) if are_both_strings(a, v) else build(a, v)

@@ -1,6 +1,7 @@
 #include "kernels/groups/few.h"
 
 #include "kernels/block.cuh"
+#include "kernels/hash.cuh"
 #include "kernels/indexing.cuh"
 #include "kernels/records/ties.h"
 
@@ -11,12 +12,11 @@ namespace {
 constexpr unsigned rows_per_thread = 16;
 
 __device__ unsigned first_slot(const gs_records &records, size_t row) {
-    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
     uint64_t hash = 0;
     for (size_t i = 0; i < records.column_count; i++) {
-        hash = (hash ^ hash >> 32 ^ gs_column_at(&records.columns[i], row)) * golden_ratio;
+        hash = hash_with(hash, gs_column_at(&records.columns[i], row));
     }
-    return hash >> (64 - GS_LOG_FEW_SLOTS);
+    return slot_of(hash, GS_LOG_FEW_SLOTS);
 }
 
 __device__ int compare(const gs_records &records, size_t a, size_t b) {

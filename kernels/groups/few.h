@@ -15,9 +15,9 @@ GS_BEGIN_C
 #define GS_MAX_FEW_COLUMNS 64
 
 typedef struct {
-    uint32_t count;                   // Of the groups. If there are too many, the rest is useless.
-    uint32_t not_rows[GS_FEW_SLOTS];  // Each slot's first row with every bit flipped, or 0.
-    uint8_t groups[GS_FEW_SLOTS];     // Each slot's place in the order of the records.
+    uint32_t count;                  // Of the groups. If there are too many, the rest is useless.
+    uint32_t not_rows[GS_FEW_SLOTS]; // Each slot's first row with every bit flipped, or 0.
+    uint8_t groups[GS_FEW_SLOTS];    // Each slot's place in the order of the records.
     uint32_t firsts[GS_MAX_FEW_GROUPS]; // Each group's first row.
 } gs_few_table;
 

@@ -140,8 +140,9 @@ __global__ void __launch_bounds__(block_threads)
     const uint64_t rank = round.entries.ranks[i];
     uint32_t place = i;
     if (!segment.is_long()) {
-        place = segment.start + (rank == UINT64_MAX ? count_before<true>(round.entries, segment, i)
-                                                    : count_before<false>(round.entries, segment, i));
+        place =
+            segment.start + (rank == UINT64_MAX ? count_before<true>(round.entries, segment, i)
+                                                : count_before<false>(round.entries, segment, i));
     }
     sorted.ranks[place] = rank;
     sorted.tags[place] = round.entries.tags[i];

@@ -31,7 +31,8 @@ __device__ uint64_t finish(const gs_finishing &params, const gs_integer_sum &sum
 }
 
 __device__ uint64_t finish(const gs_finishing &params, const gs_float_sum &summary) {
-    const double divisor = params.statistic == GS_STATISTIC_SUM ? 1 : static_cast<double>(summary.count);
+    const double divisor =
+        params.statistic == GS_STATISTIC_SUM ? 1 : static_cast<double>(summary.count);
     const double sum = summary.sum + summary.error;
     return gs_float_bits(isfinite(sum) ? sum / divisor : summary.scaled / divisor / GS_SUM_SCALE,
                          params.results.index_bytes);

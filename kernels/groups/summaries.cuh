@@ -123,7 +123,8 @@ __device__ Summary from_lane(Summary summary, int source) {
     static_assert(sizeof summary == GS_SUMMARY_BYTES);
     uint64_t words[GS_SUMMARY_BYTES / 8];
     memcpy(words, &summary, sizeof summary);
-    unrolled<GS_SUMMARY_BYTES / 8>([&](int k) { words[k] = __shfl_sync(all_lanes, words[k], source); });
+    unrolled<GS_SUMMARY_BYTES / 8>(
+        [&](int k) { words[k] = __shfl_sync(all_lanes, words[k], source); });
     memcpy(&summary, words, sizeof summary);
     return summary;
 }

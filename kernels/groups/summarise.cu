@@ -38,8 +38,8 @@ __device__ Strip<Summary> summarise_strip(const gs_summarising &params,
     unrolled<strip_rows>([&](size_t k) {
         if (heads >> k & 1) {
             if (strip.has_head) {
-                static_cast<Summary *>(params.summaries)[gs_group_of(&groups.heads, first + k) - 1] =
-                    strip.open;
+                static_cast<Summary *>(
+                    params.summaries)[gs_group_of(&groups.heads, first + k) - 1] = strip.open;
             } else {
                 strip.lead = strip.open;
             }
@@ -126,8 +126,8 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-// Rows of a few groups, as they lie. Each warp keeps a table of summaries in shared memory, and
-// lanes that want the same entry take turns. A second kernel joins the blocks' tables.
+// Rows of a few groups, as they lie. Each warp keeps a table of summaries in shared memory. A
+// second kernel joins the blocks' tables.
 
 // Their tables fit in 48 KiB.
 constexpr unsigned table_warps = 4;
@@ -135,6 +135,29 @@ constexpr unsigned table_threads = table_warps * warp_lanes;
 constexpr int table_loads = 8;
 // So many rows make a block's clearing and joining of its tables a small part of its work.
 constexpr size_t table_rows = size_t{table_threads} * table_loads * 16;
+
+// Lanes that want the same entry join in pairs, then in fours and so on, into the first of them.
+template <typename Summariser, typename Summary>
+__device__ void add_to_table(const gs_summarising &params, Summary *table, unsigned entry,
+                             Summary own) {
+    const int lane = static_cast<int>(threadIdx.x) % warp_lanes;
+    const unsigned peers = __match_any_sync(all_lanes, entry);
+    const int place = __popc(peers & ((1U << lane) - 1));
+    unsigned later = peers & ~(all_lanes >> (warp_lanes - 1 - lane));
+    for (int bit = 1; __any_sync(all_lanes, later != 0); bit *= 2) {
+        const Summary next = from_lane(own, later != 0 ? __ffs(static_cast<int>(later)) - 1 : lane);
+        const unsigned leaving = __ballot_sync(all_lanes, place & bit);
+        later = place & bit ? 0 : later;
+        if (later != 0) {
+            own = Summariser::join(params, own, next);
+        }
+        later &= ~leaving;
+    }
+    if (place == 0) {
+        table[entry] = Summariser::join(params, table[entry], own);
+    }
+    __syncwarp();
+}
 
 // The table has `copies` entries for each group, which spreads the lanes when groups are very few.
 template <typename Summariser, typename Summary>
@@ -152,7 +175,8 @@ __global__ void __launch_bounds__(table_threads)
 
     const size_t end = lesser((blockIdx.x + 1) * table_rows, groups.row_count);
 #pragma unroll 1
-    for (size_t step = blockIdx.x * table_rows; step < end; step += size_t{table_threads} * table_loads) {
+    for (size_t step = blockIdx.x * table_rows; step < end;
+         step += size_t{table_threads} * table_loads) {
         const auto row_at = [&](size_t k) { return step + k * table_threads + threadIdx.x; };
         uint32_t rows[table_loads];
         unsigned slots[table_loads];
@@ -165,13 +189,7 @@ __global__ void __launch_bounds__(table_threads)
         unrolled<table_loads>([&](int k) {
             const unsigned entry = groups.table->groups[slots[k]] * copies + (lane & (copies - 1));
             const Summary own = row_at(k) < end ? Summariser::of(params, values[k]) : Summary{};
-            const int turn = __popc(__match_any_sync(all_lanes, entry) & ((1U << lane) - 1));
-            for (int now = 0; __any_sync(all_lanes, turn >= now); now++) {
-                if (turn == now) {
-                    table[entry] = Summariser::join(params, table[entry], own);
-                }
-                __syncwarp();
-            }
+            add_to_table<Summariser>(params, table, entry, own);
         });
     }
     __syncthreads();

@@ -1,5 +1,5 @@
-// The kernels of searchsorted and isin. All but one map a plain C function from search.h or conversion.h
-// over their elements.
+// The kernels of searchsorted and isin. All but one map a plain C function from search.h or
+// conversion.h over their elements.
 #include "kernels/search/search.h"
 
 #include "kernels/gpu.cuh"
@@ -72,7 +72,8 @@ __global__ void search_records(const __grid_constant__ gs_haystack haystack,
     }
     const size_t place = gs_find_record(&haystack, &search, query);
     if (search.matches) {
-        search.matches[query] = gs_matches_record(&haystack, &search, query, place) != search.inverts;
+        search.matches[query] =
+            gs_matches_record(&haystack, &search, query, place) != search.inverts;
     } else {
         gs_store_index(search.places, query, place);
     }

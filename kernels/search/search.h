@@ -169,7 +169,8 @@ GS_INLINE bool gs_matches_record(const gs_haystack *haystack, const gs_search *s
     bool matches = place < haystack->length;
     for (size_t c = 0; matches && c < haystack->column_count; c++) {
         const uint64_t rank = gs_column_at(&columns[c], place);
-        matches = rank == gs_column_rank(&columns[c], record) && !gs_is_missing_in(&columns[c], rank);
+        matches =
+            rank == gs_column_rank(&columns[c], record) && !gs_is_missing_in(&columns[c], rank);
     }
     return matches;
 }

@@ -144,7 +144,8 @@ cudaError_t gs_launch_measure_text(const gs_text_take *take, const uint64_t **to
     const size_t tile_count = gs::ceil_div(take->rows.count, gs::tile_rows);
     auto *sums = static_cast<uint64_t *>(take->scratch);
     *total = sums + tile_count;
-    GS_CUDA_TRY(gs::launch_threads(gs::take_lengths, tile_count * gs::block_threads, stream, *take));
+    GS_CUDA_TRY(
+        gs::launch_threads(gs::take_lengths, tile_count * gs::block_threads, stream, *take));
     return gs::sum_tiles(sums, tile_count, stream);
 }
 

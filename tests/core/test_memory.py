@@ -81,7 +81,7 @@ def test_a_job_larger_than_the_card(gpu):
     huge = np.broadcast_to(np.float64(0), gpusort.memory_info().total // 8)
     assert gpusort.explain(gpusort.sort, huge).device_bytes < huge.nbytes
     with pytest.raises(gpusort.DeviceMemoryError, match="is free") as caught:
-        gpusort.rankdata(huge)  # It cannot go in pieces.
+        gpusort.to_device(huge)  # It cannot go in pieces.
     assert caught.value.required > caught.value.available
 
 

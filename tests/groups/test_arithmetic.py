@@ -83,6 +83,20 @@ def test_variances_on_a_large_offset(route, values):
     assert reduce(values, "var") == pytest.approx(expected, rel=1e-14, abs=0)
 
 
+def test_means_and_quantiles_of_any_ticks(route):
+    rng = np.random.default_rng(0)
+    keys, ticks = (
+        np.arange(300) // 3,
+        rng.integers(LEAST + 1, MOST, 300) >> rng.integers(0, 63, 300),
+    )
+    _, means, quantiles = gpusort.reduce_by_key(
+        keys, *[ticks.view("m8[ns]")] * 2, how=("mean", 0.3)
+    )
+    rows = np.sort(ticks.reshape(-1, 3)).tolist()
+    assert means.view("i8").tolist() == [int(Fraction(sum(row), 3)) for row in rows]
+    assert quantiles.view("i8").tolist() == [int(a + (b - a) * Fraction(0.6)) for a, b, _ in rows]
+
+
 def test_times_keep_every_tick(route):
     start = 1_700_000_000_000_000_001
     ticks = [start, LEAST, start + 4, start + 9, start + 100]

@@ -57,7 +57,7 @@ CASES = [
     (TypeError, "times, which have no var", reduce, (KEYS, TIMES), {"how": "var"}),
     (
         TypeError,
-        "objects of keys cannot be put in order",
+        "objects of keys cannot be compared",
         rank,
         (np.array([1, "a", 2], "O"), X),
         {},
@@ -65,8 +65,8 @@ CASES = [
     (TypeError, "cannot be compared: a has the type list", rank, (KEYS, pa.array([[1]] * 3)), {}),
     (ValueError, "method must be one of", rank, (KEYS, X, "best"), {}),
     (TypeError, "one bool as descending", rank, (KEYS, X), {"descending": [True]}),
-    (ValueError, "k must be 0 or more", top, (KEYS, X, -1), {}),
-    (TypeError, "integer", top, (KEYS, X, 1.5), {}),
+    (ValueError, "k must be at least 0", top, (KEYS, X, -1), {}),
+    (TypeError, "k must be a number of elements", top, (KEYS, X, 1.5), {}),
     (ValueError, "mode must be", top, (KEYS, X, 1), {"mode": "best"}),
     (KeyError, "did you mean 'word'", aggregate, (FRAME, "k", {"n": ("words", "count")}), {}),
     (TypeError, "column 'word' holds other", aggregate, (FRAME, "k", {"n": ("word", "sum")}), {}),
@@ -95,6 +95,14 @@ CASES = [
     (ValueError, "min_periods must be from 0 to the window, 2", roll, (X, 2), {"min_periods": 3}),
     (TypeError, "center must be a bool", roll, (X, 2), {"center": "no"}),
     (TypeError, "not complex128", roll, (X * 1j, 2), {}),
+    (TypeError, "axis must be an integer", roll, (X, 2), {"axis": None}),
+    (
+        TypeError,
+        "sum needs",
+        reduce,
+        (KEYS, pa.array(pd.Series(pd.period_range("2020", periods=3)))),
+        {"how": "sum"},
+    ),
     (np.exceptions.AxisError, "out of bounds", roll, (X, 2), {"axis": 1}),
     (ValueError, "kind must be", gpusort.isin, (X, X), {"kind": "hash"}),
     (ValueError, "only bools and integers", gpusort.isin, (X, X), {"kind": "table"}),
@@ -118,6 +126,8 @@ def test_damaged_offsets_are_named(device):
             tables.aggregate(table, by, {"top": (source, "max")})
         with pytest.raises(ValueError, match="column 'bad'"):
             tables.drop_duplicates(table, by)
+    with pytest.raises(ValueError, match="offset"):
+        gpusort.isin(bad, ["a"])
 
 
 def test_an_overflow_names_its_column(device):
@@ -140,3 +150,8 @@ def test_what_cannot_stand_beside_a_device_array(gpu):
         rank(on_gpu, np.array(list("aba")))
     with pytest.raises(TypeError, match="keys has the dtype complex128"):
         rank(X * 1j, on_gpu)
+
+
+def test_a_result_that_numpy_cannot_hold(device):
+    with pytest.raises(TypeError, match=r"use gpusort\.tables\.aggregate"):
+        reduce(pd.array([2**53 + 1, 2**53, None]), X, how="sum")

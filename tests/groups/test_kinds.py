@@ -224,3 +224,9 @@ def test_under_a_real_limit(tiny_budgets):
     assert_has_rows(actual, expected, range(len(expected)))
     kept = in_pieces(tables.drop_duplicates, table, "name", limit=limit)
     assert_has_rows(kept, table, sorted(rows[0] for rows in groups_in_python(table, ["name"])))
+
+
+def test_objects_with_no_order_can_still_be_told_apart(device):
+    mixed = np.array([1, "a", 1.0, None, "a"], object)
+    assert tables.drop_duplicates(mixed).tolist() == [1, "a", None]
+    assert gpusort.reduce_by_key(np.zeros(5), mixed, how="nunique")[1].tolist() == [2]

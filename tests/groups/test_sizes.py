@@ -29,6 +29,7 @@ KEYS = {
     "around-spans": shuffled([8, 248, 1792, 2047, 1, 1, 4096, 7]),
     "most-that-are-few": shuffled([9] * 256) * 2**40,
     "one-too-many": shuffled([9] * 257),
+    "few-in-order": np.arange(LENGTH) * 200 // LENGTH,
     "in-order": np.arange(LENGTH) // 23,
 }
 

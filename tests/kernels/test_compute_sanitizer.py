@@ -147,6 +147,7 @@ for by in (["name"], ["label", "flag", "view", "price"]):
     check(tables.sort, table, by)
 check(tables.drop_duplicates, table, ["few", "view"])
 check(tables.aggregate, table, ["flag", "name"], {"top": ("x", "max"), "n": ("view", "nunique")})
+check(gpusort.isin, table["name"], table["view"])
 check(tables.take, table, np.arange(-2500, 99))
 check(gpusort.take, np.arange(60).reshape(5, 12), [4, -1, 7], 1)
 check(gpusort.rankdata, pa.array([b"m" * n + b"z" * (70_001 - n) for n in (9, 999, 69_999) * 2]))

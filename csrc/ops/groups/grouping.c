@@ -47,7 +47,8 @@ const char *gs_grouping_name(const gs_grouping *grouping) {
 
 gs_status gs_find_groups(gs_grouping *grouping, gs_row_batch *batch, bool missing_tie) {
     if (!grouping->is_plain) {
-        return gs_sort_records(&grouping->record_sort, batch, &grouping->order, &grouping->heads, false);
+        return gs_sort_records(&grouping->record_sort, batch, &grouping->order, &grouping->heads,
+                               false);
     }
     const gs_key_sort *sort = &grouping->key_sort;
     GS_TRY(grouping->order.data

@@ -35,8 +35,10 @@ static gs_summary_kind summary_kind_of(const gs_output *output, const gs_codec *
 
 static gs_statistic statistic_of(const gs_output *output) {
     static const gs_statistic statistics[] = {
-        [GS_OUTPUT_COUNT] = GS_STATISTIC_COUNT,       [GS_OUTPUT_SUM] = GS_STATISTIC_SUM,
-        [GS_OUTPUT_MEAN] = GS_STATISTIC_MEAN,         [GS_OUTPUT_VARIANCE] = GS_STATISTIC_VARIANCE,
+        [GS_OUTPUT_COUNT] = GS_STATISTIC_COUNT,
+        [GS_OUTPUT_SUM] = GS_STATISTIC_SUM,
+        [GS_OUTPUT_MEAN] = GS_STATISTIC_MEAN,
+        [GS_OUTPUT_VARIANCE] = GS_STATISTIC_VARIANCE,
         [GS_OUTPUT_DEVIATION] = GS_STATISTIC_DEVIATION,
     };
     return gs_picks_rows(output) ? GS_STATISTIC_ROW : statistics[output->kind];
@@ -131,7 +133,8 @@ static gs_status list_leaders(const gs_output_work *work, const gs_ordered_group
     uint64_t count = 0;
     GS_TRY(gs_cuda(gs_launch_mark_leaders(ordered, work->output->parameter, stream),
                    "start choosing rows"));
-    GS_TRY(gs_cuda(gs_launch_list_marked_rows(ordered, work->staged, stream), "start listing rows"));
+    GS_TRY(
+        gs_cuda(gs_launch_list_marked_rows(ordered, work->staged, stream), "start listing rows"));
     GS_TRY(gs_batch_fetch(work->batch, &count, gs_group_count(&ordered->marks), sizeof count));
     return gs_batch_count(work->batch, work->result, count);
 }
@@ -143,8 +146,8 @@ static gs_status rank(const gs_output_work *work, const gs_ordered_groups *order
                                .heads = ordered->marks,
                                .starts = {layout->tie_starts, sizeof(uint32_t)}};
     if (gs_label_needs_starts(ties.kind)) {
-        GS_TRY(gs_cuda(gs_launch_list_starts(&ties.heads, ties.starts, stream),
-                       "start listing ties"));
+        GS_TRY(
+            gs_cuda(gs_launch_list_starts(&ties.heads, ties.starts, stream), "start listing ties"));
     }
     GS_TRY(gs_cuda(gs_launch_rank_in_groups(ordered, &ties, layout->rows, layout->labels, stream),
                    "start ranking"));
@@ -188,5 +191,6 @@ void gs_plan_output(const gs_output *output, size_t row_count, gs_arena *scratch
 }
 
 gs_status gs_compute_output(const gs_output_work *work) {
-    return (gs_sorts_values(work->output) ? compute_from_sorted_values : compute_from_summaries)(work);
+    return (gs_sorts_values(work->output) ? compute_from_sorted_values
+                                          : compute_from_summaries)(work);
 }

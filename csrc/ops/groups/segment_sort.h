@@ -6,7 +6,7 @@
 
 typedef struct {
     gs_entries sorted;
-    gs_arena afterwards; // From here on, the memory is free once the sort is over.
+    gs_arena afterwards;    // From here on, the memory is free once the sort is over.
     gs_segment_round round; // Only its buffers.
     gs_heads heads;
     uint32_t *starts;

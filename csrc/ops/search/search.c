@@ -155,8 +155,11 @@ static gs_status sort_array(const search_layout *layout, const gs_row_batch *bat
     const size_t length = layout->haystack.length;
     const size_t bytes = length * common_bytes(batch->rows);
     const gs_rows array = as_one_row(batch->rows, length, &bytes);
-    gs_row_batch one_row = {
-        .base = batch->base, .rows = &array, .row_count = 1, .inputs = &keys, .stream = batch->stream};
+    gs_row_batch one_row = {.base = batch->base,
+                            .rows = &array,
+                            .row_count = 1,
+                            .inputs = &keys,
+                            .stream = batch->stream};
     if (compares_single_words(batch->rows)) {
         return gs_sort_keys(&layout->key_sort, &one_row, keys, layout->sorted, NULL);
     }

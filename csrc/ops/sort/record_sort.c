@@ -179,7 +179,8 @@ static gs_status judge(gs_row_batch *batch, const gs_round *round, round_outcome
 }
 
 static gs_status sort_by_rounds(const gs_record_sort *sort, gs_row_batch *batch,
-                                column_table *table, gs_indices *order, gs_heads *groups, bool missing_tie) {
+                                column_table *table, gs_indices *order, gs_heads *groups,
+                                bool missing_tie) {
     const size_t length = batch->rows->row_length;
     gs_records whole;
     GS_TRY(survey(sort, batch, table, &whole));
@@ -211,8 +212,8 @@ static gs_status sort_by_rounds(const gs_record_sort *sort, gs_row_batch *batch,
     if (bits_left == 0 && !divides_missing) {
         return GS_OK;
     }
-    return gs_cuda(gs_launch_divide_groups(groups, divides_missing ? &whole : &round.records, missing_tie,
-                                           batch->stream),
+    return gs_cuda(gs_launch_divide_groups(groups, divides_missing ? &whole : &round.records,
+                                           missing_tie, batch->stream),
                    "start finding groups");
 }
 

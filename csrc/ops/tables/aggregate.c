@@ -130,7 +130,8 @@ static gs_status prepare(gs_request *request, void **state) {
     for (size_t i = 0; i < all->output_count; i++) {
         all->sorts_values |= gs_sorts_values(&all->outputs[i]);
     }
-    return matches(all) ? GS_OK : gs_fail(GS_INVALID, "the operands of an aggregation do not match");
+    return matches(all) ? GS_OK
+                        : gs_fail(GS_INVALID, "the operands of an aggregation do not match");
 }
 
 // Laying out the workspace.
@@ -157,8 +158,9 @@ static size_t array_bytes_of(const aggregation *all, size_t set) {
     if (!array->is_given) {
         return sizeof(uint32_t);
     }
-    const bool has_positions = !output || (!all->options->wants_summaries &&
-                                           (gs_picks_rows(output) || output->kind == GS_OUTPUT_LEADERS));
+    const bool has_positions =
+        !output || (!all->options->wants_summaries &&
+                    (gs_picks_rows(output) || output->kind == GS_OUTPUT_LEADERS));
     return has_positions ? gs_position_bytes(array, all->length) : array->item_bytes;
 }
 
@@ -274,7 +276,8 @@ static void use_column(const gs_batch *batch, size_t set) {
 static void find(gs_batch *batch) {
     const aggregation *all = batch->state;
     gs_arena arena = {batch->workspace, departure_buffer(batch)->offset};
-    for (size_t set = first_set_of(all, batch->number); set < all->key_count + batch->number; set++) {
+    for (size_t set = first_set_of(all, batch->number); set < all->key_count + batch->number;
+         set++) {
         if (column_of(all, set) != GS_NO_COLUMN) {
             use_column(batch, set);
         }
@@ -370,8 +373,7 @@ static gs_status list_first_rows(const gs_groups *groups, gs_indices rows, cudaS
 
 static gs_status deliver_keys(gs_batch *batch) {
     aggregation *all = batch->state;
-    GS_TRY(gs_cuda(cudaMemsetAsync(alarm_word_of(batch), 0, sizeof(uint64_t), batch->stream),
-                   "clear memory"));
+    GS_TRY(gs_clear_alarm(alarm_word_of(batch), batch->stream));
     for (size_t key = 0; key < all->key_count; key++) {
         GS_TRY(receive(batch, key, &all->order.keys[key].series));
     }

@@ -28,4 +28,8 @@ void gs_use_arrival(const gs_batch *batch, const gs_arrival *arrival, gs_buffer 
 // Returns the series as it will be once it is joined.
 gs_series gs_series_of(const gs_arrival *arrival);
 
+static inline gs_status gs_clear_alarm(uint64_t *word, cudaStream_t stream) {
+    return gs_cuda(cudaMemsetAsync(word, 0, sizeof *word, stream), "clear memory");
+}
+
 gs_status gs_join_chunks(const gs_arrival *arrival, gs_alarm alarm, cudaStream_t stream);

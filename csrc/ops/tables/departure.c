@@ -31,7 +31,8 @@ bool gs_results_match(const gs_table_column *column, const gs_operand *inputs,
 gs_departure gs_lay_out_departure(const gs_table_column *column, const gs_operand *results,
                                   size_t count, size_t skipped_bits, size_t text_origin,
                                   gs_arena *arena) {
-    gs_departure departure = {.operands = results, .text_origin = text_origin,
+    gs_departure departure = {.operands = results,
+                              .text_origin = text_origin,
                               .text_bytes = bytes_of(&results[GS_TEXT]),
                               .skipped_bits = skipped_bits};
     size_t bytes[GS_COLUMN_RESULTS] = {bytes_of(&results[GS_VALUES]),

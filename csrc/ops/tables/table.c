@@ -291,7 +291,8 @@ static void find(gs_batch *batch) {
     const size_t column = table->deliveries[batch->number];
     if (batch->number == 0) {
         const gs_operand *indices = &batch->request->operands[INDICES];
-        gs_use_whole(batch, indices, batch->workspace + table->indices_offset, indices->item_bytes, NULL);
+        gs_use_whole(batch, indices, batch->workspace + table->indices_offset, indices->item_bytes,
+                     NULL);
         for (size_t key = 0; key < table->key_count; key++) {
             use_inputs(batch, key);
         }
@@ -299,7 +300,7 @@ static void find(gs_batch *batch) {
     gs_buffer *buffer = departure_buffer(batch);
     if (column == THE_POSITIONS) {
         gs_use_whole(batch, positions_of(batch->request), batch->workspace + buffer->offset,
-            position_bytes(table), buffer);
+                     position_bytes(table), buffer);
         return;
     }
     if (streams(table, column)) {
@@ -355,8 +356,7 @@ static gs_status sort_rows(gs_batch *batch) {
 static gs_status find_order(gs_batch *batch) {
     const table_state *table = batch->state;
     uint64_t *alarm_word = alarm_word_of(batch);
-    GS_TRY(
-        gs_cuda(cudaMemsetAsync(alarm_word, 0, sizeof *alarm_word, batch->stream), "clear memory"));
+    GS_TRY(gs_clear_alarm(alarm_word, batch->stream));
     if (table->key_count == 0) {
         const gs_operand *given = &batch->request->operands[INDICES];
         const gs_user_indices indices = {batch->workspace + table->indices_offset,
@@ -407,8 +407,11 @@ static gs_status launch(gs_batch *batch) {
     return is_last ? gs_batch_report(batch, alarm_word_of(batch)) : GS_OK;
 }
 
-static const char *const goals[] = {[GS_SORTED_ROWS] = "sorted", [GS_RANKS_OF_ROWS] = "ranks",
-    [GS_FIRST_ROWS] = "first", [GS_LAST_ROWS] = "last", NULL};
+static const char *const goals[] = {[GS_SORTED_ROWS] = "sorted",
+                                    [GS_RANKS_OF_ROWS] = "ranks",
+                                    [GS_FIRST_ROWS] = "first",
+                                    [GS_LAST_ROWS] = "last",
+                                    NULL};
 
 static const gs_option option_list[] = {
     GS_OPTION(gs_table_options, keys, GS_TABLE),

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._core.types import Array
-from .. import numpy_sort
 from ..tables.column import Key
 from ..tables.host_order import values_and_nulls
 from .labels import Labels, labels_of
@@ -15,6 +14,8 @@ from .outputs import Output
 from .requests import Aggregated, Aggregation
 from .summaries import output_of_rows, ranks_of
 
+_DIGIT_BITS = 16
+
 
 def _read(key: Key | None, length: int) -> tuple[Array, Array]:
     if key is None:
@@ -22,12 +23,14 @@ def _read(key: Key | None, length: int) -> tuple[Array, Array]:
     return values_and_nulls(key)
 
 
-def _ordered(groups: Labels, key: Key) -> Ordered:
+def _ordered(groups: Labels, key: Key, keeps_ties_in_order: bool) -> Ordered:
+    """NumPy's quickest sorts are the unstable one, and the stable one of narrow integers."""
     values, missing = values_and_nulls(key)
-    # NumPy sorts narrow integers far faster.
-    labels = groups.of_members.astype(np.min_scalar_type(groups.group_count))
-    keys = [labels, missing, ranks_of(values, missing, key.descending)]
-    rows = numpy_sort.argsort_by_keys(keys, [False] * len(keys))
+    rows = ranks_of(values, missing, key.descending).argsort(stable=keeps_ties_in_order)
+    if missing.any():
+        rows = rows[missing[rows].argsort(stable=True)]
+    for shift in range(0, (groups.group_count - 1).bit_length(), _DIGIT_BITS):
+        rows = rows[(groups.of_members >> shift).astype(np.uint16)[rows].argsort(stable=True)]
     return Ordered(groups.sums(), values[rows], missing[rows], rows)
 
 
@@ -38,7 +41,7 @@ def aggregate_on_host(work: Aggregation, key_labels: Sequence[str]) -> Aggregate
 
     def compute(output: Output) -> Array:
         if output.kind.sorts_values:
-            return ordered(output.value_key).output(output)
+            return ordered(output.value_key, output.kind.reads_rows).output(output)
         key = None if output.values is None else output.value_key
         return output_of_rows(output, groups, *_read(key, work.length))
 

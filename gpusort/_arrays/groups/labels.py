@@ -40,6 +40,7 @@ class Labels(NamedTuple):
 
 
 def _labels_of_array(values: Array) -> Labels:
+    values = values.astype(INT64) if values.dtype.kind in "mM" else values
     if values.dtype.kind in "biu":
         least, greatest = int(values.min()), int(values.max())
         if greatest - least < _TABLE_ENTRIES_PER_ROW * len(values):

@@ -36,6 +36,11 @@ class Kind(enum.IntEnum):
         return self >= Kind.MEDIAN
 
     @property
+    def reads_rows(self) -> bool:
+        """Whether it needs to know where the sorted values came from."""
+        return self >= Kind.LEADERS
+
+    @property
     def compares_values(self) -> bool:
         return self.sorts_values or self == Kind.LEAST
 

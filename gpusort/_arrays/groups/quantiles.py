@@ -6,16 +6,22 @@ import numpy as np
 
 from ..._core.types import FLOAT64, INT64, Array, Dtype
 
-_POINT_BITS = 64
+
+def _upper_product(a: Array, b: Array) -> Array:
+    """Return the upper 64 bits of each product of two uint64."""
+    (a_high, a_low), (b_high, b_low) = divmod(a, 1 << 32), divmod(b, 1 << 32)
+    middle = a_high * b_low + (a_low * b_low >> 32)
+    return np.asarray(
+        a_high * b_high + (middle >> 32) + (a_low * b_high + middle % (1 << 32) >> 32)
+    )
 
 
 def _blended_times(low: Array, high: Array, weights: Array) -> Array:
-    """Python's integers hold the fixed point, which is rounded towards zero."""
-    ticks, between = low.astype(INT64), np.flatnonzero(low != high)
-    first, last = (a[between].astype(INT64).astype(object) for a in (low, high))
-    shares = np.ldexp(weights[between], _POINT_BITS).astype(np.uint64).astype(object)
-    fixed = (first << _POINT_BITS) + (last - first) * shares
-    ticks[between] = np.sign(fixed) * (abs(fixed) >> _POINT_BITS)
+    """The blend has 64 bits after its point, and is rounded towards zero."""
+    first, last = (a.astype(INT64).view(np.uint64) for a in (low, high))
+    gaps, shares = last - first, np.ldexp(weights, 64).astype(np.uint64)
+    ticks: Array = (first + _upper_product(gaps, shares)).view(INT64)
+    ticks += (ticks < 0) & (gaps * shares > 0)
     return ticks
 
 

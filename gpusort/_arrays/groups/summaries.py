@@ -62,9 +62,12 @@ def _of_integers(output: Output, groups: Labels, counts: Array, low: Array, uppe
         return wrapped.view(dtype)
     if dtype.kind == "f":
         return np.asarray((np.ldexp(high, _HALF) + rest) / counts)
-    totals = (high.astype(object) << _HALF) + rest
-    means = np.sign(totals) * (abs(totals) // np.maximum(counts, 1).astype(object))
-    return np.asarray(np.where(counts > 0, means.astype(INT64), _NAT).view(dtype))
+    means, remainders = np.divmod(high, counts)
+    for digit in divmod(rest, 1 << _HALF // 2):  # A long division, which rounds down.
+        quotients, remainders = np.divmod((remainders << _HALF // 2) + digit, counts)
+        means = (means << _HALF // 2) + quotients
+    means += (means < 0) & (remainders > 0)
+    return np.asarray(np.where(counts > 0, means, _NAT).view(dtype))
 
 
 def _distances(values: Array, origins: Array) -> Array:

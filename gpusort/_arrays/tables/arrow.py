@@ -62,6 +62,8 @@ def array_of_computed(kind: Any, values: Array) -> Any:
 class ArrowColumn(TableColumn):
     """A column that only pyarrow can move. `wrap` makes the library's column of a chunked array."""
 
+    is_storage = False  # That of an extension type, whose numbers may stand for anything.
+
     def __init__(self, label: str, array: Any, wrap: Callable[[Any], Any]) -> None:
         super().__init__(label, len(array))
         self.array, self.wrap = array, wrap
@@ -110,6 +112,8 @@ class ArrowColumn(TableColumn):
     @property
     def number_dtype(self) -> Dtype | None:
         kind, types = self.array.type, pa.types
+        if self.is_storage:
+            return None
         if types.is_run_end_encoded(kind) or types.is_null(kind):
             return self.stand_in.number_dtype
         if types.is_timestamp(kind) or types.is_duration(kind):
@@ -225,6 +229,15 @@ class StringColumn(FlatColumn):
         return key_of_ranks(ranks, np.arange(ranks.max() + 1), descending)
 
 
+def strings_among(column: TableColumn, strings: list[Any]) -> Array:
+    """Return whether each string of an Arrow column is one of `strings`. No null is."""
+    assert isinstance(column, StringColumn)
+    column.check_buffers()
+    tests = [s.encode(errors="surrogatepass") if isinstance(s, str) else s for s in strings]
+    found = pc.is_in(in_plain_layout(as_bytes(column.array)), pa.array(tests, pa.large_binary()))
+    return np.asarray(found, bool)
+
+
 class DictionaryColumn(ArrowColumn):
     """Only the indices move. If the chunks' dictionaries differ, the host renumbers them."""
 
@@ -308,12 +321,14 @@ class DictionaryColumn(ArrowColumn):
         return self.key(descending)
 
 
-def read_column(label: str, array: Any, wrap: Callable[[Any], Any] = as_it_is) -> TableColumn:
+def read_column(label: str, array: Any, wrap: Callable[[Any], Any] = as_it_is) -> ArrowColumn:
     """Read a chunked array. `wrap` makes the library's column of a chunked array of that type."""
     kind, types = array.type, pa.types
     if isinstance(kind, pa.BaseExtensionType):
         storage = pa.chunked_array([chunk.storage for chunk in array.chunks], kind.storage_type)
-        return read_column(label, storage, lambda moved: wrap(kind.wrap_array(moved)))
+        column = read_column(label, storage, lambda moved: wrap(kind.wrap_array(moved)))
+        column.is_storage = True
+        return column
     if types.is_dictionary(kind):
         return DictionaryColumn(label, array, wrap)
     if layouts.is_view(kind):

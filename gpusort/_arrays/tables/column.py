@@ -127,8 +127,8 @@ class TableColumn:
         """The dtype of the key's items, if they are numbers or times that can be added."""
         return None
 
-    def check_group_key(self) -> None:
-        """Raise TypeError if the column's values cannot be told apart and put in order."""
+    def check_group_key(self, needs_order: bool) -> None:
+        """Raise TypeError unless `group_key` can tell the values apart, and order them if asked."""
         self.check_key()
 
     def group_key(self, form: KeyForm) -> Key:

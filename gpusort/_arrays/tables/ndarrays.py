@@ -1,5 +1,6 @@
 """Columns that are NumPy arrays, by themselves or inside a pandas array."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -154,9 +155,13 @@ class ReferenceColumn(NumpyColumn):
     def missing(self) -> Array:
         return self._nulls
 
-    def check_group_key(self) -> None:
-        if self.string_type is None:
-            _ = self._codes
+    def check_group_key(self, needs_order: bool) -> None:
+        if self.string_type is not None:
+            return
+        try:
+            (sorted if needs_order else list)(self._distinct)
+        except TypeError as error:
+            raise TypeError(f"the objects of {self.label} cannot be compared: {error}") from None
 
     def key(self, descending: bool) -> Key:
         if self.string_type is None:
@@ -164,22 +169,19 @@ class ReferenceColumn(NumpyColumn):
         return Key(self.with_offsets, descending)
 
     @functools.cached_property
-    def _codes(self) -> tuple[Array, int]:
-        """Each value's dense rank, or -1 for a null, and the number of ranks."""
-        present = self.values[~self._nulls].tolist()
-        try:
-            ranks = {value: rank for rank, value in enumerate(sorted(set(present)))}
-        except TypeError as error:
-            message = f"the objects of {self.label} cannot be put in order: {error}"
-            raise TypeError(message) from None
-        codes = np.full(self.length, -1)
-        codes[~self._nulls] = np.fromiter(map(ranks.__getitem__, present), INT64, len(present))
-        return codes, len(ranks)
+    def _distinct(self) -> list[Any]:
+        """The values that are not null, once each. They are in order if they have one."""
+        distinct = list(dict.fromkeys(self.values[~self._nulls].tolist()))
+        with contextlib.suppress(TypeError):
+            distinct.sort()
+        return distinct
 
     def host_key(self, descending: bool) -> Key:
         """Python compares the strings, since an old NumPy stops at a NUL in StringDType."""
-        codes, count = self._codes
-        return key_of_ranks(codes, np.arange(count), descending)
+        ranks = {value: rank for rank, value in enumerate(self._distinct)}
+        present, codes = self.values[~self._nulls].tolist(), np.full(self.length, -1)
+        codes[~self._nulls] = np.fromiter(map(ranks.__getitem__, present), INT64, len(present))
+        return key_of_ranks(codes, np.arange(len(ranks)), descending)
 
 
 class CodesColumn(NumpyColumn):

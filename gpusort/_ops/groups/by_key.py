@@ -1,7 +1,7 @@
 """reduce_by_key, rank_by_key and top_k_by_key."""
 
 import functools
-import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,9 +23,8 @@ from ..._core.operation import Operation, to_user
 from ..._core.request import Operand
 from ..._core.types import Array
 from ..rows import RowOperation
-from ..sort_arguments import direction
 from .operation import Grouped, GroupOperation
-from .reductions import read_reduction
+from .reductions import read_count, read_reduction
 
 
 class _WithoutValues(RowOperation):
@@ -55,7 +54,13 @@ def _read_resident(function: str, label: str, a: Any, keeps_values: bool) -> Ope
 
 
 def _as_array(column: Any) -> Any:
-    return to_user(column) if isinstance(column, DeviceView) else operand(column)
+    try:
+        return to_user(column) if isinstance(column, DeviceView) else operand(column)
+    except TypeError as error:
+        raise TypeError(
+            "no NumPy array can hold one of the results, such as integers past 2^53 beside a null; "
+            "use gpusort.tables.aggregate, which keeps each column's type"
+        ) from error
 
 
 class _Call:
@@ -143,16 +148,16 @@ def _rank_by_key(keys: Any, a: Any, method: str, *, descending: Any) -> Operatio
     method = "ordinal" if method == "first" else method
     if method not in RANK_METHODS:
         raise ValueError(f"method must be one of {', '.join(RANK_METHODS)}, not {method!r}")
-    output = Output(Kind.RANKS, direction("rank_by_key", descending), RANK_METHODS.index(method))
+    if isinstance(descending, str) or np.ndim(descending):
+        raise TypeError(f"rank_by_key takes one bool as descending, not {descending!r}")
+    output = Output(Kind.RANKS, bool(descending), RANK_METHODS.index(method))
     return _Call("rank_by_key", keys, ["a"], [output]).operation(a)
 
 
 def _top_k_by_key(keys: Any, a: Any, k: int, *, mode: str) -> Operation:
     if mode not in ("largest", "smallest"):
         raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}")
-    if operator.index(k) < 0:
-        raise ValueError(f"k must be 0 or more, not {k}")
-    output = Output(Kind.LEADERS, mode == "largest", min(operator.index(k), np.iinfo(np.int64).max))
+    output = Output(Kind.LEADERS, mode == "largest", min(read_count("k", k, 0), sys.maxsize))
     return _Call("top_k_by_key", keys, ["a"], [output]).operation(a)
 
 

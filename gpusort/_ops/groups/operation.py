@@ -64,7 +64,7 @@ class GroupOperation(Operation):
     ) -> None:
         self.function, self.keys, self.wanted, self.gives_keys = function, keys, wanted, gives_keys
         for column in keys:
-            column.check_group_key()
+            column.check_group_key(needs_order=True)
         self.kinds: dict[TableColumn, list[Kind]] = {}
         for column, output in wanted:
             check_values(column, output.kind)
@@ -106,6 +106,10 @@ class GroupOperation(Operation):
             return buffers_of(missing, missing) if missing.any() else None, False
         key = route.key_of(column)
         buffers = key.buffers
+        if set(self.kinds[column]) == {Kind.COUNT} and not (
+            key.missing_is_null or buffers.has_validity
+        ):
+            return None, False
         if buffers.layout == Layout.FIXED and is_real(buffers.dtype):
             own = buffers if dtype is None else dataclasses.replace(buffers, dtype=dtype)
             return own, _moves_whole(column, key)
@@ -165,7 +169,7 @@ class GroupOperation(Operation):
         return Grouped(list(keys), outputs)
 
     def _run(self, route: _Route, aggregate: Callable[[Aggregation], Aggregated]) -> Grouped:
-        with bars.part(0, 0, 1):
+        with bars.part(0, 0, 1, is_long=False):
             work = self._work(route)
         with self._naming_faults(work):
             found = aggregate(work)

@@ -1,6 +1,7 @@
 """The reductions by name, and which columns each of them takes."""
 
 import numbers
+import operator
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,17 @@ _REDUCTIONS = {
     "first": Output(Kind.FIRST),
     "last": Output(Kind.LAST),
 }
+
+
+def read_count(name: str, given: Any, least: int, most: int | None = None) -> int:
+    try:
+        count = operator.index(given)
+    except TypeError:
+        raise TypeError(f"{name} must be a number of elements, not {given!r}") from None
+    if count < least or (most is not None and count > most):
+        bounds = f"at least {least}" if most is None else f"from {least} to the window, {most}"
+        raise ValueError(f"{name} must be {bounds}, not {count}")
+    return count
 
 
 def read_fraction(name: str, q: Any) -> float:
@@ -51,7 +63,7 @@ def check_values(column: TableColumn, kind: Kind) -> None:
     if not kind.adds_values:
         if kind.compares_values:
             try:
-                column.check_group_key()
+                column.check_group_key(needs_order=kind != Kind.DISTINCT)
             except TypeError as error:
                 cause = str(error).partition(", so it cannot be a key")[0]
                 raise TypeError(f"the values cannot be compared: {cause}") from None
@@ -60,7 +72,8 @@ def check_values(column: TableColumn, kind: Kind) -> None:
     if dtype is None:
         raise TypeError(
             f"{name} needs bools, real numbers, timestamps or durations of up to 64 bits, and "
-            f"{column.label} holds other values; convert it to float64, or use another reduction"
+            f"{column.label} holds other values, such as objects or text; "
+            "convert it to float64, or use another reduction"
         )
     if (kind == Kind.VARIANCE and dtype.kind in "mM") or (kind == Kind.SUM and dtype.kind == "M"):
         other = "std" if kind == Kind.VARIANCE else "mean"

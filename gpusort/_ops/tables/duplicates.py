@@ -24,7 +24,7 @@ class DropDuplicates(TableOperation):
         self.table, self.keep = read_table(table), keep
         self.keys = list(dict.fromkeys(keys_named(self.table, by)))
         for column in self.keys:
-            column.check_group_key()
+            column.check_group_key(needs_order=False)
         self.size = self.table.length
         self.is_trivial = self.size == 0 or not self.keys
 

@@ -10,6 +10,8 @@ import pytest
 
 import gpusort
 from gpusort import _native
+from gpusort._external import sorters
+from gpusort._external import tables as table_pieces
 
 from ...support import DTYPES, assert_same_bits, awkward
 
@@ -71,6 +73,16 @@ DAY = datetime.datetime(2020, 1, 2)
             np.array([(1, np.nan), (1, 2)], "i4,f4"),
             [1, 0],
         ),
+        (pd.Series([DAY, None]).dt.as_unit("ns"), [DAY, None], [1, 0]),
+        (
+            pa.array([DAY, None], pa.timestamp("ns", "UTC")),
+            [None, DAY.replace(tzinfo=datetime.UTC)],
+            [1, 0],
+        ),
+        (np.array([1, "NaT"], "M8[s]"), [None], [0, 0]),
+        ([1, 2], [1, None, np.nan], [1, 0]),
+        (pd.Series(["a", None]), ["a", None], [1, 0]),
+        (np.array([["a", None]], "O"), ["a"], [[1, 0]]),
         (3, [1, 3], 1),
         ([3, 4], 4, [0, 1]),
     ],
@@ -80,6 +92,26 @@ def test_other_kinds_of_values(device, elements, tests, expected):
         actual = gpusort.isin(elements, tests, invert=invert)
         assert type(actual) is np.ndarray
         assert_same_bits(actual, np.array(expected, bool) != invert)
+
+
+def test_objects_on_the_cpu():
+    objects = np.array(["a", None, 2, 2.5], object)
+    assert gpusort.isin(objects, [None, 2.0], device="cpu").tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_binary()])
+@pytest.mark.parametrize("limit", [None, 24 << 10])
+def test_strings_of_any_length(device, kind, limit, monkeypatch):
+    monkeypatch.setattr(sorters, "MIN_BUDGET_BYTES", 0)
+    monkeypatch.setattr(sorters, "_BUDGET_PER_RECORD_BYTE", 0)
+    monkeypatch.setattr(table_pieces, "_BLOCK_TEXT_BYTES", 0)
+    words = [None if i % 50 == 0 else "\0" * (i % 19) + str(i % 700) * (i % 3) for i in range(1500)]
+    elements = pa.chunked_array([words[:999], words[999:]], kind)[3:]
+    tests = pa.array(words[::4] * 2, kind)
+    with gpusort.use_memory_limit(limit):
+        actual = gpusort.isin(elements, tests, invert=True)
+    known = set(words[::4]) - {None}
+    assert actual.tolist() == [word not in known for word in words[3:]]
 
 
 def test_device_arrays(gpu):

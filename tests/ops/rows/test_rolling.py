@@ -7,6 +7,7 @@ import pytest
 
 import gpusort
 from gpusort import _native
+from gpusort._external import sorters
 from gpusort._ops import numpy_windows, rolling
 
 from ...support import assert_same_bits, assert_same_values, sized
@@ -55,8 +56,11 @@ def test_a_long_row_goes_in_stretches(gpu, monkeypatch, window, center):
 
 
 @pytest.mark.parametrize("window", [20, 2500])
-def test_over_the_limit(gpu, window):
+def test_over_the_limit(gpu, window, monkeypatch):
     a = noisy(4001)
+    with gpusort.use_memory_limit(1000), pytest.raises(gpusort.DeviceMemoryError):
+        gpusort.rolling_quantile(a, window)
+    monkeypatch.setattr(sorters, "MIN_BUDGET_BYTES", 0)
     with gpusort.use_memory_limit(40 << 10):
         plan = gpusort.explain(gpusort.rolling_quantile, a, window, min_periods=1)
         actual = gpusort.rolling_quantile(a, window, min_periods=1)
@@ -70,6 +74,12 @@ def test_times_and_columns(device):
     assert_same_bits(gpusort.rolling_quantile(times, 2), expected)
     actual = gpusort.rolling_quantile(pa.array([1, None, 4, 8]), 2, min_periods=1)
     assert actual.tolist() == [1, 1, 4, 6]
+    for column, expected in [
+        (pd.array([True, None, False]), [1, 1, 0]),
+        (pd.Series([2**53 + 2, None, 3], dtype="Int64"), [2**53 + 2, 2**53 + 2, 3]),
+        (pd.Series(times[1:]).dt.tz_localize("UTC"), times[[1, 1, 3]]),
+    ]:
+        np.testing.assert_array_equal(gpusort.rolling_quantile(column, 2, min_periods=1), expected)
 
 
 def test_device_arrays(gpu):
