@@ -250,7 +250,7 @@ static gs_status queue_on_stream(gs_call *call, gs_batch *batch) {
 
 gs_status gs_queue_batches(gs_call *call) {
     const size_t part_count = gs_operand_count(call->request);
-    gs_part *parts = malloc(2 * part_count * sizeof *parts);
+    gs_part *parts = calloc(2 * part_count, sizeof *parts);
     if (!parts) {
         return gs_fail_to_allocate();
     }

@@ -34,11 +34,12 @@ __device__ bool has_overflowed(const gs_few_table *table) {
 // Returns the row that holds a slot, with its bits flipped. That is `row` if the slot was free.
 __device__ uint32_t claim(gs_few_table *table, unsigned slot, uint32_t row) {
     uint32_t holder = __ldcg(&table->not_rows[slot]);
-    if (holder == 0 && (holder = atomicCAS(&table->not_rows[slot], 0, ~row)) == 0) {
-        atomicAdd(&table->count, 1);
-        return ~row;
+    holder = holder != 0 ? holder : atomicCAS(&table->not_rows[slot], 0, ~row);
+    if (holder != 0) {
+        return holder;
     }
-    return holder;
+    atomicAdd(&table->count, 1);
+    return ~row;
 }
 
 // A slot's row is only ever replaced by an equal one. So a block can trust its own copy of the

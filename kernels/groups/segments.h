@@ -45,7 +45,7 @@ typedef struct {
 
 // Long segments start more than GS_MAX_SHORT_SEGMENT apart, so a start's upper bits number them.
 GS_INLINE unsigned gs_value_bits_of(const gs_segment_round *round) {
-    return 64 - gs_bit_length(round->long_count / GS_MAX_SHORT_SEGMENT);
+    return 64 - gs_bit_length(round->long_count / GS_MAX_SHORT_SEGMENT | 1);
 }
 
 cudaError_t gs_launch_gather_entries(gs_entries entries, const gs_values *values,

@@ -98,7 +98,8 @@ struct Pick {
         if (a.count != b.count) {
             return a.count > b.count ? a : b;
         }
-        return (a.merit != b.merit ? a.merit > b.merit : a.tie_break > b.tie_break) ? a : b;
+        const bool is_better = a.merit != b.merit ? a.merit > b.merit : a.tie_break > b.tie_break;
+        return is_better ? a : b;
     }
 };
 

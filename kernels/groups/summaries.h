@@ -64,10 +64,11 @@ typedef struct {
     void *scratch;
 } gs_summarising;
 
-size_t gs_summarising_scratch_bytes(size_t row_count);
-
+size_t gs_span_scratch_bytes(size_t row_count);
 cudaError_t gs_launch_summarise_sorted(const gs_summarising *params, const gs_sorted_groups *groups,
                                        cudaStream_t stream);
+
+size_t gs_table_scratch_bytes(size_t row_count);
 cudaError_t gs_launch_summarise_few(const gs_summarising *params, const gs_few_groups *groups,
                                     cudaStream_t stream);
 

@@ -59,7 +59,10 @@ struct IsPresent {
 
     __device__ bool operator()(size_t i) const {
         const uint64_t bits = gs_load_word(keys, i, codec.key_bytes);
-        return !gs_is_missing(&codec, gs_rank(&codec, bits, codec.key_bytes));
+        if (codec.kind == GS_KEY_TIME) {
+            return bits != gs_sign_bit(sizeof bits);
+        }
+        return codec.kind != GS_KEY_FLOAT || !isnan(gs_float_value(bits, codec.key_bytes));
     }
 };
 

@@ -56,7 +56,8 @@ static bool is_prepared(const gs_output_work *work) {
 }
 
 static gs_summarising lay_out_summaries(size_t row_count, gs_arena *arena) {
-    void *scratch = gs_arena_take(arena, gs_summarising_scratch_bytes(row_count));
+    void *scratch = gs_arena_take(
+        arena, gs_max(gs_span_scratch_bytes(row_count), gs_table_scratch_bytes(row_count)));
     return (gs_summarising){.summaries = gs_arena_take(arena, row_count * GS_SUMMARY_BYTES),
                             .scratch = scratch};
 }

@@ -2,6 +2,7 @@
 
 #include "csrc/ops/sort/fields.h"
 #include "csrc/ops/sort/record_sort.h"
+#include "csrc/ops/tables/row_groups.h"
 #include "csrc/ops/tables/string_sort.h"
 
 static const gs_table_options *options_of(const gs_request *request) {
@@ -135,15 +136,6 @@ static order_layout lay_out(const gs_row_order *order, gs_arena *arena) {
 const char *gs_plan_row_order(const gs_row_order *order, gs_arena *scratch) {
     (void)lay_out(order, scratch);
     return is_lone_string(order) ? "string sort" : "table sort";
-}
-
-gs_status gs_number_rows(const uint32_t *order, const gs_heads *groups, uint32_t *numbers,
-                         cudaStream_t stream) {
-    const gs_labelling labelling = {.kind = GS_LABEL_GROUP,
-                                    .heads = *groups,
-                                    .order = {(void *)order, sizeof *order},
-                                    .labels = {numbers, sizeof *numbers}};
-    return gs_cuda(gs_launch_label(&labelling, stream), "start labelling");
 }
 
 static gs_status make_numbers(const gs_row_order *order, const order_layout *layout,

@@ -43,7 +43,3 @@ gs_status gs_find_few_groups(const gs_row_order *order, gs_batch *batch, gs_aren
 // Unless `groups` is NULL, it must have memory of its own, and gets the groups' heads.
 gs_status gs_order_rows(const gs_row_order *order, gs_batch *batch, gs_arena scratch,
                         uint32_t *result, const gs_heads *groups);
-
-// Writes the number of each row's group, given what gs_order_rows has found.
-gs_status gs_number_rows(const uint32_t *order, const gs_heads *groups, uint32_t *numbers,
-                         cudaStream_t stream);

@@ -6,11 +6,10 @@
 // and a few columns, however wide the table is.
 #include <stdlib.h>
 
-#include "csrc/ops/groups/grouping.h"
 #include "csrc/ops/tables/arrival.h"
 #include "csrc/ops/tables/departure.h"
+#include "csrc/ops/tables/row_groups.h"
 #include "csrc/ops/tables/row_order.h"
-#include "kernels/groups/distinct.h"
 #include "kernels/strings/round.h"
 
 // Gathers are quick, so a column is either arriving or leaving.
@@ -197,20 +196,6 @@ static void measure_buffers(const table_state *table, size_t *arrival_bytes,
     }
 }
 
-// What every goal but the plain sort keeps beside the sort's scratch.
-typedef struct {
-    uint32_t *order;
-    gs_heads heads;
-    gs_heads marks;
-} grouping;
-
-static grouping lay_out_groups(const table_state *table, gs_arena *arena) {
-    const size_t length = table->request->columns->length;
-    uint32_t *order = gs_arena_take(arena, length * sizeof *order);
-    const gs_heads heads = gs_take_heads(arena, length);
-    return (grouping){order, heads, gs_take_heads(arena, length)};
-}
-
 static void lay_out(table_state *table, gs_plan *plan) {
     size_t arrival_bytes[MAX_DEPTH] = {0};
     size_t departure_bytes[MAX_DEPTH] = {0};
@@ -237,7 +222,7 @@ static void lay_out(table_state *table, gs_plan *plan) {
     };
     table->groups_offset = arena.bytes;
     if (table->options->goal != GS_SORTED_ROWS) {
-        (void)lay_out_groups(table, &arena);
+        (void)gs_lay_out_row_groups(table->request->columns->length, &arena);
     }
     plan->workspace_bytes = gs_max(end, arena.bytes);
 }
@@ -320,16 +305,11 @@ static gs_taken_rows rows_of(const gs_batch *batch) {
                            table->count};
 }
 
-static gs_status keep_distinct_rows(gs_batch *batch, const grouping *groups) {
+static gs_status keep_distinct_rows(gs_batch *batch, const gs_row_groups *groups) {
     table_state *table = batch->state;
     const gs_request *request = batch->request;
-    const bool keeps_last = table->options->goal == GS_LAST_ROWS;
-    GS_TRY(gs_cuda(gs_launch_mark_distinct_rows(&groups->marks, groups->order, &groups->heads,
-                                                keeps_last, batch->stream),
-                   "start choosing rows"));
-    GS_TRY(gs_cuda(gs_launch_list_starts(&groups->marks, rows_of(batch).order, batch->stream),
-                   "start listing rows"));
-    GS_TRY(gs_batch_fetch(batch, &table->count, gs_group_count(&groups->marks), sizeof(uint64_t)));
+    GS_TRY(gs_list_distinct_rows(batch, groups, table->options->goal == GS_LAST_ROWS,
+                                 rows_of(batch).order.data, &table->count));
     GS_TRY(gs_batch_count(batch, positions_of(request), table->count));
     for (size_t i = 0; i < request->column_count; i++) {
         GS_TRY(gs_count_rows(batch, &request->columns[i], results_of(request, i), table->count));
@@ -345,8 +325,8 @@ static gs_status sort_rows(gs_batch *batch) {
     if (table->options->goal == GS_SORTED_ROWS) {
         return gs_order_rows(&table->order, batch, scratch, result, NULL);
     }
-    const grouping groups =
-        lay_out_groups(table, &(gs_arena){batch->workspace, table->groups_offset});
+    const gs_row_groups groups = gs_lay_out_row_groups(
+        batch->request->columns->length, &(gs_arena){batch->workspace, table->groups_offset});
     GS_TRY(gs_order_rows(&table->order, batch, scratch, groups.order, &groups.heads));
     return table->options->goal == GS_RANKS_OF_ROWS
                ? gs_number_rows(groups.order, &groups.heads, result, batch->stream)
