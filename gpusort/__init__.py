@@ -6,8 +6,8 @@ array([1, 2, 3])
 """
 
 import importlib as _importlib
-from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
 
 from ._core import locate as _locate  # noqa: F401 - it must run before anything imports _native.
 
@@ -21,14 +21,11 @@ from ._core.gpus import Device, devices, is_available
 from ._core.memory import memory_info, release_memory, set_memory_limit, use_memory_limit
 from ._core.profiles import profile
 from ._core.version import __version__
-from ._ops.groups.by_key import rank_by_key, reduce_by_key, top_k_by_key
-from ._ops.isin import isin
 from ._ops.lexsort import lexsort
 from ._ops.partition import argpartition, partition, top_k
 from ._ops.product import matmul, sgemm
 from ._ops.quantile import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from ._ops.rank import rankdata
-from ._ops.rolling import rolling_quantile
 from ._ops.search import searchsorted
 from ._ops.sort import argsort, sort
 from ._ops.sort_by_key import sort_by_key
@@ -88,24 +85,36 @@ __all__ = [
 
 # The functions are defined beside their operations, but this is where users find them.
 for _name in __all__:
-    if callable(globals()[_name]):
+    if callable(globals().get(_name)):
         globals()[_name].__module__ = __name__
 
 # These load on first use, which keeps the import quick. `dask` also needs an extra.
 _SUBMODULES = ("bench", "dask", "fft", "signal", "tables")
+_MODULES_OF_FUNCTIONS = {
+    **dict.fromkeys(("rank_by_key", "reduce_by_key", "top_k_by_key"), "._ops.groups.by_key"),
+    "isin": "._ops.isin",
+    "rolling_quantile": "._ops.rolling",
+}
 
 if _TYPE_CHECKING:
     from . import bench as bench
     from . import fft as fft
     from . import signal as signal
     from . import tables as tables
+    from ._ops.groups.by_key import rank_by_key, reduce_by_key, top_k_by_key
+    from ._ops.isin import isin
+    from ._ops.rolling import rolling_quantile
 
 
-def __getattr__(name: str) -> _ModuleType:
+def __getattr__(name: str) -> _Any:
     if name in _SUBMODULES:
         return _importlib.import_module(f".{name}", __name__)
+    if name in _MODULES_OF_FUNCTIONS:
+        function = getattr(_importlib.import_module(_MODULES_OF_FUNCTIONS[name], __name__), name)
+        function.__module__, globals()[name] = __name__, function
+        return function
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES} - {"dask"})
+    return sorted({*globals(), *_SUBMODULES, *_MODULES_OF_FUNCTIONS} - {"dask"})

@@ -178,6 +178,14 @@ def write_whole(to: Array, values: Array, /) -> None:
 def read_quantiles(options: dict[str, Any], sorted_rows: Array, result: Array, /) -> int:
     """As the operation "quantile", with its report. Each row has a row of results."""
 
+def join_summaries(
+    rule: Array, dtype: Dtype, summaries: Array, groups: Array, first_rows: Array, results: Array, /
+) -> bool:
+    """Compute one output of values of `dtype`, and return whether it overflows.
+
+    Each summary belongs to one of the results, and counts its rows from its entry in `first_rows`.
+    """
+
 def cut_runs(request: Request, pivot: int, windows: Array, /) -> Array:
     """Return the first row that follows the row `pivot`, in each window of a table's sorted rows.
 

@@ -59,7 +59,9 @@ def test_public_functions_name_their_public_module(module):
 def test_the_import_loads_only_what_a_sort_needs():
     code = """
         gpusort.sort([2, 1])
-        print([name for name in ("gpusort.bench", "gpusort._cli", "tqdm") if name in sys.modules])
-        print({"bench", "fft", "signal"} <= set(dir(gpusort)), gpusort.bench.run.__name__)
+        late = ("gpusort.bench", "gpusort._cli", "gpusort._ops.groups", "tqdm")
+        print([name for name in late if name in sys.modules])
+        names = {"bench", "fft", "signal", *gpusort.__all__}
+        print(names <= set(dir(gpusort)), gpusort.bench.run.__name__)
     """
     assert run_python(code, imports="import sys, gpusort") == "[]\nTrue run"

@@ -185,6 +185,21 @@ typedef struct {
     bool wants_summaries; // In place of what would be made of them. No output may sort.
 } gs_aggregate_options;
 
+// Summaries on the host, each of one group in one piece of a table.
+typedef struct {
+    const gs_output *output;
+    gs_key_kind value_kind;
+    size_t count;
+    const void *summaries;
+    const size_t *groups;
+    const size_t *first_rows; // Of each summary's piece.
+    size_t group_count;
+    gs_indices results;
+} gs_host_join;
+
+// Computes the output for each group. It sets `*overflows` if one does not fit its type.
+gs_status gs_join_on_host(const gs_host_join *params, bool *overflows);
+
 // For an output that does not fit its type.
 static inline gs_alarm gs_overflow_alarm(uint64_t *word, size_t column_count, size_t output) {
     return gs_alarm_for(word, column_count + output);

@@ -1,7 +1,7 @@
 // Steps on the host that NumPy cannot do as the GPU does them.
 #include "csrc/python/binding.h"
 
-#include "csrc/ops/operations.h"
+#include "csrc/ops/groups/outputs.h"
 #include "csrc/runtime/signals.h"
 
 // NumPy does not look for Ctrl-C while it copies, and here no other signal cuts the copy short.
@@ -74,10 +74,53 @@ static PyObject *cut_runs(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return cuts;
 }
 
+static bool is_packed(PyArrayObject *array, size_t count, size_t item_bytes) {
+    return PyArray_ISCARRAY_RO(array) && (size_t)PyArray_NBYTES(array) == count * item_bytes;
+}
+
+static PyObject *join_summaries(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    enum { RULE, SUMMARIES, GROUPS, FIRST_ROWS, RESULTS, ARRAY_COUNT };
+    PyArrayObject *arrays[ARRAY_COUNT];
+    PyArray_Descr *dtype = NULL;
+    PyTypeObject *type = &PyArray_Type;
+    if (!PyArg_ParseTuple(arguments, "O!O!O!O!O!O!", type, &arrays[RULE], &PyArrayDescr_Type,
+                          &dtype, type, &arrays[SUMMARIES], type, &arrays[GROUPS], type,
+                          &arrays[FIRST_ROWS], type, &arrays[RESULTS])) {
+        return NULL;
+    }
+    gs_codec codec = {0};
+    const bool has_codec = gs_py_find_codec(dtype, false, &codec);
+    const gs_host_join params = {
+        .output = PyArray_DATA(arrays[RULE]),
+        .value_kind = codec.kind,
+        .count = (size_t)PyArray_SIZE(arrays[GROUPS]),
+        .summaries = PyArray_DATA(arrays[SUMMARIES]),
+        .groups = PyArray_DATA(arrays[GROUPS]),
+        .first_rows = PyArray_DATA(arrays[FIRST_ROWS]),
+        .group_count = (size_t)PyArray_SIZE(arrays[RESULTS]),
+        .results = {PyArray_DATA(arrays[RESULTS]), (size_t)PyArray_ITEMSIZE(arrays[RESULTS])},
+    };
+    if (!has_codec || !is_packed(arrays[RULE], 1, sizeof(gs_output)) ||
+        gs_sorts_values(params.output) ||
+        !is_packed(arrays[SUMMARIES], params.count, sizeof(gs_summary)) ||
+        !is_packed(arrays[GROUPS], params.count, sizeof(size_t)) ||
+        !is_packed(arrays[FIRST_ROWS], params.count, sizeof(size_t)) ||
+        !PyArray_ISCARRAY(arrays[RESULTS]) || params.results.index_bytes < sizeof(uint32_t)) {
+        PyErr_SetString(PyExc_ValueError, "the arrays of the summaries do not match");
+        return NULL;
+    }
+    bool overflows = false;
+    PyThreadState *thread = PyEval_SaveThread();
+    const gs_status status = gs_join_on_host(&params, &overflows);
+    PyEval_RestoreThread(thread);
+    return status == GS_OK ? PyBool_FromLong(overflows) : gs_py_raise(status);
+}
+
 static PyMethodDef functions[] = {
     {"write_whole", write_whole, METH_VARARGS, NULL},
     {"read_quantiles", read_quantiles, METH_VARARGS, NULL},
     {"cut_runs", cut_runs, METH_VARARGS, NULL},
+    {"join_summaries", join_summaries, METH_VARARGS, NULL},
     {0},
 };
 

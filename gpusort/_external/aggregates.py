@@ -1,31 +1,34 @@
 """Aggregates a table that does not fit on the device.
 
 One pass summarises the groups of each stretch of the table. The GPU then groups those groups' keys,
-and NumPy joins their summaries. An output that needs sorted values takes a sort in pieces as well.
+and the host joins their summaries. An output that needs sorted values also takes a sort in pieces.
 """
 
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays.groups.labels import Labels
+from .. import _native
 from .._arrays.groups.ordered import Ordered
-from .._arrays.groups.outputs import Kind, Output
-from .._arrays.groups.requests import Aggregated, Aggregation
-from .._arrays.groups.summaries import output_of_summaries
+from .._arrays.groups.outputs import Kind, Output, OutputOverflowError
+from .._arrays.groups.requests import Aggregated, Aggregation, rules_of
 from .._arrays.tables.column import Key
 from .._arrays.tables.host_order import values_and_nulls
 from .._arrays.tables.requests import Sorting
 from .._core import bars
 from .._core.buffers import Buffers, Layout, joined_strings
 from .._core.request import GpuPlan, Target
-from .._core.types import Array
+from .._core.threads import for_each_stretch
+from .._core.types import INT64, Array
 from . import tables
 from .cutter import Cutter
 
 _SIZES = Output(Kind.COUNT)
+# A thread joins the summaries of so many groups at a time, which stay in its cache.
+_GROUPS_PER_STRETCH = 1 << 14
 
 
 def plan_in_pieces(work: Aggregation | Sorting, budget: int) -> GpuPlan:
@@ -53,6 +56,36 @@ def _joined_key(key: Key, number: int, parts: Sequence[Aggregated]) -> Key:
     return key._replace(buffers=dataclasses.replace(columns[0], chunks=chunks))
 
 
+class _Summarised(NamedTuple):
+    first_row: int
+    found: Aggregated
+    groups: Array  # Those of the whole table that the piece's groups belong to. They ascend.
+
+
+def _join(outputs: Sequence[Output], parts: Sequence[_Summarised]) -> tuple[Array, list[Array]]:
+    """Return the first row of each group, and the outputs. Each thread takes some of the groups."""
+    count = 1 + max(int(part.groups[-1]) for part in parts)
+    firsts, *results = (np.empty(count, dtype) for dtype in (INT64, *(o.dtype for o in outputs)))
+
+    def join(at: slice) -> None:
+        ends = np.array([at.start, min(at.stop, count)], parts[0].groups.dtype)
+        cuts = [(part, slice(*part.groups.searchsorted(ends))) for part in parts]
+        for part, own in reversed(cuts):
+            firsts[part.groups[own]] = part.found.firsts[own] + part.first_row
+        groups = np.concatenate([part.groups[own] for part, own in cuts], dtype=INT64) - at.start
+        origins = np.repeat([p.first_row for p in parts], [own.stop - own.start for _, own in cuts])
+        for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
+            summaries = np.concatenate(
+                [p.found.outputs[number][own].view(INT64) for p, own in cuts]
+            )
+            rule, dtype = rules_of([output], {}), output.value_dtype
+            if _native.join_summaries(rule, dtype, summaries, groups, origins, result[at]):
+                raise OutputOverflowError(output)
+
+    for_each_stretch(join, count, _GROUPS_PER_STRETCH)
+    return firsts, results
+
+
 def _summarise(work: Aggregation, target: Target) -> tuple[Array, list[Array]]:
     """Return the first row of each group, and the outputs, none of which may sort."""
     is_taken = [True] * len(work.keys)
@@ -65,13 +98,8 @@ def _summarise(work: Aggregation, target: Target) -> tuple[Array, list[Array]]:
                 parts.append(piece.run(target))
     with bars.part(3, 4, 4):
         ranks = ranks_of([_joined_key(key, i, parts) for i, key in enumerate(work.keys)], target)
-    groups = Labels(ranks.astype(np.intp, copy=False), int(ranks.max()) + 1)
-    origins = np.repeat(bounds[:-1], [len(part.firsts) for part in parts])
-    outputs = [
-        output_of_summaries(output, groups, np.concatenate([p.outputs[i] for p in parts]), origins)
-        for i, output in enumerate(work.outputs)
-    ]
-    return groups.firsts(np.concatenate([part.firsts for part in parts]) + origins), outputs
+    groups = np.split(ranks, np.cumsum([len(part.firsts) for part in parts[:-1]]))
+    return _join(work.outputs, list(map(_Summarised, bounds, parts, groups)))
 
 
 def _sort(keys: Sequence[Key], key: Key, sizes: Array, wants_rows: bool, target: Target) -> Ordered:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays.columns.column import Column
 from .._arrays.fields import equality_obstacle, fields_of
-from .._arrays.groups.outputs import RANK_METHODS
+from .._arrays.groups import RANK_METHODS
 from .._arrays.numpy_sort import take_along
 from .._arrays.operands import read_keys, unmasked
 from .._core import costs

@@ -1,17 +1,13 @@
-// How each kind of summary starts from one value, and how two of them join.
+// A *summariser* makes one kind of summary of a value, and joins two. The kernels take it as a
+// type.
 #pragma once
 
 #include <cstring>
 
-#include "kernels/groups/summaries.h"
+#include "kernels/groups/joins.h"
 #include "kernels/groups/values.cuh"
-#include "kernels/numbers.h"
 
 namespace gs {
-
-__device__ inline uint128_t total_of(const gs_integer_sum &summary) {
-    return uint128_t{summary.high} << 64 | summary.low;
-}
 
 struct IntegerSum {
     using Summary = gs_integer_sum;
@@ -24,9 +20,7 @@ struct IntegerSum {
     }
 
     static __device__ Summary join(const gs_summarising & /*params*/, Summary a, Summary b) {
-        const uint128_t total = total_of(a) + total_of(b);
-        return {a.count + b.count, static_cast<uint64_t>(total), static_cast<uint64_t>(total >> 64),
-                0};
+        return gs_join_integer_sums(a, b);
     }
 };
 
@@ -38,12 +32,8 @@ struct FloatSum {
         return value.is_missing() ? Summary{} : Summary{1, x, 0, x * GS_SUM_SCALE};
     }
 
-    // Knuth's two-sum finds the rounding error of an addition exactly.
     static __device__ Summary join(const gs_summarising & /*params*/, Summary a, Summary b) {
-        const double sum = a.sum + b.sum;
-        const double from_b = sum - a.sum;
-        const double error = (a.sum - (sum - from_b)) + (b.sum - from_b);
-        return {a.count + b.count, sum, a.error + b.error + error, a.scaled + b.scaled};
+        return gs_join_float_sums(a, b);
     }
 };
 
@@ -62,26 +52,8 @@ struct Moments {
         return {1, gs_float_bits(x, sizeof x), 0, isfinite(x) ? 0 : double{NAN}};
     }
 
-    // Integers are subtracted before they are rounded.
-    static __device__ double distance(const gs_codec &codec, uint64_t from, uint64_t to) {
-        if (codec.kind == GS_KEY_FLOAT) {
-            return gs_float_value(to, sizeof to) - gs_float_value(from, sizeof from);
-        }
-        const uint64_t flip = gs_is_unsigned(codec.kind) ? 0 : gs_sign_bit(sizeof to);
-        return (from ^ flip) <= (to ^ flip) ? static_cast<double>(to - from)
-                                            : -static_cast<double>(from - to);
-    }
-
-    // The update of Chan, Golub and LeVeque.
     static __device__ Summary join(const gs_summarising &params, Summary a, Summary b) {
-        if (a.count == 0 || b.count == 0) {
-            return a.count == 0 ? b : a;
-        }
-        const uint64_t count = a.count + b.count;
-        const double gap = distance(params.values.codec, a.origin, b.origin) + (b.mean - a.mean);
-        const double step = gap * (static_cast<double>(b.count) / static_cast<double>(count));
-        return {count, a.origin, a.mean + step,
-                a.squares + b.squares + gap * step * static_cast<double>(a.count)};
+        return gs_join_moments(params.values.codec.kind, a, b);
     }
 };
 
@@ -89,17 +61,12 @@ struct Pick {
     using Summary = gs_pick;
 
     static __device__ Summary of(const gs_summarising &params, Value value) {
-        const uint64_t row = row_of(value.tag);
-        return {!value.is_missing(), params.kind == GS_PICK_LEAST ? ~value.rank : 0,
-                params.kind == GS_PICK_LAST ? row + 1 : ~row, row};
+        return gs_make_pick(params.kind, !value.is_missing(),
+                            params.kind == GS_PICK_LEAST ? ~value.rank : 0, row_of(value.tag));
     }
 
     static __device__ Summary join(const gs_summarising & /*params*/, Summary a, Summary b) {
-        if (a.count != b.count) {
-            return a.count > b.count ? a : b;
-        }
-        const bool is_better = a.merit != b.merit ? a.merit > b.merit : a.tie_break > b.tie_break;
-        return is_better ? a : b;
+        return gs_join_picks(a, b);
     }
 };
 
@@ -121,10 +88,10 @@ cudaError_t with_summariser(gs_summary_kind kind, Launch launch) {
 // Returns the summary that lane `source` has. The whole warp must call it.
 template <typename Summary>
 __device__ Summary from_lane(Summary summary, int source) {
-    static_assert(sizeof summary == GS_SUMMARY_BYTES);
-    uint64_t words[GS_SUMMARY_BYTES / 8];
+    static_assert(sizeof summary == sizeof(gs_summary));
+    uint64_t words[sizeof(gs_summary) / 8];
     memcpy(words, &summary, sizeof summary);
-    unrolled<GS_SUMMARY_BYTES / 8>(
+    unrolled<sizeof(gs_summary) / 8>(
         [&](int k) { words[k] = __shfl_sync(all_lanes, words[k], source); });
     memcpy(&summary, words, sizeof summary);
     return summary;

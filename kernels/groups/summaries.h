@@ -22,9 +22,7 @@ typedef enum {
     GS_PICK_LAST,
 } gs_summary_kind;
 
-// Each of the four structs is all zeros for no values. gpusort/_arrays/groups/summaries.py has the
-// same layouts.
-#define GS_SUMMARY_BYTES 32
+// Each of the four structs is all zeros for no values.
 
 typedef struct {
     uint64_t count;
@@ -57,6 +55,13 @@ typedef struct {
     uint64_t row;
 } gs_pick;
 
+typedef union {
+    gs_integer_sum integer_sum;
+    gs_float_sum float_sum;
+    gs_moments moments;
+    gs_pick pick;
+} gs_summary;
+
 typedef struct {
     gs_summary_kind kind;
     gs_values values;
@@ -71,27 +76,5 @@ cudaError_t gs_launch_summarise_sorted(const gs_summarising *params, const gs_so
 size_t gs_table_scratch_bytes(size_t row_count);
 cudaError_t gs_launch_summarise_few(const gs_summarising *params, const gs_few_groups *groups,
                                     cudaStream_t stream);
-
-typedef enum {
-    GS_STATISTIC_COUNT,
-    GS_STATISTIC_SUM,
-    GS_STATISTIC_MEAN,
-    GS_STATISTIC_VARIANCE,
-    GS_STATISTIC_DEVIATION,
-    GS_STATISTIC_ROW,
-} gs_statistic;
-
-// Counts and rows are integers. Sums of integers are int64 or uint64, any statistic of times is
-// ticks, and the rest are floats.
-typedef struct {
-    gs_statistic statistic;
-    gs_codec codec; // Of the values.
-    const void *summaries;
-    size_t group_count;
-    gs_indices results;
-    gs_alarm overflow; // Raised if a result does not fit its type.
-} gs_finishing;
-
-cudaError_t gs_launch_finish_summaries(const gs_finishing *params, cudaStream_t stream);
 
 GS_END_C

@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(block_threads)
 } // namespace gs
 
 size_t gs_table_scratch_bytes(size_t row_count) {
-    return gs::ceil_div(row_count, gs::table_rows) * GS_MAX_FEW_GROUPS * GS_SUMMARY_BYTES;
+    return gs::ceil_div(row_count, gs::table_rows) * GS_MAX_FEW_GROUPS * sizeof(gs_summary);
 }
 
 cudaError_t gs_launch_summarise_few(const gs_summarising *params, const gs_few_groups *groups,

@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(block_threads)
 } // namespace gs
 
 size_t gs_span_scratch_bytes(size_t row_count) {
-    return gs::ceil_div(row_count, gs::span_rows) * GS_SUMMARY_BYTES;
+    return gs::ceil_div(row_count, gs::span_rows) * sizeof(gs_summary);
 }
 
 cudaError_t gs_launch_summarise_sorted(const gs_summarising *params, const gs_sorted_groups *groups,

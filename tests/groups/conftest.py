@@ -5,7 +5,7 @@ import pytest
 import gpusort
 from gpusort import _native
 from gpusort._arrays.groups import ties
-from gpusort._external import cutter, sorters
+from gpusort._external import aggregates, cutter, sorters
 from gpusort._external import tables as table_pieces
 
 from ..support import sized
@@ -32,6 +32,7 @@ def pieces_of(length):
             patch.setattr(f"gpusort.{module}.MAX_ROWS", length)
         patch.setattr(cutter, "MAX_ROWS", length)
         patch.setattr(ties, "BLOCK_LENGTH", length // 3)
+        patch.setattr(aggregates, "_GROUPS_PER_STRETCH", length // 3)
         yield
 
 

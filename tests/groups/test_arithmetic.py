@@ -38,6 +38,7 @@ def test_overflow_on_the_way_is_no_answer(route):
     assert reduce([1e308, 1e308, -1e308], "sum") == 1e308
     assert reduce([1e308, 1e308], "mean") == 1e308
     assert reduce([1e308, 1e308], "sum") == math.inf
+    assert reduce([1.7e308, -1.7e308, 0], "var") == math.inf
     assert reduce([-1.5e308, 1.5e308], 0.75) == 0.75e308
     assert reduce([1.5e308, 1.7e308], "median") == 1.6e308
 

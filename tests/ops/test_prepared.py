@@ -24,6 +24,8 @@ CALLS = {
     "searchsorted": lambda a, b: gpusort.searchsorted(gpusort.sort(a[0]), b),
     "sort_by_key": lambda a, b: gpusort.sort_by_key(a[:, 0], b)[1],
     "unique": lambda a, b: gpusort.unique(a, return_counts=True)[1],
+    "isin": gpusort.isin,
+    "rolling_quantile": lambda a, b: gpusort.rolling_quantile(a, 3, min_periods=1),
     "rankdata": lambda a, b: gpusort.rankdata(a, axis=1),
     "quantile": lambda a, b: gpusort.quantile(a, 0.5625, axis=0),
     "matmul": lambda a, b: gpusort.matmul(a, b.T),

@@ -90,6 +90,26 @@ def test_a_fault_in_any_call_leaves_the_input_and_the_runtime_whole(gpu):
     assert_same_bits(result, np.sort(a, axis=0))
 
 
+@pytest.mark.parametrize("place", [np.asarray, gpusort.to_device])
+def test_a_fault_after_some_results_are_counted_leaks_none(gpu, place):
+    keys, x = np.arange(40) % 3, place(np.arange(40.0))
+    gpusort.sort(keys)  # Or the making of the pipeline would shift the count.
+    held = gpusort.memory_info().in_use
+    for n in itertools.count(1):
+        standin.standin_fail_call(ctypes.c_long(n))
+        try:
+            results = gpusort.reduce_by_key(keys, x, x, how=("max", "median"))
+            if standin.standin_failure_is_pending():
+                break
+            del results
+        except gpusort.Error:
+            pass
+        finally:
+            standin.standin_fail_call(ctypes.c_long(0))
+        assert gpusort.memory_info().in_use == held
+    assert [gpusort.to_host(a).tolist() for a in results[1:]] == [[39, 37, 38], [19.5, 19, 20]]
+
+
 def test_in_place_batches_never_put_the_input_at_risk(gpu):
     a = awkward("i4", (8, 64))
     before = a.copy()

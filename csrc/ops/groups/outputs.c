@@ -17,7 +17,7 @@ static gs_values directed_values(const gs_output_work *work) {
 
 // Outputs that are made of summaries.
 
-static gs_summary_kind summary_kind_of(const gs_output *output, const gs_codec *codec) {
+gs_summary_kind gs_summary_kind_of(const gs_output *output, gs_key_kind value_kind) {
     switch (output->kind) {
     case GS_OUTPUT_VARIANCE:
     case GS_OUTPUT_DEVIATION:
@@ -29,11 +29,11 @@ static gs_summary_kind summary_kind_of(const gs_output *output, const gs_codec *
     case GS_OUTPUT_LAST:
         return GS_PICK_LAST;
     default:
-        return codec->kind == GS_KEY_FLOAT ? GS_FLOAT_SUM : GS_INTEGER_SUM;
+        return value_kind == GS_KEY_FLOAT ? GS_FLOAT_SUM : GS_INTEGER_SUM;
     }
 }
 
-static gs_statistic statistic_of(const gs_output *output) {
+gs_statistic gs_statistic_of(const gs_output *output) {
     static const gs_statistic statistics[] = {
         [GS_OUTPUT_COUNT] = GS_STATISTIC_COUNT,
         [GS_OUTPUT_SUM] = GS_STATISTIC_SUM,
@@ -48,23 +48,23 @@ static gs_statistic statistic_of(const gs_output *output) {
 static bool is_prepared(const gs_output_work *work) {
     const gs_output *output = work->output;
     const gs_output *previous = work->previous;
-    const gs_codec *codec = &work->values.codec;
+    const gs_key_kind kind = work->values.codec.kind;
     return previous && previous->column == output->column &&
            previous->descending == output->descending &&
            gs_sorts_values(previous) == gs_sorts_values(output) &&
-           summary_kind_of(previous, codec) == summary_kind_of(output, codec);
+           gs_summary_kind_of(previous, kind) == gs_summary_kind_of(output, kind);
 }
 
 static gs_summarising lay_out_summaries(size_t row_count, gs_arena *arena) {
     void *scratch = gs_arena_take(
         arena, gs_max(gs_span_scratch_bytes(row_count), gs_table_scratch_bytes(row_count)));
-    return (gs_summarising){.summaries = gs_arena_take(arena, row_count * GS_SUMMARY_BYTES),
+    return (gs_summarising){.summaries = gs_arena_take(arena, row_count * sizeof(gs_summary)),
                             .scratch = scratch};
 }
 
 static gs_status summarise(const gs_output_work *work, gs_summarising params) {
     const gs_groups *groups = work->groups;
-    params.kind = summary_kind_of(work->output, &work->values.codec);
+    params.kind = gs_summary_kind_of(work->output, work->values.codec.kind);
     params.values = directed_values(work);
     return gs_cuda(groups->few.count > 0
                        ? gs_launch_summarise_few(&params, &groups->few, work->batch->stream)
@@ -84,14 +84,13 @@ static gs_status compute_from_summaries(const gs_output_work *work) {
     const gs_summarising params = lay_out_summaries(row_count_of(work), &scratch);
     GS_TRY(is_prepared(work) ? GS_OK : summarise(work, params));
     const gs_finishing finishing = {
-        .statistic = statistic_of(work->output),
-        .codec = work->values.codec,
+        .statistic = gs_statistic_of(work->output),
+        .kind = work->values.codec.kind,
         .summaries = params.summaries,
         .group_count = gs_count_of(work->groups),
         .results = work->staged,
-        .overflow = work->overflow,
     };
-    return gs_cuda(gs_launch_finish_summaries(&finishing, work->batch->stream),
+    return gs_cuda(gs_launch_finish_summaries(&finishing, work->overflow, work->batch->stream),
                    "start finishing groups");
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "csrc/ops/operations.h"
-#include "kernels/groups/summaries.h"
+#include "kernels/groups/statistics.h"
 
 // Only one of the two has a count.
 typedef struct {
@@ -24,6 +24,10 @@ static inline bool gs_sorts_values(const gs_output *output) {
 static inline bool gs_picks_rows(const gs_output *output) {
     return output->kind >= GS_OUTPUT_LEAST && output->kind <= GS_OUTPUT_LAST;
 }
+
+// These two are for outputs that do not sort.
+gs_summary_kind gs_summary_kind_of(const gs_output *output, gs_key_kind value_kind);
+gs_statistic gs_statistic_of(const gs_output *output);
 
 typedef struct {
     gs_batch *batch;

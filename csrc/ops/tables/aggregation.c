@@ -20,7 +20,7 @@ static bool output_matches(const gs_aggregation *all, const gs_output *output, s
         column == GS_NO_COLUMN || (column >= all->key_count && column < request->column_count &&
                                    has_values(&request->columns[column]));
     if (all->options->wants_summaries) {
-        return is_column_right && !gs_sorts_values(output) && item_bytes == GS_SUMMARY_BYTES;
+        return is_column_right && !gs_sorts_values(output) && item_bytes == sizeof(gs_summary);
     }
     return is_column_right && output->kind <= GS_OUTPUT_RANKS &&
            (item_bytes == 8 || (item_bytes == 4 && output->kind != GS_OUTPUT_RANKS));

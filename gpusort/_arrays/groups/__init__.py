@@ -2,3 +2,6 @@
 
 A value is *missing* if it is null, NaN or NaT.
 """
+
+# In the order of gs_label_kind.
+RANK_METHODS = ("average", "min", "max", "dense", "ordinal")

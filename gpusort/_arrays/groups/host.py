@@ -11,8 +11,8 @@ from ..tables.host_order import values_and_nulls
 from .labels import Labels, labels_of
 from .ordered import Ordered
 from .outputs import Output
+from .reductions import output_of_rows, ranks_of
 from .requests import Aggregated, Aggregation
-from .summaries import output_of_rows, ranks_of
 
 _DIGIT_BITS = 16
 
@@ -30,7 +30,7 @@ def _ordered(groups: Labels, key: Key, keeps_ties_in_order: bool) -> Ordered:
     if missing.any():
         rows = rows[missing[rows].argsort(stable=True)]
     for shift in range(0, (groups.group_count - 1).bit_length(), _DIGIT_BITS):
-        rows = rows[(groups.of_members >> shift).astype(np.uint16)[rows].argsort(stable=True)]
+        rows = rows[(groups.of_rows >> shift).astype(np.uint16)[rows].argsort(stable=True)]
     return Ordered(groups.sums(), values[rows], missing[rows], rows)
 
 

@@ -14,28 +14,26 @@ _TABLE_ENTRIES_PER_ROW = 2
 
 
 class Labels(NamedTuple):
-    """Each group has at least one member, which is a row or a summary of some rows."""
-
-    of_members: Array
+    of_rows: Array
     group_count: int
 
     def where(self, mask: Array) -> "Labels":
-        return self._replace(of_members=self.of_members[mask])
+        return self._replace(of_rows=self.of_rows[mask])
 
     def folded(self, ufunc: np.ufunc, values: Any, start: Any) -> Array:
         """Return `ufunc`'s reduction of each group's values, in the dtype of `start`."""
         results = np.full(self.group_count, start)
-        ufunc.at(results, self.of_members, values)
+        ufunc.at(results, self.of_rows, values)
         return results
 
     def sums(self, values: Array | None = None) -> Array:
         """Return float64, or without `values` the groups' sizes."""
-        sums = np.bincount(self.of_members, values, self.group_count)
+        sums = np.bincount(self.of_rows, values, self.group_count)
         return sums.astype(INT64 if values is None else float, copy=False)
 
     def firsts(self, rows: Array | None = None) -> Array:
-        """Return the least of each group's `rows`, which by default count the members."""
-        rows = np.arange(len(self.of_members)) if rows is None else rows
+        """Return the least of each group's `rows`, which by default are all the rows."""
+        rows = np.arange(len(self.of_rows)) if rows is None else rows
         return self.folded(np.minimum, rows, np.int64(np.iinfo(INT64).max))
 
 
@@ -60,8 +58,8 @@ def _refined(major: Labels | None, minor: Labels) -> Labels:
     if major is None:
         return minor
     if major.group_count * minor.group_count <= np.iinfo(np.intp).max:
-        return _labels_of_array(major.of_members * minor.group_count + minor.of_members)
-    return _labels_of_array(major.of_members + 1j * minor.of_members)
+        return _labels_of_array(major.of_rows * minor.group_count + minor.of_rows)
+    return _labels_of_array(major.of_rows + 1j * minor.of_rows)
 
 
 def labels_of(keys: Sequence[Key], names: Sequence[str]) -> Labels:

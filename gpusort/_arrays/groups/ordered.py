@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._core.threads import for_each_stretch
 from ..._core.types import INT64, Array
-from .outputs import RANK_METHODS, Kind, Output
+from . import RANK_METHODS
+from .outputs import Kind, Output
 from .quantiles import quantiles_of
 from .ties import BLOCK_LENGTH, write_ranks
 

@@ -9,8 +9,6 @@ from ..._core.buffers import Buffers, Layout
 from ..._core.types import FLOAT64, INT64, Dtype
 from ..tables.column import Key
 
-RANK_METHODS = ("average", "min", "max", "dense", "ordinal")
-
 
 class Kind(enum.IntEnum):
     COUNT = 0

@@ -1,7 +1,7 @@
 """Requests for the operation "aggregate", which csrc/ops/operations.h describes."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ... import _native
 from ..._core.buffers import Buffers
 from ..._core.request import GpuPlan, New, Request, Rows, Target
-from ..._core.types import INT64, Dtype, Shape, is_gpu_key
+from ..._core.types import INT64, Array, Dtype, Shape, is_gpu_key
 from ..tables.column import Key, Moved
 from ..tables.requests import (
     FIRST_DAMAGED,
@@ -21,9 +21,14 @@ from ..tables.requests import (
 )
 from .outputs import Kind, Output, OutputOverflowError
 
-_RULE = np.dtype("u8, u8, u8, u8, f8")
+_RULE = np.dtype("u8, u8, u8, u8, f8")  # A gs_output.
 _NO_COLUMN = 2**64 - 1
 _SUMMARY = np.dtype("V32")
+
+
+def rules_of(outputs: Sequence[Output], columns: Mapping[Any, int]) -> Array:
+    """`columns` has the number of the column that holds some values."""
+    return np.array([(columns.get(o.values, _NO_COLUMN), *o[:4]) for o in outputs], _RULE)
 
 
 class Aggregated(NamedTuple):
@@ -39,7 +44,7 @@ class Aggregation(NamedTuple):
     outputs: Sequence[Output]
     takes_keys: Sequence[bool]
     wants_firsts: bool = False
-    # In place of the outputs, with the layouts of kernels/groups/summaries.h.
+    # In place of the outputs. kernels/groups/summaries.h explains them.
     wants_summaries: bool = False
     library: Any = None  # Whose arrays the results are, if they are to stay on the GPU.
 
@@ -100,7 +105,7 @@ class Aggregation(NamedTuple):
         for output in outputs:
             rooms += self._room_for(output)
         key_rules, fields = rules_and_fields(self.keys)
-        rules = np.array([(numbers.get(o.values, _NO_COLUMN), *o[:4]) for o in outputs], _RULE)
+        rules = rules_of(outputs, numbers)
         options = {"keys": key_rules, "outputs": rules, "wants_summaries": self.wants_summaries}
         results = tuple(room and Rows(room) for room in rooms)
         return Request("aggregate", options, (), results, 0, fields, True, columns=(*self.columns,))

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._core.buffers import VIEW_DTYPE, Buffers, Chunk, Layout
+from ..._core.buffers import VIEW_DTYPE, Buffers, Chunk, Layout, bit_bytes
+from ..._core.threads import for_each_stretch
 from ..._core.types import Array, Dtype
 from ..columns.arrow import (
     as_bytes,
@@ -28,6 +29,8 @@ from .table import NewColumn, Table, check_text_name
 _HARMLESS_TEXT_BYTES = 256
 # Checking and joining this many rows takes about as long as slicing out one.
 _ROWS_PER_SLICE = 2000
+# Fewer values are searched for NaN before a thread could start.
+_MARKED_LENGTH = 1 << 21
 
 
 def _decimal_dtype(size: int) -> Dtype:
@@ -55,8 +58,21 @@ def _item_dtype(kind: Any) -> Dtype | None:
     return np.dtype(f"{letter}{kind.byte_width}") if kind.byte_width else None
 
 
-def array_of_computed(kind: Any, values: Array) -> Any:
-    return pa.array(values, kind if values.dtype.kind == "M" else None, from_pandas=True)
+def array_of_computed(source_kind: Any, values: Array) -> Any:
+    """NaN and NaT become nulls. pyarrow itself would copy the values, on one thread."""
+    kind = source_kind if values.dtype.kind == "M" else pa.from_numpy_dtype(values.dtype)
+    validity = None
+    if values.dtype.kind in "fmM":
+        bits = np.empty(bit_bytes(len(values)), np.uint8)
+
+        def mark(at: slice) -> None:
+            bits[at.start // 8 : at.stop // 8] = ~np.packbits(
+                np.isnan(values[at]), bitorder="little"
+            )
+
+        for_each_stretch(mark, len(values), _MARKED_LENGTH)
+        validity = layouts.buffer_of(bits) if bits.min(initial=0xFF) < 0xFF else None
+    return pa.Array.from_buffers(kind, len(values), [validity, layouts.buffer_of(values)])
 
 
 class ArrowColumn(TableColumn):
@@ -107,6 +123,8 @@ class ArrowColumn(TableColumn):
         if pa.types.is_run_end_encoded(self.array.type):
             return super().missing
         validate(self.array, self.label, is_thorough=False)
+        if not (self.array.null_count or pa.types.is_floating(self.array.type)):
+            return np.zeros(self.length, bool)
         return np.asarray(self.array.is_null(nan_is_null=True), bool)
 
     @property

@@ -32,7 +32,9 @@ def values_and_nulls(key: Key, label: str = "a column") -> tuple[Array, Array]:
     """The key must be numbers, codes or bits. Codes become their ranks."""
     buffers = key.buffers
     values = _values_of(buffers)
-    nulls = ~_joined([_bits_of(chunk.validity, chunk) for chunk in buffers.chunks])
+    nulls = np.zeros(len(values), bool)
+    if buffers.has_validity:
+        nulls = ~_joined([_bits_of(chunk.validity, chunk) for chunk in buffers.chunks])
     if key.missing_is_null:
         nulls |= values == -1 if buffers.layout == Layout.CODES else np.isnan(values)
     if buffers.layout != Layout.CODES or nulls.all():

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..._arrays.columns.column import Column
 from ..._arrays.device_view import DeviceView
-from ..._arrays.groups.outputs import RANK_METHODS, Kind, Output
+from ..._arrays.groups import RANK_METHODS
+from ..._arrays.groups.outputs import Kind, Output
 from ..._arrays.libraries import device_view
 from ..._arrays.operands import operand, read_sortable, unmasked
 from ..._arrays.tables.column import TableColumn

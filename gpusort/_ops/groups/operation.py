@@ -216,7 +216,7 @@ class GroupOperation(Operation):
     def run_cpu(self) -> Any:
         if self.is_trivial:
             return self._nothing()
-        route = _Route("host", lambda key: labels_of([key], ["a column of values"]).of_members)
+        route = _Route("host", lambda key: labels_of([key], ["a column of values"]).of_rows)
         return self._run(
             route, lambda work: aggregate_on_host(work, [key.label for key in self.keys])
         )
