@@ -101,7 +101,7 @@ def test_a_fault_after_some_results_are_counted_leaks_none(gpu, place):
             results = gpusort.reduce_by_key(keys, x, x, how=("max", "median"))
             if standin.standin_failure_is_pending():
                 break
-            del results
+            results = ()
         except gpusort.Error:
             pass
         finally:
