@@ -30,7 +30,7 @@ NUMBERS = {
     "Int16": st.none() | _SMALL,
     "Float64": st.none() | _FLOATS,
     "int64[pyarrow]": st.none() | _SMALL,
-    "double[pyarrow]": st.none() | _FLOATS,
+    "double[pyarrow]": st.none() | _FLOATS.map(lambda x: x + 0),  # pyarrow tells the zeros apart.
 }
 _TIMES = st.none() | _SMALL.map(lambda days: datetime.datetime(2020, 1, 9 + days))
 OTHERS = {
