@@ -9,6 +9,7 @@ import numpy as np
 from .. import _native
 from .._arrays.columns.categories import Categories
 from .._arrays.columns.column import Column
+from .._arrays.columns.numbers import Numbers, SelfMarked
 from .._arrays.columns.objects import Objects, missing_in
 from .._arrays.conversions import LONG_DOUBLE, holds
 from .._arrays.device_view import DeviceView
@@ -49,9 +50,8 @@ class IsIn(Search):
     def gpu_obstacle(self) -> str | None:
         if self.is_trivial:
             return None
-        return super().gpu_obstacle() or next(
-            filter(None, map(equality_obstacle, self.operands)), None
-        )
+        obstacles = (super().gpu_obstacle(), *map(equality_obstacle, self.operands))
+        return next(filter(None, obstacles), None)
 
     def _request(self, tests: Operand, matches: Any, inverts: bool) -> Request:
         options = {"wants_matches": True, "inverts": inverts}
@@ -75,9 +75,8 @@ class IsIn(Search):
 
         def needed_bytes(length: int) -> int:
             """Twice the least, so that the elements' batches have as much as the piece."""
-            return (
-                2 * self._request(tests[:length], new, False).plan(target.budget // 2).device_bytes
-            )
+            request = self._request(tests[:length], new, False)
+            return 2 * request.plan(target.budget // 2).device_bytes
 
         step = longest_fitting(target.budget, len(tests), needed_bytes)
         found, matches = np.zeros(new.shape, bool), _native.empty(new)
@@ -93,6 +92,8 @@ class IsIn(Search):
 
     @np.errstate(invalid="ignore")  # A signalling NaN would warn.
     def numpy(self, tests: Array, elements: Array) -> Any:  # type: ignore[override]
+        if tests.dtype.kind in "mM":  # Beside objects, NaT would become None.
+            tests = tests[~np.isnat(tests)]
         if tests.size == 0:
             return np.full(elements.shape, self.inverts)
         if self.dtype.kind in "OT" and all(map(_can_be_hashed, (tests, elements))):
@@ -127,6 +128,11 @@ def _isin_on_cpu(elements: Any, tests: Any) -> Array:
     return found
 
 
+def _nulls_to_hide(a: Any) -> Array | None:
+    """Nulls that are NaN or NaT equal nothing as they are."""
+    return a.nulls if isinstance(a, Column) and not isinstance(a, SelfMarked) else None
+
+
 def _of_read(tests: Any, elements: Any, inverts: bool) -> Operation:
     """A null is among no test elements, as NaN is."""
     if DeviceView in (type(tests), type(elements)) and isinstance(elements, Column):
@@ -136,13 +142,17 @@ def _of_read(tests: Any, elements: Any, inverts: bool) -> Operation:
         return IsIn(matching.astype(elements.codes.dtype), elements.codes, inverts)
     if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (tests, elements)):
         return IsIn(tests, elements, inverts)
-    nulls, test_nulls = (x.nulls if isinstance(x, Column) else None for x in (elements, tests))
-    sides = in_common_terms(without_nulls(tests, test_nulls), without_nulls(elements, nulls))
+    nulls, test_nulls = _nulls_to_hide(elements), _nulls_to_hide(tests)
+    # Objects cannot be compared with just any null. Numbers are quicker to mask than to move.
+    dropped = None if isinstance(elements, Numbers) else nulls
+    sides = in_common_terms(without_nulls(tests, test_nulls), without_nulls(elements, dropped))
     operation = IsIn(*sides, inverts)
     if nulls is None:
         return operation
 
     def with_nulls(found: Array) -> Array:
+        if dropped is None:
+            return found | nulls if inverts else found & ~nulls
         matches = np.full(nulls.shape, inverts)
         matches[~nulls] = found
         return matches
@@ -181,11 +191,9 @@ def _isin(
     tests = _read_tests(test_elements, elements)
     _check_kind(kind, tests, elements)
     build = functools.partial(_of_read, tests, elements, bool(invert))
-    return (
-        StringsIn(tests, elements, bool(invert), build)
-        if are_both_strings(tests, elements)
-        else build()
-    )
+    if are_both_strings(tests, elements):
+        return StringsIn(tests, elements, bool(invert), build)
+    return build()
 
 
 @explained_by(_isin)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import _native
 from .._arrays.columns.column import Column
+from .._arrays.columns.numbers import SelfMarked
 from .._arrays.columns.reading import is_container
 from .._arrays.conversions import converted, wide_dtype
 from .._arrays.device_view import dtype_name
@@ -49,6 +50,8 @@ def _with_nan(column: TableColumn, dtype: Dtype) -> Array:
 def _read_values(function: str, given: Any) -> Operand:
     """A column's nulls become NaN or NaT, and its times with a zone become UTC."""
     a = read(given, keeps_values=False)
+    if isinstance(a, SelfMarked):
+        return a.comparable()
     if isinstance(a, Column) and is_container(given) and len(a.shape) == 1:
         column = read_column("a", given)
         if (dtype := column.number_dtype) is not None:

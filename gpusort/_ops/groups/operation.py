@@ -80,9 +80,8 @@ class GroupOperation(Operation):
     def cost(self) -> costs.Cost:
         def is_rounded(column: TableColumn, kind: Kind) -> bool:
             is_float = column.number_dtype is not None and column.number_dtype.kind == "f"
-            return kind in (Kind.VARIANCE, Kind.DEVIATION) or (
-                is_float and kind in (Kind.SUM, Kind.MEAN)
-            )
+            is_spread = kind in (Kind.VARIANCE, Kind.DEVIATION)
+            return is_spread or (is_float and kind in (Kind.SUM, Kind.MEAN))
 
         return costs.of_groups(
             self.size,
@@ -106,9 +105,8 @@ class GroupOperation(Operation):
             return buffers_of(missing, missing) if missing.any() else None, False
         key = route.key_of(column)
         buffers = key.buffers
-        if set(self.kinds[column]) == {Kind.COUNT} and not (
-            key.missing_is_null or buffers.has_validity
-        ):
+        may_be_missing = key.missing_is_null or buffers.has_validity
+        if set(self.kinds[column]) == {Kind.COUNT} and not may_be_missing:
             return None, False
         if buffers.layout == Layout.FIXED and is_real(buffers.dtype):
             own = buffers if dtype is None else dataclasses.replace(buffers, dtype=dtype)
@@ -128,9 +126,9 @@ class GroupOperation(Operation):
             for column, output in self.wanted
         ]
         takes_keys = [self.gives_keys and own for own in map(_moves_whole, self.keys, keys)]
-        wants_firsts = self.gives_keys and (
-            not all(takes_keys) or keys[0].buffers.layout == Layout.BITS
-        )
+        # The host takes the other keys. Bits alone would not tell how many groups there are.
+        is_complete = all(takes_keys) and keys[0].buffers.layout != Layout.BITS
+        wants_firsts = self.gives_keys and not is_complete
         return Aggregation(keys, outputs, takes_keys, wants_firsts, library=self.library)
 
     @contextlib.contextmanager
@@ -138,10 +136,9 @@ class GroupOperation(Operation):
         owners = {
             output.values: own for (own, _), output in zip(self.wanted, work.outputs, strict=True)
         }
+        value_columns = [owners[values] for values in work.columns[len(work.keys) :]]
         try:
-            with naming_damage(
-                [*self.keys, *map(owners.__getitem__, work.columns[len(work.keys) :])]
-            ):
+            with naming_damage([*self.keys, *value_columns]):
                 yield
         except OutputOverflowError as error:
             output = error.output
@@ -217,9 +214,8 @@ class GroupOperation(Operation):
         if self.is_trivial:
             return self._nothing()
         route = _Route("host", lambda key: labels_of([key], ["a column of values"]).of_rows)
-        return self._run(
-            route, lambda work: aggregate_on_host(work, [key.label for key in self.keys])
-        )
+        labels = [column.label for column in self.keys]
+        return self._run(route, lambda work: aggregate_on_host(work, labels))
 
     def _nothing(self) -> Grouped:
         none = np.empty(0, INT64)

@@ -97,6 +97,7 @@ def test_other_kinds_of_values(device, elements, tests, expected):
 def test_objects_on_the_cpu():
     objects = np.array(["a", None, 2, 2.5], object)
     assert gpusort.isin(objects, [None, 2.0], device="cpu").tolist() == [False, True, True, False]
+    assert not gpusort.isin(objects, pd.Series([DAY, None]), device="cpu").any()
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_binary()])
