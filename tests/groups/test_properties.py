@@ -77,6 +77,8 @@ def check_aggregate(frame, by, hows):
     pd.testing.assert_frame_equal(result[by], frame[by].take(firsts).reset_index(drop=True))
     for how in hows:
         actual, expected = result[f"{how}"], reduced(groups, how).reset_index(drop=True)
+        if isinstance(frame["value"].dtype, pd.ArrowDtype) and not isinstance(how, str):
+            expected = expected.astype("double[pyarrow]")  # As pandas gives it from 3.1 on.
         # The widths that pandas gives these depend on the values, or on its version.
         is_loose = how == "sum" or frame["value"].dtype in ("float32", "object")
         pd.testing.assert_series_equal(
