@@ -17,6 +17,8 @@ from ...support import DTYPES, assert_same_bits, awkward
 
 
 def in_python(elements, tests):
+    if tests.dtype.kind in "mM":  # An old NumPy wraps long durations as it makes objects of them.
+        elements, tests = elements.view("i8"), tests[~np.isnat(tests)].view("i8")
     known = {x for x in tests.ravel().tolist() if x == x and x is not None}
     return np.array([x in known for x in elements.ravel().tolist()]).reshape(elements.shape)
 
