@@ -71,7 +71,7 @@ def test_top_k_of_strings_along_an_axis(gpu, small_pieces, axis):
     assert_equal(in_pieces(gpusort.top_k, a, 50, axis=axis), expected_top_k(a, 50, axis))
 
 
-@pytest.mark.parametrize("dtype", ["i2", ">f4", "f8", "m8[s]"])
+@pytest.mark.parametrize("dtype", sized(["i2", ">f4", "f8", "m8[s]"], [">f4", "m8[s]"]))
 def test_quantiles(gpu, small_pieces, dtype):
     a = (1000 * np.random.default_rng(1).standard_normal((2, 2 * LENGTH))).astype(int).astype(dtype)
     q, limit = np.array([[0, 0.1, 1 / 3], [0.5, 0.999, 1]]), 20_000

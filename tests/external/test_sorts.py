@@ -18,7 +18,7 @@ from ..support import DTYPES, assert_same_bits, awkward, expected_order, expecte
 from .support import DISTRIBUTIONS, LENGTH, in_pieces, keys_like
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", sized(DTYPES, ["?", "f2", "i4", "u8", "c16", "M8[ns]"]))
 def test_every_dtype_bit_for_bit(gpu, small_pieces, dtype):
     a = awkward(dtype, 2 * LENGTH if np.dtype(dtype).itemsize < 4 else LENGTH)
     for descending in (False, True):
