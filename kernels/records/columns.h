@@ -53,7 +53,7 @@ GS_INLINE uint64_t gs_column_rank(const gs_column *column, const char *record) {
         return column->is_low_word ? rank.low : rank.high;
     }
     if (column->compares_truth) {
-        return bits != 0;
+        return gs_rank(codec, bits != 0, bytes);
     }
     return (gs_rank(codec, bits, bytes) + column->puts_missing_first) & gs_all_bits(bytes);
 }

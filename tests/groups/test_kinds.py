@@ -160,6 +160,15 @@ def test_numpy_keys_keep_their_dtype(device, keys):
     assert (found.dtype, repr(found), sums.tolist()) == (keys.dtype, repr(keys[[1, 0]]), [2, 5])
 
 
+def test_any_byte_but_zero_is_true(route):
+    flags, ones = np.tile(np.array([2, 0, 1, 255], "u1"), 60).view("?"), np.ones(240)
+    keys, counts = gpusort.reduce_by_key(flags, ones, how="count")
+    assert (keys.tolist(), counts.tolist()) == ([False, True], [60, 180])
+    assert tables.drop_duplicates(flags).tolist() == [True, False]
+    assert gpusort.reduce_by_key(ones, flags, how="nunique")[1].tolist() == [2]
+    assert gpusort.top_k_by_key(ones, flags, 3).tolist() == [0, 2, 3]
+
+
 def test_columns_give_numpy_arrays(device):
     keys = (pl.Series(["b", None, "b"]), pd.Categorical([5, 5, 5]))
     values = (pa.array([1, None, 2]), pd.array([True, None, True]), pd.Series(list("zyx")))

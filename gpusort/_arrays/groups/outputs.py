@@ -66,7 +66,9 @@ class Output(NamedTuple):
     def value_key(self) -> Key:
         """A key that sorts the values in the output's direction, with the missing ones last."""
         assert self.values is not None
-        return Key(self.values, self.descending, self.values.dtype.kind in "fmM")
+        return Key(
+            self.values, self.descending, self.values.dtype.kind in "fmM", compares_truth=True
+        )
 
     @property
     def dtype(self) -> Dtype:

@@ -25,6 +25,7 @@ class Key(NamedTuple):
     missing_is_null: bool = False  # NaN, NaT and the code -1 are nulls too.
     # If so, the key's items are those of the column's first part, which then uploads only once.
     is_first_part: bool = False
+    compares_truth: bool = False  # Bools tie if both are true. NumPy's sort orders their bytes.
 
 
 class Moved(NamedTuple):
@@ -137,7 +138,8 @@ class TableColumn:
         buffers = key.buffers
         if buffers.dtype.kind == "c":
             return Key(buffers_of(buffers.items_of(buffers.chunks[0]), self.missing))
-        return key._replace(missing_is_null=key.missing_is_null or buffers.dtype.kind == "f")
+        missing_is_null = key.missing_is_null or buffers.dtype.kind == "f"
+        return key._replace(missing_is_null=missing_is_null, compares_truth=True)
 
     def refuse_as_key(self, kind: object) -> TypeError:
         return TypeError(

@@ -71,10 +71,15 @@ def take_request(columns: Sequence[Buffers], indices: Array, rooms: Sequence[Mov
     return Request("table", {}, (Rows(indices),), results, 0, (), True, columns=tuple(columns))
 
 
+def _by_truth(field: Field) -> Field:
+    """The kernels compare a bool by its truth if it is a member of a structure."""
+    return field._replace(is_in_structure=True) if field.dtype.kind == "b" else field
+
+
 def rules_and_fields(keys: Sequence[Key]) -> tuple[Array, tuple[Field, ...]]:
     """Return how a request compares its first columns: its option "keys", and its fields."""
     fields = tuple(
-        field
+        _by_truth(field) if key.compares_truth else field
         for number, key in enumerate(keys)
         if key.buffers.layout == Layout.FIXED
         for field in fields_of(key.buffers.dtype, number, key.descending)
