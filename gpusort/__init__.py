@@ -12,7 +12,6 @@ from typing import Any as _Any
 from ._core import locate as _locate  # noqa: F401 - it must run before anything imports _native.
 
 # isort: split
-from ._arrays.device_array import DeviceArray
 from ._core.bars import progress
 from ._core.device_choice import set_device, use_device
 from ._core.dispatch import explain
@@ -21,6 +20,7 @@ from ._core.gpus import Device, devices, is_available
 from ._core.memory import memory_info, release_memory, set_memory_limit, use_memory_limit
 from ._core.profiles import profile
 from ._core.version import __version__
+from ._ops.device_array.array import DeviceArray
 from ._ops.lexsort import lexsort
 from ._ops.partition import argpartition, partition, top_k
 from ._ops.product import matmul, sgemm
@@ -42,6 +42,7 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "__version__",
+    "accelerate",
     "argpartition",
     "argsort",
     "devices",
@@ -77,6 +78,10 @@ __all__ = [
     "top_k",
     "top_k_by_key",
     "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "use_device",
     "use_memory_limit",
     "warm_up",
@@ -92,6 +97,10 @@ for _name in __all__:
 _SUBMODULES = ("bench", "dask", "fft", "signal", "tables")
 _MODULES_OF_FUNCTIONS = {
     **dict.fromkeys(("rank_by_key", "reduce_by_key", "top_k_by_key"), "._ops.groups.by_key"),
+    **dict.fromkeys(
+        ("unique_all", "unique_counts", "unique_inverse", "unique_values"), "._ops.unique_forms"
+    ),
+    "accelerate": "._accelerate.switch",
     "isin": "._ops.isin",
     "rolling_quantile": "._ops.rolling",
 }
@@ -101,9 +110,25 @@ if _TYPE_CHECKING:
     from . import fft as fft
     from . import signal as signal
     from . import tables as tables
+    from ._accelerate.switch import accelerate
     from ._ops.groups.by_key import rank_by_key, reduce_by_key, top_k_by_key
     from ._ops.isin import isin
     from ._ops.rolling import rolling_quantile
+    from ._ops.unique_forms import unique_all, unique_counts, unique_inverse, unique_values
+
+
+def load_ipython_extension(shell: object) -> None:
+    """``%load_ext gpusort`` turns `accelerate` on."""
+    from ._accelerate import switch
+
+    switch.turn_on(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """``%unload_ext gpusort`` turns it off again."""
+    from ._accelerate import switch
+
+    switch.turn_off(shell)
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,7 +1,7 @@
 """The binding in csrc/python. Sizes are in bytes, and devices are CUDA's indices."""
 
 from collections.abc import Callable
-from typing import Any, TypedDict, final
+from typing import Any, Self, TypedDict, final
 
 from ._arrays.device_view import Library
 from ._core.request import New, Request, Target
@@ -46,6 +46,12 @@ class KeptCall:
 def signature_of(views: list[Any], options: tuple[Any, ...], /) -> bytes | None:
     """Return a key that is equal only for arguments that one KeptCall can serve, or None."""
 
+class Detour:
+    """Calls ``attempt(args, kwargs or None)``, and then `original` if that is NotImplemented."""
+
+    def __new__(cls, attempt: Callable[..., Any], original: Callable[..., Any], /) -> Self: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
 # Device arrays.
 
 @final
@@ -79,12 +85,14 @@ class DeviceView:
         strides: Shape | None = ...,
         is_writable: bool = ...,
         library: Library = ...,
+        dtype: Dtype = ...,
     ) -> DeviceView:
         """Return another view of the same memory, which starts `offset` bytes further on."""
 
     def model(self, position: int, /) -> DeviceView:
         """Return a stand-in for a KeptCall's view at `position`."""
 
+    def may_overlap(self, other: DeviceView, /) -> bool: ...
     def share(self) -> int:
         """Return the address for another library, which may then use it on any stream."""
 
@@ -175,8 +183,13 @@ def host_cached_bytes() -> int: ...
 def write_whole(to: Array, values: Array, /) -> None:
     """``to[...] = values``, which Ctrl-C, SIGTERM and SIGHUP wait for."""
 
-def read_quantiles(options: dict[str, Any], sorted_rows: Array, result: Array, /) -> int:
-    """As the operation "quantile", with its report. Each row has a row of results."""
+def read_quantiles(
+    options: dict[str, Any], sorted_rows: Array, result: Array, sums: Array = ..., /
+) -> int:
+    """As the operation "quantile", with its report. Each row has a row of results.
+
+    For weighted quantiles, `sums` has the running sums of the weights in the keys' order.
+    """
 
 def join_summaries(
     rule: Array, dtype: Dtype, summaries: Array, groups: Array, first_rows: Array, results: Array, /

@@ -24,9 +24,11 @@ __all__ = [
     "fft",
     "fft2",
     "fftn",
+    "hfft",
     "ifft",
     "ifft2",
     "ifftn",
+    "ihfft",
     "irfft",
     "irfft2",
     "irfftn",
@@ -44,6 +46,8 @@ _fft = partial(line_operation, "fft", Transform.FORWARD)
 _rfft = partial(line_operation, "rfft", Transform.FORWARD_REAL)
 _ifft = partial(line_operation, "ifft", Transform.INVERSE)
 _irfft = partial(line_operation, "irfft", Transform.INVERSE_REAL)
+_hfft = partial(line_operation, "hfft", Transform.INVERSE_REAL)
+_ihfft = partial(line_operation, "ihfft", Transform.FORWARD_REAL)
 _fft2 = partial(nd_operation, "fft2", Transform.FORWARD)
 _rfft2 = partial(nd_operation, "rfft2", Transform.FORWARD_REAL)
 _ifft2 = partial(nd_operation, "ifft2", Transform.INVERSE)
@@ -105,6 +109,7 @@ def fft(
     n: int | None = None,
     axis: int = -1,
     norm: _Norm = None,
+    out: Any = None,
     *,
     scale: float = 1.0,
     offset: float = 0.0,
@@ -117,13 +122,15 @@ def fft(
     Parameters
     ----------
     a : array_like or device array
-        Real or complex samples, in any layout. It is not changed.
+        Real or complex samples, in any layout. It is not changed, unless it is also `out`.
     n : int, optional
         The length of the transform. The samples are cut to it, or padded with zeros.
     axis : int, optional
         With `iq`, it and `n` refer to the complex array.
     norm : {"backward", "ortho", "forward"}, optional
         Which direction is divided by `n`. ``"ortho"`` divides both by its square root.
+    out : ndarray or device array, optional
+        Where to put the result, with its shape and a dtype of the same kind. It may be `a`.
     scale, offset, iq : optional
         As for `to_float`.
     window : str, tuple or array_like, optional
@@ -149,7 +156,7 @@ def fft(
     >>> abs(gpusort.fft.fft(tone, iq="interleaved", scale=0.01))
     array([0., 4., 0., 0.], dtype=float32)
     """
-    return call(_fft, (a,), (n, axis, norm, scale, offset, window, iq), device)
+    return call(_fft, (a,), (n, axis, norm, out, scale, offset, window, iq), device)
 
 
 @explained_by(_rfft)
@@ -158,6 +165,7 @@ def rfft(
     n: int | None = None,
     axis: int = -1,
     norm: _Norm = None,
+    out: Any = None,
     *,
     scale: float = 1.0,
     offset: float = 0.0,
@@ -173,12 +181,18 @@ def rfft(
     >>> spectra.shape, spectra.dtype
     ((513, 2), dtype('complex64'))
     """
-    return call(_rfft, (a,), (n, axis, norm, scale, offset, window), device)
+    return call(_rfft, (a,), (n, axis, norm, out, scale, offset, window), device)
 
 
 @explained_by(_ifft)
 def ifft(
-    a: Any, n: int | None = None, axis: int = -1, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """Invert `fft`, as `numpy.fft.ifft` does.
 
@@ -187,12 +201,18 @@ def ifft(
     >>> gpusort.fft.ifft([4, 0, 0, 0]).real
     array([1., 1., 1., 1.])
     """
-    return call(_ifft, (a,), (n, axis, norm), device)
+    return call(_ifft, (a,), (n, axis, norm, out), device)
 
 
 @explained_by(_irfft)
 def irfft(
-    a: Any, n: int | None = None, axis: int = -1, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """Invert `rfft`, as `numpy.fft.irfft` does. `a` is not changed.
 
@@ -204,12 +224,60 @@ def irfft(
     >>> gpusort.fft.irfft([3, 0], n=3)
     array([1., 1., 1.])
     """
-    return call(_irfft, (a,), (n, axis, norm), device)
+    return call(_irfft, (a,), (n, axis, norm, out), device)
+
+
+@explained_by(_hfft)
+def hfft(
+    a: Any,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
+) -> Any:
+    """Return the real spectrum of a Hermitian signal from its first half, as `numpy.fft.hfft` does.
+
+    `n` is as for `irfft`.
+
+    Examples
+    --------
+    >>> gpusort.fft.hfft([1, 1j, 0])
+    array([ 1.,  3.,  1., -1.])
+    """
+    return call(_hfft, (a,), (n, axis, norm, out), device)
+
+
+@explained_by(_ihfft)
+def ihfft(
+    a: Any,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
+) -> Any:
+    """Invert `hfft`, as `numpy.fft.ihfft` does.
+
+    Examples
+    --------
+    >>> gpusort.fft.ihfft([1, 3, 1, -1]).imag.round().astype(int)
+    array([0, 1, 0])
+    """
+    return call(_ihfft, (a,), (n, axis, norm, out), device)
 
 
 @explained_by(_fftn)
 def fftn(
-    a: Any, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    s: _Ints = None,
+    axes: _Ints = None,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """Transform along several axes, as `numpy.fft.fftn` does.
 
@@ -220,7 +288,7 @@ def fftn(
         The length along each of `axes`, or -1 for that of `a`.
     axes : sequence of int, optional
         The default is all. Any others hold a batch.
-    norm, device : optional
+    norm, out, device : optional
         As for `fft`.
 
     Examples
@@ -228,12 +296,18 @@ def fftn(
     >>> float(gpusort.fft.fftn(np.ones((2, 3, 4)))[0, 0, 0].real)
     24.0
     """
-    return run(_fftn(a, s, axes, norm), device)
+    return run(_fftn(a, s, axes, norm, out), device)
 
 
 @explained_by(_ifftn)
 def ifftn(
-    a: Any, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    s: _Ints = None,
+    axes: _Ints = None,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """Invert `fftn`, as `numpy.fft.ifftn` does.
 
@@ -242,12 +316,18 @@ def ifftn(
     >>> float(gpusort.fft.ifftn(np.ones((2, 2, 2)))[0, 0, 0].real)
     1.0
     """
-    return run(_ifftn(a, s, axes, norm), device)
+    return run(_ifftn(a, s, axes, norm, out), device)
 
 
 @explained_by(_rfftn)
 def rfftn(
-    a: Any, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    s: _Ints = None,
+    axes: _Ints = None,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """As `fftn` for real input, with the last of `axes` halved as by `rfft`.
 
@@ -256,12 +336,18 @@ def rfftn(
     >>> gpusort.fft.rfftn(np.ones((4, 4, 4))).shape
     (4, 4, 3)
     """
-    return run(_rfftn(a, s, axes, norm), device)
+    return run(_rfftn(a, s, axes, norm, out), device)
 
 
 @explained_by(_irfftn)
 def irfftn(
-    a: Any, s: _Ints = None, axes: _Ints = None, norm: _Norm = None, *, device: DeviceLike = None
+    a: Any,
+    s: _Ints = None,
+    axes: _Ints = None,
+    norm: _Norm = None,
+    out: Any = None,
+    *,
+    device: DeviceLike = None,
 ) -> Any:
     """Invert `rfftn`, as `numpy.fft.irfftn` does. `s` is the shape of the result along `axes`.
 
@@ -270,7 +356,7 @@ def irfftn(
     >>> gpusort.fft.irfftn(np.ones((4, 4, 3))).shape
     (4, 4, 4)
     """
-    return run(_irfftn(a, s, axes, norm), device)
+    return run(_irfftn(a, s, axes, norm, out), device)
 
 
 @explained_by(_fft2)
@@ -279,6 +365,7 @@ def fft2(
     s: _Ints = None,
     axes: _Ints = (-2, -1),
     norm: _Norm = None,
+    out: Any = None,
     *,
     device: DeviceLike = None,
 ) -> Any:
@@ -289,7 +376,7 @@ def fft2(
     >>> gpusort.fft.fft2(np.ones((8, 4, 4), np.uint8)).dtype
     dtype('complex64')
     """
-    return run(_fft2(a, s, axes, norm), device)
+    return run(_fft2(a, s, axes, norm, out), device)
 
 
 @explained_by(_ifft2)
@@ -298,6 +385,7 @@ def ifft2(
     s: _Ints = None,
     axes: _Ints = (-2, -1),
     norm: _Norm = None,
+    out: Any = None,
     *,
     device: DeviceLike = None,
 ) -> Any:
@@ -308,7 +396,7 @@ def ifft2(
     >>> gpusort.fft.ifft2([[4, 0], [0, 0]]).real.tolist()
     [[1.0, 1.0], [1.0, 1.0]]
     """
-    return run(_ifft2(a, s, axes, norm), device)
+    return run(_ifft2(a, s, axes, norm, out), device)
 
 
 @explained_by(_rfft2)
@@ -317,6 +405,7 @@ def rfft2(
     s: _Ints = None,
     axes: _Ints = (-2, -1),
     norm: _Norm = None,
+    out: Any = None,
     *,
     device: DeviceLike = None,
 ) -> Any:
@@ -327,7 +416,7 @@ def rfft2(
     >>> gpusort.fft.rfft2(np.ones((8, 4, 4))).shape
     (8, 4, 3)
     """
-    return run(_rfft2(a, s, axes, norm), device)
+    return run(_rfft2(a, s, axes, norm, out), device)
 
 
 @explained_by(_irfft2)
@@ -336,6 +425,7 @@ def irfft2(
     s: _Ints = None,
     axes: _Ints = (-2, -1),
     norm: _Norm = None,
+    out: Any = None,
     *,
     device: DeviceLike = None,
 ) -> Any:
@@ -346,4 +436,4 @@ def irfft2(
     >>> gpusort.fft.irfft2(np.ones((8, 4, 3)), s=(4, 5)).shape
     (8, 4, 5)
     """
-    return run(_irfft2(a, s, axes, norm), device)
+    return run(_irfft2(a, s, axes, norm, out), device)

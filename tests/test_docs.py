@@ -3,6 +3,7 @@
 import doctest
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,9 @@ def test_command(gpu, command, tmp_path, monkeypatch):
     np.save("keys.npy", np.arange(9.0))
     np.arange(9, dtype="i2").tofile("samples.bin")
     pq.write_table(pa.table({"city": ["Oslo"], "fare": [1.0]}), "trips.parquet")
+    Path("script.py").write_text("import numpy; numpy.median(numpy.arange(9.0))")
+    for name in ("argv", "path"):  # `gpusort run` sets them for its script.
+        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
     arguments = shlex.split(command)[1:]
     shrinking = ["--sizes=64", "--peers=none"] if arguments[0] == "bench" else []
     assert main(arguments + shrinking) == 0

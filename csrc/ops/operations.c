@@ -9,6 +9,7 @@ static const gs_operation *const operations[] = {
     &gs_spectra_operation,        &gs_gemm_operation,          &gs_link_operation,
     &gs_cub_operation.base,       &gs_take_operation.base,     &gs_table_operation,
     &gs_aggregate_operation,      &gs_match_operation,         &gs_rolling_operation.base,
+    &gs_cast_operation.base,
 };
 
 const gs_operation *gs_operation_named(const char *name) {

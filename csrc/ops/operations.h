@@ -45,7 +45,8 @@ typedef struct {
     size_t place;
 } gs_partition_options;
 
-// Quantiles of each row. It reports whether a result is missing because keys are.
+// Quantiles of each row. A second input holds weights, for each row or shared by all, and the
+// method must then be GS_QUANTILE_INVERTED_CDF. Its report has a byte for each gs_quantile_finding.
 extern const gs_row_operation gs_quantile_operation;
 
 typedef struct {
@@ -56,9 +57,10 @@ typedef struct {
 } gs_quantile_options;
 
 // The same answers and report, from a packed matrix of sorted rows on the host. The result is
-// packed and on the host too. It reads only a few keys of each row.
+// packed and on the host too. It reads only a few keys of each row. `sums` is NULL, or as in
+// gs_weighted_rows.
 uint64_t gs_read_quantiles_on_host(const gs_quantile_options *options, const gs_operand *sorted,
-                                   const gs_operand *result);
+                                   double *sums, const gs_operand *result);
 
 // The groups of equal records in one row. Its results are the groups' records, first positions and
 // sizes, which are counted, and then each record's group.
@@ -227,6 +229,15 @@ gs_status gs_cut_runs(const gs_request *request, size_t pivot, const gs_run_wind
 // device. It has no options.
 extern const gs_operation gs_copy_operation;
 
+// Writes each element of its input to its result, which may exist already but must not overlap the
+// input. Each element is a row. It reports whether a number is out of range; see
+// kernels/move/cast.h.
+extern const gs_row_operation gs_cast_operation;
+
+typedef struct {
+    bool converts; // Otherwise the two have one dtype, which need not be a number.
+} gs_cast_options;
+
 // Every function of gpusort.fft and gpusort.signal, from samples to a result. spectra/problem.h
 // explains the terms. Two more results may be new on the device, and are copies of the options
 // `frequencies` and `times`. A request of their own would take as long as a small transform.
@@ -242,6 +253,7 @@ typedef struct {
     bool is_double;
     bool has_pairs;  // The samples have a further dimension, for I and Q.
     bool has_frames; // The result has a further dimension, for the frames.
+    bool conjugates; // The half spectrum of a real transform, whether it goes in or comes out.
     double scale;
     double real_offset;
     double imaginary_offset;

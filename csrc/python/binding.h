@@ -46,6 +46,7 @@ int gs_py_add_contention(PyObject *module);
 int gs_py_add_host_work(PyObject *module);
 int gs_py_add_strings(PyObject *module);
 int gs_py_add_tuning(PyObject *module);
+int gs_py_add_detours(PyObject *module);
 
 // errors.c
 

@@ -104,28 +104,31 @@ static PyObject *create(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyOb
 }
 
 // A view with the same layout, and no memory.
-static gs_py_view *copy_layout(const gs_py_view *source, PyObject *library) {
-    gs_py_view *view = gs_py_new_view(source->dtype, library, source->device);
+static gs_py_view *copy_layout(const gs_py_view *source, PyArray_Descr *dtype, PyObject *library) {
+    gs_py_view *view = gs_py_new_view(dtype, library, source->device);
     if (view) {
         view->view = source->view;
+        view->view.element_bytes = (size_t)PyDataType_ELSIZE(dtype);
         view->is_writable = source->is_writable;
     }
     return view;
 }
 
 static PyObject *replace(PyObject *object, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"offset", "shape", "strides", "is_writable", "library", NULL};
+    static char *names[] = {"offset", "shape", "strides", "is_writable", "library", "dtype", NULL};
     const gs_py_view *source = (gs_py_view *)object;
     Py_ssize_t offset = 0;
     PyObject *shape = NULL;
     PyObject *strides = NULL;
     PyObject *library = source->library;
+    PyArray_Descr *dtype = source->dtype;
     int is_writable = source->is_writable;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$nOOpO", names, &offset, &shape,
-                                     &strides, &is_writable, &library)) {
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$nOOpOO!", names, &offset, &shape,
+                                     &strides, &is_writable, &library, &PyArrayDescr_Type,
+                                     &dtype)) {
         return NULL;
     }
-    gs_py_view *view = copy_layout(source, library);
+    gs_py_view *view = copy_layout(source, dtype, library);
     if (!view) {
         return NULL;
     }
@@ -149,7 +152,8 @@ static PyObject *replace(PyObject *object, PyObject *arguments, PyObject *keywor
 static PyObject *model(PyObject *object, PyObject *position) {
     const gs_py_view *source = (gs_py_view *)object;
     const size_t model_of = gs_py_to_size(position);
-    gs_py_view *view = PyErr_Occurred() ? NULL : copy_layout(source, source->library);
+    gs_py_view *view =
+        PyErr_Occurred() ? NULL : copy_layout(source, source->dtype, source->library);
     if (view) {
         view->model_of = (Py_ssize_t)model_of;
         view->view.data = NULL;
@@ -190,6 +194,17 @@ static PyObject *share(PyObject *object, PyObject *Py_UNUSED(arguments)) {
     return PyLong_FromVoidPtr(view->view.data);
 }
 
+static PyObject *may_overlap(PyObject *object, PyObject *argument) {
+    const gs_view *view = &((gs_py_view *)object)->view;
+    const gs_py_view *other = gs_py_as_view(argument);
+    if (!other) {
+        (void)gs_py_refuse("only a DeviceView can overlap one");
+        return NULL;
+    }
+    return PyBool_FromLong(gs_view_bytes(view) > 0 && gs_view_bytes(&other->view) > 0 &&
+                           gs_views_may_overlap(view, &other->view));
+}
+
 static PyMemberDef members[] = {
     {"dtype", T_OBJECT_EX, offsetof(gs_py_view, dtype), READONLY, NULL},
     {"library", T_OBJECT_EX, offsetof(gs_py_view, library), READONLY, NULL},
@@ -208,6 +223,7 @@ static PyGetSetDef properties[] = {
 static PyMethodDef methods[] = {
     {"replace", GS_PY_FUNCTION(replace), METH_VARARGS | METH_KEYWORDS, NULL},
     {"model", model, METH_O, NULL},
+    {"may_overlap", may_overlap, METH_O, NULL},
     {"share", share, METH_NOARGS, NULL},
     {0},
 };

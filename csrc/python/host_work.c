@@ -23,10 +23,12 @@ static PyObject *read_quantiles(PyObject *Py_UNUSED(module), PyObject *arguments
     PyObject *dict = NULL;
     PyArrayObject *rows = NULL;
     PyArrayObject *table = NULL;
+    PyArrayObject *sums = NULL;
     gs_quantile_options options = {.fraction_bytes = 0};
     gs_operand sorted = {0};
     gs_operand result = {0};
-    if (!PyArg_ParseTuple(arguments, "OO!O!", &dict, &PyArray_Type, &rows, &PyArray_Type, &table) ||
+    if (!PyArg_ParseTuple(arguments, "OO!O!|O!", &dict, &PyArray_Type, &rows, &PyArray_Type, &table,
+                          &PyArray_Type, &sums) ||
         !gs_py_read_options(dict, &gs_quantile_operation.base, &options) ||
         !gs_py_read_operand((PyObject *)rows, &sorted, NULL) ||
         !gs_py_read_operand((PyObject *)table, &result, NULL)) {
@@ -35,11 +37,14 @@ static PyObject *read_quantiles(PyObject *Py_UNUSED(module), PyObject *arguments
     const size_t count = options.fractions.bytes / sizeof(double);
     if (!sorted.has_codec || !PyArray_ISCARRAY_RO(rows) || PyArray_NDIM(rows) != 2 ||
         PyArray_SIZE(rows) == 0 || !PyArray_ISCARRAY(table) ||
-        (size_t)PyArray_SIZE(table) != sorted.view.shape[0] * count) {
+        (size_t)PyArray_SIZE(table) != sorted.view.shape[0] * count ||
+        (sums && (!PyArray_ISCARRAY_RO(sums) || PyArray_TYPE(sums) != NPY_DOUBLE ||
+                  PyArray_SIZE(sums) != PyArray_SIZE(rows)))) {
         PyErr_SetString(PyExc_ValueError, "the arrays of the quantiles are not packed and native");
         return NULL;
     }
-    return PyLong_FromUnsignedLongLong(gs_read_quantiles_on_host(&options, &sorted, &result));
+    return PyLong_FromUnsignedLongLong(
+        gs_read_quantiles_on_host(&options, &sorted, sums ? PyArray_DATA(sums) : NULL, &result));
 }
 
 static bool is_list_of_windows(PyArrayObject *windows) {

@@ -19,6 +19,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         gs_py_add_members,     gs_py_add_errors,    gs_py_add_devices, gs_py_add_memory,
         gs_py_add_device_view, gs_py_add_dlpack,    gs_py_add_calls,   gs_py_add_kept_calls,
         gs_py_add_contention,  gs_py_add_host_work, gs_py_add_strings, gs_py_add_tuning,
+        gs_py_add_detours,
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof families / sizeof *families; i++) {

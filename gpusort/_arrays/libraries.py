@@ -17,7 +17,7 @@ from numpy.lib.format import descr_to_dtype
 from .. import _native
 from .._core import device_choice
 from .._core.types import FLOAT64, INT64, Dtype
-from .device_array import DLPACK_CUDA, OWN_LIBRARY, DeviceArray
+from .device_handle import DLPACK_CUDA, OWN_LIBRARY, DeviceHandle
 from .device_view import (
     DEFAULT_STREAM,
     DLPACK_CODES,
@@ -215,7 +215,7 @@ _KNOWN = (("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Ar
 def library_of(array_type: type) -> Library | None:
     if issubclass(array_type, np.ndarray | np.generic | list | tuple):
         return None
-    if issubclass(array_type, DeviceArray):
+    if issubclass(array_type, DeviceHandle):
         return OWN_LIBRARY
     for module_name, type_name, library_type in _KNOWN:
         module = sys.modules.get(module_name)

@@ -114,6 +114,17 @@ def argsort(a: Array, axis: int, order: Any, descending: bool) -> Array:
     return _argsort_flipped(a, axis, order)
 
 
+def partition_descending(a: Array, places: Array, axis: int, wants_indices: bool) -> Array:
+    """Other dtypes than numbers and times are sorted, which partitions them at every place."""
+    if _kind_of(a) not in _NUMERIC_KINDS:
+        return argsort(a, axis, None, True) if wants_indices else sort(a, axis, None, False, True)
+    mirror = _mirrored(a)
+    if wants_indices:
+        return mirror.argpartition(places, axis)
+    mirror.partition(places, axis)
+    return _mirrored(mirror)
+
+
 def sort_by_key(
     keys: Array, values: tuple[Array, ...], descending: bool, return_keys: bool
 ) -> tuple[Array, ...]:

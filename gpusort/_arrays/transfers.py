@@ -8,7 +8,7 @@ from .._core import costs
 from .._core.layout import memory_order
 from .._core.operation import Operation
 from .._core.request import New, Operand, Request, Rows
-from .._core.types import Array, is_gpu_key
+from .._core.types import Array, Shape, is_gpu_key
 from .conversions import converted
 from .device_view import DeviceView, Library
 from .masks import is_masked
@@ -77,9 +77,14 @@ class Download(Operation):
 
 
 class Packing(Download):
-    """Gives a DeviceView of a copy in C order."""
+    """Gives a DeviceView of a copy with no gaps. `order` is as a New's."""
 
     function = "copy"
 
+    def __init__(self, view: DeviceView, order: Shape | None = None) -> None:
+        super().__init__(view)
+        self.order = order
+
     def request(self) -> Request:
-        return copy_request(self.view, self.new(self.view.shape, self.view.dtype))
+        view = self.view
+        return copy_request(view, New(view.shape, view.dtype, self.library, self.order))

@@ -63,7 +63,7 @@ def _has_fft_extra() -> bool:
 
 
 def rfft(a: Array, device: Device) -> Any:
-    return run(line_operation("rfft", Transform.FORWARD_REAL, a, None, -1, None), device)
+    return run(line_operation("rfft", Transform.FORWARD_REAL, a, None, -1, None, None), device)
 
 
 def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:

@@ -1,4 +1,4 @@
-"""The subcommands `check`, `info` and `sort`, and the exit status of every subcommand."""
+"""The subcommands `check`, `info`, `run` and `sort`, and the exit status of every subcommand."""
 
 import argparse
 import contextlib
@@ -20,6 +20,7 @@ from . import info
 from .check import check
 from .file_sort import sort_file
 from .replacement import names_a_stream
+from .script import run_script
 from .table_sort import sort_table_file, table_format_of
 
 
@@ -30,6 +31,13 @@ def _info_command(arguments: argparse.Namespace) -> None:
 
 def _check_command(_: argparse.Namespace) -> int:
     return 0 if check() else 1
+
+
+def _run_command(arguments: argparse.Namespace) -> int:
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        raise ValueError("name a script to run, as in: gpusort run analysis.py")
+    return run_script(command, arguments.is_module, arguments.profile)
 
 
 def _sort_command(arguments: argparse.Namespace) -> None:
@@ -71,6 +79,12 @@ def make_parser() -> tuple[argparse.ArgumentParser, Any]:
     command = commands.add_parser("info", help="describe each GPU, or say why there is none")
     command.add_argument("--json", action="store_true", help="print JSON")
     command.set_defaults(run=_info_command)
+
+    command = commands.add_parser("run", help="run a script, with NumPy's sorts on the GPU")
+    command.add_argument("--profile", action="store_true", help="list the calls that were caught")
+    command.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
+    command.add_argument("command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARG ...]")
+    command.set_defaults(run=_run_command)
 
     command = commands.add_parser("sort", help="sort a .npy, raw, Parquet or Arrow file")
     command.add_argument(

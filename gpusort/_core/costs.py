@@ -347,6 +347,7 @@ _CONVERSION_SECONDS = 0.3e-9  # For each sample.
 _BUTTERFLY_SECONDS = 0.3e-9  # For each real number, in each halving of a transform's length.
 _VECTOR_PARTITION_SECONDS = 1.4e-9  # For each number, in a partition at one place.
 _SCALAR_PARTITION_SECONDS = 10e-9  # For each element, in any other.
+_VECTOR_ARGSORT_STEP_SECONDS = 1.2e-9
 _CORE_TERMS_PER_SECOND = 3e10
 _TERMS_PER_CORE = 1 << 18  # BLAS uses one more core for each this many terms of a product.
 # These calls check more arguments on the GPU's path, and their first loads a library or a kernel.
@@ -359,6 +360,26 @@ def of_partition(a: Array, length: int, place_count: int, wants_indices: bool) -
     seconds = seconds * (1.5 if wants_indices else 1) + _per_row(a, length, _ROW_SECONDS)
     link_bytes = _bytes_there_and_back(a.dtype, a.size, wants_indices)
     return Cost(seconds if length > 1 else 0, link_bytes, _rounds_for(a.dtype), has_own_bits=True)
+
+
+def _argsort_seconds(a: Array, length: int) -> float:
+    """Return the time of NumPy's default argsort, which is not stable."""
+    is_vectorised = a.dtype.kind in "iuf" and a.itemsize >= 4
+    step = _VECTOR_ARGSORT_STEP_SECONDS if is_vectorised else _SORT_STEP_SECONDS
+    return a.size * _halvings(length, a.dtype, False) * step if length > 1 else 0
+
+
+def of_open_order(a: Array, length: int) -> Cost:
+    """For a call of NumPy's own that leaves the order of ties, or of its results, to the device."""
+    link_bytes = _bytes_there_and_back(a.dtype, a.size, True)
+    return Cost(_argsort_seconds(a, length), link_bytes, _FIXED_ROUNDS, has_own_bits=True)
+
+
+def of_weighted_quantiles(a: Array, weights: Array, length: int, q_count: int) -> Cost:
+    """The devices put ties in different orders, which may round a sum of floats differently."""
+    seconds = _argsort_seconds(a, length) + a.size * _OUTPUT_SECONDS
+    link_bytes = a.nbytes + weights.nbytes + a.size // max(length, 1) * q_count * a.itemsize
+    return Cost(seconds, link_bytes, _FIXED_ROUNDS, has_own_bits=weights.dtype.kind == "f")
 
 
 def of_conversion(sample_count: int, link_bytes: int) -> Cost:

@@ -3,15 +3,27 @@
 import contextlib
 import numbers
 import re
+import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from .. import _native
 from . import gpus, nvml
 from .gpus import Device
 
-DeviceLike: TypeAlias = str | int | Device | None
+
+class _PyTorchDevice(Protocol):
+    @property
+    def type(self) -> str: ...
+
+
+class _CuPyDevice(Protocol):
+    @property
+    def id(self) -> int: ...
+
+
+DeviceLike: TypeAlias = str | int | Device | _PyTorchDevice | _CuPyDevice | None
 Choice: TypeAlias = Literal["auto", "cpu", "cuda"] | int
 
 _NAMES: dict[str, Choice] = {"auto": "auto", "cpu": "cpu", "cuda": "cuda"}
@@ -19,6 +31,21 @@ _NAMES: dict[str, Choice] = {"auto": "auto", "cpu": "cpu", "cuda": "cuda"}
 _local_choice: ContextVar[Choice | None] = ContextVar("gpusort_device", default=None)
 _process_choice: Choice | None = None
 _settled: dict[tuple[Device, ...], Device] = {}
+
+
+def _parse_foreign(device: Any) -> Choice | None:
+    """Neither library is imported here: if one of its devices exists, the program has done so."""
+    torch, cupy_cuda = sys.modules.get("torch"), sys.modules.get("cupy.cuda")
+    if cupy_cuda is not None and isinstance(device, cupy_cuda.Device):
+        return int(device.id)
+    if torch is None or not isinstance(device, torch.device) or device.type not in ("cpu", "cuda"):
+        return None
+    if device.type == "cpu":
+        return "cpu"
+    if device.index is not None:
+        return int(device.index)
+    # Asking for the current device would start PyTorch's CUDA, and until then it is the first.
+    return int(torch.cuda.current_device()) if torch.cuda.is_initialized() else 0
 
 
 def _parse(device: object, name: str = "device") -> Choice:
@@ -31,9 +58,11 @@ def _parse(device: object, name: str = "device") -> Choice:
         return device.index
     elif isinstance(device, numbers.Integral) and not isinstance(device, bool) and int(device) >= 0:
         return int(device)
+    elif (choice := _parse_foreign(device)) is not None:
+        return choice
     raise ValueError(
-        f"{name} must be 'auto', 'cpu', 'cuda', 'cuda:N', a GPU's index N or a gpusort.Device, "
-        f"not {device!r}"
+        f"{name} must be 'auto', 'cpu', 'cuda', 'cuda:N', a GPU's index N, or a device of gpusort, "
+        f"PyTorch or CuPy, not {device!r}"
     )
 
 
@@ -74,6 +103,7 @@ def set_device(device: DeviceLike) -> None:
     device : {"auto", "cpu", "cuda", "cuda:N"}, int, Device or None
         ``"auto"`` takes a GPU where that is faster, and NumPy otherwise. A CUDA device is used at
         any size, or the call raises. None goes back to ``GPUSORT_DEVICE``, else ``"auto"``.
+        A ``torch.device`` or a ``cupy.cuda.Device`` serves as a Device.
 
     Examples
     --------

@@ -5,6 +5,7 @@ The engine plans each request itself, under the device's lock. A plan is made he
 """
 
 import contextlib
+import functools
 import inspect
 import math
 import traceback
@@ -18,7 +19,7 @@ from .auto import Verdict
 from .device_choice import Choice, DeviceLike
 from .errors import DeviceMemoryError, DeviceUnavailableError, Error, FallbackWarning, warn_caller
 from .maps import reserve_room_under
-from .operation import Operation
+from .operation import LeftToCpu, Operation
 from .profiles import Call, Plan, open_profiles
 from .request import GpuPlan, Target
 from .sizes import format_size
@@ -46,8 +47,10 @@ _ASKED_FOR_CPU = _OnCpu("the CPU was asked for")
 _REFUSALS = (DeviceUnavailableError, DeviceMemoryError)
 
 
-def _fallback(error: Error) -> _OnCpu:
-    return _OnCpu(str(error), LARGE_SIZE if isinstance(error, _REFUSALS) else 0)
+def _fallback(operation: Operation, error: Error) -> _OnCpu:
+    if not isinstance(error, _REFUSALS):
+        return _OnCpu(str(error), 0)
+    return _OnCpu(str(error), LARGE_SIZE if operation.warns_of_refusals else math.inf)
 
 
 def _choose(operation: Operation, device: DeviceLike) -> Choice:
@@ -230,13 +233,13 @@ def run(operation: Operation, device: DeviceLike) -> Any:
             is_warm = choice != "auto" or _native.has_pipeline(operation.gpu.index)
             result, target = _attempt(operation, _run_on_gpu if is_warm else _start_gpu, operation)
             place = target.peak
-        except _native.BusyError as error:
+        except (_native.BusyError, LeftToCpu) as error:
             place = _OnCpu(str(error))
         except Error as error:
             is_lost = not isinstance(error, _REFUSALS) and operation.overwrites_input()
-            if choice != "auto" or is_lost:
+            if is_lost or not (choice == "auto" or isinstance(error, operation.excused_errors)):
                 raise
-            place = _fallback(error)
+            place = _fallback(operation, error)
     if not isinstance(place, GpuPlan):
         result = _run_on_cpu(operation, place)
     result = operation.delivered(result)
@@ -256,6 +259,19 @@ def explained_by(build: Callable[..., Operation]) -> Callable[[Function], Functi
         return function
 
     return register
+
+
+_signature_of = functools.cache(inspect.signature)
+
+
+def operation_of(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Operation, DeviceLike]:
+    """Return the operation that a call of a public function would run, and its `device`."""
+    arguments = _signature_of(function).bind(*args, **kwargs)
+    arguments.apply_defaults()
+    device = arguments.arguments.pop("device", None)
+    return _builders[function](*arguments.args, **arguments.kwargs), device
 
 
 def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
@@ -280,10 +296,7 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
             "explain takes a function that computes or moves arrays, such as gpusort.sort or "
             f"gpusort.fft.rfft, not {func!r}"
         )
-    arguments = inspect.signature(func).bind(*args, **kwargs)
-    arguments.apply_defaults()
-    device = arguments.arguments.pop("device", None)
-    operation = _builders[func](*arguments.args, **arguments.kwargs)
+    operation, device = operation_of(func, args, kwargs)
     choice = _choose(operation, device)
     place: GpuPlan | _OnCpu | Verdict | None = _reason_for_cpu(operation, choice)
     if place is None:
@@ -293,5 +306,5 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
         except Error as error:
             if choice != "auto":
                 raise
-            place = _fallback(error)
+            place = _fallback(operation, error)
     return _describe(operation, place)

@@ -12,6 +12,10 @@ from .request import GpuPlan, New, Request, Target
 from .types import Array, Dtype, Shape
 
 
+class LeftToCpu(Exception):
+    """An operation has found on the GPU that only its CPU path has the answer, and says why."""
+
+
 class Operation:
     """A subclass is built from its function's arguments, less `device`.
 
@@ -29,6 +33,9 @@ class Operation:
     # True if the GPU's work is `request` alone, and that depends on no operand's values. The same
     # request then serves for all operands with the same layouts.
     is_repeatable = False
+
+    warns_of_refusals = True  # If a large call under "auto" runs on the CPU for want of a GPU.
+    excused_errors: tuple[type[Exception], ...] = ()  # They lead to the CPU even from a named GPU.
 
     # `find_home` sets these.
     home: Choice | None = None  # Where the operands hold it, whatever the current choice.
@@ -60,7 +67,8 @@ class Operation:
 
     def then(self, afterwards: Callable[[Any], Any]) -> "Operation":
         """Make the call return what `afterwards` makes of the result, on any device."""
-        self.afterwards = afterwards
+        before = self.afterwards
+        self.afterwards = afterwards if before is None else lambda found: afterwards(before(found))
         return self
 
     def delivered(self, result: Any) -> Any:

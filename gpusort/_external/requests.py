@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
+from .._arrays.quantile_rows import read_weighted
 from .._core import bars
 from .._core.request import GpuPlan, New, Request, Rows, Target
 from .._core.threads import for_each_stretch
-from .._core.types import Array
+from .._core.types import FLOAT64, Array
 from .merge import position_dtype, sort_table, table_of
 from .ranks import rank_row
 from .search import search
@@ -60,11 +61,18 @@ def _order(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> 
 
 
 def _quantile(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) -> int:
-    (keys,), (result,) = inputs, results
-    ordered = sorter.storage.empty((request.row_length,), keys.dtype.newbyteorder("="))
-    sort_table(sorter, table_of(keys), Outputs(None, (ordered,)))
+    (keys, *weights), (result,) = inputs, results
+    empty, shape = sorter.storage.empty, (request.row_length,)
+    ordered = empty(shape, keys.dtype.newbyteorder("="))
+    moved = [empty(shape, a.dtype.newbyteorder("=")) for a in weights]
+    sort_table(sorter, table_of(keys, *weights), Outputs(None, (ordered, *moved)))
     packed = np.empty(result.shape, result.dtype.newbyteorder("="))
-    report = _native.read_quantiles(request.options, ordered[np.newaxis], packed)
+    if weights:
+        sums = moved[0] if moved[0].dtype == FLOAT64 else empty(shape, FLOAT64)
+        sums[...] = moved[0]
+        report = read_weighted(request.options, ordered[np.newaxis], sums[np.newaxis], packed)
+    else:
+        report = _native.read_quantiles(request.options, ordered[np.newaxis], packed)
     result[...] = packed
     return report
 

@@ -1,6 +1,7 @@
 """partition, argpartition and top_k."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .._core.request import Operand, Request, Rows
 from .._core.types import Array, is_gpu_key
 from .prepared import call
 from .rows import AxisOperation, with_length
+from .sort_arguments import check_order, direction
 from .sort_operations import Sort, sort_operation
 from .strings import on_ranks
 from .transfer import read_on_host
@@ -39,8 +41,18 @@ class Partition(AxisOperation):
     function = "partition"
     wants_indices = False
 
-    def __init__(self, a: Operand, kth: Any, axis: int | None) -> None:
+    def __init__(
+        self, a: Operand, kth: Any, axis: int | None, kind: Any, order: Any, descending: bool
+    ) -> None:
         a = unmasked(self.function, a)
+        if kind != "introselect":
+            raise (ValueError if isinstance(kind, str) else TypeError)(
+                f"kind must be 'introselect', not {kind!r}"
+            )
+        if order is not None:
+            check_order(a.dtype, order)
+        numpy_sort.check_direction(a.dtype, descending)
+        self.order, self.descending = order, descending
         if self.wants_indices and not a.shape and axis is not None:  # As numpy.argsort takes one.
             normalize_axis_index(axis, 1)
             axis = None
@@ -51,7 +63,7 @@ class Partition(AxisOperation):
         # A sorted row is partitioned at every place. A lone sorted row also crosses the link as
         # differences, which saves more time than selecting instead of sorting would.
         is_packed = self.library is None and not self.wants_indices and self.length == self.size
-        self.sorts = len(self.places) != 1 or is_packed or not is_gpu_key(a.dtype)
+        self.sorts = len(self.places) != 1 or is_packed or descending or not is_gpu_key(a.dtype)
         self.given_axis = axis
 
     def cost(self) -> costs.Cost:
@@ -61,7 +73,7 @@ class Partition(AxisOperation):
 
     def _sort(self) -> Sort:
         return sort_operation(
-            self.array, self.given_axis, None, None, None, False, self.wants_indices
+            self.array, self.given_axis, None, self.order, None, self.descending, self.wants_indices
         )
 
     def request(self) -> Request:
@@ -78,8 +90,11 @@ class Partition(AxisOperation):
         return self._sort().request_for_pieces()
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        a, places = a.reshape(self.shape), np.array(self.places, np.intp)
+        if self.descending:
+            return numpy_sort.partition_descending(a, places, self.axis, self.wants_indices)
         function: Any = np.argpartition if self.wants_indices else np.partition
-        return function(a.reshape(self.shape), np.array(self.places, np.intp), self.axis)
+        return function(a, places, self.axis, order=self.order)
 
 
 class Argpartition(Partition):
@@ -127,16 +142,21 @@ class TopK(AxisOperation):
         return numpy_sort.take_along(a, indices, self.axis), indices
 
 
-def _argpartition(a: Any, kth: Any, axis: int | None) -> Operation:
-    return Argpartition(order_keys(a), kth, axis)
+def _argpartition(
+    a: Any, kth: Any, axis: int | None, kind: Any, order: Any, descending: Any
+) -> Operation:
+    descending = direction("argpartition", descending)
+    return Argpartition(order_keys(a, descending), kth, axis, kind, order, descending)
 
 
-def _partition(a: Any, kth: Any, axis: int | None) -> Operation:
-    column = read_sortable(a)
+def _partition(
+    a: Any, kth: Any, axis: int | None, kind: Any, order: Any, descending: Any
+) -> Operation:
+    column, options = read_sortable(a), (kth, axis, kind, order, direction("partition", descending))
     if not isinstance(column, Column):
-        return Partition(column, kth, axis)
+        return Partition(column, *options)
     column.require_values()
-    operation = _argpartition(column, kth, axis)
+    operation = _argpartition(column, *options)
     operation.function = "partition"
     return operation.then(lambda positions: column.take(positions, axis))
 
@@ -152,7 +172,16 @@ def _top_k(a: Any, k: int, axis: int | None, mode: str, sorted: bool) -> Operati
 
 
 @explained_by(_partition)
-def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
+def partition(
+    a: Any,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: str | Sequence[str] | None = None,
+    descending: bool = False,
+    *,
+    device: DeviceLike = None,
+) -> Any:
     """Return a copy in which element `kth` is where a sort would put it, as `numpy.partition` does.
 
     Nothing before it is greater, and nothing after it is less. NaN and NaT count as the greatest.
@@ -165,6 +194,12 @@ def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = N
         A position along `axis`, or several. Negative ones count from the end.
     axis : int or None, optional
         None flattens the array first.
+    kind : {"introselect"}, optional
+        Has no effect.
+    order : str or list of str, optional
+        The fields to compare first, for a structured array.
+    descending : bool, optional
+        Put the greater elements first. NaN and NaT still come last.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
         As for `sort`.
 
@@ -173,11 +208,20 @@ def partition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = N
     >>> gpusort.partition([9, 1, 5], 1)
     array([1, 5, 9])
     """
-    return call(_partition, (a,), (kth, axis), device)
+    return call(_partition, (a,), (kth, axis, kind, order, descending), device)
 
 
 @explained_by(_argpartition)
-def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike = None) -> Any:
+def argpartition(
+    a: Any,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: str | Sequence[str] | None = None,
+    descending: bool = False,
+    *,
+    device: DeviceLike = None,
+) -> Any:
     """Return the indices that partition an array, as `numpy.argpartition` does.
 
     The arguments are those of `partition`. Of several equal elements, any may be at `kth`.
@@ -187,7 +231,9 @@ def argpartition(a: Any, kth: Any, axis: int | None = -1, *, device: DeviceLike 
     >>> gpusort.argpartition([9, 1, 5], 1)
     array([1, 2, 0])
     """
-    return call(_argpartition, (a,), (kth, axis), device, keeps_values=False)
+    return call(
+        _argpartition, (a,), (kth, axis, kind, order, descending), device, keeps_values=False
+    )
 
 
 @explained_by(_top_k)

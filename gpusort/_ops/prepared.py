@@ -33,6 +33,10 @@ class _Kept(NamedTuple):
 kept_calls: dict[tuple[Any, ...], _Kept] = {}
 
 
+def _then_delivered(operation: Operation) -> Callable[[list[Any], int], Any]:
+    return lambda results, report: operation.delivered(operation.finish(results, report))
+
+
 def _keep(key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...]) -> _Kept:
     models = [view.model(position) for position, view in enumerate(views)]
     operation, kept_call = key[0](*models, *options), None
@@ -40,7 +44,8 @@ def _keep(key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...]) -> _
         operation.gpu = gpus.device_at(operation.home)
         target = Target(operation.gpu, memory.limit_on(operation.gpu), operation.neighbour)
         target.meter = None
-        kept_call = _native.KeptCall(operation.request(), target, operation.finish)
+        finish = operation.finish if operation.afterwards is None else _then_delivered(operation)
+        kept_call = _native.KeptCall(operation.request(), target, finish)
     if len(kept_calls) >= _MAX_KEPT:
         kept_calls.clear()
     kept_calls[key] = kept = _Kept(kept_call, models)

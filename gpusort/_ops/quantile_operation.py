@@ -13,6 +13,7 @@ from .._arrays.columns.objects import Objects
 from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import key_obstacle
 from .._arrays.operands import read_keys, unmasked
+from .._arrays.quantile_rows import Finding
 from .._core import costs
 from .._core.errors import warn_caller
 from .._core.layout import memory_order
@@ -23,7 +24,8 @@ from . import numpy_quantiles
 from .rows import RowOperation
 from .transfer import read_on_host
 
-_GPU_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
+# With whole numbers in `q`, NumPy computes the places of these methods in integers.
+_WHOLE_METHODS = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
 # At the end of a row, NumPy's weight is its length, in the precision of the data.
 _GREATEST_HALF = int(np.finfo(np.float16).max)
 # NumPy omits NaN by a loop in Python over the rows, except for medians of shorter ones than this.
@@ -43,7 +45,7 @@ def _check_with_numpy(dtype: Dtype, q_dtype: Dtype | None, method: Any) -> None:
         np.quantile(np.zeros(1, dtype), np.zeros(1, q_dtype), method=method)
 
 
-class _Reduction(RowOperation):
+class Reduction(RowOperation):
     """What quantiles and medians share. The defaults are a median's."""
 
     method: Any = "linear"
@@ -53,6 +55,7 @@ class _Reduction(RowOperation):
     q_shape: tuple[int, ...] = ()
     fractions: Array = np.zeros(1)
     fraction_bytes = 8  # The width that the fractions came in.
+    findings = 0  # Those of the run, if its result is on the host.
 
     def read_axes(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.function, self.omits_nan = function, function.startswith("nan")
@@ -82,7 +85,7 @@ class _Reduction(RowOperation):
             return f"the GPU has no {self.function} for dtype {dtype_name(dtype)}"
         return key_obstacle(self.array)
 
-    def _result_shape(self) -> tuple[int, ...]:
+    def result_shape(self) -> tuple[int, ...]:
         lengths = enumerate(self.array.shape)
         kept = [
             1 if i in self.axes else n for i, n in lengths if self.keepdims or i not in self.axes
@@ -97,27 +100,28 @@ class _Reduction(RowOperation):
             "fraction_bytes": self.fraction_bytes,
         }
 
+    def row_axes(self) -> tuple[int, ...]:
+        """The order of the reduced axes is free, so it is the one that needs no copy."""
+        if len(self.axes) < 2:
+            return self.axes
+        return tuple(axis for axis in memory_order(self.array.strides) if axis in self.axes)
+
     def request(self) -> Request:
         a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
         result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
-        result = Rows(self.new(self._result_shape(), self.dtype), result_axes)
-        if len(axes) > 1:  # Their order is free, so it is the one that needs no copy.
-            axes = tuple(axis for axis in memory_order(a.strides) if axis in axes)
-        kind = a.dtype.kind
-        wants_report = kind in "fmM" and (self.omits_nan or self.library is None)
+        result = Rows(self.new(self.result_shape(), self.dtype), result_axes)
+        wants_report = self.library is None or (self.omits_nan and a.dtype.kind in "fmM")
+        inputs = (Rows(a, self.row_axes()),)
         return Request(
-            "quantile",
-            self._options(),
-            (Rows(a, axes),),
-            (result,),
-            self.length,
-            wants_report=wants_report,
+            "quantile", self._options(), inputs, (result,), self.length, (), wants_report
         )
 
     def finish(self, results: list[Any], report: int) -> Any:
-        (result,), has_missing = results, bool(report)
+        (result,), has_missing = results, report & Finding.RESULT_IS_MISSING
+        self.findings = report
         if has_missing and self.omits_nan:
-            warn_caller("All-NaN slice encountered", RuntimeWarning)
+            name = "NaT" if self.array.dtype.kind in "mM" else "NaN"
+            warn_caller(f"All-{name} slice encountered", RuntimeWarning)
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
         if has_missing and is_one_number and type(result) is not DeviceView:
             result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
@@ -131,34 +135,40 @@ class _Reduction(RowOperation):
         if self.gpu_obstacle():
             sample = self.numpy_on_sample(np.zeros(2, rows.dtype))
             options = (self.q, self.method, self.omits_nan, sample.dtype)
-            table, has_missing = numpy_quantiles.from_sorted_rows(rows, *options)
-        else:
-            table = np.empty((len(rows), self.q.size), self.dtype.newbyteorder("="))
-            has_missing = bool(_native.read_quantiles(self._options(), rows, table))
-        return self.finish([table.T.copy().reshape(self._result_shape())], has_missing)
+            return self.finish_table(*numpy_quantiles.from_sorted_rows(rows, *options))
+        table = np.empty((len(rows), self.q.size), self.dtype.newbyteorder("="))
+        return self.finish_table(table, _native.read_quantiles(self._options(), rows, table))
+
+    def finish_table(self, table: Array, report: int) -> Any:
+        """`table` has a row of quantiles for each slice."""
+        return self.finish([table.T.copy().reshape(self.result_shape())], report)
 
     def _has_widened_q(self) -> bool:
         """NumPy then still rounds the weight to float16, which no device here does."""
         return _NUMPY_WIDENS_HALF_Q and self.q.dtype.char == "e"
 
+    def has_finer_places(self) -> bool:
+        """Whether NumPy would round a place or its weight, whatever the values are."""
+        if self.gpu_method == "median":
+            return False
+        if self._has_widened_q() or not numpy_quantiles.counts_exactly(self.q.dtype, self.length):
+            return True
+        blends = self.method not in numpy_quantiles.PICKING_METHODS
+        return blends and self.array.dtype.char == "e" and self.length > _GREATEST_HALF
+
     def _is_past_numpy(self, a: Array) -> bool:
         """Whether NumPy's own arithmetic may overflow or round where the answer does not."""
-        is_median = self.gpu_method == "median"
-        if self._has_widened_q():
+        if self.has_finer_places():
             return True
-        if not (is_median or numpy_quantiles.counts_exactly(self.q.dtype, self.length)):
-            return True
-        if self.method in numpy_quantiles.PICKING_METHODS:
-            return False
-        has_coarse_weights = a.dtype.char == "e" and not is_median and self.length > _GREATEST_HALF
-        return bool(has_coarse_weights) or numpy_quantiles.may_overflow(a, is_median)
+        blends = self.method not in numpy_quantiles.PICKING_METHODS
+        return blends and numpy_quantiles.may_overflow(a, self.gpu_method == "median")
 
     def numpy_on_sample(self, sample: Array) -> Any:
         """NumPy's result for a short row, which has the dtype of the result for any."""
         return np.median(sample)
 
 
-class Median(_Reduction):
+class Median(Reduction):
     def __init__(self, function: str, a: Any, axis: Any, keepdims: bool) -> None:
         self.read_axes(function, a, axis, keepdims)
         a = self.array
@@ -172,7 +182,7 @@ class Median(_Reduction):
         return getattr(np, self.function)(a, self.axis, keepdims=self.keepdims)
 
 
-class Quantile(_Reduction):
+class Quantile(Reduction):
     def __init__(
         self, function: str, a: Any, q: Any, axis: Any, method: str, keepdims: bool
     ) -> None:
@@ -210,18 +220,22 @@ class Quantile(_Reduction):
         self.fractions, self.fraction_bytes = q.astype(FLOAT64, "C"), q_dtype.itemsize
         if self._has_widened_q():
             self.fraction_bytes = FLOAT64.itemsize
-        if self.method == "linear" and q.dtype.kind != "f":  # It falls on either end.
+        is_whole = q.dtype.kind != "f"  # It falls on either end.
+        if self.method == "linear" and is_whole:
             self.gpu_method, self.dtype = "lower", dtype
-        elif self.method not in ("linear", "midpoint"):
+        elif self.method in numpy_quantiles.PICKING_METHODS:
             self.dtype = dtype
+        elif self.method in _WHOLE_METHODS and is_whole and not self.is_q_weak:
+            places = (np.zeros(0, q.dtype) * 1).dtype
+            is_time = dtype.kind in "mM"
+            self.dtype = dtype.newbyteorder("=") if is_time else np.promote_types(dtype, places)
+            self.gpu_method = "linear" if self.dtype.kind == "f" else "lower"
         elif dtype.kind in "mM" or (dtype.kind == "f" and self.is_q_weak):
             self.dtype = dtype.newbyteorder("=")
         else:
             self.dtype = np.promote_types(dtype, q_dtype)
 
     def gpu_obstacle(self) -> str | None:
-        if self.method not in _GPU_METHODS:
-            return f"the GPU has the methods {', '.join(_GPU_METHODS)}, but not {self.method}"
         if not self.has_plain_q:
             return f"the GPU cannot take q of dtype {self.q.dtype}"
         return super().gpu_obstacle()
@@ -234,13 +248,16 @@ class Quantile(_Reduction):
         )
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        return self.numpy_with(a)
+
+    def numpy_with(self, a: Array, **weights: Array) -> Any:
         function: Any = (
             np.nanquantile if self.omits_nan and a.dtype.kind not in "SU" else np.quantile
         )
         q = self.q.item() if self.is_q_weak and _NUMPY_KEEPS_Q else self.q
         if self.q.ndim == 2 and a.size:  # numpy.nanquantile can misplace the second axis.
             q = self.q.ravel()
-        result = function(a, q, self.axis, method=self.method, keepdims=self.keepdims)
+        result = function(a, q, self.axis, method=self.method, keepdims=self.keepdims, **weights)
         if self.q.ndim == 2 and a.size:
             result = result.reshape(self.q_shape + result.shape[1:])
         if _NUMPY_KEEPS_Q or a.dtype.kind != "f" or not a.size:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.device_array import OWN_LIBRARY
+from .._arrays.device_handle import OWN_LIBRARY
 from .._arrays.operands import operand, unmasked
 from .._arrays.transfers import Download, Upload
 from .._core.device_choice import Choice, DeviceLike

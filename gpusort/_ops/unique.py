@@ -173,13 +173,14 @@ def _unique_of_read(
     return operation.then(with_values)
 
 
-def _unique(
+def unique_operation(
     ar: Any,
     return_index: bool,
     return_inverse: bool,
     return_counts: bool,
     axis: int | None,
     equal_nan: bool,
+    sorted: bool = True,
 ) -> Operation:
     keys, options = (
         read_sortable(ar),
@@ -190,7 +191,7 @@ def _unique(
     return on_ranks(lambda own: _unique_of_read(own, *options), keys)
 
 
-@explained_by(_unique)
+@explained_by(unique_operation)
 def unique(
     ar: Any,
     return_index: bool = False,
@@ -199,6 +200,7 @@ def unique(
     axis: int | None = None,
     *,
     equal_nan: bool = True,
+    sorted: bool = True,
     device: DeviceLike = None,
 ) -> Any:
     """Return the distinct elements of an array in order, as `numpy.unique` does.
@@ -216,6 +218,8 @@ def unique(
         Compare whole slices along this axis, such as rows for 0. The default flattens the array.
     equal_nan : bool, optional
         Count all NaNs as one. As in NumPy, a slice or a structure with a NaN equals no other.
+    sorted : bool, optional
+        Has no effect, since the result is always in order.
     device : {"auto", "cpu", "cuda", "cuda:N"}, int or Device, optional
         As for `sort`.
 
@@ -233,4 +237,4 @@ def unique(
            [2, 1]])
     """
     options = (return_index, return_inverse, return_counts, axis, equal_nan)
-    return call(_unique, (ar,), options, device)
+    return call(unique_operation, (ar,), options, device)

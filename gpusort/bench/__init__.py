@@ -33,12 +33,13 @@ def run(
     ``"gemm"`` does that for float32 products, beside NumPy and cuBLAS; its sizes are sides.
     ``"jobs"`` times both kinds for `unique`, `lexsort`, quantiles and the like, and three tasks.
     ``"tables"`` times sorts and groups of tables, beside Polars, DuckDB, pyarrow and pandas.
+    ``"unchanged"`` times scikit-learn, SciPy and xarray, with and without `gpusort.accelerate`.
     ``"large"`` times sorts of up to 10 GiB under memory limits, and from one file into another.
     ``"processes"`` times whole scripts that sort, from the interpreter's start to its exit.
 
     Parameters
     ----------
-    suite : {"sort", "transfer", "fft", "gemm", "jobs", "tables", "large", "processes"}
+    suite : {"sort", "transfer", "fft", "gemm", "jobs", "tables", "unchanged", "large", "processes"}
     sizes : sequence of int, optional
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.

@@ -17,7 +17,18 @@ from .._core import bars, device_choice
 from .._core.device_choice import DeviceLike
 from .._core.errors import DeviceUnavailableError, FallbackWarning
 from .._core.gpus import Device
-from . import _distributions, _fft, _gemm, _jobs, _large, _processes, _sort, _table_suite, _transfer
+from . import (
+    _distributions,
+    _fft,
+    _gemm,
+    _jobs,
+    _large,
+    _processes,
+    _sort,
+    _table_suite,
+    _transfer,
+    _unchanged,
+)
 from ._link import first_call_seconds, measure_link
 from ._options import RESIDENT, Options, checked_dtype_name, checked_names, checked_sizes, listed
 from ._peers import PEER_NAMES, PEERS
@@ -28,6 +39,7 @@ SUITES = {
     "sort": _sort.SUITE,
     "jobs": _jobs.SUITE,
     "tables": _table_suite.SUITE,
+    "unchanged": _unchanged.SUITE,
     "fft": _fft.SUITE,
     "gemm": _gemm.SUITE,
     "transfer": _transfer.SUITE,

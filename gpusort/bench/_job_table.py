@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._arrays.device_array import DeviceArray
 from .._core.types import Array
+from .._ops.device_array.array import DeviceArray
 from .._ops.transfer import to_host
 from . import _polars
 from ._distributions import generate
@@ -19,6 +19,7 @@ from ._tables import size_name
 _APPLICATIONS = ("roc_auc", "image_stack", "neighbours")
 _TOP_COUNT = 1000
 _PERCENTS = [5, 50, 95]
+_QUARTILES = [0.25, 0.5, 0.75]
 _FRAME_COUNT = 64
 _IMAGE_COUNT = 15
 _NEIGHBOUR_COUNT = 10
@@ -99,6 +100,10 @@ def _one(case: JobsCase) -> Arrays:
 def _two_keys(case: JobsCase) -> Arrays:
     """Return two keys for lexsort. The last, which matters most, has the case's distribution."""
     return (np.stack([generate("uniform", case.dtype, case.size, 1), case.draw()]),)
+
+
+def _values_and_weights(case: JobsCase) -> Arrays:
+    return case.draw(), np.abs(case.draw(1))
 
 
 def _sorted_and_queries(case: JobsCase) -> Arrays:
@@ -263,6 +268,26 @@ CASES = (
         lambda xp, a: xp.percentile(a, _PERCENTS),
         run_polars=functools.partial(_polars.percentile, q=_PERCENTS),
         check_peer=_are_close,
+    ),
+    JobsCase(
+        "quantile",
+        "quantile, median_unbiased",
+        "float32",
+        "normal",
+        _LARGE,
+        _one,
+        lambda xp, a: xp.quantile(a, _QUARTILES, method="median_unbiased"),
+        has_cupy=False,
+    ),
+    JobsCase(
+        "quantile",
+        "quantile with weights",
+        "float32",
+        "normal",
+        _LARGE,
+        _values_and_weights,
+        lambda xp, a, weights: xp.quantile(a, _QUARTILES, method="inverted_cdf", weights=weights),
+        has_cupy=False,
     ),
     JobsCase(
         "nanmedian",

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._arrays.device_array import OWN_LIBRARY
+from .._arrays.device_handle import OWN_LIBRARY
 from .._arrays.device_view import DeviceView
 from .._arrays.numpy_sort import may_missort
 from .._arrays.operands import operand

@@ -38,8 +38,9 @@ class Results:
         ``distribution``, ``size``, ``row_length``, ``resident``, ``keeps_results``,
         ``implementation``, ``seconds`` (a median) and ``runs``. Those of ``"fft"`` and ``"gemm"``
         also have ``error``, in the 2-norm and relative to double precision, and the latter
-        ``shape`` and ``flops``. Those of ``"jobs"``, ``"tables"`` and ``"large"`` have ``job``, a
-        description, and the last two ``memory_limit`` and ``peak_bytes``, of device memory.
+        ``shape`` and ``flops``. Those of ``"jobs"``, ``"unchanged"``, ``"tables"`` and ``"large"``
+        have ``job``, a description, and the last two ``memory_limit`` and ``peak_bytes``, of device
+        memory.
     notes : list of str
         What was left out, and why.
     crossovers : list of dict

@@ -96,4 +96,7 @@ typedef struct {
 cudaError_t gs_launch_make_hermitian(const gs_half_spectra *spectra, size_t bin, double factor,
                                      cudaStream_t stream);
 
+// Conjugates `count` packed complex numbers in place.
+cudaError_t gs_launch_conjugate(void *data, bool is_double, size_t count, cudaStream_t stream);
+
 GS_END_C

@@ -1,12 +1,22 @@
-// Makes one plane of a half spectrum Hermitian, before an inverse real transform. The kernel works
-// in place, because one thread reads and writes both elements of each mirrored pair.
+// Changes to half spectra, in place, before an inverse real transform or after a forward one.
 #include "kernels/fft/frames.h"
 
 #include "kernels/fft/parts.cuh"
+#include "kernels/transform.cuh"
 
 namespace gs {
 namespace {
 
+template <typename Real>
+struct ConjugatePart {
+    const Real *parts;
+
+    __device__ Real operator()(size_t i) const {
+        return i % 2 == 0 ? parts[i] : -parts[i];
+    }
+};
+
+// One thread reads and writes both elements of each mirrored pair.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     make_hermitian(gs_half_spectra spectra, size_t bin, Real half_factor) {
@@ -39,5 +49,12 @@ cudaError_t gs_launch_make_hermitian(const gs_half_spectra *spectra, size_t bin,
         return gs::launch_threads(gs::make_hermitian<Real>,
                                   spectra->count * spectra->height * spectra->width, stream,
                                   *spectra, bin, static_cast<Real>(factor / 2));
+    });
+}
+
+cudaError_t gs_launch_conjugate(void *data, bool is_double, size_t count, cudaStream_t stream) {
+    return gs::with_real(is_double, [&](auto real) {
+        auto *parts = static_cast<decltype(real) *>(data);
+        return gs::transform(parts, 2 * count, gs::ConjugatePart<decltype(real)>{parts}, stream);
     });
 }

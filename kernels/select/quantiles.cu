@@ -28,8 +28,8 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     });
     if (team.member == 0 && threadIdx.x == 0) {
         const gs_spot found = spot();
-        const bool is_next_above =
-            found.has_next && found.place + 1 == census.below + census.inside;
+        const bool is_next_above = found.place + 1 == census.below + census.inside &&
+                                   found.place + 1 < selection.row_length - missing_count;
         const Key next = is_next_above ? census.successor : census.least;
         gs_store_quantile(&quantiles, search, selection.row_length, found,
                           {gs_decode(&selection.codec, census.least, sizeof(Key)),

@@ -7,18 +7,17 @@
 #include <cuda_runtime_api.h>
 
 #include "kernels/keys.h"
-#include "kernels/numbers.h"
+#include "kernels/select/places.h"
 
 GS_BEGIN_C
 
+// Each finding is a byte of the report, so threads need no atomics to set them.
 typedef enum {
-    GS_QUANTILE_LINEAR,
-    GS_QUANTILE_LOWER,
-    GS_QUANTILE_HIGHER,
-    GS_QUANTILE_NEAREST,
-    GS_QUANTILE_MIDPOINT,
-    GS_QUANTILE_MEDIAN,
-} gs_quantile_method;
+    GS_RESULT_IS_MISSING, // Because keys are.
+    GS_NUMPY_MAY_DIFFER,  // NumPy's own steps would overflow or lose the answer.
+    GS_WEIGHT_IS_NEGATIVE,
+    GS_WEIGHTS_HAVE_NO_TOTAL, // A row's weights add up to 0, an infinity or a NaN.
+} gs_quantile_finding;
 
 typedef struct {
     gs_codec codec; // Ascending, and not complex.
@@ -27,61 +26,31 @@ typedef struct {
     size_t count;            // The quantiles wanted from each row.
     const double *fractions; // A median uses no fractions.
     size_t fraction_bytes;   // The width of the float type that the fractions were given in.
-    size_t result_bytes;
+    size_t result_bytes;     // A method that picks a key may widen integers.
     void *result;
-    uint64_t *has_missing; // Set to 1 if a result is missing because keys are.
+    uint64_t *report;
 } gs_quantiles;
 
-// Where a quantile lies: at the key at `place`, or between that key and the next.
-typedef struct {
-    size_t place;
-    bool has_next;
-    double weight;       // The next key's share of the blend.
-    size_t weight_bytes; // The width of the float type that the weight was computed in.
-} gs_spot;
+GS_INLINE void gs_report_on_quantiles(const gs_quantiles *quantiles, gs_quantile_finding finding) {
+    ((uint8_t *)quantiles->report)[finding] = 1;
+}
 
 GS_INLINE bool gs_is_median(const gs_quantiles *quantiles) {
     return quantiles->method == GS_QUANTILE_MEDIAN;
 }
 
 GS_INLINE bool gs_is_blended(const gs_quantiles *quantiles) {
-    return quantiles->method == GS_QUANTILE_LINEAR || quantiles->method >= GS_QUANTILE_MIDPOINT;
-}
-
-GS_INLINE double gs_fractional_place(const gs_quantiles *quantiles, size_t number, double last,
-                                     size_t bytes) {
-    const double place = gs_rounded_product(last, quantiles->fractions[number], bytes);
-    switch (quantiles->method) {
-    case GS_QUANTILE_LOWER:
-        return floor(place);
-    case GS_QUANTILE_HIGHER:
-        return ceil(place);
-    case GS_QUANTILE_NEAREST:
-        return rint(place);
-    case GS_QUANTILE_MIDPOINT:
-        return (floor(place) + ceil(place)) / 2;
-    default:
-        return place;
-    }
+    return quantiles->method >= GS_QUANTILE_LINEAR;
 }
 
 // Returns where quantile `number` lies among `length` keys that are not missing.
 GS_INLINE gs_spot gs_spot_of(const gs_quantiles *quantiles, size_t number, size_t length) {
     const size_t last = length > 0 ? length - 1 : 0;
-    gs_spot spot = {last / 2, last % 2 == 1, 0.5, sizeof(double)};
-    if (gs_is_median(quantiles)) {
-        return spot;
-    }
-    // NumPy computes places in the fractions' precision, even in a row that is too long for that
-    // precision. Such a row keeps double precision here.
-    if (gs_round_to((double)last, quantiles->fraction_bytes) == (double)last) {
-        spot.weight_bytes = quantiles->fraction_bytes;
-    }
-    const double place = gs_fractional_place(quantiles, number, (double)last, spot.weight_bytes);
-    spot.place = (size_t)place;
-    spot.weight = place - floor(place);
-    spot.has_next = spot.weight > 0;
-    return spot;
+    const gs_spot middle = {last / 2, last % 2 == 1, 0.5, sizeof(double)};
+    return gs_is_median(quantiles)
+               ? middle
+               : gs_quantile_spot(quantiles->method, quantiles->fractions[number],
+                                  quantiles->fraction_bytes, last + 1);
 }
 
 GS_INLINE uint64_t gs_unblended(const gs_quantiles *quantiles, uint64_t key) {
@@ -124,15 +93,20 @@ GS_INLINE bool gs_have_cancelled(const gs_codec *codec, uint64_t a, double blend
 GS_INLINE uint64_t gs_mean_of(const gs_quantiles *quantiles, uint64_t a, uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
     const size_t bytes = quantiles->result_bytes;
+    const bool is_time = codec->kind == GS_KEY_TIME;
     const double sum =
         gs_round_to(gs_real_value(codec, a) + gs_real_value(codec, b), bytes == 2 ? 4 : bytes);
     const bool is_right =
-        codec->kind != GS_KEY_TIME && isfinite(sum) && !gs_have_cancelled(codec, a, sum / 2);
-    return is_right ? gs_float_bits(sum / 2, bytes) : gs_true_blend(quantiles, 0.5, a, b);
+        is_time ? fabs(sum) < 0x1p62 : isfinite(sum) && !gs_have_cancelled(codec, a, sum / 2);
+    if (!is_right) {
+        gs_report_on_quantiles(quantiles, GS_NUMPY_MAY_DIFFER);
+    }
+    return is_right && !is_time ? gs_float_bits(sum / 2, bytes)
+                                : gs_true_blend(quantiles, 0.5, a, b);
 }
 
 // Interpolates as NumPy does: it steps from the nearer key by a share of the keys' difference,
-// which is computed in the keys' own type.
+// which is computed in the keys' own type. NumPy takes that step even if the share is 0.
 GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, uint64_t a,
                                   uint64_t b) {
     const gs_codec *codec = &quantiles->codec;
@@ -140,7 +114,14 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
         codec->kind == GS_KEY_FLOAT
             ? gs_round_to(gs_real_value(codec, b) - gs_real_value(codec, a), codec->key_bytes)
             : gs_real_value(codec, b - a);
-    if (difference < 0 || !isfinite(difference)) {
+    const bool overflows = difference < 0 || !isfinite(difference);
+    if (overflows) {
+        gs_report_on_quantiles(quantiles, GS_NUMPY_MAY_DIFFER);
+    }
+    if (spot.weight == 0 || spot.weight == 1) {
+        return gs_unblended(quantiles, spot.weight == 0 ? a : b);
+    }
+    if (overflows) {
         return gs_true_blend(quantiles, spot.weight, a, b);
     }
     const size_t bytes = quantiles->result_bytes;
@@ -151,6 +132,7 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
     const double step = gs_rounded_product(difference, gs_round_to(weight, bytes), bytes);
     const double blend = gs_real_value(codec, start) + step;
     if (gs_have_cancelled(codec, a, blend)) {
+        gs_report_on_quantiles(quantiles, GS_NUMPY_MAY_DIFFER);
         return gs_true_blend(quantiles, spot.weight, a, b);
     }
     return codec->kind == GS_KEY_TIME ? start + (uint64_t)(int64_t)step
@@ -160,7 +142,7 @@ GS_INLINE uint64_t gs_interpolate(const gs_quantiles *quantiles, gs_spot spot, u
 // The neighbours at a spot, and how many keys of their row are missing.
 typedef struct {
     uint64_t key;
-    uint64_t next; // Equal to `key` if the spot has no next key.
+    uint64_t next; // Equal to `key` if no key that is not missing follows it.
     size_t missing_count;
 } gs_neighbours;
 
@@ -170,24 +152,22 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
     if (found.missing_count >= (quantiles->omits_missing ? row_length : 1)) {
         bits = quantiles->codec.kind == GS_KEY_TIME ? gs_sign_bit(8)
                                                     : gs_float_bits(NAN, quantiles->result_bytes);
-        *quantiles->has_missing = 1;
-    } else if (gs_is_blended(quantiles) && !spot.has_next) {
-        bits = gs_unblended(quantiles, found.key);
+        gs_report_on_quantiles(quantiles, GS_RESULT_IS_MISSING);
     } else if (gs_is_median(quantiles)) {
-        bits = gs_mean_of(quantiles, found.key, found.next);
+        bits = spot.has_next ? gs_mean_of(quantiles, found.key, found.next)
+                             : gs_unblended(quantiles, found.key);
     } else if (gs_is_blended(quantiles)) {
         bits = gs_interpolate(quantiles, spot, found.key, found.next);
+    } else if (quantiles->result_bytes > quantiles->codec.key_bytes) {
+        bits = gs_widened(&quantiles->codec, found.key);
     }
     gs_store_word(quantiles->result, i, quantiles->result_bytes, bits);
 }
 
-// Computes and stores quantile `number` of row `row`, from rows that are sorted.
-GS_INLINE void gs_read_quantile(const gs_quantiles *quantiles, const void *rows, size_t row_length,
-                                size_t row, size_t number) {
-    const gs_codec *codec = &quantiles->codec;
-    const char *keys = (const char *)rows + row * row_length * codec->key_bytes;
+// Returns how many keys of a sorted row are not missing.
+GS_INLINE size_t gs_count_present(const gs_codec *codec, const void *keys, size_t row_length) {
     size_t length = gs_is_missing_at(codec, keys, row_length - 1) ? 0 : row_length;
-    for (size_t end = row_length - 1; length < end;) { // Finds the first missing key.
+    for (size_t end = row_length - 1; length < end;) {
         const size_t middle = (length + end) / 2;
         if (gs_is_missing_at(codec, keys, middle)) {
             end = middle;
@@ -195,9 +175,19 @@ GS_INLINE void gs_read_quantile(const gs_quantiles *quantiles, const void *rows,
             length = middle + 1;
         }
     }
+    return length;
+}
+
+// Computes and stores quantile `number` of row `row`, from rows that are sorted.
+GS_INLINE void gs_read_quantile(const gs_quantiles *quantiles, const void *rows, size_t row_length,
+                                size_t row, size_t number) {
+    const gs_codec *codec = &quantiles->codec;
+    const char *keys = (const char *)rows + row * row_length * codec->key_bytes;
+    const size_t length = gs_count_present(codec, keys, row_length);
     const gs_spot spot = gs_spot_of(quantiles, number, length);
+    const size_t next_place = spot.place + (spot.place + 1 < length);
     const gs_neighbours found = {gs_load_word(keys, spot.place, codec->key_bytes),
-                                 gs_load_word(keys, spot.place + spot.has_next, codec->key_bytes),
+                                 gs_load_word(keys, next_place, codec->key_bytes),
                                  row_length - length};
     gs_store_quantile(quantiles, row * quantiles->count + number, row_length, spot, found);
 }

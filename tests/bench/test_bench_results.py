@@ -19,6 +19,7 @@ MORE_KEYS = {
     "sort": set(),
     "transfer": set(),
     "jobs": {"job"},
+    "unchanged": {"job"},
     "fft": {"error"},
     "gemm": {"error", "shape", "flops"},
     "large": {"job", "memory_limit", "peak_bytes"},
@@ -44,6 +45,7 @@ def test_each_suite_as_json_csv_and_a_plot(suite, tmp_path, capsys):
     options = [f"--{name}={path}" for name, path in files.items()]
     options += [f"--functions={FUNCTIONS[suite]}"] if suite in FUNCTIONS else []
     options += ["--functions=sort_once", "--sizes=64"] if suite == "processes" else []
+    options += ["--functions=sort"] if suite == "unchanged" else []
     assert main(["bench", suite, *QUICK, *options]) == 0
     saved = json.loads(files["json"].read_text())
     assert set(saved) >= {"format_version", "suite", "machine", "rows", "notes", "crossovers"}

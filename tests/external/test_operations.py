@@ -81,6 +81,18 @@ def test_quantiles(gpu, small_pieces, dtype):
     assert_equal(in_pieces(gpusort.median, a.T, limit=limit), np.median(a))
 
 
+def test_weighted_quantiles(gpu, small_pieces):
+    rng, q = np.random.default_rng(3), [0, 0.25, 0.5, 1]
+    a, options = rng.random((2, LENGTH), "f4"), {"method": "inverted_cdf"}
+    a[0, ::5] = np.nan
+    for weights in (np.full(LENGTH, 0.1), rng.integers(1, 9, a.shape, "u1")):
+        result = in_pieces(gpusort.nanquantile, a, q, 1, weights=weights, limit=40_000, **options)
+        spread = np.broadcast_to(weights, a.shape)
+        assert_equal(result, np.nanquantile(a, q, 1, weights=spread, **options))
+    with pytest.raises(ValueError, match="non-negative"):
+        in_pieces(gpusort.quantile, a[1], q, weights=a[1] - 0.001, limit=40_000, **options)
+
+
 def test_quantiles_with_nans(gpu, small_pieces):
     a = np.random.default_rng(2).random((2, LENGTH))
     a[0, ::7], a[1] = -np.nan, np.nan

@@ -80,6 +80,8 @@ check(fft.to_float, noise("i1", 4099))
 for dtype in ("i2", "f8"):
     x, options = noise(dtype, (2, 1001)), {"window": np.hanning(11), "nfft": 12}
     check(fft.irfft2, x[:, :7])
+    check(fft.hfft, x[:, :7])
+    check(fft.ihfft, x[:, :7])
     check(signal.welch, x, detrend="linear", **options)
     check(signal.welch, x, average="median", **options)
     check(signal.spectrogram, x, mode="phase", **options)
@@ -127,6 +129,10 @@ check(gpusort.searchsorted, np.arange(40, dtype="i2"), a.view("f8")[:9], "right"
 check(gpusort.rankdata, tied("f4", (3, 2000)), axis=1)
 _native.tune_sort()
 check(gpusort.rankdata, tied("f4", 300))
+for shape in ((1, 4501), (70, 9)):
+    a, weights = tied("f4", shape), np.arange(shape[1]) % 7
+    check(gpusort.nanquantile, a, [0.1, 0.5], 1, method="inverted_cdf", weights=weights)
+assert gpusort.to_device(weights)[::-2].astype("c8").tolist() == weights[::-2].tolist()
 check(gpusort.lexsort, (awkward("f8", (2, 900)), tied(">i2", (2, 900)), tied("i8", (2, 900))))
 for width in (37, 700):
     check(gpusort.unique, tied("i4", (20, width)).repeat(2, 0), axis=0)

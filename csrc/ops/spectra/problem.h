@@ -46,6 +46,7 @@ typedef struct {
 
     gs_front_end front; // Its window is in host memory.
     gs_transform transform;
+    bool conjugates; // The half spectrum of a real transform, whether it goes in or comes out.
     gs_measure measure;
     gs_average average;
     double average_factor; // Multiplies the sum or the median.

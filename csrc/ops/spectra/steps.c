@@ -64,6 +64,12 @@ static gs_status convert(const gs_spectra_steps *steps, gs_frames frames, char *
                    "start a conversion");
 }
 
+static gs_status conjugate(const gs_spectra_steps *steps, char *data, size_t count) {
+    const bool is_double = steps->plan->problem->front.is_double;
+    return gs_cuda(gs_launch_conjugate(data, is_double, count, steps->stream),
+                   "conjugate a spectrum");
+}
+
 // At an odd length, the inverse real transform is the real part of a complex one of the half
 // spectrum, doubled but for bin 0.
 static gs_status frame_half_spectra(const gs_spectra_steps *steps, gs_frames frames, char *to) {
@@ -72,6 +78,9 @@ static gs_status frame_half_spectra(const gs_spectra_steps *steps, gs_frames fra
     frames.front.scale *= is_odd ? 2 : 1;
     GS_TRY(
         gs_cuda(gs_launch_framing(to, &frames, true, NULL, steps->stream), "start a conversion"));
+    if (problem->conjugates) {
+        GS_TRY(conjugate(steps, to, frames.row_count * frames.padded_length));
+    }
 
     const gs_half_spectra halves = {
         .data = to,
@@ -212,6 +221,9 @@ gs_status gs_launch_spectra(const gs_spectra_steps *steps, const gs_spectra_batc
     const gs_view outcome = outcome_of(steps, batch);
     if (problem->measure == GS_COMPLEX) {
         GS_TRY(transform(steps, batch, outcome.data));
+        if (problem->conjugates && problem->transform == GS_FORWARD_REAL) {
+            GS_TRY(conjugate(steps, outcome.data, batch->row_count * plan->pitch));
+        }
     } else if (problem->average == GS_NO_AVERAGE) {
         const gs_measures measures = measures_at(plan, batch, batch->frame_count, outcome.data);
         GS_TRY(measure(steps, batch, &measures));

@@ -54,6 +54,7 @@ class Recipe(NamedTuple):
     hop: int = 1
     frame_count: int = 1
     has_frames: bool = False  # The result has a further axis, for them.
+    conjugates: bool = False  # The half spectrum of a real transform.
     measure: Measure = Measure.COMPLEX
     average: Average = Average.NONE
     average_factor: float = 1.0

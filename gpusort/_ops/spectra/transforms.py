@@ -12,8 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..._arrays.device_view import DeviceView
 from ..._core import costs
 from ..._core.layout import memory_order
+from ..._core.maps import may_share_storage
 from ..._core.operation import Operation
+from ..._core.request import Operand
 from ..._core.types import FLOAT64, Array
+from ..outs import copying_to, read_out
 from ..transfer import Stay
 from . import windows
 from .operation import Spectra
@@ -31,6 +34,7 @@ _INVERSE = (Transform.INVERSE, Transform.INVERSE_REAL)
 
 # The power of the length that a forward transform is divided by. An inverse one gets the rest.
 _NORMS = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
+_OPPOSITE_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
 class Conversion(Spectra):
@@ -101,7 +105,10 @@ def _groups(lines: list[_Line]) -> list[list[_Line]]:
 
 
 class Transforms(Spectra):
-    """`lines` holds a transform, an axis and a length or None for each, in NumPy's order."""
+    """`lines` holds a transform, an axis and a length or None for each, in NumPy's order.
+
+    A Hermitian transform is the real one of the other direction, with its half spectrum conjugated.
+    """
 
     def __init__(
         self,
@@ -110,6 +117,7 @@ class Transforms(Spectra):
         lines: Sequence[tuple[Transform, Any, Any]],
         norm: str | None,
         window: Any = None,
+        is_hermitian: bool = False,
     ) -> None:
         super().__init__(function, samples)
         shape = list(samples.shape)
@@ -119,7 +127,8 @@ class Transforms(Spectra):
             raise ValueError(
                 f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".'
             )
-        self.norm = norm
+        self.norm = _OPPOSITE_NORMS[norm] if is_hermitian else norm
+        self.conjugates = is_hermitian
         if samples.is_complex and self.lines[0].transform == Transform.FORWARD_REAL:
             raise TypeError(f"{function} takes real samples, not {samples.array.dtype}")
         is_real = self.lines[-1].transform == Transform.INVERSE_REAL
@@ -171,6 +180,7 @@ class Transforms(Spectra):
                 samples.scale * gain,
                 *samples.offsets,
                 None if self.window is None else samples.weights(self.window, gain),
+                conjugates=self.conjugates,
             )
             for line in group:
                 shape[line.axis] = line.bin_count()
@@ -188,12 +198,37 @@ class Transforms(Spectra):
             a = samples.converted(a, samples.real_dtype)
         if self.window is not None:
             np.moveaxis(a, first.axis, -1)[...] *= self.window.astype(samples.real_dtype)
-        for transform, axis, length in self.lines:
-            a = _NUMPY[transform](a, length, axis, self.norm)
+        if self.conjugates and first.transform == Transform.INVERSE_REAL:
+            a = a.conj()
+        for line in self.lines:
+            out = self.out if line is self.lines[-1] else None
+            a = _NUMPY[line.transform](a, line.length, line.axis, self.norm, out)
+        if self.conjugates and first.transform == Transform.FORWARD_REAL:
+            np.conjugate(a, out=a)
         return a
 
     def empty_result(self) -> Array:
         return np.zeros(self.shape, self.dtype)
+
+    def _can_write_directly(self, out: Operand) -> bool:
+        source = self.samples.array
+        if len(self.steps) != 1 or out.dtype != self.dtype or type(out) is not type(source):
+            return False
+        if isinstance(source, DeviceView):
+            return isinstance(out, DeviceView) and not source.may_overlap(out)
+        return isinstance(out, np.ndarray) and not may_share_storage(source, out)
+
+    def into(self, out: Any) -> Operation:
+        if out is None:
+            return self
+        destination = read_out(out, self.shape, self.dtype)
+        if isinstance(destination, np.ndarray):
+            destination = np.asarray(destination)
+        if not self._can_write_directly(destination):
+            return copying_to(out, destination, self)
+        self.set_out(out, self.shape, self.dtype)
+        self.place()
+        return self
 
 
 def line_operation(
@@ -203,13 +238,14 @@ def line_operation(
     n: int | None,
     axis: int,
     norm: str | None,
+    out: Any,
     scale: float = 1.0,
     offset: float = 0.0,
     window: Any = None,
     iq: str | None = None,
 ) -> Operation:
-    samples = Samples(a, scale, offset, iq)
-    return Transforms(function, samples, [(transform, axis, n)], norm, window)
+    samples, lines = Samples(a, scale, offset, iq), [(transform, axis, n)]
+    return Transforms(function, samples, lines, norm, window, "hfft" in function).into(out)
 
 
 def _lengths_and_axes(
@@ -237,7 +273,7 @@ def _deprecated(rule: str) -> None:
 
 
 def nd_operation(
-    function: str, transform: Transform, a: Any, s: Any, axes: Any, norm: str | None
+    function: str, transform: Transform, a: Any, s: Any, axes: Any, norm: str | None, out: Any
 ) -> Operation:
     samples = Samples(a)
     lengths, axes = _lengths_and_axes(samples.shape, s, axes, transform)
@@ -248,9 +284,12 @@ def nd_operation(
             raise IndexError(f"{function} needs at least one axis")
         lines[-1] = (transform, axes[-1], lengths[-1])
     elif not lines:  # NumPy too hands the array back.
-        if isinstance(samples.array, DeviceView):
-            return Stay(function, a, samples.array.device)
-        return Stay(function, samples.array, None)
-    return Transforms(
-        function, samples, lines if transform == Transform.INVERSE_REAL else lines[::-1], norm
-    )
+        array = samples.array
+        stay = Stay(
+            function, *((a, array.device) if isinstance(array, DeviceView) else (array, None))
+        )
+        return (
+            stay if out is None else copying_to(out, read_out(out, array.shape, array.dtype), stay)
+        )
+    lines = lines if transform == Transform.INVERSE_REAL else lines[::-1]
+    return Transforms(function, samples, lines, norm).into(out)

@@ -1,15 +1,22 @@
 """Quantiles, percentiles and medians, which are NumPy's to the last bit wherever that is right."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import gpusort
+from gpusort import _native
 
 from ...support import DTYPES, NUMPY_HAS_DESCENDING, sized
 from ..spectra.support import LAYOUTS, noise
-from .support import assert_equal, quietly
+from .support import SELECTION, assert_equal, call_on_host, quietly
 
 METHODS = ["linear", "lower", "higher", "nearest", "midpoint"]
+OTHER_METHODS = [
+    *("inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf"),
+    *("hazen", "weibull", "median_unbiased", "normal_unbiased"),
+]
 REAL = [dtype for dtype in DTYPES if dtype[0] != "c"]
 IS_THE_SPECIFIED_NUMPY = NUMPY_HAS_DESCENDING
 NUMPY_WIDENS_HALF_Q = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
@@ -65,6 +72,65 @@ def test_the_type_of_q_decides_the_precision(call, dtype):
     for q in (37, 100, np.int8(37), np.float32(99.9), [[1, 2], [50, 75.5], [80, 90]]):
         check(call, "percentile", a, q)
         check(call, "nanpercentile", a, q, 1)
+
+
+@pytest.mark.parametrize("method", OTHER_METHODS)
+def test_the_other_methods_on_and_between_their_steps(device, method):
+    q = np.arange(49) / 48
+    for length, dtype in zip(
+        [1, 2, 3, 8, 12, 24], ["u1", "f2", "f4", "m8[s]", "i8", "f8"], strict=True
+    ):
+        a = samples(dtype, (3, length)) // 2 if dtype == "i8" else samples(dtype, (3, length))
+        for fractions in (q, q.astype("f4")):
+            check(call_on_host, "quantile", a, fractions, 1, method=method)
+    a = with_gaps(noise("f4", (4, 12)))
+    check(call_on_host, "nanpercentile", a, 100 * q, 1, method=method)
+    if IS_THE_SPECIFIED_NUMPY:
+        for dtype, whole in itertools.product(["i2", "u8", "f4"], [1, 0.3, [0, 1], [True]]):
+            check(call_on_host, "quantile", samples(dtype, 9) // 2, whole, method=method)
+
+
+@pytest.mark.parametrize("method", OTHER_METHODS)
+def test_the_other_methods_by_selection(gpu, method):
+    _native.tune_sort(**SELECTION)
+    a = with_gaps(noise("f4", 500))
+    for q in ([0, 0.5, 1], [0.001, 0.3337, 0.999]):
+        assert gpusort.explain(gpusort.nanquantile, a, q, method=method).algorithm == "selection"
+        check(call_on_host, "nanquantile", a, q, method=method)
+
+
+def test_the_other_methods_give_the_true_value_beside_an_infinity(device):
+    a = [-np.inf, 1, 2, np.inf]
+    found = gpusort.quantile(a, [0.3, 0.5, 0.7], method="averaged_inverted_cdf")
+    assert found.tolist() == [1, 1.5, 2]
+    assert gpusort.quantile(a, [0, 0.4, 1], method="weibull").tolist() == [-np.inf, 1, np.inf]
+
+
+def test_numpys_arguments_by_position(device):
+    a, out = noise("f4", (3, 5)), np.empty((2, 3, 1))
+    before = a.copy()
+    assert gpusort.percentile(a, [10, 60], 1, out, True, "hazen", True) is out
+    assert_equal(out, np.percentile(a, [10, 60], 1, None, False, "hazen", True))
+    assert_equal(gpusort.nanmedian(a, 0, None, True, True), np.median(a, 0, keepdims=True))
+    assert_equal(a, before)
+
+
+def test_out_may_be_part_of_the_input_or_have_no_dimensions(device):
+    a = noise("f8", (5, 4))
+    expected = np.median(a, 0)
+    gpusort.median(a, 0, out=a[2])
+    assert_equal(a[2], expected)
+    assert gpusort.quantile([1, 2], 0.5, out=np.empty((), ">f4")) == 1.5
+
+
+@pytest.mark.parametrize("source", [np.asarray, gpusort.to_device])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_out_on_the_gpu(gpu, source, dtype):
+    a, whole = noise("f4", (5, 4)), gpusort.to_device(np.zeros(8, dtype))
+    out = whole[::-2]
+    assert gpusort.median(source(a), 0, out) is out
+    assert_equal(gpusort.to_host(out), np.median(a, 0).astype(dtype))
+    assert not whole[::2].any()
 
 
 @pytest.mark.skipif(not NUMPY_WIDENS_HALF_Q, reason="older NumPy rounds the place")
@@ -157,6 +223,10 @@ def test_empty_input(call):
         (lambda: gpusort.median([1], 1), np.exceptions.AxisError, "axis 1"),
         (lambda: gpusort.median([[1]], (0, 0)), ValueError, "repeated"),
         (lambda: gpusort.median(np.ma.array([1])), TypeError, "masked"),
+        (lambda: gpusort.median([1], out=[0.0]), TypeError, "not list"),
+        (lambda: gpusort.median([1], out=np.empty(1)), ValueError, r"shape \(1,\)"),
+        (lambda: gpusort.median([1], out=np.empty((), int)), TypeError, "cannot hold"),
+        (lambda: gpusort.median([1], out=np.broadcast_to(0.0, ())), ValueError, "read-only"),
     ],
 )
 def test_bad_arguments(device, attempt, error, message):
@@ -164,13 +234,10 @@ def test_bad_arguments(device, attempt, error, message):
         attempt()
 
 
-def test_other_methods_and_dtypes_go_to_numpy(gpu):
-    a = noise("f8", 1 << 17)
-    assert gpusort.quantile(a, 0.3, method="hazen", device="auto") == np.quantile(
-        a, 0.3, method="hazen"
-    )
-    assert gpusort.median(a + 1j, device="auto") == np.median(a + 1j)
-    with pytest.raises(TypeError, match="not hazen; use device='auto'"):
-        gpusort.quantile(a, 0.3, method="hazen")
-    with pytest.raises(TypeError, match="not hazen, but an operand is on cuda:0"):
-        gpusort.quantile(gpusort.to_device(a), 0.3, method="hazen")
+def test_other_dtypes_go_to_numpy(gpu):
+    a = noise("c16", 1 << 17)
+    assert gpusort.median(a, device="auto") == np.median(a)
+    with pytest.raises(TypeError, match="complex128; use device='auto'"):
+        gpusort.median(a)
+    with pytest.raises(TypeError, match="complex128, but an operand is on cuda:0"):
+        gpusort.median(gpusort.to_device(a))

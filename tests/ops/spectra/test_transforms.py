@@ -1,5 +1,6 @@
 """gpusort.fft beside numpy.fft."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -38,6 +39,43 @@ def test_lengths_cuts_and_padding(spectra, name):
     a = noise("i2" if name == "rfft" else "c8", (7, 100))
     for n, norm in zip([1, 2, 3, 51, 64, 100, 128, 131, 262], NORMS * 3, strict=False):
         check(spectra, name, a, n, norm=norm, tolerance=2e-6)
+
+
+@pytest.mark.parametrize("name", ["hfft", "ihfft"])
+def test_hermitian_transforms(spectra, name):
+    a = noise("f4" if name == "ihfft" else "c8", (7, 40))
+    before = a.copy()
+    for n, norm in zip([None, 1, 31, 64], NORMS, strict=True):
+        check(spectra, name, a, n, norm=norm, tolerance=2e-6)
+    check(spectra, name, noise("f8", (6, 3)), None, 0)
+    assert_same_bits(a, before)
+
+
+@pytest.mark.parametrize("name", [*LINES, "hfft", "ihfft", "fft2", "rfftn", "irfft2"])
+def test_out(device, name):
+    a = noise("f4" if name in ("rfft", "ihfft", "rfftn") else "c8", (3, 8))
+    expected = getattr(np.fft, name)(widened(a))
+    narrow = "c8" if expected.dtype.kind == "c" else "f4"
+    places = [np.asarray] if device == "cpu" else [np.asarray, gpusort.to_device]
+    for dtype, source, place in itertools.product([narrow, expected.dtype], places, places):
+        out = place(np.zeros(expected.shape[::-1], dtype)).T
+        assert getattr(fft, name)(source(a), out=out) is out
+        assert_close(gpusort.to_host(out).astype(narrow), expected, narrow)
+
+
+def test_out_may_be_the_input(device):
+    a = noise("c16", (4, 4, 2, 2))
+    for function in (fft.fft, fft.ifftn):
+        in_place = gpusort.to_device(a.copy())
+        assert function(in_place, out=in_place) is in_place
+        assert_close(gpusort.to_host(in_place), getattr(np.fft, function.__name__)(a), "c16")
+
+
+def test_out_is_checked_before_any_work(device):
+    with pytest.raises(ValueError, match=r"the result has shape \(3,\)"):
+        fft.rfft(np.ones(4), None, -1, None, np.empty(4, complex))
+    with pytest.raises(TypeError, match="float64, which cannot hold a result of dtype complex128"):
+        gpusort.explain(fft.fft, np.ones(4), out=np.empty(4))
 
 
 @pytest.mark.parametrize("exponent", range(5, 15))

@@ -1,0 +1,66 @@
+"""Writes elements to an array on a GPU, in the same dtype or in another."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays.device_handle import OWN_LIBRARY
+from .._arrays.device_view import DeviceView
+from .._arrays.transfers import Download, Upload, upload_obstacle, uploadable
+from .._core.dispatch import run
+from .._core.layout import inverse_order, memory_order
+from .._core.operation import Operation
+from .._core.request import New, Operand, Request, Rows
+from .._core.types import Array, Dtype, Shape, is_gpu_key
+
+
+class _Cast(Operation):
+    """Gives the result's DeviceView, or None if a number is out of the range of its dtype."""
+
+    def __init__(self, function: str, source: Operand, result: DeviceView | New) -> None:
+        self.function, self.source, self.result = function, source, result
+        self.find_home([source, result])
+
+    def request(self) -> Request:
+        converts = self.source.dtype.newbyteorder("=") != self.result.dtype.newbyteorder("=")
+        inputs, results = (Rows(self.source, ()),), (Rows(self.result, ()),)
+        return Request("cast", {"converts": converts}, inputs, results, 1, wants_report=converts)
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        return None if report else results[0]
+
+
+def _gpu_casts(source: Dtype, result: Dtype) -> bool:
+    if not all(is_gpu_key(d) and d.isnative and d.kind not in "mM" for d in (source, result)):
+        return source == result
+    return source.kind != "c" or result.kind in "bc"
+
+
+def cast(view: DeviceView, dtype: Any, order: Shape, casting: Any) -> Operand:
+    """Return ``astype`` of an array on a GPU, with its axes in the memory order `order`.
+
+    NumPy takes over whatever it has to warn of or decide. The result stays on the host only if no
+    GPU can hold it.
+    """
+    wanted = np.dtype(dtype)
+    if casting != "same_value" and _gpu_casts(view.dtype, wanted):
+        np.empty(0, view.dtype).astype(wanted, casting=casting)  # For its checks.
+        new = New(view.shape, wanted, OWN_LIBRARY, order)
+        if (result := run(_Cast("astype", view, new), None)) is not None:
+            return result  # type: ignore[no-any-return]
+    values: Array = run(Download(view), None).astype(wanted, casting=casting)
+    if upload_obstacle(values) or not values.dtype.isnative:
+        return values
+    if values.shape == view.shape and memory_order(values.strides) != order:
+        values = values.transpose(order).copy().transpose(inverse_order(order))
+    return OWN_LIBRARY.read(run(Upload(values, OWN_LIBRARY), view.device), keeps_values=True)
+
+
+def assign(destination: DeviceView, values: Operand) -> None:
+    """Write `values`, which have the shape of `destination` and do not overlap it."""
+    dtype = destination.dtype
+    if isinstance(values, DeviceView) and values.dtype != dtype:
+        values = cast(values, dtype, memory_order(values.strides), "unsafe")
+    if isinstance(values, np.ndarray):
+        values = uploadable(values.astype(dtype, copy=False))
+    run(_Cast("copy", values, destination), None)
