@@ -3,7 +3,6 @@
 import doctest
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -51,16 +50,16 @@ def test_page(page):
     check(page.read_text().replace("```", ""), page.name)
 
 
-# test_cli.py runs `check`, at sizes that the stand-in can afford.
-@pytest.mark.parametrize("command", sorted(COMMANDS - {"gpusort check"}))
+# test_cli.py runs `check`, at sizes that the stand-in can afford. test_switch.py runs `run`,
+# which takes over its process.
+@pytest.mark.parametrize(
+    "command", sorted(COMMANDS - {"gpusort check", "gpusort run --profile script.py"})
+)
 def test_command(gpu, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("keys.npy", np.arange(9.0))
     np.arange(9, dtype="i2").tofile("samples.bin")
     pq.write_table(pa.table({"city": ["Oslo"], "fare": [1.0]}), "trips.parquet")
-    Path("script.py").write_text("import numpy; numpy.median(numpy.arange(9.0))")
-    for name in ("argv", "path"):  # `gpusort run` sets them for its script.
-        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
     arguments = shlex.split(command)[1:]
     shrinking = ["--sizes=64", "--peers=none"] if arguments[0] == "bench" else []
     assert main(arguments + shrinking) == 0

@@ -28,7 +28,7 @@ def _is_plain(value: Any) -> bool:
 
 def _has_array(value: Any) -> bool:
     first = value[0] if type(value) in (list, tuple) and value else value
-    return type(first) is np.ndarray
+    return type(first) is np.ndarray and first.ndim > 0
 
 
 def read_arguments(

@@ -60,6 +60,7 @@ def _catch(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Any:
+    """Return the result of NumPy's `name`, or NotImplemented. A profile shows it as `function`."""
     rule = RULES[name]
     try:
         arguments = read_arguments(_signature_of(name, original), rule.arrays, args, kwargs)

@@ -13,21 +13,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._arrays.conversions import holds
-from .._arrays.quantile_rows import Finding
 from .._core import costs
 from .._core.dispatch import operation_of
+from .._core.operation import LeftToCpu
 from .._core.types import Array
 from .._ops import quantile, unique_forms
 from .._ops.isin import isin
 from .._ops.lexsort import lexsort
 from .._ops.partition import argpartition, partition, top_k
-from .._ops.quantile_operation import Quantile, Reduction
 from .._ops.search import NUMBER_KINDS, searchsorted
 from .._ops.sort import argsort, sort
 from .._ops.sort_arguments import is_stable
+from .._ops.sort_by_key import sort_by_key
 from .._ops.take import take
 from .._ops.unique import unique
-from . import set_functions
+from . import quantiles, set_functions
 from .caught import Substitute
 
 _Function: TypeAlias = Callable[..., Any]
@@ -37,9 +37,7 @@ _Plan: TypeAlias = Substitute | Callable[[set_functions.Step], Any] | None
 # be little beside NumPy's time, and sorts and gathers are NumPy's quickest work.
 _LEAST_SIZE = 1 << 14
 _LEAST_QUICK_SIZE = 1 << 16
-
-# Older versions round `q` to the precision of the data, and differ on ties and on weights of 0.
-_NUMPY_HAS_OUR_QUANTILES = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+_LEAST_PUT_SIZE = 1 << 21  # Only NumPy's misses are saved, so the row must be past every cache.
 
 
 class Rule(NamedTuple):
@@ -95,7 +93,7 @@ def _lexsort(keys: Any, axis: int = -1) -> _Plan:
 def _compare_alike(a: Array, b: Array) -> bool:
     """Whether NumPy's conversion to a common dtype keeps every value. gpusort compares exactly."""
     kinds = {a.dtype.kind, b.dtype.kind}
-    if not (kinds <= NUMBER_KINDS or (len(kinds) == 1 and kinds != {"V"})):
+    if kinds == {"V"} or (len(kinds) > 1 and kinds - NUMBER_KINDS):
         return a.dtype == b.dtype
     common = np.promote_types(a.dtype, b.dtype)
     return holds(common, a) and holds(common, b)
@@ -118,8 +116,17 @@ def _isin(element: Array, test_elements: Array, *args: Any, **options: Any) -> _
     return _same(isin, element, test_elements, *args, **options)
 
 
+def _with_packed_slices(axis: int, result: Any) -> Any:
+    """NumPy lays each distinct slice out in one piece."""
+    values, *others = result if type(result) is tuple else (result,)
+    values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, axis, 0)), 0, axis)
+    return (values, *others) if others else values
+
+
 def _unique(ar: Array, *args: Any, **options: Any) -> _Plan:
     substitute = _same(unique, ar, *args, **options)
+    if ar.ndim > 1 and (axis := args[3] if len(args) > 3 else options.get("axis")):
+        substitute.operation.then(partial(_with_packed_slices, axis))
     has_lone_nans = ar.dtype.kind in "fcmM" and not options.get("equal_nan", True)
     has_open_order = has_lone_nans or not options.get("sorted", True)
     return _with_open_order(substitute, ar, None) if has_open_order else substitute
@@ -138,29 +145,6 @@ def _in_steps(function: _Function, ar1: Array, ar2: Array, *args: Any, **options
     return lambda step: function(step, ar1, ar2, *args, **options)
 
 
-def _differs_in_old_numpy(operation: Quantile) -> bool:
-    dtype = operation.array.dtype
-    rounds_q = operation.is_q_weak and dtype.kind == "f" and dtype.itemsize < 8
-    return rounds_q or len(operation.operands) > 1 or operation.method == "closest_observation"
-
-
-def _quantiles(ours: _Function, a: Array, *args: Any, **options: Any) -> _Plan:
-    operation = _same(ours, a, *args, **options).operation
-    assert isinstance(operation, Reduction)
-    if a.dtype.kind not in "biufmM" or operation.gpu_obstacle() or operation.has_finer_places():
-        return None
-    if (
-        isinstance(operation, Quantile)
-        and not _NUMPY_HAS_OUR_QUANTILES
-        and _differs_in_old_numpy(operation)
-    ):
-        return None
-    out = operation.host_out  # NumPy would do some of its arithmetic in the dtype of `out`.
-    if len(operation.q_shape) > 1 or (out is not None and out.dtype != operation.dtype):
-        return None
-    return Substitute(operation, None, lambda: bool(operation.findings & Finding.NUMPY_MAY_DIFFER))
-
-
 def _take(a: Array, indices: Array, axis: int | None = None) -> _Plan:
     return _same(take, a, indices, axis)
 
@@ -169,6 +153,27 @@ def _take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> _Plan:
     """Only a single row is a plain `take`. NumPy itself fetches from short rows in its cache."""
     are_rows = all(type(a) is np.ndarray and a.ndim == 1 for a in (arr, indices))
     return _take(arr, indices, axis) if are_rows and indices.dtype.kind in "iu" else None
+
+
+def _put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> _Plan:
+    """The GPU sorts the writes by their places, so that the host makes them in one sweep."""
+    arrays = (arr, indices, values)
+    if not all(type(a) is np.ndarray and a.ndim == 1 for a in arrays):
+        return None
+    are_alike = (values.shape, values.dtype, indices.dtype) == (indices.shape, arr.dtype, np.intp)
+    if not (are_alike and arr.flags.carray and type(axis) is int and axis in (0, -1)):
+        return None
+    if np.may_share_memory(arr, indices) or np.may_share_memory(arr, values):
+        return None
+
+    def write(pairs: tuple[Array, Array]) -> None:
+        places, ordered = pairs  # The sort is stable, so the last write to a place still wins.
+        if not 0 <= places[0] <= places[-1] < len(arr):
+            raise LeftToCpu("an index is negative or out of range")
+        arr[places] = ordered
+
+    operation = _same(sort_by_key, indices, values).operation.then(write)
+    return Substitute(operation, costs.of_put(indices, arr))
 
 
 def _of_first(plan: Callable[..., _Plan], name: str) -> Rule:
@@ -199,10 +204,13 @@ RULES = {
         for name in ("intersect1d", "setdiff1d", "setxor1d", "union1d")
     },
     **{
-        prefix + name: Rule(partial(_quantiles, getattr(quantile, prefix + name)), ("a", "weights"))
+        prefix + name: Rule(
+            partial(quantiles.plan, getattr(quantile, prefix + name)), ("a", "weights")
+        )
         for prefix in ("", "nan")
         for name in ("median", "percentile", "quantile")
     },
     "take": Rule(_take, ("a", "indices"), ((1, "indices"),), _LEAST_QUICK_SIZE),
     "take_along_axis": Rule(_take_along_axis, (), ((1, "indices"),), _LEAST_QUICK_SIZE),
+    "put_along_axis": Rule(_put_along_axis, (), ((1, "indices"),), _LEAST_PUT_SIZE),
 }

@@ -329,6 +329,13 @@ def of_take(indices: Array, length: int, source_bytes: Sequence[int]) -> Cost:
     return Cost(seconds, link_bytes, 1 + len(source_bytes))
 
 
+def of_put(indices: Array, row: Array) -> Cost:
+    """The host still makes every write, but in order. So NumPy's time is that of its misses."""
+    count, row_bytes = indices.size, 0 if seems_in_order(indices) else row.nbytes
+    seconds = _gather_seconds(count, row_bytes, 0) - _gather_seconds(count, 0, 0)
+    return Cost(seconds, 2 * (indices.nbytes + count * row.itemsize))
+
+
 def of_strings(count: int, comparisons: float) -> Cost:
     """The GPU must have all the strings packed, where the CPU would make so many `comparisons`."""
     seconds = (2 * comparisons - 3 * count) * _scalar_step()

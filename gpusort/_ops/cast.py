@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays.device_handle import OWN_LIBRARY
 from .._arrays.device_view import DeviceView
-from .._arrays.transfers import Download, Upload, upload_obstacle, uploadable
+from .._arrays.transfers import Download, Upload, upload_obstacle
 from .._core.dispatch import run
 from .._core.layout import inverse_order, memory_order
 from .._core.operation import Operation
@@ -62,5 +62,9 @@ def assign(destination: DeviceView, values: Operand) -> None:
     if isinstance(values, DeviceView) and values.dtype != dtype:
         values = cast(values, dtype, memory_order(values.strides), "unsafe")
     if isinstance(values, np.ndarray):
-        values = uploadable(values.astype(dtype, copy=False))
+        values = values.astype(dtype, copy=False)
+    if not dtype.isnative:  # The bytes are in the destination's order already, so none must swap.
+        raw = np.dtype(f"V{dtype.itemsize}")
+        destination = destination.replace(dtype=raw)
+        values = values.view(raw) if isinstance(values, np.ndarray) else values.replace(dtype=raw)
     run(_Cast("copy", values, destination), None)

@@ -14,8 +14,9 @@ from .._arrays.operands import order_keys, read_sortable, unmasked
 from .._core import costs
 from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
+from .._core.layout import order_like
 from .._core.operation import Operation, to_user
-from .._core.request import Operand, Request, Rows
+from .._core.request import New, Operand, Request, Rows
 from .._core.types import Array, is_gpu_key
 from .prepared import call
 from .rows import AxisOperation, with_length
@@ -83,7 +84,12 @@ class Partition(AxisOperation):
         if self.wants_indices:
             results = (None, self.new_indices(self.shape, (self.axis,), self.length))
         else:
-            results = (Rows(self.new(self.shape, self.array.dtype), (self.axis,)), None)
+            is_like_input = self.library is None and self.shape == self.array.shape
+            order = order_like(self.on_host[0]) if is_like_input else None
+            results = (
+                Rows(New(self.shape, self.array.dtype, self.library, order), (self.axis,)),
+                None,
+            )
         return Request("partition", {"place": self.places[0]}, (self.keys,), results, self.length)
 
     def request_for_pieces(self) -> Request:

@@ -29,7 +29,7 @@ _WHOLE_METHODS = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull
 # At the end of a row, NumPy's weight is its length, in the precision of the data.
 _GREATEST_HALF = int(np.finfo(np.float16).max)
 # NumPy omits NaN by a loop in Python over the rows, except for medians of shorter ones than this.
-_MIN_LOOPED_MEDIAN_LENGTH = 600
+MIN_LOOPED_MEDIAN_LENGTH = 600
 # Before this, NumPy rounds a Python number in `q` to the precision of the data.
 _NUMPY_KEEPS_Q = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 # From this on, NumPy finds the place of a float16 `q` in double precision.
@@ -68,7 +68,7 @@ class Reduction(RowOperation):
         self.length = math.prod([a.shape[axis] for axis in self.axes])
 
     def cost(self) -> costs.Cost:
-        is_short_median = self.gpu_method == "median" and self.length < _MIN_LOOPED_MEDIAN_LENGTH
+        is_short_median = self.gpu_method == "median" and self.length < MIN_LOOPED_MEDIAN_LENGTH
         loops_over_rows = self.omits_nan and not is_short_median
         return costs.of_quantiles(self.on_host[0], self.length, self.q.size, loops_over_rows)
 
@@ -109,7 +109,8 @@ class Reduction(RowOperation):
     def request(self) -> Request:
         a, axes, q_ndim = self.array, self.axes, len(self.q_shape)
         result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
-        result = Rows(self.new(self.result_shape(), self.dtype), result_axes)
+        dtype = self.dtype if self.library is None else self.dtype.newbyteorder("=")
+        result = Rows(self.new(self.result_shape(), dtype), result_axes)
         wants_report = self.library is None or (self.omits_nan and a.dtype.kind in "fmM")
         inputs = (Rows(a, self.row_axes()),)
         return Request(

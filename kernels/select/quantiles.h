@@ -156,6 +156,8 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
     } else if (gs_is_median(quantiles)) {
         bits = spot.has_next ? gs_mean_of(quantiles, found.key, found.next)
                              : gs_unblended(quantiles, found.key);
+        // NumPy takes a mean, whose sum starts from 0 and so is never -0.
+        bits = bits == gs_sign_bit(quantiles->result_bytes) ? 0 : bits;
     } else if (gs_is_blended(quantiles)) {
         bits = gs_interpolate(quantiles, spot, found.key, found.next);
     } else if (quantiles->result_bytes > quantiles->codec.key_bytes) {

@@ -5,8 +5,8 @@
 //
 //   1. A rough scan tells each tile which two binades the sum before it can be in.
 //   2. Each tile finds its gain for both binades and both last bits, in parallel with the others.
-//   3. A warp crosses the row with one addition for each tile. Where the sum leaves its binade, as
-//      it does once for each doubling, the warp adds that tile's terms one by one.
+//   3. A warp crosses the row, chaining the gains of 32 tiles at a step. Where the sum leaves its
+//      binade, as it does once for each doubling, the warp adds that tile's terms one by one.
 //   4. Each tile writes its running sums, from the exact sum before it.
 #include "kernels/select/running_sums.h"
 
@@ -31,24 +31,35 @@ __device__ uint64_t binade_of(double sum) {
     return bits_of(sum) >> mantissa_bits;
 }
 
+// What some terms add to the bits of a sum, if it stays in its binade. Gains are associative.
+struct Gain {
+    uint64_t if_even, if_odd;
+
+    // No sum stays in its binade with this much, and a warp's worth of it does not overflow.
+    static constexpr uint64_t too_much = uint64_t{1} << mantissa_bits;
+
+    __device__ uint64_t applied_to(uint64_t bits) const {
+        return bits + (bits & 1 ? if_odd : if_even);
+    }
+
+    __device__ Gain then(Gain next) const {
+        return {next.applied_to(applied_to(0)), next.applied_to(applied_to(1)) - 1};
+    }
+};
+
 struct Tile {
-    double total;       // Roughly.
-    double before;      // The sum of the row's earlier terms: rough at first, and then exact.
-    double gains[2][2]; // By binade, counted from `lower_binade`, and then by the last bit.
+    double total;      // Roughly.
+    double before;     // The sum of the row's earlier terms: rough at first, and then exact.
+    Gain lower, upper; // In `lower_binade`, and in the next.
 
     // The rough sum is off by far less than a quarter.
     __device__ uint64_t lower_binade() const {
         return binade_of(0.75 * before);
     }
 
-    // Returns the sum after the tile, or -1 if that is not in the binade of `sum`.
-    __device__ double after(double sum) const {
-        const uint64_t binade = binade_of(sum) - lower_binade();
-        const bool is_odd = bits_of(sum) & 1;
-        const double lower_gain = is_odd ? gains[0][1] : gains[0][0];
-        const double upper_gain = is_odd ? gains[1][1] : gains[1][0];
-        const double next = sum + (binade == 0 ? lower_gain : upper_gain);
-        return binade < 2 && binade_of(next) == binade_of(sum) ? next : -1;
+    __device__ Gain gain_in(uint64_t binade) const {
+        const uint64_t step = binade - lower_binade();
+        return step == 0 ? lower : step == 1 ? upper : Gain{Gain::too_much, Gain::too_much};
     }
 };
 static_assert(sizeof(Tile) == GS_RUNNING_SUM_BYTES_PER_TILE);
@@ -109,12 +120,12 @@ __global__ void __launch_bounds__(block_threads)
     if (const size_t number = grid_thread(); number < tiling.tile_count()) {
         double total = 0;
         tiling.terms_of(number).for_each([&](double term) { total += term; });
-        tiling.tile(number).total = total;
+        tiling.tile(number) = {total, 0, {}, {}};
     }
 }
 
 // The least sum of a binade, and the next, stand for all its even sums and all its odd sums. If
-// either leaves the binade, then so would the sum that it stands for, and its gain is not used.
+// either leaves the binade, then with its gain so does every sum that it stands for.
 __global__ void __launch_bounds__(block_threads) find_gains(const __grid_constant__ Tiling tiling) {
     if (const size_t number = grid_thread(); number < tiling.tile_count()) {
         Tile &tile = tiling.tile(number);
@@ -126,7 +137,11 @@ __global__ void __launch_bounds__(block_threads) find_gains(const __grid_constan
         unrolled<4>([&](int k) { sums[k] = start(k); });
         tiling.terms_of(number).for_each(
             [&](double term) { unrolled<4>([&](int k) { sums[k] += term; }); });
-        unrolled<4>([&](int k) { tile.gains[k / 2][k % 2] = sums[k] - start(k); });
+        const auto gain = [&](int k) {
+            return lesser(bits_of(sums[k]) - bits_of(start(k)), Gain::too_much);
+        };
+        tile.lower = {gain(0), gain(1)};
+        tile.upper = {gain(2), gain(3)};
     }
 }
 
@@ -137,15 +152,22 @@ __global__ void __launch_bounds__(block_threads) write_sums(const __grid_constan
     }
 }
 
-// Calls visit(first, count) on a whole warp, for each group of tiles in the warp's row.
+// Calls visit(first, count, mine) on a whole warp, for each group of tiles in the warp's row. Each
+// lane has one tile of the group, or an empty one. The next group is loaded meanwhile.
 template <typename Visit>
 __device__ void for_each_group(const Tiling &tiling, Visit visit) {
     const size_t row = grid_thread() / warp_lanes;
-    const size_t end = (row + 1) * tiling.tiles_per_row.value;
-    if (row < tiling.sums.row_count) {
-        for (size_t first = end - tiling.tiles_per_row.value; first < end; first += warp_lanes) {
-            visit(first, static_cast<int>(lesser<size_t>(warp_lanes, end - first)));
-        }
+    if (row >= tiling.sums.row_count) {
+        return;
+    }
+    const size_t begin = row * tiling.tiles_per_row.value;
+    const size_t end = begin + tiling.tiles_per_row.value;
+    const auto load = [&](size_t number) { return number < end ? tiling.tile(number) : Tile{}; };
+    Tile next = load(begin + lane_index());
+    for (size_t first = begin; first < end; first += warp_lanes) {
+        const Tile mine = next;
+        next = load(first + warp_lanes + lane_index());
+        visit(first, static_cast<int>(lesser<size_t>(warp_lanes, end - first)), mine);
     }
 }
 
@@ -153,9 +175,8 @@ __global__ void __launch_bounds__(block_threads)
     scan_roughly(const __grid_constant__ Tiling tiling) {
     const int lane = lane_index();
     double sum = 0;
-    for_each_group(tiling, [&](size_t first, int count) {
-        const double through =
-            warp_inclusive_sum(lane < count ? tiling.tile(first + lane).total : 0);
+    for_each_group(tiling, [&](size_t first, int count, const Tile &mine) {
+        const double through = warp_inclusive_sum(mine.total);
         const double before = __shfl_up_sync(all_lanes, through, 1);
         if (lane < count) {
             tiling.tile(first + lane).before = lane == 0 ? sum : sum + before;
@@ -176,17 +197,41 @@ __device__ double add_one_by_one(double sum, Stretch stretch) {
     return sum;
 }
 
+// Returns the gain of all the lanes up to this one, with it.
+__device__ Gain warp_inclusive_gain(Gain gain) {
+#pragma unroll
+    for (int distance = 1; distance < warp_lanes; distance *= 2) {
+        const Gain before{__shfl_up_sync(all_lanes, gain.if_even, distance),
+                          __shfl_up_sync(all_lanes, gain.if_odd, distance)};
+        gain = lane_index() >= distance ? before.then(gain) : gain;
+    }
+    return gain;
+}
+
 __global__ void __launch_bounds__(block_threads)
     scan_exactly(const __grid_constant__ Tiling tiling) {
     const int lane = lane_index();
     double sum = 0;
-    for_each_group(tiling, [&](size_t first, int count) {
-        const Tile mine = lane < count ? tiling.tile(first + lane) : Tile{};
+    for_each_group(tiling, [&](size_t first, int count, const Tile &mine) {
         double before_mine = sum;
-        for (int turn = 0; turn < count && isfinite(sum); turn++) {
-            const double next = __shfl_sync(all_lanes, mine.after(sum), turn);
-            sum = next >= 0 ? next : add_one_by_one(sum, tiling.terms_of(first + turn));
-            before_mine = lane > turn ? sum : before_mine;
+        // Each pass settles the tiles from `done` to the first in which the sum leaves its binade.
+        for (int done = 0; done < count && isfinite(sum);) {
+            const Gain gain = lane >= done && lane < count ? mine.gain_in(binade_of(sum)) : Gain{};
+            const uint64_t bits = warp_inclusive_gain(gain).applied_to(bits_of(sum));
+            const double after_mine = gs_float_value(bits, sizeof(double));
+            const double after_previous = __shfl_up_sync(all_lanes, after_mine, 1);
+            const unsigned leavers =
+                __ballot_sync(all_lanes, bits >> mantissa_bits != binade_of(sum));
+            before_mine = lane > done ? after_previous : before_mine;
+            if (leavers == 0) {
+                sum = __shfl_sync(all_lanes, after_mine, warp_lanes - 1);
+                break;
+            }
+            const int leaver = __ffs(static_cast<int>(leavers)) - 1;
+            sum = add_one_by_one(__shfl_sync(all_lanes, before_mine, leaver),
+                                 tiling.terms_of(first + leaver));
+            before_mine = lane > leaver ? sum : before_mine;
+            done = leaver + 1;
         }
         if (lane < count) {
             tiling.tile(first + lane).before = before_mine;

@@ -22,7 +22,7 @@ typedef struct {
 // The two take about as long if a tile's length is near the square root of the row's.
 GS_INLINE size_t gs_running_sum_tile_length(size_t row_length) {
     const unsigned bits = gs_bit_length(row_length) / 2;
-    return (size_t)1 << (bits > 6 ? bits - 1 : 5);
+    return (size_t)1 << (bits > 7 ? bits - 2 : 5);
 }
 
 GS_INLINE size_t gs_running_sum_scratch_bytes(size_t row_count, size_t row_length) {

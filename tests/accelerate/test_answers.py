@@ -1,5 +1,6 @@
 """Under `accelerate`, a call gives just what NumPy gives, whoever runs it."""
 
+import contextlib
 import warnings
 
 import dask.array as da
@@ -160,6 +161,55 @@ def test_on_a_named_gpu(gpu, expression, devices):
     assert given_warnings == expected_warnings
     is_error = isinstance(expected, str) and expression in HANDED_BACK
     assert used == (set() if is_error else devices)
+
+
+@pytest.mark.parametrize(
+    ("indices", "device"),
+    [
+        ([3, 0, 2, 1], "cuda:0"),
+        ([2, 0, 2, 2], "cuda:0"),
+        ([3, -1, 0, 0], "cpu"),
+        ([0, 4, 1, 1], ""),
+    ],
+)
+def test_put_along_axis_keeps_the_last_write_to_each_place(gpu, indices, device):
+    def put():
+        row = np.zeros(4)
+        with contextlib.nullcontext() if device else pytest.raises(IndexError):
+            assert np.put_along_axis(row, np.array(indices), np.arange(1.0, 5), -1) is None
+        return row.tolist()
+
+    expected = put()
+    with gpusort.accelerate(), gpusort.profile() as recorded:
+        assert put() == expected
+    assert "".join(call.device for call in recorded.calls) == device
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "median(a, 1)",
+        "nanmedian(a, 1)",
+        "nanmedian(a.repeat(200, 1), 1)",
+        "quantile(a, [0.1, 0.2], 2, keepdims=True)",
+        "nanquantile(a, [0.1, 0.2], (0, 3))",
+        "nanpercentile(a, [10], 0, method='lower')",
+        "partition(a, 1, 1)",
+        "unique(a, axis=2)",
+    ],
+)
+def test_results_have_numpys_layout(gpu, expression):
+    """Or a sum of the result would round differently from run to run."""
+    for axes in [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)]:
+        names = {"np": np, "a": RNG.random((3, 3, 3, 3)).transpose(axes)}
+        with gpusort.accelerate():
+            found = eval(f"np.{expression}", names)
+        assert found.squeeze().strides == eval(f"np.{expression}", names).squeeze().strides
+
+
+def test_numpy_reports_underflow_if_asked(gpu):
+    with gpusort.accelerate(), np.errstate(under="raise"), pytest.raises(FloatingPointError):
+        np.median(np.array([0, 5e-324]))
 
 
 def test_a_duck_that_registered_a_replacement_is_still_found():

@@ -205,29 +205,57 @@ main()
 """
 
 
-def test_the_command_runs_a_script_as_python_does(gpu, tmp_path, monkeypatch):
-    def run(*arguments, folder):
-        command = [sys.executable, "-m", "gpusort", "run", *arguments]
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def run(*arguments, folder=tmp_path, prefix=("-m", "gpusort", "run")):
+        command = [sys.executable, *prefix, *arguments]
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
+    monkeypatch.setenv("PYTHONPATH", gpusort.__path__[0] + "/..", prepend=":")
+    return run
+
+
+def test_the_command_catches_a_scripts_calls(gpu, run, tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "helper.py").touch()
     monkeypatch.setenv("GPUSORT_DEVICE", "cuda")
-    monkeypatch.setenv("PYTHONPATH", gpusort.__path__[0] + "/..", prepend=":")
     done = run("--profile", tmp_path / "script.py", "--profile", "-m", folder=tmp_path.parent)
     assert (done.returncode, done.stdout) == (3, "__main__ ['--profile', '-m'] 1.0 True\n")
     assert done.stderr.splitlines()[1].split()[:2] == ["median", "cuda:0"]
-    done = run("-m", "script", "fail", folder=tmp_path)
+    done = run("-m", "script", "fail")
     assert done.returncode == 1
     assert done.stderr.splitlines()[1].startswith(f'  File "{tmp_path / "script.py"}", line 9')
     assert done.stderr.endswith("ValueError: the script's own\n")
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"), [([], "name a script"), (["absent.py"], "absent.py")]
-)
-def test_the_command_needs_a_script(capsys, arguments, message):
-    from gpusort.__main__ import main
+OUTLIVING_SCRIPT = """
+import atexit, pickle, sys
+from concurrent.futures import ProcessPoolExecutor
+def double(x):
+    return 2 * x
+if __name__ == "__main__":
+    print(__file__, __package__, sys.argv, sys.path[0], type(__builtins__), type(__loader__))
+    atexit.register(lambda: print(pickle.loads(pickle.dumps(double)) is double))
+    pool = ProcessPoolExecutor(1)
+    for x in range(6):
+        pool.submit(double, x).add_done_callback(lambda done: print(done.result()))
+"""
 
-    assert main(["run", *arguments]) == 1
-    assert message in capsys.readouterr().err
+
+@pytest.mark.parametrize("arguments", [["tool/__main__.py"], ["tool"], ["-m", "tool"]])
+def test_the_command_runs_a_script_as_python_does(run, tmp_path, arguments):
+    (tmp_path / "tool").mkdir()
+    (tmp_path / "tool/__main__.py").write_text(OUTLIVING_SCRIPT)
+    expected = run(*arguments, prefix=()).stdout
+    assert expected.endswith("10\nTrue\n")
+    assert run(*arguments).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "name a script"), (["absent.py"], "absent.py"), (["-m", "absent"], "'absent'")],
+)
+def test_the_command_needs_a_script(run, arguments, message):
+    done = run(*arguments)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert message in done.stderr

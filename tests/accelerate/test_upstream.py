@@ -18,7 +18,7 @@ SELECTIONS = {
     "numpy._core.tests.test_datetime": "sort",
     "numpy._core.tests.test_stringdtype": "sort or unique or take",
     "numpy.lib.tests.test_arraysetops": "",
-    "numpy.lib.tests.test_shape_base": "TestTakeAlongAxis",
+    "numpy.lib.tests.test_shape_base": "AlongAxis and not Apply",
     "numpy.lib.tests.test_function_base": "Percentile or Quantile or Median or Digitize",
     "numpy.lib.tests.test_nanfunctions": "Percentile or Quantile or Median",
     "scipy.stats.tests.test_rank": "",

@@ -29,7 +29,7 @@ COPIES = [
     *("a[..., ::2].ravel()", "a.T.astype('c16')", "a.T.astype(bool, 'C')", "a.astype('c8')"),
     *("a[[1, 0, -1]]", "a[:, [[2], [0]], 1:]", "a[..., place(np.array([3, 0], 'u1'))]", "a[[]]"),
     *("a[1, :, [0, 2]]", "a[:, 1, [0, 2]]", "a[None, ..., [1], None, 0]", "a[0, ..., [1, 1]]"),
-    *("a.ravel()[gpusort.argsort(a.ravel())]", "a.T[place(np.array(2))]"),
+    *("a.ravel()[gpusort.argsort(a.ravel())]", "a.T[np.array(2)]"),
 ]
 ON_THE_HOST = [
     *("a * 2", "2 - a", "a @ a.mT", "-a", "abs(a)", "a == a[0]", "a.real >= 7", "a.real % 5"),
@@ -196,3 +196,32 @@ def test_beside_other_libraries(gpu):
     out = torch.zeros(2, dtype=torch.float32, device="cuda")
     gpusort.quantile(array, [0, 1], out=out)
     assert out.tolist() == [10, 30]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "m[i[0]][0] = 9",
+        "r = m[0, 0, ...]; r += 1",
+        "r = m[0, :1].reshape(()); r += 1",
+        "r = m[0, 0]; r += 1",
+        "s[['f0', 'f2']]['f0'] = 9",
+        "s[['f0', 'f2']] = (7, 8)",
+        "r = m.view('>f8'); r[0] = [1, 2]; r += 1",
+        "c.real *= 2; c.imag = 5",
+        "m[0, 0] = len(bytes(i))",
+    ],
+)
+def test_writes_reach_just_what_they_do_in_numpy(gpu, statement):
+    arrays = {"m": np.eye(2), "i": np.array([1, 0]), "s": np.ones(2, "i4, f8, u1")}
+    arrays["c"] = np.ones(2, "c8")
+    on_gpu = {name: gpusort.to_device(a) for name, a in arrays.items()}
+    for names in (arrays, on_gpu):
+        exec(statement, dict(names))
+    assert [a.tolist() for a in on_gpu.values()] == [a.tolist() for a in arrays.values()]
+
+
+@pytest.mark.parametrize("statement", ["next(iter(s))['f0'] = 9", "s['f1'].conj()[0] = 9"])
+def test_a_write_that_would_be_lost_fails(gpu, statement):
+    with pytest.raises(ValueError, match="read-only"):
+        exec(statement, {"s": gpusort.to_device(np.ones(2, "i4, f8"))})

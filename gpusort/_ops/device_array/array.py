@@ -33,7 +33,8 @@ class DeviceArray(DeviceHandle):
     """
 
     __module__ = "gpusort"
-    __slots__ = ()
+    __slots__ = ("_is_view",)
+    _is_view: bool  # Set only on views. Any other array with no dimensions acts as a scalar.
     __hash__ = None  # type: ignore[assignment]
 
     @property
@@ -76,8 +77,14 @@ class DeviceArray(DeviceHandle):
 
     # Views.
 
+    @staticmethod
+    def _viewing(view: DeviceView) -> "DeviceArray":
+        result = DeviceArray(view)
+        result._is_view = True
+        return result
+
     def _rearranged(self, arrange: Callable[[Array], Array]) -> "DeviceArray":
-        return DeviceArray(views.rearranged(self._view, arrange))
+        return self._viewing(views.rearranged(self._view, arrange))
 
     @property
     def T(self) -> "DeviceArray":
@@ -107,11 +114,19 @@ class DeviceArray(DeviceHandle):
     def real(self) -> "DeviceArray":
         return self._part(0)
 
+    @real.setter
+    def real(self, values: Any) -> None:
+        self.real[...] = values
+
     @property
     def imag(self) -> Any:
         if self.dtype.kind == "c":
             return self._part(1)
         return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        self.imag[...] = values
 
     def view(self, dtype: Any = None) -> "DeviceArray":
         dtype = self.dtype if dtype is None else np.dtype(dtype)
@@ -125,7 +140,7 @@ class DeviceArray(DeviceHandle):
         if order in ("F", "f") or (order in ("A", "a") and self.flags.fnc):
             return self.T.reshape(lengths[::-1], copy=copy).T
         if not copy and (result := views.reshaped(view, lengths)) is not None:
-            return DeviceArray(result)
+            return self._viewing(result)
         if copy is False:
             raise ValueError(f"strides of {self.strides} cannot take shape {lengths} with no copy")
         return DeviceArray(run(Packing(view), None).replace(shape=lengths, strides=None))
@@ -172,10 +187,10 @@ class DeviceArray(DeviceHandle):
         if (view := indexing.view_at(self._view, key)) is None:
             view = indexing.taken_at(self._view, key)
             return self.__array__()[key] if view is None else DeviceArray(view)
-        result = DeviceArray(view)
-        if not view.shape and indexing.is_scalar_in_numpy(key):
-            through_host.keep_value_of(result)
-        return result
+        if view.shape or not indexing.is_scalar_in_numpy(key):
+            return self._viewing(view)
+        through_host.keep_value_of(element := DeviceArray(view))
+        return element
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if isinstance(values, DeviceHandle):
@@ -184,18 +199,21 @@ class DeviceArray(DeviceHandle):
             through_host.changed(self._view, lambda a: a.__setitem__(key, values))
         else:
             place: Any = ... if view.shape else ()
-            through_host.changed(view, lambda a: a.__setitem__(place, values), reads=False)
+            has_other_fields = view.dtype.names is not None  # They may lie between those in view.
+            through_host.changed(view, lambda a: a.__setitem__(place, values), has_other_fields)
 
     def __iter__(self) -> Iterator[Any]:
         """Rows are views. Single elements come from one download, as NumPy's scalars."""
-        return iter(self.__array__()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+        if self.ndim == 1:
+            return iter(through_host.read_only_copy(self))
+        return map(self.__getitem__, range(len(self)))
 
     @property
     def flat(self) -> Any:
-        """That of a downloaded copy, which is read-only since a write to it would be lost."""
-        values = self.__array__()
-        values.flags.writeable = False
-        return values.flat
+        return through_host.read_only_copy(self).flat
+
+    def __bytes__(self) -> bytes:
+        return self.__array__().tobytes()
 
     def byteswap(self, inplace: bool = False) -> Any:
         if not inplace:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays.device_handle import OWN_LIBRARY
+from ..._arrays.device_handle import OWN_LIBRARY, DeviceHandle
 from ..._arrays.device_view import DeviceView, transposed
 from ..._arrays.libraries import device_view
 from ..._core.dispatch import run
@@ -15,6 +15,8 @@ from .views import field_of, rearranged
 
 
 def _is_integer(index: Any) -> bool:
+    if isinstance(index, DeviceHandle):  # With no GPU, it would have been a scalar.
+        return not index.shape and index.dtype.kind in "iu"
     return isinstance(index, int | np.integer) and not isinstance(index, bool)
 
 
@@ -27,10 +29,12 @@ def _as_tuple(key: Any) -> tuple[Any, ...]:
 
 
 def view_at(view: DeviceView, key: Any) -> DeviceView | None:
-    """Return None unless `key` names a field, or has only integers, slices, ``...`` and None."""
+    """Return None unless `key` names fields, or has only integers, slices, ``...`` and None."""
     fields: Any = view.dtype.fields or {}
     if isinstance(key, str) and key in fields:
         return field_of(view, *fields[key][:2])
+    if fields and isinstance(key, list) and key and all(isinstance(name, str) for name in key):
+        return view.replace(dtype=view.dtype[key])
     if not all(map(_is_basic, _as_tuple(key))):
         return None
     indices = [operator.index(i) if _is_integer(i) else i for i in _as_tuple(key)]

@@ -58,6 +58,13 @@ def on_host(a: DeviceHandle) -> Any:
     return a.__array__()[()] if not a._view.shape else a.__array__()
 
 
+def read_only_copy(a: DeviceHandle) -> Array:
+    """For where NumPy would give a view. A write to the copy would be lost, so it must fail."""
+    values = a.__array__()
+    values.flags.writeable = False
+    return values
+
+
 def _belongs_to_another_library(other: object) -> bool:
     return not isinstance(other, DeviceHandle) and hasattr(other, "__cuda_array_interface__")
 
@@ -79,7 +86,7 @@ def _reflected(apply: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 def _in_place(apply: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def method(self: DeviceHandle, other: Any) -> Any:
-        if not self._view.shape:
+        if not (self._view.shape or hasattr(self, "_is_view")):
             return apply(on_host(self), other)
         changed(self._view, lambda values: apply(values, other))
         return self
@@ -89,7 +96,7 @@ def _in_place(apply: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 def _reading(name: str) -> Callable[..., Any]:
     def method(self: DeviceHandle, *args: Any, **kwargs: Any) -> Any:
-        return getattr(self.__array__(), name)(*args, **kwargs)
+        return getattr(read_only_copy(self), name)(*args, **kwargs)
 
     return method
 

@@ -243,9 +243,11 @@ def line_operation(
     offset: float = 0.0,
     window: Any = None,
     iq: str | None = None,
+    *,
+    is_hermitian: bool = False,
 ) -> Operation:
     samples, lines = Samples(a, scale, offset, iq), [(transform, axis, n)]
-    return Transforms(function, samples, lines, norm, window, "hfft" in function).into(out)
+    return Transforms(function, samples, lines, norm, window, is_hermitian).into(out)
 
 
 def _lengths_and_axes(

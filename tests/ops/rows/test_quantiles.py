@@ -241,3 +241,8 @@ def test_other_dtypes_go_to_numpy(gpu):
         gpusort.median(a)
     with pytest.raises(TypeError, match="complex128, but an operand is on cuda:0"):
         gpusort.median(gpusort.to_device(a))
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_median_is_never_minus_zero(gpu, length):
+    assert not np.signbit(gpusort.median(np.full(length, -0.0, "f4")))

@@ -110,6 +110,11 @@ def test_weights_follow_a_column_whose_nulls_are_left_out(device):
     assert weighted(column, 0.5, weights=weights, name="nanquantile") == 2**60 + 1
 
 
+def test_keys_in_the_other_byte_order_beside_weights_on_the_gpu(gpu):
+    a, weights = np.array([1.0, 2, 3], ">f8"), gpusort.to_device(np.ones(3))
+    assert weighted(a, [0.5], weights=weights).tolist() == [2]
+
+
 def test_nothing_to_weigh(device):
     assert weighted(np.ones(3), [], weights=np.ones(3)).shape == (0,)
     assert weighted(np.ones((0, 3)), 0.5, 1, weights=np.ones(3)).shape == (0,)
