@@ -7,17 +7,17 @@ BIN := $(VENV)/bin
 NATIVE := gpusort/_native.abi3.so
 
 # Compile for this machine's cards alone, or for one card if it has none, which saves minutes.
-LOCAL_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
-	| awk '$$1 + 0 >= 7.5 { print $$1 }' | sort -u | paste -sd,)
-export GPUSORT_CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),90)
+LOCAL_ARCHS := $(shell $(PYTHON) -m tools.architectures)
+export GPUSORT_CUDA_ARCHS ?= $(if $(LOCAL_ARCHS),native,90)
 
 SETTINGS := $(GPUSORT_CUDA_ARCHS) $(GPUSORT_WERROR) $(NVCC_PREPEND_FLAGS) $(NVCC_APPEND_FLAGS)
-SOURCES := $(shell find csrc kernels -type f) setup.py tools/requirements.py tools/toolchain.py
+SOURCES := $(shell find csrc kernels -type f) setup.py \
+	$(patsubst %,tools/%.py,architectures extension requirements toolchain)
 
 STANDIN = $(MAKE) --no-print-directory --jobs=$(shell nproc) --file=tests/standin/Makefile \
 	PYTHON=$(BIN)/python
 
-.PHONY: demo test test-gpu test-standin standin coverage lint install clean FORCE
+.PHONY: demo test test-gpu test-standin standin coverage lint install wheel check-arm clean FORCE
 
 demo: install
 	$(BIN)/gpusort bench sort --functions sort --dtypes float32 --only round-trip --sizes 2^10,2^16,2^20,2^23
@@ -45,13 +45,24 @@ lint: install $(VENV)/lint.done
 
 install: $(VENV)/install.done $(NATIVE)
 
+# WHEEL_PYTHONS are those on which it is tried.
+WHEEL_ARCHS ?= all
+wheel: $(VENV)-wheel/tools.done
+	GPUSORT_CUDA_ARCHS=$(WHEEL_ARCHS) $(VENV)-wheel/bin/python -m tools.wheel $(WHEEL_PYTHONS)
+
+# Compiles csrc/ for 64-bit Arm, with a cross compiler.
+ARM_CC ?= aarch64-linux-gnu-gcc
+check-arm: $(VENV)/tools.done
+	@options=$$($(BIN)/python -c 'from tools import toolchain; print(*toolchain.c_options())') && \
+		find csrc -name '*.c' | xargs -n1 $(ARM_CC) $$options -O1 -Werror -c -o /dev/null
+
 clean:
-	rm -rf build $(NATIVE) *.egg-info
+	rm -rf dist build $(NATIVE) *.egg-info
 
 $(VENV)/tools.done: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'setuptools>=77'
-	$(BIN)/python -m pip install --quiet --group test $(PINS) $$($(BIN)/python tools/toolchain.py)
+	$(BIN)/python -m pip install --quiet --group test $(PINS) $$($(BIN)/python -m tools.toolchain)
 	touch $@
 
 $(VENV)/install.done: $(VENV)/tools.done | build/settings
@@ -60,6 +71,12 @@ $(VENV)/install.done: $(VENV)/tools.done | build/settings
 
 $(VENV)/lint.done: $(VENV)/tools.done
 	$(BIN)/python -m pip install --quiet --group lint
+	touch $@
+
+$(VENV)-wheel/tools.done: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(@D)/bin/python -m pip install --quiet --group wheel
 	touch $@
 
 # Rewritten only when the settings change, which then rebuilds the module.

@@ -9,6 +9,8 @@ from ._core.types import Array, Dtype, Shape
 
 RESERVED_BYTES: int
 RUNTIME_VERSION: int
+ARCHITECTURES: bytes  # Each is 10 * major + minor, the oldest first.
+OLDEST_ARCHITECTURE: int
 
 class Error(Exception): ...
 class DeviceUnavailableError(Error): ...
@@ -28,7 +30,7 @@ class Outcome:
     compute_seconds: float
     download_seconds: float
 
-def plan(request: Request, budget: int, /) -> Outcome:
+def plan(request: Request, device: int, budget: int, /) -> Outcome:
     """The outcome has only the algorithm, the bytes and the number of batches."""
 
 def run(request: Request, target: Target, /) -> Outcome: ...
@@ -149,7 +151,7 @@ def is_contended(
     """
 
 def describe_device(device: int, /) -> _Description: ...
-def load_cufft(path: str, /) -> None: ...
+def load_cufft(path: str, /) -> int: ...
 def set_thread_count(count: int, /) -> None: ...
 def read_setting(name: str, /) -> str | None:
     """As os.environ.get, but quicker."""

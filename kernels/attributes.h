@@ -14,6 +14,9 @@ cudaError_t gs_read_attribute(int *value, enum cudaDeviceAttr attribute, int dev
 // the library may be running.
 void gs_override_attribute(enum cudaDeviceAttr attribute, int value);
 
+// The float32 multiply-adds of a multiprocessor in one clock. `capability` is 10 * major + minor.
+int gs_float_lanes_of(int capability);
+
 // A cooperative kernel starts only once all its blocks fit at once. One that is sized for the whole
 // card would therefore wait for the end of any other kernel, however small. This makes the calling
 // thread's cooperative kernels leave one multiprocessor in `divisor` to others, or none if it is 0.

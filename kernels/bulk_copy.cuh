@@ -5,16 +5,13 @@
 
 #include <cuda/ptx>
 
+#include "kernels/architectures.cuh"
 #include "kernels/common.cuh"
 
 namespace gs {
 
 struct BulkCopies {
-#if __CUDA_ARCH__ >= 900
-    static constexpr bool are_compiled = true;
-#else
-    static constexpr bool are_compiled = false;
-#endif
+    static constexpr bool are_compiled = compiled_architecture.has_bulk_copies;
 
     bool are_allowed;
 

@@ -25,6 +25,10 @@ void gs_override_attribute(cudaDeviceAttr attribute, int value) {
     overrides[attribute] = value < 0 ? std::nullopt : std::optional(value);
 }
 
+int gs_float_lanes_of(int capability) {
+    return gs::architecture_of(capability).float_lanes;
+}
+
 void gs_spare_multiprocessors(int divisor) {
     spared_divisor = divisor;
 }
@@ -41,7 +45,12 @@ cudaError_t describe_gpu(Gpu &gpu) {
     GS_CUDA_TRY(
         read(gpu.shared_bytes_per_multiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
     GS_CUDA_TRY(read(gpu.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin));
-    return read(gpu.capability_major, cudaDevAttrComputeCapabilityMajor);
+    int major = 0;
+    int minor = 0;
+    GS_CUDA_TRY(read(major, cudaDevAttrComputeCapabilityMajor));
+    GS_CUDA_TRY(read(minor, cudaDevAttrComputeCapabilityMinor));
+    gpu.architecture = architecture_of(10 * major + minor);
+    return cudaSuccess;
 }
 
 int Gpu::cooperative_share_of(int resident_blocks) const {

@@ -2,6 +2,7 @@
 // that the same kernels suit every card.
 #pragma once
 
+#include "kernels/architectures.cuh"
 #include "kernels/common.cuh"
 
 namespace gs {
@@ -12,7 +13,7 @@ struct Gpu {
     int multiprocessors;
     int shared_bytes_per_multiprocessor;
     int shared_bytes_per_block; // A kernel must opt in to get this much.
-    int capability_major;       // Turing is 7.
+    Architecture architecture;
 
     // Lets a kernel have over 48 KiB of dynamic shared memory.
     template <typename... Parameters>

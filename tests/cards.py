@@ -9,13 +9,13 @@ import contextlib
 import pytest
 
 from gpusort import _native
-from gpusort._core import gpus
+from gpusort._core import build, gpus
 from gpusort._ops.prepared import kept_calls
 
 from .support import ON_STANDIN
 
 
-def _card(capability, multiprocessors, threads, shared_kib, block_kib):
+def _card(capability, multiprocessors, threads, shared_kib, block_kib, shares_host_memory=False):
     return {
         "capability_major": capability // 10,
         "capability_minor": capability % 10,
@@ -23,24 +23,32 @@ def _card(capability, multiprocessors, threads, shared_kib, block_kib):
         "max_threads_per_multiprocessor": threads,
         "shared_bytes_per_multiprocessor": shared_kib << 10,
         "shared_bytes_per_block_opt_in": block_kib << 10,
+        "shares_host_memory": int(shares_host_memory),
     }
 
 
 CARDS = {
+    "v100": _card(70, 80, 2048, 96, 96),
     "t4": _card(75, 40, 1024, 64, 64),
     "a100": _card(80, 108, 2048, 164, 163),
     "geforce": _card(86, 28, 1536, 100, 99),  # An RTX 3060.
+    "orin": _card(87, 16, 1536, 164, 163, shares_host_memory=True),
     "hopper": _card(90, 132, 2048, 228, 227),
     # What MPS or a green context may leave of a Hopper. Each block then takes many tiles in turn.
     "slice": _card(90, 2, 2048, 228, 227),
 }
 
+# Orin's kernels have the shapes of an A100's.
+KERNEL_CARDS = [name for name in CARDS if name != "orin"]
+
+_BUILT = list(build.CAPABILITIES)
 _pretended = [None]  # A stack, since a test may name a card under `--card`.
 
 
 def _override(attributes):
     for name in CARDS["hopper"]:
         _native.override_attribute(name, attributes.get(name, -1))
+    build.CAPABILITIES[:] = [build.OLDEST_CAPABILITY] if attributes else _BUILT
     gpus.inventory.cache_clear()
     kept_calls.clear()
 
@@ -49,7 +57,8 @@ def _within_the_real_card(name):
     if ON_STANDIN:
         return CARDS[name]
     real, card = _native.describe_device(0)["attributes"], CARDS[name]
-    if any(real[key] < card[key] for key in card.keys() - {"capability_minor", "multiprocessors"}):
+    free = {"capability_minor", "multiprocessors", "shares_host_memory"}
+    if any(real[key] < card[key] for key in card.keys() - free):
         pytest.skip(f"this card cannot pretend to be the {name}")
     return card | {"multiprocessors": min(card["multiprocessors"], real["multiprocessors"])}
 

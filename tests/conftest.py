@@ -13,7 +13,7 @@ import gpusort
 from gpusort import _native
 from gpusort.bench import _resident, _timing
 
-from .cards import CARDS, pretending
+from .cards import CARDS, KERNEL_CARDS, pretending
 from .ops.spectra.support import call_on_host, call_resident
 from .support import ON_STANDIN, sized, standin
 
@@ -131,7 +131,7 @@ def gpu():
     return "cuda:0"
 
 
-@pytest.fixture(params=sized([*CARDS, None], CARDS))
+@pytest.fixture(params=sized([*KERNEL_CARDS, None], KERNEL_CARDS))
 def card(request, gpu):
     """As `gpu`, once as each kind of card, and on a real one as itself too."""
     with pretending(request.param):

@@ -6,11 +6,13 @@ import re
 import shutil
 import sysconfig
 import tomllib
+from contextlib import nullcontext
 
 import pytest
 from setuptools import find_packages
 
-from tools import requirements, toolchain
+from gpusort._core import build
+from tools import architectures, requirements, spills, toolchain
 
 PROJECT = tomllib.loads((toolchain.ROOT / "pyproject.toml").read_text())
 
@@ -81,12 +83,80 @@ def test_missing_python_headers(monkeypatch, tmp_path):
     assert "python3-dev" in sentence_of(requirements.require_compilers)
 
 
-def test_native_architectures(monkeypatch, tmp_path):
+def test_a_toolkit_must_be_recent_enough(tmp_path):
+    assert pretend_toolkit(tmp_path / "old", "12.3") is None
+    assert pretend_toolkit(tmp_path / "new", "12.4").release == "12.4"
+
+
+CUDA_12_4 = [50, 60, 70, 72, 75, 80, 86, 87, 89, 90]
+CUDA_13 = [75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121]
+
+
+@pytest.fixture
+def cards(monkeypatch, tmp_path):
+    """Gives a function that makes nvidia-smi list cards of some capabilities."""
+
+    def install(*capabilities):
+        (program := tmp_path / "nvidia-smi").write_text(
+            f"#!/bin/sh\nprintf '%s\\n' {' '.join(capabilities)}"
+        )
+        program.chmod(0o755)
+
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "no usable card" in sentence_of(toolchain.gencode_flags, "native")
-    (program := tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf '8.6\\n6.1\\n9.0\\n'")
-    program.chmod(0o755)
-    assert toolchain.gencode_flags("native") == toolchain.gencode_flags("86,90a")
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    return install
+
+
+def test_with_no_card_a_build_has_all_that_its_toolkit_supports(cards, monkeypatch):
+    assert architectures.choose("", CUDA_12_4) == [70, 75, 80, 86, 90]
+    assert architectures.choose("", CUDA_13) == [75, 80, 86, 90, 100, 120]
+    assert "no usable card" in sentence_of(architectures.choose, "native", CUDA_13)
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    assert {87, 110} < set(architectures.choose("", CUDA_13))
+
+
+def test_a_build_is_for_the_machines_cards(cards):
+    cards("8.6", "6.1", "12.0")
+    assert architectures.choose("", CUDA_13) == [86, 120]
+    assert architectures.choose("native", CUDA_12_4) == [86, 90]
+    assert architectures.choose("all", CUDA_13) == [75, 80, 86, 90, 100, 120]
+    assert architectures.choose("sm_90a; 8.0,120", CUDA_13) == [80, 90, 120]
+    cards("7.0")
+    assert "architecture 70" in sentence_of(architectures.choose, "", CUDA_13)
+    assert "a list such as" in sentence_of(architectures.choose, "volta", CUDA_13)
+
+
+@pytest.mark.parametrize("source", toolchain.sources("kernels/**/*.cu"))
+def test_each_card_gets_code_with_its_own_tuning(source):
+    code = toolchain.code_of(source)
+    flags = architectures.gencode_flags(code, architectures.ALL)
+    pairs = re.findall(r"compute_(\d+)a?,code=sm_(\d+)", str(flags))
+    built = {int(arch): int(front_end) for front_end, arch in pairs}
+    for card in (70, 75, 80, 86, 89, 90, 100, 103, 120, 121):
+        front_end = built[max(arch for arch in built if arch // 10 == card // 10 and arch <= card)]
+        for name in re.findall(r"compiled_architecture\.(\w+)", code):
+            assert architectures.tuning_of(front_end)[name] == architectures.tuning_of(card)[name]
+    assert ("sm_90a" in str(flags)) == ("__CUDA_ARCH_FEAT_SM90_ALL" in code)
+
+
+@pytest.mark.parametrize(("size", "is_refused"), [(64, False), (68, True)])
+def test_spills(size, is_refused):
+    report = (
+        f"entry function 'partition_sort' for 'sm_86'\n 0 bytes stack, {size} bytes spill stores"
+    )
+    with (
+        pytest.raises(SystemExit, match="68 bytes spill on sm_86") if is_refused else nullcontext()
+    ):
+        spills.check(report)
+
+
+@pytest.mark.parametrize(
+    ("capability", "has_code"),
+    [((7, 5), False), ((8, 0), False), ((8, 9), True), ((9, 0), False), ((12, 1), True)],
+)
+def test_which_cards_a_build_serves(monkeypatch, capability, has_code):
+    monkeypatch.setattr(build, "CAPABILITIES", [(8, 6), (10, 0)])
+    assert build.has_code_for(capability) == has_code
 
 
 def test_every_package_is_shipped():
@@ -99,4 +169,5 @@ def test_every_package_is_shipped():
 
 def test_the_extra_all_has_the_others():
     extras = PROJECT["project"]["optional-dependencies"]
-    assert extras["all"] == [f"gpusort[{','.join(sorted(set(extras) - {'all'}))}]"]
+    others = sorted(set(extras) - {"all", "fft-cu12", "fft-cu13"})
+    assert extras["all"] == [f"gpusort[{','.join(others)}]"]

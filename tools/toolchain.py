@@ -2,7 +2,6 @@
 
 import functools
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -14,18 +13,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import architectures
+
 ROOT = Path(__file__).resolve().parent.parent
 
-CUDA_MAJOR = 13
+MIN_RELEASE = (12, 4)
 # What the build takes from NVIDIA's wheels on a machine without a toolkit that works there. It must
 # be recent for new systems: 13.0 clashes with glibc 2.42 over `rsqrt`, and 13.3 refuses GCC 16.
+# NVIDIA's wheels of CUDA 12 have no nvcc.
 TOOLKIT_REQUIREMENT = "cuda-toolkit[cccl,crt,cudart,nvcc,nvtx,nvvm]==13.5.*"
 
-# Turing, Ampere (two kinds), Ada, Hopper, Blackwell (two kinds).
-# Ada, 8.9, runs the code for 8.6.
-DEFAULT_ARCHS: tuple[str, ...] = ("75", "80", "86", "90", "100", "120")
-if platform.machine() == "aarch64":
-    DEFAULT_ARCHS += ("110",)  # Jetson Thor.
+_WHEELS_FOLDER = "nvidia/cu13"
 
 C_FLAGS = ("-std=c11", "-D_GNU_SOURCE=1", f"-I{ROOT}")
 C_WARNINGS = ("-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wmissing-prototypes", "-Wvla")
@@ -39,6 +37,10 @@ class Toolkit:
     include_dir: Path
     static_runtime: Path
     release: str
+
+    def list_architectures(self) -> list[int]:
+        listing = subprocess.check_output([self.nvcc, "--list-gpu-code"], text=True)
+        return sorted(map(int, re.findall(r"^sm_(\d+)$", listing, re.MULTILINE)))
 
 
 def _find(root: Path, folder: str, name: str) -> Path | None:
@@ -54,8 +56,8 @@ def _toolkit_in(root: Path) -> Toolkit | None:
     if not (nvcc.is_file() and header and static_runtime):
         return None
     banner = subprocess.run([nvcc, "--version"], capture_output=True, check=False).stdout
-    release = re.search(rb"release ((\d+)\.\d+)", banner)
-    if release is None or int(release[2]) < CUDA_MAJOR:
+    release = re.search(rb"release ((\d+)\.(\d+))", banner)
+    if release is None or (int(release[2]), int(release[3])) < MIN_RELEASE:
         return None
     return Toolkit(nvcc, header.parent, static_runtime, release[1].decode())
 
@@ -66,7 +68,7 @@ def _toolkits() -> Iterator[Toolkit]:
     if nvcc := shutil.which("nvcc"):
         roots.append(Path(nvcc).resolve().parent.parent)
     roots.append(Path("/usr/local/cuda"))
-    roots += [Path(entry, "nvidia", f"cu{CUDA_MAJOR}") for entry in sys.path]
+    roots += [Path(entry, _WHEELS_FOLDER) for entry in sys.path]
     return filter(None, map(_toolkit_in, dict.fromkeys(roots)))
 
 
@@ -126,8 +128,8 @@ def require_toolkit() -> Toolkit:
     if unfit := max(_toolkits(), key=lambda kit: [*map(int, kit.release.split("."))], default=None):
         raise SystemExit(_explain(unfit, _first_error(unfit, host_compiler()) or ""))
     raise SystemExit(
-        f"Building gpusort needs CUDA {CUDA_MAJOR} or later: set CUDA_HOME to a toolkit, "
-        f"or pip install '{TOOLKIT_REQUIREMENT}'."
+        f"Building gpusort needs CUDA {MIN_RELEASE[0]}.{MIN_RELEASE[1]} or later: set CUDA_HOME to "
+        f"a toolkit, or pip install '{TOOLKIT_REQUIREMENT}'."
     )
 
 
@@ -136,7 +138,8 @@ def c_options() -> list[str]:
     import numpy as np  # The Makefile runs this module before it has installed NumPy.
 
     headers = (require_toolkit().include_dir, sysconfig.get_path("include"), np.get_include())
-    return [*C_FLAGS, *C_WARNINGS, LIMITED_API, *(f"-isystem{folder}" for folder in headers)]
+    options = [*C_FLAGS, *C_WARNINGS, LIMITED_API, *architectures.defines(architectures.ALL)]
+    return [*options, *(f"-isystem{folder}" for folder in headers)]
 
 
 def standin_options() -> list[str]:
@@ -157,35 +160,8 @@ def with_includes(source: str) -> list[str]:
     return files
 
 
-def _native_archs() -> str:
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    listing = (
-        subprocess.run(query, capture_output=True, text=True, check=False).stdout
-        if shutil.which(query[0])
-        else ""
-    )
-    archs = [arch for arch in re.findall(r"^\d+\.\d$", listing, re.MULTILINE) if float(arch) >= 7.5]
-    if not archs:
-        raise SystemExit(
-            "GPUSORT_CUDA_ARCHS is 'native', but nvidia-smi lists no usable card; unset it."
-        )
-    return ",".join(archs)
-
-
-def gencode_flags(setting: str) -> list[str]:
-    """Machine code for each architecture in `setting`, and PTX for the newest, for later cards."""
-    setting = _native_archs() if setting == "native" else setting
-    names = re.split(r"[\s,;]+", setting.strip(" ,;")) if setting.strip() else DEFAULT_ARCHS
-    archs = {name.removeprefix("sm_").replace(".", "") for name in names}
-    if not all(re.fullmatch(r"\d{2,3}[af]?", arch) for arch in archs):
-        raise SystemExit(
-            f"GPUSORT_CUDA_ARCHS is {setting!r}, but must be 'native' or a list such as '86,90'."
-        )
-    # Hopper's tensor cores need its own target, and there is no other card of that generation.
-    archs = {"90a" if arch == "90" else arch for arch in archs}
-    newest = max(int(arch.rstrip("af")) for arch in archs)
-    flags = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in sorted(archs)]
-    return [*flags, f"-gencode=arch=compute_{newest},code=compute_{newest}"]
+def code_of(source: str) -> str:
+    return "".join((ROOT / name).read_text() for name in with_includes(source))
 
 
 def sources(*patterns: str) -> list[str]:

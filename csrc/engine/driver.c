@@ -76,7 +76,9 @@ static void describe_plan(const gs_call *call) {
     call->outcome->batch_count = plan->has_unlike_batches ? 1 : plan->batch_count;
 }
 
-gs_status gs_request_plan(gs_request *request, size_t budget_bytes, gs_outcome *outcome) {
+gs_status gs_request_plan(gs_request *request, int device, size_t budget_bytes,
+                          gs_outcome *outcome) {
+    request->device = device;
     *outcome = (gs_outcome){0};
     gs_call call = {.request = request, .outcome = outcome};
     const gs_status status = prepare(&call);
@@ -275,6 +277,7 @@ static gs_status run_in_turn(gs_call *call, const gs_turn *turn) {
 }
 
 gs_status gs_request_run(gs_request *request, const gs_target *target, gs_outcome *outcome) {
+    request->device = target->device;
     *outcome = (gs_outcome){0};
     gs_call call = {.request = request, .target = target, .outcome = outcome};
     gs_turn turn;

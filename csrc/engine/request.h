@@ -34,6 +34,7 @@ typedef struct {
     // A result that the caller supplies shares storage with an input. Once the result is partly
     // written, interrupts must wait, or neither the old values nor the new would be left.
     bool overwrites_input;
+    int device; // The engine sets it, for the operations whose plans depend on the card.
 
     // For operations on rows.
     size_t row_length;      // In keys or records.
@@ -78,8 +79,10 @@ typedef struct {
     uint64_t report; // One number for the caller, which each operation defines.
 } gs_outcome;
 
-// Finds the best plan within the budget, or else the smallest. It touches no GPU and no data.
-gs_status gs_request_plan(gs_request *request, size_t budget_bytes, gs_outcome *outcome);
+// Finds the best plan within the budget, or else the smallest. It touches no data, and opens the
+// device only to ask cuFFT. `device` may be -1, except for products and transforms.
+gs_status gs_request_plan(gs_request *request, int device, size_t budget_bytes,
+                          gs_outcome *outcome);
 
 // Returns when the work is finished or given up. The thread's current device is left as it was.
 // It waits only for the operands' streams, unless memory can be had in no other way.

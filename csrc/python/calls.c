@@ -45,14 +45,15 @@ static PyObject *make_outcome(const gs_outcome *outcome, PyObject *results) {
 static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *object = NULL;
     size_t budget_bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "OO&", &object, gs_py_size, &budget_bytes)) {
+    int device = 0;
+    if (!PyArg_ParseTuple(arguments, "OiO&", &object, &device, gs_py_size, &budget_bytes)) {
         return NULL;
     }
     gs_py_request request;
     PyObject *planned = NULL;
     if (gs_py_read_request(object, &request)) {
         gs_outcome outcome;
-        const gs_status status = gs_request_plan(&request.request, budget_bytes, &outcome);
+        const gs_status status = gs_request_plan(&request.request, device, budget_bytes, &outcome);
         planned = status == GS_OK ? make_outcome(&outcome, PyList_New(0)) : gs_py_raise(status);
     }
     gs_py_free_request(&request);

@@ -114,9 +114,10 @@ static PyObject *load_cufft(PyObject *Py_UNUSED(module), PyObject *argument) {
     if (!PyUnicode_FSConverter(argument, (void *)&path)) {
         return NULL;
     }
-    const gs_status status = gs_cufft_load(PyBytes_AsString(path));
+    int version = 0;
+    const gs_status status = gs_cufft_load(PyBytes_AsString(path), &version);
     Py_DECREF(path);
-    return status == GS_OK ? gs_py_none() : gs_py_raise(status);
+    return status == GS_OK ? PyLong_FromLong(version) : gs_py_raise(status);
 }
 
 static PyMethodDef functions[] = {
@@ -134,8 +135,20 @@ static PyMethodDef functions[] = {
     {0},
 };
 
+// The build defines both macros; see tools/architectures.py.
+static int add_architectures(PyObject *module) {
+    static const unsigned char built[] = {GS_ARCHITECTURES};
+    PyObject *bytes = PyBytes_FromStringAndSize((const char *)built, sizeof built);
+    const int status = PyModule_AddObjectRef(module, "ARCHITECTURES", bytes);
+    Py_XDECREF(bytes);
+    return status < 0
+               ? status
+               : PyModule_AddIntConstant(module, "OLDEST_ARCHITECTURE", GS_OLDEST_ARCHITECTURE);
+}
+
 int gs_py_add_devices(PyObject *module) {
-    if (PyModule_AddIntConstant(module, "RUNTIME_VERSION", CUDART_VERSION) < 0) {
+    if (PyModule_AddIntConstant(module, "RUNTIME_VERSION", CUDART_VERSION) < 0 ||
+        add_architectures(module) < 0) {
         return -1;
     }
     return PyModule_AddFunctions(module, functions);

@@ -1,6 +1,7 @@
 // The two pools: of device memory, and of buffers for results on the host.
 #include "csrc/python/binding.h"
 
+#include "csrc/runtime/card.h"
 #include "csrc/runtime/driver.h"
 #include "csrc/runtime/result_pool.h"
 
@@ -50,7 +51,7 @@ static PyObject *free_bytes(PyObject *Py_UNUSED(module), PyObject *argument) {
     gs_saved_context saved = NULL;
     gs_status status = gs_device_enter(device, &saved);
     if (status == GS_OK) {
-        status = gs_cuda(cudaMemGetInfo(&bytes, &(size_t){0}), "measure free memory");
+        status = gs_card_measure(&bytes, &(size_t){0});
         gs_device_leave(saved);
     }
     PyEval_RestoreThread(thread);

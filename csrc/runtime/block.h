@@ -11,7 +11,7 @@
 typedef struct gs_cached_plan {
     size_t key[6];
     size_t bytes;
-    size_t work_bytes; // Needed at the end of the workspace. An upper bound until the plan exists.
+    size_t work_bytes;                                // Needed at the end of the workspace.
     gs_status (*create)(struct gs_cached_plan *plan); // Sets `handle` and `work_bytes`.
     void (*destroy)(const struct gs_cached_plan *plan);
     int handle;

@@ -1,8 +1,11 @@
 #include "csrc/runtime/cufft.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
 
 #include "csrc/runtime/cufft_abi.h"
+#include "csrc/runtime/driver.h"
 #include "csrc/runtime/turn.h"
 
 // A length with a larger prime factor goes through Bluestein's convolution.
@@ -10,11 +13,13 @@
 // Up to here that is padded to a power of two, and beyond to a product of small primes.
 #define MAX_POWER_PADDED_LENGTH 4096
 
-// What cuFFT 12.0 takes, from above. An axis's twiddles have a fixed part, and one that grows with
-// its length up to a cap.
+// No call of cuFFT's reports the size of a plan's tables, so that is estimated from above. An
+// axis's twiddles have a fixed part, and one that grows with its length up to a cap.
 #define FIXED_TWIDDLE_BYTES (32 * GS_KIB)
 #define MAX_GROWING_TWIDDLE_BYTES (224 * GS_KIB)
-#define FIXED_WORK_BYTES (4 * GS_KIB)
+
+// Asking for a work area's size takes far longer than a small transform, so answers are kept.
+#define KEPT_ANSWER_COUNT 128
 
 // Exit handlers cannot be taken back, so only so many plans register one.
 #define EARLY_PLAN_COUNT 256
@@ -25,9 +30,11 @@ _Static_assert(sizeof((gs_cached_plan){0}.key) == (LENGTHS + GS_MAX_RANK) * size
                "one each");
 
 typedef struct {
+    gs_cufft_get_version *get_version;
     gs_cufft_create *create;
     gs_cufft_destroy *destroy;
     gs_cufft_set_auto_allocation *set_auto_allocation;
+    gs_cufft_make_plan *get_size;
     gs_cufft_make_plan *make_plan;
     gs_cufft_set_stream *set_stream;
     gs_cufft_set_work_area *set_work_area;
@@ -37,18 +44,26 @@ typedef struct {
 static functions cufft; // Written once, before `is_loaded`. The GIL keeps two loads apart.
 static atomic_bool is_loaded;
 
+typedef struct {
+    int device;
+    gs_cached_plan plan;
+} answer;
+
+static pthread_mutex_t answer_lock = PTHREAD_MUTEX_INITIALIZER;
+static answer answers[KEPT_ANSWER_COUNT]; // A ring.
+static size_t answer_count;
+
 static bool find(void *library, const char *symbol, void *function_pointer) {
     return (*(void **)function_pointer = dlsym(library, symbol)) != NULL;
 }
 
-gs_status gs_cufft_load(const char *path) {
-    if (is_loaded) {
-        return GS_OK;
-    }
+static gs_status open_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    is_loaded = library && find(library, "cufftCreate", (void *)&cufft.create) &&
+    is_loaded = library && find(library, "cufftGetVersion", (void *)&cufft.get_version) &&
+                find(library, "cufftCreate", (void *)&cufft.create) &&
                 find(library, "cufftDestroy", (void *)&cufft.destroy) &&
                 find(library, "cufftSetAutoAllocation", (void *)&cufft.set_auto_allocation) &&
+                find(library, "cufftXtGetSizeMany", (void *)&cufft.get_size) &&
                 find(library, "cufftXtMakePlanMany", (void *)&cufft.make_plan) &&
                 find(library, "cufftSetStream", (void *)&cufft.set_stream) &&
                 find(library, "cufftSetWorkArea", (void *)&cufft.set_work_area) &&
@@ -72,6 +87,11 @@ static gs_status check(int result, const char *action) {
     default:
         return gs_fail(GS_FAILED, "cuFFT could not %s (its error %d)", action, result);
     }
+}
+
+gs_status gs_cufft_load(const char *path, int *version) {
+    GS_TRY(is_loaded ? GS_OK : open_library(path));
+    return check(cufft.get_version(version), "give its version");
 }
 
 // The length of Bluestein's convolution, from above, or 0 if there is none.
@@ -102,21 +122,6 @@ static size_t complex_bytes(const gs_cufft_shape *shape) {
     return shape->is_double ? 16 : 8;
 }
 
-// A copy of the spectra, or two of the longest convolution, with two copies more if it is real.
-static size_t max_work_bytes(const gs_cufft_shape *shape) {
-    double spectra_bytes = (double)(shape->count * complex_bytes(shape));
-    double copies = 1;
-    for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
-        const size_t length = complex_length(shape, axis);
-        const size_t padded = convolution_length(length);
-        const double needed =
-            2 * (double)padded / (double)length + (shape->type == GS_COMPLEX_TO_COMPLEX ? 0 : 2);
-        copies = padded > 0 && needed > copies ? needed : copies;
-        spectra_bytes *= (double)(length + (is_real_axis(shape, axis) ? 1 : 0));
-    }
-    return (size_t)(copies * spectra_bytes) + FIXED_WORK_BYTES;
-}
-
 // Twiddles, and for a convolution two tables of its length. A real transform has all that twice.
 static size_t table_bytes(const gs_cufft_shape *shape) {
     size_t bytes = 0;
@@ -132,7 +137,8 @@ static size_t table_bytes(const gs_cufft_shape *shape) {
     return bytes;
 }
 
-static int make_plan(gs_cached_plan *plan) {
+// `call` makes the plan, or only sets its `work_bytes`.
+static int describe_to(gs_cufft_make_plan *call, gs_cached_plan *plan) {
     const size_t *key = plan->key;
     long long lengths[GS_MAX_RANK];
     int rank = 0;
@@ -141,47 +147,82 @@ static int make_plan(gs_cached_plan *plan) {
     }
     const cudaDataType real_type = key[IS_DOUBLE] ? CUDA_R_64F : CUDA_R_32F;
     const cudaDataType complex_type = key[IS_DOUBLE] ? CUDA_C_64F : CUDA_C_32F;
-    return cufft.make_plan(plan->handle, rank, lengths, NULL, 1, 0,
-                           key[TYPE] == GS_REAL_TO_COMPLEX ? real_type : complex_type, NULL, 1, 0,
-                           key[TYPE] == GS_COMPLEX_TO_REAL ? real_type : complex_type,
-                           (long long)key[COUNT], &plan->work_bytes, complex_type);
+    return call(plan->handle, rank, lengths, NULL, 1, 0,
+                key[TYPE] == GS_REAL_TO_COMPLEX ? real_type : complex_type, NULL, 1, 0,
+                key[TYPE] == GS_COMPLEX_TO_REAL ? real_type : complex_type, (long long)key[COUNT],
+                &plan->work_bytes, complex_type);
 }
 
 static void destroy(const gs_cached_plan *plan) {
     (void)cufft.destroy(plan->handle); // Nothing more can be done.
 }
 
-static gs_status create(gs_cached_plan *plan) {
-    if (!is_loaded) {
-        return gs_fail(GS_UNAVAILABLE, "cuFFT has not been loaded");
+// Leaves the plan with a handle only if it succeeds.
+static int start_plan(gs_cufft_make_plan *call, gs_cached_plan *plan) {
+    int result = cufft.create(&plan->handle);
+    if (result != GS_CUFFT_SUCCESS) {
+        return result;
     }
-    GS_TRY(check(cufft.create(&plan->handle), "start"));
-    int result = cufft.set_auto_allocation(plan->handle, false);
+    result = cufft.set_auto_allocation(plan->handle, false);
     if (result == GS_CUFFT_SUCCESS) {
-        result = make_plan(plan);
+        result = describe_to(call, plan);
     }
     if (result != GS_CUFFT_SUCCESS) {
         destroy(plan);
     }
     // cuFFT starts its parts when a plan first needs them, and its compiler among them.
-    static atomic_size_t plans_made;
-    if (atomic_fetch_add(&plans_made, 1) < EARLY_PLAN_COUNT) {
+    static atomic_size_t plans_started;
+    if (atomic_fetch_add(&plans_started, 1) < EARLY_PLAN_COUNT) {
         gs_calls_stop_first_at_exit();
     }
-    return check(result, "plan a transform");
+    return result;
 }
 
-gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape) {
+static gs_status create(gs_cached_plan *plan) {
+    return is_loaded ? check(start_plan(cufft.make_plan, plan), "plan a transform")
+                     : gs_fail(GS_UNAVAILABLE, "cuFFT has not been loaded");
+}
+
+static bool recall_work_bytes(gs_cached_plan *plan, int device) {
+    bool is_known = false;
+    pthread_mutex_lock(&answer_lock);
+    for (size_t i = 0; !is_known && i < gs_min(answer_count, KEPT_ANSWER_COUNT); i++) {
+        is_known = answers[i].device == device &&
+                   memcmp(answers[i].plan.key, plan->key, sizeof plan->key) == 0;
+        plan->work_bytes = is_known ? answers[i].plan.work_bytes : 0;
+    }
+    pthread_mutex_unlock(&answer_lock);
+    return is_known;
+}
+
+static void ask_for_work_bytes(gs_cached_plan *plan, int device) {
+    gs_saved_context saved = NULL;
+    if (!is_loaded || gs_device_enter(device, &saved) != GS_OK) {
+        return;
+    }
+    answer asked = {device, *plan};
+    if (!recall_work_bytes(plan, device) &&
+        start_plan(cufft.get_size, &asked.plan) == GS_CUFFT_SUCCESS) {
+        destroy(&asked.plan);
+        plan->work_bytes = asked.plan.work_bytes;
+        pthread_mutex_lock(&answer_lock);
+        answers[answer_count++ % KEPT_ANSWER_COUNT] = asked;
+        pthread_mutex_unlock(&answer_lock);
+    }
+    gs_device_leave(saved);
+}
+
+gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape, int device) {
     gs_cached_plan plan = {
         .key = {[TYPE] = shape->type, [IS_DOUBLE] = shape->is_double, [COUNT] = shape->count},
         .bytes = table_bytes(shape),
-        .work_bytes = max_work_bytes(shape),
         .create = create,
         .destroy = destroy,
     };
     for (int axis = 0; axis < shape->rank && axis < GS_MAX_RANK; axis++) {
         plan.key[LENGTHS + axis] = shape->lengths[axis];
     }
+    ask_for_work_bytes(&plan, device);
     return plan;
 }
 

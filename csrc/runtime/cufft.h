@@ -18,12 +18,12 @@ typedef struct {
     size_t count;
 } gs_cufft_shape;
 
-// Starts nothing. After a success, later calls change nothing.
-gs_status gs_cufft_load(const char *path);
+// Starts nothing. After a success, later calls change nothing. `*version` is 1000 * major and more.
+gs_status gs_cufft_load(const char *path, int *version);
 
-// cuFFT tells the size of a work area only with a context, and that of its tables never. So this
-// estimates both from above, by what cuFFT 12.0 takes. A larger work area is given all the same.
-gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape);
+// Describes a plan without making it. cuFFT is asked for the size of its work area, which opens the
+// device. That size is 0 if cuFFT is not loaded or cannot say, and making the plan then fails.
+gs_cached_plan gs_cufft_plan(const gs_cufft_shape *shape, int device);
 
 // Both arrays are aligned to a complex number. Complex transforms may be in place, and a complex to
 // real one overwrites its input.

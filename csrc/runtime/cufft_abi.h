@@ -1,4 +1,5 @@
-// The part of cuFFT's binary interface that is used. Its header comes only with the library itself.
+// The part of cuFFT's binary interface that is used, which versions 11 and 12 share. Its header
+// comes only with the library itself.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -16,9 +17,11 @@ enum {
 // Directions.
 enum { GS_CUFFT_FORWARD = -1, GS_CUFFT_INVERSE = 1 };
 
+typedef int gs_cufft_get_version(int *version);
 typedef int gs_cufft_create(int *plan);
 typedef int gs_cufft_destroy(int plan);
 typedef int gs_cufft_set_auto_allocation(int plan, int allocates);
+// cufftXtGetSizeMany has this signature too.
 typedef int gs_cufft_make_plan(int plan, int rank, long long *lengths, long long *input_embedding,
                                long long input_stride, long long input_distance,
                                cudaDataType input_type, long long *output_embedding,

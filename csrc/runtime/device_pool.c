@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "csrc/runtime/block_cache.h"
+#include "csrc/runtime/card.h"
 #include "csrc/runtime/disposal.h"
 #include "csrc/runtime/driver.h"
 
@@ -178,7 +179,7 @@ static bool relieve_card(int device, size_t bytes) {
 
 static gs_status measure_card(device_pool *pool, size_t *free_bytes) {
     size_t card_bytes = 0;
-    GS_TRY(gs_cuda(cudaMemGetInfo(free_bytes, &card_bytes), "measure free memory"));
+    GS_TRY(gs_card_measure(free_bytes, &card_bytes));
     pthread_mutex_lock(&lock);
     pool->card_bytes = card_bytes;
     pthread_mutex_unlock(&lock);

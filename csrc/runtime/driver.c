@@ -24,15 +24,21 @@ static PFN_cuCtxGetCurrent_v4000 get_context;
 static PFN_cuCtxSetCurrent_v4000 set_context;
 static PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
 static PFN_cuPointerGetAttributes_v7000 get_pointer_attributes;
-static PFN_cuCtxRecordEvent_v12050 record_context_event;
+static CUresult (*record_context_event)(CUcontext, CUevent); // NULL before CUDA 12.5.
 
 static void note_fork(void) {
     lost_to_fork = true;
 }
 
+// Only CUDA 12 has the first of these two calls, and only 12.5 and later the second.
 static cudaError_t find_in_driver(const char *symbol, unsigned version, void *function_pointer) {
+#if CUDART_VERSION < 12050
+    (void)version;
+    return cudaGetDriverEntryPoint(symbol, (void **)function_pointer, cudaEnableDefault, NULL);
+#else
     return cudaGetDriverEntryPointByVersion(symbol, (void **)function_pointer, version,
                                             cudaEnableDefault, NULL);
+#endif
 }
 
 static void start(void) {
@@ -56,8 +62,10 @@ static void start(void) {
     if (error == cudaSuccess) {
         error = find_in_driver("cuPointerGetAttributes", 7000, (void *)&get_pointer_attributes);
     }
-    if (error == cudaSuccess) {
-        error = find_in_driver("cuCtxRecordEvent", 12050, (void *)&record_context_event);
+    if (error == cudaSuccess &&
+        find_in_driver("cuCtxRecordEvent", 12050, (void *)&record_context_event) != cudaSuccess) {
+        record_context_event = NULL;
+        (void)cudaGetLastError();
     }
     if (error == cudaSuccess) {
         driver.device_count = count < GS_MAX_DEVICES ? count : GS_MAX_DEVICES;
@@ -71,7 +79,8 @@ bool gs_driver_lost_to_fork(void) {
 }
 
 bool gs_driver_has_device_files(void) {
-    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/nvgpu", F_OK) == 0 ||
+           access("/dev/dxg", F_OK) == 0;
 }
 
 // A driver that is loaded, but has not been started, answers with an error.
@@ -107,7 +116,7 @@ gs_status gs_driver_start(gs_driver_info *info) {
     return gs_cuda(start_error, "start") == GS_OK ? GS_OK : GS_UNAVAILABLE;
 }
 
-static gs_status check_device(int device) {
+gs_status gs_device_check(int device) {
     gs_driver_info info = {0};
     GS_TRY(gs_driver_start(&info));
     if (device < 0 || device >= info.device_count) {
@@ -145,12 +154,13 @@ static const struct {
     {"copy_engines", cudaDevAttrAsyncEngineCount},
     {"ecc", cudaDevAttrEccEnabled},
     {"kernel_time_limit", cudaDevAttrKernelExecTimeout},
+    {"shares_host_memory", cudaDevAttrIntegrated},
     {"compute_mode", cudaDevAttrComputeMode},
 };
 _Static_assert(sizeof attributes / sizeof *attributes == GS_ATTRIBUTE_COUNT, "one entry each");
 
 gs_status gs_device_describe(int device, gs_device_info *info) {
-    GS_TRY(check_device(device));
+    GS_TRY(gs_device_check(device));
     struct cudaDeviceProp properties;
     GS_TRY(gs_cuda(cudaGetDeviceProperties(&properties, device), "describe the device"));
     memcpy(info->name, properties.name, sizeof info->name);
@@ -178,7 +188,7 @@ gs_status gs_device_override(const char *name, int value) {
 }
 
 gs_status gs_device_holding(const void *address, int *device) {
-    GS_TRY(check_device(0));
+    GS_TRY(gs_device_check(0));
     if (get_pointer_attribute(device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (uintptr_t)address) !=
         CUDA_SUCCESS) {
         *device = -1;
@@ -204,6 +214,10 @@ bool gs_device_has_pinned(const char *data, size_t bytes, char **range) {
            (uintptr_t)data + bytes <= (uintptr_t)*range + range_bytes;
 }
 
+bool gs_driver_has_device_events(void) {
+    return record_context_event != NULL;
+}
+
 gs_status gs_device_record_event(cudaEvent_t event) {
     CUcontext context = NULL;
     CUresult result = get_context(&context);
@@ -215,7 +229,7 @@ gs_status gs_device_record_event(cudaEvent_t event) {
 }
 
 gs_status gs_device_enter(int device, gs_saved_context *saved) {
-    GS_TRY(check_device(device));
+    GS_TRY(gs_device_check(device));
     if (get_context(saved) != CUDA_SUCCESS) {
         *saved = NULL;
     }

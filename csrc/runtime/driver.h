@@ -20,15 +20,18 @@ gs_status gs_driver_start(gs_driver_info *info);
 // True in the child of a process that had started CUDA. No CUDA call is safe there.
 bool gs_driver_lost_to_fork(void);
 
-// Returns whether the process can see the driver's device files, on Linux or under WSL. Without
-// them there is almost certainly no GPU.
+// Returns whether the process can see the driver's device files, on Linux, on Jetson or under WSL.
+// Without them there is almost certainly no GPU.
 bool gs_driver_has_device_files(void);
 
 // Returns whether any library in this process has opened `device`, or any device if that is
 // negative. Opening one is most of the cost of starting CUDA. This starts nothing.
 bool gs_driver_has_context(int device);
 
-#define GS_ATTRIBUTE_COUNT 25
+// Starts CUDA, and fails unless there is such a device.
+gs_status gs_device_check(int device);
+
+#define GS_ATTRIBUTE_COUNT 26
 
 typedef struct {
     char name[256];
@@ -53,6 +56,9 @@ gs_status gs_device_holding(const void *address, int *device);
 // Returns whether `bytes` at `data` lie in one range of host memory that was pinned for the current
 // device, and if so sets `*range` to that range's start.
 bool gs_device_has_pinned(const char *data, size_t bytes, char **range);
+
+// Whether the driver can do gs_device_record_event, as it can from release 555.
+bool gs_driver_has_device_events(void);
 
 // Records in `event` the work that is queued on all streams of the current device.
 gs_status gs_device_record_event(cudaEvent_t event);

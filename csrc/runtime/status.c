@@ -29,8 +29,8 @@ static const char *remedy_for(cudaError_t error) {
                "multiprocessing's 'spawn' method instead";
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorUnsupportedPtxVersion:
-        return "this build of gpusort has no code for the card; reinstall it with "
-               "GPUSORT_CUDA_ARCHS unset";
+        return "this build of gpusort has no code that the card and its driver can run; build it "
+               "again on this machine, or install the wheel that `make wheel` builds";
     case cudaErrorDevicesUnavailable:
         return "its compute mode is exclusive or prohibited; see who holds it with nvidia-smi";
     case cudaErrorSystemDriverMismatch:

@@ -23,7 +23,8 @@ from . import info
 _KEY_COUNT = 1 << 22
 _SIDE = 1024
 # The first has a kernel of ours, and the second goes to cuFFT.
-_TRANSFORM_LENGTHS = (1024, 1000)
+_TRANSFORM_LENGTHS = [1024, 1000]
+_CUFFT_PACKAGES = ("nvidia-cufft", "nvidia-cufft-cu12")
 # In the 2-norm. Single precision gives about a tenth of it.
 _MAX_ERROR = 5e-6
 
@@ -55,11 +56,7 @@ def _check_sort(gpu: Device, rng: np.random.Generator) -> _Outcome:
 
 
 def _has_fft_extra() -> bool:
-    try:
-        importlib.metadata.distribution("nvidia-cufft")
-    except importlib.metadata.PackageNotFoundError:
-        return False
-    return True
+    return any(any(importlib.metadata.distributions(name=name)) for name in _CUFFT_PACKAGES)
 
 
 def rfft(a: Array, device: Device) -> Any:
@@ -68,14 +65,15 @@ def rfft(a: Array, device: Device) -> Any:
 
 def _check_fft(gpu: Device, rng: np.random.Generator) -> _Outcome:
     try:
-        load_cufft()
+        version = load_cufft()
+        lengths, remark = _TRANSFORM_LENGTHS, f"cuFFT {version // 1000}.{version % 1000 // 100}"
     except DeviceUnavailableError:
         if _has_fft_extra():
             raise
-        return _Outcome("skipped", "spectra need an extra: pip install 'gpusort[fft]'")
-    batches = [rng.integers(-(2**15), 2**15, (64, n), np.int16) for n in _TRANSFORM_LENGTHS]
+        lengths, remark = _TRANSFORM_LENGTHS[:1], "most lengths need: pip install 'gpusort[fft]'"
+    batches = [rng.integers(-(2**15), 2**15, (64, n), np.int16) for n in lengths]
     error = float(np.max([_error(rfft(a, gpu), np.fft.rfft(a)) for a in batches]))
-    return _judged(error < _MAX_ERROR, f"int16 samples, error {error:.1e}")
+    return _judged(error < _MAX_ERROR, f"int16 samples, error {error:.1e}; {remark}")
 
 
 def _check_matmul(gpu: Device, rng: np.random.Generator) -> _Outcome:
@@ -117,9 +115,9 @@ def check() -> bool:
     verdicts = [verdict for gpu in found.usable for verdict in _check_gpu(gpu)]
     for gpu in found.visible:
         if gpu not in found.usable:
-            print(f"\n{gpu}  {gpu.name} is too old, and is never used")
+            print(f"\n{gpu}  {gpu.name} is too old for this build, and is never used")
     if "FAILED" in verdicts:
         print(f"\nFAILED: {verdicts.count('FAILED')} of {len(verdicts)} checks; see above.")
         return False
-    print("\nPASSED" + (", apart from what was skipped." if "skipped" in verdicts else "."))
+    print("\nPASSED.")
     return True

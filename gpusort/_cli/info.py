@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._core import gpus, host, memory, nvml
+from .._core import build, gpus, host, memory, nvml
 from .._core.errors import Error
 from .._core.gpus import Device, format_version
 from .._core.sizes import format_size
@@ -25,7 +25,7 @@ def _free_memory(device: Device) -> int | None:
 
 def _describe(device: Device) -> dict[str, Any]:
     facts: dict[str, Any] = _native.describe_device(device.index)["attributes"]
-    del facts["capability_major"], facts["capability_minor"]
+    del facts["capability_major"], facts["capability_minor"], facts["shares_host_memory"]
     for kind in ("block", "grid"):
         facts[f"max_{kind}_size"] = [facts.pop(f"max_{kind}_{axis}") for axis in "xyz"]
     return {
@@ -47,6 +47,8 @@ def collect() -> dict[str, Any]:
         "python_version": platform.python_version(),
         "numpy_version": np.__version__,
         "runtime_version": format_version(_native.RUNTIME_VERSION),
+        "built_capabilities": build.CAPABILITIES,
+        "min_driver_release": build.MIN_DRIVER_RELEASE,
         "driver_version": format_version(driver_version) if driver_version else None,
         "driver_release": machine.driver_release if machine else None,
         "threads": host.thread_count(),
@@ -64,7 +66,8 @@ def _device_lines(gpu: dict[str, Any]) -> list[str]:
 
     rows = {
         "Compute capability": "{}.{}".format(*gpu["compute_capability"]),
-        "Memory": f"{size('total_memory')} total, {size('free_memory')} free",
+        "Memory": f"{size('total_memory')} total, {size('free_memory')} free"
+        + (", shared with the host" if gpu["shares_host_memory"] else ""),
         "Multiprocessors": gpu["multiprocessors"],
         "Clocks": f"{gpu['clock_khz'] // 1000} MHz, memory {gpu['memory_clock_khz'] // 1000} MHz",
         "Memory bus width": f"{gpu['memory_bus_bits']} bits",
@@ -96,6 +99,8 @@ def heading(info: dict[str, Any]) -> list[str]:
         f"gpusort {info['gpusort_version']}, Python {info['python_version']}, "
         f"NumPy {info['numpy_version']}, {info['threads']} threads",
         f"Runtime: CUDA {info['runtime_version']}. Driver: {driver}.",
+        f"This build has {build.describe_code()}.",
+        f"It needs NVIDIA's driver, {build.describe_driver()}.",
     ]
 
 

@@ -95,7 +95,8 @@ def _room(operation: Operation, may_create_context: bool) -> int:
     """Return what the card could give the operation, whatever the limit."""
     gpu, neighbour = operation.gpu, operation.neighbour
     spare = 0 if neighbour is None else neighbour.library.spare_bytes(gpu.index)
-    return memory.room_on(gpu, may_create_context=may_create_context) + spare
+    room = memory.room_on(gpu, may_create_context=may_create_context) + spare
+    return memory.share_for_one_side(room, gpu) if operation.library is None else room
 
 
 def _memory_error(operation: Operation, required: int, room: int) -> DeviceMemoryError:
@@ -176,6 +177,8 @@ def _attempt(operation: Operation, work: Callable[..., Any], *arguments: Any) ->
 def _run_on_gpu(operation: Operation) -> tuple[Any, Target]:
     gpu, limit = operation.gpu, memory.limit_on(operation.gpu)
     target = Target(gpu, limit, operation.neighbour)
+    if gpu.shares_host_memory:  # The engine sees only the card's side.
+        target.budget = _room(operation, may_create_context=True)
     if operation.verdict is not None:
         target.patience = operation.verdict.patience
     for _ in range(_MAX_ATTEMPTS):

@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import _native
-from . import nvml
+from . import build, nvml
 from .display import escape, html_records
 from .errors import DeviceUnavailableError
 from .sizes import format_size
 
-MIN_COMPUTE_CAPABILITY = (7, 5)
-# A driver runs programs built with any release of its own major version.
-MIN_DRIVER_VERSION = _native.RUNTIME_VERSION // 1000 * 1000
-_DRIVER_ADVICE = "install NVIDIA's driver, release 580 or later"
+_DRIVER_ADVICE = f"install NVIDIA's driver, {build.describe_driver()}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,8 @@ class Device:
         In bytes.
     multiprocessors : int
     pci_address, uuid : str
+    shares_host_memory : bool
+        Whether it has no memory of its own, as on DGX Spark and Jetson.
     """
 
     __module__ = "gpusort"
@@ -42,6 +41,7 @@ class Device:
     multiprocessors: int = field(repr=False)
     pci_address: str = field(repr=False)
     uuid: str = field(repr=False)
+    shares_host_memory: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return f"cuda:{self.index}"
@@ -60,7 +60,7 @@ class _DeviceList(list[Device]):
                 {
                     "device": str(gpu),
                     "name": gpu.name,
-                    "compute capability": "{}.{}".format(*gpu.compute_capability),
+                    "compute capability": build.format_capability(gpu.compute_capability),
                     "memory": format_size(gpu.total_memory),
                     "multiprocessors": str(gpu.multiprocessors),
                 }
@@ -98,14 +98,19 @@ def _describe(index: int) -> Device:
         multiprocessors=attributes["multiprocessors"],
         pci_address=description["pci_address"],
         uuid="-".join(("GPU", uuid[:8], uuid[8:12], uuid[12:16], uuid[16:20], uuid[20:])),
+        shares_host_memory=bool(attributes["shares_host_memory"]),
     )
 
 
 def _too_old(device: Device) -> str:
-    major, minor = device.compute_capability
+    capability = build.format_capability(device.compute_capability)
+    if device.compute_capability < build.OLDEST_CAPABILITY:
+        advice = f"use one with {build.format_capability(build.OLDEST_CAPABILITY)} or later"
+    else:
+        advice = f"this build has {build.describe_code()}, so {build.WHEEL_ADVICE}"
     return (
-        f"the card is too old: {device} ({device.name}) has compute capability {major}.{minor}; "
-        "use one with 7.5 (Turing) or later"
+        f"the card is too old: {device} ({device.name}) has compute capability {capability}; "
+        f"{advice}"
     )
 
 
@@ -115,11 +120,13 @@ def _diagnose(driver_version: int, visible: tuple[Device, ...]) -> Problem:
             "no driver",
             f"no NVIDIA driver was found; {_DRIVER_ADVICE}, or in a container pass the GPU through",
         )
-    if driver_version < MIN_DRIVER_VERSION:
+    if driver_version < build.MIN_DRIVER_VERSION:
+        suits_wheel = driver_version // 1000 in build.DRIVER_RELEASES
         return Problem(
             "driver too old",
             f"the NVIDIA driver is too old: it supports CUDA {format_version(driver_version)}, "
-            f"and gpusort needs {format_version(MIN_DRIVER_VERSION)}; {_DRIVER_ADVICE}",
+            f"and this build of gpusort needs {format_version(build.MIN_DRIVER_VERSION)}; "
+            f"{_DRIVER_ADVICE}{f', or {build.WHEEL_ADVICE}' if suits_wheel else ''}",
         )
     if visible:
         return Problem("card too old", _too_old(visible[0]))
@@ -145,7 +152,7 @@ def inventory() -> Inventory:
         visible = tuple(map(_describe, range(driver["device_count"])))
     except _native.Error as error:
         return Inventory(0, (), (), Problem("cannot start", str(error)))
-    usable = tuple(gpu for gpu in visible if gpu.compute_capability >= MIN_COMPUTE_CAPABILITY)
+    usable = tuple(gpu for gpu in visible if build.has_code_for(gpu.compute_capability))
     problem = None if usable else _diagnose(driver["version"], visible)
     return Inventory(driver["version"], visible, usable, problem)
 
@@ -189,7 +196,7 @@ def devices() -> list[Device]:
 
     Examples
     --------
-    >>> all(gpu.compute_capability >= (7, 5) for gpu in gpusort.devices())
+    >>> all(gpu.compute_capability >= (7, 0) for gpu in gpusort.devices())
     True
     """
     return _DeviceList(inventory().usable)
@@ -207,6 +214,6 @@ def is_available() -> bool:
     cards = nvml.visible_cards(machine.cards) if machine else None
     if machine is None or cards is None:
         return bool(inventory().usable)
-    return machine.cuda_version >= MIN_DRIVER_VERSION and any(
-        card.compute_capability >= MIN_COMPUTE_CAPABILITY for card in cards
+    return machine.cuda_version >= build.MIN_DRIVER_VERSION and any(
+        build.has_code_for(card.compute_capability) for card in cards
     )

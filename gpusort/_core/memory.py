@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .. import _native
-from . import device_choice, gpus, nvml
+from . import device_choice, gpus, host, nvml
 from .device_choice import DeviceLike
 from .display import html_records
 from .errors import DeviceUnavailableError
@@ -89,6 +89,8 @@ def budget_on(device: Device) -> int:
 
 def free_on(device: Device) -> int:
     """Return the card's free memory. It creates no context, unless NVML cannot see the device."""
+    if device.shares_host_memory:
+        return min(host.available_ram(), device.total_memory)
     free = nvml.free_memory(device.uuid)
     return _native.free_bytes(device.index) if free is None else free
 
@@ -99,9 +101,19 @@ def room_on(device: Device, *, may_create_context: bool) -> int:
     Calls take turns, so the next may have all that the pool holds apart from results.
     """
     usage = _native.pool_usage(device.index)
-    free = _native.free_bytes(device.index) if may_create_context else free_on(device)
+    asks_cuda = may_create_context and not device.shares_host_memory
+    free = _native.free_bytes(device.index) if asks_cuda else free_on(device)
     own = usage["in_use"] + usage["cached"] + usage["overdue"] - usage["results"]
     return own + max(free - RESERVED_BYTES, 0)
+
+
+def share_for_one_side(size_bytes: int, *cards: Device) -> int:
+    """Return how much of the memory that seems free a call may count on, on one side of the link.
+
+    A card that shares the host's memory sees the same free bytes as the host. Neither has taken its
+    part when a call is planned, so each may have half.
+    """
+    return size_bytes // 2 if any(card.shares_host_memory for card in cards) else size_bytes
 
 
 def _trim_caches() -> None:

@@ -88,9 +88,12 @@ class Request(NamedTuple):
     excerpts: Excerpts | None = None
     columns: tuple[Buffers, ...] = ()
 
-    def plan(self, budget: int) -> GpuPlan:
-        """Return the best plan within `budget`, or else the smallest."""
-        outcome = _native.plan(self, budget)
+    def plan(self, budget: int, gpu: Device | None = None) -> GpuPlan:
+        """Return the best plan within `budget`, or else the smallest.
+
+        Only the plans of products and transforms depend on the card, and need `gpu`.
+        """
+        outcome = _native.plan(self, -1 if gpu is None else gpu.index, budget)
         return GpuPlan(outcome.algorithm, outcome.device_bytes, outcome.batch_count)
 
 

@@ -10,7 +10,7 @@ import weakref
 import numpy as np
 
 from .. import _native
-from .._core import host
+from .._core import gpus, host, memory
 from .._core.layout import inverse_order
 from .._core.maps import is_on_disk, reserve
 from .._core.request import New, all_axes
@@ -55,7 +55,8 @@ class Storage:
         if self.is_bounded:
             return min(MAX_BOUNDED_BYTES, _BOUNDED_SHARE * host.available_ram())
         available = host.available_ram() + _native.host_cached_bytes()
-        return _USABLE_SHARE * available - self.result_bytes
+        cards = gpus.inventory().usable if gpus.has_started() else ()
+        return _USABLE_SHARE * memory.share_for_one_side(available, *cards) - self.result_bytes
 
     def _taken_bytes(self) -> int:
         alive = [a for reference in self._in_ram if (a := reference()) is not None]

@@ -9,6 +9,7 @@
 // that all threads take the same way.
 #include "kernels/fft/fused.h"
 
+#include "kernels/architectures.cuh"
 #include "kernels/block.cuh"
 #include "kernels/fft/group_fft.cuh"
 #include "kernels/fft/parts.cuh"
@@ -27,10 +28,9 @@ constexpr size_t unsummed_sequence_length(size_t pair_count) {
 // multiprocessor's four schedulers.
 constexpr int min_threads_per_block = 128;
 
-// The most threads that a multiprocessor can hold while each has the registers that it needs.
-// Summing powers takes 17 more registers.
 template <bool is_power>
-constexpr int resident_threads = is_power ? 640 : 768;
+constexpr int resident_threads =
+    is_power ? compiled_architecture.power_threads : compiled_architecture.spectrum_threads;
 
 constexpr int threads_for(int length) {
     return greater(length / values_per_thread, min_threads_per_block);
@@ -221,9 +221,8 @@ __device__ inline void add_power(float &sum, float2 value) {
     sum = fmaf(value.x, value.x, fmaf(value.y, value.y, sum));
 }
 
-template <int length, bool is_power, int threads = threads_for(length),
-          int min_blocks = resident_threads<is_power> / threads>
-__global__ void __launch_bounds__(threads, min_blocks)
+template <int length, bool is_power, int threads = threads_for(length)>
+__global__ void __launch_bounds__(threads, resident_threads<is_power> / threads)
     transform_frames(const __grid_constant__ Params params) {
     using Fft = GroupFft<length>;
     constexpr int group_count = threads / Fft::group_size;

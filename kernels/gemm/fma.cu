@@ -3,6 +3,7 @@
 // added in a fixed order, without atomics, so a product has the same bits every time.
 #include "kernels/gemm/fma.h"
 
+#include "kernels/architectures.cuh"
 #include "kernels/block.cuh"
 #include "kernels/gemm/fma_tile.cuh"
 
@@ -10,11 +11,19 @@ namespace gs {
 namespace {
 
 // With 128 sums in each thread, few instructions are anything but multiply-adds.
-using LargeTile = TileShape<GS_TILE_SIDE, 16, 8, 8, 2>;
-using SmallTile = TileShape<GS_SMALL_TILE_SIDE, 8, 8, 8, 8>;
+using LargeTile = TileShape<GS_TILE_SIDE, 16, 8, 8>;
+using SmallTile = TileShape<GS_SMALL_TILE_SIDE, 8, 8, 8>;
 // Tiny tiles suit products that take microseconds: they make many blocks, and each block has few
 // panels to wait for.
-using TinyTile = TileShape<GS_TINY_TILE_SIDE, 4, 4, 32, 8>;
+using TinyTile = TileShape<GS_TINY_TILE_SIDE, 4, 4, 32>;
+
+// The blocks that a multiprocessor must hold at once, which bounds each thread's registers.
+template <typename Shape>
+constexpr int min_blocks = 8;
+template <>
+constexpr int min_blocks<LargeTile> = 2;
+template <>
+constexpr int min_blocks<SmallTile> = compiled_architecture.small_tile_blocks;
 
 // Slices start at multiples of this many terms, which keeps the slices aligned and their panels
 // whole.
@@ -44,7 +53,7 @@ struct Params {
 };
 
 template <typename Shape, bool a_runs_along_k, bool b_runs_along_k>
-__global__ void __launch_bounds__(Shape::threads, Shape::min_blocks)
+__global__ void __launch_bounds__(Shape::threads, min_blocks<Shape>)
     multiply_tiles(const __grid_constant__ Params params, const __grid_constant__ TileOrder order,
                    const gs_patch_flags *flags) {
     __shared__ typename TileSums<Shape>::Panels panels[2];

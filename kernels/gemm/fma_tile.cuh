@@ -14,13 +14,12 @@ namespace gs {
 constexpr gs_patch_flags all_patches = ~gs_patch_flags{0};
 
 // A warp's lanes form 4 rows of 8, and each lane holds squares of 4 by 4 results.
-template <int side_, int thread_rows_, int thread_columns_, int depth_, int min_blocks_>
+template <int side_, int thread_rows_, int thread_columns_, int depth_>
 struct TileShape {
     static constexpr int side = side_;
     static constexpr int thread_rows = thread_rows_;
     static constexpr int thread_columns = thread_columns_;
     static constexpr int depth = depth_; // The terms of k in a panel.
-    static constexpr int min_blocks = min_blocks_;
 
     static constexpr int lane_rows = 4;
     static constexpr int lane_columns = 8;

@@ -64,7 +64,8 @@ __device__ Interval<Word> first_interval(const Word *sample, float fraction, Wor
 
 // Returns a census of the row against an interval that holds only the key that is sought. For a
 // quantile, the interval holds the key's own code, and otherwise every code that ties with the key.
-// `choose_place` is called once, with the number of missing keys, and returns the place to find.
+// `choose_place` returns the place to find, after each pass, since keeping it would spill registers.
+// It is given a count of missing keys, which is that of the whole row only after the first pass.
 // `team` must not have made any pass yet.
 //
 // Only the first interval can miss the place. Each later pass leaves a smaller interval, so the
@@ -83,12 +84,9 @@ __device__ Census<Word> find(const gs_selection &selection, size_t row_number, f
 
     Sieve<Key, is_for_quantile> sieve(team.stretch_of(row, selection.row_length), shared.lists,
                                       shared.bins);
-    size_t place = 0;
     for (bool has_ties = false;;) {
         const Census<Word> census = team.pool(sieve.sift(codec, interval));
-        if (team.pass_count == 1) {
-            place = choose_place(census.missing);
-        }
+        const size_t place = choose_place(census.missing);
         if (has_ties) {
             return census;
         }

@@ -7,7 +7,7 @@ namespace gs::select {
 namespace {
 
 template <typename Key>
-__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(threads, compiled_architecture.select_blocks)
     select_quantiles(const __grid_constant__ gs_selection selection,
                      const __grid_constant__ gs_quantiles quantiles, uint32_t team_size) {
     __shared__ SharedStorage<Key> storage;
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
         return gs_spot_of(&quantiles, number, selection.row_length - missing_count);
     };
     const Census<Key> census = find<Key, true>(selection, row, fraction, team, [&](size_t count) {
-        missing_count = count;
+        missing_count = team.pass_count == 1 ? count : missing_count;
         return spot().place;
     });
     if (team.member == 0 && threadIdx.x == 0) {

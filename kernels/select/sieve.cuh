@@ -15,8 +15,6 @@
 namespace gs::select {
 
 constexpr int threads = 256;
-// Turing has threads for only four such blocks. Four blocks leave each thread 64 registers.
-constexpr int blocks_per_multiprocessor = 4;
 constexpr int warps = threads / warp_lanes;
 // Each pass narrows the interval by this many bits. Three passes' bins must fit in a team's
 // scratch.

@@ -68,7 +68,7 @@ struct Splitter {
 };
 
 template <typename Key>
-__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(threads, compiled_architecture.select_blocks)
     split_rows(const __grid_constant__ gs_selection selection,
                const __grid_constant__ gs_select_split split, uint32_t team_size) {
     using Word = WordFor<Key>;

@@ -301,7 +301,7 @@ cudaError_t gs_launch_counting_sort(const gs_sort_params *params, cudaStream_t s
     if (params->codec.key_bytes == 1) {
         return gs::counting_sort<gs::ByteHistogram>(*params, gpu, stream);
     }
-    if (gpu.capability_major < 8) {
+    if (gpu.architecture.has_slow_collisions) {
         return gs::counting_sort<gs::TuringHistogram>(*params, gpu, stream);
     }
     using Halves = gs::SlicedHistogram<2>;

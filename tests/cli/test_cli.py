@@ -112,9 +112,7 @@ def test_check_gives_an_errors_cure(check):
     assert "the limit is 100 bytes; raise it" in report
 
 
-@pytest.mark.parametrize(
-    ("is_installed", "outcome"), [(False, (0, "skipped")), (True, (1, "FAILED"))]
-)
+@pytest.mark.parametrize(("is_installed", "outcome"), [(False, (0, "ok")), (True, (1, "FAILED"))])
 def test_check_tells_a_missing_extra_from_a_broken_one(check, monkeypatch, is_installed, outcome):
     monkeypatch.setitem(sys.modules, "cuda.pathfinder", None)
     monkeypatch.setattr(checking, "load_cufft", checking.load_cufft.__wrapped__)

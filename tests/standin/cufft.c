@@ -14,9 +14,11 @@
 #define MAX_PLANS 80
 #define TABLE_BYTES 4096
 
+gs_cufft_get_version cufftGetVersion;
 gs_cufft_create cufftCreate;
 gs_cufft_destroy cufftDestroy;
 gs_cufft_set_auto_allocation cufftSetAutoAllocation;
+gs_cufft_make_plan cufftXtGetSizeMany;
 gs_cufft_make_plan cufftXtMakePlanMany;
 gs_cufft_set_stream cufftSetStream;
 gs_cufft_set_work_area cufftSetWorkArea;
@@ -83,6 +85,12 @@ size_t standin_plan_count(void) {
     return count;
 }
 
+int cufftGetVersion(int *version) {
+    const char *setting = getenv("STANDIN_CUFFT");
+    *version = setting ? (int)strtol(setting, NULL, 10) : 11400;
+    return GS_CUFFT_SUCCESS;
+}
+
 int cufftCreate(int *handle) {
     if (standin_should_fail()) {
         return GS_CUFFT_INTERNAL_ERROR;
@@ -122,11 +130,11 @@ static size_t array_bytes(const plan *p, bool is_real) {
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): the signature is cuFFT's.
-int cufftXtMakePlanMany(int handle, int rank, long long *lengths, long long *input_embedding,
-                        long long input_stride, long long input_distance, cudaDataType input_type,
-                        long long *output_embedding, long long output_stride,
-                        long long output_distance, cudaDataType output_type, long long count,
-                        size_t *work_bytes, cudaDataType execution_type) {
+int cufftXtGetSizeMany(int handle, int rank, long long *lengths, long long *input_embedding,
+                       long long input_stride, long long input_distance, cudaDataType input_type,
+                       long long *output_embedding, long long output_stride,
+                       long long output_distance, cudaDataType output_type, long long count,
+                       size_t *work_bytes, cudaDataType execution_type) {
     // NOLINTEND(readability-non-const-parameter)
     standin_require(!input_embedding && !output_embedding && input_stride == 1 &&
                         output_stride == 1 && input_distance == 0 && output_distance == 0,
@@ -143,8 +151,19 @@ int cufftXtMakePlanMany(int handle, int rank, long long *lengths, long long *inp
     }
     standin_require(input_type == output_type || lengths[rank - 1] % 2 == 0, "an odd real length");
     *work_bytes = p->work_bytes = p->size > 64 ? array_bytes(p, false) : 0;
-    return cudaMalloc(&p->tables, TABLE_BYTES) == cudaSuccess ? GS_CUFFT_SUCCESS
-                                                              : GS_CUFFT_ALLOC_FAILED;
+    return GS_CUFFT_SUCCESS;
+}
+
+int cufftXtMakePlanMany(int handle, int rank, long long *lengths, long long *input_embedding,
+                        long long input_stride, long long input_distance, cudaDataType input_type,
+                        long long *output_embedding, long long output_stride,
+                        long long output_distance, cudaDataType output_type, long long count,
+                        size_t *work_bytes, cudaDataType execution_type) {
+    (void)cufftXtGetSizeMany(handle, rank, lengths, input_embedding, input_stride, input_distance,
+                             input_type, output_embedding, output_stride, output_distance,
+                             output_type, count, work_bytes, execution_type);
+    return cudaMalloc(&plans[handle].tables, TABLE_BYTES) == cudaSuccess ? GS_CUFFT_SUCCESS
+                                                                         : GS_CUFFT_ALLOC_FAILED;
 }
 
 int cufftSetStream(int handle, cudaStream_t stream) {

@@ -97,7 +97,7 @@ bool standin_has_started(void) {
 
 cudaError_t cudaGetDeviceCount(int *count) {
     has_started = true;
-    if (setting("STANDIN_DRIVER", CUDART_VERSION) < CUDART_VERSION) {
+    if (setting("STANDIN_DRIVER", CUDART_VERSION) / 1000 < CUDART_VERSION / 1000) {
         return cudaErrorInsufficientDriver;
     }
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
@@ -117,6 +117,9 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
 static const int attributes[cudaDevAttrMax] = {
     [cudaDevAttrMultiProcessorCount] = 6,
     [cudaDevAttrMaxThreadsPerMultiProcessor] = 2048,
+    [cudaDevAttrClockRate] = 1980000,
+    [cudaDevAttrMemoryClockRate] = 3201000,
+    [cudaDevAttrGlobalMemoryBusWidth] = 6016,
 
     [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = 228 << 10,
     [cudaDevAttrMaxSharedMemoryPerBlockOptin] = 227 << 10,
@@ -214,10 +217,15 @@ static CUresult record_context_event(CUcontext context, CUevent event) {
     return (CUresult)standin_record_device(event);
 }
 
+#if CUDART_VERSION < 12050
+cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *driverStatus) {
+#else
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
                                              unsigned cudaVersion, unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *driverStatus) {
     (void)cudaVersion;
+#endif
     (void)flags;
     if (driverStatus) {
         *driverStatus = cudaDriverEntryPointSuccess;
@@ -227,7 +235,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
     } else if (strcmp(symbol, "cuPointerGetAttributes") == 0) {
         *funcPtr = (void *)get_pointer_attributes;
     } else if (strcmp(symbol, "cuCtxRecordEvent") == 0) {
-        *funcPtr = (void *)record_context_event;
+        *funcPtr = getenv("STANDIN_NO_DEVICE_EVENTS") ? NULL : (void *)record_context_event;
     } else {
         *funcPtr =
             strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;
@@ -354,8 +362,9 @@ size_t standin_free_bytes(int device) {
     return capacities[device] > allocated ? capacities[device] - allocated : 0;
 }
 
+// If the card shares the host's memory, the page cache has filled all that nothing else holds.
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
-    *free = standin_free_bytes(current_device);
+    *free = standin_attribute(cudaDevAttrIntegrated) ? 0 : standin_free_bytes(current_device);
     *total = TOTAL_BYTES;
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }

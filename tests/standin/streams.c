@@ -185,6 +185,13 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return standin_should_fail() ? cudaErrorUnknown : cudaSuccess;
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    pthread_mutex_lock(&lock);
+    const bool has_work = resolve(stream)->first;
+    pthread_mutex_unlock(&lock);
+    return has_work ? cudaErrorNotReady : cudaSuccess;
+}
+
 void standin_await_neighbour(void) {
     pthread_mutex_lock(&lock);
     neighbour_wait_count += neighbour_queued - neighbour_finished;

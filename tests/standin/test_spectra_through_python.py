@@ -11,7 +11,7 @@ from gpusort import _native
 
 from ..ops.spectra.support import error, noise
 from ..ops.spectra.test_resources import CALLS, last
-from ..support import standin
+from ..support import run_python, standin
 
 standin.standin_failure_is_pending.restype = ctypes.c_bool
 
@@ -49,3 +49,21 @@ def test_plans_are_reused_on_their_own_device(gpu):
         assert standin.standin_plan_count() == count
     gpusort.release_memory()
     assert standin.standin_plan_count() == 0
+
+
+def test_the_work_area_is_as_large_as_cufft_says(gpu):
+    """The stand-in's wants none up to a length of 64, and then a copy of the spectra."""
+    arrays = (gpusort.to_device(np.ones((100, n), "c16")) for n in (64, 65))
+    short, long = (gpusort.explain(gpusort.fft.fft, a).device_bytes for a in arrays)
+    assert long - short == pytest.approx(100 * 65 * 16, rel=0.02)
+
+
+@pytest.mark.parametrize(("version", "outcome"), [(11400, "(12+0j)"), (12000, "fft-cu12")])
+def test_volta_needs_cufft_11(version, outcome):
+    code = """
+        try:
+            print(gpusort.fft.rfft(np.ones(12), device="cuda")[0])
+        except gpusort.DeviceUnavailableError as error:
+            print(error)
+    """
+    assert outcome in run_python(code, STANDIN_CAPABILITY="70", STANDIN_CUFFT=str(version))

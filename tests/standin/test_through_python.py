@@ -50,11 +50,11 @@ def test_without_nvml():
     ("environment", "cause", "advice"),
     [
         ({"STANDIN_DRIVER": "0"}, "no driver", "install NVIDIA's driver"),
-        ({"STANDIN_DRIVER": "12040"}, "driver too old", "supports CUDA 12.4"),
+        ({"STANDIN_DRIVER": "11080"}, "driver too old", "supports CUDA 11.8"),
         ({"STANDIN_DEVICES": "0"}, "no device", "nvidia-smi"),
         ({"STANDIN_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "0"}, "no device", "nvidia-smi"),
         ({"CUDA_VISIBLE_DEVICES": ""}, "hidden", "CUDA_VISIBLE_DEVICES=''; unset it"),
-        ({"STANDIN_CAPABILITY": "70"}, "card too old", "capability 7.0; use one with 7.5"),
+        ({"STANDIN_CAPABILITY": "61"}, "card too old", "capability 6.1; use one with 7.0"),
     ],
 )
 def test_each_cause_of_no_gpu_is_told_apart(environment, cause, advice):
@@ -66,6 +66,17 @@ def test_each_cause_of_no_gpu_is_told_apart(environment, cause, advice):
     problem = json.loads(run_python(code, **environment))["problem"]
     assert problem["cause"] == cause
     assert advice in problem["message"]
+
+
+def test_a_driver_that_cannot_mark_all_streams_still_reuses_results_safely():
+    code = """
+        keys = gpusort.to_device(np.arange(40_000)[::-1].copy())
+        for _ in range(3):
+            result = gpusort.sort(keys)
+            result.__dlpack__()
+            print(result[-1], gpusort.memory_info().cached)
+    """
+    assert run_python(code, STANDIN_NO_DEVICE_EVENTS="1") == run_python(code)
 
 
 def test_a_fault_in_any_call_leaves_the_input_and_the_runtime_whole(gpu):

@@ -52,7 +52,7 @@ static gs_status prepare(gs_request *request, void **state) {
         return gs_fail(GS_INVALID,
                        "with a batch of so many axes, out must not share memory with an operand");
     }
-    return GS_OK;
+    return gs_card_speeds_of(request->device, &problem->card);
 }
 
 // Ctrl-C waits for one panel at most.

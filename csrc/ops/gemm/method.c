@@ -3,12 +3,11 @@
 #include "kernels/gemm/split.h"
 #include "kernels/move/copy.h"
 
-// The H200 that the estimates are for.
-#define MULTIPROCESSORS 132
 #define LAUNCH_SECONDS 3e-6
-#define BYTES_PER_SECOND 3.3e12
+// The share of the memory's peak rate that these kernels reach.
+#define MEMORY_EFFICIENCY 0.69
 // For one tile, in the split product.
-#define SLAB_SECONDS 1.12e-6
+#define SLAB_CLOCKS 2200
 
 // A slice's sums must not cost much more to write than to compute.
 #define MIN_SLICE_DEPTH 32
@@ -18,32 +17,37 @@
 #define MAX_SLICE_COUNT 8192
 // Matrices with no side over this would leave even a tiny tile nearly empty.
 #define MAX_THIN_SIDE 12
-// What keeps memory busy in the thin kernel.
-#define THIN_THREADS ((size_t)1 << 19)
+// For each multiprocessor. This many keep memory busy in the thin kernel.
+#define THIN_THREADS 4000
 // The threads that share one of its sums lie within a warp.
 #define MAX_THIN_LANES 32
 
 typedef struct {
     size_t count, m, n, k;
     bool is_symmetric;
+    const gs_card_speeds *card;
 } sizes;
 
 static const struct {
     size_t side;
-    double terms_per_second; // On one multiprocessor.
-    double min_rounds;       // A multiprocessor with fewer blocks than this is no quicker.
-    double overhead_depth;   // What starting and storing a tile take, in steps of k.
+    double efficiency;     // The share of a multiprocessor's peak rate that it reaches.
+    double min_rounds;     // A multiprocessor with fewer blocks than this is no quicker.
+    double overhead_depth; // What starting and storing a tile take, in steps of k.
 } tilings[] = {
-    [GS_LARGE_TILES] = {GS_TILE_SIDE, 1.9e11, 1.2, 48},
-    [GS_SMALL_TILES] = {GS_SMALL_TILE_SIDE, 1.67e11, 2.5, 16},
-    [GS_TINY_TILES] = {GS_TINY_TILE_SIDE, 1.0e11, 2, 32},
+    [GS_LARGE_TILES] = {GS_TILE_SIDE, 0.75, 1.2, 48},
+    [GS_SMALL_TILES] = {GS_SMALL_TILE_SIDE, 0.66, 2.5, 16},
+    [GS_TINY_TILES] = {GS_TINY_TILE_SIDE, 0.4, 2, 32},
 };
 
 static double rounds_of(sizes size, size_t side, size_t slice_count) {
     const size_t rows = gs_ceil_div(size.m, side);
     const size_t tile_count =
         size.count * (size.is_symmetric ? rows * (rows + 1) / 2 : rows * gs_ceil_div(size.n, side));
-    return (double)gs_ceil_div(tile_count * slice_count, MULTIPROCESSORS);
+    return (double)gs_ceil_div(tile_count * slice_count, size.card->multiprocessors);
+}
+
+static double memory_seconds(sizes size, double bytes) {
+    return bytes / (MEMORY_EFFICIENCY * size.card->bytes_per_second);
 }
 
 static double tiled_seconds(sizes size, gs_fma_choice choice) {
@@ -55,8 +59,9 @@ static double tiled_seconds(sizes size, gs_fma_choice choice) {
     const double sums_bytes =
         (double)(choice.slice_count * size.count * size.m * size.n * sizeof(float));
     return (rounds > min_rounds ? rounds : min_rounds) * depth * (double)(side * side) /
-               tilings[choice.kernel].terms_per_second +
-           (choice.slice_count > 1 ? 1.5 * LAUNCH_SECONDS + 2 * sums_bytes / BYTES_PER_SECOND : 0);
+               (tilings[choice.kernel].efficiency * size.card->terms_per_second) +
+           (choice.slice_count > 1 ? 1.5 * LAUNCH_SECONDS + memory_seconds(size, 2 * sums_bytes)
+                                   : 0);
 }
 
 // The operands are read twice and written once, before the product itself.
@@ -65,8 +70,9 @@ static double split_seconds(sizes size) {
         (double)gs_slabs_bytes(size.count, size.m, size.k) +
         (size.is_symmetric ? 0 : (double)gs_slabs_bytes(size.count, size.n, size.k));
     const double tile_seconds =
-        (double)gs_ceil_div(size.k, GS_SLAB_DEPTH) * SLAB_SECONDS + LAUNCH_SECONDS;
-    return 3 * LAUNCH_SECONDS + 3 * operand_bytes / BYTES_PER_SECOND +
+        (double)gs_ceil_div(size.k, GS_SLAB_DEPTH) * SLAB_CLOCKS / size.card->clock_hz +
+        LAUNCH_SECONDS;
+    return 3 * LAUNCH_SECONDS + memory_seconds(size, 3 * operand_bytes) +
            rounds_of(size, GS_TILE_SIDE, 1) * tile_seconds;
 }
 
@@ -95,15 +101,20 @@ static gs_fma_choice choose_thin(sizes size, const gs_view *a) {
         lanes *= 2;
     }
     const size_t threads = size.count * gs_ceil_div(size.n, GS_THIN_COLUMNS) * size.m * lanes;
-    const size_t count = gs_min(THIN_THREADS / threads, size.k / (lanes * MIN_SLICE_DEPTH));
+    const size_t count = gs_min(THIN_THREADS * size.card->multiprocessors / threads,
+                                size.k / (lanes * MIN_SLICE_DEPTH));
     return (gs_fma_choice){GS_THIN, gs_max(gs_min(count, MAX_SLICE_COUNT), 1), (int)lanes};
 }
 
 gs_gemm_method gs_choose_gemm_method(const gs_gemm_problem *problem, size_t depth) {
     const gs_view *a = &problem->operands[GS_A];
     const gs_view *result = &problem->operands[GS_RESULT];
-    sizes size = {0, gs_rows_of(result), gs_columns_of(result), depth,
-                  gs_gemm_is_symmetric(problem)};
+    sizes size = {0,
+                  gs_rows_of(result),
+                  gs_columns_of(result),
+                  depth,
+                  gs_gemm_is_symmetric(problem),
+                  &problem->card};
     size.count = gs_view_size(result) / (size.m * size.n);
     const bool is_thin = size.n <= GS_THIN_COLUMNS || size.m <= MAX_THIN_SIDE;
     const bool can_split = problem->may_split && gs_columns_of(a) >= GS_SPLIT_MIN_DEPTH &&

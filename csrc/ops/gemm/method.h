@@ -1,6 +1,6 @@
-// Chooses the kernel for a product, by estimates of its time on an H200. They depend on nothing but
-// the shape and the layout, so that the same input gives the same bits whatever else the card is
-// doing.
+// Chooses the kernel for a product, by estimates of its time on the card. They depend on nothing
+// but the shape, the layout and the card's peak rates, so that the same input gives the same bits
+// whatever else the card is doing.
 #pragma once
 
 #include "csrc/ops/gemm/problem.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/engine/operand.h"
+#include "csrc/runtime/card.h"
 
 typedef enum { GS_A, GS_B, GS_C, GS_RESULT, GS_ROLE_COUNT } gs_gemm_role;
 
@@ -31,6 +32,7 @@ typedef struct {
     const gs_operand *sources[GS_ROLE_COUNT]; // The request's own operand for each role.
     float alpha, beta;                        // With a beta of 0, c is the result.
     bool may_split;
+    gs_card_speeds card;
 } gs_gemm_problem;
 
 // Puts operands that have the shapes of numpy.matmul's in the form above, with as few dimensions of

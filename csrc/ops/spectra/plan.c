@@ -260,9 +260,6 @@ static void lay_out(gs_spectra_plan *plan, size_t max_frames, size_t max_depth) 
     choose_steps(plan, &batch);
     lay_out_steps(plan, &batch, &bytes);
     plan->workspace_bytes = bytes;
-    if (plan->uses_cufft) {
-        plan->cufft_plan = gs_cufft_plan(&plan->cufft);
-    }
 }
 
 static size_t row_count_of(const gs_spectra_problem *problem) {
@@ -310,9 +307,14 @@ static bool halve_batches(gs_spectra_plan *plan) {
     return true;
 }
 
+// Asking cuFFT is slow, so it is asked only if its answer matters.
 static bool is_needlessly_large(const gs_spectra_plan *plan) {
-    return plan->workspace_bytes + plan->cufft_plan.work_bytes + plan->cufft_plan.bytes >
-           gs_spectra_tuning.max_workspace_bytes;
+    const size_t max_bytes = gs_spectra_tuning.max_workspace_bytes;
+    if (plan->workspace_bytes > max_bytes || !plan->uses_cufft) {
+        return plan->workspace_bytes > max_bytes;
+    }
+    const gs_cached_plan cufft = gs_cufft_plan(&plan->cufft, plan->problem->device);
+    return plan->workspace_bytes + cufft.work_bytes + cufft.bytes > max_bytes;
 }
 
 static void lay_out_preferred(gs_spectra_plan *plan, size_t min_frames) {

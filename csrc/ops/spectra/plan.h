@@ -43,8 +43,8 @@ typedef struct {
     struct {
         size_t window, packed, scratch, frames, spectra, measures, state, averages, work_area;
     } offsets;
-    size_t workspace_bytes; // Without cuFFT's work area.
-    gs_cached_plan cufft_plan;
+    size_t workspace_bytes;    // Without cuFFT's work area.
+    gs_cached_plan cufft_plan; // Set once the plan is given to the engine.
 } gs_spectra_plan;
 
 // The fastest plan, and then the next best that takes less memory, if there is one.

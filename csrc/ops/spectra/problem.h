@@ -51,6 +51,7 @@ typedef struct {
     gs_average average;
     double average_factor; // Multiplies the sum or the median.
 
+    int device;
     bool are_samples_resident;
     bool is_result_resident;
 } gs_spectra_problem;

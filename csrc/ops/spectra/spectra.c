@@ -96,6 +96,7 @@ static bool read_problem(gs_spectra_problem *problem, const gs_request *request)
         .measure = options->measure,
         .average = options->average,
         .average_factor = options->average_factor,
+        .device = request->device,
         .are_samples_resident = !operands[SAMPLES].is_on_host,
         .is_result_resident = !operands[RESULT].is_on_host,
     };
@@ -126,6 +127,9 @@ static gs_status prepare(gs_request *request, void **state) {
 
 static gs_plan summary_of(gs_spectra_plan *plan) {
     const char *transform = plan->is_fused ? "fused FFT" : "cuFFT";
+    if (plan->uses_cufft) {
+        plan->cufft_plan = gs_cufft_plan(&plan->cufft, plan->problem->device);
+    }
     return (gs_plan){
         .algorithm = plan->problem->transform == GS_NO_TRANSFORM ? "conversion" : transform,
         .workspace_bytes = plan->workspace_bytes,

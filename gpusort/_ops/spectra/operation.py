@@ -15,9 +15,10 @@ from ..._core.layout import layout_model
 from ..._core.maps import overlap_in_a_file
 from ..._core.operation import Operation
 from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Rows, Target
+from ..._core.sizes import UNLIMITED
 from ..._core.types import FLOAT64, Array, Dtype, Shape
-from .extra import load_cufft
-from .recipe import Step, Transform
+from .extra import is_cufft_ready, require_cufft
+from .recipe import Step
 from .samples import Samples
 
 # No machine has so much memory, and the engine's sums of a few such sizes cannot overflow.
@@ -105,15 +106,15 @@ class Spectra(Operation):
 
     def _request(self, step: Step, source: Operand, coordinates: Sequence[Array] = ()) -> Request:
         """A request that is only to be planned needs no `coordinates`."""
-        # cuFFT is loaded even for the fused kernel, so that no length fails where another worked.
-        if step.recipe.transform != Transform.NONE:
-            load_cufft()
         new = New(step.shape, step.dtype, self.library, None if self.library else step.order)
         options, results = step.recipe._asdict(), self._new_coordinates()
         for name, result, values in zip(_COORDINATE_NAMES, results, coordinates, strict=False):
             options[name] = values.astype(result.dtype, copy=False)
         rows = (Rows(new if self.out is None else self.out), *map(Rows, results))
-        return Request("spectra", options, (Rows(source),), rows)
+        request = Request("spectra", options, (Rows(source),), rows)
+        if not is_cufft_ready(self.gpu) and request.plan(UNLIMITED, self.gpu).algorithm == "cuFFT":
+            require_cufft(self.gpu)
+        return request
 
     def request(self) -> Request:
         return self._request(self.steps[0], self.samples.array)
@@ -133,7 +134,7 @@ class Spectra(Operation):
             return NOTHING_TO_DO._replace(device_bytes=sum(sizes))
         largest, source, held = NOTHING_TO_DO, self.samples.array, 0
         for step in self.steps:
-            plan = self._request(step, source).plan(max(budget - held, 0))
+            plan = self._request(step, source).plan(max(budget - held, 0), self.gpu)
             if held + plan.device_bytes >= largest.device_bytes:
                 largest = plan._replace(device_bytes=held + plan.device_bytes)
             if self.library is None:

@@ -202,9 +202,14 @@ __device__ void plan_segments(const Params &params, const Round &round) {
         const Segment<Word> row{{}, i * params.row_length, params.row_length, first_tile_of_row,
                                 0,  Place::input,          Method::none,      false};
         Segment<Word> segment = round.number == 0 ? row : segments[i];
+        if (round.number == 0 && thread_index() == 0) {
+            segments[i] = row;
+        }
         plan_segment(params, segment, round.number == 0 && params.row_count == 1);
-        if (thread_index() == 0) {
-            segments[i] = segment;
+        if (thread_index() == 0) { // To store the other fields too would keep them in registers.
+            segments[i].linear_buckets = segment.linear_buckets;
+            segments[i].bucket_count = segment.bucket_count;
+            segments[i].method = segment.method;
         }
     }
 }

@@ -6,12 +6,10 @@
 
 namespace gs::partition {
 
-// Two blocks on a multiprocessor hide each other's barriers, and at max_threads each thread has 80
-// registers. Cards with less shared memory get smaller blocks; everything a block holds is sized
-// per thread.
+// With two such blocks on a multiprocessor, each thread has 80 registers. Cards with less shared
+// memory get smaller blocks; everything a block holds is sized per thread.
 constexpr int max_threads = 384;
 constexpr int min_threads = 256;
-constexpr int blocks_per_multiprocessor = 2;
 
 // The most words that fit in a thread's registers, and that leave the L1 cache enough room for
 // loads in flight. Each count is an odd number of 16-byte vectors, so that threads reading their

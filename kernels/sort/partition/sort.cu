@@ -112,8 +112,10 @@ __device__ bool follow_sample(const Params &params) {
 }
 
 template <typename Params>
-__global__ void __launch_bounds__(max_threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(compiled_architecture.sort_threads,
+                                  compiled_architecture.sort_blocks)
     partition_sort(const __grid_constant__ Params params) {
+    static_assert(compiled_architecture.sort_threads <= max_threads);
     for (uint32_t number = 0;; number++) {
         const Round &round = begin_round(params, number);
         plan_segments(params, round);
@@ -141,18 +143,15 @@ __global__ void __launch_bounds__(max_threads, blocks_per_multiprocessor)
     }
 }
 
-// Returns the largest block size at which two blocks fit in a multiprocessor. If not even the
-// smallest blocks fit in pairs, it returns the largest size at which one block fits.
+// Returns the largest block size at which a multiprocessor holds as many blocks as it should.
 template <typename Word>
-int choose_threads(const Gpu &gpu) {
+int choose_threads(const Gpu &gpu, int launch_bound) {
     static_assert(Shared<Word>::bytes_for(min_threads) <= turing_shared_bytes);
-    constexpr int reserved_bytes = 1024; // What CUDA itself keeps for each block.
-    const int paired_bytes =
-        gpu.shared_bytes_per_multiprocessor / blocks_per_multiprocessor - reserved_bytes;
-    const bool pairs_fit = Shared<Word>::bytes_for(min_threads) <= paired_bytes;
-    int threads = max_threads;
-    while (threads > min_threads && Shared<Word>::bytes_for(threads) >
-                                        (pairs_fit ? paired_bytes : gpu.shared_bytes_per_block)) {
+    const int reserved_bytes = gpu.shared_bytes_per_multiprocessor - gpu.shared_bytes_per_block;
+    const int max_bytes =
+        gpu.shared_bytes_per_multiprocessor / gpu.architecture.sort_blocks - reserved_bytes;
+    int threads = lesser(gpu.architecture.sort_threads, launch_bound);
+    while (threads > min_threads && Shared<Word>::bytes_for(threads) > max_bytes) {
         threads -= 2 * warp_lanes;
     }
     return threads;
@@ -188,7 +187,9 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
     Gpu gpu{};
     GS_CUDA_TRY(describe_gpu(gpu));
     const auto kernel = partition_sort<Params<Key, Word>>;
-    const int threads = choose_threads<Word>(gpu);
+    cudaFuncAttributes attributes{}; // The code may have been compiled for an older card.
+    GS_CUDA_TRY(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void *>(kernel)));
+    const int threads = choose_threads<Word>(gpu, attributes.maxThreadsPerBlock);
     const int shared_bytes = Shared<Word>::bytes_for(threads);
     int resident = 0;
     GS_CUDA_TRY(gpu.allow_shared_bytes(kernel, shared_bytes));
@@ -212,7 +213,7 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
         __builtin_clzll((sort_params.row_length - 1) | 1) - static_cast<int>(64 - 8 * sizeof(Key));
     params.joined_leaf_size =
         static_cast<int>(lesser(capacity, 2 * count / greater<size_t>(blocks, 1)));
-    params.has_bulk_copies = gpu.capability_major >= 9;
+    params.has_bulk_copies = gpu.architecture.has_bulk_copies;
     locate_arrays(params, sort_params);
     const Grid grid{static_cast<unsigned>(blocks), threads, static_cast<size_t>(shared_bytes),
                     true};

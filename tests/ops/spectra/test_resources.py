@@ -148,7 +148,10 @@ def test_without_cufft(gpu):
         import pytest
         assert gpusort.sort([2, 1], device="cuda").tolist() == [1, 2]
         assert gpusort.fft.to_float(np.int16([3]), device="cuda") == 3
-        for samples in (np.ones(1024, "i2"), gpusort.to_device(np.ones(1000, "i2"))):
+        for place in (np.asarray, gpusort.to_device):
+            assert gpusort.fft.rfft(place(np.ones(1024, "i2")), device="cuda")[0] == 1024
+            assert gpusort.signal.welch(place(np.ones(999, "i2")), device="cuda")[1].max() == 0
+            samples = place(np.ones(1000, "i2"))
             with pytest.raises(gpusort.DeviceUnavailableError, match=r"gpusort\\[fft\\]"):
                 gpusort.fft.rfft(samples, device="cuda")
         with pytest.warns(gpusort.FallbackWarning, match=r"gpusort\\[fft\\]"):

@@ -238,7 +238,7 @@ static void check_limits(void) {
     gs_operand operands[2];
     gs_request request = sort_request(&p, operands);
     gs_outcome plan;
-    CHECK(gs_request_plan(&request, 0, &plan) == GS_OK);
+    CHECK(gs_request_plan(&request, -1, 0, &plan) == GS_OK);
     const size_t least = plan.device_bytes;
     CHECK(least == 2 * p.row_length * 4);
     for (size_t limit = GS_MIB; limit >= least; limit /= 2) {

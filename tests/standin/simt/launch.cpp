@@ -114,6 +114,7 @@ cudaError_t cudaFuncSetAttribute(const void *func, cudaFuncAttribute attr, int v
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attr, const void *func) {
     *attr = {};
     attr->sharedSizeBytes = simt::static_shared_bytes(func);
+    attr->maxThreadsPerBlock = 1024;
     return cudaSuccess;
 }
 
