@@ -2,7 +2,7 @@
 
 Each function gives NumPy's values, shape and dtype, except that 8- and 16-bit samples are
 transformed in single precision. Each takes a NumPy array in any layout and returns one, or takes an
-array on a GPU and leaves its result there. On a GPU the transforms need cuFFT:
+array on a GPU and leaves its result there. On a GPU most lengths need cuFFT:
 ``pip install 'gpusort[fft]'``.
 
 >>> samples = np.array([1, 0, -1, 0], np.int16)

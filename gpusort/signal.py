@@ -1,7 +1,7 @@
 """scipy.signal's spectral estimates on a GPU, in one streamed pass over raw samples.
 
 A recording may be a memory map of any size: neither the GPU nor the CPU holds more of it at a time
-than a fixed amount. These need cuFFT on a GPU, and SciPy for named windows:
+than a fixed amount. Named windows need SciPy, and on a GPU most lengths need cuFFT:
 ``pip install 'gpusort[fft]'``.
 
 >>> tone = (1000 * np.sin(np.arange(4096) * np.pi / 4)).astype(np.int16)
