@@ -26,7 +26,7 @@ from ._verification import wrong_result
 
 _DEFAULT_SIZE = 10**7
 _DEFAULT_SIZE_ON_CPU = 10**6
-_FEATURE_COUNT = 10
+_FEATURE_COUNTS = (1, 10, 100)
 _QUANTILES = [0.05, 0.5, 0.95]
 _SMALL_FUNCTIONS = ("sort", "unique", "median")
 _SMALL_SIZE = 100
@@ -36,6 +36,7 @@ _Draw = Callable[[int], Array]  # It takes a seed.
 
 
 class _Case(NamedTuple):
+    function: str
     label: str
     module: str
     # From the module and a source of inputs, it makes a call with no frame of gpusort's within it.
@@ -44,9 +45,9 @@ class _Case(NamedTuple):
     distribution: str = "normal"
 
 
-def _scale(preprocessing: Any, draw: _Draw) -> Callable[[], Any]:
+def _scale(feature_count: int, preprocessing: Any, draw: _Draw) -> Callable[[], Any]:
     values = draw(0)
-    table = np.resize(values, (max(len(values) // _FEATURE_COUNT, 1), _FEATURE_COUNT))
+    table = np.resize(values, (max(len(values) // feature_count, 1), feature_count))
     return partial(preprocessing.RobustScaler().fit_transform, table)
 
 
@@ -56,34 +57,45 @@ def _score(metrics: Any, draw: _Draw) -> Callable[[], Any]:
     return partial(metrics.roc_auc_score, labels, draw(0) + labels)
 
 
-_CASES = {
-    "label_encoder": _Case(
+_CASES = [
+    _Case(
+        "label_encoder",
         "scikit-learn's LabelEncoder",
         "sklearn.preprocessing",
         lambda module, draw: partial(module.LabelEncoder().fit_transform, draw(0)),
         "int64",
         "repeated",
     ),
-    "robust_scaler": _Case(
-        f"scikit-learn's RobustScaler, {_FEATURE_COUNT} features", "sklearn.preprocessing", _scale
+    *(
+        _Case(
+            "robust_scaler",
+            f"scikit-learn's RobustScaler, rows of {count}",
+            "sklearn.preprocessing",
+            partial(_scale, count),
+        )
+        for count in _FEATURE_COUNTS
     ),
-    "roc_auc_score": _Case("scikit-learn's roc_auc_score", "sklearn.metrics", _score),
-    "xarray_quantile": _Case(
+    _Case("roc_auc_score", "scikit-learn's roc_auc_score", "sklearn.metrics", _score),
+    _Case(
+        "xarray_quantile",
         f"xarray's quantile, at {len(_QUANTILES)} places",
         "xarray",
         lambda module, draw: partial(module.DataArray(draw(0)).quantile, _QUANTILES),
     ),
-    "spearmanr": _Case(
+    _Case(
+        "spearmanr",
         "SciPy's spearmanr",
         "scipy.stats",
         lambda module, draw: partial(module.spearmanr, draw(0), draw(0) + draw(1)),
     ),
-    "ks_2samp": _Case(
+    _Case(
+        "ks_2samp",
         "SciPy's ks_2samp",
         "scipy.stats",
         lambda module, draw: partial(module.ks_2samp, draw(0), draw(1)),
     ),
-}
+]
+FUNCTIONS = list(dict.fromkeys(case.function for case in _CASES))
 
 
 @contextlib.contextmanager
@@ -126,8 +138,8 @@ def _time_small_calls(subject: Subject, setup: Setup) -> None:
 
 def _steps(options: Options, setup: Setup) -> Iterator[Step]:
     dtypes = options.dtypes or SUITE.dtypes or ()
-    for name, case in _CASES.items():
-        if not options.wants(name) or case.dtype not in dtypes:
+    for case in _CASES:
+        if not options.wants(name := case.function) or case.dtype not in dtypes:
             continue
         if not importlib.util.find_spec(case.module.partition(".")[0]):
             setup.results.notes.append(f"{case.label} was left out, since it is not installed")
@@ -142,7 +154,7 @@ def _steps(options: Options, setup: Setup) -> Iterator[Step]:
 
 
 SUITE = Suite(
-    [*_CASES, *_SMALL_FUNCTIONS],
+    [*FUNCTIONS, *_SMALL_FUNCTIONS],
     _steps,
     dtypes=["float64", "int64"],
     parts=[ROUND_TRIP],

@@ -28,9 +28,11 @@ __device__ void answer(const gs_haystack &haystack, const gs_search &search, siz
     }
 }
 
+// The grid is sized to be resident all at once. A block that had to wait would take as long again.
 template <size_t bytes>
-__global__ void search_keys(const __grid_constant__ gs_haystack haystack,
-                            const __grid_constant__ gs_search search) {
+__global__ void __launch_bounds__(block_threads, searches_per_multiprocessor / block_threads)
+    search_keys(const __grid_constant__ gs_haystack haystack,
+                const __grid_constant__ gs_search search) {
     for (size_t query = grid_thread(); query < search.count;
          query += size_t{gridDim.x} * block_threads) {
         answer<bytes>(haystack, search, query, gs_find_key(&haystack, &search, query, bytes));

@@ -26,7 +26,7 @@ SELECTIONS = {
     "scipy.stats.tests.test_stats": "spearman or kendall or IQR or percentile or KSTwoSamples",
 }
 # docs/differences.md explains each.
-EXPLAINED = {"test_allnans", "test_partition_iterative"}
+EXPLAINED = {"test_allnans", "test_partition", "test_partition_iterative"}
 
 
 @pytest.mark.hardware

@@ -16,12 +16,12 @@ def _brief(monkeypatch):
     monkeypatch.setattr(_timing, "MIN_RUNS", 1)
 
 
-@pytest.mark.parametrize("function", _unchanged._CASES)
+@pytest.mark.parametrize("function", _unchanged.FUNCTIONS)
 def test_each_librarys_calls_are_caught(gpu, function, monkeypatch):
     monkeypatch.setattr(_unchanged, "gpu_for", lambda _: None)  # The GPU then takes any size.
     with gpusort.profile() as recorded:
         results = bench.run("unchanged", functions=[function], sizes=[40])
-    assert [row["implementation"] for row in results.rows] == ["numpy", "gpusort"]
+    assert [row["implementation"] for row in results.rows[:2]] == ["numpy", "gpusort"]
     assert {call.device for call in recorded.calls} == {"cuda:0"}
 
 
@@ -34,8 +34,8 @@ def test_small_calls_stay_with_numpy(gpu):
 
 def test_a_wrong_result_stops_the_run(monkeypatch):
     real = np.sort
-    case = _unchanged._Case("wrong", "numpy", lambda *_: lambda: np.sort is real)
-    monkeypatch.setitem(_unchanged._CASES, "spearmanr", case)
+    case = _unchanged._Case("spearmanr", "wrong", "numpy", lambda *_: lambda: np.sort is real)
+    monkeypatch.setattr(_unchanged, "_CASES", [case])
     with pytest.raises(gpusort.Error, match="wrong result for wrong"):
         bench.run("unchanged", functions=["spearmanr"], device="cpu")
     assert np.sort is real
