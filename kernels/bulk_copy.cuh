@@ -3,10 +3,8 @@
 // methods do nothing, so callers check are_available() and keep a plain path.
 #pragma once
 
-#include <cuda/ptx>
-
 #include "kernels/architectures.cuh"
-#include "kernels/common.cuh"
+#include "kernels/bulk_ptx.cuh"
 
 namespace gs {
 
@@ -23,7 +21,7 @@ struct BulkCopies {
     // part of a copy's source calls this function and then meets a barrier, before the copy starts.
     __device__ void release_shared() const {
         if (are_compiled && are_allowed) {
-            cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
+            ptx::fence_shared();
         }
     }
 
@@ -33,25 +31,25 @@ struct BulkCopies {
     __device__ void store(T *to, const T *from, int count) const {
         if (are_compiled && are_allowed) {
             if (count > 0) {
-                cuda::ptx::cp_async_bulk(cuda::ptx::space_global, cuda::ptx::space_shared, to, from,
+                ptx::start_store(to, from,
                                          static_cast<uint32_t>(count * sizeof(T)));
             }
-            cuda::ptx::cp_async_bulk_commit_group();
+            ptx::commit_stores();
         }
     }
 
     // Waits until this thread's copies have read their sources, which may then be overwritten.
     __device__ void await_reads() const {
         if (are_compiled && are_allowed) {
-            cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<0>{});
+            ptx::await_store_reads();
         }
     }
 
     // Waits until this thread's copies are complete, and ordered like the thread's ordinary stores.
     __device__ void await_writes() const {
         if (are_compiled && are_allowed) {
-            cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
-            cuda::ptx::fence_proxy_async(cuda::ptx::space_global);
+            ptx::await_store_writes();
+            ptx::fence_global();
         }
     }
 };

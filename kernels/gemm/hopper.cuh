@@ -3,8 +3,7 @@
 // tests replace.
 #pragma once
 
-#include <cuda/ptx>
-
+#include "kernels/bulk_ptx.cuh"
 #include "kernels/gemm/slab.cuh"
 
 namespace gs {
@@ -22,7 +21,7 @@ using Sums = float[GS_TILE_SIDE / 2];
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 __device__ inline void await_phase(uint64_t *barrier, unsigned parity) {
-    while (!cuda::ptx::mbarrier_try_wait_parity(barrier, parity)) {
+    while (!ptx::has_phase_ended(barrier, parity)) {
     }
 }
 

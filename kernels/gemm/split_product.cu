@@ -60,8 +60,6 @@ struct Params {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-namespace ptx = cuda::ptx;
-
 // One thread's position in a ring, with the parity of the barrier phase that it waits for.
 template <typename Slot, int count>
 class Cursor {
@@ -77,13 +75,11 @@ class Cursor {
     // Hands the slot to the consumers, with what this thread has written to it, as soon as bulk
     // copies have delivered `bytes` bytes.
     __device__ void expect(uint32_t bytes) {
-        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                       &ring_.filled[index_], bytes);
+        ptx::arrive_expecting(&ring_.filled[index_], bytes);
     }
 
     __device__ void copy(void *to, const void *from, uint32_t bytes) {
-        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, to, from, bytes,
-                           &ring_.filled[index_]);
+        ptx::start_load(to, from, bytes, &ring_.filled[index_]);
     }
 
     // A consumer waits until the producer has filled the slot.
@@ -95,7 +91,7 @@ class Cursor {
     // Releases the slot on behalf of the warp, whose lanes must all have finished with the slot.
     __device__ void release() {
         if (threadIdx.x % warp_lanes == 0) {
-            ptx::mbarrier_arrive(&ring_.emptied[index_]);
+            ptx::arrive(&ring_.emptied[index_]);
         }
     }
 
@@ -117,9 +113,9 @@ using StageCursor = Cursor<Stage, stage_count>;
 template <typename Slot, int count>
 __device__ void open_ring(Ring<Slot, count> &ring) {
     if (threadIdx.x < count) {
-        ptx::mbarrier_init(&ring.filled[threadIdx.x], 1);
-        ptx::mbarrier_init(&ring.emptied[threadIdx.x], +consumer_warps);
-        ptx::fence_proxy_async(ptx::space_shared);
+        ptx::open_barrier(&ring.filled[threadIdx.x], 1);
+        ptx::open_barrier(&ring.emptied[threadIdx.x], consumer_warps);
+        ptx::fence_shared();
     }
 }
 

@@ -2,7 +2,6 @@
 // Usage: simt_checks NAME [SEED]. It runs the kernel of that name, and prints what that wrote.
 #include <cooperative_groups.h>
 #include <cuda/atomic>
-#include <cuda/ptx>
 
 #include <cstdio>
 #include <map>
@@ -118,7 +117,7 @@ enum class Slip : uint8_t { none, no_commit, early_reuse, no_wait };
 
 template <Slip slip>
 __global__ void bulk_copy(unsigned *results) {
-    namespace ptx = cuda::ptx;
+    namespace ptx = gs::ptx;
     unsigned *words = dynamic_words();
     if (threadIdx.x > 0) {
         return;
