@@ -60,8 +60,10 @@ def pretend_toolkit(root, release, error=""):
         (root / name).parent.mkdir(parents=True)
         (root / name).touch(0o755)
     failure = f"echo '{error}' >&2; exit 1" if error else ":"
+    oldest = 75 if release.startswith("13") else 50
     (root / "bin/nvcc").write_text(
-        f'#!/bin/sh\nif [ "$1" = --version ]; then echo release {release}; else {failure}; fi'
+        f"#!/bin/sh\ncase $1 in --version) echo release {release};; "
+        f"--list-gpu-code) echo sm_{oldest};; *) {failure};; esac"
     )
     return toolchain._toolkit_in(root)
 
@@ -96,9 +98,9 @@ CUDA_13 = [75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121]
 def cards(monkeypatch, tmp_path):
     """Gives a function that makes nvidia-smi list cards of some capabilities."""
 
-    def install(*capabilities):
+    def install(*capabilities, cuda=13):
         (program := tmp_path / "nvidia-smi").write_text(
-            f"#!/bin/sh\nprintf '%s\\n' {' '.join(capabilities)}"
+            f"#!/bin/sh\nprintf '%s\\n' {' '.join(capabilities)} 'CUDA Version: {cuda}.0'"
         )
         program.chmod(0o755)
 
@@ -124,6 +126,23 @@ def test_a_build_is_for_the_machines_cards(cards):
     cards("7.0")
     assert "architecture 70" in sentence_of(architectures.choose, "", CUDA_13)
     assert "a list such as" in sentence_of(architectures.choose, "volta", CUDA_13)
+
+
+@pytest.mark.parametrize(
+    ("capability", "cuda", "cause"), [("7.0", 13, "card"), ("8.0", 12, "driver")]
+)
+def test_a_toolkit_that_is_too_new_for_the_machine(
+    cards, monkeypatch, tmp_path, capability, cuda, cause
+):
+    cards(capability, cuda=cuda)
+    toolkits = [pretend_toolkit(tmp_path / "new", "13.0")]
+    monkeypatch.setattr(toolchain, "_toolkits", lambda: iter(toolkits))
+    monkeypatch.setenv("GPUSORT_CUDA_ARCHS", "90")
+    assert toolchain.require_toolkit().release == "13.0"
+    monkeypatch.delenv("GPUSORT_CUDA_ARCHS")
+    assert f"too new for this machine's {cause}" in sentence_of(toolchain.require_toolkit)
+    toolkits.append(pretend_toolkit(tmp_path / "old", "12.4"))
+    assert toolchain.require_toolkit().release == "12.4"
 
 
 @pytest.mark.parametrize("source", toolchain.sources("kernels/**/*.cu"))

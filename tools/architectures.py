@@ -6,6 +6,7 @@ apart.
 """
 
 import functools
+import os
 import platform
 import re
 import shutil
@@ -25,11 +26,26 @@ _TABLE = Path(__file__).parent.parent / "kernels/architectures.cuh"
 _LAST_CUB_GENERATION = 10
 
 
+def _ask_driver(*options: str) -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    command = ["nvidia-smi", *options]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+def local_obstacle(cuda_major: int, supported: Collection[int]) -> str | None:
+    """Return what on this machine is too old for a toolkit, if the build is for this machine."""
+    is_local = os.environ.get("GPUSORT_CUDA_ARCHS", "").strip() in ("", "native")
+    if not (cards := of_local_cards() if is_local else []):
+        return None
+    driver = re.search(r"CUDA (?:UMD )?Version *: (\d+)", _ask_driver())
+    if driver and int(driver[1]) < cuda_major:
+        return f"driver, which is for CUDA {driver[1]}"
+    return f"card of architecture {cards[0]}" if cards[0] < min(supported, default=0) else None
+
+
 def of_local_cards() -> list[int]:
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    if not shutil.which(query[0]):
-        return []
-    listing = subprocess.run(query, capture_output=True, text=True, check=False).stdout
+    listing = _ask_driver("--query-gpu=compute_cap", "--format=csv,noheader")
     found = {int(name.replace(".", "")) for name in re.findall(r"^\d+\.\d$", listing, re.MULTILINE)}
     return sorted(arch for arch in found if arch >= OLDEST)
 

@@ -102,9 +102,15 @@ def _first_error(toolkit: Toolkit, compiler: str) -> str | None:
     return next((line for line in lines if "error" in line), lines[0])
 
 
+def _local_obstacle(toolkit: Toolkit) -> str | None:
+    major = int(toolkit.release.partition(".")[0])
+    return architectures.local_obstacle(major, toolkit.list_architectures())
+
+
 def find_toolkit() -> Toolkit | None:
-    """The first that can compile on this machine."""
-    return next((kit for kit in _toolkits() if not _first_error(kit, host_compiler())), None)
+    """The first that can compile on this machine, and whose code can run where it is meant to."""
+    fit = (x for x in _toolkits() if not (_first_error(x, host_compiler()) or _local_obstacle(x)))
+    return next(fit, None)
 
 
 def _explain(toolkit: Toolkit, error: str) -> str:
@@ -126,6 +132,11 @@ def require_toolkit() -> Toolkit:
         return toolkit
     # The newest is the one whose trouble is most likely the machine's.
     if unfit := max(_toolkits(), key=lambda kit: [*map(int, kit.release.split("."))], default=None):
+        if obstacle := _local_obstacle(unfit):
+            raise SystemExit(
+                f"CUDA {unfit.release} is too new for this machine's {obstacle}; set CUDA_HOME to "
+                "CUDA 12, or run `make wheel`, which brings its own, and install dist/*.whl."
+            )
         raise SystemExit(_explain(unfit, _first_error(unfit, host_compiler()) or ""))
     raise SystemExit(
         f"Building gpusort needs CUDA {MIN_RELEASE[0]}.{MIN_RELEASE[1]} or later: set CUDA_HOME to "

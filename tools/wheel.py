@@ -12,7 +12,6 @@ import platform
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from .extension import RESOURCE_REPORT
 MAX_WHEEL_BYTES = 40_000_000
 GLIBC = "2.28"
 
+_ARCHS = os.environ.get("GPUSORT_CUDA_ARCHS") or "all"
 _MACHINE = platform.machine()
 _SUBDIR = rattler.Platform.current()
 # CUDA 12 is the last to compile for Volta, and its programs run on drivers from release 525. With
@@ -65,8 +65,7 @@ def _unpack(sdist: Path) -> Path:
     """Return the sources, always in one folder and with the kernels that earlier runs compiled."""
     source, kernels = _WORK / "source", _WORK / "kernels"
     shutil.rmtree(source, ignore_errors=True)
-    with tarfile.open(sdist) as archive:
-        archive.extractall(sdist.parent, filter="data")
+    _run("tar", "--extract", "--file", sdist, folder=sdist.parent)
     shutil.move(_only(sdist.parent, "gpusort-*/"), source)
     kernels.mkdir(exist_ok=True)
     (source / "build").mkdir()
@@ -84,7 +83,7 @@ def _compile(source: Path, folder: Path) -> Path:
         LDSHARED=f"{compiler}gcc -shared",
         CFLAGS="-DNDEBUG",
         LDFLAGS="",
-        GPUSORT_CUDA_ARCHS=os.environ.get("GPUSORT_CUDA_ARCHS") or "all",
+        GPUSORT_CUDA_ARCHS=_ARCHS,
     )
     return _only(folder, "*.whl")
 
@@ -132,7 +131,8 @@ def build(pythons: list[str], folder: Path) -> list[Path]:
 
 
 if __name__ == "__main__":
+    dist = toolchain.ROOT / "dist" if _ARCHS == "all" else _WORK  # Only that one is to publish.
     with tempfile.TemporaryDirectory() as scratch:
         for built in build(sys.argv[1:] or [sys.executable], Path(scratch)):
-            (dist := toolchain.ROOT / "dist").mkdir(exist_ok=True)
+            dist.mkdir(exist_ok=True)
             print(f"{shutil.copy(built, dist)}: {built.stat().st_size / 1e6:.1f} MB")

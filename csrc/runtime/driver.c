@@ -1,13 +1,13 @@
 #include "csrc/runtime/driver.h"
 
 #include <cudaTypedefs.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "csrc/runtime/base.h"
+#include "csrc/runtime/driver_library.h"
 #include "kernels/attributes.h"
 
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
@@ -18,8 +18,7 @@ static atomic_bool lost_to_fork;
 static _Atomic(CUcontext) contexts[GS_MAX_DEVICES];
 
 // The runtime reports device 0 for a thread that has none, and restoring that would create a
-// context there. So the driver's own calls save and restore, found at run time: linking to them
-// would break the import on machines without a driver.
+// context there. So the driver's own calls save and restore.
 static PFN_cuCtxGetCurrent_v4000 get_context;
 static PFN_cuCtxSetCurrent_v4000 set_context;
 static PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
@@ -30,15 +29,8 @@ static void note_fork(void) {
     lost_to_fork = true;
 }
 
-// Only CUDA 12 has the first of these two calls, and only 12.5 and later the second.
-static cudaError_t find_in_driver(const char *symbol, unsigned version, void *function_pointer) {
-#if CUDART_VERSION < 12050
-    (void)version;
-    return cudaGetDriverEntryPoint(symbol, (void **)function_pointer, cudaEnableDefault, NULL);
-#else
-    return cudaGetDriverEntryPointByVersion(symbol, (void **)function_pointer, version,
-                                            cudaEnableDefault, NULL);
-#endif
+static bool find(const char *name, void *function_pointer) {
+    return (*(void **)function_pointer = gs_driver_function(name)) != NULL;
 }
 
 static void start(void) {
@@ -50,23 +42,14 @@ static void start(void) {
 
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
-    if (error == cudaSuccess) {
-        error = find_in_driver("cuCtxGetCurrent", 4000, (void *)&get_context);
-    }
-    if (error == cudaSuccess) {
-        error = find_in_driver("cuCtxSetCurrent", 4000, (void *)&set_context);
-    }
-    if (error == cudaSuccess) {
-        error = find_in_driver("cuPointerGetAttribute", 4000, (void *)&get_pointer_attribute);
-    }
-    if (error == cudaSuccess) {
-        error = find_in_driver("cuPointerGetAttributes", 7000, (void *)&get_pointer_attributes);
-    }
     if (error == cudaSuccess &&
-        find_in_driver("cuCtxRecordEvent", 12050, (void *)&record_context_event) != cudaSuccess) {
-        record_context_event = NULL;
-        (void)cudaGetLastError();
+        !(find("cuCtxGetCurrent", (void *)&get_context) &&
+          find("cuCtxSetCurrent", (void *)&set_context) &&
+          find("cuPointerGetAttribute", (void *)&get_pointer_attribute) &&
+          find("cuPointerGetAttributes", (void *)&get_pointer_attributes))) {
+        error = cudaErrorSharedObjectSymbolNotFound;
     }
+    (void)find("cuCtxRecordEvent", (void *)&record_context_event);
     if (error == cudaSuccess) {
         driver.device_count = count < GS_MAX_DEVICES ? count : GS_MAX_DEVICES;
     } else if (error != cudaErrorNoDevice && error != cudaErrorInsufficientDriver) {
@@ -85,23 +68,18 @@ bool gs_driver_has_device_files(void) {
 
 // A driver that is loaded, but has not been started, answers with an error.
 bool gs_driver_has_context(int device) {
-    void *library = lost_to_fork ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!library) {
-        return false;
-    }
     PFN_cuDeviceGetCount_v2000 get_count = NULL;
     PFN_cuDevicePrimaryCtxGetState_v7000 get_state = NULL;
-    *(void **)&get_count = dlsym(library, "cuDeviceGetCount");
-    *(void **)&get_state = dlsym(library, "cuDevicePrimaryCtxGetState");
     int count = 0;
-    const bool is_started = get_count && get_state && get_count(&count) == CUDA_SUCCESS;
+    const bool is_started = !lost_to_fork && find("cuDeviceGetCount", (void *)&get_count) &&
+                            find("cuDevicePrimaryCtxGetState", (void *)&get_state) &&
+                            get_count(&count) == CUDA_SUCCESS;
     int is_active = 0;
     for (int each = 0; is_started && each < count && !is_active; each++) {
         if (device < 0 || each == device) {
             (void)get_state(each, &(unsigned){0}, &is_active);
         }
     }
-    (void)dlclose(library);
     return is_active;
 }
 

@@ -107,7 +107,7 @@ def _too_old(device: Device) -> str:
     if device.compute_capability < build.OLDEST_CAPABILITY:
         advice = f"use one with {build.format_capability(build.OLDEST_CAPABILITY)} or later"
     else:
-        advice = f"this build has {build.describe_code()}, so {build.WHEEL_ADVICE}"
+        advice = f"this build has {build.describe_code()}; build it here, or {build.WHEEL_ADVICE}"
     return (
         f"the card is too old: {device} ({device.name}) has compute capability {capability}; "
         f"{advice}"

@@ -63,7 +63,8 @@ def link_bytes_per_second(pci_address: str) -> float:
 @functools.cache
 def machine_with(gpu: Device) -> Machine:
     card = _native.describe_device(gpu.index)["attributes"]
-    link = link_bytes_per_second(gpu.pci_address)
+    # A card that shares the host's memory has no link, though it may describe a slow one.
+    link = math.inf if gpu.shares_host_memory else link_bytes_per_second(gpu.pci_address)
     # Memory moves data on both edges of its clock. A card that shares the host's may report none.
     memory = 2e3 * card["memory_clock_khz"] * card["memory_bus_bits"] / 8
     terms = 1e3 * card["clock_khz"] * gpu.multiprocessors * _TERMS_PER_CLOCK

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .. import _native
-from . import device_choice, gpus, host, nvml
+from . import device_choice, gpus, nvml
 from .device_choice import DeviceLike
 from .display import html_records
 from .errors import DeviceUnavailableError
@@ -88,10 +88,8 @@ def budget_on(device: Device) -> int:
 
 
 def free_on(device: Device) -> int:
-    """Return the card's free memory. It creates no context, unless NVML cannot see the device."""
-    if device.shares_host_memory:
-        return min(host.available_ram(), device.total_memory)
-    free = nvml.free_memory(device.uuid)
+    """Return the card's free memory. It creates no context, unless NVML cannot tell."""
+    free = None if device.shares_host_memory else nvml.free_memory(device.uuid)
     return _native.free_bytes(device.index) if free is None else free
 
 
@@ -101,8 +99,7 @@ def room_on(device: Device, *, may_create_context: bool) -> int:
     Calls take turns, so the next may have all that the pool holds apart from results.
     """
     usage = _native.pool_usage(device.index)
-    asks_cuda = may_create_context and not device.shares_host_memory
-    free = _native.free_bytes(device.index) if asks_cuda else free_on(device)
+    free = _native.free_bytes(device.index) if may_create_context else free_on(device)
     own = usage["in_use"] + usage["cached"] + usage["overdue"] - usage["results"]
     return own + max(free - RESERVED_BYTES, 0)
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import gpusort
+from gpusort import _native
 from gpusort._cli import info
-from gpusort._core import host
+from gpusort._core import host, machine
 from gpusort._core.memory import RESERVED_BYTES
 from gpusort._external import storage
 
@@ -21,24 +22,29 @@ def _orin(gpu):
         yield
 
 
-def test_the_page_cache_counts_as_free(monkeypatch):
+def test_the_page_cache_counts_as_free():
     """The stand-in's CUDA then reports no free memory at all."""
     assert gpusort.sort(gpusort.to_device([2, 1])).tolist() == [1, 2]
-    monkeypatch.setattr(host, "available_ram", lambda: 1 << 30)
-    assert gpusort.memory_info().free == 1 << 30
-    assert "1 GiB free, shared with the host" in info.as_text(info.collect()).replace(".0", "")
+    memory = gpusort.memory_info()
+    assert min(host.available_ram(), memory.total) / 2 < memory.free <= memory.total
+    assert "free, shared with the host" in info.as_text(info.collect())
+
+
+def test_the_link_that_it_describes_is_ignored(monkeypatch):
+    monkeypatch.setattr(machine, "link_bytes_per_second", lambda _: 2e8)
+    assert machine.machine_with.__wrapped__(gpusort.devices()[0]).link_bytes_per_second > 1e10
 
 
 def test_a_call_on_host_arrays_leaves_half_to_the_host(monkeypatch):
     whole = gpusort.explain(gpusort.sort, KEYS).device_bytes
-    monkeypatch.setattr(host, "available_ram", lambda: RESERVED_BYTES + whole)
+    monkeypatch.setattr(_native, "free_bytes", lambda _: RESERVED_BYTES + whole)
     with gpusort.profile() as recorded:
         assert np.array_equal(gpusort.sort(KEYS), np.sort(KEYS))
     assert 0 < recorded.calls[0].device_bytes <= whole // 2
 
 
 def test_an_array_on_the_card_may_take_it_all(monkeypatch):
-    monkeypatch.setattr(host, "available_ram", lambda: RESERVED_BYTES + KEYS.nbytes * 3 // 2)
+    monkeypatch.setattr(_native, "free_bytes", lambda _: RESERVED_BYTES + KEYS.nbytes * 3 // 2)
     assert np.array_equal(gpusort.to_device(KEYS), KEYS)
     gpusort.release_memory()
     with pytest.raises(gpusort.DeviceMemoryError, match="is free"):

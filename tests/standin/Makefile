@@ -14,7 +14,7 @@ OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WER
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
 GUARDED := gs_pool_take_result gs_pool_take_workspace gs_sorter_launch gs_launch_pack_deltas \
-	gs_pages_move gs_driver_has_device_files
+	gs_pages_move gs_driver_has_device_files gs_driver_function
 LIBRARIES := $(GUARDED:%=-Wl,--wrap=%) -lboost_context -ldl -lpthread
 
 # Stack frames stay on the fibers' stacks, where newer compilers would move them to the heap.

@@ -217,31 +217,28 @@ static CUresult record_context_event(CUcontext context, CUevent event) {
     return (CUresult)standin_record_device(event);
 }
 
-#if CUDART_VERSION < 12050
-cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr, unsigned long long flags,
-                                    enum cudaDriverEntryPointQueryResult *driverStatus) {
-#else
-cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
-                                             unsigned cudaVersion, unsigned long long flags,
-                                             enum cudaDriverEntryPointQueryResult *driverStatus) {
-    (void)cudaVersion;
-#endif
-    (void)flags;
-    if (driverStatus) {
-        *driverStatus = cudaDriverEntryPointSuccess;
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker names it.
+void *__wrap_gs_driver_function(const char *name);
+void *__wrap_gs_driver_function(const char *name) {
+    const struct {
+        const char *name;
+        void *function;
+    } functions[] = {
+        {"cuCtxGetCurrent", (void *)get_context},
+        {"cuCtxSetCurrent", (void *)set_context},
+        {"cuPointerGetAttribute", (void *)get_pointer_attribute},
+        {"cuPointerGetAttributes", (void *)get_pointer_attributes},
+        {"cuCtxRecordEvent",
+         getenv("STANDIN_NO_DEVICE_EVENTS") ? NULL : (void *)record_context_event},
+    };
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        if (strcmp(name, functions[i].name) == 0) {
+            return functions[i].function;
+        }
     }
-    if (strcmp(symbol, "cuPointerGetAttribute") == 0) {
-        *funcPtr = (void *)get_pointer_attribute;
-    } else if (strcmp(symbol, "cuPointerGetAttributes") == 0) {
-        *funcPtr = (void *)get_pointer_attributes;
-    } else if (strcmp(symbol, "cuCtxRecordEvent") == 0) {
-        *funcPtr = getenv("STANDIN_NO_DEVICE_EVENTS") ? NULL : (void *)record_context_event;
-    } else {
-        *funcPtr =
-            strcmp(symbol, "cuCtxGetCurrent") == 0 ? (void *)get_context : (void *)set_context;
-    }
-    return cudaSuccess;
+    return NULL;
 }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 cudaError_t cudaSetDevice(int device) {
     if (standin_should_fail()) {

@@ -41,8 +41,7 @@ def require_cufft(gpu: Device) -> None:
     if load_cufft() >= _CUFFT_12_VERSION and (is_driver_old or is_card_old):
         raise DeviceUnavailableError(
             f"cuFFT 12 was found, but {'the driver' if is_driver_old else gpu.name} is too old for "
-            "it; change to cuFFT 11 with: pip uninstall nvidia-cufft; pip install "
-            "'gpusort[fft-cu12]'"
+            "it; uninstall nvidia-cufft, run pip install 'gpusort[fft-cu12]', and restart Python"
         )
     _gpus_with_cufft.add(gpu)
 

@@ -9,6 +9,7 @@
 
 #include "kernels/attributes.h"
 #include "kernels/block.cuh"
+#include "kernels/bulk_ptx.cuh"
 #include "kernels/launch.cuh"
 
 // NOLINTBEGIN(readability-static-definition-in-anonymous-namespace): dialect.h adds `static`.
@@ -123,16 +124,16 @@ __global__ void bulk_copy(unsigned *results) {
         return;
     }
     words[0] = 1;
-    ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, results, words, 16);
+    ptx::start_store(results, words, 16);
     if (slip != Slip::no_commit) {
-        ptx::cp_async_bulk_commit_group();
+        ptx::commit_stores();
     }
     if (slip != Slip::early_reuse) {
-        ptx::cp_async_bulk_wait_group_read(ptx::n32_t<0>{});
+        ptx::await_store_reads();
     }
     words[0] = 2;
     if (slip != Slip::no_wait) {
-        ptx::cp_async_bulk_wait_group(ptx::n32_t<0>{});
+        ptx::await_store_writes();
     }
 }
 
