@@ -6,17 +6,17 @@
 namespace gs {
 
 struct Architecture {
-    int capability; // 10 * major + minor. A row serves every card from this up to the next row's.
+    int capability;  // 10 * major + minor. A row serves every card from this up to the next row's.
     int float_lanes; // The float32 multiply-adds of a multiprocessor in one clock.
 
-    // Launch bounds: what a multiprocessor runs at once, and so how its 65,536 registers are shared.
+    // Launch bounds say what a multiprocessor runs at once, and so how its registers are shared.
     // Two blocks of the partition sort hide each other's barriers, where the shared memory holds
     // two. Elsewhere one block may as well have all the registers.
     int sort_blocks;
-    int sort_threads;     // The most in a block. Any more would not fit in the shared memory.
-    int select_blocks;    // Turing has threads for no more than four.
-    int spectrum_threads; // Of the fused transform.
-    int power_threads;    // Likewise. Summing powers takes 17 more registers.
+    int sort_threads;      // The most in a block. Any more would not fit in the shared memory.
+    int select_blocks;     // Turing has threads for no more than four.
+    int spectrum_threads;  // Of the fused transform.
+    int power_threads;     // Likewise. Summing powers takes 17 more registers.
     int small_tile_blocks; // Of a product. Volta's instructions need more registers.
 
     bool has_slow_collisions; // Atomics on one address in shared memory take turns.

@@ -31,8 +31,7 @@ struct BulkCopies {
     __device__ void store(T *to, const T *from, int count) const {
         if (are_compiled && are_allowed) {
             if (count > 0) {
-                ptx::start_store(to, from,
-                                         static_cast<uint32_t>(count * sizeof(T)));
+                ptx::start_store(to, from, static_cast<uint32_t>(count * sizeof(T)));
             }
             ptx::commit_stores();
         }

@@ -64,7 +64,7 @@ __device__ Interval<Word> first_interval(const Word *sample, float fraction, Wor
 
 // Returns a census of the row against an interval that holds only the key that is sought. For a
 // quantile, the interval holds the key's own code, and otherwise every code that ties with the key.
-// `choose_place` returns the place to find, after each pass, since keeping it would spill registers.
+// `choose_place` returns the place to find. It is asked after each pass, which saves registers.
 // It is given a count of missing keys, which is that of the whole row only after the first pass.
 // `team` must not have made any pass yet.
 //

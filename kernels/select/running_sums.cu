@@ -59,7 +59,8 @@ struct Tile {
 
     __device__ Gain gain_in(uint64_t binade) const {
         const uint64_t step = binade - lower_binade();
-        return step == 0 ? lower : step == 1 ? upper : Gain{Gain::too_much, Gain::too_much};
+        const Gain gain = step == 0 ? lower : upper;
+        return step < 2 ? gain : Gain{Gain::too_much, Gain::too_much};
     }
 };
 static_assert(sizeof(Tile) == GS_RUNNING_SUM_BYTES_PER_TILE);

@@ -27,7 +27,7 @@ GS_INLINE void gs_read_weighted_quantile(const gs_quantiles *quantiles,
     const double *sums = rows->sums + row * row_length;
     const double total = sums[row_length - 1];
     const size_t length = gs_count_present(codec, keys, row_length);
-    if (!(total > 0 && isfinite(total)) && (length > 0 || !quantiles->omits_missing)) {
+    if ((total <= 0 || !isfinite(total)) && (length > 0 || !quantiles->omits_missing)) {
         gs_report_on_quantiles(quantiles, GS_WEIGHTS_HAVE_NO_TOTAL);
     }
     gs_spot spot = {0, false, 0, sizeof(double)};
