@@ -77,5 +77,7 @@ def test_only_hopper_splits_a_product(card):
     _native.tune_gemm(kernel=5)
     a, b = normal(sized(2000, 300), 260), normal(260, sized(1500, 130))
     is_split = "split" in gpusort.explain(gpusort.matmul, a, b).algorithm
-    assert is_split == (gpusort.devices()[0].compute_capability == (9, 0))
+    assert is_split == (
+        gpusort.devices()[0].compute_capability == (9, 0) and 90 in _native.ARCHITECTURES
+    )
     assert_within_bound(gpusort.matmul(a, b), a, b)
