@@ -91,7 +91,7 @@ class Operation:
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         """Return the best plan within `budget`, or else the smallest."""
-        return self.request().plan(budget, self.gpu)
+        return self.request().plan(budget)
 
     def run_gpu(self, target: Target) -> Any:
         outcome = target.run(self.request())

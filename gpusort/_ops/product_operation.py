@@ -86,7 +86,7 @@ class Product(Operation):
         return self.home is None and 0 in (a.size for a in self.terms.operands[:2])
 
     def plan_gpu(self, budget: int) -> GpuPlan:
-        return NOTHING_TO_DO if self._is_empty_on_host() else super().plan_gpu(budget)
+        return NOTHING_TO_DO if self._is_empty_on_host() else self.request().plan(budget, self.gpu)
 
     def run_gpu(self, target: Target) -> Any:
         return self.run_cpu() if self._is_empty_on_host() else super().run_gpu(target)
