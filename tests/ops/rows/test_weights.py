@@ -35,6 +35,17 @@ def test_dtypes(call, dtype, weight_dtype):
     assert_equal(call(lambda x, w: weighted(x, Q, 1, weights=w), a, weights), expected)
 
 
+def by_slices(a, q, axis, weights):
+    """As with `keepdims`. NumPy 2.0 pairs keys with the wrong weights along several axes."""
+    axes = range(a.ndim) if axis is None else np.ravel(axis) % a.ndim
+    ends, shape = range(-len(axes), 0), [1 if i in axes else n for i, n in enumerate(a.shape)]
+    keys = np.moveaxis(a, axes, ends)
+    weights = np.moveaxis(weights, axes, ends) if weights.shape == a.shape else weights
+    rows = (x.reshape(np.prod(shape), -1) for x in np.broadcast_arrays(keys, weights))
+    found = [by_definition(row, q, own) for row, own in zip(*rows, strict=True)]
+    return np.stack(found, 1).reshape(len(q), *shape)
+
+
 @pytest.mark.parametrize("axis", [None, 0, -1, (2, 0), (1, 2)])
 def test_weights_for_each_element_or_along_the_axes(device, axis):
     a = np.asfortranarray(noise("f8", (4, 3, 5)))
@@ -42,7 +53,7 @@ def test_weights_for_each_element_or_along_the_axes(device, axis):
     for shape in shapes:
         weights = 1 + noise("u1", shape).astype(int)
         options = {"name": "percentile", "keepdims": True}
-        expected = weighted(a, [30, 75], axis, weights=weights, library=np, **options)
+        expected = by_slices(a, [0.3, 0.75], axis, weights)
         for given in (weights, weights.tolist(), gpusort.to_device(weights)):
             found = weighted(a, [30, 75], axis, weights=given, **options)
             assert_equal(gpusort.to_host(found), expected)
