@@ -16,7 +16,7 @@ static gs_status read_attribute(int *value, enum cudaDeviceAttr attribute, int d
     return gs_cuda(gs_read_attribute(value, attribute, device), "describe the device");
 }
 
-// CUDA takes up to a millisecond to report a clock, so each is read once.
+// A card's peak clocks never change, so each is read once, and not for every product.
 static gs_status read_clock(double *hz, atomic_int *kept_khz, enum cudaDeviceAttr attribute,
                             int device) {
     int khz = *kept_khz;

@@ -18,7 +18,7 @@
 #define FIXED_TWIDDLE_BYTES (32 * GS_KIB)
 #define MAX_GROWING_TWIDDLE_BYTES (224 * GS_KIB)
 
-// Asking for a work area's size takes far longer than a small transform, so answers are kept.
+// Asking for a work area's size makes cuFFT start a plan, so the answers are kept for later calls.
 #define KEPT_ANSWER_COUNT 128
 
 // Exit handlers cannot be taken back, so only so many plans register one.

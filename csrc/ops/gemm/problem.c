@@ -7,7 +7,7 @@ gs_gemm_thresholds gs_gemm_tuning = {
     .min_panel_bytes = 4 * GS_MIB,
     // The last panel's product and download overlap nothing, so panels stay short.
     .max_panel_bytes = 32 * GS_MIB,
-    // Multiply-adds in a panel. Ctrl-C waits for them, which is under half a second on a T4.
+    // Multiply-adds in a panel. Ctrl-C waits for them: 45 ms on an H200.
     .max_panel_terms = (size_t)1 << 40,
     // Memory is the only bound on these three.
     .max_panel_side = SIZE_MAX,

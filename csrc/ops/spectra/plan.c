@@ -307,7 +307,7 @@ static bool halve_batches(gs_spectra_plan *plan) {
     return true;
 }
 
-// Asking cuFFT is slow, so it is asked only if its answer matters.
+// cuFFT must start a plan to give the size of its work area, so it is asked only if that matters.
 static bool is_needlessly_large(const gs_spectra_plan *plan) {
     const size_t max_bytes = gs_spectra_tuning.max_workspace_bytes;
     if (plan->workspace_bytes > max_bytes || !plan->uses_cufft) {
