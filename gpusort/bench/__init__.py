@@ -44,12 +44,14 @@ def run(
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.
     dtypes : sequence of dtype, optional
-        Integers or floats.
+        Integers or floats. For the resident tables of ``"sort"``, ``"complex64"`` too.
     distributions : sequence of str, optional
         For ``"sort"``: some of ``"normal"``, ``"lognormal"``, ``"normal-nan"``, ``"uniform"``,
         ``"zipf"``, ``"few-distinct"``, ``"repeated"``, ``"narrow"``, ``"timestamps"``,
-        ``"clusters"``, ``"sorted"``, ``"reversed"`` and ``"constant"``, each of which gets its own
-        tables by size. By default, floats are normal and integers uniform.
+        ``"clusters"``, ``"sorted"``, ``"reversed"``, ``"constant"``, ``"digits"``,
+        ``"sparse-flags"``, ``"and-of-four"``, ``"small-bytes"``, ``"words"``, ``"bit-fields"`` and
+        ``"log-uniform"``, each of which gets its own tables by size. By default, floats are normal
+        and integers uniform.
     functions : sequence of str, optional
         Some of the suite's functions, such as ``["argsort"]``.
     peers : sequence of str, optional

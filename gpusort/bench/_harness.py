@@ -53,7 +53,7 @@ def _checked(suite_name: str, options: Options) -> Options:
     suite = SUITES[suite_name]
     dtypes = listed("dtypes", options.dtypes)
     if dtypes:
-        own = suite.dtypes or ()
+        own = suite.dtypes or suite.more_dtypes
         names = [x if isinstance(x, str) and x in own else checked_dtype_name(x) for x in dtypes]
         dtypes = checked_names("dtypes", names, suite.dtypes or names)
     if options.distributions is not None and not suite.has_distributions:

@@ -30,6 +30,7 @@ class Peer:
     # length.
     spectra: Mapping[str, Callable[[Any, int], Any]]
     matmul: Callable[[Any, Any], Any]  # In float32, with TF32 off.
+    top_k: Callable[[Any, int], Sequence[Any]] | None = None  # Gives the values, then the indices.
 
     def on_host(self, function: Callable[..., Any], *inputs: Array) -> Callable[[], Any]:
         """Return a call that uploads the inputs, applies `function` and downloads the results."""
@@ -131,6 +132,7 @@ def _torch(index: int) -> Iterator[Peer]:
         wait=lambda _: stream.synchronize(),
         spectra=_torch_spectra(torch),
         matmul=torch.matmul,
+        top_k=torch.topk,
     )
 
 

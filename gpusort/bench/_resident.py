@@ -31,6 +31,7 @@ MAX_RUNS = 301
 SLOW_SECONDS = 0.1
 # Making the keys in float64, the right answer, and a peer's indices and scratch.
 DEVICE_BYTES_PER_KEY = 64
+TOP_COUNT = 50
 
 # Runs once, and returns the result or results, and the seconds that count.
 Timed: TypeAlias = Callable[[], tuple[Any, float]]
@@ -54,37 +55,48 @@ class _Trial:
 
     def __init__(self, case: ResidentCase, setup: Setup) -> None:
         self.case, self.setup, self.workshop = case, setup, setup.workshop
-        xp = self.workshop.xp
         shape = (case.size,) if case.row_length == case.size else (-1, case.row_length)
+        dtypes = [case.dtype, case.value_dtype or case.dtype]
         inputs = [
-            generate(case.distribution, case.dtype, case.size, seed, xp).reshape(shape)
-            for seed in range(2 if case.function == "sort_by_key" else 1)
+            generate(case.distribution, dtype, case.size, seed, self.workshop.xp).reshape(shape)
+            for seed, dtype in enumerate(dtypes[: 2 if case.function == "sort_by_key" else 1])
         ]
-        if case.function == "sort" and xp is np:
-            self.expected = [np.sort(inputs[0], stable=may_missort(inputs[0].dtype))]
-        elif case.function == "sort":
-            self.expected = [xp.sort(inputs[0])]
-        else:
-            order = self.workshop.stable_argsort(inputs[0])
-            self.expected = [order] if case.function == "argsort" else [a[order] for a in inputs]
+        self.expected = self._answers(*inputs)
         self.keys, self.inputs = inputs[0], list(map(self.workshop.to_gpu, inputs))
+
+    def _answers(self, keys: Any, *values: Any) -> list[Any]:
+        xp, function = self.workshop.xp, self.case.function
+        sort = functools.partial(np.sort, stable=may_missort(keys.dtype)) if xp is np else xp.sort
+        if function == "sort":
+            return [sort(keys)]
+        if function == "top_k":
+            order = self.workshop.stable_argsort(-keys)
+            return [-sort(-keys)[..., :TOP_COUNT], order[..., :TOP_COUNT]]
+        order = self.workshop.stable_argsort(keys)
+        return [order] if function == "argsort" else [a[order] for a in (keys, *values)]
 
     def time_all(self) -> None:
         case = self.case
-        ours = functools.partial(
-            timed, getattr(sys.modules["gpusort"], case.function), *self.inputs
-        )
-        self._measure("gpusort", ours, self.expected)
-        if case.function == "sort" and case.row_length == case.size:
+        ours = self._function_of(sys.modules["gpusort"])
+        self._measure("gpusort", functools.partial(timed, ours, *self.inputs), self.expected)
+        if case.function == "sort" and case.row_length == case.size and self.keys.dtype.kind != "c":
             as_words = self.workshop.xp.sort(self.keys.view(f"u{self.keys.itemsize}"))
             self._measure("cub", _with_cub(self.inputs[0], self.workshop.gpu), [as_words])
-        for name, peer in self.setup.peers.items() if case.has_peers else ():
-            with self.setup.noting_failure(name, case):
-                self._measure_peer(name, peer)
+        for name, peer in self.setup.peers.items():
+            if name in case.peers:
+                with self.setup.noting_failure(name, case):
+                    self._measure_peer(name, peer)
+
+    def _function_of(self, library: object) -> Any:
+        function = getattr(library, self.case.function)
+        return (lambda a: function(a, TOP_COUNT)) if self.case.function == "top_k" else function
 
     def _measure_peer(self, name: str, peer: Peer) -> None:
-        call = peer.on_resident(getattr(peer, self.case.function), *self.inputs)
-        self._measure(name, functools.partial(timed, call), self.expected)
+        call = peer.on_resident(self._function_of(peer), *self.inputs)
+        if self.case.function == "top_k":  # A peer may take any of several equal keys.
+            self._measure(name, functools.partial(timed, lambda: call()[0]), self.expected[:1])
+        else:
+            self._measure(name, functools.partial(timed, call), self.expected)
 
     def _measure(self, name: str, run: Timed, expected: list[Any]) -> None:
         """Checks the first result and the last."""
@@ -96,7 +108,7 @@ class _Trial:
             result, seconds = run()
             times.append(seconds)
         self._check(name, result, expected)
-        self.setup.record(self.case, name, times, is_resident=True)
+        self.setup.record(self.case.subject, name, times, is_resident=True)
 
     def _check(self, name: str, result: Any, expected: list[Any]) -> None:
         for actual, wanted in zip(

@@ -1,8 +1,12 @@
-"""The suite "sort": times sort, argsort and sort_by_key, by round trip and resident on the GPU."""
+"""The suite "sort": times sort, argsort and sort_by_key by round trip and on the GPU.
+
+On the GPU it times top_k too.
+"""
 
 import functools
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +15,7 @@ from .._ops.sort import argsort, sort
 from .._ops.sort_by_key import sort_by_key
 from . import _polars, _resident, _round_trips
 from ._options import RESIDENT, ROUND_TRIP, Options
+from ._resident_tables import SPECIAL_DTYPES
 from ._round_trips import Function, Table
 from ._suite import Setup, Step, Suite, powers_of_two
 
@@ -56,10 +61,17 @@ _TABLES = (
 
 
 def _steps(options: Options, setup: Setup) -> Iterator[Step]:
-    if options.only != RESIDENT:
-        yield from _round_trips.steps(FUNCTIONS, _TABLES, options, setup)
+    dtypes = options.dtypes and [name for name in options.dtypes if name not in SPECIAL_DTYPES]
+    if options.only != RESIDENT and dtypes != []:
+        yield from _round_trips.steps(FUNCTIONS, _TABLES, replace(options, dtypes=dtypes), setup)
     if setup.gpu and options.only != ROUND_TRIP:
         yield from _resident.steps(options, setup, setup.gpu)
 
 
-SUITE = Suite(list(FUNCTIONS), _steps, cpu_peers=[_polars.NAME], has_distributions=True)
+SUITE = Suite(
+    [*FUNCTIONS, "top_k"],
+    _steps,
+    more_dtypes=SPECIAL_DTYPES,
+    cpu_peers=[_polars.NAME],
+    has_distributions=True,
+)

@@ -109,6 +109,7 @@ class Suite:
     functions: Sequence[str]
     steps: Callable[[Options, Setup], Iterable[Step]]
     dtypes: Sequence[str] | None = None  # None means any integer or float dtype.
+    more_dtypes: Sequence[str] = ()  # Names that it takes besides.
     parts: Sequence[str] = PARTS
     has_peers: bool = True  # Those on the GPU.
     cpu_peers: Sequence[str] = ()

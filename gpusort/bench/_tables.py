@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from .._core.display import format_number
 from .._core.sizes import format_size
-from ._distributions import ORDERED
+from ._distributions import FLOATS, INTEGERS
 from ._peers import CPU_PEER_NAMES, PEERS
 
 Row: TypeAlias = dict[str, Any]
@@ -139,7 +139,7 @@ def _table(title: str, rows: list[Row]) -> Table:
         same = list(group)
         seconds = {row["implementation"]: row["seconds"] for row in same}
         lines.append(Line(label, seconds, position, _details(same, rows[0]["seconds"])))
-    if axis == "keys" and (usual := [line for line in lines if line.label not in ORDERED]):
+    if axis == "keys" and (usual := [line for line in lines if line.label in FLOATS | INTEGERS]):
         lines.insert(len(usual), _geometric_mean(usual))
     return Table(title, axis, lines, rows)
 

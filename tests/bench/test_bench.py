@@ -11,7 +11,15 @@ import pytest
 import gpusort
 from gpusort import bench
 from gpusort.__main__ import main
-from gpusort.bench import _distributions, _large, _peers, _resident, _sort, _timing
+from gpusort.bench import (
+    _distributions,
+    _large,
+    _peers,
+    _resident,
+    _resident_tables,
+    _sort,
+    _timing,
+)
 
 from ..producers import real
 
@@ -121,15 +129,67 @@ def test_the_resident_tables(gpu):
         np.array([row["seconds"] for row in rows if row["implementation"] == name])
         for name in ("gpusort", "cub")
     )
-    table = str(results).partition("64-bit keys (ms)\n")[2].splitlines()[1:15]
-    assert [line.split()[0] for line in table[10:]] == [
-        "geometric",
-        "sorted",
-        "reversed",
-        "constant",
-    ]
+    table = str(results).partition("sort, 300 64-bit keys (ms)\n")[2].splitlines()[1:22]
+    apart = ["geometric", "sorted", "reversed", "constant", *_distributions.SCATTERED]
+    assert [line.split()[0] for line in table[10:]] == apart
     gain = np.exp(np.log(cubs / ours)[:10].mean())
     assert float(table[10].split()[-1]) == pytest.approx(gain, rel=0.01)
+
+
+def test_the_default_run_has_the_special_cases():
+    cases = _resident_tables.select_cases(bench.Options(*[None] * 7))
+    assert {
+        "resident sort of 268435456 int64 (digits)",
+        "resident sort of 67108879 int32 (sparse-flags)",
+        "resident argsort of 67108864 int64 (and-of-four)",
+        "resident sort_by_key of 67108864 int32 (uniform) with int64 values",
+        "resident sort of 67108864 complex64 (normal)",
+        "resident top_k of 67077888 float16 (normal) in rows of 128256",
+        "resident sort of 12000 int16 (uniform)",
+    } <= set(map(str, cases))
+
+
+def test_complex_keys_have_a_resident_table_alone(gpu):
+    results = bench.run("sort", sizes=[300], dtypes=["complex64"], peers=[])
+    timed = [(row["table"], row["implementation"]) for row in results.rows]
+    assert timed == [("resident sort, normal complex64", "gpusort")]
+
+
+@pytest.fixture(params=_resident_tables._LOGIT_DTYPES)
+def run_logits(request, gpu, monkeypatch):
+    monkeypatch.setattr(_resident_tables, "_LOGIT_ROW_LENGTHS", (60, 130))
+    options = {"sizes": [300], "dtypes": [request.param], "only": "resident"}
+    return lambda **more: bench.run("sort", **options, **more)
+
+
+def test_rows_of_logits(run_logits):
+    rows = [row for row in run_logits(peers=[]).rows if row["table"].endswith("in rows")]
+    assert [(row["function"], row["size"], row["row_length"]) for row in rows] == [
+        (function, *shape)
+        for function in ("sort", "argsort", "top_k")
+        for shape in ((300, 60), (260, 130))
+    ]
+
+
+@pytest.mark.parametrize("wrong_part", [0, 1])
+def test_both_results_of_top_k_are_checked(run_logits, monkeypatch, wrong_part):
+    def half_wrong(a, k, top_k=gpusort.top_k):
+        results = list(top_k(a, k))
+        results[wrong_part] = top_k(a, k, mode="smallest")[wrong_part]
+        return results
+
+    monkeypatch.setattr(gpusort, "top_k", half_wrong)
+    with pytest.raises(gpusort.Error, match="gpusort gave a wrong result for resident top_k"):
+        run_logits(peers=[], functions=["top_k"])
+
+
+@pytest.mark.hardware
+def test_pytorch_is_timed_on_logits(run_logits):
+    real("torch")
+    results = run_logits(peers=["torch"])
+    assert results.notes == []
+    rows = [row for row in results.rows if row["table"].endswith("in rows")]
+    assert [row["implementation"] for row in rows] == ["gpusort", "torch"] * 6
 
 
 def test_a_wrong_resident_result_ends_the_run(gpu, monkeypatch):
@@ -165,6 +225,22 @@ def test_the_distributions_are_what_they_say(key_bytes):
     assert np.array_equal(keys("reversed")[::-1], keys("sorted"))
     assert len(counts("constant")) == 1
 
+    def text(name):
+        return keys(name).astype(f">i{key_bytes}").view("u1").reshape(-1, key_bytes)
+
+    for name, alphabet in (("digits", b"0123456789"), ("small-bytes", bytes(range(4)))):
+        assert {bytes(np.unique(column)) for column in text(name).T} == {alphabet}
+    for name, chance in (("sparse-flags", 1 / 50), ("and-of-four", 1 / 16)):
+        assert np.unpackbits(text(name), 1).mean(0) == pytest.approx(chance, rel=0.15)
+    words = text("words").view(f"S{key_bytes}").ravel()
+    assert np.all(np.strings.isalpha(words) & np.strings.islower(words))
+    assert set(np.strings.str_len(words)) == set(range(2, key_bytes + 1))
+    fields = keys("bit-fields").view(f"u{key_bytes // 4}").reshape(-1, 4)
+    used = [int(field.max()).bit_length() for field in fields.T[::-1]]
+    assert used == {4: [3, 6, 1, 8], 8: [5, 12, 2, 16]}[key_bytes]
+    magnitudes = np.log2(keys("log-uniform")) / (8 * key_bytes - 2)
+    assert np.quantile(magnitudes, [0.25, 0.5, 1]) == pytest.approx([0.25, 0.5, 1], abs=0.02)
+
 
 @pytest.mark.parametrize("dtype", ["u1", "i8", "u8", "f2", "f8"])
 def test_any_distribution_in_any_dtype(dtype):
@@ -172,7 +248,7 @@ def test_any_distribution_in_any_dtype(dtype):
         a = _distributions.generate(name, dtype, 3000)
         assert (a.shape, a.dtype) == ((3000,), dtype)
         assert np.isfinite(a).all() == (name != "normal-nan")
-        assert (len(np.unique(a)) > 5) == (name != "constant")
+        assert (len(np.unique(a)) > 3) == (name != "constant")
         assert np.all(a[:-1] <= a[1:]) == (name in ("sorted", "constant")) or name == "timestamps"
 
 
@@ -210,4 +286,5 @@ def test_a_real_peer_is_timed_in_every_table(peer):
     results = bench.run("sort", sizes=[100], dtypes=["i4"], peers=[peer])
     assert results.notes == []
     timed = {row["table"] for row in results.rows if row["implementation"] == peer}
-    assert timed == {row["table"] for row in results.rows}
+    others = {row["table"] for row in results.rows} - timed
+    assert others == (set() if peer == "cupy" else {"resident argsort, 100 32-bit keys"})
