@@ -57,6 +57,29 @@ GS_INLINE uint64_t gs_float_bits(double value, size_t bytes) {
     return bytes == 4 ? narrow_bits : bits;
 }
 
+GS_INLINE uint64_t gs_bfloat16_bits(double value) {
+    const uint64_t bits = gs_float_bits(value, 4);
+    if (isnan(value)) {
+        return bits >> 16;
+    }
+    // A float32 that is halfway between two results may have been rounded to there.
+    const double single = gs_float_value(bits, 4);
+    const bool tie_goes_up = single == value ? (bits >> 16 & 1) != 0 : fabs(single) < fabs(value);
+    return (bits + 0x7FFF + tie_goes_up) >> 16;
+}
+
+// The next two are for floats that go with keys of this kind, which decides the format of 2 bytes.
+
+GS_INLINE double gs_float_value_as(gs_key_kind kind, uint64_t bits, size_t bytes) {
+    return bytes == 2 && kind == GS_KEY_BFLOAT16 ? gs_float_value(bits << 16, 4)
+                                                 : gs_float_value(bits, bytes);
+}
+
+GS_INLINE uint64_t gs_float_bits_as(gs_key_kind kind, double value, size_t bytes) {
+    return bytes == 2 && kind == GS_KEY_BFLOAT16 ? gs_bfloat16_bits(value)
+                                                 : gs_float_bits(value, bytes);
+}
+
 GS_INLINE double gs_round_to(double value, size_t bytes) {
     return gs_float_value(gs_float_bits(value, bytes), bytes);
 }
@@ -82,8 +105,8 @@ GS_INLINE uint64_t gs_widened(const gs_codec *codec, uint64_t bits) {
 
 // Returns a key's value as a double. The key must not be complex.
 GS_INLINE double gs_real_value(const gs_codec *codec, uint64_t bits) {
-    if (codec->kind == GS_KEY_FLOAT) {
-        return gs_float_value(bits, codec->key_bytes);
+    if (gs_is_float(codec->kind)) {
+        return gs_float_value_as(codec->kind, bits, codec->key_bytes);
     }
     const uint64_t wide = gs_widened(codec, bits);
     return codec->kind == GS_KEY_UNSIGNED ? (double)wide : (double)(int64_t)wide;

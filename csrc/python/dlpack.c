@@ -28,11 +28,15 @@ static bool is_readable(const dl_tensor *tensor) {
     return true;
 }
 
-// `dtypes` maps 256 times a type code, plus the width in bits, to a dtype.
+// `dtypes` maps 256 times a type code, plus the width in bits, to a dtype that it keeps alive.
 static PyArray_Descr *dtype_of(const dl_tensor *tensor, PyObject *dtypes) {
     PyObject *key = PyLong_FromLong(256L * tensor->type_code + tensor->type_bits);
-    PyObject *dtype = key ? PyDict_GetItem(dtypes, key) : NULL;
+    PyObject *dtype = key ? PyObject_GetItem(dtypes, key) : NULL;
     Py_XDECREF(key);
+    Py_XDECREF(dtype);
+    if (!dtype && !PyErr_ExceptionMatches(PyExc_KeyError)) {
+        return NULL;
+    }
     if (!dtype || !PyArray_DescrCheck(dtype)) {
         PyErr_Format(PyExc_TypeError,
                      "DLPack type code %d, of %d bits, is not supported; convert the array first",

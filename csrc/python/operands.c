@@ -5,6 +5,31 @@
 
 _Static_assert(NPY_MAXDIMS < GS_MAX_DIMS, "an operand may add a dimension of words");
 
+static bool is_named_bfloat16(PyObject *name) {
+    return name && PyUnicode_CompareWithASCIIString(name, "bfloat16") == 0;
+}
+
+// It is either the dtype of ml_dtypes, or the stand-in that gpusort/_core/types.py defines.
+static bool is_bfloat16(PyArray_Descr *dtype) {
+    if (PyDataType_ELSIZE(dtype) != 2 || PyDataType_ISBYTESWAPPED(dtype)) {
+        return false;
+    }
+    if (PyTypeNum_ISUSERDEF(dtype->type_num)) {
+        PyObject *name = PyType_GetName(dtype->typeobj);
+        const bool is_named = is_named_bfloat16(name);
+        Py_XDECREF(name);
+        return is_named;
+    }
+    PyObject *names = PyDataType_NAMES(dtype);
+    if (!names || PyTuple_Size(names) != 1 || !is_named_bfloat16(PyTuple_GetItem(names, 0))) {
+        return false;
+    }
+    PyObject *field = PyDict_GetItem(PyDataType_FIELDS(dtype), PyTuple_GetItem(names, 0));
+    PyArray_Descr *member = (PyArray_Descr *)PyTuple_GetItem(field, 0);
+    return member->type_num == NPY_VOID && PyDataType_ELSIZE(member) == 2 &&
+           !PyDataType_HASFIELDS(member) && !PyDataType_HASSUBARRAY(member);
+}
+
 bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
     const int type = dtype->type_num;
     gs_key_kind kind = GS_KEY_UNSIGNED;
@@ -19,7 +44,10 @@ bool gs_py_find_codec(PyArray_Descr *dtype, bool descending, gs_codec *codec) {
     } else if (type == NPY_CFLOAT || type == NPY_CDOUBLE) {
         kind = GS_KEY_COMPLEX;
     } else if (!PyTypeNum_ISUNSIGNED(type)) {
-        return false;
+        if (!is_bfloat16(dtype)) {
+            return false;
+        }
+        kind = GS_KEY_BFLOAT16;
     }
     *codec = gs_make_codec(kind, (size_t)PyDataType_ELSIZE(dtype), descending);
     return true;

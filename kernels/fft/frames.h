@@ -23,6 +23,7 @@ typedef enum {
     GS_INT16,
     GS_UINT16,
     GS_FLOAT16,
+    GS_BFLOAT16,
     GS_FLOAT32,
     GS_INT32,
     GS_UINT32,

@@ -15,8 +15,9 @@ GS_BEGIN_C
 GS_INLINE bool gs_can_fuse(const gs_front_end *front, size_t padded_length) {
     const size_t parts = padded_length * gs_part_count(front);
     return !front->is_double && front->type != GS_BOOL && front->type != GS_FLOAT16 &&
-           front->detrend != GS_REMOVE_LINE && (parts & (parts - 1)) == 0 &&
-           parts / 2 >= GS_FUSED_MIN_PAIRS && parts / 2 <= GS_FUSED_MAX_PAIRS;
+           front->type != GS_BFLOAT16 && front->detrend != GS_REMOVE_LINE &&
+           (parts & (parts - 1)) == 0 && parts / 2 >= GS_FUSED_MIN_PAIRS &&
+           parts / 2 <= GS_FUSED_MAX_PAIRS;
 }
 
 typedef struct {

@@ -24,6 +24,15 @@ struct NumpyBool {
     }
 };
 
+struct BFloat16 {
+    uint16_t bits;
+
+    // NOLINTNEXTLINE(misc-explicit-constructor): it must convert like any other part.
+    __device__ operator float() const {
+        return __uint_as_float(uint32_t{bits} << 16);
+    }
+};
+
 // Calls launch(real, part), whose arguments have the type of the result and the type of the parts.
 template <typename Launch>
 cudaError_t with_types(const gs_front_end &front, Launch launch) {
@@ -40,6 +49,8 @@ cudaError_t with_types(const gs_front_end &front, Launch launch) {
         return launch(float{}, uint16_t{});
     case GS_FLOAT16:
         return launch(float{}, __half{});
+    case GS_BFLOAT16:
+        return launch(float{}, BFloat16{});
     case GS_FLOAT32:
         return launch(float{}, float{});
     case GS_INT32:

@@ -29,7 +29,7 @@ GS_INLINE gs_float_sum gs_join_float_sums(gs_float_sum a, gs_float_sum b) {
 
 // Integers are subtracted before they are rounded.
 GS_INLINE double gs_origin_distance(gs_key_kind kind, uint64_t from, uint64_t to) {
-    if (kind == GS_KEY_FLOAT) {
+    if (gs_is_float(kind)) {
         return gs_float_value(to, sizeof to) - gs_float_value(from, sizeof from);
     }
     const uint64_t flip = gs_is_unsigned(kind) ? 0 : gs_sign_bit(sizeof to);

@@ -76,7 +76,7 @@ GS_INLINE uint64_t gs_statistic_at(const gs_finishing *params, size_t group, boo
         return summary->integer_sum.count;
     case GS_STATISTIC_SUM:
     case GS_STATISTIC_MEAN:
-        return params->kind == GS_KEY_FLOAT
+        return gs_is_float(params->kind)
                    ? gs_finish_float_sum(params, summary->float_sum)
                    : gs_finish_integer_sum(params, summary->integer_sum, overflows);
     case GS_STATISTIC_ROW:

@@ -28,7 +28,8 @@ struct FloatSum {
     using Summary = gs_float_sum;
 
     static __device__ Summary of(const gs_summarising &params, Value value) {
-        const double x = gs_float_value(value.bits, params.values.codec.key_bytes);
+        const gs_codec &codec = params.values.codec;
+        const double x = gs_float_value_as(codec.kind, value.bits, codec.key_bytes);
         return value.is_missing() ? Summary{} : Summary{1, x, 0, x * GS_SUM_SCALE};
     }
 
@@ -45,10 +46,10 @@ struct Moments {
         if (value.is_missing()) {
             return {};
         }
-        if (codec.kind != GS_KEY_FLOAT) {
+        if (!gs_is_float(codec.kind)) {
             return {1, gs_widened(&codec, value.bits), 0, 0};
         }
-        const double x = gs_float_value(value.bits, codec.key_bytes);
+        const double x = gs_float_value_as(codec.kind, value.bits, codec.key_bytes);
         return {1, gs_float_bits(x, sizeof x), 0, isfinite(x) ? 0 : double{NAN}};
     }
 

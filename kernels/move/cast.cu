@@ -20,14 +20,15 @@ struct CastPart {
 
     __device__ uint64_t to_float(uint64_t bits) const {
         const double value = gs_real_value(&from, bits);
-        uint64_t result = gs_float_bits(value, sizeof(Word));
+        uint64_t result = gs_float_bits_as(cast.to_codec.kind, value, sizeof(Word));
         if (sizeof(Word) == 4 && gs_is_integer(from.kind)) { // A double would round them twice.
             const uint64_t wide = gs_widened(&from, bits);
             result = __float_as_uint(gs_is_unsigned(from.kind)
                                          ? static_cast<float>(wide)
                                          : static_cast<float>(static_cast<int64_t>(wide)));
         }
-        if (isfinite(value) && !isfinite(gs_float_value(result, sizeof(Word)))) {
+        if (isfinite(value) &&
+            !isfinite(gs_float_value_as(cast.to_codec.kind, result, sizeof(Word)))) {
             *cast.is_out_of_range = 1;
         }
         return result;
@@ -59,6 +60,7 @@ struct CastPart {
             }
             return static_cast<Word>(i % 2 == 0 ? to_float(load(i / 2)) : 0);
         case GS_KEY_FLOAT:
+        case GS_KEY_BFLOAT16:
             return static_cast<Word>(to_float(load(i)));
         default:
             return static_cast<Word>(to_integer(load(i)));

@@ -19,7 +19,7 @@ typedef struct {
 
 GS_INLINE gs_exact_number gs_exact_value(const gs_codec *codec, uint64_t bits) {
     gs_exact_number value = {gs_real_value(codec, bits), 0};
-    if (codec->kind != GS_KEY_FLOAT && codec->key_bytes == 8) {
+    if (!gs_is_float(codec->kind) && codec->key_bytes == 8) {
         const uint64_t tail = bits % 2048; // The 53 bits above the tail fit in a double.
         value.rest = gs_real_value(codec, bits - tail) - value.rounded + (double)tail;
     }
@@ -34,8 +34,8 @@ GS_INLINE bool gs_is_less(gs_exact_number a, gs_exact_number b) {
 // value. If `to` is an integer type, NaN gives the type's greatest value.
 GS_INLINE uint64_t gs_adjacent_value(const gs_codec *to, const gs_codec *from, uint64_t bits) {
     const gs_exact_number value = gs_exact_value(from, bits);
-    if (to->kind == GS_KEY_FLOAT) {
-        return gs_float_bits(value.rounded, to->key_bytes);
+    if (gs_is_float(to->kind)) {
+        return gs_float_bits_as(to->kind, value.rounded, to->key_bytes);
     }
     const uint64_t least = gs_is_unsigned(to->kind) ? 0 : gs_sign_bit(to->key_bytes);
     const uint64_t greatest = least - 1;
@@ -45,7 +45,7 @@ GS_INLINE uint64_t gs_adjacent_value(const gs_codec *to, const gs_codec *from, u
     if (!gs_is_less(gs_exact_value(to, least), value)) {
         return least;
     }
-    if (from->kind != GS_KEY_FLOAT) {
+    if (!gs_is_float(from->kind)) {
         return gs_widened(from, bits);
     }
     return value.rounded < 0 ? (uint64_t)(int64_t)value.rounded : (uint64_t)value.rounded;

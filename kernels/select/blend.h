@@ -21,8 +21,9 @@ GS_INLINE gs_spot gs_blend_spot(const gs_blend *blend, size_t length) {
 }
 
 GS_INLINE uint64_t gs_no_blend(const gs_blend *blend) {
-    return blend->codec.kind == GS_KEY_TIME ? gs_sign_bit(8)
-                                            : gs_float_bits(NAN, blend->result_bytes);
+    return blend->codec.kind == GS_KEY_TIME
+               ? gs_sign_bit(8)
+               : gs_float_bits_as(blend->codec.kind, NAN, blend->result_bytes);
 }
 
 // `next` is `key` again if the spot has no next.
@@ -38,7 +39,7 @@ GS_INLINE uint64_t gs_blended(const gs_blend *blend, gs_spot spot, uint64_t key,
         result =
             gs_rounded_product(low, 1 - spot.weight, 8) + gs_rounded_product(high, spot.weight, 8);
     }
-    return gs_float_bits(low == high ? low : result, blend->result_bytes);
+    return gs_float_bits_as(blend->codec.kind, low == high ? low : result, blend->result_bytes);
 }
 
 GS_END_C

@@ -146,8 +146,9 @@ typedef struct {
     size_t missing_count;
 } gs_neighbours;
 
-GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t row_length,
-                                 gs_spot spot, gs_neighbours found) {
+// The keys must not be bfloat16, for which NumPy has no steps to follow.
+GS_INLINE uint64_t gs_quantile_bits(const gs_quantiles *quantiles, size_t row_length, gs_spot spot,
+                                    gs_neighbours found) {
     uint64_t bits = found.key;
     if (found.missing_count >= (quantiles->omits_missing ? row_length : 1)) {
         bits = quantiles->codec.kind == GS_KEY_TIME ? gs_sign_bit(8)
@@ -162,6 +163,23 @@ GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t
         bits = gs_interpolate(quantiles, spot, found.key, found.next);
     } else if (quantiles->result_bytes > quantiles->codec.key_bytes) {
         bits = gs_widened(&quantiles->codec, found.key);
+    }
+    return bits;
+}
+
+// A quantile of bfloat16 keys is that of the same keys in float32, which is rounded at the end.
+GS_INLINE void gs_store_quantile(const gs_quantiles *quantiles, size_t i, size_t row_length,
+                                 gs_spot spot, gs_neighbours found) {
+    gs_quantiles wide = *quantiles;
+    if (quantiles->codec.kind == GS_KEY_BFLOAT16) {
+        wide.codec = gs_make_codec(GS_KEY_FLOAT, sizeof(float), false);
+        wide.result_bytes = quantiles->result_bytes == 2 ? sizeof(float) : quantiles->result_bytes;
+        found.key <<= 16;
+        found.next <<= 16;
+    }
+    uint64_t bits = gs_quantile_bits(&wide, row_length, spot, found);
+    if (wide.result_bytes != quantiles->result_bytes) {
+        bits = gs_bfloat16_bits(gs_float_value(bits, sizeof(float)));
     }
     gs_store_word(quantiles->result, i, quantiles->result_bytes, bits);
 }

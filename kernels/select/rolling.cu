@@ -38,7 +38,7 @@ struct KeyOfTile {
             params.keys)[tile.row * params.row_length + tile.first_key + column];
         const gs_codec &codec = params.blend.codec;
         const bool is_infinite =
-            codec.kind == GS_KEY_FLOAT && (key & (gs_sign_bit(sizeof key) - 1)) == codec.infinity;
+            gs_is_float(codec.kind) && (key & (gs_sign_bit(sizeof key) - 1)) == codec.infinity;
         return static_cast<Key>(key | is_infinite); // Which makes it a NaN.
     }
 };
@@ -62,7 +62,8 @@ struct IsPresent {
         if (codec.kind == GS_KEY_TIME) {
             return bits != gs_sign_bit(sizeof bits);
         }
-        return codec.kind != GS_KEY_FLOAT || !isnan(gs_float_value(bits, codec.key_bytes));
+        return !gs_is_float(codec.kind) ||
+               !isnan(gs_float_value_as(codec.kind, bits, codec.key_bytes));
     }
 };
 

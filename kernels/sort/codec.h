@@ -22,6 +22,7 @@ typedef enum {
     GS_KEY_SIGNED,
     GS_KEY_TIME, // Signed, with the least value standing for NaT.
     GS_KEY_FLOAT,
+    GS_KEY_BFLOAT16, // The upper half of a float32. A GS_KEY_FLOAT of 2 bytes is IEEE's float16.
     GS_KEY_COMPLEX,
 } gs_key_kind;
 
@@ -43,6 +44,10 @@ GS_INLINE bool gs_is_integer(gs_key_kind kind) {
     return kind <= GS_KEY_SIGNED;
 }
 
+GS_INLINE bool gs_is_float(gs_key_kind kind) {
+    return kind == GS_KEY_FLOAT || kind == GS_KEY_BFLOAT16;
+}
+
 GS_INLINE uint64_t gs_all_bits(size_t bytes) {
     return UINT64_MAX >> (64 - 8 * bytes);
 }
@@ -51,9 +56,9 @@ GS_INLINE uint64_t gs_sign_bit(size_t bytes) {
     return UINT64_C(1) << (8 * bytes - 1);
 }
 
-GS_INLINE unsigned gs_mantissa_bits(size_t bytes) {
+GS_INLINE unsigned gs_mantissa_bits(gs_key_kind kind, size_t bytes) {
     if (bytes == 2) {
-        return 10;
+        return kind == GS_KEY_BFLOAT16 ? 7 : 10;
     }
     return bytes == 4 ? 23 : 52;
 }
@@ -65,11 +70,11 @@ GS_INLINE gs_codec gs_make_codec(gs_key_kind kind, size_t key_bytes, bool descen
     gs_codec codec = {kind, key_bytes, flip, flip, 0, 0};
     if (kind == GS_KEY_TIME) {
         codec.rotation = descending ? 0 : 1;
-    } else if (kind == GS_KEY_FLOAT || kind == GS_KEY_COMPLEX) {
+    } else if (gs_is_float(kind) || kind == GS_KEY_COMPLEX) {
         // After the flip, the NaNs of one sign lie below everything, one for each non-zero
         // mantissa.
         codec.flip_if_sign_set = gs_all_bits(bytes) ^ reversal;
-        codec.rotation = (UINT64_C(1) << gs_mantissa_bits(bytes)) - 1;
+        codec.rotation = (UINT64_C(1) << gs_mantissa_bits(kind, bytes)) - 1;
         codec.infinity = gs_sign_bit(bytes) - 1 - codec.rotation;
     }
     return codec;

@@ -29,7 +29,7 @@ gs_summary_kind gs_summary_kind_of(const gs_output *output, gs_key_kind value_ki
     case GS_OUTPUT_LAST:
         return GS_PICK_LAST;
     default:
-        return value_kind == GS_KEY_FLOAT ? GS_FLOAT_SUM : GS_INTEGER_SUM;
+        return gs_is_float(value_kind) ? GS_FLOAT_SUM : GS_INTEGER_SUM;
     }
 }
 

@@ -25,13 +25,14 @@ static bool read_part_type(const gs_operand *samples, bool has_pairs, gs_front_e
         unsigned bytes;
         gs_part_type type;
     } types[] = {
-        {GS_KEY_BOOL, 1, GS_BOOL},       {GS_KEY_SIGNED, 1, GS_INT8},
-        {GS_KEY_UNSIGNED, 1, GS_UINT8},  {GS_KEY_SIGNED, 2, GS_INT16},
-        {GS_KEY_UNSIGNED, 2, GS_UINT16}, {GS_KEY_FLOAT, 2, GS_FLOAT16},
-        {GS_KEY_FLOAT, 4, GS_FLOAT32},   {GS_KEY_COMPLEX, 8, GS_FLOAT32},
-        {GS_KEY_SIGNED, 4, GS_INT32},    {GS_KEY_UNSIGNED, 4, GS_UINT32},
-        {GS_KEY_SIGNED, 8, GS_INT64},    {GS_KEY_UNSIGNED, 8, GS_UINT64},
-        {GS_KEY_FLOAT, 8, GS_FLOAT64},   {GS_KEY_COMPLEX, 16, GS_FLOAT64},
+        {GS_KEY_BOOL, 1, GS_BOOL},         {GS_KEY_SIGNED, 1, GS_INT8},
+        {GS_KEY_UNSIGNED, 1, GS_UINT8},    {GS_KEY_SIGNED, 2, GS_INT16},
+        {GS_KEY_UNSIGNED, 2, GS_UINT16},   {GS_KEY_FLOAT, 2, GS_FLOAT16},
+        {GS_KEY_FLOAT, 4, GS_FLOAT32},     {GS_KEY_COMPLEX, 8, GS_FLOAT32},
+        {GS_KEY_SIGNED, 4, GS_INT32},      {GS_KEY_UNSIGNED, 4, GS_UINT32},
+        {GS_KEY_SIGNED, 8, GS_INT64},      {GS_KEY_UNSIGNED, 8, GS_UINT64},
+        {GS_KEY_FLOAT, 8, GS_FLOAT64},     {GS_KEY_COMPLEX, 16, GS_FLOAT64},
+        {GS_KEY_BFLOAT16, 2, GS_BFLOAT16},
     };
     front->is_complex = has_pairs || samples->codec.kind == GS_KEY_COMPLEX;
     for (size_t i = 0; samples->has_codec && i < sizeof types / sizeof *types; i++) {
