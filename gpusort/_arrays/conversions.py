@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import INT64, USER_DEFINED, Array, Dtype
+from .._core.types import FLOAT32, INT64, USER_DEFINED, Array, Dtype, is_bfloat16
+from . import bfloat16
 
 # float64 holds every integer up to this magnitude.
 MAX_EXACT_INTEGER = 1 << 53
@@ -23,19 +24,35 @@ def unbroadcast(a: Array) -> Array:
     return a[(*(slice(1) if stride == 0 else slice(None) for stride in a.strides), ...)]
 
 
+def _cast(a: Array, dtype: Dtype) -> Array:
+    if is_bfloat16(a.dtype):
+        a = bfloat16.as_float32(a)
+    return bfloat16.rounded(a, dtype) if is_bfloat16(dtype) else a.astype(dtype, copy=False)
+
+
 def converted(a: Array, dtype: Dtype) -> Array:
     """Return `a` in `dtype`. Unlike ``astype``, this keeps broadcast axes from taking memory."""
     if a.dtype == dtype:
         return a
-    if 0 not in a.strides:
-        return a.astype(dtype)
-    return np.broadcast_to(unbroadcast(a).astype(dtype), a.shape)
+    if 0 not in a.strides or (own := unbroadcast(a)).shape == a.shape:
+        return _cast(a, dtype)
+    return np.broadcast_to(_cast(own, dtype), a.shape)
+
+
+def widened(a: Array) -> Array:
+    """Return bfloat16 as float32, for NumPy to work on, and any other array as it is."""
+    return converted(a, FLOAT32) if is_bfloat16(a.dtype) else a
+
+
+def for_host(a: Array) -> Array:
+    """Return an array as a user should get it. The stand-in for bfloat16 would show no values."""
+    return widened(a) if a.dtype.names else a
 
 
 def wide_dtype(dtype: Dtype) -> Dtype | None:
     """Return a NumPy dtype that holds another library's dtype, such as bfloat16, or else None."""
     if dtype.isbuiltin != USER_DEFINED:
-        return None
+        return FLOAT32 if is_bfloat16(dtype) else None
     return next((np.dtype(wide) for wide in ("i1", "f4", "c8") if np.can_cast(dtype, wide)), None)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _native
 from .._core.dispatch import run
 from .._core.types import Array, Dtype
-from .device_view import DLPACK_CODES, DeviceView, Library, shared_dtype
+from .device_view import DeviceView, Library, dlpack_code, shared_dtype
 from .transfers import Download, Packing
 
 DLPACK_CPU = 1
@@ -74,7 +74,7 @@ class DeviceHandle:
     ) -> Any:
         view = self._view
         is_versioned = max_version is not None and max_version[0] >= 1
-        type_code = DLPACK_CODES.get(shared_dtype(view.dtype))
+        type_code = dlpack_code(view.dtype)
         if type_code is None:
             raise BufferError(f"DLPack has no type for dtype {view.dtype}")
         if dl_device == (DLPACK_CPU, 0) and copy is not False:

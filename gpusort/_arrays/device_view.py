@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.types import FLOAT64, INT64, USER_DEFINED, Dtype
+from .._core.types import BFLOAT16_STAND_IN, FLOAT64, INT64, USER_DEFINED, Dtype, is_bfloat16
 from .._native import DeviceView as DeviceView
+from . import bfloat16
 
 # CUDA's handle for its default stream, which both protocols use too.
 DEFAULT_STREAM = 1
@@ -77,7 +78,6 @@ _DLPACK_DTYPES: dict[tuple[int, int], Dtype] = {
     **{(0, 8 * size): np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
     **{(1, 8 * size): np.dtype(f"u{size}") for size in (1, 2, 4, 8)},
     **{(2, 8 * size): np.dtype(f"f{size}") for size in (2, 4, 8)},
-    (4, 16): opaque("bfloat16", 2),
     (5, 32): opaque("complex32", 4),
     **{(5, 8 * size): np.dtype(f"c{size}") for size in (8, 16)},
     (6, 8): np.dtype(bool),
@@ -86,16 +86,35 @@ _DLPACK_DTYPES: dict[tuple[int, int], Dtype] = {
         for code, name in enumerate(_FLOAT8_NAMES.split(), start=7)
     },
 }
+_DLPACK_BFLOAT = 4
 DLPACK_CODES = {dtype: code for (code, _), dtype in _DLPACK_DTYPES.items()}
+DLPACK_CODES[BFLOAT16_STAND_IN] = _DLPACK_BFLOAT
+
+
+class _DtypeTable(dict[int, Dtype]):
+    """bfloat16 is entered when it is first met, since finding its dtype imports ml_dtypes."""
+
+    def __missing__(self, key: int) -> Dtype:
+        if key != 256 * _DLPACK_BFLOAT + 16:
+            raise KeyError(key)
+        return self.setdefault(key, bfloat16.find_dtype())
+
+
 # As the binding looks them up.
-DLPACK_DTYPES = {256 * code + bits: dtype for (code, bits), dtype in _DLPACK_DTYPES.items()}
+DLPACK_DTYPES = _DtypeTable(
+    {256 * code + bits: dtype for (code, bits), dtype in _DLPACK_DTYPES.items()}
+)
 
 # The name for numbers whose producer has told only their size.
 UNNAMED = "bfloat16 or the like"
 
 
-def is_opaque(dtype: Dtype) -> bool:
+def _is_stand_in(dtype: Dtype) -> bool:
     return dtype.names is not None and (dtype in DLPACK_CODES or dtype.names == (UNNAMED,))
+
+
+def is_opaque(dtype: Dtype) -> bool:
+    return _is_stand_in(dtype) and not is_bfloat16(dtype)
 
 
 def shared_dtype(dtype: Dtype) -> Dtype:
@@ -106,5 +125,9 @@ def shared_dtype(dtype: Dtype) -> Dtype:
     return named if named in DLPACK_CODES else opaque(UNNAMED, dtype.itemsize)
 
 
+def dlpack_code(dtype: Dtype) -> int | None:
+    return DLPACK_CODES.get(shared_dtype(dtype))
+
+
 def dtype_name(dtype: Dtype) -> str:
-    return dtype.names[0] if dtype.names and is_opaque(dtype) else str(dtype)
+    return dtype.names[0] if dtype.names and _is_stand_in(dtype) else str(dtype)

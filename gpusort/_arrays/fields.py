@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.request import Field
-from .._core.types import Array, Dtype, is_gpu_key
+from .._core.types import Array, Dtype, is_bfloat16, is_gpu_key
 from .device_view import DeviceView, dtype_name, is_opaque
 
 # The offset, count and dtype of some neighbouring numbers in an item.
@@ -22,7 +22,7 @@ _NUMPY_READS_SUBARRAYS = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 
 def is_record(dtype: Dtype) -> bool:
     """Whether the items are strings, structures or raw bytes, which the GPU can compare."""
-    return dtype.kind in "SUV" and bool(fields_of(dtype))
+    return dtype.kind in "SUV" and not is_bfloat16(dtype) and bool(fields_of(dtype))
 
 
 def _is_structure(dtype: Dtype) -> bool:
@@ -66,8 +66,11 @@ def fields_of(
     is_structure = _is_structure(dtype)
     if dtype.hasobject or is_opaque(dtype):
         return ()
+    if is_bfloat16(dtype):
+        return (Field(position, 0, 1, dtype, descending, False),)
     leaves = _leaves(dtype, 0, dict.fromkeys(first_names + (dtype.names or ())))
-    if not all(is_gpu_key(number) for *_, number in leaves):
+    # In a structure, bfloat16 is left to NumPy, which has another order for its NaNs.
+    if not all(is_gpu_key(number) and not is_bfloat16(number) for *_, number in leaves):
         return ()
     return tuple(Field(position, *leaf, descending, is_structure) for leaf in leaves if leaf[1])
 

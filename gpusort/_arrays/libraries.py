@@ -16,16 +16,18 @@ from numpy.lib.format import descr_to_dtype
 
 from .. import _native
 from .._core import device_choice
-from .._core.types import FLOAT64, INT64, Dtype
+from .._core.types import FLOAT64, INT64, Array, Dtype, is_bfloat16
+from . import bfloat16
+from .conversions import for_host
 from .device_handle import DLPACK_CUDA, OWN_LIBRARY, DeviceHandle
 from .device_view import (
     DEFAULT_STREAM,
-    DLPACK_CODES,
     DLPACK_DTYPES,
     UNNAMED,
     DeviceView,
     Library,
     Loan,
+    dlpack_code,
     opaque,
 )
 
@@ -50,7 +52,8 @@ def _read_dlpack(a: Any, library: Library) -> DeviceView:
 def _dtype_of(interface: dict[str, Any]) -> Dtype:
     typestr = interface["typestr"]
     if typestr[1:2] == "V" and interface.get("descr", [("",)])[0][0]:
-        return descr_to_dtype(interface["descr"])
+        dtype = descr_to_dtype(interface["descr"])
+        return bfloat16.find_dtype() if is_bfloat16(dtype) else dtype
     # Raw bytes have no byte order. These are numbers that NumPy lacks, as PyTorch, CuPy and
     # ml_dtypes describe bfloat16 and the 8-bit floats.
     if typestr[:2] in ("<V", ">V") or typestr[1:] == "f1":
@@ -157,8 +160,16 @@ class _PyTorch(Library):
         with self.torch.cuda.device(a.device):
             return _read_dlpack(a.detach(), self)
 
+    def on_host(self, a: Any) -> Array:
+        """PyTorch gives NumPy no bfloat16. It refuses any tensor that is tracking a gradient."""
+        torch = self.torch
+        if a.dtype != torch.bfloat16 or (a.requires_grad and torch.is_grad_enabled()):
+            return np.asarray(a)
+        bits = np.asarray(a.detach().resolve_neg().view(torch.int16))
+        return for_host(bits.view(bfloat16.find_dtype()))
+
     def wrap(self, result: DeviceView) -> Any:
-        type_code = DLPACK_CODES.get(result.dtype)
+        type_code = dlpack_code(result.dtype)
         if type_code is None:
             return OWN_LIBRARY.wrap(result)
         if self.table is None:
@@ -199,7 +210,9 @@ class _Jax(Library):
     def wrap(self, result: DeviceView) -> Any:
         own, dtype = OWN_LIBRARY.wrap(result), result.dtype
         would_narrow = dtype.itemsize >= 8 and self.jax.dtypes.canonicalize_dtype(dtype) != dtype
-        return own if would_narrow or dtype not in DLPACK_CODES else self.jax.numpy.from_dlpack(own)
+        return (
+            own if would_narrow or dlpack_code(dtype) is None else self.jax.numpy.from_dlpack(own)
+        )
 
     def index_dtype(self, length: int) -> Dtype:
         return self.jax.dtypes.canonicalize_dtype(INT64) if length <= 1 << 31 else INT64
@@ -231,6 +244,13 @@ def device_view(a: Any, keeps_values: bool) -> DeviceView | None:
         return a  # type: ignore[no-any-return]
     library = library_of(array_type)
     return None if library is None else library.read(a, keeps_values)
+
+
+def host_array(a: Any) -> Array:
+    """Return `numpy.asanyarray(a)`, for anything that is not on a GPU."""
+    array_type: type = type(a)
+    library = library_of(array_type)
+    return library.on_host(a) if isinstance(library, _PyTorch) else np.asanyarray(a)
 
 
 def _find_quick_reader(array_type: type) -> Callable[[Any, bool], DeviceView | None] | None:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype
+from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype, is_bfloat16
+from . import bfloat16
+from .conversions import widened
 
 _NUMERIC_KINDS = "biufcmM"
 # NumPy can sort these kinds of dtype in descending order by itself.
@@ -30,7 +32,7 @@ def _mirrored(a: Array) -> Array:
 
 
 def check_direction(dtype: Dtype, descending: bool) -> None:
-    if descending and dtype.names is not None:
+    if descending and dtype.names is not None and not is_bfloat16(dtype):
         raise TypeError(
             "structured arrays cannot be sorted in descending order; "
             "pass their fields to sort_by_key as a tuple of keys"
@@ -84,6 +86,8 @@ def converted(a: Array, dtype: Dtype) -> Array:
 
 
 def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Array:
+    if is_bfloat16(a.dtype):
+        return bfloat16.truncated(sort(widened(a), axis, order, stable, descending), a.dtype)
     if not stable and may_missort(a.dtype):
         if type(a) is not np.ndarray:  # A subclass may not survive a change of dtype.
             return sort(a, axis, order, True, descending)
@@ -103,6 +107,7 @@ def sort(a: Array, axis: int, order: Any, stable: bool, descending: bool) -> Arr
 
 
 def argsort(a: Array, axis: int, order: Any, descending: bool) -> Array:
+    a = widened(a)
     if not descending:
         if type(a) is np.ndarray:
             return a.argsort(axis, "stable", order)
@@ -156,6 +161,7 @@ def _first_positions(rows: Array, count: int) -> Array:
 
 def first_of_argsort(a: Array, count: int, axis: int, descending: bool) -> Array:
     """Return the first `count` indices of the stable argsort along `axis`."""
+    a = widened(a)
     if count == 0:
         order = np.zeros_like(a, np.intp, shape=(*a.shape[:axis], 0, *a.shape[axis + 1 :]))
     elif a.dtype.kind in "biuf" and a.size >= _SELECTION_SIZE and count <= a.shape[axis] // 4:

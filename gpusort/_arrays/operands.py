@@ -15,7 +15,7 @@ from .columns.column import Column
 from .columns.reading import SEQUENCES, read_array, read_container, read_sequence
 from .conversions import from_sequence
 from .device_view import DeviceView, dtype_name, is_opaque
-from .libraries import device_view
+from .libraries import device_view, host_array
 from .masks import is_masked
 
 # A tiny file can hold any number of zero-byte elements, and NumPy would still visit each of them.
@@ -43,7 +43,7 @@ def read(a: Any, keeps_values: bool = True, is_compared: bool = False) -> Operan
     if isinstance(a, str | bytes):  # NumPy would drop any NULs at its end.
         return from_sequence([a]).reshape(())
     container = read_container(a, is_compared)
-    return np.asanyarray(a) if container is None else container
+    return host_array(a) if container is None else container
 
 
 def operand(a: Any, keeps_values: bool = True) -> Operand:

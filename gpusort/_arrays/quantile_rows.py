@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._core.types import Array
+from .._core.types import Array, numpy_dtype
+from .conversions import widened
 
 
 class Finding(IntFlag):
@@ -22,8 +23,8 @@ def read_weighted(options: dict[str, Any], rows: Array, weights: Array, result: 
     """Return the report. `weights` are float64 in the keys' order, and become running sums."""
     if np.fmin.reduce(weights, axis=None) < 0:
         return Finding.WEIGHT_IS_NEGATIVE
-    if options["omits_missing"] and rows.dtype.kind in "fmM":
-        weights[np.isnan(rows)] = 0
+    if options["omits_missing"] and numpy_dtype(rows.dtype).kind in "fmM":
+        weights[np.isnan(widened(rows))] = 0
     with np.errstate(over="ignore", invalid="ignore"):
         np.cumsum(weights, axis=1, out=weights)
     return _native.read_quantiles(options, rows, result, weights)

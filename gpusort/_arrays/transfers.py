@@ -9,7 +9,7 @@ from .._core.layout import memory_order
 from .._core.operation import Operation
 from .._core.request import New, Operand, Request, Rows
 from .._core.types import Array, Shape, is_gpu_key
-from .conversions import converted
+from .conversions import converted, for_host
 from .device_view import DeviceView, Library
 from .masks import is_masked
 
@@ -73,7 +73,7 @@ class Download(Operation):
         return copy_request(view, New(view.shape, view.dtype, order=memory_order(view.strides)))
 
     def finish(self, results: list[Any], report: int) -> Any:
-        return results[0]
+        return for_host(results[0])
 
 
 class Packing(Download):
@@ -88,3 +88,6 @@ class Packing(Download):
     def request(self) -> Request:
         view = self.view
         return copy_request(view, New(view.shape, view.dtype, self.library, self.order))
+
+    def finish(self, results: list[Any], report: int) -> Any:
+        return results[0]

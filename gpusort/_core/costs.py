@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .machine import Machine, core_count
-from .types import Array, Dtype
+from .types import Array, Dtype, numpy_dtype
 
 
 class Cost(NamedTuple):
@@ -106,6 +106,7 @@ def _scalar_step() -> float:
 
 
 def _step(dtype: Dtype, stable: bool) -> float:
+    dtype = numpy_dtype(dtype)
     if dtype.kind not in _TIMED_KINDS or dtype.char not in np.typecodes["All"]:
         return 2 * _scalar_step()
     return _scalar_step() if dtype.kind in "mM" else _time_step(dtype.char, stable)
@@ -171,7 +172,7 @@ def _sort_seconds(a: Array, length: int, stable: bool) -> float:
 
 def _rounds_for(*dtypes: Dtype) -> int:
     """Strings, structures and several keys are sorted a word at a time."""
-    return 1 if len(dtypes) == 1 and dtypes[0].kind in _TIMED_KINDS else 3
+    return 1 if len(dtypes) == 1 and numpy_dtype(dtypes[0]).kind in _TIMED_KINDS else 3
 
 
 def _bytes_there_and_back(dtype: Dtype, size: int, wants_indices: bool) -> int:
@@ -209,7 +210,7 @@ def of_ranks(a: Array, length: int) -> Cost:
 
 
 def of_top_k(a: Array, length: int, k: int) -> Cost:
-    if a.dtype.kind in "biuf" and 4 * k <= length:
+    if numpy_dtype(a.dtype).kind in "biuf" and 4 * k <= length:
         seconds = 12 * a.size * _step(a.dtype, False)  # A partition, and some passes over masks.
         seconds += _per_row(a, length, k * math.log2(max(k, 1)) * _scalar_step())
     else:
@@ -362,7 +363,7 @@ _FIXED_ROUNDS = 2
 
 
 def of_partition(a: Array, length: int, place_count: int, wants_indices: bool) -> Cost:
-    is_vectorised = place_count == 1 and a.dtype.kind in "iuf" and a.itemsize > 1
+    is_vectorised = place_count == 1 and numpy_dtype(a.dtype).kind in "iuf" and a.itemsize > 1
     seconds = a.size * (_VECTOR_PARTITION_SECONDS if is_vectorised else _SCALAR_PARTITION_SECONDS)
     seconds = seconds * (1.5 if wants_indices else 1) + _per_row(a, length, _ROW_SECONDS)
     link_bytes = _bytes_there_and_back(a.dtype, a.size, wants_indices)
@@ -386,7 +387,9 @@ def of_weighted_quantiles(a: Array, weights: Array, length: int, q_count: int) -
     """The devices put ties in different orders, which may round a sum of floats differently."""
     seconds = _argsort_seconds(a, length) + a.size * _OUTPUT_SECONDS
     link_bytes = a.nbytes + weights.nbytes + a.size // max(length, 1) * q_count * a.itemsize
-    return Cost(seconds, link_bytes, _FIXED_ROUNDS, has_own_bits=weights.dtype.kind == "f")
+    return Cost(
+        seconds, link_bytes, _FIXED_ROUNDS, has_own_bits=numpy_dtype(weights.dtype).kind == "f"
+    )
 
 
 def of_conversion(sample_count: int, link_bytes: int) -> Cost:

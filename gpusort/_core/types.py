@@ -11,6 +11,8 @@ Shape: TypeAlias = tuple[int, ...]
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
+# The dtype of bfloat16 where ml_dtypes is not installed. csrc/python/operands.c knows it too.
+BFLOAT16_STAND_IN = np.dtype([("bfloat16", "V2")])
 
 # `dtype.isbuiltin` has this value for another library's dtype, which may reuse one of NumPy's type
 # characters.
@@ -21,8 +23,22 @@ _GPU_KEY_TYPES = frozenset("?" + np.typecodes["AllInteger"] + "efdFDMm")
 _FIRST_OTHER_DTYPE = np.dtype(object).num
 
 
+def is_bfloat16(dtype: Dtype) -> bool:
+    """Whether this is the bfloat16 of ml_dtypes, in the machine's byte order, or its stand-in."""
+    if dtype.itemsize != 2 or dtype.kind != "V":
+        return False
+    if dtype.isbuiltin == USER_DEFINED:
+        return dtype.type.__name__ == "bfloat16" and dtype.isnative
+    return dtype == BFLOAT16_STAND_IN
+
+
+def numpy_dtype(dtype: Dtype) -> Dtype:
+    """Return the dtype whose rules apply to these values: float32 for bfloat16, or else `dtype`."""
+    return FLOAT32 if is_bfloat16(dtype) else dtype
+
+
 def is_gpu_key(dtype: Dtype) -> bool:
-    return dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != USER_DEFINED
+    return (dtype.char in _GPU_KEY_TYPES and dtype.isbuiltin != USER_DEFINED) or is_bfloat16(dtype)
 
 
 def has_plain_numbers(a: object) -> bool:

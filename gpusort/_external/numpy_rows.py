@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import numpy_sort
-from .._arrays.conversions import wide_dtype
+from .._arrays.conversions import converted, wide_dtype
 from .._core import bars, host
 from .._core.request import Excerpts
 from .._core.types import Array
@@ -49,7 +49,7 @@ class NumpySorter:
 
     def argsort(self, rows: Array) -> Array:
         if (dtype := wide_dtype(rows.dtype)) is not None:
-            rows = rows.astype(dtype)
+            rows = converted(rows, dtype)
         return numpy_sort.argsort(rows, rows.ndim - 1, self.order, self.descending)
 
     def excerpt_length(self, table: Table) -> int:

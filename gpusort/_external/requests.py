@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
+from .._arrays.conversions import widened
 from .._arrays.quantile_rows import read_weighted
 from .._core import bars
 from .._core.request import GpuPlan, New, Request, Rows, Target
@@ -69,7 +70,7 @@ def _quantile(sorter: GpuSorter, request: Request, inputs: _Row, results: _Row) 
     packed = np.empty(result.shape, result.dtype.newbyteorder("="))
     if weights:
         sums = moved[0] if moved[0].dtype == FLOAT64 else empty(shape, FLOAT64)
-        sums[...] = moved[0]
+        sums[...] = widened(moved[0])
         report = read_weighted(request.options, ordered[np.newaxis], sums[np.newaxis], packed)
     else:
         report = _native.read_quantiles(request.options, ordered[np.newaxis], packed)

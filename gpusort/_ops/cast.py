@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays.conversions import converted
 from .._arrays.device_handle import OWN_LIBRARY
 from .._arrays.device_view import DeviceView
 from .._arrays.transfers import Download, Upload, upload_obstacle
@@ -11,7 +12,7 @@ from .._core.dispatch import run
 from .._core.layout import inverse_order, memory_order
 from .._core.operation import Operation
 from .._core.request import New, Operand, Request, Rows
-from .._core.types import Array, Dtype, Shape, is_gpu_key
+from .._core.types import BFLOAT16_STAND_IN, FLOAT32, Array, Dtype, Shape, is_gpu_key
 
 
 class _Cast(Operation):
@@ -44,11 +45,14 @@ def cast(view: DeviceView, dtype: Any, order: Shape, casting: Any) -> Operand:
     """
     wanted = np.dtype(dtype)
     if casting != "same_value" and _gpu_casts(view.dtype, wanted):
-        np.empty(0, view.dtype).astype(wanted, casting=casting)  # For its checks.
+        source, result = (FLOAT32 if d == BFLOAT16_STAND_IN else d for d in (view.dtype, wanted))
+        np.empty(0, source).astype(result, casting=casting)  # For its checks.
         new = New(view.shape, wanted, OWN_LIBRARY, order)
-        if (result := run(_Cast("astype", view, new), None)) is not None:
-            return result  # type: ignore[no-any-return]
-    values: Array = run(Download(view), None).astype(wanted, casting=casting)
+        if (copy := run(_Cast("astype", view, new), None)) is not None:
+            return copy  # type: ignore[no-any-return]
+    values: Array = run(Download(view), None)
+    is_stand_in = wanted == BFLOAT16_STAND_IN
+    values = converted(values, wanted) if is_stand_in else values.astype(wanted, casting=casting)
     if upload_obstacle(values) or not values.dtype.isnative:
         return values
     if values.shape == view.shape and memory_order(values.strides) != order:
@@ -62,7 +66,7 @@ def assign(destination: DeviceView, values: Operand) -> None:
     if isinstance(values, DeviceView) and values.dtype != dtype:
         values = cast(values, dtype, memory_order(values.strides), "unsafe")
     if isinstance(values, np.ndarray):
-        values = values.astype(dtype, copy=False)
+        values = converted(values, dtype)
     if not dtype.isnative:  # The bytes are in the destination's order already, so none must swap.
         raw = np.dtype(f"V{dtype.itemsize}")
         destination = destination.replace(dtype=raw)

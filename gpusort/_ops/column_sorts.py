@@ -19,7 +19,7 @@ def column_sort(
     column: Column, axis: int | None, kind: Any, order: Any, stable: Any, descending: bool, out: Any
 ) -> Operation:
     is_for_file = isinstance(out, np.ndarray) and out.size > 0 and is_on_disk(out)
-    # A file of bfloat16 or the like may not fit in memory, and HostSort widens it piece by piece.
+    # A file of float8 or the like may not fit in memory, and HostSort widens it piece by piece.
     if is_for_file and isinstance(column, NarrowNumbers):
         return HostSort(column.array, axis, kind, order, stable, descending, False, out=out)
     dtype = column.dtype

@@ -11,7 +11,7 @@ from .._arrays.columns.categories import Categories
 from .._arrays.columns.column import Column
 from .._arrays.columns.numbers import Numbers, SelfMarked
 from .._arrays.columns.objects import Objects, missing_in
-from .._arrays.conversions import LONG_DOUBLE, holds
+from .._arrays.conversions import LONG_DOUBLE, holds, widened
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import equality_obstacle, fields_of
 from .._arrays.operands import read_keys
@@ -24,7 +24,7 @@ from .._core.types import Array, Dtype
 from .column_search import in_common_terms, without_nulls
 from .isin_strings import StringsIn
 from .prepared import call
-from .search import NUMBER_KINDS, Search
+from .search import NUMBER_KINDS, Search, kind_of, widened_on_host
 from .strings import are_both_strings
 
 _BOOL = np.dtype(bool)
@@ -38,7 +38,7 @@ class IsIn(Search):
     function = "isin"
 
     def __init__(self, tests: Operand, elements: Operand, inverts: bool) -> None:
-        families = {_FAMILIES.get(a.dtype.kind) for a in (tests, elements)}
+        families = {_FAMILIES.get(kind_of(a)) for a in (tests, elements)}
         self.inverts = inverts
         if len(families - {None}) == 2:
             tests = np.empty(0, elements.dtype)
@@ -92,6 +92,7 @@ class IsIn(Search):
 
     @np.errstate(invalid="ignore")  # A signalling NaN would warn.
     def numpy(self, tests: Array, elements: Array) -> Any:  # type: ignore[override]
+        tests, elements = widened(tests), widened(elements)
         if tests.dtype.kind in "mM":  # Beside objects, NaT would become None.
             tests = tests[~np.isnat(tests)]
         if tests.size == 0:
@@ -142,6 +143,7 @@ def _of_read(tests: Any, elements: Any, inverts: bool) -> Operation:
         return IsIn(matching.astype(elements.codes.dtype), elements.codes, inverts)
     if not any(isinstance(x, Column) or x.dtype.kind == "O" for x in (tests, elements)):
         return IsIn(tests, elements, inverts)
+    tests, elements = widened_on_host(tests), widened_on_host(elements)
     nulls, test_nulls = _nulls_to_hide(elements), _nulls_to_hide(tests)
     # Objects cannot be compared with just any null. Numbers are quicker to mask than to move.
     dropped = None if isinstance(elements, Numbers) else nulls

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._arrays.columns.column import Column
-from .._arrays.conversions import converted
+from .._arrays.conversions import converted, widened
 from .._arrays.fields import fields_of_keys, key_obstacle
 from .._arrays.libraries import device_view
 from .._arrays.operands import keys_of, read_keys, unmasked
@@ -73,7 +73,7 @@ class Lexsort(RowOperation):
         return Request("order", {"kept_length": length}, inputs, results, length, fields)
 
     def numpy(self, *keys: Array) -> Any:
-        return np.lexsort([_safe_for_numpy(key) for key in keys], self.axis)
+        return np.lexsort([_safe_for_numpy(widened(key)) for key in keys], self.axis)
 
 
 def _lexsort(keys: Any, axis: int) -> Operation:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays.conversions import converted
 from .._arrays.device_view import DeviceView, dtype_name, is_opaque
 from .._arrays.libraries import device_view
 from .._arrays.masks import is_masked
@@ -14,13 +15,14 @@ from .._arrays.operands import operand
 from .._arrays.outputs import check_writable
 from .._core.operation import Operation
 from .._core.request import Operand
-from .._core.types import Dtype, Shape
+from .._core.types import Dtype, Shape, numpy_dtype
 from .cast import assign
 from .transfer import to_host
 
 
 def _check_dtype(out: Operand, dtype: Dtype) -> None:
-    if is_opaque(out.dtype) or not np.can_cast(dtype, out.dtype, "same_kind"):
+    source, destination = numpy_dtype(dtype), numpy_dtype(out.dtype)
+    if is_opaque(destination) or not np.can_cast(source, destination, "same_kind"):
         raise TypeError(
             f"out has dtype {dtype_name(out.dtype)}, which cannot hold a result of dtype {dtype}"
         )
@@ -52,7 +54,7 @@ def copying_to(out: Any, destination: Operand, operation: Operation) -> Operatio
             destination.library.note_write(out)
         else:
             on_host = to_host(values) if isinstance(values, DeviceView) else values
-            np.copyto(np.asarray(destination), on_host)
+            np.copyto(np.asarray(destination), converted(on_host, destination.dtype))
         return out
 
     if isinstance(destination, np.ndarray):

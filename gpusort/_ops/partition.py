@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._arrays import numpy_sort
+from .._arrays import bfloat16, numpy_sort
 from .._arrays.columns.column import Column
+from .._arrays.conversions import widened
 from .._arrays.fields import fields_of
 from .._arrays.operands import order_keys, read_sortable, unmasked
 from .._core import costs
@@ -17,7 +18,7 @@ from .._core.dispatch import explained_by
 from .._core.layout import order_like
 from .._core.operation import Operation, to_user
 from .._core.request import New, Operand, Request, Rows
-from .._core.types import Array, is_gpu_key
+from .._core.types import Array, is_bfloat16, is_gpu_key
 from .prepared import call
 from .rows import AxisOperation, with_length
 from .sort_arguments import check_order, direction
@@ -96,6 +97,9 @@ class Partition(AxisOperation):
         return self._sort().request_for_pieces()
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
+        if is_bfloat16(a.dtype):
+            answer = self.numpy(widened(a))
+            return answer if self.wants_indices else bfloat16.truncated(answer, a.dtype)
         a, places = a.reshape(self.shape), np.array(self.places, np.intp)
         if self.descending:
             return numpy_sort.partition_descending(a, places, self.axis, self.wants_indices)

@@ -9,7 +9,7 @@ from .._arrays.device_view import DeviceView, dtype_name, transposed
 from .._arrays.masks import is_masked
 from .._arrays.operands import numbers
 from .._arrays.outputs import check_writable
-from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype
+from .._core.types import FLOAT32, USER_DEFINED, Array, Dtype, numpy_dtype
 
 
 def read(a: Any) -> DeviceView | Array:
@@ -27,8 +27,9 @@ def allows_split(precision: object) -> bool:
 
 def dtype_obstacle(*dtypes: Dtype, multiplier: str = "the GPU") -> str | None:
     """Return why the GPU cannot multiply these dtypes, or None if NumPy would use float32."""
-    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in dtypes)
-    if narrow and np.result_type(*dtypes) == FLOAT32:
+    wide = list(map(numpy_dtype, dtypes))
+    narrow = all(dtype.char in "?bBhHef" and dtype.isbuiltin != USER_DEFINED for dtype in wide)
+    if narrow and np.result_type(*wide) == FLOAT32:
         return None
     names = " and ".join(map(dtype_name, dtypes))
     return f"{multiplier} multiplies in float32, which NumPy does not for {names}"

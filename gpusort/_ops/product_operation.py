@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native
+from .._arrays.conversions import widened
 from .._arrays.device_view import DeviceView
 from .._core import costs
 from .._core.maps import may_share_storage
@@ -108,7 +109,7 @@ class Product(Operation):
 
     def run_cpu(self) -> Any:
         terms = self.terms
-        a, b, *c = terms.operands
+        a, b, *c = map(widened, terms.operands)
         a, b = numpy_products.with_symmetry_shown(a, b)
         if self.function == "matmul":
             return self._matmul_on_cpu(a, b)

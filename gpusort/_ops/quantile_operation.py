@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .. import _native
 from .._arrays.columns.column import Column
 from .._arrays.columns.objects import Objects
+from .._arrays.conversions import converted, widened
 from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import key_obstacle
 from .._arrays.operands import read_keys, unmasked
@@ -19,7 +20,7 @@ from .._core.errors import warn_caller
 from .._core.layout import memory_order
 from .._core.operation import to_user
 from .._core.request import Request, Rows, all_axes
-from .._core.types import FLOAT64, Array, Dtype, is_gpu_key
+from .._core.types import FLOAT64, Array, Dtype, is_bfloat16, is_gpu_key, numpy_dtype
 from . import numpy_quantiles
 from .rows import RowOperation
 from .transfer import read_on_host
@@ -111,7 +112,9 @@ class Reduction(RowOperation):
         result_axes = (*range(q_ndim), *[q_ndim + axis for axis in axes if self.keepdims])
         dtype = self.dtype if self.library is None else self.dtype.newbyteorder("=")
         result = Rows(self.new(self.result_shape(), dtype), result_axes)
-        wants_report = self.library is None or (self.omits_nan and a.dtype.kind in "fmM")
+        wants_report = self.library is None or (
+            self.omits_nan and numpy_dtype(a.dtype).kind in "fmM"
+        )
         inputs = (Rows(a, self.row_axes()),)
         return Request(
             "quantile", self._options(), inputs, (result,), self.length, (), wants_report
@@ -124,12 +127,19 @@ class Reduction(RowOperation):
             name = "NaT" if self.array.dtype.kind in "mM" else "NaN"
             warn_caller(f"All-{name} slice encountered", RuntimeWarning)
         is_one_number = not self.q_shape and len(self.axes) == len(self.array.shape)
-        if has_missing and is_one_number and type(result) is not DeviceView:
+        is_numpys = type(result) is not DeviceView and not is_bfloat16(self.array.dtype)
+        if has_missing and is_one_number and is_numpys:
             result = result.astype(self.array.dtype.newbyteorder("="))  # NumPy returns that NaN.
         return to_user(result)
 
+    def rounded(self, result: Any) -> Any:
+        """Return the result for bfloat16 keys, which NumPy has found in float32, in its dtype."""
+        if not is_bfloat16(self.array.dtype) or self.gpu_obstacle():
+            return result
+        return to_user(converted(np.asarray(result), self.dtype))
+
     def run_cpu(self) -> Any:
-        a: Any = self.array
+        a = widened(self.on_host[0])
         if self.is_trivial or a.dtype.kind not in "biufcmM" or not self._is_past_numpy(a):
             return self.numpy(a)
         rows = numpy_quantiles.sorted_rows(a, self.axes, self.length)
@@ -137,8 +147,9 @@ class Reduction(RowOperation):
             sample = self.numpy_on_sample(np.zeros(2, rows.dtype))
             options = (self.q, self.method, self.omits_nan, sample.dtype)
             return self.finish_table(*numpy_quantiles.from_sorted_rows(rows, *options))
-        table = np.empty((len(rows), self.q.size), self.dtype.newbyteorder("="))
-        return self.finish_table(table, _native.read_quantiles(self._options(), rows, table))
+        table = np.empty((len(rows), self.q.size), numpy_dtype(self.dtype).newbyteorder("="))
+        report = _native.read_quantiles(self._options(), rows, table)
+        return self.finish_table(self.rounded(table), report)
 
     def finish_table(self, table: Array, report: int) -> Any:
         """`table` has a row of quantiles for each slice."""
@@ -180,7 +191,9 @@ class Median(Reduction):
         self.settle([a])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        return getattr(np, self.function)(a, self.axis, keepdims=self.keepdims)
+        return self.rounded(
+            getattr(np, self.function)(widened(a), self.axis, keepdims=self.keepdims)
+        )
 
 
 class Quantile(Reduction):
@@ -195,7 +208,7 @@ class Quantile(Reduction):
         self._read_q(q)
         self.has_plain_q = self.q.dtype.kind in "biuf" and is_gpu_key(self.q.dtype)
         if a.nbytes and self.has_plain_q and is_gpu_key(a.dtype):
-            _check_with_numpy(a.dtype, self.q.dtype, method)
+            _check_with_numpy(numpy_dtype(a.dtype), self.q.dtype, method)
         elif self.length == 0 and not self.omits_nan:
             raise IndexError(f"{function} needs at least one element, but the shape is {a.shape}")
         self.has_gpu_path = not self.gpu_obstacle()
@@ -206,7 +219,7 @@ class Quantile(Reduction):
     def _read_q(self, q: Any) -> None:
         # Like a Python number in any sum, one here leaves the precision of the data as it is.
         self.is_q_weak = type(q) in (int, float)
-        given = read_on_host(self.function, q)
+        given = widened(read_on_host(self.function, q))
         top = 100 if self.function.endswith("percentile") else 1
         self.q = q = np.asarray(given / 100) if top == 100 else given
         if not (0 <= q.item() <= 1 if q.ndim == 0 else np.all((q >= 0) & (q <= 1))):
@@ -216,7 +229,7 @@ class Quantile(Reduction):
         self.q_shape = q.shape
 
     def _choose_arithmetic(self) -> None:
-        dtype, q = self.array.dtype, self.q
+        dtype, wide_dtype, q = self.array.dtype, numpy_dtype(self.array.dtype), self.q
         q_dtype = q.dtype if q.dtype.kind == "f" else FLOAT64
         self.fractions, self.fraction_bytes = q.astype(FLOAT64, "C"), q_dtype.itemsize
         if self._has_widened_q():
@@ -229,12 +242,14 @@ class Quantile(Reduction):
         elif self.method in _WHOLE_METHODS and is_whole and not self.is_q_weak:
             places = (np.zeros(0, q.dtype) * 1).dtype
             is_time = dtype.kind in "mM"
-            self.dtype = dtype.newbyteorder("=") if is_time else np.promote_types(dtype, places)
+            self.dtype = (
+                dtype.newbyteorder("=") if is_time else np.promote_types(wide_dtype, places)
+            )
             self.gpu_method = "linear" if self.dtype.kind == "f" else "lower"
-        elif dtype.kind in "mM" or (dtype.kind == "f" and self.is_q_weak):
+        elif dtype.kind in "mM" or (wide_dtype.kind == "f" and self.is_q_weak):
             self.dtype = dtype.newbyteorder("=")
         else:
-            self.dtype = np.promote_types(dtype, q_dtype)
+            self.dtype = np.promote_types(wide_dtype, q_dtype)
 
     def gpu_obstacle(self) -> str | None:
         if not self.has_plain_q:
@@ -249,7 +264,7 @@ class Quantile(Reduction):
         )
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        return self.numpy_with(a)
+        return self.rounded(self.numpy_with(widened(a)))
 
     def numpy_with(self, a: Array, **weights: Array) -> Any:
         function: Any = (
@@ -264,5 +279,5 @@ class Quantile(Reduction):
         if _NUMPY_KEEPS_Q or a.dtype.kind != "f" or not a.size:
             return result
         if self.has_gpu_path and result.ndim:
-            return result.astype(self.dtype, copy=False)
+            return result.astype(numpy_dtype(self.dtype), copy=False)
         return result.astype(a.dtype.newbyteorder("="), copy=False) if self.is_q_weak else result

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays.columns.column import Column
+from .._arrays.conversions import widened
 from .._arrays.fields import equality_obstacle, fields_of
 from .._arrays.groups import RANK_METHODS
 from .._arrays.numpy_sort import take_along
@@ -84,7 +85,7 @@ class Rank(AxisOperation):
         return to_user(results[0])
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        result = np.empty(self.shape)
+        a, result = widened(a), np.empty(self.shape)
         if a.size == 0:
             return result
         rows, ranks = (np.moveaxis(x, self.axis, -1) for x in (a.reshape(self.shape), result))

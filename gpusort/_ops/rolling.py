@@ -11,7 +11,7 @@ from .. import _native
 from .._arrays.columns.column import Column
 from .._arrays.columns.numbers import SelfMarked
 from .._arrays.columns.reading import is_container
-from .._arrays.conversions import converted, wide_dtype
+from .._arrays.conversions import converted, wide_dtype, widened
 from .._arrays.device_view import dtype_name
 from .._arrays.operands import numbers, operand, read, unmasked
 from .._arrays.tables.column import TableColumn
@@ -22,7 +22,7 @@ from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.layout import layout_model
 from .._core.request import GpuPlan, Operand, Request, Rows, Target
-from .._core.types import FLOAT64, Array, Dtype, is_real
+from .._core.types import FLOAT64, Array, Dtype, is_bfloat16, is_real, numpy_dtype
 from .groups.reductions import read_count, read_fraction
 from .numpy_windows import Windows, roll
 from .prepared import call
@@ -57,7 +57,7 @@ def _read_values(function: str, given: Any) -> Operand:
         if (dtype := column.number_dtype) is not None:
             return _with_nan(column, dtype) if column.length else np.empty(0, dtype)
     a = unmasked(function, numbers(given) if isinstance(given, list | tuple) else operand(a))
-    if isinstance(a, np.ndarray) and (wide := wide_dtype(a.dtype)):
+    if isinstance(a, np.ndarray) and not is_bfloat16(a.dtype) and (wide := wide_dtype(a.dtype)):
         return converted(a, wide)
     return a
 
@@ -84,7 +84,7 @@ class RollingQuantile(AxisOperation):
         after, last = (window - 1) // 2 if center else 0, max(self.length - 1, 0)
         reach = min(window - 1 - after, last), min(after, last)
         self.windows, self.overlap = Windows(*reach, min(least, last + 2), fraction), sum(reach)
-        self.dtype = a.dtype.newbyteorder("=") if a.dtype.kind in "fmM" else FLOAT64
+        self.dtype = a.dtype.newbyteorder("=") if numpy_dtype(a.dtype).kind in "fmM" else FLOAT64
         self.settle([a])
 
     def cost(self) -> costs.Cost:
@@ -179,11 +179,11 @@ class RollingQuantile(AxisOperation):
         return self.run_cpu() if stretch is None else self._run(stretch, target)
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
-        rows = np.moveaxis(a, self.axis, -1)
-        results = np.empty(rows.shape, self.dtype)
+        rows = np.moveaxis(widened(a), self.axis, -1)
+        results = np.empty(rows.shape, FLOAT64 if is_bfloat16(self.dtype) else self.dtype)
         if a.size:
             roll(rows.reshape(-1), self.length, self.windows, results.reshape(-1))
-        return np.ascontiguousarray(np.moveaxis(results, -1, self.axis))
+        return np.ascontiguousarray(np.moveaxis(converted(results, self.dtype), -1, self.axis))
 
 
 @explained_by(RollingQuantile)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays.columns.column import Column
 from .._arrays.columns.objects import missing_in
-from .._arrays.conversions import LONG_DOUBLE, converted, extremes, holds, tick_counts
+from .._arrays.conversions import LONG_DOUBLE, converted, extremes, holds, tick_counts, widened
 from .._arrays.device_view import DeviceView, dtype_name
 from .._arrays.fields import fields_of, key_obstacle
 from .._arrays.operands import operand, read_keys, unmasked
@@ -16,7 +16,7 @@ from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
 from .._core.request import Operand, Request, Rows
-from .._core.types import Array, Dtype
+from .._core.types import Array, Dtype, numpy_dtype
 from .column_search import ColumnSearch
 from .prepared import call
 from .rows import RowOperation
@@ -29,10 +29,20 @@ _NUMPY_SEARCHES_STRINGS = np.lib.NumpyVersion(np.__version__) >= "2.5.2"
 
 
 def _common_dtype(a: Dtype, b: Dtype) -> Dtype:
+    a, b = numpy_dtype(a), numpy_dtype(b)
     try:
         return a if a == b else np.promote_types(a, b)
     except (TypeError, OverflowError):
         return np.dtype(object)
+
+
+def kind_of(a: Operand) -> str:
+    return numpy_dtype(a.dtype).kind
+
+
+def widened_on_host(a: Any) -> Any:
+    """Beside a column or objects, bfloat16 is compared by NumPy's rules for float32."""
+    return widened(a) if isinstance(a, np.ndarray) else a
 
 
 def _check_sorter(sorter: Operand, a: Operand | Column) -> None:
@@ -61,7 +71,7 @@ def _as_two_doubles(counts: Array) -> Array:
 
 def _comparable(a: Operand, v: Operand) -> tuple[Operand, Operand]:
     """Return both arrays, converted if they are not numbers and their common dtype is lossy."""
-    dtype, kinds = _common_dtype(a.dtype, v.dtype), {a.dtype.kind, v.dtype.kind}
+    dtype, kinds = _common_dtype(a.dtype, v.dtype), {kind_of(a), kind_of(v)}
     if (
         kinds <= NUMBER_KINDS
         or 0 in a.shape + v.shape
@@ -84,7 +94,7 @@ class Search(RowOperation):
         operands = (a, v) if sorter is None else (a, v, sorter)
         self.side, self.dtype = side, _common_dtype(a.dtype, v.dtype)
         # The GPU converts numbers, and pads strings.
-        kinds = a.dtype.kind + v.dtype.kind
+        kinds = kind_of(a) + kind_of(v)
         are_strings = kinds in ("SS", "UU") and a.dtype.isnative and v.dtype.isnative
         self.gpu_converts = are_strings or set(kinds) <= NUMBER_KINDS
         self.settle(operands)
@@ -125,6 +135,7 @@ class Search(RowOperation):
         return to_user(results[0])
 
     def numpy(self, a: Array, v: Array, sorter: Array | None = None) -> Any:  # type: ignore[override]
+        a, v = widened(a), widened(v)
         if sorter is not None:
             sorter = sorter.astype(np.intp, copy=False)
         if a.dtype.kind in NUMBER_KINDS and v.dtype.kind in NUMBER_KINDS:
@@ -166,7 +177,7 @@ def _search_of_read(a: Any, v: Any, side: str, sorter: Any) -> Operation:
         return Search(a, v, side, sorter)
     a, v = (x if isinstance(x, Column) else unmasked("searchsorted", x) for x in (a, v))
     sorter = None if sorter is None else read_on_host("searchsorted", sorter)
-    search = ColumnSearch(a, v, side, sorter, _search_on_cpu)
+    search = ColumnSearch(widened_on_host(a), widened_on_host(v), side, sorter, _search_on_cpu)
     return Search(search.keys, search.queries, side, search.sorter).then(search.finish)
 
 

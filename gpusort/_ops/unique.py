@@ -1,13 +1,16 @@
 """unique."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _native
+from .._arrays import bfloat16
 from .._arrays.columns.column import Column
+from .._arrays.conversions import widened
 from .._arrays.device_view import DeviceView
 from .._arrays.fields import equality_obstacle, fields_of, fields_of_row
 from .._arrays.numpy_sort import converted, may_missort
@@ -17,7 +20,7 @@ from .._core.device_choice import DeviceLike
 from .._core.dispatch import explained_by
 from .._core.operation import Operation, to_user
 from .._core.request import Field, GpuPlan, New, Operand, Request, Rows, Target, all_axes
-from .._core.types import FLOAT32, INT64, Array, Dtype
+from .._core.types import FLOAT32, INT64, Array, Dtype, is_bfloat16
 from .prepared import call
 from .rows import RowOperation, with_length
 from .strings import on_ranks
@@ -122,24 +125,30 @@ class Unique(RowOperation):
 
     def numpy(self, a: Array) -> Any:  # type: ignore[override]
         index, inverse, counts = self.wanted
+        if is_bfloat16(a.dtype):
+            return _narrowed(self.numpy(widened(a)), bfloat16.truncated, a.dtype)
         if may_missort(a.dtype) and self.axis is None:
-            answer: Any = self.numpy(converted(a, FLOAT32))
-            if isinstance(answer, tuple):
-                return converted(answer[0], a.dtype), *answer[1:]
-            return converted(answer, a.dtype)
+            return _narrowed(self.numpy(converted(a, FLOAT32)), converted, a.dtype)
         joins_nans = self.equal_nan and self.axis is None and a.dtype.kind != "V"
         has_lone_nans = a.dtype.kind not in "biuSU" and not joins_nans
         # Only for an index does NumPy sort stably, and so number NaNs in the order they occur. With
         # nothing but values to find, it may join NaTs whatever `equal_nan` says.
         is_stable = index or (has_lone_nans and (inverse or a.dtype.kind == "M"))
         is_stable |= may_missort(a.dtype)  # Wider floats would order NaNs differently in a slice.
-        answer = np.unique(a, is_stable, inverse, counts, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
+        answer: Any = np.unique(a, is_stable, inverse, counts, self.axis, equal_nan=self.equal_nan)  # type: ignore[call-overload]
         if not (is_stable or inverse):
             return answer
         parts = [answer[0], *answer[1 + (is_stable and not index) :]]
         if inverse:  # NumPy 2.0.0 gives it another shape.
             parts[1 + index] = parts[1 + index].reshape(self.inverse_shape)
         return tuple(parts) if len(parts) > 1 else parts[0]
+
+
+def _narrowed(answer: Any, narrow: Callable[[Array, Dtype], Array], dtype: Dtype) -> Any:
+    """Return an answer that was found in float32, with its distinct values in `dtype`."""
+    if isinstance(answer, tuple):
+        return narrow(answer[0], dtype), *answer[1:]
+    return narrow(answer, dtype)
 
 
 def _copied(a: Array, dtype: Dtype) -> Array:

@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 
 from .._arrays.columns.column import Column
+from .._arrays.conversions import widened
 from .._arrays.device_view import DeviceView, dtype_name, transposed
 from .._arrays.operands import numbers, unmasked
 from .._arrays.quantile_rows import Finding, read_weighted
 from .._core import costs
 from .._core.layout import inverse_order
 from .._core.request import Operand, Request, Rows
-from .._core.types import FLOAT64, Array, is_gpu_key
+from .._core.types import FLOAT64, Array, is_gpu_key, numpy_dtype
 from .quantile_operation import Quantile
 from .transfer import read_on_host
 
 
 def _read_weights(function: str, given: Any) -> Operand:
     weights = unmasked(function, numbers(given))
-    dtype = weights.dtype
+    dtype = numpy_dtype(weights.dtype)
     if dtype.kind in "biuf" and is_gpu_key(dtype):
         return weights
     if isinstance(weights, DeviceView) or not (dtype.kind == "O" or np.can_cast(dtype, "g")):
@@ -98,7 +99,7 @@ class WeightedQuantile(Quantile):
 
     def run_cpu(self) -> Any:
         """NumPy sorts and sums. Its own search loops over rows, and differs between versions."""
-        a, weights = self.on_host[0], self._spread_weights()
+        a, weights = widened(self.on_host[0]), widened(self._spread_weights())
         if self.is_trivial:
             return self.numpy(a)
         if self.gpu_obstacle():
@@ -112,8 +113,8 @@ class WeightedQuantile(Quantile):
         sums = np.take_along_axis(sums, order, 1).astype(FLOAT64, "C", copy=False)
         table = np.empty((len(keys), self.q.size), keys.dtype)
         report = read_weighted(self._options(), keys, sums, table)
-        return self.finish_table(table, report)
+        return self.finish_table(self.rounded(table), report)
 
     def numpy(self, a: Array, *weights: Array) -> Any:  # type: ignore[override]
         """Only a trivial call comes here, and its answer does not depend on the weights."""
-        return self.numpy_with(a)
+        return super().numpy(a)

@@ -137,12 +137,12 @@ def test_lazy_conjugates_and_negations(torch):
         gpusort.sort(conjugate, out=conjugate)
 
 
-def test_bfloat16_moves_but_does_not_sort(torch):
-    halves = torch.tensor([0.5, 1.5], dtype=torch.bfloat16, device="cuda")
-    with pytest.raises(TypeError, match="values of dtype bfloat16"):
-        gpusort.sort(halves)
-    _, moved = gpusort.sort_by_key([1, 0], halves)
-    assert (moved.dtype, moved.tolist()) == (torch.bfloat16, [1.5, 0.5])
+def test_float8_moves_but_does_not_sort(torch):
+    narrow = torch.tensor([0.5, 1.5], device="cuda").to(torch.float8_e5m2)
+    with pytest.raises(TypeError, match="values of dtype float8_e5m2"):
+        gpusort.sort(narrow)
+    _, moved = gpusort.sort_by_key([1, 0], narrow)
+    assert (moved.dtype, moved.float().tolist()) == (torch.float8_e5m2, [1.5, 0.5])
 
 
 def test_host_tensors_are_host_arrays(torch, jax):

@@ -62,16 +62,16 @@ def test_a_producer_that_refuses_any_stream(gpu, error):
     assert to_host(gpusort.sort(producer)).tolist() == [1, 2, 3]
 
 
-def test_an_error_about_bfloat16_names_it(gpu):
+def test_an_error_about_float8_names_it(gpu):
     torch = real("torch")
-    tensor = torch.ones(4, dtype=torch.bfloat16, device="cuda")
+    tensor = torch.ones(4, device="cuda").to(torch.float8_e5m2)
     for call in (
         lambda: gpusort.top_k(tensor, 2),
         lambda: gpusort.sort(tensor, descending=True),
         lambda: gpusort.sort_by_key((tensor, tensor), descending=True),
         lambda: gpusort.sort(to_host(tensor)),
     ):
-        with pytest.raises(TypeError, match="bfloat16"):
+        with pytest.raises(TypeError, match="float8_e5m2"):
             call()
 
 

@@ -140,7 +140,7 @@ class SelfMarked(Column):
 
 
 class NarrowNumbers(Column):
-    """An array of another library's dtype, such as bfloat16, which `wide_dtype` holds exactly."""
+    """An array of a dtype that the GPU lacks, such as float8, which `wide_dtype` holds exactly."""
 
     def __init__(self, array: Array, wide_dtype: Dtype) -> None:
         self.array, self.wide_dtype, self.shape = array, wide_dtype, array.shape

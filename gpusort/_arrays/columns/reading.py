@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ... import _native
-from ..._core.types import Array
+from ..._core.types import Array, is_bfloat16
 from ..conversions import from_sequence, holds, unbroadcast, wide_dtype
 from .categories import Categories
 from .column import Column
@@ -154,4 +154,4 @@ def read_array(a: Array) -> Column | Array:
         nans = _nans_in(unbroadcast(a))
         return Objects(a, np.broadcast_to(nans, a.shape)) if nans.any() else a
     dtype = wide_dtype(a.dtype)
-    return a if dtype is None else NarrowNumbers(a, dtype)
+    return a if dtype is None or is_bfloat16(a.dtype) else NarrowNumbers(a, dtype)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.buffers import Buffers, Layout
-from ..._core.types import FLOAT64, INT64, Dtype
+from ..._core.types import FLOAT64, INT64, Dtype, numpy_dtype
 from ..tables.column import Key
 
 
@@ -67,13 +67,16 @@ class Output(NamedTuple):
         """A key that sorts the values in the output's direction, with the missing ones last."""
         assert self.values is not None
         return Key(
-            self.values, self.descending, self.values.dtype.kind in "fmM", compares_truth=True
+            self.values,
+            self.descending,
+            numpy_dtype(self.values.dtype).kind in "fmM",
+            compares_truth=True,
         )
 
     @property
     def dtype(self) -> Dtype:
         """As in pandas, except that the sum of any integers has 64 bits, as in NumPy."""
-        kind, own = self.kind, self.value_dtype
+        kind, own = self.kind, numpy_dtype(self.value_dtype)
         if not kind.adds_values:
             return FLOAT64 if kind == Kind.RANKS else INT64
         if own.kind in "mM":

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..._core.buffers import Buffers, Chunk, Layout, buffers_of
-from ..._core.types import Array, Dtype
+from ..._core.types import Array, Dtype, numpy_dtype
 
 # Whether a key is for one request, for a series of them or for NumPy.
 KeyForm = Literal["whole", "pieces", "host"]
@@ -138,7 +138,7 @@ class TableColumn:
         buffers = key.buffers
         if buffers.dtype.kind == "c":
             return Key(buffers_of(buffers.items_of(buffers.chunks[0]), self.missing))
-        missing_is_null = key.missing_is_null or buffers.dtype.kind == "f"
+        missing_is_null = key.missing_is_null or numpy_dtype(buffers.dtype).kind == "f"
         return key._replace(missing_is_null=missing_is_null, compares_truth=True)
 
     def refuse_as_key(self, kind: object) -> TypeError:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ... import _native
 from ..._core.buffers import Buffers, Chunk, Layout, buffers_of, validity_of
-from ..._core.types import INT64, USER_DEFINED, Array, Dtype, is_real
+from ..._core.types import INT64, USER_DEFINED, Array, Dtype, is_real, numpy_dtype
 from ..columns.objects import missing_in, nulls_in_strings
-from ..conversions import converted, wide_dtype
+from ..conversions import converted, wide_dtype, widened
 from .column import Key, Moved, TableColumn, as_it_is, key_of_ranks
 
 # A guess at the bytes that a short string holds outside its array.
@@ -52,7 +52,7 @@ class NumpyColumn(TableColumn):
         return self.wrap(*(a[positions] for a in self.arrays))
 
     def check_key(self) -> None:
-        dtype = self.values.dtype
+        dtype = numpy_dtype(self.values.dtype)
         is_foreign = dtype.isbuiltin == USER_DEFINED and wide_dtype(dtype) is None
         if is_foreign or (dtype.kind == "V" and dtype.names is not None):
             raise self.refuse_as_key(dtype)
@@ -84,7 +84,9 @@ class NumpyColumn(TableColumn):
     def missing(self) -> Array:
         can_be_nan = (wide_dtype(self.values.dtype) or self.values.dtype).kind in "fcmM"
         with np.errstate(invalid="ignore"):
-            missing: Array = np.isnan(self.values) if can_be_nan else np.zeros(self.length, bool)
+            missing: Array = (
+                np.isnan(widened(self.values)) if can_be_nan else np.zeros(self.length, bool)
+            )
         return missing if self.mask is None else missing | self.mask
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.types import Array
 from ..columns.reading import SEQUENCES, import_reader, is_container
 from ..conversions import from_sequence
-from ..libraries import device_view
+from ..libraries import device_view, host_array
 from ..masks import is_masked
 from ..operands import check_size
 from .column import TableColumn
@@ -80,7 +80,7 @@ def read_column(label: str, a: Any, hint: str = "") -> TableColumn:
     if hasattr(a, "to_dask_array"):
         a = a.compute()
     if not (is_container(a) or isinstance(a, SEQUENCES)):
-        a = np.asanyarray(a)
+        a = host_array(a)
     if isinstance(a, np.ndarray) and a.ndim != 1:
         raise ValueError(f"{label} must have one dimension, but has shape {a.shape}{hint}")
     table = _read(a, label)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._core.buffers import Buffers, Chunk, Layout
 from ..._core.request import Operand
-from ..._core.types import Dtype, is_real
+from ..._core.types import Dtype, is_real, numpy_dtype
 from ..device_view import dtype_name
 from ..fields import key_obstacle
 from .column import Key, Moved, TableColumn
@@ -25,7 +25,7 @@ class ResidentColumn(TableColumn):
         return moved[0].values
 
     def check_key(self) -> None:
-        dtype = self.array.dtype
+        dtype = numpy_dtype(self.array.dtype)
         if dtype.kind == "c" or dtype.names or key_obstacle(self.array):
             raise TypeError(
                 f"{self.label} has the dtype {dtype_name(dtype)}, which cannot be grouped on a GPU "

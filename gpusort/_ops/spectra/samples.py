@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ..._arrays.conversions import widened
 from ..._arrays.device_view import DeviceView, dtype_name
 from ..._arrays.masks import is_masked
 from ..._arrays.operands import numbers
-from ..._core.types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype
+from ..._core.types import FLOAT32, FLOAT64, USER_DEFINED, Array, Dtype, numpy_dtype
 
 # The precision in which each type is transformed. It is NumPy's, but for 8- and 16-bit samples.
 _REAL_DTYPES: dict[str, Dtype] = {
@@ -65,7 +66,7 @@ class Samples:
         array = numbers(a)
         if not isinstance(array, DeviceView):
             array = np.asarray(array)
-        dtype = array.dtype
+        dtype = numpy_dtype(array.dtype)
         if dtype.char not in _REAL_DTYPES or dtype.isbuiltin == USER_DEFINED:
             raise TypeError(f"samples must be numbers of a NumPy dtype, not {dtype_name(dtype)}")
         if isinstance(array, DeviceView) and not dtype.isnative:
@@ -86,7 +87,7 @@ class Samples:
 
     def converted(self, part: Array, real_dtype: Dtype) -> Array:
         """Return `array`, or a part of it, as floats that are rounded exactly as on the GPU."""
-        dtype = self.dtype_in(real_dtype)
+        part, dtype = widened(part), self.dtype_in(real_dtype)
         if self.has_pairs:
             result = np.empty(part.shape[:-1], dtype)
             numbers = [result[..., np.newaxis].view(real_dtype)]

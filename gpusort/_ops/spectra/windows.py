@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._arrays.conversions import widened
 from ..._arrays.masks import is_masked
 from ..._core.types import Array
 from ..transfer import to_host
@@ -50,6 +51,7 @@ def given(window: Any, no_length: type[Exception] = TypeError) -> Array:
     if is_masked(window):
         raise TypeError("a window cannot be a masked array; fill it first")
     values = np.asarray(window if isinstance(window, np.ndarray | list) else to_host(window))
+    values = widened(values)
     if values.ndim != 1:
         error = no_length if values.ndim == 0 else ValueError
         raise error(f"window must be a name or an array that is 1-D, but has shape {values.shape}")

@@ -271,7 +271,7 @@ def test_dtypes_of_ml_dtypes(device, name):
     assert argsort(np.ma.array(a[0]), descending=True).tolist() == order[0].tolist()
 
 
-@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "int4"])
+@pytest.mark.parametrize("name", ["float8_e5m2", "int4"])
 def test_such_numbers_on_a_gpu_never_pass_for_bytes(gpu, name):
     a = np.array([1, -2, 3], getattr(ml_dtypes, name))
     own = to_device(a)
