@@ -44,7 +44,8 @@ def run(
         Element counts. The default goes up to 2^28 keys or 2^27 samples, or as far as this machine
         allows.
     dtypes : sequence of dtype, optional
-        Integers or floats. For the resident tables of ``"sort"``, ``"complex64"`` too.
+        Integers or floats. For the resident tables of ``"sort"``, ``"complex64"`` and
+        ``"bfloat16"`` too.
     distributions : sequence of str, optional
         For ``"sort"``: some of ``"normal"``, ``"lognormal"``, ``"normal-nan"``, ``"uniform"``,
         ``"zipf"``, ``"few-distinct"``, ``"repeated"``, ``"narrow"``, ``"timestamps"``,

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._arrays import bfloat16
 from .._arrays.device_handle import OWN_LIBRARY
 from .._arrays.device_view import DeviceView
 from .._arrays.numpy_sort import may_missort
@@ -15,6 +16,7 @@ from .._arrays.operands import operand
 from .._core import memory
 from .._core.gpus import Device
 from .._core.request import New, Request, Rows
+from .._core.types import is_bfloat16
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options
@@ -56,13 +58,35 @@ class _Trial:
     def __init__(self, case: ResidentCase, setup: Setup) -> None:
         self.case, self.setup, self.workshop = case, setup, setup.workshop
         shape = (case.size,) if case.row_length == case.size else (-1, case.row_length)
-        dtypes = [case.dtype, case.value_dtype or case.dtype]
+        is_cut = case.dtype == "bfloat16"
+        dtypes = ["float32" if is_cut else case.dtype, case.value_dtype or case.dtype]
         inputs = [
             generate(case.distribution, dtype, case.size, seed, self.workshop.xp).reshape(shape)
             for seed, dtype in enumerate(dtypes[: 2 if case.function == "sort_by_key" else 1])
         ]
-        self.expected = self._answers(*inputs)
-        self.keys, self.inputs = inputs[0], list(map(self.workshop.to_gpu, inputs))
+        if is_cut:
+            self.inputs = [self._as_bfloat16(inputs[0])]
+        else:
+            self.inputs = list(map(self.workshop.to_gpu, inputs))
+        self.keys, self.expected = inputs[0], self._answers(*inputs)
+
+    def _as_bfloat16(self, singles: Any) -> Any:
+        """Cut `singles` to bfloat16's precision in place, and return that type on the GPU."""
+        halves = singles.view(np.uint16)
+        halves[..., ::2] = 0
+        view = operand(self.workshop.to_gpu(halves[..., 1::2].copy()))
+        assert isinstance(view, DeviceView)
+        return OWN_LIBRARY.wrap(view.replace(dtype=bfloat16.find_dtype()))
+
+    def _from_gpu(self, result: Any) -> Any:
+        """The workshop may lack bfloat16, so it gets float32."""
+        if self.case.dtype == "bfloat16" and is_bfloat16((view := operand(result)).dtype):
+            assert isinstance(view, DeviceView)
+            bits = self.workshop.from_gpu(OWN_LIBRARY.wrap(view.replace(dtype=np.dtype(np.uint16))))
+            halves = self.workshop.xp.zeros((*bits.shape[:-1], 2 * bits.shape[-1]), np.uint16)
+            halves[..., 1::2] = bits
+            return halves.view(np.float32)
+        return self.workshop.from_gpu(result)
 
     def _answers(self, keys: Any, *values: Any) -> list[Any]:
         xp, function = self.workshop.xp, self.case.function
@@ -111,9 +135,7 @@ class _Trial:
         self.setup.record(self.case.subject, name, times, is_resident=True)
 
     def _check(self, name: str, result: Any, expected: list[Any]) -> None:
-        for actual, wanted in zip(
-            map(self.workshop.from_gpu, as_tuple(result)), expected, strict=True
-        ):
+        for actual, wanted in zip(map(self._from_gpu, as_tuple(result)), expected, strict=True):
             if not _are_equal(actual, wanted):
                 raise wrong_result(name, self.case)
 

@@ -10,7 +10,7 @@ from ._suite import Subject, powers_of_two
 from ._tables import size_name
 
 # These have tables of their own, and none by size.
-SPECIAL_DTYPES = ("complex64",)
+SPECIAL_DTYPES = ("complex64", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ _ROW_LENGTHS = (
 )
 # The vocabularies of two language models, whose logits are sorted for sampling.
 _LOGIT_ROW_LENGTHS = (32_768, 128_256)
-_LOGIT_DTYPES = ("float16",)
+_LOGIT_DTYPES = ("float16", "bfloat16")
 
 
 def _by_size(function: str, dtype: str, sizes: Iterable[int], name: str) -> Iterator[ResidentCase]:

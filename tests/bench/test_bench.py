@@ -144,7 +144,7 @@ def test_the_default_run_has_the_special_cases():
         "resident argsort of 67108864 int64 (and-of-four)",
         "resident sort_by_key of 67108864 int32 (uniform) with int64 values",
         "resident sort of 67108864 complex64 (normal)",
-        "resident top_k of 67077888 float16 (normal) in rows of 128256",
+        "resident top_k of 67077888 bfloat16 (normal) in rows of 128256",
         "resident sort of 12000 int16 (uniform)",
     } <= set(map(str, cases))
 
