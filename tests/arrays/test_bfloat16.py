@@ -323,7 +323,7 @@ def test_dask(device):
 def test_a_device_array(gpu, request, has_ml_dtypes):
     if not has_ml_dtypes:
         request.getfixturevalue("_without_ml_dtypes")
-    a = np.array([3, -1, 2**100], BFLOAT16)
+    a = np.array([3, -1, 2.0**100], BFLOAT16)
     d = gpusort.sort(InterfaceProducer(gpusort.to_device(a)))
     assert "dtype=bfloat16" in repr(d)
     assert gpusort.to_host(d).dtype == (BFLOAT16 if has_ml_dtypes else "f4")
