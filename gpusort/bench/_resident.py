@@ -15,8 +15,9 @@ from .._arrays.numpy_sort import may_missort
 from .._arrays.operands import operand
 from .._core import memory
 from .._core.gpus import Device
-from .._core.request import New, Request, Rows
-from .._core.types import is_bfloat16
+from .._core.request import New, Request, Rows, all_axes
+from .._core.types import FLOAT32, Dtype, is_bfloat16
+from .._ops.cast import cast
 from ._distributions import generate
 from ._link import target_for
 from ._options import Options
@@ -52,6 +53,15 @@ def _with_cub(keys: Any, gpu: Device) -> Timed:
     return run
 
 
+def _converted(a: Any, dtype: Dtype) -> Any:
+    """Return any library's device array as a new DeviceArray, of a dtype that holds its values."""
+    view = operand(a)
+    assert isinstance(view, DeviceView)
+    copy = cast(view, dtype, all_axes(view), "unsafe")
+    assert isinstance(copy, DeviceView)
+    return OWN_LIBRARY.wrap(copy)
+
+
 class _Trial:
     """One case's inputs and right answers."""
 
@@ -64,28 +74,18 @@ class _Trial:
             generate(case.distribution, dtype, case.size, seed, self.workshop.xp).reshape(shape)
             for seed, dtype in enumerate(dtypes[: 2 if case.function == "sort_by_key" else 1])
         ]
+        self.keys = inputs[0]
         if is_cut:
-            self.inputs = [self._as_bfloat16(inputs[0])]
+            self.keys.view(np.uint16)[..., ::2] = 0  # Now bfloat16 holds them exactly.
+            self.inputs = [_converted(self.workshop.to_gpu(self.keys), bfloat16.find_dtype())]
         else:
             self.inputs = list(map(self.workshop.to_gpu, inputs))
-        self.keys, self.expected = inputs[0], self._answers(*inputs)
-
-    def _as_bfloat16(self, singles: Any) -> Any:
-        """Cut `singles` to bfloat16's precision in place, and return that type on the GPU."""
-        halves = singles.view(np.uint16)
-        halves[..., ::2] = 0
-        view = operand(self.workshop.to_gpu(halves[..., 1::2].copy()))
-        assert isinstance(view, DeviceView)
-        return OWN_LIBRARY.wrap(view.replace(dtype=bfloat16.find_dtype()))
+        self.expected = self._answers(*inputs)
 
     def _from_gpu(self, result: Any) -> Any:
         """The workshop may lack bfloat16, so it gets float32."""
-        if self.case.dtype == "bfloat16" and is_bfloat16((view := operand(result)).dtype):
-            assert isinstance(view, DeviceView)
-            bits = self.workshop.from_gpu(OWN_LIBRARY.wrap(view.replace(dtype=np.dtype(np.uint16))))
-            halves = self.workshop.xp.zeros((*bits.shape[:-1], 2 * bits.shape[-1]), np.uint16)
-            halves[..., 1::2] = bits
-            return halves.view(np.float32)
+        if self.case.dtype == "bfloat16" and is_bfloat16(operand(result).dtype):
+            result = _converted(result, FLOAT32)
         return self.workshop.from_gpu(result)
 
     def _answers(self, keys: Any, *values: Any) -> list[Any]:

@@ -21,7 +21,7 @@ from gpusort.bench import (
     _timing,
 )
 
-from ..producers import real
+from ..producers import DLPackProducer, real
 
 
 @pytest.fixture(autouse=True)
@@ -162,7 +162,11 @@ def run_logits(request, gpu, monkeypatch):
     return lambda **more: bench.run("sort", **options, **more)
 
 
-def test_rows_of_logits(run_logits):
+def test_rows_of_logits(run_logits, monkeypatch):
+    def foreign_top_k(a, k, top_k=gpusort.top_k):
+        return tuple(map(DLPackProducer, top_k(a, k)))
+
+    monkeypatch.setattr(gpusort, "top_k", foreign_top_k)
     rows = [row for row in run_logits(peers=[]).rows if row["table"].endswith("in rows")]
     assert [(row["function"], row["size"], row["row_length"]) for row in rows] == [
         (function, *shape)
