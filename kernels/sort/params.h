@@ -20,6 +20,11 @@ typedef struct {
     void *result; // The result must overlap neither `keys` nor `spare`.
     // An argsort also writes the sorted keys here, if its launcher offers that. Otherwise NULL.
     void *sorted_keys;
+    // If its launcher offers that, an argsort also carries a value of 1, 2, 4 or 8 bytes with each
+    // key. `result` may then be NULL. Both arrays are aligned to one value.
+    size_t value_bytes;
+    const void *values;
+    void *sorted_values;
     void *scratch; // Aligned to 256 bytes.
 } gs_sort_params;
 

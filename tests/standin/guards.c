@@ -72,7 +72,13 @@ gs_status __wrap_gs_sorter_launch(const gs_sorter *sorter, const gs_sort_params 
     const size_t result_bytes =
         params->index_bytes > 0 ? params->index_bytes : params->codec.key_bytes;
     standin_require_device_memory(params->keys, count * params->codec.key_bytes);
-    standin_require_device_memory(params->result, count * result_bytes);
+    if (params->value_bytes > 0) {
+        standin_require_device_memory(params->values, count * params->value_bytes);
+        standin_require_device_memory(params->sorted_values, count * params->value_bytes);
+    }
+    if (params->result || params->value_bytes == 0) {
+        standin_require_device_memory(params->result, count * result_bytes);
+    }
     const region scratch = {params->scratch,
                             gs_sorter_scratch_bytes(sorter, params->row_count, params->row_length)};
     if (scratch.bytes > 0) {

@@ -1,9 +1,13 @@
 // sort_by_key: an argsort whose indices stay on the device, and then one gather for each array.
 // Each array is a batch, so values upload while the keys are sorted and earlier arrays download.
+//
+// A gather from an array beyond the cache fetches far more than it uses. So where values are on the
+// device already, the sort *carries* one array of them with the keys.
 #include <stdlib.h>
 
 #include "csrc/ops/operations.h"
 #include "csrc/ops/sort/sorter.h"
+#include "kernels/sort/partition/launch.h"
 
 // Gathers are quick, so an array is either arriving or leaving.
 #define MAX_VALUE_DEPTH 2
@@ -17,6 +21,7 @@ typedef struct {
     size_t length;
     gs_sorter sorter;
     size_t depth;
+    size_t carried; // The input whose values go with the keys, or KEYS if none does.
 
     gs_buffer arrivals[MAX_VALUE_DEPTH];
     gs_buffer departures[MAX_VALUE_DEPTH];
@@ -74,6 +79,30 @@ static gs_status prepare(gs_request *request, void **state) {
     return GS_OK;
 }
 
+static gs_sort_params params_of(const keyed_sort *sort) {
+    gs_sort_params params = gs_sorter_params(&sort->sorter, 1, sort->length);
+    params.value_bytes = sort->carried == KEYS ? 0 : record_bytes_of(sort, sort->carried);
+    return params;
+}
+
+static size_t choose_carried(const keyed_sort *sort) {
+    const gs_sort_params params = gs_sorter_params(&sort->sorter, 1, sort->length);
+    for (size_t i = KEYS + 1; i < sort->request->input_count; i++) {
+        const gs_operand *values = &sort->inputs[i];
+        if (sort->sorter.algorithm == GS_PARTITION_SORT && !values->is_on_host &&
+            sort->results[i].is_given && gs_partition_can_carry(&params, record_bytes_of(sort, i)) &&
+            !needs_packing(sort, i) &&
+            gs_view_bytes(&values->view) / 4 >= gs_sort_tuning.bucket_min_length) {
+            return i;
+        }
+    }
+    return KEYS;
+}
+
+static bool needs_order(const keyed_sort *sort) {
+    return sort->carried == KEYS || sort->request->input_count > 2;
+}
+
 static void lay_out_values(keyed_sort *sort, size_t *bytes) {
     size_t arrival_bytes = 0;
     size_t departure_bytes = 0;
@@ -94,19 +123,20 @@ static void lay_out(keyed_sort *sort, gs_plan *plan) {
     const bool keeps_keys = keys->is_on_host && sort->results[KEYS].is_given;
     const bool has_spare = gs_sorter_needs_spare(&sort->sorter) || needs_packing(sort, KEYS) ||
                            sort->results[KEYS].is_on_host || (keys->is_on_host && !keeps_keys);
+    const gs_sort_params params = params_of(sort);
     size_t bytes = 0;
     lay_out_values(sort, &bytes);
-    sort->order_offset = gs_workspace_add(&bytes, sort->length * sort->sorter.index_bytes);
+    sort->order_offset = gs_workspace_add(&bytes, needs_order(sort) ? sort->length * params.index_bytes : 0);
     sort->keys_offset = gs_workspace_add(&bytes, keeps_keys ? key_bytes : 0);
     sort->spare_offset = gs_workspace_add(&bytes, has_spare ? key_bytes : 0);
     sort->scratch_offset =
-        gs_workspace_add(&bytes, gs_sorter_scratch_bytes(&sort->sorter, 1, sort->length));
+        gs_workspace_add(&bytes, params.value_bytes > 0 ? gs_partition_scratch_bytes(&params) : gs_sorter_scratch_bytes(&sort->sorter, 1, sort->length));
     for (size_t i = 0; i < sort->request->input_count; i++) {
         if (needs_packing(sort, i)) {
             bytes = gs_max(bytes, sort->spare_offset + gs_view_bytes(&sort->inputs[i].view));
         }
     }
-    *plan = (gs_plan){.algorithm = gs_sorter_name(&sort->sorter),
+    *plan = (gs_plan){.algorithm = params.value_bytes > 0 ? "partition sort of pairs" : gs_sorter_name(&sort->sorter),
                       .workspace_bytes = bytes,
                       .batch_count = sort->request->input_count,
                       .has_unlike_batches = true};
@@ -121,6 +151,7 @@ static void plan(void *state, gs_plan *plan) {
             gs_choose_argsorter(gs_make_codec(keys->kind, keys->key_bytes, options->descending),
                                 gs_index_bytes_for(sort->length), 1, sort->length);
         sort->depth = gs_min(MAX_VALUE_DEPTH, sort->request->input_count - 1);
+        sort->carried = choose_carried(sort);
         lay_out(sort, plan);
     }
 }
@@ -129,6 +160,8 @@ static bool shrink(void *state, gs_plan *plan) {
     keyed_sort *sort = state;
     if (sort->depth > 1) {
         sort->depth--;
+    } else if (sort->carried != KEYS) {
+        sort->carried = KEYS;
     } else if (!gs_sorter_economize(&sort->sorter)) {
         return false;
     }
@@ -178,12 +211,16 @@ static gs_status find_records(const keyed_sort *sort, const gs_batch *batch, cha
 static gs_status find_order(const keyed_sort *sort, const gs_batch *batch, void *sorted_keys) {
     char *keys = NULL;
     GS_TRY(find_records(sort, batch, &keys));
-    gs_sort_params params = gs_sorter_params(&sort->sorter, 1, sort->length);
+    gs_sort_params params = params_of(sort);
     params.keys = keys;
     params.spare =
         gs_sorter_needs_spare(&sort->sorter) ? batch->workspace + sort->spare_offset : NULL;
-    params.result = batch->workspace + sort->order_offset;
+    params.result = needs_order(sort) ? batch->workspace + sort->order_offset : NULL;
     params.sorted_keys = sorted_keys;
+    if (sort->carried != KEYS) {
+        params.values = sort->inputs[sort->carried].view.data;
+        params.sorted_values = sort->results[sort->carried].view.data;
+    }
     params.scratch = batch->workspace + sort->scratch_offset;
     return gs_sorter_launch(&sort->sorter, &params, batch->stream);
 }
@@ -197,7 +234,7 @@ static gs_status launch(gs_batch *batch) {
     if (i == KEYS) {
         GS_TRY(find_order(sort, batch, sort_gives_result ? result : NULL));
     }
-    if (!result || sort_gives_result) {
+    if (!result || sort_gives_result || (i != KEYS && i == sort->carried)) {
         return GS_OK;
     }
     char *records = NULL;

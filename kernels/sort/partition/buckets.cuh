@@ -25,6 +25,7 @@ __device__ int leading_zeros(Word word) {
 template <typename Word>
 struct LinearBuckets {
     static constexpr int tail_bits = 8 * sizeof(Word) - 32;
+    static constexpr int max_coarse_shift = 20;
 
     Range<Word> range;
     int shift;
@@ -60,15 +61,27 @@ struct LinearBuckets {
     // Returns whether a word's *head*, its top 32 bits, is enough to find its bucket. That is so if
     // the range spans thousands of heads.
     __device__ bool is_coarse() const {
-        return tail_bits == 0 || shift < 20;
+        return tail_bits == 0 || shift < max_coarse_shift;
+    }
+
+    static __device__ bool spans_many_heads(Range<Word> range) {
+        return leading_zeros((range.high - range.low) | 1) < max_coarse_shift;
     }
 
     __device__ uint32_t coarse_offset(Word word) const {
-        return (min(max(head(word), head(range.low)), head(range.high)) - head(range.low)) << shift;
+        return offset_of_head(head(word));
+    }
+
+    __device__ uint32_t offset_of_head(uint32_t word_head) const {
+        return (min(max(word_head, head(range.low)), head(range.high)) - head(range.low)) << shift;
     }
 
     __device__ uint32_t fine_offset(Word word) const {
         return offset(greater(lesser(word, range.high), range.low));
+    }
+
+    __device__ uint32_t bucket_of(Word word) const {
+        return bucket_at(is_coarse() ? coarse_offset(word) : fine_offset(word));
     }
 
     // Finds bounds on the words in buckets [first, end). Returns false if those buckets may also

@@ -2,33 +2,27 @@
 // word moves lets each bucket be placed where its keys belong in the result.
 #pragma once
 
+#include "kernels/sort/partition/dictionary.cuh"
 #include "kernels/sort/partition/histogram.cuh"
-#include "kernels/sort/partition/tile.cuh"
 
 namespace gs::partition {
 
-// Adds the keys at [first_tile.first, end) to their segment's counters. Warps stream through the
-// keys without barriers. Each bucket's counter has several replicas, one for each lane if there is
-// room, so that lanes do not collide in a bank. An extra bucket takes the padding.
+// Adds the keys at [tile.first, end) to their segment's counters. Warps stream through the keys
+// without barriers. Each bucket's counter has several replicas, one for each lane if there is room,
+// so that lanes do not collide in a bank. An extra bucket takes the padding.
 template <typename Params, typename Word>
-__device__ void count_span(const Params &params, const Tile<Word> &first_tile, size_t end) {
-    const int room = thread_count() * counters_per_thread / (first_tile.bucket_count + 1);
+__device__ void count_buckets(const Params &params, const Tile<Word> &tile, size_t end) {
+    const int room = thread_count() * counters_per_thread / (tile.bucket_count + 1);
     const int replicas = lesser(warp_lanes, 1 << (31 - __clz(room)));
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
-                                                         (first_tile.bucket_count + 1) * replicas};
-    // The tile's description goes in shared memory, because the keys leave no registers for it.
-    Tile<Word> &tile = Shared<Word>::fixed().counted;
-    __syncthreads();
+                                                         (tile.bucket_count + 1) * replicas};
     histogram.clear();
-    if (thread_index() == 0) {
-        tile = first_tile;
-    }
     __syncthreads();
 
     for (size_t first = tile.first; first < end; first += tile_capacity<Word>()) {
-        const auto size = static_cast<uint16_t>(lesser<size_t>(tile_capacity<Word>(), end - first));
-        const Tile<Word> part{{}, first, tile.segment_first, size, 0, tile.place, Method::none};
-        auto share = Share<Word>::request(params, part);
+        const Tile<Word> part = part_of(tile, first, end);
+        // Only the narrowest buckets can depend on the bits of a carried value.
+        auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
         share.accept(params, part);
         uint32_t buckets[Share<Word>::count] = {};
         if (!Params::has_indices && tile.method == Method::exact_histogram) {
@@ -37,7 +31,7 @@ __device__ void count_span(const Params &params, const Tile<Word> &first_tile, s
                     ExactHistogram<Word>{tile.linear_buckets.range}.bucket_of(share.words[k]);
             });
         } else {
-            find_buckets(tile.linear_buckets, tile.method, share.words, buckets);
+            find_buckets<Params>(tile.linear_buckets, tile.method, share.words, buckets);
         }
         share.set_padding(buckets, uint32_t{tile.bucket_count});
         const Slot own_slot = slot_of(lane_index() & (replicas - 1));
@@ -67,36 +61,74 @@ __device__ uint32_t segment_of_tile(const Segment<Word> *segments, uint32_t coun
     return low;
 }
 
-// Describes tile `number` of the round. A number past the segment's last tile gives an empty tile
-// at the segment's end.
-template <typename Word>
-__device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
-    const size_t capacity = tile_capacity<Word>();
-    const size_t offset = lesser((number - segment.first_tile) * capacity, segment.size);
-    const auto size = static_cast<uint16_t>(lesser(capacity, segment.size - offset));
-    return {segment.linear_buckets, segment.first + offset, segment.first, size,
-            segment.bucket_count,   segment.place,          segment.method};
-}
-
 // A block counts consecutive tiles, so that it seldom changes segment and has to add its counts to
-// global memory. The block also lists those tiles for the round's last step.
+// global memory. The block also lists those tiles for the move, after the held ones.
 template <typename Params>
 __device__ void count_segments(const Params &params, const Round &round) {
-    const auto *segments = params.segments(round.number);
+    using Word = typename Params::Word;
+    const auto *segments = params.counted_segments;
     const auto first_tile_of = [&](size_t block) {
-        return static_cast<uint32_t>(block * round.tile_count / gridDim.x);
+        return static_cast<uint32_t>(block * round.planned.counted.tiles() / gridDim.x);
     };
     const uint32_t end_tile = first_tile_of(blockIdx.x + 1);
     uint32_t tile = first_tile_of(blockIdx.x);
-    for (uint32_t i = segment_of_tile(segments, round.segment_count, tile); tile < end_tile; i++) {
+    for (uint32_t i = segment_of_tile(segments, round.planned.counted.segments(), tile);
+         tile < end_tile; i++) {
         const auto segment = segments[i];
-        const uint32_t stop =
-            i + 1 < round.segment_count ? lesser(segments[i + 1].first_tile, end_tile) : end_tile;
+        const uint32_t stop = lesser(segment.first_tile + tile_count_of(segment), end_tile);
         for (uint32_t number = tile + thread_index(); number < stop; number += thread_count()) {
-            params.tiles[number] = tile_of(segment, number);
+            params.tiles[round.planned.held.tiles() + number] = tile_of(segment, number);
         }
-        count_span(params, tile_of(segment, tile), tile_of(segment, stop).first);
+        // The first tile's description goes in shared memory, since the keys leave no registers.
+        Tile<Word> &first_tile = Shared<Word>::fixed().counted;
+        __syncthreads();
+        if (thread_index() == 0) {
+            first_tile = tile_of(segment, tile);
+        }
+        __syncthreads();
+        const size_t end = tile_of(segment, stop).first;
         tile = stop;
+        if constexpr (!Params::has_indices) {
+            if (segment.method == Method::dictionary) {
+                count_values(params, first_tile, end);
+                continue;
+            }
+        }
+        count_buckets(params, first_tile, end);
+    }
+}
+
+// Turns a segment's counts into the bounds of its buckets.
+template <typename Params, typename Word>
+__device__ void scan_counters(const Params &params, const Segment<Word> &segment) {
+    Counter *counters = params.counters_at(segment.first);
+    const int count = segment.bucket_count + 1;
+    const int per_thread = ceil_div(count, thread_count());
+    const int begin = lesser(thread_index() * per_thread, count);
+    const int end = lesser(begin + per_thread, count);
+    Counter sum = 0;
+    for (int i = begin; i < end; i++) {
+        sum += counters[i];
+    }
+    Counter start = segment.first + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
+    for (int i = begin; i < end; i++) {
+        const Counter size = counters[i];
+        counters[i] = start;
+        start += size;
+    }
+    __syncthreads();
+}
+
+template <typename Params>
+__device__ void scan_segments(const Params &params, const Round &round) {
+    for (uint32_t i = blockIdx.x; i < round.planned.counted.segments(); i += gridDim.x) {
+        const auto segment = params.counted_segments[i];
+        if constexpr (!Params::has_indices) {
+            if (segment.method == Method::dictionary) {
+                order_dictionary(params, segment);
+            }
+        }
+        scan_counters(params, segment);
     }
 }
 

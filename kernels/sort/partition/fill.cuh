@@ -1,8 +1,9 @@
-// The last step of a round, for a segment with an exact histogram. The counts describe the keys in
-// the histogram's range completely, so those keys are written straight from the counts rather than
-// moved. Only the outliers move. A *streak* is all the copies of one value in the result.
+// What takes the place of a split for a segment with an exact histogram or a dictionary. The counts
+// describe the keys completely, so those are written straight from the counts rather than moved.
+// Only a histogram's outliers move. A *streak* is all the copies of one value in the result.
 #pragma once
 
+#include "kernels/sort/partition/dictionary.cuh"
 #include "kernels/sort/partition/split.cuh"
 
 namespace gs::partition {
@@ -74,9 +75,10 @@ __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *sta
     for (int streak = streak_at(starts, value_count, begin); filled < size; streak += warp_lanes) {
         const Counter stop = starts[lesser(streak + lane + 1, value_count)];
         const auto streak_end = static_cast<int>(lesser<size_t>(stop - begin, size));
+        const auto streak_key = static_cast<Key>(key_of(lesser(streak + lane, value_count - 1)));
         for (unsigned ahead = 0; (ahead = __ballot_sync(all_lanes, streak_end > filled)) != 0;) {
             const int nearest = __ffs(static_cast<int>(ahead)) - 1;
-            const auto key = static_cast<Key>(key_of(streak + nearest));
+            const Key key = __shfl_sync(all_lanes, streak_key, nearest);
             own = row + lane >= filled ? key : own;
             filled = __shfl_sync(all_lanes, streak_end, nearest);
             const int last_row = filled < size ? filled - warp_lanes : size - 1;
@@ -112,10 +114,14 @@ __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<
     const size_t end =
         lesser(lesser(warp_begin + share.per_warp, tile.first + tile.size), range_end);
     if (begin < end) {
+        const auto table = Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
+        const auto word_of = [&](int value) {
+            return tile.method == Method::dictionary ? static_cast<Word>(table.words[value])
+                                                     : tile.linear_buckets.range.low + value;
+        };
         params.with_result([&](auto *result, auto convert) {
-            const Word low = tile.linear_buckets.range.low;
             fill_streaks(result + begin, begin, static_cast<int>(end - begin), starts, value_count,
-                         [&](int value) { return convert(low + value); });
+                         [&](int value) { return convert(word_of(value)); });
         });
     }
     queue.end_lookup(lookup);

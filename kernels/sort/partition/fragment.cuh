@@ -8,6 +8,8 @@
 // at the bucket's ends.
 #pragma once
 
+#include <cuda/atomic>
+
 #include "kernels/sort/partition/tile.cuh"
 
 namespace gs::partition {
@@ -68,16 +70,69 @@ struct alignas(8) Route {
     }
 };
 
+// A bucket's *cursor* sums the fragments that have claimed room in it. From the low bits up, it
+// counts the words of tails, the sectors of bodies and, in a held segment, the fragments themselves.
+template <typename Word>
+struct Cursor {
+    static constexpr int sector_shift = 28;
+    // No memory holds a bucket of 2^26 sectors that is held, nor one of 2^36 that is counted.
+    static constexpr int arrival_shift = 54;
+    static_assert(GS_PARTITION_MAX_BLOCKS < 1 << (64 - arrival_shift));
+
+    Counter bits;
+
+    static __device__ Cursor of_fragment(unsigned size, bool is_held) {
+        return {Counter{is_held} << arrival_shift |
+                Counter{size / words_per_sector<Word>} << sector_shift | size % words_per_sector<Word>};
+    }
+
+    __device__ uint32_t arrivals() const {
+        return static_cast<uint32_t>(bits >> arrival_shift);
+    }
+
+    __device__ Cursor without_arrivals() const {
+        return {bits & ((Counter{1} << arrival_shift) - 1)};
+    }
+
+    __device__ size_t body_words() const {
+        return (bits >> sector_shift) * words_per_sector<Word>;
+    }
+
+    __device__ uint32_t tail_words() const {
+        return static_cast<uint32_t>(bits) & ((1U << sector_shift) - 1);
+    }
+};
+
+struct HeldBucket {
+    uint32_t offset; // In the segment.
+    uint32_t size;
+};
+
+// Waits until every tile of a held segment has claimed room in this thread's bucket, whose cursor
+// then tells its size. One word holds both the arrivals and the size, so no fence is needed. The
+// function contains a barrier, and another must come before the next block_exclusive_sum.
+template <typename Word>
+__device__ HeldBucket await_bucket(Counter *counters, int bucket_count, uint32_t tile_count) {
+    Cursor<Word> cursor{};
+    if (thread_index() < bucket_count) {
+        const cuda::atomic_ref<Counter, cuda::thread_scope_device> bits(
+            counters[bucket_count + 1 + thread_index()]);
+        while (cursor.arrivals() < tile_count) {
+            cursor = {bits.load(cuda::memory_order_relaxed)};
+        }
+    }
+    cursor = cursor.without_arrivals();
+    const auto size = static_cast<uint32_t>(cursor.body_words()) + cursor.tail_words();
+    return {block_exclusive_sum(size, Shared<Word>::fixed().warp_sums), size};
+}
+
 template <typename Word>
 struct Fragment {
     static constexpr int per_sector = words_per_sector<Word>;
-    // A bucket's cursor counts words of tails in this many low bits, and sectors of bodies above
-    // them.
-    static constexpr int tail_cursor_bits = 28;
 
     int size;
-    int start;      // The fragment's position in the arena, which is at the start of a sector.
-    Counter cursor; // The bucket's cursor as it was before this fragment's claim.
+    int start; // The fragment's position in the arena, which is at the start of a sector.
+    Cursor<Word> cursor; // The bucket's cursor as it was before this fragment's claim.
     Ring<Word> ring;
 
     __device__ int body_size() const {
@@ -88,17 +143,16 @@ struct Fragment {
         return size & (per_sector - 1);
     }
 
-    __device__ void claim(Counter *bucket_cursor) {
-        const Counter sectors = static_cast<unsigned>(size) / per_sector;
-        cursor = atomicAdd(bucket_cursor, sectors << tail_cursor_bits | tail_size());
+    __device__ void claim(Counter *bucket_cursor, bool is_held) {
+        cursor = {atomicAdd(bucket_cursor, Cursor<Word>::of_fragment(size, is_held).bits)};
     }
 
     __device__ size_t body_number() const {
-        return (cursor >> tail_cursor_bits) * per_sector;
+        return cursor.body_words();
     }
 
     __device__ size_t tail_end_number() const {
-        return ring.size - (cursor & ((1U << tail_cursor_bits) - 1));
+        return ring.size - cursor.tail_words();
     }
 
     // Only a bucket's first tails, and at most the last sector of its last body, wrap round. The

@@ -8,16 +8,31 @@
 GS_BEGIN_C
 
 // The lists of work are sized from these bounds, which hold on every card.
-#define GS_PARTITION_MIN_TILE_KEYS 2304
+#define GS_PARTITION_MIN_TILE_BYTES 28672
 #define GS_PARTITION_MAX_BLOCKS 512
 #define GS_PARTITION_ENTRY_BYTES 80
 #define GS_PARTITION_CONTROL_BYTES (13 << 10)
 // A segment has one 8-byte counter for every this many keys.
 #define GS_PARTITION_KEYS_PER_COUNTER 32
 
+// An argsort's words are twice as wide as its keys, or 16 bytes if they carry values.
+GS_INLINE size_t gs_partition_word_bytes(const gs_sort_params *params) {
+    if (params->value_bytes > 0) {
+        return 16;
+    }
+    return params->codec.key_bytes * (params->index_bytes > 0 ? 2 : 1);
+}
+
+// Returns whether an argsort's words have room for these values, beside a key and its index.
+GS_INLINE bool gs_partition_can_carry(const gs_sort_params *params, size_t value_bytes) {
+    const bool is_word = value_bytes > 0 && (value_bytes & (value_bytes - 1)) == 0;
+    return is_word && params->row_length - 1 <= UINT32_MAX &&
+           params->codec.key_bytes + sizeof(uint32_t) + value_bytes <= 16;
+}
+
 // Offsets into the scratch, which opens with the control block.
 typedef struct {
-    size_t segments[2];
+    size_t segments[3];
     size_t leaves;
     size_t tiles;
     size_t counters;
@@ -28,22 +43,23 @@ typedef struct {
 
 GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *params) {
     const size_t count = params->row_count * params->row_length;
+    const size_t word_bytes = gs_partition_word_bytes(params);
     // Every segment is longer than a tile. Two neighbouring leaves together are longer than a tile,
     // or than one block's share of all the keys.
-    const size_t max_segments = count / GS_PARTITION_MIN_TILE_KEYS + 1;
+    const size_t max_segments = count * word_bytes / GS_PARTITION_MIN_TILE_BYTES + 1;
     const size_t max_leaves =
         3 * max_segments + (size_t)2 * GS_PARTITION_MAX_BLOCKS + params->row_count;
     const size_t segment_bytes = gs_scratch_aligned(max_segments * GS_PARTITION_ENTRY_BYTES);
-    // An argsort's words are twice as wide as its keys. A sort of keys keeps its words in `result`
-    // and `spare`, and needs no scratch for them.
-    const size_t word_bytes = params->index_bytes > 0 ? 2 * params->codec.key_bytes : 0;
-    const size_t array_bytes = gs_scratch_aligned(count * word_bytes);
+    // A sort of keys keeps its words in `result` and `spare`, and needs no scratch for them.
+    const bool is_argsort = params->index_bytes > 0;
+    const size_t array_bytes = is_argsort ? gs_scratch_aligned(count * word_bytes) : 0;
 
     gs_partition_layout at;
-    at.result_holds_words = word_bytes == params->index_bytes;
+    at.result_holds_words = !is_argsort || word_bytes == params->index_bytes;
     at.segments[0] = GS_PARTITION_CONTROL_BYTES;
     at.segments[1] = at.segments[0] + segment_bytes;
-    at.leaves = at.segments[1] + segment_bytes;
+    at.segments[2] = at.segments[1] + segment_bytes;
+    at.leaves = at.segments[2] + segment_bytes;
     at.tiles = at.leaves + gs_scratch_aligned(max_leaves * GS_PARTITION_ENTRY_BYTES);
     at.counters = at.tiles + 2 * segment_bytes;
     at.words[0] = at.counters + gs_scratch_aligned(count / GS_PARTITION_KEYS_PER_COUNTER * 8);
@@ -56,7 +72,7 @@ GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *params) {
     return gs_partition_layout_for(params).end;
 }
 
-// An argsort does not use `spare`, and can also write `sorted_keys`. With 4-byte keys, an argsort's
+// An argsort does not use `spare`, and can also write `sorted_keys` and carry values. With 4-byte keys, an argsort's
 // rows may have up to 2^32 keys. To write `sorted_keys` or to sort keys stably, the sort reads
 // `keys` again at the end, so no other array may then share memory with `keys`.
 cudaError_t gs_launch_partition_sort(const gs_sort_params *params, cudaStream_t stream);

@@ -57,14 +57,16 @@ __device__ void store_vectors(Word *to, const Word *from) {
     });
 }
 
-template <typename Word>
-__device__ Range<Word> range_of(Share<Word> &share) {
-    Range<Word> range{~Word{0}, 0};
-    share.set_padding(share.words, range.high);
-    share.for_each([&](int k) { range.high = greater(range.high, share.words[k]); });
-    share.set_padding(share.words, range.low);
-    share.for_each([&](int k) { range.low = lesser(range.low, share.words[k]); });
-    return block_range(range, Shared<Word>::fixed().warp_ranges);
+// Returns the range of the leaf's `items`, of which there is one for each word. It overwrites those of
+// the padding.
+template <typename Word, typename Item>
+__device__ Range<Item> range_of(const Stripe<Word> &stripe, Item (&items)[Stripe<Word>::count]) {
+    Range<Item> range{~Item{0}, 0};
+    stripe.set_padding(items, range.high);
+    stripe.for_each([&](int k) { range.high = greater(range.high, items[k]); });
+    stripe.set_padding(items, range.low);
+    stripe.for_each([&](int k) { range.low = lesser(range.low, items[k]); });
+    return block_range(range, reinterpret_cast<Range<Item> *>(Shared<Word>::fixed().warp_ranges));
 }
 
 // Writes the share's words to the arena in the order of their bins, and clears the bins again.
@@ -81,21 +83,45 @@ __device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share
     bins.clear();
 }
 
-// Spreads the leaf into bins of equal width, with the padding last.
+// Finds bins of equal width in the byte model's quantiles. Returns false if the quantiles are too few.
+template <typename Params, typename Word>
+__device__ bool find_modelled_bins(const Tile<Word> &leaf, const Share<Word> &share,
+                                   uint32_t (&bins)[Share<Word>::count]) {
+    const ByteModel<Params> model;
+    share.for_each([&](int k) { bins[k] = model.quantile_of(share.words[k]); });
+    const Range<uint32_t> range = range_of<Word>(share, bins);
+    if (range.high - range.low < leaf.size / max_words_per_quantile) {
+        __syncthreads();
+        return false;
+    }
+    const auto linear_buckets = LinearBuckets<uint32_t>::over(range, bin_count_for<Word>(leaf.size));
+    share.for_each([&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(bins[k])); });
+    return true;
+}
+
 template <typename Word>
-__device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
-    const int bin_count = bin_count_for<Word>(leaf.size);
+__device__ void find_linear_bins(const Tile<Word> &leaf, Share<Word> &share,
+                                 uint32_t (&bins)[Share<Word>::count]) {
     const LinearBuckets<Word> linear_buckets =
-        leaf.method == Method::none ? LinearBuckets<Word>::over(range_of(share), bin_count)
-                                    : leaf.linear_buckets;
+        leaf.method == Method::linear
+            ? leaf.linear_buckets
+            : LinearBuckets<Word>::over(range_of<Word>(share, share.words), bin_count_for<Word>(leaf.size));
     if (thread_index() == 0) {
         Shared<Word>::fixed().leaf_buckets = linear_buckets;
     }
-    uint32_t bins[Share<Word>::count] = {};
-    share.set_padding(share.words, ~Word{0});
     share.for_each(
         [&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(share.words[k])); });
-    share.set_padding(bins, static_cast<uint32_t>(bin_count + lane_index()));
+}
+
+// Spreads the leaf into bins of equal width, with the padding last.
+template <typename Params, typename Word>
+__device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
+    uint32_t bins[Share<Word>::count] = {};
+    if (leaf.method != Method::modelled || !find_modelled_bins<Params>(leaf, share, bins)) {
+        find_linear_bins(leaf, share, bins);
+    }
+    share.set_padding(share.words, ~Word{0});
+    share.set_padding(bins, static_cast<uint32_t>(bin_count_for<Word>(leaf.size) + lane_index()));
     spread(share, bins, strip_count_for<Word>(leaf.size));
 }
 
@@ -263,13 +289,13 @@ template <typename Params, typename Word>
 __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &leaf = queue.current();
     share.accept(params, leaf);
-    spread_evenly(leaf, share);
+    spread_evenly<Params>(leaf, share);
 
-    // Only 4-byte words get a second spread. In wider words, the bits that differ within a crowded
+    // Only plain 4-byte words get a second spread. In wider words, the bits that differ within a crowded
     // bin are usually too far down for a spread to see.
     int failures = 0;
 #pragma unroll 1
-    for (bool may_retry = sizeof(Word) == 4;; may_retry = false) {
+    for (bool may_retry = sizeof(Word) == 4 && leaf.method != Method::modelled;; may_retry = false) {
         failures = sort_strips(leaf);
         if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size)) {
             break;

@@ -11,12 +11,14 @@ namespace gs::partition {
 // Writes the result on the assumption that the whole row has the sample's order, and checks that
 // assumption on the way. All warps give up soon after one finds keys out of order. The input is
 // left intact, so the ordinary sort can then take over.
-template <typename Params, typename Element, typename Convert>
-__device__ void copy_in_order(const Params &params, Order order, Element *result, Convert convert) {
+template <typename Params>
+__device__ void copy_in_order(const Params &params, Order order, Agenda &agenda) {
     using Key = typename Params::Key;
-    constexpr int batch = 48 / sizeof(Key); // Enough loads in flight to reach the bandwidth.
+    using Word = typename Params::Word;
+    // Enough loads in flight to reach the bandwidth.
+    constexpr int batch = Params::has_indices ? 4 : 48 / sizeof(Key);
     const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
-        params.control->is_out_of_order);
+        agenda.is_out_of_order);
     const size_t last = params.row_length - 1;
     const auto source_of = [&](size_t i) {
         return order == Order::ascending ? lesser(i, last) : last - lesser(i, last);
@@ -28,19 +30,28 @@ __device__ void copy_in_order(const Params &params, Order order, Element *result
         const auto position_of = [&](int k) { return first + size_t{warp_lanes} * k; };
         Key keys[batch];
         Key successors[batch];
+        Word words[batch] = {};
         unrolled<batch>([&](int k) {
             keys[k] = params.keys[source_of(position_of(k))];
             successors[k] = params.keys[source_of(position_of(k) + 1)];
         });
+        params.with_values([&](const auto *values) {
+            unrolled<batch>([&](int k) { words[k] = values[source_of(position_of(k))]; });
+        });
         const bool has_given_up = is_out_of_order.load(cuda::memory_order_relaxed) != 0;
         bool gives_up = false;
         unrolled<batch>([&](int k) {
-            const size_t i = position_of(k);
-            const auto word = params.word_of(keys[k], source_of(i));
-            gives_up |= params.word_of(successors[k], source_of(i + 1)) < word;
-            if (i <= last) {
-                result[i] = static_cast<Element>(convert(word));
-            }
+            const Word word = params.word_of(keys[k], source_of(position_of(k)));
+            gives_up |= params.word_of(successors[k], source_of(position_of(k) + 1)) < word;
+            words[k] |= word;
+        });
+        params.with_result([&](auto *result, auto convert) {
+            using Element = std::remove_pointer_t<decltype(result)>;
+            unrolled<batch>([&](int k) {
+                if (position_of(k) <= last) {
+                    result[position_of(k)] = static_cast<Element>(convert(words[k]));
+                }
+            });
         });
         if (gives_up) {
             is_out_of_order.store(1, cuda::memory_order_relaxed);

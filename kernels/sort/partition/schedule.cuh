@@ -1,31 +1,12 @@
-// The third step of a round: a block turns a segment's counts into the bounds of its buckets, and
-// lists the buckets as the next round's leaves and segments. Small neighbours are joined, so that
-// leaves are nearly full.
+// The last step of a round: a block lists a segment's buckets as the next round's leaves and
+// segments. Small neighbours are joined, so that leaves are nearly full.
 #pragma once
 
+#include "kernels/sort/partition/dictionary.cuh"
+#include "kernels/sort/partition/fragment.cuh"
 #include "kernels/sort/partition/leaf.cuh"
 
 namespace gs::partition {
-
-template <typename Params, typename Word>
-__device__ void scan_counters(const Params &params, const Segment<Word> &segment) {
-    Counter *counters = params.counters_at(segment.first);
-    const int count = segment.bucket_count + 1;
-    const int per_thread = ceil_div(count, thread_count());
-    const int begin = lesser(thread_index() * per_thread, count);
-    const int end = lesser(begin + per_thread, count);
-    Counter sum = 0;
-    for (int i = begin; i < end; i++) {
-        sum += counters[i];
-    }
-    Counter start = segment.first + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
-    for (int i = begin; i < end; i++) {
-        const Counter size = counters[i];
-        counters[i] = start;
-        start += size;
-    }
-    __syncthreads();
-}
 
 // Returns whether the buckets around `bucket` differ in size no more than chance would make them.
 // Repeated keys, clusters and slopes all cause greater differences.
@@ -35,8 +16,8 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     // A difference of two sizes has twice the variance of one, so this allows 4.5 standard
     // deviations.
     constexpr float allowed_variances = 40;
-    if (parent.method != Method::linear || bucket < neighbours ||
-        bucket + neighbours >= parent.bucket_count) {
+    const bool has_equal_widths = parent.method == Method::linear || parent.method == Method::modelled;
+    if (!has_equal_widths || bucket < neighbours || bucket + neighbours >= parent.bucket_count) {
         return false;
     }
     const auto size_of = [&](int i) { return static_cast<float>(bounds[i + 1] - bounds[i]); };
@@ -48,6 +29,12 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     return all_alike;
 }
 
+template <typename Params, typename Word>
+__device__ void list_segment(const Params &params, const Round &round, const Segment<Word> &segment) {
+    Listed &listed = params.agenda(round.number + 1).listed;
+    params.listed_segments[atomicAdd(&listed.segment_count, 1)] = segment;
+}
+
 // Lists buckets [first_bucket, end_bucket) of `parent` as one segment, or as one leaf if they fit
 // in a tile. `bounds` holds the buckets' starts.
 template <typename Params, typename Word>
@@ -55,17 +42,15 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
                           const Counter *bounds, int first_bucket, int end_bucket) {
     const size_t first = bounds[first_bucket];
     const size_t size = bounds[end_bucket] - first;
-    const size_t capacity = tile_capacity<Word>();
     const Place place = place_after(parent.place);
-    if (size > capacity) {
-        const Counter claim = atomicAdd(&params.control->segments_and_tiles,
-                                        Counter{1} << 32 | ceil_div(size, capacity));
-        params.segments(round.number + 1)[claim >> 32] = {
-            {}, first, size,         static_cast<uint32_t>(claim),
-            0,  place, Method::none, is_even(parent, bounds, first_bucket)};
+    if (size > static_cast<size_t>(tile_capacity<Word>())) {
+        list_segment(params, round,
+                     Segment<Word>{first, size, place,
+                                   is_even(parent, bounds, first_bucket)});
     } else if (size > 0) {
-        const uint32_t number = atomicAdd(&params.control->leaf_count, 1);
-        Tile<Word> leaf{{}, first, first, static_cast<uint16_t>(size), 0, place, Method::none};
+        const uint32_t number = atomicAdd(&params.agenda(round.number + 1).listed.leaf_count, 1);
+        const Method method = parent.method == Method::modelled ? Method::modelled : Method::none;
+        Tile<Word> leaf{{}, first, first, static_cast<uint16_t>(size), 0, place, method};
         Range<Word> range{};
         if (parent.method == Method::linear &&
             parent.linear_buckets.find_range_of_buckets(first_bucket, end_bucket, range)) {
@@ -78,10 +63,10 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
 
 // Joins neighbouring buckets into groups that fit in a leaf, and lists the groups. Each thread
 // finds where a group would end if it began at the thread's bucket. One thread then follows those
-// links from the first bucket.
+// links from the first bucket. `start` is where the thread's bucket starts.
 template <typename Params, typename Word>
 __device__ void list_buckets(const Params &params, const Round &round,
-                             const Segment<Word> &segment) {
+                             const Segment<Word> &segment, size_t start) {
     struct Link {
         uint16_t group_end;
         bool begins_group;
@@ -90,7 +75,7 @@ __device__ void list_buckets(const Params &params, const Round &round,
     auto *bounds = Shared<Word>::template arena<Counter>();
     const int bucket_count = segment.bucket_count;
     const int bucket = thread_index();
-    bounds[bucket] = params.counters_at(segment.first)[lesser(bucket, bucket_count)];
+    bounds[bucket] = start;
     __syncthreads();
 
     int group_end = bucket + 1;
@@ -113,19 +98,39 @@ __device__ void list_buckets(const Params &params, const Round &round,
     }
 }
 
+// Lists what the counts of values have left undone: the two buckets of outliers, or the whole segment
+// if its dictionary has overflowed.
+template <typename Params, typename Word>
+__device__ void list_remainder(const Params &params, const Round &round, Segment<Word> segment) {
+    Counter *counters = params.counters_at(segment.first);
+    if (segment.method == Method::exact_histogram && thread_index() < 2) {
+        const int bucket = thread_index() * (segment.bucket_count - 1);
+        list_work(params, round, segment, counters, bucket, bucket + 1);
+    } else if (segment.method == Method::dictionary && thread_index() == 0 &&
+               Dictionary<Word>::at(counters, segment.bucket_count).has_overflowed()) {
+        segment.has_many_values = true;
+        list_segment(params, round, segment);
+    }
+}
+
+// Other blocks may still be moving keys, but no block reads the lists before the next round.
 template <typename Params>
 __device__ void schedule_segments(const Params &params, const Round &round) {
-    for (uint32_t i = blockIdx.x; i < round.segment_count; i += gridDim.x) {
-        const auto segment = params.segments(round.number)[i];
-        scan_counters(params, segment);
-        if (Params::has_indices || segment.method != Method::exact_histogram) {
-            list_buckets(params, round, segment);
-        } else if (thread_index() < 2) {
-            // An exact histogram finishes every key but those in its two buckets of outliers.
-            const int bucket = thread_index() * (segment.bucket_count - 1);
-            list_work(params, round, segment, params.counters_at(segment.first), bucket,
-                      bucket + 1);
+    using Word = typename Params::Word;
+    const uint32_t held_count = round.planned.held.segments();
+    for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments(); i += gridDim.x) {
+        const bool is_held = i < held_count;
+        const auto segment = is_held ? params.held_segments[i] : params.counted_segments[i - held_count];
+        if (!Params::has_indices && counts_values(segment.method)) {
+            list_remainder(params, round, segment);
+            continue;
         }
+        __syncthreads();
+        Counter *counters = params.counters_at(segment.first);
+        const size_t start =
+            is_held ? segment.first + await_bucket<Word>(counters, segment.bucket_count, tile_count_of(segment)).offset
+                    : counters[lesser<int>(thread_index(), segment.bucket_count)];
+        list_buckets(params, round, segment, start);
     }
 }
 

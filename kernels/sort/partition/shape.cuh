@@ -4,6 +4,15 @@
 
 #include "kernels/block.cuh"
 
+#ifndef FAN_SHARE
+#define FAN_SHARE 0.7F
+#endif
+#ifndef HELD_LIMIT
+#define HELD_LIMIT gridDim.x
+#endif
+#ifndef EARLY
+#define EARLY 1
+#endif
 namespace gs::partition {
 
 // With two such blocks on a multiprocessor, each thread has 80 registers. Cards with less shared
@@ -24,7 +33,7 @@ constexpr int words_per_thread<uint128_t> = 9;
 // More bins in a leaf would cost more to scan than they save in sorting. A thread's bins are also
 // an odd number of vectors.
 template <typename Word>
-constexpr int bins_per_thread = sizeof(Word) == 8 ? 12 : 20;
+constexpr int bins_per_thread = sizeof(Word) == 4 ? 20 : 12;
 
 // A leaf's strips get this many rounds of exchanges between neighbours, which is as many as the
 // fullest bin is likely to have words. With random keys, that suffices for all but a few warps in a
@@ -34,7 +43,7 @@ constexpr int neighbour_rounds = 8;
 template <>
 constexpr int neighbour_rounds<uint64_t> = 6;
 template <>
-constexpr int neighbour_rounds<uint128_t> = 4;
+constexpr int neighbour_rounds<uint128_t> = 5;
 // A word can move this far across the seam between two threads' strips. With random keys, that
 // suffices for all but a few leaves in a hundred.
 template <typename Word>
@@ -45,9 +54,34 @@ constexpr int counters_per_thread = 28;
 
 // A table then has about one cell for each binade of a float64.
 constexpr int cells_per_thread = 8;
-// At a typical fan-out this gives 25 samples for each bucket, which sizes the buckets to within a
-// fifth.
-constexpr int table_samples_per_thread = 16;
+// At a typical fan-out this gives 25 samples for each bucket of a table, which sizes the buckets to
+// within a fifth.
+constexpr int large_samples_per_thread = 16;
+
+// With fewer keys, building the byte model would cost more than it could save.
+constexpr size_t min_modelled_keys = size_t{1} << 16;
+// Buckets and leaves absorb a smaller waste at less cost than the model's lookups have.
+constexpr float min_wasted_bits = 3;
+// A byte with fewer bits of entropy is as good as constant.
+constexpr float min_byte_entropy = 0.25F;
+// A small sample is tried in this many buckets for each of its words. Of a uniform sample, 88% then
+// opens a bucket, and a sample that reaches `even_spread` is nearly as good.
+constexpr int trial_buckets_per_thread = 4;
+constexpr float even_spread = 0.75F;
+// The model must beat linear buckets by more than chance would.
+constexpr float min_model_gain = 1.1F;
+// With more words than this for each quantile, a leaf's bins would be crowded.
+constexpr int max_words_per_quantile = 8;
+
+// A shorter segment has too few counters for a useful dictionary, and too small a sample to judge by.
+constexpr size_t min_dictionary_keys = size_t{1} << 16;
+// A small sample with more distinct words than this share comes from over 2,000 values.
+constexpr float max_distinct_share = 0.9F;
+// Linear probing seldom takes more than `max_probes` steps in a table this full.
+constexpr float max_dictionary_load = 0.4F;
+constexpr int max_probes = 32;
+// An overflow is noticed before a block has counted this many times the keys that caused it.
+constexpr int interval_growth = 8;
 
 // Fewer buckets are no faster, and skewed keys would need more rounds.
 constexpr int min_fan_out = 128;
@@ -59,7 +93,7 @@ constexpr float even_buckets_per_leaf = 1.1F;
 // The fewest buckets for each leaf's worth of keys that are worth trying in order to save a round.
 constexpr float min_buckets_per_leaf = 1.3F;
 // The share of the greatest fan-out that is planned for, which leaves room for uneven buckets.
-constexpr float planned_fan_out_share = 0.7F;
+constexpr float planned_fan_out_share = FAN_SHARE;
 
 // A sample misses a little of each end of its segment's range, which would crowd the outermost
 // buckets. So each end moves outwards by the range divided by this number.

@@ -38,12 +38,15 @@ struct Shared {
         Counter outlier_positions[2];
         int claimed_words;
         int used_words;
+        uint32_t value_count;
+        bool has_byte_model;
     };
 
-    // The tables hold either a leaf's bins, or a split's tables followed by a Table's cells.
+    // The tables hold either a leaf's bins or a split's tables. The *cells* follow, which hold either
+    // a Table or the byte model.
     static constexpr int split_bytes_per_thread = 48;
-    static constexpr int table_bytes_per_thread =
-        greater(split_bytes_per_thread + cells_per_thread * 4, bins_per_thread<Word> * 4);
+    static constexpr int cells_offset = greater(split_bytes_per_thread, bins_per_thread<Word> * 4);
+    static constexpr int table_bytes_per_thread = cells_offset + cells_per_thread * 4;
 
     // The arena has room to start each bucket's fragment at a whole sector.
     static constexpr int arena_words_per_thread =
@@ -67,7 +70,7 @@ struct Shared {
     }
 
     static __device__ uint32_t *cells() {
-        return table<uint32_t>(split_bytes_per_thread);
+        return table<uint32_t>(cells_offset);
     }
 
     template <typename T = Word>

@@ -32,29 +32,39 @@ __device__ const Round &begin_round(const Params &params, uint32_t number) {
     Round &round = Shared<Word>::fixed().round;
     if (thread_index() == 0) {
         const auto rows = static_cast<uint32_t>(params.row_count);
-        const auto tiles_per_row =
-            static_cast<uint32_t>(ceil_div<size_t>(params.row_length, tile_capacity<Word>()));
-        if (number > 0) {
-            const Counter claimed = params.control->segments_and_tiles;
-            round = {number, static_cast<uint32_t>(claimed >> 32), static_cast<uint32_t>(claimed),
-                     params.control->leaf_count};
-        } else if (tiles_per_row > 1) {
-            round = {0, rows, rows * tiles_per_row, 0};
-        } else {
-            round = {0, 0, 0, rows};
+        const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
+        round.number = number;
+        round.listed = number > 0 ? params.agenda(number).listed : are_leaves ? Listed{0, rows} : Listed{rows, 0};
+        if (blockIdx.x == 0) {
+            params.agenda(number + 1) = {};
+            if (number == 0) {
+                params.agenda(0) = {};
+            }
         }
     }
     __syncthreads();
     return round;
 }
 
+// Looks at all the rows together, before each is planned.
+template <typename Params>
+__device__ void survey(const Params &params) {
+    const bool has_byte_model = build_byte_model(params);
+    if (thread_index() == 0) {
+        Shared<typename Params::Word>::fixed().has_byte_model = has_byte_model;
+    }
+    if (params.row_count > 1) { // The first block has cleared the agenda, which others will add to.
+        sync_grid();
+    }
+}
+
 template <typename Params>
 __device__ void sort_leaves(const Params &params, const Round &round) {
     using Word = typename Params::Word;
-    if (round.leaf_count == 0) {
+    if (round.listed.leaf_count == 0) {
         return;
     }
-    uint32_t *tickets = &params.control->leaf_tickets;
+    uint32_t *tickets = &params.agenda(round.number).leaf_tickets;
     // The grid has passed no barrier yet, so each block lists the rows that it will sort itself.
     if (round.number == 0) {
         const auto size = static_cast<uint16_t>(params.row_length);
@@ -65,47 +75,69 @@ __device__ void sort_leaves(const Params &params, const Round &round) {
         }
         tickets = nullptr;
     }
+    __syncthreads();
     prepare_leaves<Word>();
-    Queue<Word> queue(params.leaves, round.leaf_count, tickets);
+    Queue<Word> queue(params.leaves, round.listed.leaf_count, tickets);
     for (auto share = Share<Word>::request(params, queue.current()); !queue.is_empty();
          queue.advance()) {
         sort_leaf(params, queue, share);
     }
 }
 
+// Held tiles are dealt out in turn, so that no block gets two of one segment and waits for itself.
+// Counted tiles come afterwards, and go to whichever block is ready.
 template <typename Params>
 __device__ void move_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     prepare_splits<Word>();
-    Queue<Word> queue(params.tiles, round.tile_count, &params.control->tile_tickets);
-    for (auto share = request_for_split(params, queue.current()); !queue.is_empty();
-         queue.advance()) {
-        if (!Params::has_indices && queue.current().method == Method::exact_histogram) {
-            fill_tile(params, queue, share);
-        } else {
+#pragma unroll 1
+    for (int list = 0; list < 2; list++) {
+        const uint32_t held_count = round.planned.held.tiles();
+        const uint32_t count = list == 0 ? held_count : round.planned.counted.tiles();
+        if (count == 0) {
+            continue;
+        }
+        Queue<Word> queue(params.tiles + (list == 0 ? 0 : held_count), count,
+                          list == 0 ? nullptr : &params.agenda(round.number).tile_tickets);
+        for (auto share = request_for_split(params, queue.current()); !queue.is_empty();
+             queue.advance()) {
+            if constexpr (!Params::has_indices) {
+                if (counts_values(queue.current().method)) {
+                    fill_tile(params, queue, share);
+                    continue;
+                }
+            }
             split_tile(params, queue, share);
         }
     }
     BulkCopies{params.has_bulk_copies}.await_writes();
 }
 
-// Acts on a lone row's sample: tries the short cut for a sorted row, and loads the table if the row
-// has one. Returns whether the short cut has finished the sort.
+// Reads what all the blocks have planned, and acts on a lone row's sample: tries the short cut for a
+// sorted row, and loads the table if the row has one. Returns whether the short cut has finished
+// the sort.
 template <typename Params>
-__device__ bool follow_sample(const Params &params) {
-    const Order order = params.control->sampled_order;
+__device__ bool follow_plans(const Params &params) {
+    using Word = typename Params::Word;
+    auto &fixed = Shared<Word>::fixed();
+    Agenda &agenda = params.agenda(fixed.round.number);
+    if (thread_index() == 0) {
+        fixed.round.planned = agenda.planned;
+        fixed.has_byte_model &= !fixed.round.planned.has_table; // The table takes the model's place.
+    }
+    __syncthreads();
+    const Order order = fixed.round.planned.sampled_order;
     if (order != Order::unknown) {
-        params.with_result(
-            [&](auto *result, auto convert) { copy_in_order(params, order, result, convert); });
+        copy_in_order(params, order, agenda);
         sync_grid();
-        if (!params.control->is_out_of_order) {
+        if (!agenda.is_out_of_order) {
             return true;
         }
     }
-    if (params.segments(0)->method == Method::table) {
+    if (fixed.round.planned.has_table) {
         unrolled<cells_per_thread>([&](int k) {
             const int cell = k * thread_count() + thread_index();
-            Shared<typename Params::Word>::cells()[cell] = params.control->cells[cell];
+            Shared<Word>::cells()[cell] = params.control->cells[cell];
         });
     }
     return false;
@@ -118,27 +150,26 @@ __global__ void __launch_bounds__(compiled_architecture.sort_threads,
     static_assert(compiled_architecture.sort_threads <= max_threads);
     for (uint32_t number = 0;; number++) {
         const Round &round = begin_round(params, number);
+        if (number == 0 && round.listed.segment_count > 0) {
+            survey(params);
+        }
         plan_segments(params, round);
         sort_leaves(params, round);
-        if (round.segment_count == 0) {
+        if (round.listed.segment_count == 0) {
             return;
         }
         sync_grid();
-
-        if (number == 0 && params.row_count == 1 && follow_sample(params)) {
+        if (follow_plans(params)) {
             return;
         }
-        if (blockIdx.x == 0 && thread_index() == 0) { // Every block is done with these counters.
-            params.control->segments_and_tiles = 0;
-            params.control->leaf_count = 0;
-            params.control->leaf_tickets = 0;
-            params.control->tile_tickets = 0;
+        if (round.planned.counted.segments() > 0) {
+            count_segments(params, round);
+            sync_grid();
+            scan_segments(params, round);
+            sync_grid();
         }
-        count_segments(params, round);
-        sync_grid();
-        schedule_segments(params, round);
-        sync_grid();
         move_segments(params, round);
+        schedule_segments(params, round);
         sync_grid();
     }
 }
@@ -160,23 +191,27 @@ int choose_threads(const Gpu &gpu, int launch_bound) {
 template <typename Params>
 void locate_arrays(Params &params, const gs_sort_params &sort_params) {
     using Word = typename Params::Word;
-    static_assert(min_threads * words_per_thread<Word> >= GS_PARTITION_MIN_TILE_KEYS);
-    static_assert(ties::min_chunk_length >= GS_PARTITION_MIN_TILE_KEYS);
+    static_assert(min_threads * words_per_thread<Word> * sizeof(Word) >= GS_PARTITION_MIN_TILE_BYTES);
+    static_assert(ties::min_chunk_length / GS_PARTITION_KEYS_PER_COUNTER * sizeof(Counter) >= sizeof(ties::Counts));
+    static_assert(sizeof(Control) <= GS_PARTITION_CONTROL_BYTES);
     static_assert(greater(sizeof(Tile<Word>), sizeof(Segment<Word>)) <= GS_PARTITION_ENTRY_BYTES);
     const gs_partition_layout at = gs_partition_layout_for(&sort_params);
     const auto scratch = [&](size_t offset) -> void * {
         return static_cast<char *>(sort_params.scratch) + offset;
     };
     params.keys = static_cast<const typename Params::Key *>(sort_params.keys);
+    params.values = sort_params.values;
     params.result = sort_params.result;
+    params.sorted_values = sort_params.sorted_values;
     params.sorted_keys = static_cast<typename Params::Key *>(sort_params.sorted_keys);
     params.buffers[0] =
         static_cast<Word *>(at.result_holds_words ? sort_params.result : scratch(at.words[0]));
     params.buffers[1] =
         static_cast<Word *>(Params::has_indices ? scratch(at.words[1]) : sort_params.spare);
     params.control = static_cast<Control *>(sort_params.scratch);
-    params.segment_lists[0] = static_cast<Segment<Word> *>(scratch(at.segments[0]));
-    params.segment_lists[1] = static_cast<Segment<Word> *>(scratch(at.segments[1]));
+    params.listed_segments = static_cast<Segment<Word> *>(scratch(at.segments[0]));
+    params.counted_segments = static_cast<Segment<Word> *>(scratch(at.segments[1]));
+    params.held_segments = static_cast<Segment<Word> *>(scratch(at.segments[2]));
     params.leaves = static_cast<Tile<Word> *>(scratch(at.leaves));
     params.tiles = static_cast<Tile<Word> *>(scratch(at.tiles));
     params.counters = static_cast<Counter *>(scratch(at.counters));
@@ -208,7 +243,8 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
     params.codec = sort_params.codec;
     params.row_count = sort_params.row_count;
     params.row_length = sort_params.row_length;
-    params.index_bytes = sort_params.index_bytes;
+    params.index_bytes = sort_params.result ? sort_params.index_bytes : 0;
+    params.value_bytes = sort_params.value_bytes;
     params.index_shift =
         __builtin_clzll((sort_params.row_length - 1) | 1) - static_cast<int>(64 - 8 * sizeof(Key));
     params.joined_leaf_size =
@@ -226,11 +262,15 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
 
 cudaError_t gs_launch_partition_sort(const gs_sort_params *sort_params, cudaStream_t stream) {
     using gs::partition::launch;
-    if (sort_params->index_bytes > 0) {
-        return sort_params->codec.key_bytes == 4
-                   ? launch<uint32_t, uint64_t>(*sort_params, stream)
-                   : launch<uint64_t, gs::uint128_t>(*sort_params, stream);
+    const bool has_narrow_keys = sort_params->codec.key_bytes == 4;
+    switch (gs_partition_word_bytes(sort_params)) {
+    case 4:
+        return launch<uint32_t, uint32_t>(*sort_params, stream);
+    case 8:
+        return has_narrow_keys ? launch<uint32_t, uint64_t>(*sort_params, stream)
+                               : launch<uint64_t, uint64_t>(*sort_params, stream);
+    default:
+        return has_narrow_keys ? launch<uint32_t, gs::uint128_t>(*sort_params, stream)
+                               : launch<uint64_t, gs::uint128_t>(*sort_params, stream);
     }
-    return sort_params->codec.key_bytes == 4 ? launch<uint32_t, uint32_t>(*sort_params, stream)
-                                             : launch<uint64_t, uint64_t>(*sort_params, stream);
 }

@@ -1,7 +1,12 @@
-// The last step of a round: a block sends a tile's words to their buckets.
+// The step of a round that moves words: a block sends a tile's words to their buckets.
 //
 // Order within a bucket does not matter yet. So one shared-memory atomic ranks a word, where a
 // stable radix pass needs a warp vote for every bit, and one global atomic places a whole fragment.
+//
+// Writing a fragment also takes the bounds of its bucket. A counted segment has been read once
+// already to find those. A held segment saves that pass: all its tiles are in shared memory at the
+// same time, so each block can wait until the others have made their claims, which add up to the
+// buckets' sizes. The block's next tile is on its way meanwhile.
 #pragma once
 
 #include "kernels/bulk_copy.cuh"
@@ -13,7 +18,7 @@ namespace gs::partition {
 
 template <typename Params, typename Word>
 __device__ Share<Word> request_for_split(const Params &params, const Tile<Word> &tile) {
-    return !Params::has_indices && tile.method == Method::exact_histogram
+    return !Params::has_indices && counts_values(tile.method)
                ? Share<Word>{}
                : Share<Word>::request(params, tile);
 }
@@ -39,13 +44,13 @@ __device__ void prepare_splits() {
     }
 }
 
-template <typename Word>
+template <typename Params, typename Word>
 __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
                            uint32_t (&receipts)[Share<Word>::count]) {
     if (share.is_active()) {
         const Counters counts{&SplitTables<Word>().counts->x};
         const Slot own_slot = slot_of(lane_index() % 4);
-        find_buckets(tile.linear_buckets, tile.method, share.words, receipts);
+        find_buckets<Params>(tile.linear_buckets, tile.method, share.words, receipts);
         share.set_padding(receipts, blockDim.x - 1);
         share.for_each(
             [&](int k) { receipts[k] = counts.add(receipts[k] * sizeof(uint4) + own_slot); });
@@ -56,15 +61,16 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
 // arena, and writes the counters' starts. Fragments may lie in the arena in any order, so warps
 // need not wait for each other.
 template <typename Word>
-__device__ Fragment<Word> claim_fragment(Counter *cursors) {
+__device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursors) {
     const SplitTables<Word> tables;
     const int bucket = thread_index();
     const uint4 counts = tables.counts[bucket];
     tables.counts[bucket] = {};
     const bool is_padding = bucket + 1 == thread_count();
-    Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, 0, {}};
-    if (fragment.size > 0) {
-        fragment.claim(cursors + bucket);
+    Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, {}, {}};
+    const bool is_held = tile.held_tiles > 0;
+    if (is_held ? bucket < tile.bucket_count : fragment.size > 0) {
+        fragment.claim(cursors + bucket, is_held);
     }
 
     const int room = (fragment.size + fragment.per_sector - 1) & -fragment.per_sector;
@@ -82,7 +88,7 @@ __device__ Fragment<Word> claim_fragment(Counter *cursors) {
 
 // Writes the bodies on cards without bulk copies. The block goes through the arena a vector at a
 // time. Two lanes share a sector, and the sector's first word tells its bucket.
-template <typename Word>
+template <typename Params, typename Word>
 __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
     constexpr int width = words_per_vector<Word>;
     const LinearBuckets<Word> linear_buckets = tile.linear_buckets;
@@ -103,7 +109,7 @@ __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
             vectors[k] = *reinterpret_cast<const uint4 *>(words);
             memcpy(&leaders[k], &vectors[k], sizeof(Word));
         });
-        find_buckets(linear_buckets, method, leaders, buckets);
+        find_buckets<Params>(linear_buckets, method, leaders, buckets);
         unrolled<write_batch>([&](int k) {
             routes[k] = SplitTables<Word>().bodies[__shfl_sync(all_lanes, buckets[k], lane & -2)];
         });
@@ -144,23 +150,34 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
 
     uint32_t positions[Share<Word>::count] = {};
     share.accept(params, tile);
-    rank_words(tile, share, positions);
+    rank_words<Params>(tile, share, positions);
     __syncthreads();
 
     // The results of these global atomics and loads are not needed until the words are in the
     // arena, which hides their latency.
-    const Counter *bounds =
-        params.counters_at(tile.segment_first) + lesser(thread_index(), tile.bucket_count - 1);
-    Fragment<Word> fragment =
-        claim_fragment<Word>(params.counters_at(tile.segment_first) + tile.bucket_count + 1);
-    const size_t bucket_begin = bounds[0];
-    const size_t bucket_end = bounds[1];
+    Counter *counters = params.counters_at(tile.segment_first);
+    Fragment<Word> fragment = claim_fragment(tile, counters + tile.bucket_count + 1);
+    size_t bucket_begin = 0;
+    size_t bucket_end = 0;
+    if (tile.held_tiles == 0 && thread_index() < tile.bucket_count) {
+        bucket_begin = counters[thread_index()];
+        bucket_end = counters[thread_index() + 1];
+    }
     bulk.await_reads();
     __syncthreads();
 
     share.for_each([&](int k) { positions[k] = Counters{&tables.starts->x}.redeem(positions[k]); });
     share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
     bulk.release_shared();
+#if EARLY
+    share = request_for_split(params, queue.next());
+#endif
+    if (tile.held_tiles > 0) {
+        const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first), tile.bucket_count, tile.held_tiles);
+        bucket_begin = tile.segment_first + bucket.offset;
+        bucket_end = bucket_begin + bucket.size;
+        fragment.cursor = fragment.cursor.without_arrivals();
+    }
     Word *buffer = params.buffer(place_after(tile.place));
     fragment.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
     if (thread_index() < tile.bucket_count) {
@@ -178,12 +195,14 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
         fragment.write_wrapped_parts(buffer, arena);
     }
     const auto lookup = queue.begin_lookup();
+#if !EARLY
     share = request_for_split(params, queue.next());
+#endif
     if (bulk.are_available()) {
         bulk.store(buffer + fragment.ring.position_of(fragment.body_number()),
                    arena + fragment.start, fragment.straight_body_size());
     } else {
-        write_bodies(tile, buffer);
+        write_bodies<Params>(tile, buffer);
     }
     write_tails(tile, buffer);
     queue.end_lookup(lookup);

@@ -2,7 +2,7 @@
 // that one tile's loads are in flight while the previous tile is written out.
 #pragma once
 
-#include "kernels/sort/partition/shared.cuh"
+#include "kernels/sort/partition/byte_model.cuh"
 
 namespace gs::partition {
 
@@ -77,15 +77,27 @@ template <typename Word>
 struct Share : Stripe<Word> {
     Word words[Stripe<Word>::count];
 
+    // In the input, a key waits in the upper half of a word that may carry a value.
+    static constexpr int waiting_key_shift = sizeof(Word) == 16 ? 64 : 0;
+
     template <typename Params>
-    static __device__ Share request(const Params &params, const Tile<Word> &tile) {
+    static __device__ Share request(const Params &params, const Tile<Word> &tile,
+                                    bool wants_values = true) {
         Share share{Stripe<Word>::of_tile(tile.size), {}};
         if constexpr (!Params::has_indices) {
             const Word *from = tile.place == Place::input ? params.keys : params.buffer(tile.place);
             share.load_in_any_order(from + tile.first, tile.size);
         } else if (tile.place == Place::input) {
             const auto *keys = params.keys + tile.first + share.first();
-            share.for_each_real([&](int k) { share.words[k] = keys[ptrdiff_t{k} * warp_lanes]; });
+            share.for_each_real([&](int k) {
+                share.words[k] = Word{keys[ptrdiff_t{k} * warp_lanes]} << waiting_key_shift;
+            });
+            if (wants_values) {
+                params.with_values([&](const auto *values) {
+                    values += tile.first + share.first();
+                    share.for_each_real([&](int k) { share.words[k] |= values[ptrdiff_t{k} * warp_lanes]; });
+                });
+            }
         } else {
             share.load_in_any_order(params.buffer(tile.place) + tile.first, tile.size);
         }
@@ -99,8 +111,9 @@ struct Share : Stripe<Word> {
         if (tile.place == Place::input) {
             const size_t index = tile.first - tile.segment_first + this->first();
             this->for_each([&](int k) {
-                const auto key = static_cast<typename Params::Key>(words[k]);
-                words[k] = params.word_of(key, index + size_t{warp_lanes} * k);
+                const auto key = static_cast<typename Params::Key>(words[k] >> waiting_key_shift);
+                const Word value = Params::may_carry_values ? static_cast<uint64_t>(words[k]) : 0;
+                words[k] = params.word_of(key, index + size_t{warp_lanes} * k) | value;
             });
         }
     }
@@ -127,12 +140,22 @@ struct Share : Stripe<Word> {
     }
 };
 
-// Finds the words' buckets, for Method::linear or Method::table. The branches are outside the
-// loops, so each is taken once for all the words.
-template <typename Word, int count>
+// Describes the keys of `tile`'s segment from position `first` on, up to a whole tile or to `end`.
+template <typename Word>
+__device__ Tile<Word> part_of(const Tile<Word> &tile, size_t first, size_t end) {
+    const auto size = static_cast<uint16_t>(lesser<size_t>(tile_capacity<Word>(), end - first));
+    return {{}, first, tile.segment_first, size, 0, tile.place, Method::none};
+}
+
+// Finds the words' buckets, for the methods that split. The branches are outside the loops, so each
+// is taken once for all the words.
+template <typename Params, typename Word, int count>
 __device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method method,
                              const Word (&words)[count], uint32_t (&buckets)[count]) {
-    if (linear_buckets.is_coarse()) {
+    if (method == Method::modelled) {
+        const ByteModel<Params> model;
+        unrolled<count>([&](int k) { buckets[k] = linear_buckets.offset_of_head(model.quantile_of(words[k])); });
+    } else if (linear_buckets.is_coarse()) {
         unrolled<count>([&](int k) { buckets[k] = linear_buckets.coarse_offset(words[k]); });
     } else {
         unrolled<count>([&](int k) { buckets[k] = linear_buckets.fine_offset(words[k]); });

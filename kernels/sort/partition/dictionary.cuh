@@ -1,0 +1,226 @@
+// A *dictionary* counts each value of a segment that has only a few thousand, however far apart they
+// lie. The keys are then written from the counts, like those of an exact histogram, and never move.
+//
+// Blocks count in hash tables in shared memory, and add those to the segment's own. Values join as
+// they are met, so the sample need not have seen them. If a table gets too full, the segment is left
+// as it is, and the next round splits it.
+#pragma once
+
+#include <cuda/atomic>
+
+#include "kernels/sort/partition/tile.cuh"
+
+namespace gs::partition {
+
+// Ids and text differ in few bits, so one multiplication alone would leave them in clusters.
+template <typename Word>
+__device__ uint32_t hashed_index(Word word, uint32_t count) {
+    constexpr auto golden_ratio = static_cast<Word>(0x9E3779B97F4A7C15 >> (64 - 8 * sizeof(Word)));
+    const uint32_t mixed = LinearBuckets<Word>::head(word * golden_ratio);
+    return __umulhi((mixed ^ mixed >> 15) * 0x2C1B3C6DU, count);
+}
+
+// A hash table with linear probing. A zero marks an empty entry, so entry 0 is kept for the word
+// zero, which hashes to it.
+template <typename Word, typename Stored, typename Count>
+struct HashTable {
+    Stored *words;
+    Count *counts;
+    uint32_t capacity;
+
+    // Adds to a word's count. Returns false if there is no room for the word near its hash.
+    __device__ bool add(Word word, Count count) const {
+        uint32_t i = hashed_index(word, capacity);
+        // An entry changes only once, from zero, so a stale read can only lead to the atomic.
+        const volatile Stored *entries = words;
+#pragma unroll 1
+        for (int probes = 1; entries[i] != word; probes++) {
+            if (i > 0 && entries[i] == 0 && atomicCAS(&words[i], 0, word) == 0) {
+                break;
+            }
+            if (entries[i] == word) {
+                break;
+            }
+            if (probes == max_probes) {
+                return false;
+            }
+            i = i + 1 < capacity ? i + 1 : 1;
+        }
+        atomicAdd(&counts[i], count);
+        return true;
+    }
+
+    template <typename Visit>
+    __device__ void for_each_entry(Visit visit) const {
+        for (uint32_t i = thread_index(); i < capacity; i += thread_count()) {
+            visit(i);
+        }
+    }
+};
+
+// A block's table, which fills the arena.
+template <typename Word>
+struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, Counter, Word>, uint32_t> {
+    static __device__ int max_capacity() {
+        constexpr int bytes_per_thread = Shared<Word>::arena_words_per_thread * sizeof(Word);
+        return thread_count() * (bytes_per_thread / (sizeof(Word) + sizeof(uint32_t)));
+    }
+
+    // Clears the table, with a barrier before and after.
+    static __device__ BlockDictionary cleared(uint32_t capacity) {
+        auto *words = Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
+        const BlockDictionary table{{words, reinterpret_cast<uint32_t *>(words + capacity), capacity}};
+        __syncthreads();
+        table.for_each_entry([&](uint32_t i) {
+            table.words[i] = 0;
+            table.counts[i] = 0;
+        });
+        __syncthreads();
+        return table;
+    }
+};
+
+// A segment's table. Its counters open like those of an exact histogram, with a bucket for each
+// entry and two for outliers, which stay empty. The overflow's flag and the table follow.
+template <typename Word>
+struct Dictionary : HashTable<Word, Counter, Counter> {
+    static constexpr int counters_per_entry = 3;
+    static constexpr int other_counters = 4;
+
+    static __device__ Dictionary at(Counter *counters, uint32_t bucket_count) {
+        const uint32_t capacity = bucket_count - 2;
+        Counter *words = counters + capacity + other_counters;
+        return {{words, words + capacity, capacity}};
+    }
+
+    __device__ cuda::atomic_ref<Counter, cuda::thread_scope_device> overflow() const {
+        return cuda::atomic_ref<Counter, cuda::thread_scope_device>(this->words[-1]);
+    }
+
+    __device__ bool has_overflowed() const {
+        return overflow().load(cuda::memory_order_relaxed) != 0;
+    }
+};
+
+// Returns whether a table of this capacity is likely to hold all the segment's values. `word` is
+// this thread's of the small sample. The function overwrites the arena.
+//
+// If a share s of the values in a large sample occur just once, then the number of values is growing
+// as the s-th power of the number of keys. For long tails that growth goes on, and for others it
+// slows, so the estimate errs on the safe side.
+template <typename Params, typename Word>
+__device__ bool suits_dictionary(const Params &params, const Segment<Word> &segment, Word word,
+                                 int capacity) {
+    const int distinct = count_distinct<Word>(hashed_index(word, 32 * thread_count()));
+    if (static_cast<float>(distinct) > max_distinct_share * static_cast<float>(thread_count())) {
+        return false;
+    }
+    const auto table = BlockDictionary<Word>::cleared(BlockDictionary<Word>::max_capacity());
+    for_large_sample(params, segment, [&](Word sampled) { (void)table.add(sampled, 1); });
+    __syncthreads();
+
+    constexpr uint32_t one_single = 1 << 16; // One word counts both values and singles.
+    uint32_t own = 0;
+    table.for_each_entry([&](uint32_t i) {
+        own += (table.counts[i] > 0 ? 1 : 0) + (table.counts[i] == 1 ? one_single : 0);
+    });
+    const uint32_t sums = block_exclusive_sum(own, Shared<Word>::fixed().warp_sums) + own;
+    const auto values = static_cast<float>(greater(sums % one_single, 1U));
+    const float growth = static_cast<float>(sums / one_single) / values;
+    const float keys_per_sample = static_cast<float>(segment.size) /
+                                  static_cast<float>(large_sample_per_thread(segment) * thread_count());
+    const bool fits = values * __powf(keys_per_sample, growth) < max_dictionary_load * static_cast<float>(capacity);
+    return __syncthreads_or(fits && thread_index() == thread_count() - 1);
+}
+
+// Adds the keys at [tile.first, end) to their segment's dictionary. The block hands its counts on
+// after one tile, and then at growing intervals, so that an overflow costs only part of a pass.
+template <typename Params, typename Word>
+__device__ void count_values(const Params &params, const Tile<Word> &tile, size_t end) {
+    const auto shared = Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
+    const auto own = BlockDictionary<Word>::cleared(shared.capacity);
+    size_t first = tile.first;
+    for (size_t interval = tile_capacity<Word>(); first < end; interval *= interval_growth) {
+        const size_t stop = end - first > 4 * interval ? first + interval : end;
+        bool has_room = true;
+        for (; first < stop && __all_sync(all_lanes, has_room); first += tile_capacity<Word>()) {
+            const Tile<Word> part = part_of(tile, first, end);
+            auto share = Share<Word>::request(params, part);
+            has_room = !shared.has_overflowed();
+            share.accept(params, part);
+            const int left = share.left_for_warp - lane_index();
+            share.for_each([&](int k) {
+                if (k * warp_lanes < left) {
+                    has_room &= own.add(share.words[k], 1);
+                }
+            });
+        }
+        has_room = __syncthreads_and(has_room);
+        own.for_each_entry([&](uint32_t i) {
+            if (has_room && own.counts[i] > 0) {
+                has_room = shared.add(own.words[i], own.counts[i]);
+                own.counts[i] = 0;
+            }
+        });
+        if (!__syncthreads_and(has_room)) {
+            shared.overflow().store(1, cuda::memory_order_relaxed);
+            return;
+        }
+    }
+}
+
+// A bitonic network in the form whose comparators all point the same way, which needs no padding.
+template <typename Word>
+__device__ void sort_entries(Word *words, uint16_t *origins, int count) {
+    for (int run = 2; run < 2 * count; run *= 2) {
+        for (int distance = run / 2; distance > 0; distance /= 2) {
+            for (int pair = thread_index(); pair < count; pair += thread_count()) {
+                const int low = 2 * pair - (pair & (distance - 1));
+                const int high = low ^ (2 * distance == run ? run - 1 : distance);
+                if (high < count && words[high] < words[low]) {
+                    const Word word = words[low];
+                    const uint16_t origin = origins[low];
+                    words[low] = words[high];
+                    origins[low] = origins[high];
+                    words[high] = word;
+                    origins[high] = origin;
+                }
+            }
+            __syncthreads();
+        }
+    }
+}
+
+// Makes the values into buckets: puts the table's words in order, and their counts in the same order
+// in the buckets' counters. After an overflow all the buckets stay empty, so nothing is written.
+template <typename Params, typename Word>
+__device__ void order_dictionary(const Params &params, const Segment<Word> &segment) {
+    Counter *counters = params.counters_at(segment.first);
+    const auto table = Dictionary<Word>::at(counters, segment.bucket_count);
+    if (table.has_overflowed()) {
+        return;
+    }
+    Word *words = Shared<Word>::arena();
+    auto *origins = reinterpret_cast<uint16_t *>(words + table.capacity);
+    uint32_t &count = Shared<Word>::fixed().value_count;
+    if (thread_index() == 0) {
+        count = 0;
+    }
+    __syncthreads();
+    table.for_each_entry([&](uint32_t i) {
+        if (table.counts[i] > 0) {
+            const uint32_t position = atomicAdd(&count, 1);
+            words[position] = static_cast<Word>(table.words[i]);
+            origins[position] = static_cast<uint16_t>(i);
+        }
+    });
+    __syncthreads();
+    sort_entries(words, origins, static_cast<int>(count));
+    for (uint32_t i = thread_index(); i < count; i += thread_count()) {
+        table.words[i] = words[i];
+        counters[1 + i] = table.counts[origins[i]];
+    }
+    __syncthreads();
+}
+
+} // namespace gs::partition

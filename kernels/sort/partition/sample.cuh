@@ -1,0 +1,145 @@
+// Samples of a segment's words, and what a block can quickly learn from them. A *small sample* has
+// one word for each thread, and a *large sample* has up to large_samples_per_thread.
+#pragma once
+
+#include "kernels/sort/partition/shared.cuh"
+
+namespace gs::partition {
+
+// Returns an index in part number `stratum` of a segment's equal parts. The offset within the part
+// is hashed, so that periodic keys look no different from shuffled keys.
+template <typename Word>
+__device__ size_t sample_index(const Segment<Word> &segment, size_t stratum_size, int stratum) {
+    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    const size_t first = stratum * stratum_size;
+    const uint64_t mixed = (segment.first + segment.size + first) * golden_ratio;
+    return first + __umul64hi((mixed ^ mixed >> 32) * golden_ratio, stratum_size);
+}
+
+template <typename Params, typename Word>
+__device__ Word word_at(const Params &params, const Segment<Word> &segment, size_t index) {
+    return segment.place == Place::input ? params.word_of(params.keys[segment.first + index], index)
+                                         : params.buffer(segment.place)[segment.first + index];
+}
+
+// Returns this thread's word of the small sample.
+template <typename Params, typename Word>
+__device__ Word small_sample(const Params &params, const Segment<Word> &segment) {
+    return word_at(params, segment,
+                   sample_index(segment, segment.size / thread_count(), thread_index()));
+}
+
+template <typename Word>
+__device__ int large_sample_per_thread(const Segment<Word> &segment) {
+    return static_cast<int>(
+        lesser<size_t>(large_samples_per_thread, segment.size / tile_capacity<Word>()));
+}
+
+// Visits this thread's words of the large sample.
+template <typename Params, typename Word, typename Visit>
+__device__ void for_large_sample(const Params &params, const Segment<Word> &segment, Visit visit) {
+    constexpr int batch = 8; // The loads in flight for each thread.
+    const int per_thread = large_sample_per_thread(segment);
+    const size_t stratum_size = segment.size / (per_thread * thread_count());
+#pragma unroll 1
+    for (int first = 0; first < per_thread; first += batch) {
+        Word words[batch];
+        unrolled<batch>([&](int k) {
+            const int stratum = lesser(first + k, per_thread - 1) * thread_count() + thread_index();
+            words[k] = word_at(params, segment, sample_index(segment, stratum_size, stratum));
+        });
+        // Shifting the words along keeps them in registers with a single copy of `visit`.
+#pragma unroll 1
+        for (int i = first; i < lesser(first + batch, per_thread); i++) {
+            visit(words[0]);
+            unrolled<batch - 1>([&](int k) { words[k] = words[k + 1]; });
+        }
+    }
+}
+
+// Returns how many different cells the block's threads name. There are 32 cells for each thread.
+template <typename Word>
+__device__ int count_distinct(uint32_t cell) {
+    auto *bits = Shared<Word>::template table<uint32_t>();
+    const uint32_t bit = 1U << cell % 32;
+    bits[thread_index()] = 0;
+    __syncthreads();
+    return __syncthreads_count((atomicOr(&bits[cell / 32], bit) & bit) == 0);
+}
+
+template <typename Word>
+__device__ Range<Word> range_of_sample(Word word) {
+    __syncthreads();
+    return block_range(Range<Word>{word, word}, Shared<Word>::fixed().warp_ranges);
+}
+
+// The remaining functions read a small sample from the arena.
+
+// If most of the sample lies close together, the median of three samples is likely to lie there
+// too.
+template <typename Word>
+__device__ Word median_of_three() {
+    const Word *samples = Shared<Word>::arena();
+    const Word a = samples[0];
+    const Word b = samples[thread_count() / 2];
+    const Word c = samples[thread_count() - 1];
+    return greater(lesser(a, b), lesser(greater(a, b), c));
+}
+
+template <typename Word>
+__device__ Range<Word> widened(Range<Word> range, Word margin) {
+    return {range.low - lesser(margin, range.low), range.high + lesser<Word>(margin, ~range.high)};
+}
+
+// Looks for a range of up to `max_values` neighbouring values that holds most of the sample.
+// Returns whether `crowd` is such a range.
+template <typename Word>
+__device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
+    const Word max_span = max_values - 1;
+    const Word span = sampled.high - sampled.low;
+    if (span <= max_span) {
+        crowd = widened<Word>(sampled, lesser<Word>(span / 8 + 8, (max_span - span) / 2));
+        return true;
+    }
+    const Word median = median_of_three<Word>();
+    crowd.low =
+        lesser(median - lesser(max_span / 2, median - sampled.low), sampled.high - max_span);
+    crowd.high = crowd.low + max_span;
+    return 2 * __syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low <= max_span) >
+           thread_count();
+}
+
+// Outliers can stretch the range until most of the sample would share a bucket, round after round.
+// This function narrows the range, which leaves the outliers to the outermost buckets. The narrowed
+// range is still wide enough to be divided.
+template <typename Word>
+__device__ Range<Word> without_outliers(Range<Word> range) {
+    const Word word = Shared<Word>::arena()[thread_index()];
+    const Word median = median_of_three<Word>();
+    const Word distance = greater(word, median) - lesser(word, median);
+    for (;;) {
+        const bool is_near = distance <= (range.high - range.low) / min_fan_out;
+        if (2 * __syncthreads_count(is_near) <= thread_count()) {
+            return range;
+        }
+        const Word kept = is_near ? word : median;
+        const Range<Word> near =
+            block_range(Range<Word>{kept, kept}, Shared<Word>::fixed().warp_ranges);
+        if (near.high - near.low < min_fan_out) {
+            return range;
+        }
+        range = near;
+    }
+}
+
+template <typename Word>
+__device__ Order order_of_sample() {
+    const Word word = Shared<Word>::arena()[thread_index()];
+    const Word next = Shared<Word>::arena()[lesser(thread_index() + 1, thread_count() - 1)];
+    if (__syncthreads_and(word <= next)) {
+        return Order::ascending;
+    }
+    return __syncthreads_and(word >= next) ? Order::descending : Order::unknown;
+}
+
+} // namespace gs::partition

@@ -1,0 +1,144 @@
+// The lists of work that the partition sort's blocks share. The lists are in global memory, so that
+// each round can plan the next without the host.
+#pragma once
+
+#include "kernels/sort/partition/buckets.cuh"
+#include "kernels/sort/partition/shape.cuh"
+
+namespace gs::partition {
+
+// The array that holds some keys. From round to round, keys keep their range of positions and
+// alternate between the front and back buffers.
+enum class Place : uint8_t { front, back, input };
+
+// Returns the buffer that keys move to. Keys go from the input to the front buffer, because the
+// input may be the back buffer itself.
+__device__ inline Place place_after(Place place) {
+    return place == Place::front ? Place::back : Place::front;
+}
+
+// How words are assigned to buckets; see buckets.cuh, byte_model.cuh and dictionary.cuh. A leaf
+// with `none` has to find its own range.
+enum class Method : uint8_t { none, linear, table, modelled, exact_histogram, dictionary };
+
+// Returns whether each bucket is one value, so that keys can be written from their counts alone.
+__device__ inline bool counts_values(Method method) {
+    return method >= Method::exact_histogram;
+}
+
+// A *segment* is a range of positions that holds the right keys in the wrong order, and is too long
+// for one block to sort.
+template <typename Word>
+struct Segment {
+    size_t first;
+    size_t size;
+    Place place;
+    bool is_even = false; // The keys seem evenly spread, to judge by the sizes of neighbouring buckets.
+    bool has_many_values = false; // A dictionary has been tried, and was too small.
+
+    // The plan fills in the rest.
+    Method method = Method::none;
+    uint32_t first_tile = 0; // Tiles are numbered through all the segments of one list.
+    uint16_t bucket_count = 0;
+    LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
+};
+
+// A *tile* is at most as many neighbouring keys as a block can hold, with all that the block needs
+// to know about them. A *leaf* is a tile that holds the right keys for its positions, so that
+// sorting the tile finishes them.
+//
+// A segment is *held* if the grid has a block for each of its tiles, and *counted* otherwise. Only
+// a counted segment is read beforehand to size its buckets; see split.cuh.
+template <typename Word>
+struct alignas(16) Tile {
+    LinearBuckets<Word> linear_buckets;
+    size_t first;
+    size_t segment_first;
+    uint16_t size;
+    uint16_t bucket_count;
+    Place place;
+    Method method;
+    uint16_t held_tiles = 0; // The tiles of the segment, if that is held.
+    // The queue reads a Tile as whole 32-bit words, so its padding must be initialised too.
+    uint8_t unused[sizeof(Word) == 8 ? 16 : 8] = {};
+};
+
+template <typename Word>
+__device__ int tile_capacity() {
+    return thread_count() * words_per_thread<Word>;
+}
+
+template <typename Word>
+__device__ uint32_t tile_count_of(const Segment<Word> &segment) {
+    return static_cast<uint32_t>(ceil_div<size_t>(segment.size, tile_capacity<Word>()));
+}
+
+// Describes tile `number` of a list. A number past the segment's last tile gives an empty tile at
+// the segment's end.
+template <typename Word>
+__device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
+    const size_t capacity = tile_capacity<Word>();
+    const size_t offset = lesser((number - segment.first_tile) * capacity, segment.size);
+    const auto size = static_cast<uint16_t>(lesser(capacity, segment.size - offset));
+    return {segment.linear_buckets, segment.first + offset, segment.first, size,
+            segment.bucket_count,   segment.place,          segment.method};
+}
+
+// The length of a list of segments, and the number of their tiles. One atomic addition claims room
+// for both, which keeps the segments in the order of their tiles.
+struct ListSize {
+    Counter bits;
+
+    __device__ uint32_t segments() const {
+        return static_cast<uint32_t>(bits >> 32);
+    }
+
+    __device__ uint32_t tiles() const {
+        return static_cast<uint32_t>(bits);
+    }
+
+    // Returns the size before the addition.
+    __device__ ListSize add_segment(uint32_t tile_count) {
+        return {atomicAdd(&bits, Counter{1} << 32 | tile_count)};
+    }
+};
+
+enum class Order : uint8_t { unknown, ascending, descending };
+
+// What the round before has left for a round to do.
+struct Listed {
+    uint32_t segment_count;
+    uint32_t leaf_count;
+};
+
+// What a round's first step has decided. The order and the table serve only a *lone row*, which is
+// a sort of a single row.
+struct Planned {
+    ListSize counted;
+    ListSize held;
+    Order sampled_order;
+    bool has_table;
+};
+
+// A round's counters, which are all cleared at the start of the round before.
+struct Agenda {
+    Listed listed;
+    Planned planned;
+    uint32_t leaf_tickets;
+    uint32_t tile_tickets;
+    uint32_t is_out_of_order;
+};
+
+struct Control {
+    Agenda agendas[2];
+    uint32_t cells[max_threads * cells_per_thread];
+};
+
+// A block's copy of what it needs from the agenda.
+struct Round {
+    Listed listed;
+    Planned planned;
+    uint32_t number;
+};
+
+} // namespace gs::partition
