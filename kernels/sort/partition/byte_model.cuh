@@ -23,7 +23,7 @@ struct ByteModel {
 
     // Each value of each byte has an interval of [0, 2^16), as long as the value is likely. An entry
     // holds the interval's start in its upper half, and its length less one in the lower half.
-    const uint32_t *entries = Shared<Word>::cells();
+    uint32_t *entries = Shared<Word>::cells();
 
     // Turns four bytes into the indices of their entries. Without the swizzle, the values with one
     // high bit set would all share the bank of zero.
@@ -31,13 +31,17 @@ struct ByteModel {
         return bytes ^ (bytes >> 5 & 0x07070707) * 3;
     }
 
-    // Calls visit(index) for the entry of each byte of the key, from the least significant.
+    // Visits the entry in `table` of each byte of the key, from the least significant.
     template <typename Visit>
-    static __device__ void for_each_entry(Word word, Visit visit) {
+    static __device__ void for_each_entry(uint32_t *table, Word word, Visit visit) {
         unrolled<key_bytes / 4>([&](int limb) {
             const uint32_t bytes =
                 swizzled(static_cast<uint32_t>(word >> (Params::rank_shift + 32 * limb)));
-            unrolled<4>([&](int i) { visit((4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)); });
+#if DP4A
+            unrolled<4>([&](int i) { visit(*reinterpret_cast<uint32_t *>(reinterpret_cast<char *>(table + (4 * limb + i) * byte_values) + __dp4a(bytes, 4U << 8 * i, 0U))); });
+#else
+            unrolled<4>([&](int i) { visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)]); });
+#endif
         });
     }
 
@@ -45,12 +49,9 @@ struct ByteModel {
     // over their interval by their indices. With no index, a key takes the middle, which gives a
     // very common key a bucket of its own.
     __device__ uint32_t quantile_of(Word word) const {
-        uint32_t quantile = 1U << 31;
-        if constexpr (Params::has_indices) {
-            quantile = static_cast<uint32_t>(word >> (Params::rank_shift - 32));
-        }
-        for_each_entry(word, [&](uint32_t index) {
-            quantile = entries[index] + __umulhi(entries[index] << 16, quantile);
+        uint32_t quantile = Params::has_indices ? Params::index_head(word) : 1U << 31;
+        for_each_entry(entries, word, [&](uint32_t entry) {
+            quantile = entry + __umulhi(entry << 16, quantile);
         });
         return quantile;
     }
@@ -76,10 +77,15 @@ __device__ inline float entropy_of(const uint32_t *counts, int value_count) {
     return __log2f(sample_count) - (warp_sum(sum) + hidden_bits) / sample_count;
 }
 
-// Returns how many bits linear buckets would spend on values that do not occur, before they had
-// told a row's keys apart. Byte `top` is the first that varies, and a table could even that out.
-__device__ inline float wasted_bits(const float *entropies, int top, size_t row_length) {
-    const float needed = __log2f(static_cast<float>(row_length));
+// Returns how many bits linear buckets would spend on values that do not occur, before they had told
+// apart `key_count` keys in this range. The first byte that varies is left out, since a narrow range
+// or a table makes up for it.
+template <typename Params, typename Word>
+__device__ float wasted_bits(Range<Word> range, size_t key_count) {
+    const float *entropies = Shared<Word>::fixed().byte_entropies;
+    const Word span = (range.high - range.low) >> Params::rank_shift;
+    const int top = sizeof(Word) - 1 - leading_zeros(span | 1) / 8;
+    const float needed = __log2f(static_cast<float>(key_count));
     float gained = entropies[top];
     float spent = 0; // On the bytes after the top one.
     float wasted = 0;
@@ -131,27 +137,25 @@ __device__ bool build_byte_model(const Params &params) {
     const Word word = small_sample(params, all);
     auto *counts = Shared<Word>::template arena<uint32_t>();
     const auto count = [&](Word sampled) {
-        Model::for_each_entry(sampled, [&](uint32_t index) { atomicAdd(&counts[index], 1); });
+        Model::for_each_entry(counts, sampled, [&](uint32_t &own) { atomicAdd(&own, 1); });
     };
     for (int i = thread_index(); i < Model::entry_count; i += thread_count()) {
         counts[i] = 0;
     }
-    const Range<Word> ranks = range_of_sample<Word>(word >> Params::rank_shift);
+    const Range<Word> range = range_of_sample(word);
     count(word);
     __syncthreads();
 
     const int own_first = warp_index() * Model::byte_values;
     const bool has_byte = warp_index() < Model::key_bytes;
-    auto *entropies = Shared<Word>::template table<float>();
     if (has_byte) {
         const float entropy = entropy_of(counts + own_first, Model::byte_values);
         if (lane_index() == 0) {
-            entropies[warp_index()] = entropy;
+            Shared<Word>::fixed().byte_entropies[warp_index()] = entropy;
         }
     }
     __syncthreads();
-    const int top = sizeof(Word) - 1 - leading_zeros((ranks.high - ranks.low) | 1) / 8;
-    if (wasted_bits(entropies, top, params.row_length) < min_wasted_bits) {
+    if (wasted_bits<Params>(range, params.row_length) < min_wasted_bits) {
         return false;
     }
 

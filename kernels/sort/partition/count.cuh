@@ -4,6 +4,7 @@
 
 #include "kernels/sort/partition/dictionary.cuh"
 #include "kernels/sort/partition/histogram.cuh"
+#include "kernels/sort/partition/outliers.cuh"
 
 namespace gs::partition {
 
@@ -23,9 +24,13 @@ __device__ void count_buckets(const Params &params, const Tile<Word> &tile, size
         const Tile<Word> part = part_of(tile, first, end);
         // Only the narrowest buckets can depend on the bits of a carried value.
         auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
+        const bool is_exact = !Params::has_indices && tile.method == Method::exact_histogram;
+        if (is_exact || (CPF && tile.method == Method::modelled)) { // Barriers keep the warps in step, so they cannot hide each other's loads.
+            prefetch(params, part_of(tile, first + part.size, end));
+        }
         share.accept(params, part);
         uint32_t buckets[Share<Word>::count] = {};
-        if (!Params::has_indices && tile.method == Method::exact_histogram) {
+        if (is_exact) {
             share.for_each([&](int k) {
                 buckets[k] =
                     ExactHistogram<Word>{tile.linear_buckets.range}.bucket_of(share.words[k]);
@@ -37,6 +42,9 @@ __device__ void count_buckets(const Params &params, const Tile<Word> &tile, size
         const Slot own_slot = slot_of(lane_index() & (replicas - 1));
         share.for_each(
             [&](int k) { atomicAdd(&histogram.at(buckets[k] * slot_of(replicas) + own_slot), 1); });
+        if (is_exact) {
+            move_outliers(params, tile, share);
+        }
     }
     __syncthreads();
 
@@ -84,6 +92,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
         __syncthreads();
         if (thread_index() == 0) {
             first_tile = tile_of(segment, tile);
+            Shared<Word>::fixed().counted_segment_end = segment.first + segment.size;
         }
         __syncthreads();
         const size_t end = tile_of(segment, stop).first;
@@ -98,23 +107,37 @@ __device__ void count_segments(const Params &params, const Round &round) {
     }
 }
 
-// Turns a segment's counts into the bounds of its buckets.
+// Turns a segment's counts into the bounds of its buckets. The counts pass through the arena a part
+// at a time, so that their loads and stores are coalesced and in flight together.
 template <typename Params, typename Word>
 __device__ void scan_counters(const Params &params, const Segment<Word> &segment) {
+    constexpr int per_thread = 15; // An odd number keeps the threads' strips in different banks.
+    static_assert(per_thread * sizeof(Counter) <= Shared<Word>::arena_words_per_thread * sizeof(Word));
+    Counter *staged = Shared<Word>::template arena<Counter>();
     Counter *counters = params.counters_at(segment.first);
-    const int count = segment.bucket_count + 1;
-    const int per_thread = ceil_div(count, thread_count());
-    const int begin = lesser(thread_index() * per_thread, count);
-    const int end = lesser(begin + per_thread, count);
-    Counter sum = 0;
-    for (int i = begin; i < end; i++) {
-        sum += counters[i];
-    }
-    Counter start = segment.first + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
-    for (int i = begin; i < end; i++) {
-        const Counter size = counters[i];
-        counters[i] = start;
-        start += size;
+    Counter part_start = segment.first;
+    for (int left = segment.bucket_count + 1; left > 0; left -= per_thread * thread_count()) {
+        const auto striped = [](int k) { return k * thread_count() + thread_index(); };
+        Counter own[per_thread];
+        unrolled<per_thread>([&](int k) { own[k] = striped(k) < left ? counters[striped(k)] : 0; });
+        unrolled<per_thread>([&](int k) { staged[striped(k)] = own[k]; });
+        __syncthreads();
+        Counter *strip = staged + thread_index() * per_thread;
+        Counter sum = 0;
+        unrolled<per_thread>([&](int k) { sum += own[k] = strip[k]; });
+        Counter end = part_start + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
+        unrolled<per_thread>([&](int k) { strip[k] = end; end += own[k]; });
+        if (thread_index() == thread_count() - 1) {
+            Shared<Word>::fixed().scanned_end = end;
+        }
+        __syncthreads();
+        unrolled<per_thread>([&](int k) {
+            if (striped(k) < left) {
+                counters[striped(k)] = staged[striped(k)];
+            }
+        });
+        counters += per_thread * thread_count();
+        part_start = Shared<Word>::fixed().scanned_end;
     }
     __syncthreads();
 }

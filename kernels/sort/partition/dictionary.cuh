@@ -20,6 +20,37 @@ __device__ uint32_t hashed_index(Word word, uint32_t count) {
     return __umulhi((mixed ^ mixed >> 15) * 0x2C1B3C6DU, count);
 }
 
+// The entries that fill the arena.
+template <typename Word>
+constexpr int entries_per_thread = Shared<Word>::arena_words_per_thread * sizeof(Word) / (sizeof(Word) + sizeof(uint32_t));
+
+// Each lane visits the numbers of its own set bits. The warp stays together from one to the next.
+template <typename Visit>
+__device__ void for_each_bit(uint32_t bits, Visit visit) {
+#pragma unroll 1
+    for (; __any_sync(all_lanes, bits != 0); bits &= bits - 1) {
+        if (bits != 0) {
+            visit(__ffs(static_cast<int>(bits)) - 1);
+        }
+    }
+}
+
+// Returns items[index] by a tree of selections. To index the array would take it out of registers.
+template <typename T, int count>
+__device__ T pick(const T (&items)[count], int index) {
+    if constexpr (count == 1) {
+        return items[0];
+    } else {
+        T halved[(count + 1) / 2];
+        unrolled<(count + 1) / 2>([&](int k) {
+            const T even = items[2 * k];
+            const T odd = items[lesser(2 * k + 1, count - 1)];
+            halved[k] = even ^ ((even ^ odd) & -static_cast<T>(index & 1));
+        });
+        return pick(halved, index >> 1);
+    }
+}
+
 // A hash table with linear probing. A zero marks an empty entry, so entry 0 is kept for the word
 // zero, which hashes to it.
 template <typename Word, typename Stored, typename Count>
@@ -28,33 +59,56 @@ struct HashTable {
     Count *counts;
     uint32_t capacity;
 
-    // Adds to a word's count. Returns false if there is no room for the word near its hash.
+    // The last entry is no word's home, so that every home has a next entry.
+    __device__ uint32_t home_of(Word word) const {
+        return hashed_index(word, capacity - 1);
+    }
+
+    // An entry changes only once, from zero, so a stale read can only lead on to the atomic in `add`.
+    __device__ Stored read(uint32_t i) const {
+        return static_cast<const volatile Stored *>(words)[i];
+    }
+
+    // Adds to a word's count. Returns false if there is no room for the word near its home.
     __device__ bool add(Word word, Count count) const {
-        uint32_t i = hashed_index(word, capacity);
-        // An entry changes only once, from zero, so a stale read can only lead to the atomic.
-        const volatile Stored *entries = words;
+        uint32_t i = home_of(word);
 #pragma unroll 1
-        for (int probes = 1; entries[i] != word; probes++) {
-            if (i > 0 && entries[i] == 0 && atomicCAS(&words[i], 0, word) == 0) {
-                break;
+        for (int probes = 0; probes < max_probes; probes++) {
+            Stored held = read(i);
+            if (held == 0 && i > 0) {
+                held = atomicCAS(&words[i], 0, word);
+                held = held == 0 ? word : held;
             }
-            if (entries[i] == word) {
-                break;
-            }
-            if (probes == max_probes) {
-                return false;
+            if (held == word) {
+                atomicAdd(&counts[i], count);
+                return true;
             }
             i = i + 1 < capacity ? i + 1 : 1;
         }
-        atomicAdd(&counts[i], count);
-        return true;
+        return false;
     }
 
+    // Returns a bit for each of this thread's entries whose count passes the test. Bit k stands for
+    // own_entry(k).
+    template <typename Test>
+    __device__ uint32_t select(Test test) const {
+        static_assert(entries_per_thread<Word> <= 32);
+        uint32_t bits = 0;
+        unrolled<entries_per_thread<Word>>([&](int k) {
+            const uint32_t i = own_entry(k);
+            bits |= test(counts[lesser(i, capacity - 1)]) && i < capacity ? 1U << k : 0;
+        });
+        return bits;
+    }
+
+    static __device__ uint32_t own_entry(int k) {
+        return k * thread_count() + thread_index();
+    }
+
+    // Visits the entries that this thread looks after, and whose counts are not zero.
     template <typename Visit>
-    __device__ void for_each_entry(Visit visit) const {
-        for (uint32_t i = thread_index(); i < capacity; i += thread_count()) {
-            visit(i);
-        }
+    __device__ void for_each_counted(Visit visit) const {
+        for_each_bit(select([](Count count) { return count > 0; }), [&](int k) { visit(own_entry(k)); });
     }
 };
 
@@ -62,8 +116,7 @@ struct HashTable {
 template <typename Word>
 struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, Counter, Word>, uint32_t> {
     static __device__ int max_capacity() {
-        constexpr int bytes_per_thread = Shared<Word>::arena_words_per_thread * sizeof(Word);
-        return thread_count() * (bytes_per_thread / (sizeof(Word) + sizeof(uint32_t)));
+        return thread_count() * entries_per_thread<Word>;
     }
 
     // Clears the table, with a barrier before and after.
@@ -71,12 +124,44 @@ struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, C
         auto *words = Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
         const BlockDictionary table{{words, reinterpret_cast<uint32_t *>(words + capacity), capacity}};
         __syncthreads();
-        table.for_each_entry([&](uint32_t i) {
+        for (uint32_t i = thread_index(); i < capacity; i += thread_count()) {
             table.words[i] = 0;
             table.counts[i] = 0;
-        });
+        }
         __syncthreads();
         return table;
+    }
+
+    // Counts a thread's words. Nearly all are at home or next door, and need no branch. Only the rest
+    // go through `add`, whose loop would hold up the whole warp for every word.
+    __device__ bool add_share(const Share<Word> &share) const {
+        constexpr int batch = Share<Word>::count / 2;
+        const int left = share.left_for_warp - lane_index();
+        uint32_t missed = 0;
+        unrolled<2>([&](int half) {
+            const Word *own = share.words + half * batch;
+            uint32_t places[batch];
+            unrolled<batch>([&](int k) {
+                places[k] = this->home_of(own[k]);
+                if (this->words[places[k]] != own[k] && this->words[++places[k]] != own[k]) {
+                    missed |= 1U << (half * batch + k);
+                }
+            });
+            unrolled<batch>([&](int k) {
+                const int number = half * batch + k;
+                if (number * warp_lanes < left && (missed >> number & 1) == 0) {
+                    atomicAdd(&this->counts[places[k]], 1);
+                }
+            });
+        });
+
+        bool has_room = true;
+        for_each_bit(missed, [&](int number) {
+            if (has_room && number * warp_lanes < left) {
+                has_room = this->add(pick(share.words, number), 1);
+            }
+        });
+        return has_room;
     }
 };
 
@@ -116,14 +201,12 @@ __device__ bool suits_dictionary(const Params &params, const Segment<Word> &segm
         return false;
     }
     const auto table = BlockDictionary<Word>::cleared(BlockDictionary<Word>::max_capacity());
-    for_large_sample(params, segment, [&](Word sampled) { (void)table.add(sampled, 1); });
+    for_large_sample(params, segment, [&](Word sampled) { (void)table.add(sampled, 1); __syncwarp(); });
     __syncthreads();
 
     constexpr uint32_t one_single = 1 << 16; // One word counts both values and singles.
-    uint32_t own = 0;
-    table.for_each_entry([&](uint32_t i) {
-        own += (table.counts[i] > 0 ? 1 : 0) + (table.counts[i] == 1 ? one_single : 0);
-    });
+    const uint32_t own = __popc(table.select([](uint32_t count) { return count > 0; })) +
+                         __popc(table.select([](uint32_t count) { return count == 1; })) * one_single;
     const uint32_t sums = block_exclusive_sum(own, Shared<Word>::fixed().warp_sums) + own;
     const auto values = static_cast<float>(greater(sums % one_single, 1U));
     const float growth = static_cast<float>(sums / one_single) / values;
@@ -141,26 +224,22 @@ __device__ void count_values(const Params &params, const Tile<Word> &tile, size_
     const auto own = BlockDictionary<Word>::cleared(shared.capacity);
     size_t first = tile.first;
     for (size_t interval = tile_capacity<Word>(); first < end; interval *= interval_growth) {
-        const size_t stop = end - first > 4 * interval ? first + interval : end;
+        const size_t stop = end - first > 2 * interval_growth * interval ? first + interval : end;
         bool has_room = true;
         for (; first < stop && __all_sync(all_lanes, has_room); first += tile_capacity<Word>()) {
             const Tile<Word> part = part_of(tile, first, end);
             auto share = Share<Word>::request(params, part);
+            if (CPF) { prefetch(params, part_of(tile, first + part.size, end)); }
             has_room = !shared.has_overflowed();
             share.accept(params, part);
-            const int left = share.left_for_warp - lane_index();
-            share.for_each([&](int k) {
-                if (k * warp_lanes < left) {
-                    has_room &= own.add(share.words[k], 1);
-                }
-            });
+            if (share.is_active()) {
+                has_room &= own.add_share(share);
+            }
         }
         has_room = __syncthreads_and(has_room);
-        own.for_each_entry([&](uint32_t i) {
-            if (has_room && own.counts[i] > 0) {
-                has_room = shared.add(own.words[i], own.counts[i]);
-                own.counts[i] = 0;
-            }
+        own.for_each_counted([&](uint32_t i) {
+            has_room = has_room && shared.add(own.words[i], own.counts[i]);
+            own.counts[i] = 0;
         });
         if (!__syncthreads_and(has_room)) {
             shared.overflow().store(1, cuda::memory_order_relaxed);
@@ -174,7 +253,7 @@ template <typename Word>
 __device__ void sort_entries(Word *words, uint16_t *origins, int count) {
     for (int run = 2; run < 2 * count; run *= 2) {
         for (int distance = run / 2; distance > 0; distance /= 2) {
-            for (int pair = thread_index(); pair < count; pair += thread_count()) {
+            for (int pair = thread_index(); pair < (count + distance) / 2; pair += thread_count()) {
                 const int low = 2 * pair - (pair & (distance - 1));
                 const int high = low ^ (2 * distance == run ? run - 1 : distance);
                 if (high < count && words[high] < words[low]) {
@@ -207,13 +286,11 @@ __device__ void order_dictionary(const Params &params, const Segment<Word> &segm
         count = 0;
     }
     __syncthreads();
-    table.for_each_entry([&](uint32_t i) {
-        if (table.counts[i] > 0) {
-            const uint32_t position = atomicAdd(&count, 1);
-            words[position] = static_cast<Word>(table.words[i]);
-            origins[position] = static_cast<uint16_t>(i);
-        }
-    });
+    table.for_each_counted([&](uint32_t i) { origins[atomicAdd(&count, 1)] = static_cast<uint16_t>(i); });
+    __syncthreads();
+    for (uint32_t i = thread_index(); i < count; i += thread_count()) {
+        words[i] = static_cast<Word>(table.words[origins[i]]);
+    }
     __syncthreads();
     sort_entries(words, origins, static_cast<int>(count));
     for (uint32_t i = thread_index(); i < count; i += thread_count()) {

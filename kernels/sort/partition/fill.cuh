@@ -1,50 +1,12 @@
 // What takes the place of a split for a segment with an exact histogram or a dictionary. The counts
 // describe the keys completely, so those are written straight from the counts rather than moved.
-// Only a histogram's outliers move. A *streak* is all the copies of one value in the result.
+// A *streak* is all the copies of one value in the result.
 #pragma once
 
 #include "kernels/sort/partition/dictionary.cuh"
 #include "kernels/sort/partition/split.cuh"
 
 namespace gs::partition {
-
-// Moves the tile's outliers, the words outside the histogram's range, to the two ends of the
-// segment.
-template <typename Params, typename Word>
-__device__ void move_outliers(const Params &params, const Tile<Word> &tile) {
-    auto share = Share<Word>::request(params, tile);
-    share.accept(params, tile);
-    const Range<Word> range = tile.linear_buckets.range;
-    const auto is_below = [&](int k) { return share.words[k] < range.low; };
-    const auto is_above = [&](int k) { return share.words[k] > range.high; };
-    constexpr uint32_t one_above = 1 << 16; // One word counts the outliers on both sides.
-    uint32_t outliers = 0;
-    share.set_padding(share.words, range.low);
-    share.for_each(
-        [&](int k) { outliers += (is_below(k) ? 1 : 0) + (is_above(k) ? one_above : 0); });
-
-    auto &fixed = Shared<Word>::fixed();
-    const uint32_t before = block_exclusive_sum(outliers, fixed.warp_sums);
-    if (thread_index() == thread_count() - 1) {
-        Counter *bounds = params.counters_at(tile.segment_first);
-        Counter *cursors = bounds + tile.bucket_count + 1;
-        const Counter below = atomicAdd(&cursors[0], (before + outliers) % one_above);
-        const Counter above = atomicAdd(&cursors[1], (before + outliers) / one_above);
-        fixed.outlier_positions[0] = tile.segment_first + below;
-        fixed.outlier_positions[1] = bounds[tile.bucket_count - 1] + above;
-    }
-    __syncthreads();
-
-    const uint32_t before_warp = __shfl_sync(all_lanes, before, 0);
-    const auto append = [&](size_t position, uint32_t own_count, auto is_wanted) {
-        if (__any_sync(all_lanes, own_count > 0)) {
-            Word *to = params.buffer(place_after(tile.place)) + position;
-            share.for_each([&](int k) { to += warp_append(to, share.words[k], is_wanted(k)); });
-        }
-    };
-    append(fixed.outlier_positions[0] + before_warp % one_above, outliers % one_above, is_below);
-    append(fixed.outlier_positions[1] + before_warp / one_above, outliers / one_above, is_above);
-}
 
 // Returns the streak that holds `position`: the last of the `count` starts that is not after that
 // position. The whole warp searches together, 32 ways at a time.
@@ -60,6 +22,23 @@ __device__ inline int streak_at(const Counter *starts, int count, size_t positio
         streak += (__popc(begun) - 1) * step;
     }
     return streak;
+}
+
+// A warp writes `count` copies of a key at `to`, which is aligned to a row.
+template <typename Key>
+__device__ void fill_rows(Key *to, int count, Key key) {
+    constexpr int width = words_per_vector<Key>;
+    Key keys[width];
+    unrolled<width>([&](int k) { keys[k] = key; });
+    uint4 vector;
+    memcpy(&vector, keys, sizeof vector);
+#pragma unroll 1
+    for (int i = lane_index(); (i + 1) * width <= count; i += warp_lanes) {
+        reinterpret_cast<uint4 *>(to)[i] = vector;
+    }
+    if (count > 0 && lane_index() < count % width) {
+        to[count - 1 - lane_index()] = key;
+    }
 }
 
 // A warp writes `size` keys at `to`, which is position `begin` of the result. The streak of value
@@ -82,17 +61,20 @@ __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *sta
             own = row + lane >= filled ? key : own;
             filled = __shfl_sync(all_lanes, streak_end, nearest);
             const int last_row = filled < size ? filled - warp_lanes : size - 1;
-            for (; row <= last_row; row += warp_lanes, own = key) {
+            if (row <= last_row) {
                 if (static_cast<unsigned>(row + lane) < static_cast<unsigned>(size)) {
                     to[row + lane] = own;
                 }
+                const int end = row + ((last_row - row) / warp_lanes + 1) * warp_lanes;
+                fill_rows(to + (row + warp_lanes), lesser(end, size) - (row + warp_lanes), key);
+                row = end;
+                own = key;
             }
         }
     }
 }
 
-// Writes the result at the tile's own positions only, because other tiles may lie in the result's
-// memory and not have been read yet. Like split_tile, it leaves `share` requested for the next
+// Writes the result at the tile's positions. Like split_tile, it leaves `share` requested for the next
 // tile.
 template <typename Params, typename Word>
 __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
@@ -101,12 +83,7 @@ __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<
     const int value_count = tile.bucket_count - 2;
     const size_t range_begin = starts[0];
     const size_t range_end = starts[value_count];
-    if (range_begin > tile.segment_first || range_end < starts[value_count + 1]) {
-        move_outliers(params, tile);
-        prefetch(params, queue.next());
-    } else {
-        __syncthreads();
-    }
+    __syncthreads();
 
     const auto lookup = queue.begin_lookup();
     const size_t warp_begin = tile.first + warp_index() * share.per_warp;
@@ -125,7 +102,7 @@ __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<
         });
     }
     queue.end_lookup(lookup);
-    share = request_for_split(params, queue.next());
+    share = request_for_split<Sizing::counted>(params, queue.next());
 }
 
 } // namespace gs::partition

@@ -128,7 +128,10 @@ __device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
 // Spreads a leaf a second time, from the arena, after spread_evenly has left some bins crowded.
 // Each of the first spread's bins is divided in proportion to its number of words. Each thread
 // takes its own strip, since lanes with neighbouring words would queue for the same counters.
-template <typename Word>
+//
+// In an argsort, a crowded bin is taken to hold one key, and is divided by the indices. Where that is
+// wrong, the merge puts it right.
+template <typename Params, typename Word>
 __device__ void spread_by_density(const Tile<Word> &leaf) {
     const int strip_count = strip_count_for<Word>(leaf.size);
     const uint32_t bin_count = bin_count_for<Word>(leaf.size);
@@ -154,7 +157,7 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     uint32_t bins[Share<Word>::count] = {};
     share.for_each([&](int k) {
         const uint32_t *starts = counts.counters + (place_of(k) >> 32);
-        const uint32_t fraction = static_cast<uint32_t>(place_of(k)) >> 16;
+        const uint32_t fraction = (Params::has_indices ? Params::index_head(share.words[k]) : static_cast<uint32_t>(place_of(k))) >> 16;
         const uint32_t likely_position = (starts[0] << 16) + (starts[1] - starts[0]) * fraction;
         bins[k] = is_real(k) ? __umulhi(likely_position, bins_per_word) : bin_count + lane_index();
     });
@@ -162,6 +165,22 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     counts.clear();
     __syncthreads();
     spread(share, bins, strip_count);
+}
+
+// In words wider than 4 bytes, the bits that differ within a crowded bin are usually too far down for
+// a spread to see. The exception is an argsort of repeated keys, whose bins see only the ranks.
+template <typename Params, typename Word>
+__device__ bool suits_second_spread(const Tile<Word> &leaf) {
+    if constexpr (Params::has_indices) {
+        const Word *own = Shared<Word>::arena() + thread_index() * words_per_thread<Word>;
+        const bool is_tied = thread_index() * words_per_thread<Word> + 1 < leaf.size &&
+                             (own[0] ^ own[1]) >> Params::rank_shift == 0;
+        const Range<Word> range = Shared<Word>::fixed().leaf_buckets.range;
+        const Word ranks = (range.high - range.low) >> Params::rank_shift;
+        return 4 * __syncthreads_count(is_tied) > 3 * leaf.size / words_per_thread<Word> &&
+               ranks >= static_cast<Word>(bin_count_for<Word>(leaf.size) / 2);
+    }
+    return sizeof(Word) == 4;
 }
 
 // Each thread sorts its strip, and merges the strip's end with the next strip's start, across their
@@ -291,16 +310,14 @@ __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<
     share.accept(params, leaf);
     spread_evenly<Params>(leaf, share);
 
-    // Only plain 4-byte words get a second spread. In wider words, the bits that differ within a crowded
-    // bin are usually too far down for a spread to see.
     int failures = 0;
 #pragma unroll 1
-    for (bool may_retry = sizeof(Word) == 4 && leaf.method != Method::modelled;; may_retry = false) {
+    for (bool may_retry = leaf.method != Method::modelled;; may_retry = false) {
         failures = sort_strips(leaf);
-        if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size)) {
+        if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size) || !suits_second_spread<Params>(leaf)) {
             break;
         }
-        spread_by_density(leaf);
+        spread_by_density<Params>(leaf);
     }
     if (failures > 0) {
         merge_strips<Word>(strip_count_for<Word>(leaf.size));

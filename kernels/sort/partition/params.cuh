@@ -54,6 +54,11 @@ struct Params {
         }
     }
 
+    // Returns a word's index as a fraction of 2^32.
+    static __device__ uint32_t index_head(Word word) {
+        return static_cast<uint32_t>(word >> (has_indices ? rank_shift - 32 : 0));
+    }
+
     // Calls visit(values) with a pointer of their width, if there are values.
     template <typename Visit>
     __device__ void with_values(Visit visit) const {

@@ -67,14 +67,15 @@ __device__ float spread_of_sample(Word word, Range<Word> range) {
 // Tries the byte model on the small sample, since bytes that depend on each other can defeat it. If
 // the model is to be used, this function changes `range` to the range of the quantiles.
 template <typename Params, typename Word>
-__device__ bool suits_byte_model(Word word, Range<Word> &range) {
+__device__ bool suits_byte_model(Word word, size_t key_count, Range<Word> &range) {
     const Word stand_in = ByteModel<Params>{}.stand_in_for(word);
     const Range<Word> quantiles = range_of_sample(stand_in);
     if (!LinearBuckets<Word>::spans_many_heads(quantiles)) {
         return false;
     }
-    // An even spread is enough, because what the model gains may show only within the leaves.
-    const float needed = fminf(spread_of_sample(word, range) * min_model_gain, even_spread);
+    // What the model gains may show only within the leaves. It is then enough that it does no harm.
+    const bool helps_later = wasted_bits<Params>(range, key_count) >= min_wasted_bits;
+    const float needed = fminf(spread_of_sample(word, range) + min_model_gain, helps_later ? even_spread : 1);
     if (spread_of_sample(stand_in, quantiles) < needed) {
         return false;
     }
@@ -88,7 +89,7 @@ template <typename Params, typename Word>
 __device__ void plan_split(const Params &params, Segment<Word> &segment, Word word,
                            Range<Word> range, bool is_lone_row) {
     const bool is_modelled =
-        Shared<Word>::fixed().has_byte_model && suits_byte_model<Params>(word, range);
+        Shared<Word>::fixed().has_byte_model && suits_byte_model<Params>(word, segment.size, range);
     range = with_margins(range);
     const auto cell_buckets = LinearBuckets<Word>::around(range, thread_count() * cells_per_thread);
     if (is_lone_row && !is_modelled && build_table(params, segment, cell_buckets)) {

@@ -10,6 +10,18 @@
 #ifndef HELD_LIMIT
 #define HELD_LIMIT gridDim.x
 #endif
+#ifndef PREFETCH
+#define PREFETCH 1
+#endif
+#ifndef DP4A
+#define DP4A 0
+#endif
+#ifndef BINS
+#define BINS 12
+#endif
+#ifndef CPF
+#define CPF 0
+#endif
 #ifndef EARLY
 #define EARLY 1
 #endif
@@ -33,7 +45,7 @@ constexpr int words_per_thread<uint128_t> = 9;
 // More bins in a leaf would cost more to scan than they save in sorting. A thread's bins are also
 // an odd number of vectors.
 template <typename Word>
-constexpr int bins_per_thread = sizeof(Word) == 4 ? 20 : 12;
+constexpr int bins_per_thread = sizeof(Word) == 4 ? 20 : sizeof(Word) == 8 ? 12 : BINS;
 
 // A leaf's strips get this many rounds of exchanges between neighbours, which is as many as the
 // fullest bin is likely to have words. With random keys, that suffices for all but a few warps in a
@@ -43,7 +55,7 @@ constexpr int neighbour_rounds = 8;
 template <>
 constexpr int neighbour_rounds<uint64_t> = 6;
 template <>
-constexpr int neighbour_rounds<uint128_t> = 5;
+constexpr int neighbour_rounds<uint128_t> = BINS == 12 ? 5 : 4;
 // A word can move this far across the seam between two threads' strips. With random keys, that
 // suffices for all but a few leaves in a hundred.
 template <typename Word>
@@ -68,13 +80,13 @@ constexpr float min_byte_entropy = 0.25F;
 // opens a bucket, and a sample that reaches `even_spread` is nearly as good.
 constexpr int trial_buckets_per_thread = 4;
 constexpr float even_spread = 0.75F;
-// The model must beat linear buckets by more than chance would.
-constexpr float min_model_gain = 1.1F;
+// The model must spread this much more of a sample than linear buckets do, which chance seldom would.
+constexpr float min_model_gain = 0.04F;
 // With more words than this for each quantile, a leaf's bins would be crowded.
 constexpr int max_words_per_quantile = 8;
 
 // A shorter segment has too few counters for a useful dictionary, and too small a sample to judge by.
-constexpr size_t min_dictionary_keys = size_t{1} << 16;
+constexpr size_t min_dictionary_keys = size_t{1} << 17;
 // A small sample with more distinct words than this share comes from over 2,000 values.
 constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.

@@ -84,32 +84,30 @@ __device__ void sort_leaves(const Params &params, const Round &round) {
     }
 }
 
+template <Sizing sizing, typename Params, typename Word>
+__device__ void move_tiles(const Params &params, Queue<Word> queue) {
+    for (auto share = request_for_split<sizing>(params, queue.current()); !queue.is_empty();
+         queue.advance()) {
+        if constexpr (sizing == Sizing::counted && !Params::has_indices) {
+            if (counts_values(queue.current().method)) {
+                fill_tile(params, queue, share);
+                continue;
+            }
+        }
+        split_tile<sizing>(params, queue, share);
+    }
+}
+
 // Held tiles are dealt out in turn, so that no block gets two of one segment and waits for itself.
 // Counted tiles come afterwards, and go to whichever block is ready.
 template <typename Params>
 __device__ void move_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
+    const Planned &planned = round.planned;
     prepare_splits<Word>();
-#pragma unroll 1
-    for (int list = 0; list < 2; list++) {
-        const uint32_t held_count = round.planned.held.tiles();
-        const uint32_t count = list == 0 ? held_count : round.planned.counted.tiles();
-        if (count == 0) {
-            continue;
-        }
-        Queue<Word> queue(params.tiles + (list == 0 ? 0 : held_count), count,
-                          list == 0 ? nullptr : &params.agenda(round.number).tile_tickets);
-        for (auto share = request_for_split(params, queue.current()); !queue.is_empty();
-             queue.advance()) {
-            if constexpr (!Params::has_indices) {
-                if (counts_values(queue.current().method)) {
-                    fill_tile(params, queue, share);
-                    continue;
-                }
-            }
-            split_tile(params, queue, share);
-        }
-    }
+    move_tiles<Sizing::held>(params, Queue<Word>(params.tiles, planned.held.tiles(), nullptr));
+    move_tiles<Sizing::counted>(params, Queue<Word>(params.tiles + planned.held.tiles(), planned.counted.tiles(),
+                                                    &params.agenda(round.number).tile_tickets));
     BulkCopies{params.has_bulk_copies}.await_writes();
 }
 

@@ -16,9 +16,9 @@
 
 namespace gs::partition {
 
-template <typename Params, typename Word>
+template <Sizing sizing, typename Params, typename Word>
 __device__ Share<Word> request_for_split(const Params &params, const Tile<Word> &tile) {
-    return !Params::has_indices && counts_values(tile.method)
+    return sizing == Sizing::counted && !Params::has_indices && counts_values(tile.method)
                ? Share<Word>{}
                : Share<Word>::request(params, tile);
 }
@@ -60,7 +60,7 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
 // Takes the counts of this thread's bucket, claims room for the fragment in the bucket and in the
 // arena, and writes the counters' starts. Fragments may lie in the arena in any order, so warps
 // need not wait for each other.
-template <typename Word>
+template <Sizing sizing, typename Word>
 __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursors) {
     const SplitTables<Word> tables;
     const int bucket = thread_index();
@@ -68,7 +68,7 @@ __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursor
     tables.counts[bucket] = {};
     const bool is_padding = bucket + 1 == thread_count();
     Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, {}, {}};
-    const bool is_held = tile.held_tiles > 0;
+    constexpr bool is_held = sizing == Sizing::held;
     if (is_held ? bucket < tile.bucket_count : fragment.size > 0) {
         fragment.claim(cursors + bucket, is_held);
     }
@@ -141,8 +141,9 @@ __device__ void write_tails(const Tile<Word> &tile, Word *buffer) {
 
 // On entry, `share` has been requested for the current tile. On return, it has been requested for
 // the next tile.
-template <typename Params, typename Word>
+template <Sizing sizing, typename Params, typename Word>
 __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
+    constexpr bool is_held = sizing == Sizing::held;
     const Tile<Word> &tile = queue.current();
     const SplitTables<Word> tables;
     const BulkCopies bulk{params.has_bulk_copies};
@@ -150,29 +151,30 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
 
     uint32_t positions[Share<Word>::count] = {};
     share.accept(params, tile);
+#if PREFETCH == 1
+    if (is_held) { prefetch(params, queue.next()); }
+#endif
     rank_words<Params>(tile, share, positions);
+#if PREFETCH == 2
+    if (is_held) { prefetch(params, queue.next()); }
+#endif
     __syncthreads();
 
     // The results of these global atomics and loads are not needed until the words are in the
     // arena, which hides their latency.
     Counter *counters = params.counters_at(tile.segment_first);
-    Fragment<Word> fragment = claim_fragment(tile, counters + tile.bucket_count + 1);
-    size_t bucket_begin = 0;
-    size_t bucket_end = 0;
-    if (tile.held_tiles == 0 && thread_index() < tile.bucket_count) {
-        bucket_begin = counters[thread_index()];
-        bucket_end = counters[thread_index() + 1];
-    }
+    Fragment<Word> fragment = claim_fragment<sizing>(tile, counters + tile.bucket_count + 1);
+    const Counter *bounds = counters + lesser(thread_index(), tile.bucket_count - 1);
+    size_t bucket_begin = is_held ? 0 : bounds[0];
+    size_t bucket_end = is_held ? 0 : bounds[1];
     bulk.await_reads();
     __syncthreads();
 
     share.for_each([&](int k) { positions[k] = Counters{&tables.starts->x}.redeem(positions[k]); });
     share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
     bulk.release_shared();
-#if EARLY
-    share = request_for_split(params, queue.next());
-#endif
-    if (tile.held_tiles > 0) {
+    if (is_held) {
+        if (EARLY) { share = request_for_split<sizing>(params, queue.next()); }
         const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first), tile.bucket_count, tile.held_tiles);
         bucket_begin = tile.segment_first + bucket.offset;
         bucket_end = bucket_begin + bucket.size;
@@ -195,9 +197,9 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
         fragment.write_wrapped_parts(buffer, arena);
     }
     const auto lookup = queue.begin_lookup();
-#if !EARLY
-    share = request_for_split(params, queue.next());
-#endif
+    if (!is_held || !EARLY) {
+        share = request_for_split<sizing>(params, queue.next());
+    }
     if (bulk.are_available()) {
         bulk.store(buffer + fragment.ring.position_of(fragment.body_number()),
                    arena + fragment.start, fragment.straight_body_size());

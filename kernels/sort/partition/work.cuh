@@ -43,12 +43,13 @@ struct Segment {
     LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
 };
 
+// How the sizes of a segment's buckets are found. A segment is *held* if it is to be split and the
+// grid has a block for each of its tiles. Any other is *counted*, in a pass of its own. See split.cuh.
+enum class Sizing : uint8_t { held, counted };
+
 // A *tile* is at most as many neighbouring keys as a block can hold, with all that the block needs
 // to know about them. A *leaf* is a tile that holds the right keys for its positions, so that
 // sorting the tile finishes them.
-//
-// A segment is *held* if the grid has a block for each of its tiles, and *counted* otherwise. Only
-// a counted segment is read beforehand to size its buckets; see split.cuh.
 template <typename Word>
 struct alignas(16) Tile {
     LinearBuckets<Word> linear_buckets;
