@@ -37,11 +37,7 @@ struct ByteModel {
         unrolled<key_bytes / 4>([&](int limb) {
             const uint32_t bytes =
                 swizzled(static_cast<uint32_t>(word >> (Params::rank_shift + 32 * limb)));
-#if DP4A
-            unrolled<4>([&](int i) { visit(*reinterpret_cast<uint32_t *>(reinterpret_cast<char *>(table + (4 * limb + i) * byte_values) + __dp4a(bytes, 4U << 8 * i, 0U))); });
-#else
             unrolled<4>([&](int i) { visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)]); });
-#endif
         });
     }
 
@@ -51,7 +47,9 @@ struct ByteModel {
     __device__ uint32_t quantile_of(Word word) const {
         uint32_t quantile = Params::has_indices ? Params::index_head(word) : 1U << 31;
         for_each_entry(entries, word, [&](uint32_t entry) {
-            quantile = entry + __umulhi(entry << 16, quantile);
+            // Adding `length` too changes no order, and lets one instruction do it all.
+            const uint32_t length = entry << 16;
+            quantile = (uint64_t{length} * quantile + (uint64_t{entry} << 32 | length)) >> 32;
         });
         return quantile;
     }
@@ -127,7 +125,7 @@ __device__ void write_intervals(const uint32_t *counts, uint32_t sample_count, u
 // Builds the model in shared memory if the keys call for one, and returns whether they do. Every
 // block takes the same samples, and so comes to the same model without waiting for another.
 template <typename Params>
-__device__ bool build_byte_model(const Params &params) {
+__device__ COLD bool build_byte_model(const Params &params) {
     using Model = ByteModel<Params>;
     using Word = typename Params::Word;
     const Segment<Word> all{0, params.row_count * params.row_length, Place::input};
@@ -159,7 +157,7 @@ __device__ bool build_byte_model(const Params &params) {
         return false;
     }
 
-    for_large_sample(params, all, count);
+    for_large_sample(params, all, large_sample_per_thread(all), count);
     __syncthreads();
     if (has_byte) {
         write_intervals<Model>(counts + own_first,

@@ -25,7 +25,7 @@ __device__ void count_buckets(const Params &params, const Tile<Word> &tile, size
         // Only the narrowest buckets can depend on the bits of a carried value.
         auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
         const bool is_exact = !Params::has_indices && tile.method == Method::exact_histogram;
-        if (is_exact || (CPF && tile.method == Method::modelled)) { // Barriers keep the warps in step, so they cannot hide each other's loads.
+        if (is_exact) { // Barriers keep the warps in step, so they cannot hide each other's loads.
             prefetch(params, part_of(tile, first + part.size, end));
         }
         share.accept(params, part);
@@ -43,7 +43,7 @@ __device__ void count_buckets(const Params &params, const Tile<Word> &tile, size
         share.for_each(
             [&](int k) { atomicAdd(&histogram.at(buckets[k] * slot_of(replicas) + own_slot), 1); });
         if (is_exact) {
-            move_outliers(params, tile, share);
+            move_outliers(params, tile, share, buckets);
         }
     }
     __syncthreads();
@@ -109,14 +109,13 @@ __device__ void count_segments(const Params &params, const Round &round) {
 
 // Turns a segment's counts into the bounds of its buckets. The counts pass through the arena a part
 // at a time, so that their loads and stores are coalesced and in flight together.
-template <typename Params, typename Word>
-__device__ void scan_counters(const Params &params, const Segment<Word> &segment) {
+template <typename Word>
+__device__ COLD void scan_counters(Counter *counters, int bucket_count, size_t segment_first) {
     constexpr int per_thread = 15; // An odd number keeps the threads' strips in different banks.
     static_assert(per_thread * sizeof(Counter) <= Shared<Word>::arena_words_per_thread * sizeof(Word));
     Counter *staged = Shared<Word>::template arena<Counter>();
-    Counter *counters = params.counters_at(segment.first);
-    Counter part_start = segment.first;
-    for (int left = segment.bucket_count + 1; left > 0; left -= per_thread * thread_count()) {
+    Counter part_start = segment_first;
+    for (int left = bucket_count + 1; left > 0; left -= per_thread * thread_count()) {
         const auto striped = [](int k) { return k * thread_count() + thread_index(); };
         Counter own[per_thread];
         unrolled<per_thread>([&](int k) { own[k] = striped(k) < left ? counters[striped(k)] : 0; });
@@ -145,13 +144,17 @@ __device__ void scan_counters(const Params &params, const Segment<Word> &segment
 template <typename Params>
 __device__ void scan_segments(const Params &params, const Round &round) {
     for (uint32_t i = blockIdx.x; i < round.planned.counted.segments(); i += gridDim.x) {
-        const auto segment = params.counted_segments[i];
+        using Word = typename Params::Word;
+        const Segment<Word> &segment = params.counted_segments[i];
+        Counter *counters = params.counters_at(segment.first);
         if constexpr (!Params::has_indices) {
-            if (segment.method == Method::dictionary) {
-                order_dictionary(params, segment);
+            const auto table = Dictionary<Word>::at(counters, segment.bucket_count);
+            // After an overflow all the buckets stay empty, so that nothing is written.
+            if (segment.method == Method::dictionary && !table.has_overflowed()) {
+                order_dictionary(table, counters);
             }
         }
-        scan_counters(params, segment);
+        scan_counters<Word>(counters, segment.bucket_count, segment.first);
     }
 }
 

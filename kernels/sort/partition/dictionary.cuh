@@ -119,10 +119,14 @@ struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, C
         return thread_count() * entries_per_thread<Word>;
     }
 
+    static __device__ BlockDictionary of(uint32_t capacity) {
+        auto *words = Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
+        return {{words, reinterpret_cast<uint32_t *>(words + capacity), capacity}};
+    }
+
     // Clears the table, with a barrier before and after.
     static __device__ BlockDictionary cleared(uint32_t capacity) {
-        auto *words = Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
-        const BlockDictionary table{{words, reinterpret_cast<uint32_t *>(words + capacity), capacity}};
+        const BlockDictionary table = of(capacity);
         __syncthreads();
         for (uint32_t i = thread_index(); i < capacity; i += thread_count()) {
             table.words[i] = 0;
@@ -132,11 +136,14 @@ struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, C
         return table;
     }
 
-    // Counts a thread's words. Nearly all are at home or next door, and need no branch. Only the rest
-    // go through `add`, whose loop would hold up the whole warp for every word.
-    __device__ bool add_share(const Share<Word> &share) const {
+    // Counts those of a thread's words that are in the table, at home or next door, which takes no
+    // branch. Returns a bit for each other word.
+    __device__ uint32_t count_known(const Share<Word> &share) const {
         constexpr int batch = Share<Word>::count / 2;
-        const int left = share.left_for_warp - lane_index();
+        if (!share.is_active()) {
+            return 0;
+        }
+        const uint32_t real = share.real_bits();
         uint32_t missed = 0;
         unrolled<2>([&](int half) {
             const Word *own = share.words + half * batch;
@@ -148,19 +155,19 @@ struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, C
                 }
             });
             unrolled<batch>([&](int k) {
-                const int number = half * batch + k;
-                if (number * warp_lanes < left && (missed >> number & 1) == 0) {
+                if ((real & ~missed) >> (half * batch + k) & 1) {
                     atomicAdd(&this->counts[places[k]], 1);
                 }
             });
         });
+        return missed & real;
+    }
 
+    // Counts all a thread's words. Few need `add`, whose loop would otherwise hold up the whole warp for
+    // every word.
+    __device__ bool add_share(const Share<Word> &share) const {
         bool has_room = true;
-        for_each_bit(missed, [&](int number) {
-            if (has_room && number * warp_lanes < left) {
-                has_room = this->add(pick(share.words, number), 1);
-            }
-        });
+        for_each_bit(count_known(share), [&](int k) { has_room = has_room && this->add(pick(share.words, k), 1); });
         return has_room;
     }
 };
@@ -171,6 +178,15 @@ template <typename Word>
 struct Dictionary : HashTable<Word, Counter, Counter> {
     static constexpr int counters_per_entry = 3;
     static constexpr int other_counters = 4;
+
+    static __device__ int counter_count(int capacity) {
+        return capacity * counters_per_entry + other_counters;
+    }
+
+    static __device__ int capacity_for(size_t segment_size) {
+        const size_t room = (segment_size / GS_PARTITION_KEYS_PER_COUNTER - other_counters) / counters_per_entry;
+        return static_cast<int>(lesser<size_t>(room, BlockDictionary<Word>::max_capacity()));
+    }
 
     static __device__ Dictionary at(Counter *counters, uint32_t bucket_count) {
         const uint32_t capacity = bucket_count - 2;
@@ -187,33 +203,41 @@ struct Dictionary : HashTable<Word, Counter, Counter> {
     }
 };
 
-// Returns whether a table of this capacity is likely to hold all the segment's values. `word` is
-// this thread's of the small sample. The function overwrites the arena.
-//
-// If a share s of the values in a large sample occur just once, then the number of values is growing
-// as the s-th power of the number of keys. For long tails that growth goes on, and for others it
-// slows, so the estimate errs on the safe side.
-template <typename Params, typename Word>
-__device__ bool suits_dictionary(const Params &params, const Segment<Word> &segment, Word word,
-                                 int capacity) {
-    const int distinct = count_distinct<Word>(hashed_index(word, 32 * thread_count()));
-    if (static_cast<float>(distinct) > max_distinct_share * static_cast<float>(thread_count())) {
-        return false;
-    }
-    const auto table = BlockDictionary<Word>::cleared(BlockDictionary<Word>::max_capacity());
-    for_large_sample(params, segment, [&](Word sampled) { (void)table.add(sampled, 1); __syncwarp(); });
-    __syncthreads();
+template <typename Params>
+__device__ int frequent_capacity(const Params &params) {
+    return lesser(static_cast<int>(gs_partition_max_frequent_values(params.row_length)),
+                  BlockDictionary<typename Params::Word>::max_capacity());
+}
 
-    constexpr uint32_t one_single = 1 << 16; // One word counts both values and singles.
-    const uint32_t own = __popc(table.select([](uint32_t count) { return count > 0; })) +
-                         __popc(table.select([](uint32_t count) { return count == 1; })) * one_single;
-    const uint32_t sums = block_exclusive_sum(own, Shared<Word>::fixed().warp_sums) + own;
-    const auto values = static_cast<float>(greater(sums % one_single, 1U));
-    const float growth = static_cast<float>(sums / one_single) / values;
-    const float keys_per_sample = static_cast<float>(segment.size) /
-                                  static_cast<float>(large_sample_per_thread(segment) * thread_count());
-    const bool fits = values * __powf(keys_per_sample, growth) < max_dictionary_load * static_cast<float>(capacity);
-    return __syncthreads_or(fits && thread_index() == thread_count() - 1);
+// What a large sample says of a segment's values. A *single* is a value that it has seen just once.
+struct Census {
+    float unseen_share; // Of the keys. By Good and Turing, it is the singles' share of the sample.
+    // The number of values is growing as this power of the number of keys. It is the singles' share of
+    // the values.
+    float growth;
+    // For a long tail that growth goes on, and for others it slows, so this errs on the high side.
+    float value_count;
+};
+
+// Leaves the sample's values in a block's table of this capacity.
+template <typename Params, typename Word>
+__device__ Census take_census(const Params &params, const Segment<Word> &segment, int capacity) {
+    const auto per_thread = static_cast<int>(lesser<size_t>(segment.size / keys_per_dictionary_sample + 1, large_samples_per_thread));
+    const auto table = BlockDictionary<Word>::cleared(capacity);
+    uint32_t refused = 0;
+    for_large_sample(params, segment, per_thread, [&](Word word) {
+        refused += table.add(word, 1) ? 0 : 1;
+        __syncwarp();
+    });
+    __syncthreads();
+    const auto count_entries = [&](auto test) {
+        return static_cast<float>(sum_over_block<Word>(refused + __popc(table.select(test))));
+    };
+    const float values = count_entries([](uint32_t count) { return count > 0; });
+    const float singles = count_entries([](uint32_t count) { return count == 1; });
+    const auto sample_count = static_cast<float>(per_thread * thread_count());
+    return {singles / sample_count, singles / values,
+            values * __powf(static_cast<float>(segment.size) / sample_count, singles / values)};
 }
 
 // Adds the keys at [tile.first, end) to their segment's dictionary. The block hands its counts on
@@ -229,12 +253,9 @@ __device__ void count_values(const Params &params, const Tile<Word> &tile, size_
         for (; first < stop && __all_sync(all_lanes, has_room); first += tile_capacity<Word>()) {
             const Tile<Word> part = part_of(tile, first, end);
             auto share = Share<Word>::request(params, part);
-            if (CPF) { prefetch(params, part_of(tile, first + part.size, end)); }
             has_room = !shared.has_overflowed();
             share.accept(params, part);
-            if (share.is_active()) {
-                has_room &= own.add_share(share);
-            }
+            has_room &= own.add_share(share);
         }
         has_room = __syncthreads_and(has_room);
         own.for_each_counted([&](uint32_t i) {
@@ -271,14 +292,9 @@ __device__ void sort_entries(Word *words, uint16_t *origins, int count) {
 }
 
 // Makes the values into buckets: puts the table's words in order, and their counts in the same order
-// in the buckets' counters. After an overflow all the buckets stay empty, so nothing is written.
-template <typename Params, typename Word>
-__device__ void order_dictionary(const Params &params, const Segment<Word> &segment) {
-    Counter *counters = params.counters_at(segment.first);
-    const auto table = Dictionary<Word>::at(counters, segment.bucket_count);
-    if (table.has_overflowed()) {
-        return;
-    }
+// in the buckets' counters.
+template <typename Word>
+__device__ COLD void order_dictionary(Dictionary<Word> table, Counter *counters) {
     Word *words = Shared<Word>::arena();
     auto *origins = reinterpret_cast<uint16_t *>(words + table.capacity);
     uint32_t &count = Shared<Word>::fixed().value_count;

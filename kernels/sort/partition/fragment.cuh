@@ -108,15 +108,15 @@ struct HeldBucket {
     uint32_t size;
 };
 
-// Waits until every tile of a held segment has claimed room in this thread's bucket, whose cursor
-// then tells its size. One word holds both the arrivals and the size, so no fence is needed. The
+// Waits until every tile of a held segment has claimed room in `bucket`, whose cursor then tells its
+// size. The threads' buckets must be in order, and one from `bucket_count` on stands for none. One word holds both the arrivals and the size, so no fence is needed. The
 // function contains a barrier, and another must come before the next block_exclusive_sum.
 template <typename Word>
-__device__ HeldBucket await_bucket(Counter *counters, int bucket_count, uint32_t tile_count) {
+__device__ HeldBucket await_bucket(Counter *counters, int bucket, int bucket_count, uint32_t tile_count) {
     Cursor<Word> cursor{};
-    if (thread_index() < bucket_count) {
+    if (bucket < bucket_count) {
         const cuda::atomic_ref<Counter, cuda::thread_scope_device> bits(
-            counters[bucket_count + 1 + thread_index()]);
+            counters[bucket_count + 1 + bucket]);
         while (cursor.arrivals() < tile_count) {
             cursor = {bits.load(cuda::memory_order_relaxed)};
         }

@@ -14,6 +14,15 @@ GS_BEGIN_C
 #define GS_PARTITION_CONTROL_BYTES (13 << 10)
 // A segment has one 8-byte counter for every this many keys.
 #define GS_PARTITION_KEYS_PER_COUNTER 32
+// The frequent values of a row have three counters each, and a few more in all.
+#define GS_PARTITION_KEYS_PER_FREQUENT_VALUE 256
+#define GS_PARTITION_MAX_FREQUENT_VALUES 8192
+#define GS_PARTITION_FREQUENT_COUNTERS(values) (3 * (values) + 6)
+
+GS_INLINE size_t gs_partition_max_frequent_values(size_t row_length) {
+    const size_t values = row_length / GS_PARTITION_KEYS_PER_FREQUENT_VALUE;
+    return values < GS_PARTITION_MAX_FREQUENT_VALUES ? values : GS_PARTITION_MAX_FREQUENT_VALUES;
+}
 
 // An argsort's words are twice as wide as its keys, or 16 bytes if they carry values.
 GS_INLINE size_t gs_partition_word_bytes(const gs_sort_params *params) {
@@ -35,6 +44,7 @@ typedef struct {
     size_t segments[3];
     size_t leaves;
     size_t tiles;
+    size_t frequent_counters;
     size_t counters;
     size_t words[2];
     bool result_holds_words; // The result then serves in place of words[0].
@@ -53,6 +63,7 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *para
     // A sort of keys keeps its words in `result` and `spare`, and needs no scratch for them.
     const bool is_argsort = params->index_bytes > 0;
     const size_t array_bytes = is_argsort ? gs_scratch_aligned(count * word_bytes) : 0;
+    const size_t max_frequent_values = is_argsort ? 0 : gs_partition_max_frequent_values(params->row_length);
 
     gs_partition_layout at;
     at.result_holds_words = !is_argsort || word_bytes == params->index_bytes;
@@ -61,7 +72,8 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *para
     at.segments[2] = at.segments[1] + segment_bytes;
     at.leaves = at.segments[2] + segment_bytes;
     at.tiles = at.leaves + gs_scratch_aligned(max_leaves * GS_PARTITION_ENTRY_BYTES);
-    at.counters = at.tiles + 2 * segment_bytes;
+    at.frequent_counters = at.tiles + 2 * segment_bytes;
+    at.counters = at.frequent_counters + gs_scratch_aligned(GS_PARTITION_FREQUENT_COUNTERS(max_frequent_values) * 8);
     at.words[0] = at.counters + gs_scratch_aligned(count / GS_PARTITION_KEYS_PER_COUNTER * 8);
     at.words[1] = at.words[0] + (at.result_holds_words ? 0 : array_bytes);
     at.end = at.words[1] + array_bytes;

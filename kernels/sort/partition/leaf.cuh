@@ -308,8 +308,10 @@ template <typename Params, typename Word>
 __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &leaf = queue.current();
     share.accept(params, leaf);
+    if (LPF == 1) { prefetch(params, queue.next()); }
     spread_evenly<Params>(leaf, share);
 
+    if (LPF == 2) { prefetch(params, queue.next()); }
     int failures = 0;
 #pragma unroll 1
     for (bool may_retry = leaf.method != Method::modelled;; may_retry = false) {

@@ -41,6 +41,7 @@ struct Params {
     Segment<Word> *held_segments;
     Tile<Word> *leaves;
     Tile<Word> *tiles;
+    Counter *frequent_counters;
     Counter *counters;
 
     // The word has no value in it yet.

@@ -9,8 +9,11 @@ namespace gs::partition {
 
 // Returns the *fan-out*, the number of buckets, that finishes the segment in the fewest rounds.
 // Earlier rounds scatter over more memory, so they get fewer buckets.
+//
+// The blocks of a held segment wait for each other, so the next round wastes fewest blocks if a whole
+// number of buckets fills `held_share` of the grid.
 template <typename Word>
-__device__ int choose_fan_out(const Segment<Word> &segment) {
+__device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
     const float leaves =
         static_cast<float>(segment.size) / static_cast<float>(tile_capacity<Word>());
     const auto most = static_cast<float>(thread_count() - 1);
@@ -19,8 +22,20 @@ __device__ int choose_fan_out(const Segment<Word> &segment) {
     if (later_rounds == 0) { // A leaf should take a whole number of buckets, and be nearly full.
         const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
+    } else {
+        const float per_held_bucket = leaves / (held_share * static_cast<float>(gridDim.x));
+        const float aligned = per_held_bucket * fmaxf(ceilf(0.95F * fmaxf(wanted, min_fan_out) / per_held_bucket), min_held_segments);
+        wanted = aligned <= most ? aligned : wanted;
     }
-    return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), most));
+    const auto max_buckets = static_cast<float>((segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2);
+    return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), fminf(most, max_buckets)));
+}
+
+// Beside a counter for each value, an exact histogram needs five more: two buckets and two cursors for
+// the outliers, and the last bucket's end.
+template <typename Word>
+__device__ int max_histogram_values(const Segment<Word> &segment) {
+    return static_cast<int>(lesser<size_t>(segment.size / GS_PARTITION_KEYS_PER_COUNTER, thread_count() * counters_per_thread)) - 5;
 }
 
 template <typename Word>
@@ -28,137 +43,202 @@ __device__ Range<Word> with_margins(Range<Word> sampled) {
     return widened<Word>(sampled, (sampled.high - sampled.low) / margin_divisor);
 }
 
-// Builds a lone row's table from a large sample. `linear_buckets` divides the row's range into the
-// table's cells. Returns whether the sample is uneven enough to need the table.
+// What the cells of a table show of a large sample.
+struct Survey {
+    bool is_uneven;
+    // The share of the keys in cells so full that they would need a further round. No table can divide
+    // a cell's keys if they are close together.
+    float crowded_share;
+};
+
+// Builds a table from a large sample. `cell_buckets` divides the segment's range into its cells.
 template <typename Params, typename Word>
-__device__ bool build_table(const Params &params, const Segment<Word> &row,
-                            const LinearBuckets<Word> &linear_buckets) {
+__device__ Survey build_table(const Params &params, const Segment<Word> &segment,
+                              const LinearBuckets<Word> &cell_buckets) {
     const int cell_count = thread_count() * cells_per_thread;
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
                                                          cell_count + 1};
+    const int per_thread = large_sample_per_thread(segment);
+    const int sample_count = per_thread * thread_count();
     __syncthreads();
     histogram.clear();
     __syncthreads();
-    for_large_sample(params, row, [&](Word word) {
-        atomicAdd(&histogram.counters[linear_buckets.bucket_of(word)], 1);
+    for_large_sample(params, segment, per_thread, [&](Word word) {
+        atomicAdd(&histogram.counters[cell_buckets.bucket_of(word)], 1);
     });
     histogram.scan();
 
-    const int per_thread = large_sample_per_thread(row);
-    const int sample_count = per_thread * thread_count();
-    const uint32_t end = (row.bucket_count << Table::fraction_bits) - 1;
+    const uint32_t end = (segment.bucket_count << Table::fraction_bits) - 1;
     const uint32_t scale = (end << 16) / sample_count;
     const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
+    const uint32_t max_samples = max_buckets_per_cell * sample_count / segment.bucket_count;
+    uint32_t crowded = 0;
     for (int cell = thread_index(); cell < cell_count; cell += thread_count()) {
         params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+        const uint32_t samples = histogram.counters[cell + 1] - histogram.counters[cell];
+        crowded += samples > max_samples ? samples : 0;
     }
     const auto below = static_cast<int>(histogram.counters[thread_index() * cells_per_thread]);
-    return __syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8);
+    return {__syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8) != 0,
+            static_cast<float>(sum_over_block<Word>(crowded)) / static_cast<float>(sample_count)};
 }
 
-// Returns the share of the small sample that has a narrow bucket of the range to itself.
+// Returns how many narrow buckets of the range the small sample opens, as a share of the sample.
 template <typename Word>
 __device__ float spread_of_sample(Word word, Range<Word> range) {
     const auto buckets = LinearBuckets<Word>::around(range, trial_buckets_per_thread * thread_count());
-    return static_cast<float>(count_distinct<Word>(buckets.bucket_of(word))) /
-           static_cast<float>(thread_count());
+    return distinct_share<Word>(buckets.bucket_of(word));
 }
 
-// Tries the byte model on the small sample, since bytes that depend on each other can defeat it. If
-// the model is to be used, this function changes `range` to the range of the quantiles.
+template <typename Word>
+struct ModelTrial {
+    bool helps_split;
+    bool helps_leaves;
+    Range<Word> quantiles;
+};
+
+// Tries the byte model on the small sample, since bytes that depend on each other can defeat it.
 template <typename Params, typename Word>
-__device__ bool suits_byte_model(Word word, size_t key_count, Range<Word> &range) {
+__device__ ModelTrial<Word> try_byte_model(Word word, Range<Word> range, size_t key_count) {
     const Word stand_in = ByteModel<Params>{}.stand_in_for(word);
     const Range<Word> quantiles = range_of_sample(stand_in);
     if (!LinearBuckets<Word>::spans_many_heads(quantiles)) {
+        return {};
+    }
+    const float plain_spread = spread_of_sample(word, range);
+    const float spread = spread_of_sample(stand_in, quantiles);
+    const bool helps_split = spread >= plain_spread + min_model_gain;
+    // A sample is too coarse to show what leaves would gain, so it is enough that the model fits.
+    const bool wastes_bits = wasted_bits<Params>(range, key_count) >= min_wasted_bits;
+    return {helps_split, helps_split || (wastes_bits && spread >= even_spread), quantiles};
+}
+
+// Chooses buckets that the words will be moved to. Only a round's sole segment can get a table, since
+// most distributions are nearly flat within one bucket of the first round.
+template <typename Params, typename Word>
+__device__ void plan_split(const Params &params, Segment<Word> &segment, Word word,
+                           Range<Word> range, bool is_sole) {
+    ModelTrial<Word> model{};
+    if (Shared<Word>::fixed().has_byte_model) {
+        model = try_byte_model<Params>(word, range, segment.size);
+    }
+    segment.has_modelled_leaves = model.helps_leaves;
+    segment.bucket_count = choose_fan_out(segment, sampled_held_share);
+    if (is_sole) {
+        segment.linear_buckets = LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
+        const Survey survey = build_table(params, segment, segment.linear_buckets);
+        const bool is_crowded = survey.crowded_share > max_crowded_share<Word>;
+        if (model.helps_split ? !is_crowded : survey.is_uneven) {
+            segment.method = Method::table;
+            return;
+        }
+    }
+    if (!model.helps_split) {
+        segment.bucket_count = choose_fan_out(segment, even_held_share);
+    }
+    segment.method = model.helps_split ? Method::modelled : Method::linear;
+    segment.linear_buckets = LinearBuckets<Word>::around(with_margins(model.helps_split ? model.quantiles : range), segment.bucket_count);
+}
+
+// Chooses a dictionary or the frequent values, if either suits the segment. `word` is this thread's of
+// the small sample. The function overwrites the arena.
+template <typename Params, typename Word>
+__device__ bool plan_dictionary(const Params &params, Segment<Word> &segment, Word word, bool is_lone_row) {
+    const bool may_leave_outliers = is_lone_row && segment.size >= gridDim.x * min_frequent_keys_per_block;
+    if (segment.size < min_dictionary_keys || (segment.has_many_values && !may_leave_outliers) ||
+        distinct_share<Word>(hashed_index(word, 32 * thread_count())) > max_distinct_share) {
         return false;
     }
-    // What the model gains may show only within the leaves. It is then enough that it does no harm.
-    const bool helps_later = wasted_bits<Params>(range, key_count) >= min_wasted_bits;
-    const float needed = fminf(spread_of_sample(word, range) + min_model_gain, helps_later ? even_spread : 1);
-    if (spread_of_sample(stand_in, quantiles) < needed) {
+    const int capacity = may_leave_outliers ? frequent_capacity(params) : Dictionary<Word>::capacity_for(segment.size);
+    const Census census = take_census(params, segment, capacity);
+    const bool fits = census.value_count < max_dictionary_load * static_cast<float>(capacity);
+    const float max_outliers = census.growth < long_tail_growth ? max_short_tail_share : max_long_tail_share;
+    if (fits && !segment.has_many_values) {
+        segment.method = Method::dictionary;
+    } else if (may_leave_outliers && census.unseen_share <= max_outliers) {
+        segment.method = Method::frequent;
+    } else {
         return false;
     }
-    range = quantiles;
+    segment.bucket_count = capacity + 2;
     return true;
 }
 
-// Chooses buckets that the words will be moved to. Only a lone row can get a table, since most
-// distributions are nearly flat within one bucket of the first round.
+// Chooses a segment's method and buckets.
 template <typename Params, typename Word>
-__device__ void plan_split(const Params &params, Segment<Word> &segment, Word word,
-                           Range<Word> range, bool is_lone_row) {
-    const bool is_modelled =
-        Shared<Word>::fixed().has_byte_model && suits_byte_model<Params>(word, segment.size, range);
-    range = with_margins(range);
-    const auto cell_buckets = LinearBuckets<Word>::around(range, thread_count() * cells_per_thread);
-    if (is_lone_row && !is_modelled && build_table(params, segment, cell_buckets)) {
-        segment.method = Method::table;
-        segment.linear_buckets = cell_buckets;
-    } else {
-        segment.method = is_modelled ? Method::modelled : Method::linear;
-        segment.linear_buckets = LinearBuckets<Word>::around(range, segment.bucket_count);
-    }
-}
-
-// Chooses a segment's method and buckets. Returns how many counters those need.
-template <typename Params, typename Word>
-__device__ int plan_segment(const Params &params, Segment<Word> &segment, Planned &planned) {
+__device__ void plan_segment(const Params &params, const Round &round, Segment<Word> &segment) {
     const bool is_lone_row = params.row_count == 1 && segment.place == Place::input;
     const Word word = small_sample(params, segment);
     __syncthreads();
     Shared<Word>::arena()[thread_index()] = word;
     const Range<Word> sampled =
         block_range(Range<Word>{word, word}, Shared<Word>::fixed().warp_ranges);
-    if (is_lone_row && !segment.has_many_values) {
+    if (is_lone_row && round.number == 0) {
         const Order order = order_of_sample<Word>();
         if (thread_index() == 0) {
-            planned.sampled_order = order;
+            params.agenda(0).planned.sampled_order = order;
         }
     }
 
-    const auto room = static_cast<int>(
-        lesser<size_t>(segment.size / GS_PARTITION_KEYS_PER_COUNTER, INT32_MAX));
-    if constexpr (!Params::has_indices) {
-        // Beside a counter for each value, an exact histogram needs five more: two buckets and two
-        // cursors for the outliers, and the last bucket's end.
-        const int max_values = lesser(room, thread_count() * counters_per_thread) - 5;
-        if (find_crowd(sampled, max_values, segment.linear_buckets.range)) {
-            segment.method = Method::exact_histogram;
-            segment.bucket_count = ExactHistogram<Word>{segment.linear_buckets.range}.bucket_count();
-            return segment.bucket_count + 3;
+    Range<Word> crowd{};
+    const float outliers = Params::has_indices ? 1 : find_crowd(sampled, max_histogram_values(segment), crowd);
+    if (outliers > max_histogram_outliers) {
+        const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
+        if constexpr (!Params::has_indices) {
+            if (plan_dictionary(params, segment, word, is_lone_row)) {
+                return;
+            }
+        }
+        if (2 * outliers >= 1) {
+            plan_split(params, segment, word, core, round.listed.segment_count == 1);
+            return;
         }
     }
-    const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
-    if constexpr (!Params::has_indices) {
-        using Table = Dictionary<Word>;
-        const int capacity = lesser((room - Table::other_counters) / Table::counters_per_entry,
-                                    BlockDictionary<Word>::max_capacity());
-        if (!segment.has_many_values && segment.size >= min_dictionary_keys &&
-            suits_dictionary(params, segment, word, capacity)) {
-            segment.method = Method::dictionary;
-            segment.bucket_count = capacity + 2;
-            return capacity * Table::counters_per_entry + Table::other_counters;
-        }
+    segment.method = Method::exact_histogram;
+    segment.linear_buckets.range = crowd;
+    segment.bucket_count = ExactHistogram<Word>{crowd}.bucket_count();
+}
+
+template <typename Params, typename Word>
+__device__ void clear_counters(const Params &params, const Segment<Word> &segment) {
+    Counter *counters = segment.method == Method::frequent ? params.frequent_counters : params.counters_at(segment.first);
+    // Each bucket of a split has a cursor, and so do an exact histogram's two of outliers.
+    const int cursor_count = counts_values(segment.method) ? 2 : segment.bucket_count;
+    const bool has_hash_table = segment.method >= Method::dictionary;
+    const int count = has_hash_table ? Dictionary<Word>::counter_count(segment.bucket_count - 2) : segment.bucket_count + 1 + cursor_count;
+    for (int i = thread_index(); i < count; i += thread_count()) {
+        counters[i] = 0;
     }
-    segment.bucket_count = lesser(choose_fan_out(segment), (room - 1) / 2);
-    plan_split(params, segment, word, core, is_lone_row);
-    if (segment.method == Method::table && thread_index() == 0) {
-        planned.has_table = true;
+}
+
+// Hands the sample's values, which the census has left in the arena, to the other blocks.
+template <typename Params>
+__device__ void publish_frequent_values(const Params &params) {
+    using Word = typename Params::Word;
+    const auto own = BlockDictionary<Word>::of(frequent_capacity(params));
+    const auto shared = Dictionary<Word>::at(params.frequent_counters, own.capacity + 2);
+    __syncthreads();
+    own.for_each_counted([&](uint32_t i) { shared.words[i] = own.words[i]; });
+    if (thread_index() == 0) {
+        params.control->outlier_count = 0;
     }
-    return 2 * segment.bucket_count + 1;
 }
 
 // A warp puts a planned segment on the list of held segments or of counted ones. It lists the tiles
 // of a held segment too, and leaves the many tiles of a counted one to the whole grid.
 template <typename Params, typename Word>
-__device__ void submit(const Params &params, Segment<Word> segment, Planned &planned) {
+__device__ void submit(const Params &params, const Round &round, Segment<Word> segment) {
+    Planned &planned = params.agenda(round.number).planned;
     const uint32_t tile_count = tile_count_of(segment);
-    const bool is_held = !counts_values(segment.method) && tile_count <= HELD_LIMIT;
+    const bool is_held = !counts_values(segment.method) && tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <= gridDim.x;
     if (lane_index() == 0) {
         const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();
         (is_held ? params.held_segments : params.counted_segments)[before.segments()] = segment;
+        if (round.listed.segment_count == 1) {
+            planned.has_table = segment.method == Method::table;
+            planned.has_frequent_values = segment.method == Method::frequent;
+        }
     }
     segment.first_tile = __shfl_sync(all_lanes, segment.first_tile, 0);
     for (uint32_t i = lane_index(); is_held && i < tile_count; i += warp_lanes) {
@@ -169,18 +249,20 @@ __device__ void submit(const Params &params, Segment<Word> segment, Planned &pla
 }
 
 template <typename Params>
-__device__ void plan_segments(const Params &params, const Round &round) {
+__device__ COLD void plan_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     for (uint32_t i = blockIdx.x; i < round.listed.segment_count; i += gridDim.x) {
         const Segment<Word> row{i * params.row_length, params.row_length, Place::input};
         Segment<Word> segment = round.number == 0 ? row : params.listed_segments[i];
-        Planned &planned = params.agenda(round.number).planned;
-        const int counter_count = plan_segment(params, segment, planned);
-        for (int k = thread_index(); k < counter_count; k += thread_count()) {
-            params.counters_at(segment.first)[k] = 0;
+        plan_segment(params, round, segment);
+        clear_counters(params, segment);
+        if constexpr (!Params::has_indices) {
+            if (segment.method == Method::frequent) {
+                publish_frequent_values(params);
+            }
         }
         if (warp_index() == 0) {
-            submit(params, segment, planned);
+            submit(params, round, segment);
         }
     }
 }

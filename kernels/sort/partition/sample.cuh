@@ -35,11 +35,10 @@ __device__ int large_sample_per_thread(const Segment<Word> &segment) {
         lesser<size_t>(large_samples_per_thread, segment.size / tile_capacity<Word>()));
 }
 
-// Visits this thread's words of the large sample.
+// Visits this thread's words of a large sample.
 template <typename Params, typename Word, typename Visit>
-__device__ void for_large_sample(const Params &params, const Segment<Word> &segment, Visit visit) {
+__device__ void for_large_sample(const Params &params, const Segment<Word> &segment, int per_thread, Visit visit) {
     constexpr int batch = 8; // The loads in flight for each thread.
-    const int per_thread = large_sample_per_thread(segment);
     const size_t stratum_size = segment.size / (per_thread * thread_count());
 #pragma unroll 1
     for (int first = 0; first < per_thread; first += batch) {
@@ -57,14 +56,31 @@ __device__ void for_large_sample(const Params &params, const Segment<Word> &segm
     }
 }
 
-// Returns how many different cells the block's threads name. There are 32 cells for each thread.
+__device__ inline float share_of_block(int threads) {
+    return static_cast<float>(threads) / static_cast<float>(thread_count());
+}
+
+// Returns the sum of every thread's `value` to them all. The function contains barriers.
 template <typename Word>
-__device__ int count_distinct(uint32_t cell) {
+__device__ uint32_t sum_over_block(uint32_t value) {
+    uint32_t &total = Shared<Word>::fixed().total;
+    const uint32_t before = block_exclusive_sum(value, Shared<Word>::fixed().warp_sums);
+    if (thread_index() == thread_count() - 1) {
+        total = before + value;
+    }
+    __syncthreads();
+    return total;
+}
+
+// Returns how many different cells the threads name, as a share of the threads. There are 32 cells for
+// each thread.
+template <typename Word>
+__device__ float distinct_share(uint32_t cell) {
     auto *bits = Shared<Word>::template table<uint32_t>();
     const uint32_t bit = 1U << cell % 32;
     bits[thread_index()] = 0;
     __syncthreads();
-    return __syncthreads_count((atomicOr(&bits[cell / 32], bit) & bit) == 0);
+    return share_of_block(__syncthreads_count((atomicOr(&bits[cell / 32], bit) & bit) == 0));
 }
 
 template <typename Word>
@@ -92,21 +108,20 @@ __device__ Range<Word> widened(Range<Word> range, Word margin) {
 }
 
 // Looks for a range of up to `max_values` neighbouring values that holds most of the sample.
-// Returns whether `crowd` is such a range.
+// Returns the share of the sample that lies outside `crowd`.
 template <typename Word>
-__device__ bool find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
+__device__ float find_crowd(Range<Word> sampled, int max_values, Range<Word> &crowd) {
     const Word max_span = max_values - 1;
     const Word span = sampled.high - sampled.low;
     if (span <= max_span) {
         crowd = widened<Word>(sampled, lesser<Word>(span / 8 + 8, (max_span - span) / 2));
-        return true;
+        return 0;
     }
     const Word median = median_of_three<Word>();
     crowd.low =
         lesser(median - lesser(max_span / 2, median - sampled.low), sampled.high - max_span);
     crowd.high = crowd.low + max_span;
-    return 2 * __syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low <= max_span) >
-           thread_count();
+    return share_of_block(__syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low > max_span));
 }
 
 // Outliers can stretch the range until most of the sample would share a bucket, round after round.

@@ -29,36 +29,34 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     return all_alike;
 }
 
+// Lists a range for the next round: as a segment, or as a leaf if it fits in a tile. A leaf takes its
+// method and its buckets from `range`.
 template <typename Params, typename Word>
-__device__ void list_segment(const Params &params, const Round &round, const Segment<Word> &segment) {
+__device__ void list_range(const Params &params, const Round &round, const Segment<Word> &range) {
     Listed &listed = params.agenda(round.number + 1).listed;
-    params.listed_segments[atomicAdd(&listed.segment_count, 1)] = segment;
+    if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
+        params.listed_segments[atomicAdd(&listed.segment_count, 1)] = range;
+    } else if (range.size > 0) {
+        params.leaves[atomicAdd(&listed.leaf_count, 1)] = {range.linear_buckets, range.first, range.first, static_cast<uint16_t>(range.size), 0, range.place, range.method};
+    }
 }
 
-// Lists buckets [first_bucket, end_bucket) of `parent` as one segment, or as one leaf if they fit
-// in a tile. `bounds` holds the buckets' starts.
+// Lists buckets [first_bucket, end_bucket) of `parent` as one range. `bounds` holds their starts.
 template <typename Params, typename Word>
 __device__ void list_work(const Params &params, const Round &round, const Segment<Word> &parent,
                           const Counter *bounds, int first_bucket, int end_bucket) {
-    const size_t first = bounds[first_bucket];
-    const size_t size = bounds[end_bucket] - first;
-    const Place place = place_after(parent.place);
-    if (size > static_cast<size_t>(tile_capacity<Word>())) {
-        list_segment(params, round,
-                     Segment<Word>{first, size, place,
-                                   is_even(parent, bounds, first_bucket)});
-    } else if (size > 0) {
-        const uint32_t number = atomicAdd(&params.agenda(round.number + 1).listed.leaf_count, 1);
-        const Method method = parent.method == Method::modelled ? Method::modelled : Method::none;
-        Tile<Word> leaf{{}, first, first, static_cast<uint16_t>(size), 0, place, method};
-        Range<Word> range{};
-        if (parent.method == Method::linear &&
-            parent.linear_buckets.find_range_of_buckets(first_bucket, end_bucket, range)) {
-            leaf.linear_buckets = LinearBuckets<Word>::over(range, bin_count_for<Word>(leaf.size));
-            leaf.method = Method::linear;
-        }
-        params.leaves[number] = leaf;
+    Segment<Word> range{bounds[first_bucket], bounds[end_bucket] - bounds[first_bucket], place_after(parent.place)};
+    Range<Word> words{};
+    if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
+        range.is_even = is_even(parent, bounds, first_bucket);
+    } else if (parent.has_modelled_leaves) {
+        range.method = Method::modelled;
+    } else if (parent.method == Method::linear &&
+               parent.linear_buckets.find_range_of_buckets(first_bucket, end_bucket, words)) {
+        range.linear_buckets = LinearBuckets<Word>::over(words, bin_count_for<Word>(static_cast<int>(range.size)));
+        range.method = Method::linear;
     }
+    list_range(params, round, range);
 }
 
 // Joins neighbouring buckets into groups that fit in a leaf, and lists the groups. Each thread
@@ -109,13 +107,13 @@ __device__ void list_remainder(const Params &params, const Round &round, Segment
     } else if (segment.method == Method::dictionary && thread_index() == 0 &&
                Dictionary<Word>::at(counters, segment.bucket_count).has_overflowed()) {
         segment.has_many_values = true;
-        list_segment(params, round, segment);
+        list_range(params, round, segment);
     }
 }
 
 // Other blocks may still be moving keys, but no block reads the lists before the next round.
 template <typename Params>
-__device__ void schedule_segments(const Params &params, const Round &round) {
+__device__ COLD void schedule_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const uint32_t held_count = round.planned.held.segments();
     for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments(); i += gridDim.x) {
@@ -128,7 +126,7 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
         __syncthreads();
         Counter *counters = params.counters_at(segment.first);
         const size_t start =
-            is_held ? segment.first + await_bucket<Word>(counters, segment.bucket_count, tile_count_of(segment)).offset
+            is_held ? segment.first + await_bucket<Word>(counters, thread_index(), segment.bucket_count, tile_count_of(segment)).offset
                     : counters[lesser<int>(thread_index(), segment.bucket_count)];
         list_buckets(params, round, segment, start);
     }

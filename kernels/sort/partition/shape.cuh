@@ -4,26 +4,17 @@
 
 #include "kernels/block.cuh"
 
-#ifndef FAN_SHARE
-#define FAN_SHARE 0.7F
+#ifndef REMAP
+#define REMAP 1
 #endif
-#ifndef HELD_LIMIT
-#define HELD_LIMIT gridDim.x
+#ifndef LPF
+#define LPF 0
 #endif
-#ifndef PREFETCH
-#define PREFETCH 1
+#ifndef COLD
+#define COLD __noinline__
 #endif
-#ifndef DP4A
-#define DP4A 0
-#endif
-#ifndef BINS
-#define BINS 12
-#endif
-#ifndef CPF
-#define CPF 0
-#endif
-#ifndef EARLY
-#define EARLY 1
+#ifndef HELD_DIV
+#define HELD_DIV 2
 #endif
 namespace gs::partition {
 
@@ -45,7 +36,7 @@ constexpr int words_per_thread<uint128_t> = 9;
 // More bins in a leaf would cost more to scan than they save in sorting. A thread's bins are also
 // an odd number of vectors.
 template <typename Word>
-constexpr int bins_per_thread = sizeof(Word) == 4 ? 20 : sizeof(Word) == 8 ? 12 : BINS;
+constexpr int bins_per_thread = sizeof(Word) == 4 ? 20 : 12;
 
 // A leaf's strips get this many rounds of exchanges between neighbours, which is as many as the
 // fullest bin is likely to have words. With random keys, that suffices for all but a few warps in a
@@ -55,7 +46,7 @@ constexpr int neighbour_rounds = 8;
 template <>
 constexpr int neighbour_rounds<uint64_t> = 6;
 template <>
-constexpr int neighbour_rounds<uint128_t> = BINS == 12 ? 5 : 4;
+constexpr int neighbour_rounds<uint128_t> = 5;
 // A word can move this far across the seam between two threads' strips. With random keys, that
 // suffices for all but a few leaves in a hundred.
 template <typename Word>
@@ -76,6 +67,12 @@ constexpr size_t min_modelled_keys = size_t{1} << 16;
 constexpr float min_wasted_bits = 3;
 // A byte with fewer bits of entropy is as good as constant.
 constexpr float min_byte_entropy = 0.25F;
+// The next round can absorb a cell with this many buckets' worth of keys.
+constexpr int max_buckets_per_cell = 3;
+// The model is worth its lookups in a first round if a table would leave this share of the keys for a
+// further round. Of 4-byte words, that round is usually just a count of values.
+template <typename Word>
+constexpr float max_crowded_share = sizeof(Word) == 4 ? 0.7F : 0.35F;
 // A small sample is tried in this many buckets for each of its words. Of a uniform sample, 88% then
 // opens a bucket, and a sample that reaches `even_spread` is nearly as good.
 constexpr int trial_buckets_per_thread = 4;
@@ -92,6 +89,20 @@ constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.
 constexpr float max_dictionary_load = 0.4F;
 constexpr int max_probes = 32;
+// The sample for a dictionary has one word for each thread for every this many keys. Many short
+// segments would otherwise read a good part of the memory.
+constexpr size_t keys_per_dictionary_sample = size_t{1} << 17;
+// An exact histogram is quicker than a dictionary, if it leaves no more than this share as outliers.
+constexpr float max_histogram_outliers = 0.125F;
+// Frequent values are counted apart if they leave no more than the first share of the keys, or the
+// second if those have a long tail. A split brings a short tail within the reach of dictionaries.
+constexpr float max_short_tail_share = 0.1F;
+constexpr float max_long_tail_share = 0.35F;
+constexpr float long_tail_growth = 0.5F;
+// With fewer keys for each block, the further steps would cost more than the frequent values save.
+constexpr size_t min_frequent_keys_per_block = size_t{1} << 15;
+// A warp merges this much of the result for each search among the streaks.
+constexpr size_t merge_chunk_bytes = 8192;
 // An overflow is noticed before a block has counted this many times the keys that caused it.
 constexpr int interval_growth = 8;
 
@@ -105,7 +116,15 @@ constexpr float even_buckets_per_leaf = 1.1F;
 // The fewest buckets for each leaf's worth of keys that are worth trying in order to save a round.
 constexpr float min_buckets_per_leaf = 1.3F;
 // The share of the greatest fan-out that is planned for, which leaves room for uneven buckets.
-constexpr float planned_fan_out_share = FAN_SHARE;
+constexpr float planned_fan_out_share = 0.7F;
+
+// A segment is held only if the grid can hold this many at once, or it is the only one. Otherwise too
+// many blocks would wait idle.
+constexpr int min_held_segments = HELD_DIV;
+// The share of the grid that is planned to hold a whole number of segments at once. The rest is for
+// segments that are longer than the average, by chance or by the error of a sample.
+constexpr float even_held_share = 0.95F;
+constexpr float sampled_held_share = 0.82F;
 
 // A sample misses a little of each end of its segment's range, which would crowd the outermost
 // buckets. So each end moves outwards by the range divided by this number.

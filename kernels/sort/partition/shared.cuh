@@ -36,19 +36,21 @@ struct Shared {
         Range<Word> warp_ranges[max_warps];
         uint32_t warp_sums[max_warps];
         Counter wide_warp_sums[max_warps];
-        Counter outlier_positions[2];
+        size_t outlier_position;
         Counter scanned_end;
         int claimed_words;
         int used_words;
+        uint32_t total;
         uint32_t value_count;
         float byte_entropies[sizeof(uint64_t)];
         bool has_byte_model;
+        bool owes_frequent_values;
     };
 
     // The tables hold either a leaf's bins or a split's tables. The *cells* follow, which hold either
     // a Table or the byte model.
     static constexpr int split_bytes_per_thread = 48;
-    static constexpr int cells_offset = sizeof(Word) == 16 ? 48 : greater(split_bytes_per_thread, bins_per_thread<Word> * 4);
+    static constexpr int cells_offset = greater(split_bytes_per_thread, bins_per_thread<Word> * 4);
     static constexpr int table_bytes_per_thread = cells_offset + cells_per_thread * 4;
 
     // The arena has room to start each bucket's fragment at a whole sector.

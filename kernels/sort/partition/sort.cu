@@ -9,6 +9,7 @@
 #include "kernels/gpu.cuh"
 #include "kernels/sort/partition/count.cuh"
 #include "kernels/sort/partition/fill.cuh"
+#include "kernels/sort/partition/frequent.cuh"
 #include "kernels/sort/partition/leaf.cuh"
 #include "kernels/sort/partition/plan.cuh"
 #include "kernels/sort/partition/presorted.cuh"
@@ -35,6 +36,9 @@ __device__ const Round &begin_round(const Params &params, uint32_t number) {
         const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
         round.number = number;
         round.listed = number > 0 ? params.agenda(number).listed : are_leaves ? Listed{0, rows} : Listed{rows, 0};
+        if (number == 0) {
+            Shared<Word>::fixed().owes_frequent_values = false;
+        }
         if (blockIdx.x == 0) {
             params.agenda(number + 1) = {};
             if (number == 0) {
@@ -46,15 +50,15 @@ __device__ const Round &begin_round(const Params &params, uint32_t number) {
     return round;
 }
 
-// Looks at all the rows together, before each is planned.
+// Builds the byte model before the first plan, and again after a table has taken its place.
 template <typename Params>
-__device__ void survey(const Params &params) {
-    const bool has_byte_model = build_byte_model(params);
-    if (thread_index() == 0) {
-        Shared<typename Params::Word>::fixed().has_byte_model = has_byte_model;
-    }
-    if (params.row_count > 1) { // The first block has cleared the agenda, which others will add to.
-        sync_grid();
+__device__ void prepare_model(const Params &params, const Round &round) {
+    auto &fixed = Shared<typename Params::Word>::fixed();
+    if (round.number == 0 ? round.listed.segment_count > 0 : fixed.has_byte_model && round.planned.has_table) {
+        const bool has_byte_model = build_byte_model(params);
+        if (thread_index() == 0) {
+            fixed.has_byte_model = has_byte_model;
+        }
     }
 }
 
@@ -121,7 +125,7 @@ __device__ bool follow_plans(const Params &params) {
     Agenda &agenda = params.agenda(fixed.round.number);
     if (thread_index() == 0) {
         fixed.round.planned = agenda.planned;
-        fixed.has_byte_model &= !fixed.round.planned.has_table; // The table takes the model's place.
+        fixed.owes_frequent_values |= fixed.round.planned.has_frequent_values;
     }
     __syncthreads();
     const Order order = fixed.round.planned.sampled_order;
@@ -141,6 +145,29 @@ __device__ bool follow_plans(const Params &params) {
     return false;
 }
 
+// The steps of a round that come after its plan.
+template <typename Params>
+__device__ void divide_segments(const Params &params, const Round &round) {
+    if constexpr (!Params::has_indices) {
+        if (round.planned.has_frequent_values) {
+            count_frequent_values(params);
+            sync_grid();
+            if (blockIdx.x == 0) {
+                schedule_outliers(params, round);
+            }
+            return;
+        }
+    }
+    if (round.planned.counted.segments() > 0) {
+        count_segments(params, round);
+        sync_grid();
+        scan_segments(params, round);
+        sync_grid();
+    }
+    move_segments(params, round);
+    schedule_segments(params, round);
+}
+
 template <typename Params>
 __global__ void __launch_bounds__(compiled_architecture.sort_threads,
                                   compiled_architecture.sort_blocks)
@@ -148,27 +175,29 @@ __global__ void __launch_bounds__(compiled_architecture.sort_threads,
     static_assert(compiled_architecture.sort_threads <= max_threads);
     for (uint32_t number = 0;; number++) {
         const Round &round = begin_round(params, number);
-        if (number == 0 && round.listed.segment_count > 0) {
-            survey(params);
+        prepare_model(params, round);
+        if (number == 0 && round.listed.segment_count > 1) {
+            sync_grid(); // The first block has cleared the agenda, which the others will add to.
         }
         plan_segments(params, round);
         sort_leaves(params, round);
         if (round.listed.segment_count == 0) {
-            return;
+            break;
         }
         sync_grid();
         if (follow_plans(params)) {
             return;
         }
-        if (round.planned.counted.segments() > 0) {
-            count_segments(params, round);
-            sync_grid();
-            scan_segments(params, round);
-            sync_grid();
-        }
-        move_segments(params, round);
-        schedule_segments(params, round);
+        divide_segments(params, round);
         sync_grid();
+    }
+    if constexpr (!Params::has_indices) {
+        if (Shared<typename Params::Word>::fixed().owes_frequent_values) {
+            sync_grid();
+            locate_streaks(params);
+            sync_grid();
+            merge_streaks(params);
+        }
     }
 }
 
@@ -212,6 +241,7 @@ void locate_arrays(Params &params, const gs_sort_params &sort_params) {
     params.held_segments = static_cast<Segment<Word> *>(scratch(at.segments[2]));
     params.leaves = static_cast<Tile<Word> *>(scratch(at.leaves));
     params.tiles = static_cast<Tile<Word> *>(scratch(at.tiles));
+    params.frequent_counters = static_cast<Counter *>(scratch(at.frequent_counters));
     params.counters = static_cast<Counter *>(scratch(at.counters));
 }
 

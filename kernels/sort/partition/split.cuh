@@ -23,8 +23,7 @@ __device__ Share<Word> request_for_split(const Params &params, const Tile<Word> 
                : Share<Word>::request(params, tile);
 }
 
-// A split's tables in shared memory, in which thread t looks after bucket t. The last thread's
-// bucket takes the padding.
+// A split's tables in shared memory, with an entry for each bucket. One more bucket takes the padding.
 template <typename Word>
 struct SplitTables {
     // Each bucket has four counters, so that a crowded bucket does not stall the warp.
@@ -35,6 +34,13 @@ struct SplitTables {
 
     static_assert(2 * sizeof(uint4) + 2 * sizeof(Route) == Shared<Word>::split_bytes_per_thread);
 };
+
+// Returns the bucket that this thread looks after, or a number past them all. A warp starts its bulk
+// copies one lane after another, so all the warps share the buckets evenly.
+template <typename Word>
+__device__ int own_bucket(const Tile<Word> &tile) {
+    return lane_index() < tile.buckets_per_warp ? warp_index() * tile.buckets_per_warp + lane_index() : max_threads;
+}
 
 template <typename Word>
 __device__ void prepare_splits() {
@@ -51,7 +57,7 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
         const Counters counts{&SplitTables<Word>().counts->x};
         const Slot own_slot = slot_of(lane_index() % 4);
         find_buckets<Params>(tile.linear_buckets, tile.method, share.words, receipts);
-        share.set_padding(receipts, blockDim.x - 1);
+        share.set_padding(receipts, uint32_t{tile.bucket_count});
         share.for_each(
             [&](int k) { receipts[k] = counts.add(receipts[k] * sizeof(uint4) + own_slot); });
     }
@@ -63,10 +69,13 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
 template <Sizing sizing, typename Word>
 __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursors) {
     const SplitTables<Word> tables;
-    const int bucket = thread_index();
-    const uint4 counts = tables.counts[bucket];
-    tables.counts[bucket] = {};
-    const bool is_padding = bucket + 1 == thread_count();
+    const int bucket = own_bucket(tile);
+    uint4 counts{};
+    if (bucket <= tile.bucket_count) {
+        counts = tables.counts[bucket];
+        tables.counts[bucket] = {};
+    }
+    const bool is_padding = bucket == tile.bucket_count;
     Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, {}, {}};
     constexpr bool is_held = sizing == Sizing::held;
     if (is_held ? bucket < tile.bucket_count : fragment.size > 0) {
@@ -76,13 +85,15 @@ __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursor
     const int room = (fragment.size + fragment.per_sector - 1) & -fragment.per_sector;
     const int end_in_warp = warp_inclusive_sum(room);
     int warp_start = 0;
-    if (bucket % warp_lanes == warp_lanes - 1) {
+    if (lane_index() == warp_lanes - 1) {
         warp_start = atomicAdd(&Shared<Word>::fixed().claimed_words, end_in_warp);
     }
     fragment.start = __shfl_sync(all_lanes, warp_start, warp_lanes - 1) + end_in_warp - room;
     const uint32_t padding_start =
         blockDim.x * Shared<Word>::arena_words_per_thread - sum_of(counts);
+    if (bucket <= tile.bucket_count) {
     tables.starts[bucket] = starts_of(counts, is_padding ? padding_start : fragment.start);
+}
     return fragment;
 }
 
@@ -151,20 +162,14 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
 
     uint32_t positions[Share<Word>::count] = {};
     share.accept(params, tile);
-#if PREFETCH == 1
-    if (is_held) { prefetch(params, queue.next()); }
-#endif
     rank_words<Params>(tile, share, positions);
-#if PREFETCH == 2
-    if (is_held) { prefetch(params, queue.next()); }
-#endif
     __syncthreads();
 
     // The results of these global atomics and loads are not needed until the words are in the
     // arena, which hides their latency.
     Counter *counters = params.counters_at(tile.segment_first);
     Fragment<Word> fragment = claim_fragment<sizing>(tile, counters + tile.bucket_count + 1);
-    const Counter *bounds = counters + lesser(thread_index(), tile.bucket_count - 1);
+    const Counter *bounds = counters + lesser(own_bucket(tile), tile.bucket_count - 1);
     size_t bucket_begin = is_held ? 0 : bounds[0];
     size_t bucket_end = is_held ? 0 : bounds[1];
     bulk.await_reads();
@@ -174,17 +179,17 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
     bulk.release_shared();
     if (is_held) {
-        if (EARLY) { share = request_for_split<sizing>(params, queue.next()); }
-        const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first), tile.bucket_count, tile.held_tiles);
+        share = request_for_split<sizing>(params, queue.next());
+        const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first), own_bucket(tile), tile.bucket_count, tile.held_tiles);
         bucket_begin = tile.segment_first + bucket.offset;
         bucket_end = bucket_begin + bucket.size;
         fragment.cursor = fragment.cursor.without_arrivals();
     }
     Word *buffer = params.buffer(place_after(tile.place));
     fragment.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
-    if (thread_index() < tile.bucket_count) {
-        tables.bodies[thread_index()] = fragment.body_route();
-        tables.tails[thread_index()] = fragment.tail_route();
+    if (const int bucket = own_bucket(tile); bucket < tile.bucket_count) {
+        tables.bodies[bucket] = fragment.body_route();
+        tables.tails[bucket] = fragment.tail_route();
     }
     if (thread_index() == 0) {
         auto &fixed = Shared<Word>::fixed();
@@ -197,7 +202,7 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
         fragment.write_wrapped_parts(buffer, arena);
     }
     const auto lookup = queue.begin_lookup();
-    if (!is_held || !EARLY) {
+    if (!is_held) {
         share = request_for_split<sizing>(params, queue.next());
     }
     if (bulk.are_available()) {

@@ -62,6 +62,12 @@ struct Stripe {
         }
     }
 
+    // Returns a bit for each of this thread's words that is not padding.
+    __device__ uint32_t real_bits() const {
+        const int left = lesser(greater(left_for_warp - lane_index(), 0), per_warp);
+        return (1U << ceil_div(left, warp_lanes)) - 1;
+    }
+
     template <typename T>
     __device__ void set_padding(T (&values)[count], T value) const {
         if (left_for_warp < per_warp) {

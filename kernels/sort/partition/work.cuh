@@ -17,9 +17,9 @@ __device__ inline Place place_after(Place place) {
     return place == Place::front ? Place::back : Place::front;
 }
 
-// How words are assigned to buckets; see buckets.cuh, byte_model.cuh and dictionary.cuh. A leaf
+// How words are assigned to buckets; see buckets.cuh, byte_model.cuh, dictionary.cuh and frequent.cuh. A leaf
 // with `none` has to find its own range.
-enum class Method : uint8_t { none, linear, table, modelled, exact_histogram, dictionary };
+enum class Method : uint8_t { none, linear, table, modelled, exact_histogram, dictionary, frequent };
 
 // Returns whether each bucket is one value, so that keys can be written from their counts alone.
 __device__ inline bool counts_values(Method method) {
@@ -40,6 +40,7 @@ struct Segment {
     Method method = Method::none;
     uint32_t first_tile = 0; // Tiles are numbered through all the segments of one list.
     uint16_t bucket_count = 0;
+    bool has_modelled_leaves = false;
     LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
 };
 
@@ -60,8 +61,9 @@ struct alignas(16) Tile {
     Place place;
     Method method;
     uint16_t held_tiles = 0; // The tiles of the segment, if that is held.
+    uint16_t buckets_per_warp = 0; // See own_bucket.
     // The queue reads a Tile as whole 32-bit words, so its padding must be initialised too.
-    uint8_t unused[sizeof(Word) == 8 ? 16 : 8] = {};
+    uint8_t unused[sizeof(Word) == 8 ? 14 : 6] = {};
 };
 
 template <typename Word>
@@ -81,8 +83,10 @@ __device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
     const size_t capacity = tile_capacity<Word>();
     const size_t offset = lesser((number - segment.first_tile) * capacity, segment.size);
     const auto size = static_cast<uint16_t>(lesser(capacity, segment.size - offset));
-    return {segment.linear_buckets, segment.first + offset, segment.first, size,
+    Tile<Word> tile{segment.linear_buckets, segment.first + offset, segment.first, size,
             segment.bucket_count,   segment.place,          segment.method};
+    tile.buckets_per_warp = REMAP ? ceil_div(segment.bucket_count + 1, thread_count() / warp_lanes) : 32;
+    return tile;
 }
 
 // The length of a list of segments, and the number of their tiles. One atomic addition claims room
@@ -112,13 +116,14 @@ struct Listed {
     uint32_t leaf_count;
 };
 
-// What a round's first step has decided. The order and the table serve only a *lone row*, which is
-// a sort of a single row.
+// What a round's first step has decided. Only a round's sole segment gets a table. The order and the
+// frequent values serve only a *lone row*, which is the input of a sort of a single row.
 struct Planned {
     ListSize counted;
     ListSize held;
     Order sampled_order;
     bool has_table;
+    bool has_frequent_values;
 };
 
 // A round's counters, which are all cleared at the start of the round before.
@@ -132,6 +137,7 @@ struct Agenda {
 
 struct Control {
     Agenda agendas[2];
+    Counter outlier_count; // Of the frequent values.
     uint32_t cells[max_threads * cells_per_thread];
 };
 
