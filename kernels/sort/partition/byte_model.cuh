@@ -125,7 +125,7 @@ __device__ void write_intervals(const uint32_t *counts, uint32_t sample_count, u
 // Builds the model in shared memory if the keys call for one, and returns whether they do. Every
 // block takes the same samples, and so comes to the same model without waiting for another.
 template <typename Params>
-__device__ COLD bool build_byte_model(const Params &params) {
+__device__ bool build_byte_model(const Params &params) {
     using Model = ByteModel<Params>;
     using Word = typename Params::Word;
     const Segment<Word> all{0, params.row_count * params.row_length, Place::input};

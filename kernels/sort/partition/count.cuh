@@ -110,7 +110,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
 // Turns a segment's counts into the bounds of its buckets. The counts pass through the arena a part
 // at a time, so that their loads and stores are coalesced and in flight together.
 template <typename Word>
-__device__ COLD void scan_counters(Counter *counters, int bucket_count, size_t segment_first) {
+__device__ void scan_counters(Counter *counters, int bucket_count, size_t segment_first) {
     constexpr int per_thread = 15; // An odd number keeps the threads' strips in different banks.
     static_assert(per_thread * sizeof(Counter) <= Shared<Word>::arena_words_per_thread * sizeof(Word));
     Counter *staged = Shared<Word>::template arena<Counter>();

@@ -294,7 +294,7 @@ __device__ void sort_entries(Word *words, uint16_t *origins, int count) {
 // Makes the values into buckets: puts the table's words in order, and their counts in the same order
 // in the buckets' counters.
 template <typename Word>
-__device__ COLD void order_dictionary(Dictionary<Word> table, Counter *counters) {
+__device__ void order_dictionary(Dictionary<Word> table, Counter *counters) {
     Word *words = Shared<Word>::arena();
     auto *origins = reinterpret_cast<uint16_t *>(words + table.capacity);
     uint32_t &count = Shared<Word>::fixed().value_count;

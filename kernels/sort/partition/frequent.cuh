@@ -81,7 +81,7 @@ __device__ void schedule_outliers(const Params &params, const Round &round) {
 // The sorted outliers are at the start of the result. This function copies them out of the merge's
 // way, and replaces the table's counts with the positions at which the streaks start.
 template <typename Params>
-__device__ COLD void locate_streaks(const Params &params) {
+__device__ void locate_streaks(const Params &params) {
     using Key = typename Params::Key;
     const auto table = frequent_values(params);
     const Counter *earlier_keys = params.frequent_counters + 1;
@@ -107,7 +107,7 @@ __device__ COLD void locate_streaks(const Params &params) {
 
 // Each warp takes a chunk of the result at a time, and writes outliers and streaks in turn.
 template <typename Params>
-__device__ COLD void merge_streaks(const Params &params) {
+__device__ void merge_streaks(const Params &params) {
     using Key = typename Params::Key;
     const auto table = frequent_values(params);
     const Counter *earlier_keys = params.frequent_counters + 1;

@@ -249,7 +249,7 @@ __device__ void submit(const Params &params, const Round &round, Segment<Word> s
 }
 
 template <typename Params>
-__device__ COLD void plan_segments(const Params &params, const Round &round) {
+__device__ void plan_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     for (uint32_t i = blockIdx.x; i < round.listed.segment_count; i += gridDim.x) {
         const Segment<Word> row{i * params.row_length, params.row_length, Place::input};

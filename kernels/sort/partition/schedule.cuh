@@ -113,7 +113,7 @@ __device__ void list_remainder(const Params &params, const Round &round, Segment
 
 // Other blocks may still be moving keys, but no block reads the lists before the next round.
 template <typename Params>
-__device__ COLD void schedule_segments(const Params &params, const Round &round) {
+__device__ void schedule_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const uint32_t held_count = round.planned.held.segments();
     for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments(); i += gridDim.x) {

@@ -10,9 +10,6 @@
 #ifndef LPF
 #define LPF 0
 #endif
-#ifndef COLD
-#define COLD __noinline__
-#endif
 #ifndef HELD_DIV
 #define HELD_DIV 2
 #endif
