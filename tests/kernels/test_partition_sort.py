@@ -205,9 +205,19 @@ def test_a_tight_limit_takes_the_merge_sort_before_it_refuses(gpu, function, pla
     assert_same_bits(in_order, np.sort(keys))
 
 
-@pytest.mark.parametrize("stable", [False, True])
-def test_uploaded_keys_serve_as_the_spare(gpu, stable):
+def test_uploaded_keys_serve_as_the_spare(gpu):
     a = awkward("f4", 40_000)
     out = gpusort.to_device(np.zeros_like(a))[::-1]
-    assert gpusort.explain(gpusort.sort, a, out=out, stable=stable).device_bytes < 3 * a.nbytes
-    assert_same_values(gpusort.to_host(gpusort.sort(a, out=out, stable=stable)), np.sort(a))
+    assert gpusort.explain(gpusort.sort, a, out=out).device_bytes < 3 * a.nbytes
+    assert_same_values(gpusort.to_host(gpusort.sort(a, out=out)), np.sort(a))
+
+
+@pytest.mark.parametrize("place", [np.asarray, gpusort.to_device])
+def test_a_stable_sort_of_copied_keys_takes_a_spare_if_there_is_room(gpu, place):
+    keys = awkward("f8", 400_000)
+    a = place(keys)[::2]
+    for algorithm in ("partition sort", "merge sort"):
+        plan = gpusort.explain(gpusort.sort, a, stable=True)
+        assert plan.algorithm == algorithm
+        assert_same_bits(gpusort.to_host(gpusort.sort(a, stable=True)), expected_sort(keys[::2]))
+        gpusort.set_memory_limit(gpusort.memory_info().in_use + plan.device_bytes - 1)

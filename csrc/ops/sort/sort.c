@@ -5,7 +5,8 @@
 
 typedef struct {
     gs_sorter sorter;
-    void *spare; // NULL unless the sort needs one that the batch does not come with.
+    bool borrows_spare; // From the batch.
+    void *spare;        // NULL unless the sort needs one and cannot borrow it.
     void *scratch;
 } sort_layout;
 
@@ -20,11 +21,13 @@ static sort_layout lay_out(const gs_rows *rows, gs_arena *arena) {
                                          : gs_choose_sorter(codec, options->is_stable,
                                                             rows->row_count, rows->row_length),
     };
-    // Private keys are their own spare, so a sort that reads them twice would need more memory.
-    if (rows->is_frugal || (rows->is_input_private && gs_sorter_rereads_keys(&layout.sorter))) {
+    if (rows->is_frugal) {
         (void)gs_sorter_economize(&layout.sorter);
     }
-    if (gs_sorter_needs_spare(&layout.sorter) && !rows->has_spare) {
+    // Private keys are their own spare, which is of no use to a sort that reads them twice.
+    layout.borrows_spare =
+        rows->has_spare && !(rows->is_input_private && gs_sorter_rereads_keys(&layout.sorter));
+    if (gs_sorter_needs_spare(&layout.sorter) && !layout.borrows_spare) {
         layout.spare = gs_arena_take(arena, rows->max_batch_rows * rows->row_bytes[0]);
     }
     layout.scratch = gs_arena_take(
@@ -42,7 +45,7 @@ static gs_status process(gs_row_batch *batch, gs_arena *scratch) {
     gs_sort_params params =
         gs_sorter_params(&layout.sorter, batch->row_count, batch->rows->row_length);
     params.keys = batch->inputs[0];
-    params.spare = batch->spare ? batch->spare : layout.spare;
+    params.spare = layout.borrows_spare ? batch->spare : layout.spare;
     params.result = batch->results[0];
     params.scratch = layout.scratch;
     return gs_sorter_launch(&layout.sorter, &params, batch->stream);
