@@ -7,6 +7,7 @@
 #include "kernels/sort/enumeration.h"
 
 #include "kernels/launch.cuh"
+#include "kernels/sort/rank.cuh"
 
 namespace gs {
 namespace {
@@ -32,6 +33,17 @@ struct alignas(16) Chunk {
     }
 };
 
+// Returns the lanes that have the same rank as this one.
+template <typename Rank>
+__device__ unsigned lanes_with(Rank rank) {
+    if constexpr (sizeof(Rank) <= 8) {
+        return __match_any_sync(all_lanes, rank);
+    } else {
+        return lanes_with(static_cast<uint64_t>(rank >> 64)) &
+               lanes_with(static_cast<uint64_t>(rank));
+    }
+}
+
 template <typename Key>
 __global__ void __launch_bounds__(block_warps *chunk_keys)
     place_keys(const __grid_constant__ gs_sort_params params, unsigned chunks_per_row) {
@@ -50,17 +62,16 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
         return has_key(chunk) ? row[chunk * chunk_keys + lane] : Key{};
     };
     // Padding has the greatest rank and the last positions, so it comes before no key.
-    const auto rank_of = [&](Key key, unsigned chunk) {
-        return has_key(chunk) ? static_cast<Rank>(gs_rank(&params.codec, key, sizeof(Key)))
-                              : ~Rank{};
+    const auto padded_rank = [&](Key key, unsigned chunk) {
+        return has_key(chunk) ? rank_of(params.codec, key) : ~Rank{};
     };
 
     const Key own_key = key_of(own_chunk);
     Key next_key = key_of(warp);
-    const Rank own_rank = rank_of(own_key, own_chunk);
+    const Rank own_rank = padded_rank(own_key, own_chunk);
     unsigned count = 0;
     for (unsigned chunk = warp; chunk < chunks_per_row; chunk += block_warps) {
-        chunks[warp].ranks[lane] = rank_of(next_key, chunk);
+        chunks[warp].ranks[lane] = padded_rank(next_key, chunk);
         next_key = key_of(chunk + block_warps);
         __syncwarp();
         count += chunk < own_chunk
@@ -75,7 +86,7 @@ __global__ void __launch_bounds__(block_warps *chunk_keys)
     }
 
     // Only the ties within the block's own chunk remain to be counted.
-    size_t place = __popc(__match_any_sync(all_lanes, own_rank) & ((1U << lane) - 1));
+    size_t place = __popc(lanes_with(own_rank) & ((1U << lane) - 1));
     for (const auto &counted : counts) {
         place += counted[lane];
     }
@@ -97,7 +108,7 @@ cudaError_t gs_launch_enumeration_sort(const gs_sort_params *params, cudaStream_
     const auto chunks_per_row =
         gs::ceil_div(static_cast<unsigned>(params->row_length), gs::chunk_keys);
     const auto blocks = static_cast<unsigned>(params->row_count) * chunks_per_row;
-    return gs::with_word<8>(params->codec.key_bytes, [&](auto key) {
+    return gs::with_word(params->codec.key_bytes, [&](auto key) {
         return gs::launch_kernel(gs::place_keys<decltype(key)>,
                                  {blocks, dim3(gs::chunk_keys, gs::block_warps)}, stream, *params,
                                  chunks_per_row);

@@ -1,6 +1,5 @@
 // The enumeration sort is the quickest for a few thousand keys. It takes one launch and uses
-// neither `scratch` nor `spare`, but its work is the square of the row length. It is always stable,
-// and takes no complex keys.
+// neither `scratch` nor `spare`, but its work is the square of the row length. It is always stable.
 #pragma once
 
 #include "kernels/sort/params.h"

@@ -2,9 +2,9 @@
 // so that the keys themselves are moved once per kernel and their bits are never changed.
 #pragma once
 
-#include "kernels/common.cuh"
 #include "kernels/sort/merge.h"
 #include "kernels/sort/merge_path.cuh"
+#include "kernels/sort/rank.cuh"
 
 namespace gs {
 
@@ -14,21 +14,6 @@ constexpr int tile_threads = 256;
 constexpr int keys_per_thread = 9;
 constexpr int tile_keys = tile_threads * keys_per_thread;
 static_assert(tile_keys == GS_MERGE_TILE_KEYS);
-
-template <typename Key>
-__device__ WordFor<Key> rank_of(const gs_codec &codec, Key key) {
-    if constexpr (sizeof(Key) >= 8) {
-        if (sizeof(Key) == 16 || codec.kind == GS_KEY_COMPLEX) {
-            constexpr size_t part_bytes = sizeof(Key) / 2;
-            const gs_complex_rank rank =
-                gs_rank_complex(&codec, static_cast<uint64_t>(key) & gs_all_bits(part_bytes),
-                                static_cast<uint64_t>(key >> 8 * part_bytes), part_bytes);
-            return Key{rank.high} << 8 * part_bytes | rank.low;
-        }
-    }
-    return static_cast<WordFor<Key>>(
-        gs_rank(&codec, static_cast<uint64_t>(key), lesser(sizeof(Key), size_t{8})));
-}
 
 template <typename Rank>
 struct Tile {
