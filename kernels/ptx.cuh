@@ -34,6 +34,22 @@ __device__ inline void prefetch_into_l2(const void *address) {
     asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
+// Returns the lanes whose `value` has the same low byte as this lane's. The whole warp must call
+// together. __match_any_sync slows with each distinct value, whereas eight votes take a fixed time.
+__device__ inline unsigned match_low_byte(unsigned value) {
+    unsigned peers = all_lanes;
+#pragma unroll
+    for (unsigned bit = 1; bit < 256; bit *= 2) {
+        unsigned agreeing = 0;
+        asm volatile("{.reg .pred is_set; and.b32 %0, %1, %2; setp.ne.u32 is_set, %0, 0;"
+                     "vote.sync.ballot.b32 %0, is_set, 0xffffffff; @!is_set not.b32 %0, %0;}"
+                     : "=r"(agreeing)
+                     : "r"(value), "r"(bit));
+        peers &= agreeing;
+    }
+    return peers;
+}
+
 // Compares two 96-bit numbers, whose least significant words are `x`. The answer is the borrow out
 // of a - b, which takes fewer instructions than any comparison written in C++.
 __device__ inline bool is_less(uint3 a, uint3 b) {

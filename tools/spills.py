@@ -10,7 +10,7 @@ from .extension import RESOURCE_REPORT
 MAX_SPILL_BYTES = 64
 
 # Parts of the mangled names of the sorts, the selections and the fused transform.
-_WATCHED = r"partition|network|merge|counting|enumeration|select|transform_frames"
+_WATCHED = r"partition|network|merge|counting|radix_sort|enumeration|select|transform_frames"
 _ENTRY = r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes spill stores"
 
 

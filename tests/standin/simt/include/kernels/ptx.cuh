@@ -25,6 +25,10 @@ inline void prefetch_into_l2(const void *address) {
     (void)*static_cast<const volatile char *>(address);
 }
 
+inline unsigned match_low_byte(unsigned value) {
+    return __match_any_sync(all_lanes, static_cast<uint8_t>(value));
+}
+
 inline bool is_less(uint3 a, uint3 b) {
     const auto number = [](uint3 words) {
         return uint128_t{words.z} << 64 | uint128_t{words.y} << 32 | words.x;

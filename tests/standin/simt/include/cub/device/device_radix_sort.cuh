@@ -1,28 +1,11 @@
-// CUB's device-wide sorts of whole unsigned words. They run late, and clobber all that they may.
+// CUB's device-wide sort of whole unsigned words. It runs late, and clobbers all that it may.
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 #include "tests/standin/simt/dialect.h"
 
 namespace cub {
-
-template <typename T>
-struct DoubleBuffer {
-    T *buffers[2];
-    int selector = 0;
-
-    DoubleBuffer(T *current, T *alternate) : buffers{current, alternate} {}
-
-    T *Current() const {
-        return buffers[selector];
-    }
-
-    T *Alternate() const {
-        return buffers[1 - selector];
-    }
-};
 
 class DeviceRadixSort {
   public:
@@ -32,31 +15,6 @@ class DeviceRadixSort {
         standin_require(begin_bit == 0 && end_bit == 8 * sizeof(Key), "a sort of part of a word");
         return queue(scratch, scratch_bytes, count * sizeof(Key), stream,
                      [=] { std::sort(to, std::copy_n(from, count, to)); });
-    }
-
-    template <typename Key, typename Value>
-    static cudaError_t SortPairs(void *scratch, size_t &scratch_bytes, DoubleBuffer<Key> &keys,
-                                 DoubleBuffer<Value> &values, size_t count, int begin_bit,
-                                 int end_bit, cudaStream_t stream) {
-        standin_require(begin_bit == 0 && end_bit == 8 * sizeof(Key), "a sort of part of a word");
-        const Key *from_keys = keys.Current();
-        const Value *from_values = values.Current();
-        // There is a pass for each byte, and each ends in the other buffer.
-        keys.selector ^= sizeof(Key) % 2;
-        values.selector ^= sizeof(Key) % 2;
-        return queue(scratch, scratch_bytes, 0, stream, [=] {
-            std::vector<std::pair<Key, Value>> pairs(count);
-            for (size_t i = 0; i < count; i++) {
-                pairs[i] = {from_keys[i], from_values[i]};
-            }
-            std::ranges::stable_sort(pairs, {}, &std::pair<Key, Value>::first);
-            for (size_t i = 0; i < count; i++) {
-                keys.Current()[i] = pairs[i].first;
-                values.Current()[i] = pairs[i].second;
-            }
-            std::memset(keys.Alternate(), STANDIN_POISON, count * sizeof(Key));
-            std::memset(values.Alternate(), STANDIN_POISON, count * sizeof(Value));
-        });
     }
 
   private:
