@@ -36,18 +36,21 @@ for name in ("GPUSORT_DEVICE", "GPUSORT_MEMORY_LIMIT", "GPUSORT_HOST_CACHE"):
 collect_ignore = [] if ON_STANDIN else ["standin"]
 
 # Thresholds that send small arrays down the paths meant for large ones.
-NETWORK = {"enumeration_max_keys": 0, "counting_min_length": sys.maxsize}
-COUNTING = NETWORK | {"counting_min_length": 1}
+NETWORK = {"enumeration_max_keys": 0}
+NETWORK |= {f"{sort}_min_length": sys.maxsize for sort in ("counting", "radix")}
+COUNTING = NETWORK | {"counting_min_length": 1, "counting_min_keys": 1}
 MERGE = NETWORK | {"network_max_length": 0, "partition_min_keys": sys.maxsize}
-# Each of the two takes the keys that the other does not.
-PARTITION = MERGE | {"partition_min_length": 1, "partition_min_keys": 1, "radix_min_length": 1}
+# Each of the three takes the keys that the others do not.
+PARTITION = MERGE | {"partition_min_keys": 1}
+PARTITION |= {f"{sort}_min_length": 1 for sort in ("partition", "radix", "complex")}
 PATHS = {
     "default": {},
     "network": NETWORK,
     "merge": MERGE,
     "partition": PARTITION,
     "counting": COUNTING,
-    "t4": COUNTING | {"partition_min_keys": 1},  # The fixture `path` also pretends to be that card.
+    # The fixture `path` also pretends to be this card.
+    "t4": COUNTING | {"partition_min_keys": 1, "radix_min_length": 1},
     "packed": {"pack_min_bytes": 0},
     "split-merge": MERGE | {"split_min_bytes": 0},
     "split-partition": PARTITION | {"split_min_bytes": 0, "pack_min_bytes": 0},

@@ -55,6 +55,7 @@ for card in (None, "t4"):
         check(a, place=gpusort.to_device)
         (keys,) = gpusort.sort_by_key(gpusort.to_device(a))
         assert_same_bits(gpusort.to_host(keys), expected_sort(a))
+    check(awkward("f2", (700, 33)), place=gpusort.to_device)  # Deep tiles, for the radix sort.
     for name, dtype in [("uniform", "i4"), ("zipf", "i4"), ("zipf", "i8"), ("reversed", "i4")]:
         check(generate(name, dtype, 12_001), place=gpusort.to_device)
 """

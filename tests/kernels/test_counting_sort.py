@@ -8,7 +8,14 @@ from gpusort import _native
 
 from ..cards import pretending
 from ..conftest import COUNTING
-from ..support import assert_same_bits, assert_same_values, awkward, expected_sort, sized
+from ..support import (
+    ON_STANDIN,
+    assert_same_bits,
+    assert_same_values,
+    awkward,
+    expected_sort,
+    sized,
+)
 
 DISTRIBUTIONS = {
     "uniform": lambda rng, size: rng.integers(1 << 16, size=size),
@@ -29,13 +36,18 @@ def counting(request, gpu):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "rows", "min_length"), [("u1", 3, 1 << 12), ("i2", 3, 1 << 16), ("i2", 1, 1 << 14)]
+    ("dtype", "least", "too_short", "too_few"),
+    [
+        ("u1", (257, 1 << 12), (300, (1 << 12) - 1), (256, 1 << 12)),
+        ("i2", (5, 1 << 18), (5, (1 << 18) - 1), (4, 1 << 18)),
+    ],
 )
-def test_takes_rows_from_its_threshold(gpu, dtype, rows, min_length):
-    for length in (min_length - 1, min_length):
-        a = awkward(dtype, (rows, length))
-        assert ("counting" in gpusort.explain(gpusort.sort, a).algorithm) == (length == min_length)
-        assert_same_bits(gpusort.sort(a), np.sort(a))
+def test_takes_rows_from_its_thresholds(gpu, dtype, least, too_short, too_few):
+    for shape in (least, too_short, too_few):
+        a = awkward(dtype, shape)
+        assert ("counting" in gpusort.explain(gpusort.sort, a).algorithm) == (shape == least)
+        if not ON_STANDIN:
+            assert_same_bits(gpusort.sort(a), np.sort(a))
 
 
 def test_leaves_what_it_cannot_do(counting):

@@ -11,8 +11,9 @@
 // The tail's upload should last as long as the head's sort, and a GPU sorts five or more times as
 // fast as its link delivers. A tail that is too short costs much more than one that is too long.
 #define TAIL_DIVISOR 6
-// The merge sort is no faster than the link, and a tail cannot be longer than its head. A sort that
-// rereads its keys is halved too, so that each half can borrow the other's room.
+// The merge sort, and any sort of complex128, is little faster than the link, and a tail cannot be
+// longer than its head. A sort that rereads its keys is halved too, so that each half can borrow
+// the other's room.
 #define HALVES_DIVISOR 2
 
 // Only the first slice's merge is waited for. Each later one is merged while those before it
@@ -61,8 +62,8 @@ static gs_status prepare(gs_request *request, void **state) {
     row->length = request->row_length;
     row->sorter = gs_choose_sorter(gs_make_codec(keys->kind, keys->key_bytes, options->descending),
                                    options->is_stable, 1, row->length);
-    const bool is_halved =
-        row->sorter.algorithm == GS_MERGE_SORT || gs_sorter_rereads_keys(&row->sorter);
+    const bool is_halved = row->sorter.algorithm == GS_MERGE_SORT || keys->key_bytes == 16 ||
+                           gs_sorter_rereads_keys(&row->sorter);
     row->head_length = row->length - row->length / (is_halved ? HALVES_DIVISOR : TAIL_DIVISOR);
     return GS_OK;
 }

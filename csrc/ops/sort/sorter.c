@@ -1,6 +1,7 @@
 #include "csrc/ops/sort/sorter.h"
 
 #include "csrc/engine/rows.h"
+#include "kernels/sort/complex.h"
 #include "kernels/sort/counting.h"
 #include "kernels/sort/enumeration.h"
 #include "kernels/sort/merge.h"
@@ -8,13 +9,17 @@
 #include "kernels/sort/partition/launch.h"
 #include "kernels/sort/radix.h"
 
-// The radix sort launches its kernels anew for each row, and the merge sort once for all of them.
-#define MANY_ROWS_FACTOR 8
+// Bytes have a smaller table of counts to repay, and take half the radix sort's passes.
+#define BYTE_COUNTING_DIVISOR 64
+#define BYTE_RADIX_FACTOR 2
+// Where memory is short, shorter rows are counted too, since the tables are reused from row to row.
+#define LEAN_COUNTING_DIVISOR 4
 
-// Bytes have a smaller table of counts to repay.
-#define BYTE_COUNTING_DIVISOR 16
-// For a lone row, the launches of the merge sort's passes cost more than the table does.
-#define LONE_ROW_COUNTING_DIVISOR 4
+// A complex sort that gathers its keys, or sorts twice, needs longer rows to beat the merge sort.
+#define GATHERING_LENGTH_DIVISOR 4
+// It needs more keys than the partition sort alone does, to repay its other launches.
+#define COMPLEX64_KEYS_DIVISOR 2
+#define COMPLEX128_KEYS_DIVISOR 32
 
 // Up to this length, no other sort is much quicker than the network, for few rows or for many.
 #define SHORT_ROW_LENGTH 256
@@ -25,17 +30,24 @@ gs_sort_thresholds gs_sort_tuning = {
     // The size of a block is the only bound.
     .network_max_length = SIZE_MAX,
     // For 16-bit keys. A shorter row does not repay clearing and summing 65,536 counts.
-    .counting_min_length = (size_t)1 << 16,
+    .counting_min_length = (size_t)1 << 18,
+    // In all rows together. Fewer take the radix sort's one launch less time than these five.
+    .counting_min_keys = ((size_t)1 << 20) + 1,
     // A block would be less than half full with a shorter row.
     .partition_min_length = 4097,
     // In all rows together. Fewer take the merge sort less time than one round of partitioning.
     .partition_min_keys = (size_t)1 << 14,
-    // The radix sort takes a dozen launches, which a shorter row does not repay.
-    .radix_min_length = (size_t)1 << 18,
+    // For 16-bit keys. A shorter row would not fill a tile, and the network takes it.
+    .radix_min_length = 8193,
+    // The merge sort finishes a shorter row in two passes.
+    .complex_min_length = 4 * GS_MERGE_TILE_KEYS + 1,
     // Below this, hiding most of a sort behind its upload saves less than the merge costs.
     .split_min_bytes = 32 * GS_MIB,
     // A shorter row is sorted in the time that selection spends on its sample and its bins.
     .select_min_length = 4096,
+    // For top_k of keys under 4 bytes, in all rows together. The radix sort is done with fewer
+    // before a selection is.
+    .select_min_narrow_keys = ((size_t)1 << 20) + 1,
     // A block that takes fewer of a row's keys saves less time than its barriers cost.
     .select_min_keys_per_block = 16384,
     // Fewer searches are over before an index could be built.
@@ -66,19 +78,30 @@ static const struct {
     [GS_PARTITION_SORT] = {"partition sort", true, gs_partition_scratch_bytes,
                            gs_launch_partition_sort},
     [GS_MERGE_SORT] = {"merge sort", true, gs_merge_scratch_bytes, gs_launch_merge_sort},
-    [GS_RADIX_SORT] = {"radix sort", true, gs_radix_scratch_bytes, gs_launch_radix_sort},
+    [GS_RADIX_SORT] = {"radix sort", false, gs_radix_scratch_bytes, gs_launch_radix_sort},
+    [GS_COMPLEX_SORT] = {"complex sort", true, gs_complex_scratch_bytes, gs_launch_complex_sort},
 };
 
 static bool suits_enumeration(const gs_sort_params *params) {
-    return params->codec.kind != GS_KEY_COMPLEX && params->row_length > SHORT_ROW_LENGTH &&
+    return params->row_length > SHORT_ROW_LENGTH &&
            params->row_count * params->row_length <= gs_sort_tuning.enumeration_max_keys;
 }
 
-static bool suits_counting(const gs_sort_params *params) {
-    const size_t row_divisor = params->row_count == 1 ? LONE_ROW_COUNTING_DIVISOR : 1;
-    const size_t divisor = params->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : row_divisor;
+static bool can_count(const gs_sort_params *params, size_t min_length) {
+    const size_t divisor = params->codec.key_bytes == 1 ? BYTE_COUNTING_DIVISOR : 1;
     return params->codec.key_bytes <= 2 && params->index_bytes == 0 &&
-           params->row_length >= gs_sort_tuning.counting_min_length / divisor;
+           params->row_length >= min_length / divisor;
+}
+
+static bool suits_counting(const gs_sort_params *params) {
+    return can_count(params, gs_sort_tuning.counting_min_length) &&
+           params->row_count * params->row_length >= gs_sort_tuning.counting_min_keys;
+}
+
+static bool suits_radix(const gs_sort_params *params) {
+    const size_t factor = params->codec.key_bytes == 1 ? BYTE_RADIX_FACTOR : 1;
+    return params->codec.key_bytes <= 2 && gs_index_bytes_for(params->row_length) == 4 &&
+           params->row_length * factor >= gs_sort_tuning.radix_min_length;
 }
 
 // Wide items cost the network more than they do the merge sort, so padding decides between them.
@@ -116,41 +139,77 @@ static bool suits_partition(const gs_sort_params *params) {
            params->row_count * params->row_length >= gs_sort_tuning.partition_min_keys;
 }
 
-static bool suits_radix(const gs_sort_params *params) {
-    const size_t factor = params->row_count > 1 ? MANY_ROWS_FACTOR : 1;
-    return params->codec.key_bytes <= 2 && params->index_bytes > 0 && !has_wide_positions(params) &&
-           params->row_length >= gs_sort_tuning.radix_min_length * factor;
+static bool suits_complex(const gs_sort_params *params) {
+    const bool is_wide = params->codec.key_bytes == 16;
+    const size_t length = params->row_length;
+    const size_t length_divisor = is_wide || params->is_stable ? GATHERING_LENGTH_DIVISOR : 1;
+    const size_t keys_divisor = is_wide ? COMPLEX128_KEYS_DIVISOR : COMPLEX64_KEYS_DIVISOR;
+    return params->codec.kind == GS_KEY_COMPLEX &&
+           (gs_complex_sorts_codes(params) || gs_index_bytes_for(length) == 4) &&
+           length / length_divisor >= gs_sort_tuning.complex_min_length &&
+           params->row_count * length / keys_divisor >= gs_sort_tuning.partition_min_keys;
 }
 
-static gs_sort_algorithm choose_algorithm(const gs_sorter *sorter, size_t row_count,
-                                          size_t row_length) {
-    const gs_sort_params params = gs_sorter_params(sorter, row_count, row_length);
-    if (suits_enumeration(&params)) {
+static gs_sort_algorithm choose_quickest(const gs_sort_params *params) {
+    if (suits_enumeration(params)) {
         return GS_ENUMERATION_SORT;
     }
-    if (suits_counting(&params)) {
+    if (suits_counting(params)) {
         return GS_COUNTING_SORT;
     }
-    if (suits_network(&params)) {
+    if (suits_radix(params)) {
+        return GS_RADIX_SORT;
+    }
+    if (suits_network(params)) {
         return GS_NETWORK_SORT;
     }
-    if (suits_partition(&params)) {
+    if (suits_partition(params)) {
         return GS_PARTITION_SORT;
     }
-    return suits_radix(&params) ? GS_RADIX_SORT : GS_MERGE_SORT;
+    return suits_complex(params) ? GS_COMPLEX_SORT : GS_MERGE_SORT;
+}
+
+static gs_sort_algorithm choose_leanest(const gs_sort_params *params, gs_sort_algorithm quickest) {
+    switch (quickest) {
+    case GS_RADIX_SORT:
+        if (suits_network(params)) {
+            return GS_NETWORK_SORT;
+        }
+        if (can_count(params, gs_sort_tuning.counting_min_length / LEAN_COUNTING_DIVISOR) &&
+            gs_counting_scratch_bytes(params) < gs_radix_scratch_bytes(params)) {
+            return GS_COUNTING_SORT;
+        }
+        // The radix sort's second array of keys is in its scratch, whereas a spare may come free.
+        return params->index_bytes > 0 ? quickest : GS_MERGE_SORT;
+    case GS_PARTITION_SORT: {
+        // Words as wide as the indices are kept in the result, which no other sort can better.
+        const bool has_costly_words =
+            params->index_bytes > 0 && params->index_bytes < 2 * params->codec.key_bytes;
+        return params->is_stable || has_costly_words ? GS_MERGE_SORT : quickest;
+    }
+    case GS_COMPLEX_SORT:
+        return GS_MERGE_SORT;
+    default:
+        return quickest;
+    }
+}
+
+static gs_sorter with_algorithms(gs_sorter sorter, size_t row_count, size_t row_length) {
+    const gs_sort_params params = gs_sorter_params(&sorter, row_count, row_length);
+    sorter.algorithm = choose_quickest(&params);
+    sorter.leanest = choose_leanest(&params, sorter.algorithm);
+    return sorter;
 }
 
 gs_sorter gs_choose_sorter(gs_codec codec, bool is_stable, size_t row_count, size_t row_length) {
-    gs_sorter sorter = {.codec = codec, .is_stable = is_stable && gs_codec_has_ties(&codec)};
-    sorter.algorithm = choose_algorithm(&sorter, row_count, row_length);
-    return sorter;
+    const gs_sorter sorter = {.codec = codec, .is_stable = is_stable && gs_codec_has_ties(&codec)};
+    return with_algorithms(sorter, row_count, row_length);
 }
 
 gs_sorter gs_choose_argsorter(gs_codec codec, size_t index_bytes, size_t row_count,
                               size_t row_length) {
-    gs_sorter sorter = {.codec = codec, .index_bytes = index_bytes};
-    sorter.algorithm = choose_algorithm(&sorter, row_count, row_length);
-    return sorter;
+    const gs_sorter sorter = {.codec = codec, .index_bytes = index_bytes};
+    return with_algorithms(sorter, row_count, row_length);
 }
 
 const char *gs_sorter_name(const gs_sorter *sorter) {
@@ -158,12 +217,14 @@ const char *gs_sorter_name(const gs_sorter *sorter) {
 }
 
 bool gs_sorter_needs_spare(const gs_sorter *sorter) {
-    // A partition sort that has indices keeps its wider words in the scratch.
-    return algorithms[sorter->algorithm].needs_spare && !gs_sorter_offers_keys(sorter);
+    // Words that are wider or narrower than the keys are kept in the scratch.
+    const bool has_own_words = sorter->algorithm == GS_COMPLEX_SORT ? sorter->codec.key_bytes == 16
+                                                                    : gs_sorter_offers_keys(sorter);
+    return algorithms[sorter->algorithm].needs_spare && !has_own_words;
 }
 
 bool gs_sorter_rereads_keys(const gs_sorter *sorter) {
-    return sorter->algorithm == GS_PARTITION_SORT && sorter->is_stable;
+    return sorter->algorithm != GS_MERGE_SORT && sorter->is_stable && gs_sorter_needs_spare(sorter);
 }
 
 bool gs_sorter_offers_keys(const gs_sorter *sorter) {
@@ -171,13 +232,8 @@ bool gs_sorter_offers_keys(const gs_sorter *sorter) {
 }
 
 bool gs_sorter_economize(gs_sorter *sorter) {
-    // Words as wide as the indices are kept in the result, which no other sort can better.
-    const bool has_costly_words =
-        gs_sorter_offers_keys(sorter) && sorter->index_bytes < 2 * sorter->codec.key_bytes;
-    const bool changes = gs_sorter_rereads_keys(sorter) || has_costly_words;
-    if (changes) {
-        sorter->algorithm = GS_MERGE_SORT;
-    }
+    const bool changes = sorter->algorithm != sorter->leanest;
+    sorter->algorithm = sorter->leanest;
     return changes;
 }
 

@@ -10,11 +10,14 @@ typedef struct {
     size_t enumeration_max_keys;
     size_t network_max_length;
     size_t counting_min_length;
+    size_t counting_min_keys;
     size_t partition_min_length;
     size_t partition_min_keys;
     size_t radix_min_length;
+    size_t complex_min_length;
     size_t split_min_bytes;
     size_t select_min_length;
+    size_t select_min_narrow_keys;
     size_t select_min_keys_per_block;
     size_t index_min_queries;
     size_t bucket_min_length;
@@ -31,10 +34,12 @@ typedef enum {
     GS_PARTITION_SORT,
     GS_MERGE_SORT,
     GS_RADIX_SORT,
+    GS_COMPLEX_SORT,
 } gs_sort_algorithm;
 
 typedef struct {
     gs_sort_algorithm algorithm;
+    gs_sort_algorithm leanest; // What gs_sorter_economize changes to.
     gs_codec codec;
     size_t index_bytes; // 0 when the result is keys.
     bool is_stable;
@@ -58,8 +63,8 @@ bool gs_sorter_rereads_keys(const gs_sorter *sorter);
 // If so, an argsort may ask for `sorted_keys` too: of one row, if the codec has ties.
 bool gs_sorter_offers_keys(const gs_sorter *sorter);
 
-// Changes to a slower sort that never rereads keys and whose indices take less memory, if there is
-// one. Returns whether it did.
+// Changes to a slower sort that never rereads keys and takes less memory, if there is one. Returns
+// whether it did.
 bool gs_sorter_economize(gs_sorter *sorter);
 
 // The kernels' parameters, without their buffers.

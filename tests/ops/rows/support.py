@@ -14,6 +14,7 @@ from ...support import assert_same_bits, assert_same_values, awkward, expected_o
 SELECTION = {
     "enumeration_max_keys": 0,
     "select_min_length": 1,
+    "select_min_narrow_keys": 1,
     "index_min_queries": 1,
     "bucket_min_length": 1,
 }
@@ -22,6 +23,7 @@ PARTITION_SORT = {
     "partition_min_length": 1,
     "partition_min_keys": 1,
     "radix_min_length": 1,
+    "complex_min_length": 1,
 }
 PATHS = {
     "default": {},
