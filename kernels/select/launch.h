@@ -43,6 +43,14 @@ typedef struct {
 cudaError_t gs_launch_select_split(const gs_selection *selection, const gs_select_split *split,
                                    cudaStream_t stream);
 
+#define GS_SELECT_MAX_ORDERED 256
+
+// Sorts the keys and positions that a split has written, stably and in one launch, by comparing
+// every pair. The split's `length` may be up to GS_SELECT_MAX_ORDERED. Either `keys` or
+// positions.data may be NULL.
+cudaError_t gs_launch_order_split(const gs_selection *selection, const gs_select_split *split,
+                                  void *keys, gs_indices positions, cudaStream_t stream);
+
 // The keys must be 4 or 8 bytes wide.
 cudaError_t gs_launch_select_quantiles(const gs_selection *selection, const gs_quantiles *quantiles,
                                        cudaStream_t stream);

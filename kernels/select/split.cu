@@ -106,6 +106,28 @@ __global__ void __launch_bounds__(threads, compiled_architecture.select_blocks)
     });
 }
 
+// A block takes a row, and each thread places one key by counting those that come before it.
+__global__ void __launch_bounds__(GS_SELECT_MAX_ORDERED)
+    order_rows(gs_codec codec, gs_select_split split, void *keys, gs_indices positions) {
+    __shared__ uint64_t ranks[GS_SELECT_MAX_ORDERED];
+    const size_t row_start = blockIdx.x * split.length;
+    const uint64_t key = gs_load_word(split.keys, row_start + threadIdx.x, codec.key_bytes);
+    const size_t position = gs_load_index(split.positions, row_start + threadIdx.x);
+    const uint64_t rank = gs_rank(&codec, key, codec.key_bytes);
+    ranks[threadIdx.x] = rank;
+    __syncthreads();
+    unsigned place = 0;
+    for (unsigned other = 0; other < blockDim.x; other++) {
+        place += other < threadIdx.x ? ranks[other] <= rank : ranks[other] < rank;
+    }
+    if (keys) {
+        gs_store_word(keys, row_start + place, codec.key_bytes, key);
+    }
+    if (positions.data) {
+        gs_store_index(positions, row_start + place, position);
+    }
+}
+
 } // namespace
 } // namespace gs::select
 
@@ -115,4 +137,12 @@ cudaError_t gs_launch_select_split(const gs_selection *selection, const gs_selec
         return gs::select::launch_teams(gs::select::split_rows<decltype(key)>, *selection, *split,
                                         selection->row_count, stream);
     });
+}
+
+cudaError_t gs_launch_order_split(const gs_selection *selection, const gs_select_split *split,
+                                  void *keys, gs_indices positions, cudaStream_t stream) {
+    const gs::Grid grid{static_cast<unsigned>(selection->row_count),
+                        static_cast<unsigned>(split->length)};
+    return gs::launch_kernel(gs::select::order_rows, grid, stream, selection->codec, *split, keys,
+                             positions);
 }

@@ -6,6 +6,8 @@
 
 // Past this share of a row, selecting and then gathering cost more than sorting the rest.
 #define MAX_SELECTED_DIVISOR 4
+// Up to this many selected keys in all, comparing every pair costs less than two more launches.
+#define MAX_PAIRWISE_KEYS 16384
 
 enum { POSITIONS, FIRST_MOVED };
 
@@ -18,8 +20,16 @@ typedef struct {
     gs_record_sort record_sort;
     gs_selection selection;
     gs_select_split selected;
-    gs_indices order; // With no data, the sort writes the result itself.
+    bool orders_pairwise; // The selected keys then need neither `key_sort` nor `order`.
+    gs_indices order;     // With no data, the sort writes the result itself.
 } order_layout;
+
+// A few long rows keep a selection waiting at its barriers, and narrow keys are quickly sorted.
+static bool sorts_before_it_selects(const gs_rows *rows) {
+    return rows->fields->codec.key_bytes <= 2 && !rows->is_frugal &&
+           rows->row_length >= gs_sort_tuning.select_min_keys_per_block &&
+           rows->row_count * rows->row_length < gs_sort_tuning.select_min_narrow_keys;
+}
 
 static order_method choose_method(const gs_rows *rows, size_t kept_length) {
     if (!gs_has_plain_keys(rows)) {
@@ -30,7 +40,7 @@ static order_method choose_method(const gs_rows *rows, size_t kept_length) {
         return KEYS_ALONE;
     }
     const bool keeps_few = kept_length <= rows->row_length / MAX_SELECTED_DIVISOR;
-    return keeps_few && rows->input_count == 1 &&
+    return keeps_few && rows->input_count == 1 && !sorts_before_it_selects(rows) &&
                    gs_suits_selection(rows, &rows->fields->codec, true)
                ? BY_SELECTION
                : BY_KEYS;
@@ -57,6 +67,10 @@ static order_layout lay_out(const gs_rows *rows, gs_arena *arena) {
             .place = kept_length - 1, .length = kept_length, .positions = layout.order};
         layout.selected.keys = gs_arena_take(arena, count * codec.key_bytes);
         layout.selected.positions.data = gs_arena_take(arena, count * layout.order.index_bytes);
+        layout.orders_pairwise = kept_length <= GS_SELECT_MAX_ORDERED && count <= MAX_PAIRWISE_KEYS;
+        if (layout.orders_pairwise) {
+            return layout;
+        }
     }
     if (kept_length == rows->row_length && rows->results[POSITIONS].is_given) {
         layout.order.index_bytes = rows->results[POSITIONS].item_bytes;
@@ -101,6 +115,13 @@ static gs_status keep(const gs_row_batch *batch, size_t result, const void *from
 static gs_status select_and_sort(const order_layout *layout, const gs_row_batch *batch) {
     const gs_select_split *selected = &layout->selected;
     GS_TRY(gs_split_keys(layout->selection, batch, *selected));
+    if (layout->orders_pairwise) {
+        gs_selection selection = layout->selection;
+        selection.row_count = batch->row_count;
+        return gs_cuda(gs_launch_order_split(&selection, selected, batch->results[FIRST_MOVED],
+                                             gs_result_indices(batch, POSITIONS), batch->stream),
+                       "start a sort");
+    }
     GS_TRY(gs_sort_keys(&layout->key_sort, batch, selected->keys, layout->order.data,
                         batch->results[FIRST_MOVED]));
     return keep(batch, POSITIONS, selected->positions.data, selected->positions.index_bytes,

@@ -4,12 +4,19 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import argpartition, partition, to_device, to_host, top_k
+from gpusort import _native, argpartition, partition, to_device, to_host, top_k
 from gpusort.bench._distributions import FLOATS, INTEGERS, ORDERED, dtype_for, generate
 
 from ...support import DTYPES, awkward, sized
 from ..spectra.support import LAYOUTS
-from .support import assert_equal, assert_partitioned, assert_partitions, expected_top_k, tied
+from .support import (
+    SELECTION,
+    assert_equal,
+    assert_partitioned,
+    assert_partitions,
+    expected_top_k,
+    tied,
+)
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, "S3"])
@@ -39,6 +46,29 @@ def test_every_k(call):
     for k in range(25):
         assert_equal(call(top_k, a, k, sorted=False), expected_top_k(a, k))
         assert_partitioned(call(partition, a, k - 1), a, k - 1)
+
+
+@pytest.mark.parametrize(("rows", "k"), [(3, 256), (3, 257), (64, 256), (65, 256)])
+def test_around_the_most_keys_that_are_ordered_pairwise(gpu, rows, k):
+    _native.tune_sort(**SELECTION)
+    a = awkward("f2", (rows, 1030))
+    assert_equal(top_k(a, k), expected_top_k(a, k))
+
+
+@pytest.mark.parametrize(
+    ("shape", "algorithm"),
+    [
+        ((1, 16383), "selection"),
+        ((1, 16384), "radix"),
+        ((64, 16384), "radix"),
+        ((65, 16384), "selection"),
+    ],
+)
+def test_a_few_long_rows_of_narrow_keys_are_sorted(gpu, shape, algorithm):
+    a = awkward("f2", shape)
+    assert algorithm in gpusort.explain(top_k, a, 50).algorithm
+    a = a[: sized(len(a), 1)]
+    assert_equal(top_k(a, 50), expected_top_k(a, 50))
 
 
 def test_several_places(call):
