@@ -47,7 +47,7 @@ gs_sort_thresholds gs_sort_tuning = {
     .select_min_length = 4096,
     // For top_k of keys under 4 bytes, in all rows together. The radix sort is done with fewer
     // before a selection is.
-    .select_min_narrow_keys = ((size_t)1 << 20) + 1,
+    .select_min_narrow_keys = ((size_t)1 << 19) + 1,
     // A block that takes fewer of a row's keys saves less time than its barriers cost.
     .select_min_keys_per_block = 16384,
     // Fewer searches are over before an index could be built.

@@ -60,8 +60,8 @@ def test_around_the_most_keys_that_are_ordered_pairwise(gpu, rows, k):
     [
         ((1, 16383), "selection"),
         ((1, 16384), "radix"),
-        ((64, 16384), "radix"),
-        ((65, 16384), "selection"),
+        ((32, 16384), "radix"),
+        ((33, 16384), "selection"),
     ],
 )
 def test_a_few_long_rows_of_narrow_keys_are_sorted(gpu, shape, algorithm):
