@@ -22,7 +22,7 @@ namespace {
 // over more of the card. A block gets only one, which stays in shared memory through the pass.
 constexpr unsigned deep = 16;
 constexpr unsigned shallow = 4;
-static_assert(deep * threads * sizeof(uint32_t) + sizeof(Counters) <= turing_shared_bytes);
+static_assert(sizeof(uint32_t) * deep * threads + sizeof(Counters) <= turing_shared_bytes);
 static_assert(shallow * threads >= GS_RADIX_MIN_TILE_KEYS);
 
 // Each block adds up the counts of its row's chunks for itself, which is quadratic work. With more

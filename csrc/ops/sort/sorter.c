@@ -31,7 +31,7 @@ gs_sort_thresholds gs_sort_tuning = {
     .network_max_length = SIZE_MAX,
     // For 16-bit keys. A shorter row does not repay clearing and summing 65,536 counts.
     .counting_min_length = (size_t)1 << 18,
-    // In all rows together. Fewer take the radix sort's one launch less time than these five.
+    // In all rows together. Fewer take the radix sort's one launch less time than counting takes.
     .counting_min_keys = ((size_t)1 << 20) + 1,
     // A block would be less than half full with a shorter row.
     .partition_min_length = 4097,
@@ -45,8 +45,8 @@ gs_sort_thresholds gs_sort_tuning = {
     .split_min_bytes = 32 * GS_MIB,
     // A shorter row is sorted in the time that selection spends on its sample and its bins.
     .select_min_length = 4096,
-    // For top_k of keys under 4 bytes, in all rows together. The radix sort is done with fewer
-    // before a selection is.
+    // For top_k of keys under 4 bytes, in all rows together. With fewer, the radix sort finishes
+    // before a selection would.
     .select_min_narrow_keys = ((size_t)1 << 19) + 1,
     // A block that takes fewer of a row's keys saves less time than its barriers cost.
     .select_min_keys_per_block = 16384,
