@@ -24,6 +24,7 @@ static threshold sort_thresholds[] = {
     THRESHOLD(gs_sort_tuning, partition_min_keys),
     THRESHOLD(gs_sort_tuning, radix_min_length),
     THRESHOLD(gs_sort_tuning, complex_min_length),
+    THRESHOLD(gs_sort_tuning, carry_min_bytes),
     THRESHOLD(gs_sort_tuning, split_min_bytes),
     THRESHOLD(gs_sort_tuning, select_min_length),
     THRESHOLD(gs_sort_tuning, select_min_narrow_keys),

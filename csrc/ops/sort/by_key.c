@@ -92,7 +92,7 @@ static size_t choose_carried(const keyed_sort *sort) {
         if (sort->sorter.algorithm == GS_PARTITION_SORT && !values->is_on_host &&
             sort->results[i].is_given && gs_partition_can_carry(&params, record_bytes_of(sort, i)) &&
             !needs_packing(sort, i) &&
-            gs_view_bytes(&values->view) / 4 >= gs_sort_tuning.bucket_min_length) {
+            gs_view_bytes(&values->view) >= gs_sort_tuning.carry_min_bytes) {
             return i;
         }
     }

@@ -41,6 +41,8 @@ gs_sort_thresholds gs_sort_tuning = {
     .radix_min_length = 8193,
     // The merge sort finishes a shorter row in two passes.
     .complex_min_length = 4 * GS_MERGE_TILE_KEYS + 1,
+    // Fewer values are gathered mostly from the cache, which costs less than to carry them.
+    .carry_min_bytes = 64 * GS_MIB,
     // Below this, hiding most of a sort behind its upload saves less than the merge costs.
     .split_min_bytes = 32 * GS_MIB,
     // A shorter row is sorted in the time that selection spends on its sample and its bins.

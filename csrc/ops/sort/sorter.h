@@ -15,6 +15,7 @@ typedef struct {
     size_t partition_min_keys;
     size_t radix_min_length;
     size_t complex_min_length;
+    size_t carry_min_bytes;
     size_t split_min_bytes;
     size_t select_min_length;
     size_t select_min_narrow_keys;

@@ -82,7 +82,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
     uint32_t tile = first_tile_of(blockIdx.x);
     for (uint32_t i = segment_of_tile(segments, round.planned.counted.segments(), tile);
          tile < end_tile; i++) {
-        const auto segment = segments[i];
+        const auto &segment = segments[i];
         const uint32_t stop = lesser(segment.first_tile + tile_count_of(segment), end_tile);
         for (uint32_t number = tile + thread_index(); number < stop; number += thread_count()) {
             params.tiles[round.planned.held.tiles() + number] = tile_of(segment, number);
@@ -98,7 +98,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
         const size_t end = tile_of(segment, stop).first;
         tile = stop;
         if constexpr (!Params::has_indices) {
-            if (segment.method == Method::dictionary) {
+            if (first_tile.method == Method::dictionary) {
                 count_values(params, first_tile, end);
                 continue;
             }

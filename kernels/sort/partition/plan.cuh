@@ -213,7 +213,7 @@ __device__ void clear_counters(const Params &params, const Segment<Word> &segmen
 
 // Hands the sample's values, which the census has left in the arena, to the other blocks.
 template <typename Params>
-__device__ void publish_frequent_values(const Params &params) {
+__device__ void publish_frequent_values(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const auto own = BlockDictionary<Word>::of(frequent_capacity(params));
     const auto shared = Dictionary<Word>::at(params.frequent_counters, own.capacity + 2);
@@ -221,6 +221,7 @@ __device__ void publish_frequent_values(const Params &params) {
     own.for_each_counted([&](uint32_t i) { shared.words[i] = own.words[i]; });
     if (thread_index() == 0) {
         params.control->outlier_count = 0;
+        params.agenda(round.number).planned.has_frequent_values = true;
     }
 }
 
@@ -235,9 +236,8 @@ __device__ void submit(const Params &params, const Round &round, Segment<Word> s
         const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();
         (is_held ? params.held_segments : params.counted_segments)[before.segments()] = segment;
-        if (round.listed.segment_count == 1) {
-            planned.has_table = segment.method == Method::table;
-            planned.has_frequent_values = segment.method == Method::frequent;
+        if (segment.method == Method::table) {
+            planned.has_table = true;
         }
     }
     segment.first_tile = __shfl_sync(all_lanes, segment.first_tile, 0);
@@ -258,7 +258,8 @@ __device__ void plan_segments(const Params &params, const Round &round) {
         clear_counters(params, segment);
         if constexpr (!Params::has_indices) {
             if (segment.method == Method::frequent) {
-                publish_frequent_values(params);
+                publish_frequent_values(params, round);
+                return;
             }
         }
         if (warp_index() == 0) {

@@ -145,9 +145,10 @@ __device__ bool follow_plans(const Params &params) {
     return false;
 }
 
-// The steps of a round that come after its plan.
+// The steps of a round that come after its plan. The compiler would not inline so much by itself, and
+// the parameters would then take registers.
 template <typename Params>
-__device__ void divide_segments(const Params &params, const Round &round) {
+__device__ __forceinline__ void divide_segments(const Params &params, const Round &round) {
     if constexpr (!Params::has_indices) {
         if (round.planned.has_frequent_values) {
             count_frequent_values(params);
@@ -155,11 +156,10 @@ __device__ void divide_segments(const Params &params, const Round &round) {
             if (blockIdx.x == 0) {
                 schedule_outliers(params, round);
             }
-            return;
         }
     }
     if (round.planned.counted.segments() > 0) {
-        count_segments(params, round);
+    count_segments(params, round);
         sync_grid();
         scan_segments(params, round);
         sync_grid();
