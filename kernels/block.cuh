@@ -69,7 +69,7 @@ template <typename T>
 __device__ int warp_append(T *to, T value, bool is_wanted) {
     const unsigned wanted = __ballot_sync(all_lanes, is_wanted);
     if (is_wanted) {
-        to[__popc(wanted & ((1U << threadIdx.x % warp_lanes) - 1))] = value;
+        to[__popc(wanted & ((1U << lane_index()) - 1))] = value;
     }
     return __popc(wanted);
 }

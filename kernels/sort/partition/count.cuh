@@ -8,11 +8,13 @@
 
 namespace gs::partition {
 
-// Adds the keys at [tile.first, end) to their segment's counters. Warps stream through the keys
+// Adds a span's keys to their segment's counters. Warps stream through the keys
 // without barriers. Each bucket's counter has several replicas, one for each lane if there is room,
 // so that lanes do not collide in a bank. An extra bucket takes the padding.
 template <typename Params, typename Word>
-__device__ void count_buckets(const Params &params, const Tile<Word> &tile, size_t end) {
+__device__ void count_buckets(const Params &params, const Span<Word> &span) {
+    const Tile<Word> &tile = span.tile;
+    const size_t &end = span.end;
     const int room = thread_count() * counters_per_thread / (tile.bucket_count + 1);
     const int replicas = lesser(warp_lanes, 1 << (31 - __clz(room)));
     const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
@@ -43,7 +45,7 @@ __device__ void count_buckets(const Params &params, const Tile<Word> &tile, size
         share.for_each(
             [&](int k) { atomicAdd(&histogram.at(buckets[k] * slot_of(replicas) + own_slot), 1); });
         if (is_exact) {
-            move_outliers(params, tile, share, buckets);
+            move_outliers(params, span, share, buckets);
         }
     }
     __syncthreads();
@@ -78,32 +80,31 @@ __device__ void count_segments(const Params &params, const Round &round) {
     const auto first_tile_of = [&](size_t block) {
         return static_cast<uint32_t>(block * round.planned.counted.tiles() / gridDim.x);
     };
-    const uint32_t end_tile = first_tile_of(blockIdx.x + 1);
-    uint32_t tile = first_tile_of(blockIdx.x);
-    for (uint32_t i = segment_of_tile(segments, round.planned.counted.segments(), tile);
-         tile < end_tile; i++) {
-        const auto &segment = segments[i];
-        const uint32_t stop = lesser(segment.first_tile + tile_count_of(segment), end_tile);
-        for (uint32_t number = tile + thread_index(); number < stop; number += thread_count()) {
+    // All state but `i` is in shared memory or found anew, since the keys leave no registers for it.
+    auto &fixed = Shared<Word>::fixed();
+    for (uint32_t i = segment_of_tile(segments, round.planned.counted.segments(), first_tile_of(blockIdx.x));
+         i < round.planned.counted.segments(); i++) {
+        const Segment<Word> &segment = segments[i];
+        const uint32_t begin = greater(segment.first_tile, first_tile_of(blockIdx.x));
+        const uint32_t end = lesser(segment.first_tile + tile_count_of(segment), first_tile_of(blockIdx.x + 1));
+        if (begin >= end) {
+            return;
+        }
+        for (uint32_t number = begin + thread_index(); number < end; number += thread_count()) {
             params.tiles[round.planned.held.tiles() + number] = tile_of(segment, number);
         }
-        // The first tile's description goes in shared memory, since the keys leave no registers.
-        Tile<Word> &first_tile = Shared<Word>::fixed().counted;
         __syncthreads();
         if (thread_index() == 0) {
-            first_tile = tile_of(segment, tile);
-            Shared<Word>::fixed().counted_segment_end = segment.first + segment.size;
+            fixed.span = {tile_of(segment, begin), tile_of(segment, end).first, segment.first + segment.size};
         }
         __syncthreads();
-        const size_t end = tile_of(segment, stop).first;
-        tile = stop;
         if constexpr (!Params::has_indices) {
-            if (first_tile.method == Method::dictionary) {
-                count_values(params, first_tile, end);
+            if (fixed.span.tile.method == Method::dictionary) {
+                count_values(params, fixed.span);
                 continue;
             }
         }
-        count_buckets(params, first_tile, end);
+        count_buckets(params, fixed.span);
     }
 }
 

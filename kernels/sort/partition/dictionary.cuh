@@ -240,10 +240,12 @@ __device__ Census take_census(const Params &params, const Segment<Word> &segment
             values * __powf(static_cast<float>(segment.size) / sample_count, singles / values)};
 }
 
-// Adds the keys at [tile.first, end) to their segment's dictionary. The block hands its counts on
+// Adds a span's keys to their segment's dictionary. The block hands its counts on
 // after one tile, and then at growing intervals, so that an overflow costs only part of a pass.
 template <typename Params, typename Word>
-__device__ void count_values(const Params &params, const Tile<Word> &tile, size_t end) {
+__device__ void count_values(const Params &params, const Span<Word> &span) {
+    const Tile<Word> &tile = span.tile;
+    const size_t &end = span.end;
     const auto shared = Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
     const auto own = BlockDictionary<Word>::cleared(shared.capacity);
     size_t first = tile.first;

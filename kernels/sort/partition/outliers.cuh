@@ -26,10 +26,11 @@ __device__ void append_words(const Share<Word> &share, uint32_t wanted, Word *bu
 }
 
 // An exact histogram's two buckets of outliers lie at the ends of the segment, so they can be filled
-// from those ends inwards before their sizes are known. `tile` is any tile of the segment.
+// from those ends inwards before their sizes are known.
 template <typename Params, typename Word>
-__device__ void move_outliers(const Params &params, const Tile<Word> &tile, const Share<Word> &share,
+__device__ void move_outliers(const Params &params, const Span<Word> &span, const Share<Word> &share,
                               const uint32_t (&buckets)[Share<Word>::count]) {
+    const Tile<Word> &tile = span.tile;
     uint32_t below = 0;
     uint32_t above = 0;
     share.for_each([&](int k) {
@@ -42,7 +43,7 @@ __device__ void move_outliers(const Params &params, const Tile<Word> &tile, cons
             Counter *cursors = params.counters_at(tile.segment_first) + tile.bucket_count + 1;
             const size_t earlier = atomicAdd(&cursors[side], count);
             return side == 0 ? tile.segment_first + earlier
-                             : Shared<Word>::fixed().counted_segment_end - earlier - count;
+                             : span.segment_end - earlier - count;
         });
     }
 }

@@ -16,7 +16,7 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
     using Key = typename Params::Key;
     using Word = typename Params::Word;
     // Enough loads in flight to reach the bandwidth.
-    constexpr int batch = Params::has_indices ? 4 : 48 / sizeof(Key);
+    constexpr int batch = Params::has_indices ? 24 / sizeof(Key) : 48 / sizeof(Key);
     const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
         agenda.is_out_of_order);
     const size_t last = params.row_length - 1;
@@ -26,15 +26,12 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
 
     const size_t warp = (size_t{blockIdx.x} * blockDim.x + thread_index()) / warp_lanes;
     const size_t stride = size_t{gridDim.x} * blockDim.x * batch;
-    for (size_t first = warp * warp_lanes * batch + lane_index(); first <= last; first += stride) {
-        const auto position_of = [&](int k) { return first + size_t{warp_lanes} * k; };
-        Key keys[batch];
-        Key successors[batch];
+    for (size_t first = warp * warp_lanes * batch; first <= last; first += stride) {
+        const auto position_of = [&](int k) { return first + (warp_lanes * k + lane_index()); };
+        Key keys[batch + 1];
         Word words[batch] = {};
-        unrolled<batch>([&](int k) {
-            keys[k] = params.keys[source_of(position_of(k))];
-            successors[k] = params.keys[source_of(position_of(k) + 1)];
-        });
+        unrolled<batch>([&](int k) { keys[k] = params.keys[source_of(position_of(k))]; });
+        keys[batch] = params.keys[source_of(first + size_t{warp_lanes} * batch)];
         params.with_values([&](const auto *values) {
             unrolled<batch>([&](int k) { words[k] = values[source_of(position_of(k))]; });
         });
@@ -42,7 +39,8 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
         bool gives_up = false;
         unrolled<batch>([&](int k) {
             const Word word = params.word_of(keys[k], source_of(position_of(k)));
-            gives_up |= params.word_of(successors[k], source_of(position_of(k) + 1)) < word;
+            const Key successor = __shfl_sync(all_lanes, lane_index() == 0 ? keys[k + 1] : keys[k], (lane_index() + 1) % warp_lanes);
+            gives_up |= params.word_of(successor, source_of(position_of(k) + 1)) < word;
             words[k] |= word;
         });
         params.with_result([&](auto *result, auto convert) {
@@ -56,7 +54,7 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
         if (gives_up) {
             is_out_of_order.store(1, cuda::memory_order_relaxed);
         }
-        if (gives_up || has_given_up) {
+        if (__any_sync(all_lanes, gives_up || has_given_up)) {
             return;
         }
     }

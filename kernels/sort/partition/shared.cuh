@@ -30,8 +30,7 @@ struct Shared {
     struct alignas(128) Fixed {
         Round round;
         QueueState<Word> queue;
-        Tile<Word> counted;
-        size_t counted_segment_end;
+        Span<Word> span;
         LinearBuckets<Word> leaf_buckets;
         Range<Word> warp_ranges[max_warps];
         uint32_t warp_sums[max_warps];

@@ -28,13 +28,13 @@ __device__ __noinline__ void sync_grid() {
 // Describes a round's work. The first round takes the rows, and later rounds take what the round
 // before has listed.
 template <typename Params>
-__device__ const Round &begin_round(const Params &params, uint32_t number) {
+__device__ void begin_round(const Params &params) {
     using Word = typename Params::Word;
     Round &round = Shared<Word>::fixed().round;
     if (thread_index() == 0) {
+        const uint32_t number = ++round.number;
         const auto rows = static_cast<uint32_t>(params.row_count);
         const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
-        round.number = number;
         round.listed = number > 0 ? params.agenda(number).listed : are_leaves ? Listed{0, rows} : Listed{rows, 0};
         if (number == 0) {
             Shared<Word>::fixed().owes_frequent_values = false;
@@ -47,7 +47,6 @@ __device__ const Round &begin_round(const Params &params, uint32_t number) {
         }
     }
     __syncthreads();
-    return round;
 }
 
 // Builds the byte model before the first plan, and again after a table has taken its place.
@@ -173,10 +172,14 @@ __global__ void __launch_bounds__(compiled_architecture.sort_threads,
                                   compiled_architecture.sort_blocks)
     partition_sort(const __grid_constant__ Params params) {
     static_assert(compiled_architecture.sort_threads <= max_threads);
-    for (uint32_t number = 0;; number++) {
-        const Round &round = begin_round(params, number);
+    Round &round = Shared<typename Params::Word>::fixed().round;
+    if (thread_index() == 0) {
+        round.number = UINT32_MAX;
+    }
+    for (;;) {
+        begin_round(params);
         prepare_model(params, round);
-        if (number == 0 && round.listed.segment_count > 1) {
+        if (round.number == 0 && round.listed.segment_count > 1) {
             sync_grid(); // The first block has cleared the agenda, which the others will add to.
         }
         plan_segments(params, round);

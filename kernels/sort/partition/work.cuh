@@ -66,6 +66,14 @@ struct alignas(16) Tile {
     uint8_t unused[sizeof(Word) == 8 ? 14 : 6] = {};
 };
 
+// A *span* is the neighbouring tiles of one segment that a block counts.
+template <typename Word>
+struct Span {
+    Tile<Word> tile; // The first.
+    size_t end;
+    size_t segment_end;
+};
+
 template <typename Word>
 __device__ int tile_capacity() {
     return thread_count() * words_per_thread<Word>;
