@@ -90,8 +90,8 @@ static size_t choose_carried(const keyed_sort *sort) {
     for (size_t i = KEYS + 1; i < sort->request->input_count; i++) {
         const gs_operand *values = &sort->inputs[i];
         if (sort->sorter.algorithm == GS_PARTITION_SORT && !values->is_on_host &&
-            sort->results[i].is_given && gs_partition_can_carry(&params, record_bytes_of(sort, i)) &&
-            !needs_packing(sort, i) &&
+            sort->results[i].is_given &&
+            gs_partition_can_carry(&params, record_bytes_of(sort, i)) && !needs_packing(sort, i) &&
             gs_view_bytes(&values->view) >= gs_sort_tuning.carry_min_bytes) {
             return i;
         }
@@ -126,17 +126,20 @@ static void lay_out(keyed_sort *sort, gs_plan *plan) {
     const gs_sort_params params = params_of(sort);
     size_t bytes = 0;
     lay_out_values(sort, &bytes);
-    sort->order_offset = gs_workspace_add(&bytes, needs_order(sort) ? sort->length * params.index_bytes : 0);
+    sort->order_offset =
+        gs_workspace_add(&bytes, needs_order(sort) ? sort->length * params.index_bytes : 0);
     sort->keys_offset = gs_workspace_add(&bytes, keeps_keys ? key_bytes : 0);
     sort->spare_offset = gs_workspace_add(&bytes, has_spare ? key_bytes : 0);
-    sort->scratch_offset =
-        gs_workspace_add(&bytes, params.value_bytes > 0 ? gs_partition_scratch_bytes(&params) : gs_sorter_scratch_bytes(&sort->sorter, 1, sort->length));
+    sort->scratch_offset = gs_workspace_add(
+        &bytes, params.value_bytes > 0 ? gs_partition_scratch_bytes(&params)
+                                       : gs_sorter_scratch_bytes(&sort->sorter, 1, sort->length));
     for (size_t i = 0; i < sort->request->input_count; i++) {
         if (needs_packing(sort, i)) {
             bytes = gs_max(bytes, sort->spare_offset + gs_view_bytes(&sort->inputs[i].view));
         }
     }
-    *plan = (gs_plan){.algorithm = params.value_bytes > 0 ? "partition sort of pairs" : gs_sorter_name(&sort->sorter),
+    *plan = (gs_plan){.algorithm = params.value_bytes > 0 ? "partition sort of pairs"
+                                                          : gs_sorter_name(&sort->sorter),
                       .workspace_bytes = bytes,
                       .batch_count = sort->request->input_count,
                       .has_unlike_batches = true};

@@ -21,9 +21,17 @@ struct ByteModel {
     static_assert(entry_count <= min_threads * cells_per_thread);
     static_assert(key_bytes * warp_lanes <= min_threads, "each byte needs a warp");
 
-    // Each value of each byte has an interval of [0, 2^16), as long as the value is likely. An entry
-    // holds the interval's start in its upper half, and its length less one in the lower half.
+    // Each value of each byte has an interval of [0, 2^16), as long as the value is likely. An
+    // entry holds the interval's start in its upper half, and its length less one in the lower
+    // half.
     uint32_t *entries = Shared<Word>::cells();
+
+    static __device__ void copy(uint32_t *to, const uint32_t *from) {
+#pragma unroll 4
+        for (int i = thread_index(); i < entry_count; i += thread_count()) {
+            to[i] = from[i];
+        }
+    }
 
     // Turns four bytes into the indices of their entries. Without the swizzle, the values with one
     // high bit set would all share the bank of zero.
@@ -37,13 +45,15 @@ struct ByteModel {
         unrolled<key_bytes / 4>([&](int limb) {
             const uint32_t bytes =
                 swizzled(static_cast<uint32_t>(word >> (Params::rank_shift + 32 * limb)));
-            unrolled<4>([&](int i) { visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)]); });
+            unrolled<4>([&](int i) {
+                visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)]);
+            });
         });
     }
 
-    // Each byte squeezes the quantile of the bytes below it into its own interval. Equal keys spread
-    // over their interval by their indices. With no index, a key takes the middle, which gives a
-    // very common key a bucket of its own.
+    // Each byte squeezes the quantile of the bytes below it into its own interval. Equal keys
+    // spread over their interval by their indices. With no index, a key takes the middle, which
+    // gives a very common key a bucket of its own.
     __device__ uint32_t quantile_of(Word word) const {
         uint32_t quantile = Params::has_indices ? Params::index_head(word) : 1U << 31;
         for_each_entry(entries, word, [&](uint32_t entry) {
@@ -63,8 +73,8 @@ struct ByteModel {
 // Returns the entropy in bits of one byte, from the counts of its values in a small sample. The
 // whole warp works together.
 __device__ inline float entropy_of(const uint32_t *counts, int value_count) {
-    // A sample misses rare values. On average that hides this many bits, over the sample's size, for
-    // each value that it has seen (Miller and Madow's correction).
+    // A sample misses rare values. On average that hides this many bits, over the sample's size,
+    // for each value that it has seen (Miller and Madow's correction).
     constexpr float hidden_bits = 0.72F;
     float sum = 0;
     for (int value = lane_index(); value < value_count; value += warp_lanes) {
@@ -75,9 +85,9 @@ __device__ inline float entropy_of(const uint32_t *counts, int value_count) {
     return __log2f(sample_count) - (warp_sum(sum) + hidden_bits) / sample_count;
 }
 
-// Returns how many bits linear buckets would spend on values that do not occur, before they had told
-// apart `key_count` keys in this range. The first byte that varies is left out, since a narrow range
-// or a table makes up for it.
+// Returns how many bits linear buckets would spend on values that do not occur, before they had
+// told apart `key_count` keys in this range. The first byte that varies is left out, since a narrow
+// range or a table makes up for it.
 template <typename Params, typename Word>
 __device__ float wasted_bits(Range<Word> range, size_t key_count) {
     const float *entropies = Shared<Word>::fixed().byte_entropies;
@@ -122,18 +132,14 @@ __device__ void write_intervals(const uint32_t *counts, uint32_t sample_count, u
     });
 }
 
-// Builds the model in shared memory if the keys call for one, and returns whether they do. Every
-// block takes the same samples, and so comes to the same model without waiting for another.
-template <typename Params>
-__device__ bool build_byte_model(const Params &params) {
+// Builds the model in shared memory if the keys of `all` call for one, and returns whether they do.
+// Every block takes the same samples, and so comes to the same model without waiting for another.
+template <typename Params, typename Word>
+__device__ bool build_byte_model(const Params &params, const Segment<Word> &all) {
     using Model = ByteModel<Params>;
-    using Word = typename Params::Word;
-    const Segment<Word> all{0, params.row_count * params.row_length, Place::input};
-    if (all.size < min_modelled_keys) {
-        return false;
-    }
     const Word word = small_sample(params, all);
-    auto *counts = Shared<Word>::template arena<uint32_t>();
+    Shared<Word>::arena()[thread_index()] = word;
+    auto *counts = reinterpret_cast<uint32_t *>(Shared<Word>::arena() + thread_count());
     const auto count = [&](Word sampled) {
         Model::for_each_entry(counts, sampled, [&](uint32_t &own) { atomicAdd(&own, 1); });
     };
@@ -141,6 +147,11 @@ __device__ bool build_byte_model(const Params &params) {
         counts[i] = 0;
     }
     const Range<Word> range = range_of_sample(word);
+    Range<Word> crowd{};
+    if (!Params::has_indices &&
+        find_crowd(range, max_histogram_values(all), crowd) <= max_histogram_outliers) {
+        return false;
+    }
     count(word);
     __syncthreads();
 
@@ -153,7 +164,7 @@ __device__ bool build_byte_model(const Params &params) {
         }
     }
     __syncthreads();
-    if (wasted_bits<Params>(range, params.row_length) < min_wasted_bits) {
+    if (wasted_bits<Params>(range, lesser(all.size, params.row_length)) < min_wasted_bits) {
         return false;
     }
 

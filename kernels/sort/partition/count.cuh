@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/sort/partition/dictionary.cuh"
+#include "kernels/sort/partition/estimate.cuh"
 #include "kernels/sort/partition/histogram.cuh"
 #include "kernels/sort/partition/outliers.cuh"
 
@@ -27,7 +28,8 @@ __device__ void count_buckets(const Params &params, const Span<Word> &span) {
         // Only the narrowest buckets can depend on the bits of a carried value.
         auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
         const bool is_exact = !Params::has_indices && tile.method == Method::exact_histogram;
-        if (is_exact) { // Barriers keep the warps in step, so they cannot hide each other's loads.
+        if (XPF &&
+            is_exact) { // Barriers keep the warps in step, so they cannot hide each other's loads.
             prefetch(params, part_of(tile, first + part.size, end));
         }
         share.accept(params, part);
@@ -80,13 +82,16 @@ __device__ void count_segments(const Params &params, const Round &round) {
     const auto first_tile_of = [&](size_t block) {
         return static_cast<uint32_t>(block * round.planned.counted.tiles() / gridDim.x);
     };
-    // All state but `i` is in shared memory or found anew, since the keys leave no registers for it.
+    // All state but `i` is in shared memory or found anew, since the keys leave no registers for
+    // it.
     auto &fixed = Shared<Word>::fixed();
-    for (uint32_t i = segment_of_tile(segments, round.planned.counted.segments(), first_tile_of(blockIdx.x));
+    for (uint32_t i =
+             segment_of_tile(segments, round.planned.counted.segments(), first_tile_of(blockIdx.x));
          i < round.planned.counted.segments(); i++) {
         const Segment<Word> &segment = segments[i];
         const uint32_t begin = greater(segment.first_tile, first_tile_of(blockIdx.x));
-        const uint32_t end = lesser(segment.first_tile + tile_count_of(segment), first_tile_of(blockIdx.x + 1));
+        const uint32_t end =
+            lesser(segment.first_tile + tile_count_of(segment), first_tile_of(blockIdx.x + 1));
         if (begin >= end) {
             return;
         }
@@ -95,7 +100,8 @@ __device__ void count_segments(const Params &params, const Round &round) {
         }
         __syncthreads();
         if (thread_index() == 0) {
-            fixed.span = {tile_of(segment, begin), tile_of(segment, end).first, segment.first + segment.size};
+            fixed.span = {tile_of(segment, begin), tile_of(segment, end).first,
+                          segment.first + segment.size};
         }
         __syncthreads();
         if constexpr (!Params::has_indices) {
@@ -104,7 +110,11 @@ __device__ void count_segments(const Params &params, const Round &round) {
                 continue;
             }
         }
-        count_buckets(params, fixed.span);
+        if (round.planned.annex_size > 0) {
+            estimate_buckets(params, fixed.span);
+        } else {
+            count_buckets(params, fixed.span);
+        }
     }
 }
 
@@ -113,7 +123,8 @@ __device__ void count_segments(const Params &params, const Round &round) {
 template <typename Word>
 __device__ void scan_counters(Counter *counters, int bucket_count, size_t segment_first) {
     constexpr int per_thread = 15; // An odd number keeps the threads' strips in different banks.
-    static_assert(per_thread * sizeof(Counter) <= Shared<Word>::arena_words_per_thread * sizeof(Word));
+    static_assert(per_thread * sizeof(Counter) <=
+                  Shared<Word>::arena_words_per_thread * sizeof(Word));
     Counter *staged = Shared<Word>::template arena<Counter>();
     Counter part_start = segment_first;
     for (int left = bucket_count + 1; left > 0; left -= per_thread * thread_count()) {
@@ -126,7 +137,10 @@ __device__ void scan_counters(Counter *counters, int bucket_count, size_t segmen
         Counter sum = 0;
         unrolled<per_thread>([&](int k) { sum += own[k] = strip[k]; });
         Counter end = part_start + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
-        unrolled<per_thread>([&](int k) { strip[k] = end; end += own[k]; });
+        unrolled<per_thread>([&](int k) {
+            strip[k] = end;
+            end += own[k];
+        });
         if (thread_index() == thread_count() - 1) {
             Shared<Word>::fixed().scanned_end = end;
         }

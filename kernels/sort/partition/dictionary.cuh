@@ -1,9 +1,10 @@
-// A *dictionary* counts each value of a segment that has only a few thousand, however far apart they
-// lie. The keys are then written from the counts, like those of an exact histogram, and never move.
+// A *dictionary* counts each value of a segment that has only a few thousand, however far apart
+// they lie. The keys are then written from the counts, like those of an exact histogram, and never
+// move.
 //
 // Blocks count in hash tables in shared memory, and add those to the segment's own. Values join as
-// they are met, so the sample need not have seen them. If a table gets too full, the segment is left
-// as it is, and the next round splits it.
+// they are met, so the sample need not have seen them. If a table gets too full, the segment is
+// left as it is, and the next round splits it.
 #pragma once
 
 #include <cuda/atomic>
@@ -12,17 +13,10 @@
 
 namespace gs::partition {
 
-// Ids and text differ in few bits, so one multiplication alone would leave them in clusters.
-template <typename Word>
-__device__ uint32_t hashed_index(Word word, uint32_t count) {
-    constexpr auto golden_ratio = static_cast<Word>(0x9E3779B97F4A7C15 >> (64 - 8 * sizeof(Word)));
-    const uint32_t mixed = LinearBuckets<Word>::head(word * golden_ratio);
-    return __umulhi((mixed ^ mixed >> 15) * 0x2C1B3C6DU, count);
-}
-
 // The entries that fill the arena.
 template <typename Word>
-constexpr int entries_per_thread = Shared<Word>::arena_words_per_thread * sizeof(Word) / (sizeof(Word) + sizeof(uint32_t));
+constexpr int entries_per_thread =
+    Shared<Word>::arena_words_per_thread * sizeof(Word) / (sizeof(Word) + sizeof(uint32_t));
 
 // Each lane visits the numbers of its own set bits. The warp stays together from one to the next.
 template <typename Visit>
@@ -64,7 +58,8 @@ struct HashTable {
         return hashed_index(word, capacity - 1);
     }
 
-    // An entry changes only once, from zero, so a stale read can only lead on to the atomic in `add`.
+    // An entry changes only once, from zero, so a stale read can only lead on to the atomic in
+    // `add`.
     __device__ Stored read(uint32_t i) const {
         return static_cast<const volatile Stored *>(words)[i];
     }
@@ -108,19 +103,22 @@ struct HashTable {
     // Visits the entries that this thread looks after, and whose counts are not zero.
     template <typename Visit>
     __device__ void for_each_counted(Visit visit) const {
-        for_each_bit(select([](Count count) { return count > 0; }), [&](int k) { visit(own_entry(k)); });
+        for_each_bit(select([](Count count) { return count > 0; }),
+                     [&](int k) { visit(own_entry(k)); });
     }
 };
 
 // A block's table, which fills the arena.
 template <typename Word>
-struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, Counter, Word>, uint32_t> {
+struct BlockDictionary
+    : HashTable<Word, std::conditional_t<sizeof(Word) == 8, Counter, Word>, uint32_t> {
     static __device__ int max_capacity() {
         return thread_count() * entries_per_thread<Word>;
     }
 
     static __device__ BlockDictionary of(uint32_t capacity) {
-        auto *words = Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
+        auto *words =
+            Shared<Word>::template arena<std::remove_pointer_t<decltype(BlockDictionary::words)>>();
         return {{words, reinterpret_cast<uint32_t *>(words + capacity), capacity}};
     }
 
@@ -163,11 +161,12 @@ struct BlockDictionary : HashTable<Word, std::conditional_t<sizeof(Word) == 8, C
         return missed & real;
     }
 
-    // Counts all a thread's words. Few need `add`, whose loop would otherwise hold up the whole warp for
-    // every word.
+    // Counts all a thread's words. Few need `add`, whose loop would otherwise hold up the whole
+    // warp for every word.
     __device__ bool add_share(const Share<Word> &share) const {
         bool has_room = true;
-        for_each_bit(count_known(share), [&](int k) { has_room = has_room && this->add(pick(share.words, k), 1); });
+        for_each_bit(count_known(share),
+                     [&](int k) { has_room = has_room && this->add(pick(share.words, k), 1); });
         return has_room;
     }
 };
@@ -184,7 +183,8 @@ struct Dictionary : HashTable<Word, Counter, Counter> {
     }
 
     static __device__ int capacity_for(size_t segment_size) {
-        const size_t room = (segment_size / GS_PARTITION_KEYS_PER_COUNTER - other_counters) / counters_per_entry;
+        const size_t room =
+            (segment_size / GS_PARTITION_KEYS_PER_COUNTER - other_counters) / counters_per_entry;
         return static_cast<int>(lesser<size_t>(room, BlockDictionary<Word>::max_capacity()));
     }
 
@@ -212,8 +212,8 @@ __device__ int frequent_capacity(const Params &params) {
 // What a large sample says of a segment's values. A *single* is a value that it has seen just once.
 struct Census {
     float unseen_share; // Of the keys. By Good and Turing, it is the singles' share of the sample.
-    // The number of values is growing as this power of the number of keys. It is the singles' share of
-    // the values.
+    // The number of values is growing as this power of the number of keys. It is the singles' share
+    // of the values.
     float growth;
     // For a long tail that growth goes on, and for others it slows, so this errs on the high side.
     float value_count;
@@ -222,7 +222,8 @@ struct Census {
 // Leaves the sample's values in a block's table of this capacity.
 template <typename Params, typename Word>
 __device__ Census take_census(const Params &params, const Segment<Word> &segment, int capacity) {
-    const auto per_thread = static_cast<int>(lesser<size_t>(segment.size / keys_per_dictionary_sample + 1, large_samples_per_thread));
+    const auto per_thread = static_cast<int>(
+        lesser<size_t>(segment.size / keys_per_dictionary_sample + 1, large_samples_per_thread));
     const auto table = BlockDictionary<Word>::cleared(capacity);
     uint32_t refused = 0;
     for_large_sample(params, segment, per_thread, [&](Word word) {
@@ -246,7 +247,8 @@ template <typename Params, typename Word>
 __device__ void count_values(const Params &params, const Span<Word> &span) {
     const Tile<Word> &tile = span.tile;
     const size_t &end = span.end;
-    const auto shared = Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
+    const auto shared =
+        Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
     const auto own = BlockDictionary<Word>::cleared(shared.capacity);
     size_t first = tile.first;
     for (size_t interval = tile_capacity<Word>(); first < end; interval *= interval_growth) {
@@ -293,8 +295,8 @@ __device__ void sort_entries(Word *words, uint16_t *origins, int count) {
     }
 }
 
-// Makes the values into buckets: puts the table's words in order, and their counts in the same order
-// in the buckets' counters.
+// Makes the values into buckets: puts the table's words in order, and their counts in the same
+// order in the buckets' counters.
 template <typename Word>
 __device__ void order_dictionary(Dictionary<Word> table, Counter *counters) {
     Word *words = Shared<Word>::arena();
@@ -304,7 +306,8 @@ __device__ void order_dictionary(Dictionary<Word> table, Counter *counters) {
         count = 0;
     }
     __syncthreads();
-    table.for_each_counted([&](uint32_t i) { origins[atomicAdd(&count, 1)] = static_cast<uint16_t>(i); });
+    table.for_each_counted(
+        [&](uint32_t i) { origins[atomicAdd(&count, 1)] = static_cast<uint16_t>(i); });
     __syncthreads();
     for (uint32_t i = thread_index(); i < count; i += thread_count()) {
         words[i] = static_cast<Word>(table.words[origins[i]]);

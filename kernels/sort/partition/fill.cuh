@@ -74,8 +74,8 @@ __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *sta
     }
 }
 
-// Writes the result at the tile's positions. Like split_tile, it leaves `share` requested for the next
-// tile.
+// Writes the result at the tile's positions. Like split_tile, it leaves `share` requested for the
+// next tile.
 template <typename Params, typename Word>
 __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &tile = queue.current();
@@ -91,7 +91,8 @@ __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<
     const size_t end =
         lesser(lesser(warp_begin + share.per_warp, tile.first + tile.size), range_end);
     if (begin < end) {
-        const auto table = Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
+        const auto table =
+            Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
         const auto word_of = [&](int value) {
             return tile.method == Method::dictionary ? static_cast<Word>(table.words[value])
                                                      : tile.linear_buckets.range.low + value;

@@ -19,7 +19,8 @@ template <typename Word>
 struct Ring {
     size_t first; // The bucket's first position in the buffer.
     size_t size;
-    size_t head; // The words before the first sector boundary.
+    size_t head;       // The words before the first sector boundary.
+    bool wraps = true; // If not, `size` only says where the tails start, which may be anywhere.
 
     static __device__ Ring of_bucket(const Word *buffer, size_t begin, size_t end) {
         const size_t head =
@@ -29,7 +30,7 @@ struct Ring {
 
     // Returns whether the words numbered below `end` are contiguous, with no wrap among them.
     __device__ bool is_straight_to(size_t end) const {
-        return head + end <= size;
+        return !wraps || head + end <= size;
     }
 
     // Returns the position in the buffer of a word that comes before the wrap.
@@ -64,14 +65,15 @@ struct alignas(8) Route {
     }
 
     // Returns a tail's size. A body's route needs none, since each sector's first word tells which
-    // bucket the sector belongs to.
+    // bucket the sector belongs to. It has 1 here if the body goes to an annex.
     __device__ int size() const {
         return static_cast<int>(bits & 0xF);
     }
 };
 
 // A bucket's *cursor* sums the fragments that have claimed room in it. From the low bits up, it
-// counts the words of tails, the sectors of bodies and, in a held segment, the fragments themselves.
+// counts the words of tails, the sectors of bodies and, in a held segment, the fragments
+// themselves.
 template <typename Word>
 struct Cursor {
     static constexpr int sector_shift = 28;
@@ -83,7 +85,8 @@ struct Cursor {
 
     static __device__ Cursor of_fragment(unsigned size, bool is_held) {
         return {Counter{is_held} << arrival_shift |
-                Counter{size / words_per_sector<Word>} << sector_shift | size % words_per_sector<Word>};
+                Counter{size / words_per_sector<Word>} << sector_shift |
+                size % words_per_sector<Word>};
     }
 
     __device__ uint32_t arrivals() const {
@@ -101,6 +104,10 @@ struct Cursor {
     __device__ uint32_t tail_words() const {
         return static_cast<uint32_t>(bits) & ((1U << sector_shift) - 1);
     }
+
+    __device__ size_t words() const {
+        return body_words() + tail_words();
+    }
 };
 
 struct HeldBucket {
@@ -108,21 +115,25 @@ struct HeldBucket {
     uint32_t size;
 };
 
-// Waits until every tile of a held segment has claimed room in `bucket`, whose cursor then tells its
-// size. The threads' buckets must be in order, and one from `bucket_count` on stands for none. One word holds both the arrivals and the size, so no fence is needed. The
+// Waits until every tile of a held segment has claimed room in this thread's bucket, whose cursor
+// then tells its size. One word holds both the arrivals and the size, so no fence is needed. The
 // function contains a barrier, and another must come before the next block_exclusive_sum.
 template <typename Word>
-__device__ HeldBucket await_bucket(Counter *counters, int bucket, int bucket_count, uint32_t tile_count) {
+__device__ HeldBucket await_bucket(Counter *counters, int bucket_count, uint32_t tile_count) {
     Cursor<Word> cursor{};
-    if (bucket < bucket_count) {
+    if (thread_index() < bucket_count) {
         const cuda::atomic_ref<Counter, cuda::thread_scope_device> bits(
-            counters[bucket_count + 1 + bucket]);
+            counters[bucket_count + 1 + thread_index()]);
         while (cursor.arrivals() < tile_count) {
             cursor = {bits.load(cuda::memory_order_relaxed)};
+#if NS
+            if (cursor.arrivals() < tile_count) {
+                __nanosleep(NS);
+            }
+#endif
         }
     }
-    cursor = cursor.without_arrivals();
-    const auto size = static_cast<uint32_t>(cursor.body_words()) + cursor.tail_words();
+    const auto size = static_cast<uint32_t>(cursor.without_arrivals().words());
     return {block_exclusive_sum(size, Shared<Word>::fixed().warp_sums), size};
 }
 
@@ -131,7 +142,7 @@ struct Fragment {
     static constexpr int per_sector = words_per_sector<Word>;
 
     int size;
-    int start; // The fragment's position in the arena, which is at the start of a sector.
+    int start;           // The fragment's position in the arena, which is at the start of a sector.
     Cursor<Word> cursor; // The bucket's cursor as it was before this fragment's claim.
     Ring<Word> ring;
 
@@ -167,9 +178,9 @@ struct Fragment {
         return ring.is_straight_to(tail_end_number()) ? tail_size() : 0;
     }
 
-    __device__ Route body_route() const {
+    __device__ Route body_route(bool is_late) const {
         return Route::of(ring.position_of(body_number()) + straight_body_size(),
-                         start + straight_body_size(), 0);
+                         start + straight_body_size(), is_late ? 1 : 0);
     }
 
     __device__ Route tail_route() const {

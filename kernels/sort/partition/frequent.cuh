@@ -2,8 +2,8 @@
 // others, as words, ids and sparse flags often are.
 //
 // The frequent values are those of the sample. One pass counts them in a dictionary that takes no
-// more, and sets the outliers aside at the start of the row. The rounds that follow sort only those.
-// In the end, the streaks of the frequent values are merged in.
+// more, and sets the outliers aside at the start of the row. The rounds that follow sort only
+// those. In the end, the streaks of the frequent values are merged in.
 #pragma once
 
 #include "kernels/sort/partition/count.cuh"
@@ -16,27 +16,6 @@ template <typename Params>
 __device__ auto frequent_values(const Params &params) {
     using Word = typename Params::Word;
     return Dictionary<Word>::at(params.frequent_counters, frequent_capacity(params) + 2);
-}
-
-// A team of threads sets to[i] = key_at(i) from `begin` to `end`. Each warp's stores fill aligned
-// lines, and each thread has several loads in flight.
-template <typename Key, typename KeyAt>
-__device__ void write_span(Key *to, size_t begin, size_t end, size_t member, size_t team_size, KeyAt key_at) {
-    constexpr int batch = 32 / sizeof(Key);
-    const size_t misalignment = reinterpret_cast<size_t>(to + begin) % line_bytes / sizeof(Key);
-    const size_t size = end - begin;
-#pragma unroll 1
-    for (size_t first = member; first < size + misalignment; first += batch * team_size) {
-        // An offset before `begin` wraps round to a huge number.
-        const auto offset_of = [&](int k) { return first + k * team_size - misalignment; };
-        Key keys[batch];
-        unrolled<batch>([&](int k) { keys[k] = offset_of(k) < size ? key_at(begin + offset_of(k)) : 0; });
-        unrolled<batch>([&](int k) {
-            if (offset_of(k) < size) {
-                to[begin + offset_of(k)] = keys[k];
-            }
-        });
-    }
 }
 
 template <typename Params>
@@ -52,27 +31,35 @@ __device__ void count_frequent_values(const Params &params) {
 
     const Tile<Word> row{{}, 0, 0, 0, 0, Place::input, Method::none};
     const size_t stride = size_t{gridDim.x} * tile_capacity<Word>();
-    for (size_t first = size_t{blockIdx.x} * tile_capacity<Word>(); first < params.row_length; first += stride) {
+    for (size_t first = size_t{blockIdx.x} * tile_capacity<Word>(); first < params.row_length;
+         first += stride) {
         const Tile<Word> part = part_of(row, first, params.row_length);
         auto share = Share<Word>::request(params, part);
-        prefetch(params, part_of(row, lesser(first + stride, params.row_length), params.row_length));
+        if (XPF) {
+            prefetch(params,
+                     part_of(row, lesser(first + stride, params.row_length), params.row_length));
+        }
         share.accept(params, part);
-        append_words(share, own.count_known(share), params.buffer(Place::front), [&](uint32_t count) {
-            return atomicAdd(&params.control->outlier_count, count);
-        });
+        append_words(
+            share, own.count_known(share), params.buffer(Place::front),
+            [&](uint32_t count) { return atomicAdd(&params.control->outlier_count, count); });
     }
     __syncthreads();
     own.for_each_counted([&](uint32_t i) { atomicAdd(&shared.counts[i], own.counts[i]); });
 }
 
-// One block lists the outliers for the next round, and finds where each streak would start without
-// them.
 template <typename Params>
-__device__ void schedule_outliers(const Params &params, const Round &round) {
+__device__ void list_outliers(const Params &params, const Round &round) {
     using Word = typename Params::Word;
-    if (thread_index() == 0) {
+    if (blockIdx.x == 0 && thread_index() == 0) {
         list_range(params, round, Segment<Word>{0, params.control->outlier_count, Place::front});
     }
+}
+
+// One block puts the values in order, and finds where each streak would start without the outliers.
+template <typename Params>
+__device__ void order_frequent_values(const Params &params) {
+    using Word = typename Params::Word;
     const auto table = frequent_values(params);
     order_dictionary(table, params.frequent_counters);
     scan_counters<Word>(params.frequent_counters, table.capacity + 2, 0);
@@ -87,9 +74,8 @@ __device__ void locate_streaks(const Params &params) {
     const Counter *earlier_keys = params.frequent_counters + 1;
     const size_t outlier_count = params.control->outlier_count;
     const auto *outliers = static_cast<const Key *>(params.result);
-    const size_t thread = size_t{blockIdx.x} * blockDim.x + thread_index();
-    const size_t stride = size_t{gridDim.x} * blockDim.x;
-    for (size_t value = thread; value <= table.capacity; value += stride) {
+    const Team grid = Team::grid();
+    for (size_t value = grid.member; value <= table.capacity; value += grid.size) {
         // The empty streaks after the last value start at the row's end.
         size_t low = earlier_keys[value + 1] > earlier_keys[value] ? 0 : outlier_count;
         for (size_t high = outlier_count; low < high;) {
@@ -102,7 +88,8 @@ __device__ void locate_streaks(const Params &params) {
         }
         table.counts[value] = earlier_keys[value] + low;
     }
-    write_span(params.buffer(Place::back), 0, outlier_count, thread, stride, [&](size_t i) { return outliers[i]; });
+    write_span(params.buffer(Place::back), 0, outlier_count, grid,
+               [&](size_t i) { return outliers[i]; });
 }
 
 // Each warp takes a chunk of the result at a time, and writes outliers and streaks in turn.
@@ -115,19 +102,22 @@ __device__ void merge_streaks(const Params &params) {
     const Key *outliers = params.buffer(Place::back);
     auto *result = static_cast<Key *>(params.result);
     constexpr size_t chunk_keys = merge_chunk_bytes / sizeof(Key);
-    const size_t warp = (size_t{blockIdx.x} * blockDim.x + thread_index()) / warp_lanes;
-    const size_t stride = size_t{gridDim.x} * blockDim.x / warp_lanes * chunk_keys;
-    for (size_t first = warp * chunk_keys; first < params.row_length; first += stride) {
+    const size_t stride = Team::grid().size / warp_lanes * chunk_keys;
+    for (size_t first = Team::grid().member / warp_lanes * chunk_keys; first < params.row_length;
+         first += stride) {
         const size_t end = lesser(first + chunk_keys, params.row_length);
         const auto clamped = [&](size_t position) { return lesser(greater(position, first), end); };
-        int value = streak_at(starts, static_cast<int>(table.capacity), greater<size_t>(first, starts[0]));
+        int value =
+            streak_at(starts, static_cast<int>(table.capacity), greater<size_t>(first, starts[0]));
         for (size_t written = first; written < end; value++) {
             const size_t shift = earlier_keys[value];
             const size_t begin = clamped(starts[value]);
             const size_t stop = clamped(starts[value] + earlier_keys[value + 1] - shift);
-            const auto key = static_cast<Key>(gs_decode(&params.codec, table.words[value], sizeof(Key)));
-            write_span(result, written, begin, lane_index(), warp_lanes, [&](size_t i) { return outliers[i - shift]; });
-            write_span(result, begin, stop, lane_index(), warp_lanes, [&](size_t /*i*/) { return key; });
+            const auto key =
+                static_cast<Key>(gs_decode(&params.codec, table.words[value], sizeof(Key)));
+            write_span(result, written, begin, Team::warp(),
+                       [&](size_t i) { return outliers[i - shift]; });
+            write_span(result, begin, stop, Team::warp(), [&](size_t /*i*/) { return key; });
             written = stop;
         }
     }

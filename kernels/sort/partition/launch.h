@@ -11,7 +11,7 @@ GS_BEGIN_C
 #define GS_PARTITION_MIN_TILE_BYTES 28672
 #define GS_PARTITION_MAX_BLOCKS 512
 #define GS_PARTITION_ENTRY_BYTES 80
-#define GS_PARTITION_CONTROL_BYTES (13 << 10)
+#define GS_PARTITION_CONTROL_BYTES (21 << 10)
 // A segment has one 8-byte counter for every this many keys.
 #define GS_PARTITION_KEYS_PER_COUNTER 32
 // The frequent values of a row have three counters each, and a few more in all.
@@ -63,7 +63,8 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *para
     // A sort of keys keeps its words in `result` and `spare`, and needs no scratch for them.
     const bool is_argsort = params->index_bytes > 0;
     const size_t array_bytes = is_argsort ? gs_scratch_aligned(count * word_bytes) : 0;
-    const size_t max_frequent_values = is_argsort ? 0 : gs_partition_max_frequent_values(params->row_length);
+    const size_t max_frequent_values =
+        is_argsort ? 0 : gs_partition_max_frequent_values(params->row_length);
 
     gs_partition_layout at;
     at.result_holds_words = !is_argsort || word_bytes == params->index_bytes;
@@ -73,7 +74,8 @@ GS_INLINE gs_partition_layout gs_partition_layout_for(const gs_sort_params *para
     at.leaves = at.segments[2] + segment_bytes;
     at.tiles = at.leaves + gs_scratch_aligned(max_leaves * GS_PARTITION_ENTRY_BYTES);
     at.frequent_counters = at.tiles + 2 * segment_bytes;
-    at.counters = at.frequent_counters + gs_scratch_aligned(GS_PARTITION_FREQUENT_COUNTERS(max_frequent_values) * 8);
+    at.counters = at.frequent_counters +
+                  gs_scratch_aligned(GS_PARTITION_FREQUENT_COUNTERS(max_frequent_values) * 8);
     at.words[0] = at.counters + gs_scratch_aligned(count / GS_PARTITION_KEYS_PER_COUNTER * 8);
     at.words[1] = at.words[0] + (at.result_holds_words ? 0 : array_bytes);
     at.end = at.words[1] + array_bytes;
@@ -84,9 +86,9 @@ GS_INLINE size_t gs_partition_scratch_bytes(const gs_sort_params *params) {
     return gs_partition_layout_for(params).end;
 }
 
-// An argsort does not use `spare`, and can also write `sorted_keys` and carry values. With 4-byte keys, an argsort's
-// rows may have up to 2^32 keys. To write `sorted_keys` or to sort keys stably, the sort reads
-// `keys` again at the end, so no other array may then share memory with `keys`.
+// An argsort does not use `spare`, and can also write `sorted_keys` and carry values. With 4-byte
+// keys, an argsort's rows may have up to 2^32 keys. To write `sorted_keys` or to sort keys stably,
+// the sort reads `keys` again at the end, so no other array may then share memory with `keys`.
 cudaError_t gs_launch_partition_sort(const gs_sort_params *params, cudaStream_t stream);
 
 GS_END_C

@@ -57,8 +57,8 @@ __device__ void store_vectors(Word *to, const Word *from) {
     });
 }
 
-// Returns the range of the leaf's `items`, of which there is one for each word. It overwrites those of
-// the padding.
+// Returns the range of the leaf's `items`, of which there is one for each word. It overwrites those
+// of the padding.
 template <typename Word, typename Item>
 __device__ Range<Item> range_of(const Stripe<Word> &stripe, Item (&items)[Stripe<Word>::count]) {
     Range<Item> range{~Item{0}, 0};
@@ -83,7 +83,8 @@ __device__ void spread(const Share<Word> &share, uint32_t (&bins_of_words)[Share
     bins.clear();
 }
 
-// Finds bins of equal width in the byte model's quantiles. Returns false if the quantiles are too few.
+// Finds bins of equal width in the byte model's quantiles. Returns false if the quantiles are too
+// few.
 template <typename Params, typename Word>
 __device__ bool find_modelled_bins(const Tile<Word> &leaf, const Share<Word> &share,
                                    uint32_t (&bins)[Share<Word>::count]) {
@@ -94,8 +95,10 @@ __device__ bool find_modelled_bins(const Tile<Word> &leaf, const Share<Word> &sh
         __syncthreads();
         return false;
     }
-    const auto linear_buckets = LinearBuckets<uint32_t>::over(range, bin_count_for<Word>(leaf.size));
-    share.for_each([&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(bins[k])); });
+    const auto linear_buckets =
+        LinearBuckets<uint32_t>::over(range, bin_count_for<Word>(leaf.size));
+    share.for_each(
+        [&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(bins[k])); });
     return true;
 }
 
@@ -105,7 +108,8 @@ __device__ void find_linear_bins(const Tile<Word> &leaf, Share<Word> &share,
     const LinearBuckets<Word> linear_buckets =
         leaf.method == Method::linear
             ? leaf.linear_buckets
-            : LinearBuckets<Word>::over(range_of<Word>(share, share.words), bin_count_for<Word>(leaf.size));
+            : LinearBuckets<Word>::over(range_of<Word>(share, share.words),
+                                        bin_count_for<Word>(leaf.size));
     if (thread_index() == 0) {
         Shared<Word>::fixed().leaf_buckets = linear_buckets;
     }
@@ -129,8 +133,8 @@ __device__ void spread_evenly(const Tile<Word> &leaf, Share<Word> &share) {
 // Each of the first spread's bins is divided in proportion to its number of words. Each thread
 // takes its own strip, since lanes with neighbouring words would queue for the same counters.
 //
-// In an argsort, a crowded bin is taken to hold one key, and is divided by the indices. Where that is
-// wrong, the merge puts it right.
+// In an argsort, a crowded bin is taken to hold one key, and is divided by the indices. Where that
+// is wrong, the merge puts it right.
 template <typename Params, typename Word>
 __device__ void spread_by_density(const Tile<Word> &leaf) {
     const int strip_count = strip_count_for<Word>(leaf.size);
@@ -157,7 +161,9 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     uint32_t bins[Share<Word>::count] = {};
     share.for_each([&](int k) {
         const uint32_t *starts = counts.counters + (place_of(k) >> 32);
-        const uint32_t fraction = (Params::has_indices ? Params::index_head(share.words[k]) : static_cast<uint32_t>(place_of(k))) >> 16;
+        const uint32_t fraction = (Params::has_indices ? Params::index_head(share.words[k])
+                                                       : static_cast<uint32_t>(place_of(k))) >>
+                                  16;
         const uint32_t likely_position = (starts[0] << 16) + (starts[1] - starts[0]) * fraction;
         bins[k] = is_real(k) ? __umulhi(likely_position, bins_per_word) : bin_count + lane_index();
     });
@@ -167,8 +173,8 @@ __device__ void spread_by_density(const Tile<Word> &leaf) {
     spread(share, bins, strip_count);
 }
 
-// In words wider than 4 bytes, the bits that differ within a crowded bin are usually too far down for
-// a spread to see. The exception is an argsort of repeated keys, whose bins see only the ranks.
+// In words wider than 4 bytes, the bits that differ within a crowded bin are usually too far down
+// for a spread to see. The exception is an argsort of repeated keys, whose bins see only the ranks.
 template <typename Params, typename Word>
 __device__ bool suits_second_spread(const Tile<Word> &leaf) {
     if constexpr (Params::has_indices) {
@@ -308,15 +314,14 @@ template <typename Params, typename Word>
 __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
     const Tile<Word> &leaf = queue.current();
     share.accept(params, leaf);
-    if (LPF == 1) { prefetch(params, queue.next()); }
     spread_evenly<Params>(leaf, share);
 
-    if (LPF == 2) { prefetch(params, queue.next()); }
     int failures = 0;
 #pragma unroll 1
     for (bool may_retry = leaf.method != Method::modelled;; may_retry = false) {
         failures = sort_strips(leaf);
-        if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size) || !suits_second_spread<Params>(leaf)) {
+        if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size) ||
+            !suits_second_spread<Params>(leaf)) {
             break;
         }
         spread_by_density<Params>(leaf);

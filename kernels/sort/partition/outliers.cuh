@@ -20,17 +20,33 @@ __device__ void append_words(const Share<Word> &share, uint32_t wanted, Word *bu
         fixed.outlier_position = claim(before + own_count);
     }
     __syncthreads();
+#if DIRECT
+    Word *own = buffer + fixed.outlier_position + before;
+    share.for_each([&](int k) {
+        if (wanted >> k & 1) {
+            *own++ = share.words[k];
+        }
+    });
+    return;
+#endif
     Word *to = buffer + fixed.outlier_position + __shfl_sync(all_lanes, before, 0);
     int written = 0;
-    share.for_each([&](int k) { written += warp_append(to + written, share.words[k], wanted >> k & 1); });
+    share.for_each(
+        [&](int k) { written += warp_append(to + written, share.words[k], wanted >> k & 1); });
 }
 
-// An exact histogram's two buckets of outliers lie at the ends of the segment, so they can be filled
-// from those ends inwards before their sizes are known.
+// An exact histogram's two buckets of outliers lie at the ends of the segment, so they can be
+// filled from those ends inwards before their sizes are known.
 template <typename Params, typename Word>
-__device__ void move_outliers(const Params &params, const Span<Word> &span, const Share<Word> &share,
+__device__ void move_outliers(const Params &params, const Span<Word> &span,
+                              const Share<Word> &share,
                               const uint32_t (&buckets)[Share<Word>::count]) {
     const Tile<Word> &tile = span.tile;
+    uint32_t furthest = 0; // Bucket 0 wraps round to the greatest.
+    share.for_each([&](int k) { furthest = max(furthest, buckets[k] - 1); });
+    if (!__syncthreads_or(furthest + 2 >= tile.bucket_count || furthest == UINT32_MAX)) {
+        return;
+    }
     uint32_t below = 0;
     uint32_t above = 0;
     share.for_each([&](int k) {
@@ -39,12 +55,14 @@ __device__ void move_outliers(const Params &params, const Span<Word> &span, cons
     });
 #pragma unroll 1
     for (int side = 0; side < 2; side++) {
-        append_words(share, side == 0 ? below : above, params.buffer(place_after(tile.place)), [&](uint32_t count) {
-            Counter *cursors = params.counters_at(tile.segment_first) + tile.bucket_count + 1;
-            const size_t earlier = atomicAdd(&cursors[side], count);
-            return side == 0 ? tile.segment_first + earlier
-                             : span.segment_end - earlier - count;
-        });
+        append_words(share, side == 0 ? below : above, params.buffer(place_after(tile.place)),
+                     [&](uint32_t count) {
+                         Counter *cursors =
+                             params.counters_at(tile.segment_first) + tile.bucket_count + 1;
+                         const size_t earlier = atomicAdd(&cursors[side], count);
+                         return side == 0 ? tile.segment_first + earlier
+                                          : span.segment_end - earlier - count;
+                     });
     }
 }
 

@@ -10,8 +10,8 @@ namespace gs::partition {
 // Returns the *fan-out*, the number of buckets, that finishes the segment in the fewest rounds.
 // Earlier rounds scatter over more memory, so they get fewer buckets.
 //
-// The blocks of a held segment wait for each other, so the next round wastes fewest blocks if a whole
-// number of buckets fills `held_share` of the grid.
+// The blocks of a held segment wait for each other, so the next round wastes fewest blocks if a
+// whole number of buckets fills `held_share` of the grid.
 template <typename Word>
 __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
     const float leaves =
@@ -24,18 +24,14 @@ __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
     } else {
         const float per_held_bucket = leaves / (held_share * static_cast<float>(gridDim.x));
-        const float aligned = per_held_bucket * fmaxf(ceilf(0.95F * fmaxf(wanted, min_fan_out) / per_held_bucket), min_held_segments);
+        const float aligned =
+            per_held_bucket *
+            fmaxf(ceilf(0.95F * fmaxf(wanted, min_fan_out) / per_held_bucket), min_held_segments);
         wanted = aligned <= most ? aligned : wanted;
     }
-    const auto max_buckets = static_cast<float>((segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2);
+    const auto max_buckets =
+        static_cast<float>((segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2);
     return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), fminf(most, max_buckets)));
-}
-
-// Beside a counter for each value, an exact histogram needs five more: two buckets and two cursors for
-// the outliers, and the last bucket's end.
-template <typename Word>
-__device__ int max_histogram_values(const Segment<Word> &segment) {
-    return static_cast<int>(lesser<size_t>(segment.size / GS_PARTITION_KEYS_PER_COUNTER, thread_count() * counters_per_thread)) - 5;
 }
 
 template <typename Word>
@@ -46,8 +42,8 @@ __device__ Range<Word> with_margins(Range<Word> sampled) {
 // What the cells of a table show of a large sample.
 struct Survey {
     bool is_uneven;
-    // The share of the keys in cells so full that they would need a further round. No table can divide
-    // a cell's keys if they are close together.
+    // The share of the keys in cells so full that they would need a further round. No table can
+    // divide a cell's keys if they are close together.
     float crowded_share;
 };
 
@@ -83,10 +79,22 @@ __device__ Survey build_table(const Params &params, const Segment<Word> &segment
             static_cast<float>(sum_over_block<Word>(crowded)) / static_cast<float>(sample_count)};
 }
 
+template <typename Word>
+__device__ bool has_even_quartiles(Word word, Range<Word> range) {
+    const uint32_t quarter = LinearBuckets<Word>::around(range, 4).bucket_of(word);
+    bool are_even = true;
+    for (uint32_t i = 1; i < 4; i++) {
+        const float below = share_of_block(__syncthreads_count(quarter < i));
+        are_even &= fabsf(below - static_cast<float>(i) / 4) <= max_quartile_error;
+    }
+    return are_even;
+}
+
 // Returns how many narrow buckets of the range the small sample opens, as a share of the sample.
 template <typename Word>
 __device__ float spread_of_sample(Word word, Range<Word> range) {
-    const auto buckets = LinearBuckets<Word>::around(range, trial_buckets_per_thread * thread_count());
+    const auto buckets =
+        LinearBuckets<Word>::around(range, trial_buckets_per_thread * thread_count());
     return distinct_share<Word>(buckets.bucket_of(word));
 }
 
@@ -113,8 +121,8 @@ __device__ ModelTrial<Word> try_byte_model(Word word, Range<Word> range, size_t 
     return {helps_split, helps_split || (wastes_bits && spread >= even_spread), quantiles};
 }
 
-// Chooses buckets that the words will be moved to. Only a round's sole segment can get a table, since
-// most distributions are nearly flat within one bucket of the first round.
+// Chooses buckets that the words will be moved to. Only a round's sole segment can get a table,
+// since most distributions are nearly flat within one bucket of the first round.
 template <typename Params, typename Word>
 __device__ void plan_split(const Params &params, Segment<Word> &segment, Word word,
                            Range<Word> range, bool is_sole) {
@@ -124,8 +132,9 @@ __device__ void plan_split(const Params &params, Segment<Word> &segment, Word wo
     }
     segment.has_modelled_leaves = model.helps_leaves;
     segment.bucket_count = choose_fan_out(segment, sampled_held_share);
-    if (is_sole) {
-        segment.linear_buckets = LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
+    if (is_sole && (model.helps_split || !has_even_quartiles(word, range))) {
+        segment.linear_buckets =
+            LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
         const Survey survey = build_table(params, segment, segment.linear_buckets);
         const bool is_crowded = survey.crowded_share > max_crowded_share<Word>;
         if (model.helps_split ? !is_crowded : survey.is_uneven) {
@@ -137,22 +146,27 @@ __device__ void plan_split(const Params &params, Segment<Word> &segment, Word wo
         segment.bucket_count = choose_fan_out(segment, even_held_share);
     }
     segment.method = model.helps_split ? Method::modelled : Method::linear;
-    segment.linear_buckets = LinearBuckets<Word>::around(with_margins(model.helps_split ? model.quantiles : range), segment.bucket_count);
+    segment.linear_buckets = LinearBuckets<Word>::around(
+        with_margins(model.helps_split ? model.quantiles : range), segment.bucket_count);
 }
 
-// Chooses a dictionary or the frequent values, if either suits the segment. `word` is this thread's of
-// the small sample. The function overwrites the arena.
+// Chooses a dictionary or the frequent values, if either suits the segment. `word` is this thread's
+// of the small sample. The function overwrites the arena.
 template <typename Params, typename Word>
-__device__ bool plan_dictionary(const Params &params, Segment<Word> &segment, Word word, bool is_lone_row) {
-    const bool may_leave_outliers = is_lone_row && segment.size >= gridDim.x * min_frequent_keys_per_block;
+__device__ bool plan_dictionary(const Params &params, Segment<Word> &segment, Word word,
+                                bool is_lone_row) {
+    const bool may_leave_outliers =
+        is_lone_row && segment.size >= gridDim.x * min_frequent_keys_per_block;
     if (segment.size < min_dictionary_keys || (segment.has_many_values && !may_leave_outliers) ||
         distinct_share<Word>(hashed_index(word, 32 * thread_count())) > max_distinct_share) {
         return false;
     }
-    const int capacity = may_leave_outliers ? frequent_capacity(params) : Dictionary<Word>::capacity_for(segment.size);
+    const int capacity = may_leave_outliers ? frequent_capacity(params)
+                                            : Dictionary<Word>::capacity_for(segment.size);
     const Census census = take_census(params, segment, capacity);
     const bool fits = census.value_count < max_dictionary_load * static_cast<float>(capacity);
-    const float max_outliers = census.growth < long_tail_growth ? max_short_tail_share : max_long_tail_share;
+    const float max_outliers =
+        census.growth < long_tail_growth ? max_short_tail_share : max_long_tail_share;
     if (fits && !segment.has_many_values) {
         segment.method = Method::dictionary;
     } else if (may_leave_outliers && census.unseen_share <= max_outliers) {
@@ -180,17 +194,20 @@ __device__ void plan_segment(const Params &params, const Round &round, Segment<W
         }
     }
 
+    const bool has_rare_values = Shared<Word>::fixed().owes_frequent_values;
     Range<Word> crowd{};
-    const float outliers = Params::has_indices ? 1 : find_crowd(sampled, max_histogram_values(segment), crowd);
+    const float outliers =
+        Params::has_indices ? 1 : find_crowd(sampled, max_histogram_values(segment), crowd);
     if (outliers > max_histogram_outliers) {
         const Range<Word> core = is_lone_row ? sampled : without_outliers(sampled);
         if constexpr (!Params::has_indices) {
-            if (plan_dictionary(params, segment, word, is_lone_row)) {
+            if (!has_rare_values && plan_dictionary(params, segment, word, is_lone_row)) {
                 return;
             }
         }
         if (2 * outliers >= 1) {
-            plan_split(params, segment, word, core, round.listed.segment_count == 1);
+            plan_split(params, segment, word, core,
+                       is_lone_row || (has_rare_values && round.listed.segment_count == 1));
             return;
         }
     }
@@ -201,11 +218,13 @@ __device__ void plan_segment(const Params &params, const Round &round, Segment<W
 
 template <typename Params, typename Word>
 __device__ void clear_counters(const Params &params, const Segment<Word> &segment) {
-    Counter *counters = segment.method == Method::frequent ? params.frequent_counters : params.counters_at(segment.first);
+    Counter *counters = segment.method == Method::frequent ? params.frequent_counters
+                                                           : params.counters_at(segment.first);
     // Each bucket of a split has a cursor, and so do an exact histogram's two of outliers.
     const int cursor_count = counts_values(segment.method) ? 2 : segment.bucket_count;
     const bool has_hash_table = segment.method >= Method::dictionary;
-    const int count = has_hash_table ? Dictionary<Word>::counter_count(segment.bucket_count - 2) : segment.bucket_count + 1 + cursor_count;
+    const int count = has_hash_table ? Dictionary<Word>::counter_count(segment.bucket_count - 2)
+                                     : segment.bucket_count + 1 + cursor_count;
     for (int i = thread_index(); i < count; i += thread_count()) {
         counters[i] = 0;
     }
@@ -231,13 +250,21 @@ template <typename Params, typename Word>
 __device__ void submit(const Params &params, const Round &round, Segment<Word> segment) {
     Planned &planned = params.agenda(round.number).planned;
     const uint32_t tile_count = tile_count_of(segment);
-    const bool is_held = !counts_values(segment.method) && tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <= gridDim.x;
+    const bool is_held =
+        !counts_values(segment.method) &&
+        tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <= gridDim.x;
     if (lane_index() == 0) {
         const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();
         (is_held ? params.held_segments : params.counted_segments)[before.segments()] = segment;
         if (segment.method == Method::table) {
             planned.has_table = true;
+        }
+        if (params.may_estimate && segment.place == Place::input &&
+            !counts_values(segment.method) && !segment.is_misjudged &&
+            tile_count >= greater(min_estimated_tiles_per_block * gridDim.x,
+                                  min_estimated_tiles_per_bucket * segment.bucket_count)) {
+            planned.annex_size = segment.size / (2 * segment.bucket_count);
         }
     }
     segment.first_tile = __shfl_sync(all_lanes, segment.first_tile, 0);

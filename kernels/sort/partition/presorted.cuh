@@ -16,7 +16,7 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
     using Key = typename Params::Key;
     using Word = typename Params::Word;
     // Enough loads in flight to reach the bandwidth.
-    constexpr int batch = Params::has_indices ? 24 / sizeof(Key) : 48 / sizeof(Key);
+    constexpr int batch = sizeof(Word) == 4 ? 12 : 6;
     const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
         agenda.is_out_of_order);
     const size_t last = params.row_length - 1;
@@ -39,7 +39,8 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
         bool gives_up = false;
         unrolled<batch>([&](int k) {
             const Word word = params.word_of(keys[k], source_of(position_of(k)));
-            const Key successor = __shfl_sync(all_lanes, lane_index() == 0 ? keys[k + 1] : keys[k], (lane_index() + 1) % warp_lanes);
+            const Key successor = __shfl_sync(all_lanes, lane_index() == 0 ? keys[k + 1] : keys[k],
+                                              (lane_index() + 1) % warp_lanes);
             gives_up |= params.word_of(successor, source_of(position_of(k) + 1)) < word;
             words[k] |= word;
         });

@@ -6,6 +6,15 @@
 
 namespace gs::partition {
 
+// Hashes a word to a number below `count`. Ids and text differ in few bits, so one multiplication
+// alone would leave them in clusters.
+template <typename Word>
+__device__ uint32_t hashed_index(Word word, uint32_t count) {
+    constexpr auto golden_ratio = static_cast<Word>(0x9E3779B97F4A7C15 >> (64 - 8 * sizeof(Word)));
+    const uint32_t mixed = LinearBuckets<Word>::head(word * golden_ratio);
+    return __umulhi((mixed ^ mixed >> 15) * 0x2C1B3C6DU, count);
+}
+
 // Returns an index in part number `stratum` of a segment's equal parts. The offset within the part
 // is hashed, so that periodic keys look no different from shuffled keys.
 template <typename Word>
@@ -37,7 +46,8 @@ __device__ int large_sample_per_thread(const Segment<Word> &segment) {
 
 // Visits this thread's words of a large sample.
 template <typename Params, typename Word, typename Visit>
-__device__ void for_large_sample(const Params &params, const Segment<Word> &segment, int per_thread, Visit visit) {
+__device__ void for_large_sample(const Params &params, const Segment<Word> &segment, int per_thread,
+                                 Visit visit) {
     constexpr int batch = sizeof(Word) == 16 ? 4 : 8; // The loads in flight for each thread.
     const size_t stratum_size = segment.size / (per_thread * thread_count());
 #pragma unroll 1
@@ -72,8 +82,8 @@ __device__ uint32_t sum_over_block(uint32_t value) {
     return total;
 }
 
-// Returns how many different cells the threads name, as a share of the threads. There are 32 cells for
-// each thread.
+// Returns how many different cells the threads name, as a share of the threads. There are 32 cells
+// for each thread.
 template <typename Word>
 __device__ float distinct_share(uint32_t cell) {
     auto *bits = Shared<Word>::template table<uint32_t>();
@@ -107,6 +117,15 @@ __device__ Range<Word> widened(Range<Word> range, Word margin) {
     return {range.low - lesser(margin, range.low), range.high + lesser<Word>(margin, ~range.high)};
 }
 
+// Beside a counter for each value, an exact histogram needs five more: two buckets and two cursors
+// for the outliers, and the last bucket's end.
+template <typename Word>
+__device__ int max_histogram_values(const Segment<Word> &segment) {
+    return static_cast<int>(lesser<size_t>(segment.size / GS_PARTITION_KEYS_PER_COUNTER,
+                                           thread_count() * counters_per_thread)) -
+           5;
+}
+
 // Looks for a range of up to `max_values` neighbouring values that holds most of the sample.
 // Returns the share of the sample that lies outside `crowd`.
 template <typename Word>
@@ -121,7 +140,8 @@ __device__ float find_crowd(Range<Word> sampled, int max_values, Range<Word> &cr
     crowd.low =
         lesser(median - lesser(max_span / 2, median - sampled.low), sampled.high - max_span);
     crowd.high = crowd.low + max_span;
-    return share_of_block(__syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low > max_span));
+    return share_of_block(
+        __syncthreads_count(Shared<Word>::arena()[thread_index()] - crowd.low > max_span));
 }
 
 // Outliers can stretch the range until most of the sample would share a bucket, round after round.

@@ -16,7 +16,8 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     // A difference of two sizes has twice the variance of one, so this allows 4.5 standard
     // deviations.
     constexpr float allowed_variances = 40;
-    const bool has_equal_widths = parent.method == Method::linear || parent.method == Method::modelled;
+    const bool has_equal_widths =
+        parent.method == Method::linear || parent.method == Method::modelled;
     if (!has_equal_widths || bucket < neighbours || bucket + neighbours >= parent.bucket_count) {
         return false;
     }
@@ -29,15 +30,17 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     return all_alike;
 }
 
-// Lists a range for the next round: as a segment, or as a leaf if it fits in a tile. A leaf takes its
-// method and its buckets from `range`.
+// Lists a range for the next round: as a segment, or as a leaf if it fits in a tile. A leaf takes
+// its method and its buckets from `range`.
 template <typename Params, typename Word>
 __device__ void list_range(const Params &params, const Round &round, const Segment<Word> &range) {
     Listed &listed = params.agenda(round.number + 1).listed;
     if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
         params.listed_segments[atomicAdd(&listed.segment_count, 1)] = range;
     } else if (range.size > 0) {
-        params.leaves[atomicAdd(&listed.leaf_count, 1)] = {range.linear_buckets, range.first, range.first, static_cast<uint16_t>(range.size), 0, range.place, range.method};
+        params.leaves[atomicAdd(&listed.leaf_count, 1)] = {
+            range.linear_buckets, range.first, range.first, static_cast<uint16_t>(range.size), 0,
+            range.place,          range.method};
     }
 }
 
@@ -45,7 +48,8 @@ __device__ void list_range(const Params &params, const Round &round, const Segme
 template <typename Params, typename Word>
 __device__ void list_work(const Params &params, const Round &round, const Segment<Word> &parent,
                           const Counter *bounds, int first_bucket, int end_bucket) {
-    Segment<Word> range{bounds[first_bucket], bounds[end_bucket] - bounds[first_bucket], place_after(parent.place)};
+    Segment<Word> range{bounds[first_bucket], bounds[end_bucket] - bounds[first_bucket],
+                        place_after(parent.place)};
     Range<Word> words{};
     if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
         range.is_even = is_even(parent, bounds, first_bucket);
@@ -53,7 +57,8 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
         range.method = Method::modelled;
     } else if (parent.method == Method::linear &&
                parent.linear_buckets.find_range_of_buckets(first_bucket, end_bucket, words)) {
-        range.linear_buckets = LinearBuckets<Word>::over(words, bin_count_for<Word>(static_cast<int>(range.size)));
+        range.linear_buckets =
+            LinearBuckets<Word>::over(words, bin_count_for<Word>(static_cast<int>(range.size)));
         range.method = Method::linear;
     }
     list_range(params, round, range);
@@ -63,8 +68,8 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
 // finds where a group would end if it began at the thread's bucket. One thread then follows those
 // links from the first bucket. `start` is where the thread's bucket starts.
 template <typename Params, typename Word>
-__device__ void list_buckets(const Params &params, const Round &round,
-                             const Segment<Word> &segment, size_t start) {
+__device__ void list_buckets(const Params &params, const Round &round, const Segment<Word> &segment,
+                             size_t start) {
     struct Link {
         uint16_t group_end;
         bool begins_group;
@@ -96,8 +101,8 @@ __device__ void list_buckets(const Params &params, const Round &round,
     }
 }
 
-// Lists what the counts of values have left undone: the two buckets of outliers, or the whole segment
-// if its dictionary has overflowed.
+// Lists what the counts of values have left undone: the two buckets of outliers, or the whole
+// segment if its dictionary has overflowed.
 template <typename Params, typename Word>
 __device__ void list_remainder(const Params &params, const Round &round, Segment<Word> segment) {
     Counter *counters = params.counters_at(segment.first);
@@ -116,9 +121,11 @@ template <typename Params>
 __device__ void schedule_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const uint32_t held_count = round.planned.held.segments();
-    for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments(); i += gridDim.x) {
+    for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments();
+         i += gridDim.x) {
         const bool is_held = i < held_count;
-        const auto segment = is_held ? params.held_segments[i] : params.counted_segments[i - held_count];
+        const auto segment =
+            is_held ? params.held_segments[i] : params.counted_segments[i - held_count];
         if (!Params::has_indices && counts_values(segment.method)) {
             list_remainder(params, round, segment);
             continue;
@@ -126,7 +133,9 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
         __syncthreads();
         Counter *counters = params.counters_at(segment.first);
         const size_t start =
-            is_held ? segment.first + await_bucket<Word>(counters, thread_index(), segment.bucket_count, tile_count_of(segment)).offset
+            is_held ? segment.first +
+                          await_bucket<Word>(counters, segment.bucket_count, tile_count_of(segment))
+                              .offset
                     : counters[lesser<int>(thread_index(), segment.bucket_count)];
         list_buckets(params, round, segment, start);
     }

@@ -4,14 +4,17 @@
 
 #include "kernels/block.cuh"
 
-#ifndef REMAP
-#define REMAP 1
+#ifndef NS
+#define NS 0
 #endif
-#ifndef LPF
-#define LPF 0
+#ifndef XPF
+#define XPF 1
 #endif
-#ifndef HELD_DIV
-#define HELD_DIV 2
+#ifndef DIRECT
+#define DIRECT 0
+#endif
+#ifndef EST
+#define EST 6
 #endif
 namespace gs::partition {
 
@@ -58,28 +61,42 @@ constexpr int cells_per_thread = 8;
 // within a fifth.
 constexpr int large_samples_per_thread = 16;
 
-// With fewer keys, building the byte model would cost more than it could save.
-constexpr size_t min_modelled_keys = size_t{1} << 16;
+// A row of random keys then has a few in a hundred in the wrong bucket's range.
+constexpr int keys_per_estimate_sample = 16;
+// With fewer tiles for each block, a count takes less time than the correction of an estimate.
+constexpr unsigned min_estimated_tiles_per_block = EST;
+// An annex loses a tile to late bodies, and needs room beyond that.
+constexpr unsigned min_estimated_tiles_per_bucket = 3;
+
+// With fewer keys for each block, building the byte model would cost more than it could save. It
+// saves least on 4-byte words, which soon come within the reach of an exact histogram.
+template <typename Word>
+constexpr size_t min_modelled_keys_per_block = sizeof(Word) == 4 ? 32768 : 4096;
 // Buckets and leaves absorb a smaller waste at less cost than the model's lookups have.
 constexpr float min_wasted_bits = 3;
 // A byte with fewer bits of entropy is as good as constant.
 constexpr float min_byte_entropy = 0.25F;
 // The next round can absorb a cell with this many buckets' worth of keys.
 constexpr int max_buckets_per_cell = 3;
-// The model is worth its lookups in a first round if a table would leave this share of the keys for a
-// further round. Of 4-byte words, that round is usually just a count of values.
+// The model is worth its lookups in a first round if a table would leave this share of the keys for
+// a further round. Of 4-byte words, that round is usually just a count of values.
 template <typename Word>
 constexpr float max_crowded_share = sizeof(Word) == 4 ? 0.7F : 0.35F;
+// A small sample whose quartiles are this close to those of its range shows that no table is
+// needed.
+constexpr float max_quartile_error = 0.05F;
 // A small sample is tried in this many buckets for each of its words. Of a uniform sample, 88% then
 // opens a bucket, and a sample that reaches `even_spread` is nearly as good.
 constexpr int trial_buckets_per_thread = 4;
 constexpr float even_spread = 0.75F;
-// The model must spread this much more of a sample than linear buckets do, which chance seldom would.
+// The model must spread this much more of a sample than linear buckets do, which chance seldom
+// would.
 constexpr float min_model_gain = 0.04F;
 // With more words than this for each quantile, a leaf's bins would be crowded.
 constexpr int max_words_per_quantile = 8;
 
-// A shorter segment has too few counters for a useful dictionary, and too small a sample to judge by.
+// A shorter segment has too few counters for a useful dictionary, and too small a sample to judge
+// by.
 constexpr size_t min_dictionary_keys = size_t{1} << 17;
 // A small sample with more distinct words than this share comes from over 2,000 values.
 constexpr float max_distinct_share = 0.9F;
@@ -89,7 +106,8 @@ constexpr int max_probes = 32;
 // The sample for a dictionary has one word for each thread for every this many keys. Many short
 // segments would otherwise read a good part of the memory.
 constexpr size_t keys_per_dictionary_sample = size_t{1} << 17;
-// An exact histogram is quicker than a dictionary, if it leaves no more than this share as outliers.
+// An exact histogram is quicker than a dictionary, if it leaves no more than this share as
+// outliers.
 constexpr float max_histogram_outliers = 0.125F;
 // Frequent values are counted apart if they leave no more than the first share of the keys, or the
 // second if those have a long tail. A split brings a short tail within the reach of dictionaries.
@@ -115,9 +133,9 @@ constexpr float min_buckets_per_leaf = 1.3F;
 // The share of the greatest fan-out that is planned for, which leaves room for uneven buckets.
 constexpr float planned_fan_out_share = 0.7F;
 
-// A segment is held only if the grid can hold this many at once, or it is the only one. Otherwise too
-// many blocks would wait idle.
-constexpr int min_held_segments = HELD_DIV;
+// A segment is held only if the grid can hold this many at once, or it is the only one. Otherwise
+// too many blocks would wait idle.
+constexpr int min_held_segments = 2;
 // The share of the grid that is planned to hold a whole number of segments at once. The rest is for
 // segments that are longer than the average, by chance or by the error of a sample.
 constexpr float even_held_share = 0.95F;

@@ -46,8 +46,8 @@ struct Shared {
         bool owes_frequent_values;
     };
 
-    // The tables hold either a leaf's bins or a split's tables. The *cells* follow, which hold either
-    // a Table or the byte model.
+    // The tables hold either a leaf's bins or a split's tables. The *cells* follow, which hold
+    // either a Table or the byte model.
     static constexpr int split_bytes_per_thread = 48;
     static constexpr int cells_offset = greater(split_bytes_per_thread, bins_per_thread<Word> * 4);
     static constexpr int table_bytes_per_thread = cells_offset + cells_per_thread * 4;

@@ -35,7 +35,9 @@ __device__ void begin_round(const Params &params) {
         const uint32_t number = ++round.number;
         const auto rows = static_cast<uint32_t>(params.row_count);
         const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
-        round.listed = number > 0 ? params.agenda(number).listed : are_leaves ? Listed{0, rows} : Listed{rows, 0};
+        round.listed = number > 0   ? params.agenda(number).listed
+                       : are_leaves ? Listed{0, rows}
+                                    : Listed{rows, 0};
         if (number == 0) {
             Shared<Word>::fixed().owes_frequent_values = false;
         }
@@ -49,15 +51,28 @@ __device__ void begin_round(const Params &params) {
     __syncthreads();
 }
 
-// Builds the byte model before the first plan, and again after a table has taken its place.
+// Builds the byte model before the first plan, and anew for the outliers of frequent values, which
+// are unlike the rest. A table takes the model's place in shared memory for one round.
 template <typename Params>
 __device__ void prepare_model(const Params &params, const Round &round) {
-    auto &fixed = Shared<typename Params::Word>::fixed();
-    if (round.number == 0 ? round.listed.segment_count > 0 : fixed.has_byte_model && round.planned.has_table) {
-        const bool has_byte_model = build_byte_model(params);
+    using Word = typename Params::Word;
+    auto &fixed = Shared<Word>::fixed();
+    if (round.number == 0 || round.planned.has_frequent_values) {
+        const Segment<Word> all =
+            round.number == 0 ? Segment<Word>{0, params.row_count * params.row_length, Place::input}
+                              : Segment<Word>{0, params.control->outlier_count, Place::front};
+        const bool has_byte_model = round.listed.segment_count > 0 &&
+                                    all.size >= gridDim.x * min_modelled_keys_per_block<Word> &&
+                                    build_byte_model(params, all);
         if (thread_index() == 0) {
             fixed.has_byte_model = has_byte_model;
         }
+        __syncthreads();
+        if (has_byte_model && blockIdx.x == 0) {
+            ByteModel<Params>::copy(params.control->model, Shared<Word>::cells());
+        }
+    } else if (round.planned.has_table && fixed.has_byte_model) {
+        ByteModel<Params>::copy(Shared<Word>::cells(), params.control->model);
     }
 }
 
@@ -109,13 +124,14 @@ __device__ void move_segments(const Params &params, const Round &round) {
     const Planned &planned = round.planned;
     prepare_splits<Word>();
     move_tiles<Sizing::held>(params, Queue<Word>(params.tiles, planned.held.tiles(), nullptr));
-    move_tiles<Sizing::counted>(params, Queue<Word>(params.tiles + planned.held.tiles(), planned.counted.tiles(),
+    move_tiles<Sizing::counted>(params, Queue<Word>(params.tiles + planned.held.tiles(),
+                                                    planned.counted.tiles(),
                                                     &params.agenda(round.number).tile_tickets));
     BulkCopies{params.has_bulk_copies}.await_writes();
 }
 
-// Reads what all the blocks have planned, and acts on a lone row's sample: tries the short cut for a
-// sorted row, and loads the table if the row has one. Returns whether the short cut has finished
+// Reads what all the blocks have planned, and acts on a lone row's sample: tries the short cut for
+// a sorted row, and loads the table if the row has one. Returns whether the short cut has finished
 // the sort.
 template <typename Params>
 __device__ bool follow_plans(const Params &params) {
@@ -144,27 +160,54 @@ __device__ bool follow_plans(const Params &params) {
     return false;
 }
 
-// The steps of a round that come after its plan. The compiler would not inline so much by itself, and
-// the parameters would then take registers.
+// Takes the place of schedule_segments after a split by estimated sizes.
+template <typename Params>
+__device__ void correct_estimate(const Params &params, const Round &round) {
+    using Word = typename Params::Word;
+    Word *front = params.buffer(Place::front);
+    Word *back = params.buffer(Place::back);
+    sync_grid();
+    if (!find_true_starts(params)) {
+        if (blockIdx.x == 0 && thread_index() == 0) {
+            Segment<Word> row = *params.counted_segments;
+            row.is_misjudged = true;
+            list_range(params, round, row);
+        }
+        return;
+    }
+    for_own_corrections(params, [&](const auto &correction) { correction.evict(front, back); });
+    sync_grid();
+    for_own_corrections(params, [&](const auto &correction) { correction.fill_gaps(front, back); });
+    if (blockIdx.x == gridDim.x - 1) { // It has the fewest buckets.
+        __syncthreads();
+        list_buckets(params, round, *params.counted_segments,
+                     Shared<Word>::template arena<Counter>()[thread_index()]);
+    }
+}
+
+// The steps of a round that come after its plan. The compiler would not inline so much by itself,
+// and the parameters would then take registers.
 template <typename Params>
 __device__ __forceinline__ void divide_segments(const Params &params, const Round &round) {
     if constexpr (!Params::has_indices) {
         if (round.planned.has_frequent_values) {
             count_frequent_values(params);
             sync_grid();
-            if (blockIdx.x == 0) {
-                schedule_outliers(params, round);
-            }
+            list_outliers(params, round);
         }
     }
     if (round.planned.counted.segments() > 0) {
-    count_segments(params, round);
+        count_segments(params, round);
         sync_grid();
         scan_segments(params, round);
         sync_grid();
     }
     move_segments(params, round);
-    schedule_segments(params, round);
+    if (round.planned.annex_size > 0) {
+        correct_estimate(params, round);
+    } else {
+        schedule_segments(params, round);
+    }
 }
 
 template <typename Params>
@@ -181,6 +224,12 @@ __global__ void __launch_bounds__(compiled_architecture.sort_threads,
         prepare_model(params, round);
         if (round.number == 0 && round.listed.segment_count > 1) {
             sync_grid(); // The first block has cleared the agenda, which the others will add to.
+        }
+        if constexpr (!Params::has_indices) { // The first block is planning the outliers meanwhile.
+            if (round.number > 0 && round.planned.has_frequent_values &&
+                blockIdx.x == gridDim.x - 1) {
+                order_frequent_values(params);
+            }
         }
         plan_segments(params, round);
         sort_leaves(params, round);
@@ -221,8 +270,10 @@ int choose_threads(const Gpu &gpu, int launch_bound) {
 template <typename Params>
 void locate_arrays(Params &params, const gs_sort_params &sort_params) {
     using Word = typename Params::Word;
-    static_assert(min_threads * words_per_thread<Word> * sizeof(Word) >= GS_PARTITION_MIN_TILE_BYTES);
-    static_assert(ties::min_chunk_length / GS_PARTITION_KEYS_PER_COUNTER * sizeof(Counter) >= sizeof(ties::Counts));
+    static_assert(min_threads * words_per_thread<Word> * sizeof(Word) >=
+                  GS_PARTITION_MIN_TILE_BYTES);
+    static_assert(ties::min_chunk_length / GS_PARTITION_KEYS_PER_COUNTER * sizeof(Counter) >=
+                  sizeof(ties::Counts));
     static_assert(sizeof(Control) <= GS_PARTITION_CONTROL_BYTES);
     static_assert(greater(sizeof(Tile<Word>), sizeof(Segment<Word>)) <= GS_PARTITION_ENTRY_BYTES);
     const gs_partition_layout at = gs_partition_layout_for(&sort_params);
@@ -282,6 +333,11 @@ cudaError_t launch(const gs_sort_params &sort_params, cudaStream_t stream) {
         static_cast<int>(lesser(capacity, 2 * count / greater<size_t>(blocks, 1)));
     params.has_bulk_copies = gpu.architecture.has_bulk_copies;
     locate_arrays(params, sort_params);
+    const auto is_aligned = [](const Word *words) {
+        return reinterpret_cast<size_t>(words) % (words_per_sector<Word> * sizeof(Word)) == 0;
+    };
+    params.may_estimate = params.row_count == 1 && params.buffers[1] != sort_params.keys &&
+                          is_aligned(params.buffers[0]) && is_aligned(params.buffers[1]);
     const Grid grid{static_cast<unsigned>(blocks), threads, static_cast<size_t>(shared_bytes),
                     true};
     GS_CUDA_TRY(launch_kernel(kernel, grid, stream, params));

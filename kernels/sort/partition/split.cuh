@@ -10,7 +10,7 @@
 #pragma once
 
 #include "kernels/bulk_copy.cuh"
-#include "kernels/sort/partition/fragment.cuh"
+#include "kernels/sort/partition/estimate.cuh"
 #include "kernels/sort/partition/histogram.cuh"
 #include "kernels/sort/partition/queue.cuh"
 
@@ -23,7 +23,8 @@ __device__ Share<Word> request_for_split(const Params &params, const Tile<Word> 
                : Share<Word>::request(params, tile);
 }
 
-// A split's tables in shared memory, with an entry for each bucket. One more bucket takes the padding.
+// A split's tables in shared memory, in which thread t looks after bucket t. The last thread's
+// bucket takes the padding.
 template <typename Word>
 struct SplitTables {
     // Each bucket has four counters, so that a crowded bucket does not stall the warp.
@@ -34,13 +35,6 @@ struct SplitTables {
 
     static_assert(2 * sizeof(uint4) + 2 * sizeof(Route) == Shared<Word>::split_bytes_per_thread);
 };
-
-// Returns the bucket that this thread looks after, or a number past them all. A warp starts its bulk
-// copies one lane after another, so all the warps share the buckets evenly.
-template <typename Word>
-__device__ int own_bucket(const Tile<Word> &tile) {
-    return lane_index() < tile.buckets_per_warp ? warp_index() * tile.buckets_per_warp + lane_index() : max_threads;
-}
 
 template <typename Word>
 __device__ void prepare_splits() {
@@ -57,7 +51,7 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
         const Counters counts{&SplitTables<Word>().counts->x};
         const Slot own_slot = slot_of(lane_index() % 4);
         find_buckets<Params>(tile.linear_buckets, tile.method, share.words, receipts);
-        share.set_padding(receipts, uint32_t{tile.bucket_count});
+        share.set_padding(receipts, blockDim.x - 1);
         share.for_each(
             [&](int k) { receipts[k] = counts.add(receipts[k] * sizeof(uint4) + own_slot); });
     }
@@ -69,13 +63,10 @@ __device__ void rank_words(const Tile<Word> &tile, const Share<Word> &share,
 template <Sizing sizing, typename Word>
 __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursors) {
     const SplitTables<Word> tables;
-    const int bucket = own_bucket(tile);
-    uint4 counts{};
-    if (bucket <= tile.bucket_count) {
-        counts = tables.counts[bucket];
-        tables.counts[bucket] = {};
-    }
-    const bool is_padding = bucket == tile.bucket_count;
+    const int bucket = thread_index();
+    const uint4 counts = tables.counts[bucket];
+    tables.counts[bucket] = {};
+    const bool is_padding = bucket + 1 == thread_count();
     Fragment<Word> fragment{is_padding ? 0 : static_cast<int>(sum_of(counts)), 0, {}, {}};
     constexpr bool is_held = sizing == Sizing::held;
     if (is_held ? bucket < tile.bucket_count : fragment.size > 0) {
@@ -85,22 +76,20 @@ __device__ Fragment<Word> claim_fragment(const Tile<Word> &tile, Counter *cursor
     const int room = (fragment.size + fragment.per_sector - 1) & -fragment.per_sector;
     const int end_in_warp = warp_inclusive_sum(room);
     int warp_start = 0;
-    if (lane_index() == warp_lanes - 1) {
+    if (bucket % warp_lanes == warp_lanes - 1) {
         warp_start = atomicAdd(&Shared<Word>::fixed().claimed_words, end_in_warp);
     }
     fragment.start = __shfl_sync(all_lanes, warp_start, warp_lanes - 1) + end_in_warp - room;
     const uint32_t padding_start =
         blockDim.x * Shared<Word>::arena_words_per_thread - sum_of(counts);
-    if (bucket <= tile.bucket_count) {
     tables.starts[bucket] = starts_of(counts, is_padding ? padding_start : fragment.start);
-}
     return fragment;
 }
 
 // Writes the bodies on cards without bulk copies. The block goes through the arena a vector at a
 // time. Two lanes share a sector, and the sector's first word tells its bucket.
 template <typename Params, typename Word>
-__device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
+__device__ void write_bodies(const Params &params, const Tile<Word> &tile, Word *buffer) {
     constexpr int width = words_per_vector<Word>;
     const LinearBuckets<Word> linear_buckets = tile.linear_buckets;
     const Method method = tile.method;
@@ -127,7 +116,8 @@ __device__ void write_bodies(const Tile<Word> &tile, Word *buffer) {
         unrolled<write_batch>([&](int k) {
             const int before_end = routes[k].arena_end() - start_of(k);
             if (start_of(k) < end && before_end > 0) {
-                __stcg(reinterpret_cast<uint4 *>(buffer + routes[k].end_position() - before_end),
+                Word *to = routes[k].size() > 0 ? params.buffer(Place::back) : buffer;
+                __stcg(reinterpret_cast<uint4 *>(to + routes[k].end_position() - before_end),
                        vectors[k]);
             }
         });
@@ -169,7 +159,7 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     // arena, which hides their latency.
     Counter *counters = params.counters_at(tile.segment_first);
     Fragment<Word> fragment = claim_fragment<sizing>(tile, counters + tile.bucket_count + 1);
-    const Counter *bounds = counters + lesser(own_bucket(tile), tile.bucket_count - 1);
+    const Counter *bounds = counters + lesser(thread_index(), tile.bucket_count - 1);
     size_t bucket_begin = is_held ? 0 : bounds[0];
     size_t bucket_end = is_held ? 0 : bounds[1];
     bulk.await_reads();
@@ -180,16 +170,24 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     bulk.release_shared();
     if (is_held) {
         share = request_for_split<sizing>(params, queue.next());
-        const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first), own_bucket(tile), tile.bucket_count, tile.held_tiles);
+        const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first),
+                                                     tile.bucket_count, tile.held_tiles);
         bucket_begin = tile.segment_first + bucket.offset;
         bucket_end = bucket_begin + bucket.size;
         fragment.cursor = fragment.cursor.without_arrivals();
     }
     Word *buffer = params.buffer(place_after(tile.place));
-    fragment.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
-    if (const int bucket = own_bucket(tile); bucket < tile.bucket_count) {
-        tables.bodies[bucket] = fragment.body_route();
-        tables.tails[bucket] = fragment.tail_route();
+    const bool is_estimated = !is_held && Shared<Word>::fixed().round.planned.annex_size > 0;
+    bool is_late = false;
+    if (is_estimated) {
+        is_late = place_by_estimate(
+            params, tile, Estimate<Word>::of(thread_index(), bucket_begin, bucket_end), fragment);
+    } else {
+        fragment.ring = Ring<Word>::of_bucket(buffer, bucket_begin, bucket_end);
+    }
+    if (thread_index() < tile.bucket_count) {
+        tables.bodies[thread_index()] = fragment.body_route(is_late);
+        tables.tails[thread_index()] = fragment.tail_route();
     }
     if (thread_index() == 0) {
         auto &fixed = Shared<Word>::fixed();
@@ -198,7 +196,7 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     }
     __syncthreads();
 
-    if (fragment.size > 0) {
+    if (fragment.size > 0 && !is_estimated) {
         fragment.write_wrapped_parts(buffer, arena);
     }
     const auto lookup = queue.begin_lookup();
@@ -206,12 +204,13 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
         share = request_for_split<sizing>(params, queue.next());
     }
     if (bulk.are_available()) {
-        bulk.store(buffer + fragment.ring.position_of(fragment.body_number()),
+        bulk.store((is_late ? params.buffer(Place::back) : buffer) +
+                       fragment.ring.position_of(fragment.body_number()),
                    arena + fragment.start, fragment.straight_body_size());
     } else {
-        write_bodies<Params>(tile, buffer);
+        write_bodies(params, tile, buffer);
     }
-    write_tails(tile, buffer);
+    write_tails(tile, is_estimated ? params.buffer(Place::back) : buffer);
     queue.end_lookup(lookup);
 }
 

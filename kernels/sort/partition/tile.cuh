@@ -101,7 +101,8 @@ struct Share : Stripe<Word> {
             if (wants_values) {
                 params.with_values([&](const auto *values) {
                     values += tile.first + share.first();
-                    share.for_each_real([&](int k) { share.words[k] |= values[ptrdiff_t{k} * warp_lanes]; });
+                    share.for_each_real(
+                        [&](int k) { share.words[k] |= values[ptrdiff_t{k} * warp_lanes]; });
                 });
             }
         } else {
@@ -160,7 +161,9 @@ __device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method m
                              const Word (&words)[count], uint32_t (&buckets)[count]) {
     if (method == Method::modelled) {
         const ByteModel<Params> model;
-        unrolled<count>([&](int k) { buckets[k] = linear_buckets.offset_of_head(model.quantile_of(words[k])); });
+        unrolled<count>([&](int k) {
+            buckets[k] = linear_buckets.offset_of_head(model.quantile_of(words[k]));
+        });
     } else if (linear_buckets.is_coarse()) {
         unrolled<count>([&](int k) { buckets[k] = linear_buckets.coarse_offset(words[k]); });
     } else {

@@ -17,9 +17,17 @@ __device__ inline Place place_after(Place place) {
     return place == Place::front ? Place::back : Place::front;
 }
 
-// How words are assigned to buckets; see buckets.cuh, byte_model.cuh, dictionary.cuh and frequent.cuh. A leaf
-// with `none` has to find its own range.
-enum class Method : uint8_t { none, linear, table, modelled, exact_histogram, dictionary, frequent };
+// How words are assigned to buckets; see buckets.cuh, byte_model.cuh, dictionary.cuh and
+// frequent.cuh. A leaf with `none` has to find its own range.
+enum class Method : uint8_t {
+    none,
+    linear,
+    table,
+    modelled,
+    exact_histogram,
+    dictionary,
+    frequent
+};
 
 // Returns whether each bucket is one value, so that keys can be written from their counts alone.
 __device__ inline bool counts_values(Method method) {
@@ -33,8 +41,10 @@ struct Segment {
     size_t first;
     size_t size;
     Place place;
-    bool is_even = false; // The keys seem evenly spread, to judge by the sizes of neighbouring buckets.
+    bool is_even =
+        false; // The keys seem evenly spread, to judge by the sizes of neighbouring buckets.
     bool has_many_values = false; // A dictionary has been tried, and was too small.
+    bool is_misjudged = false; // So has an estimate of the buckets' sizes, and it was too far out.
 
     // The plan fills in the rest.
     Method method = Method::none;
@@ -45,7 +55,8 @@ struct Segment {
 };
 
 // How the sizes of a segment's buckets are found. A segment is *held* if it is to be split and the
-// grid has a block for each of its tiles. Any other is *counted*, in a pass of its own. See split.cuh.
+// grid has a block for each of its tiles. Any other is *counted*, in a pass of its own. See
+// split.cuh.
 enum class Sizing : uint8_t { held, counted };
 
 // A *tile* is at most as many neighbouring keys as a block can hold, with all that the block needs
@@ -61,9 +72,8 @@ struct alignas(16) Tile {
     Place place;
     Method method;
     uint16_t held_tiles = 0; // The tiles of the segment, if that is held.
-    uint16_t buckets_per_warp = 0; // See own_bucket.
     // The queue reads a Tile as whole 32-bit words, so its padding must be initialised too.
-    uint8_t unused[sizeof(Word) == 8 ? 14 : 6] = {};
+    uint8_t unused[sizeof(Word) == 8 ? 16 : 8] = {};
 };
 
 // A *span* is the neighbouring tiles of one segment that a block counts.
@@ -91,10 +101,8 @@ __device__ Tile<Word> tile_of(const Segment<Word> &segment, uint32_t number) {
     const size_t capacity = tile_capacity<Word>();
     const size_t offset = lesser((number - segment.first_tile) * capacity, segment.size);
     const auto size = static_cast<uint16_t>(lesser(capacity, segment.size - offset));
-    Tile<Word> tile{segment.linear_buckets, segment.first + offset, segment.first, size,
+    return {segment.linear_buckets, segment.first + offset, segment.first, size,
             segment.bucket_count,   segment.place,          segment.method};
-    tile.buckets_per_warp = REMAP ? ceil_div(segment.bucket_count + 1, thread_count() / warp_lanes) : 32;
-    return tile;
 }
 
 // The length of a list of segments, and the number of their tiles. One atomic addition claims room
@@ -124,11 +132,12 @@ struct Listed {
     uint32_t leaf_count;
 };
 
-// What a round's first step has decided. Only a round's sole segment gets a table. The order and the
-// frequent values serve only a *lone row*, which is the input of a sort of a single row.
+// What a round's first step has decided. Only a round's sole segment gets a table. The order and
+// the frequent values serve only a *lone row*, which is the input of a sort of a single row.
 struct Planned {
     ListSize counted;
     ListSize held;
+    size_t annex_size; // The least, if the sizes of the buckets are estimated. Otherwise 0.
     Order sampled_order;
     bool has_table;
     bool has_frequent_values;
@@ -147,6 +156,7 @@ struct Control {
     Agenda agendas[2];
     Counter outlier_count; // Of the frequent values.
     uint32_t cells[max_threads * cells_per_thread];
+    uint32_t model[sizeof(uint64_t) << 8];
 };
 
 // A block's copy of what it needs from the agenda.
