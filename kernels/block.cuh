@@ -6,10 +6,6 @@
 
 namespace gs {
 
-__device__ inline int thread_count() {
-    return static_cast<int>(blockDim.x);
-}
-
 __device__ inline int lane_index() {
     return thread_index() % warp_lanes;
 }

@@ -22,16 +22,26 @@ __device__ inline int thread_index() {
     return index;
 }
 
+// Return blockDim.x and gridDim.x likewise.
+__device__ inline int thread_count() {
+    int count = 0;
+    asm volatile("mov.u32 %0, %%ntid.x;" : "=r"(count));
+    __builtin_assume(count > 0 && count <= 1024);
+    return count;
+}
+
+__device__ inline unsigned block_count() {
+    unsigned count = 0;
+    asm volatile("mov.u32 %0, %%nctaid.x;" : "=r"(count));
+    return count;
+}
+
 // Returns `value` unchanged, but hides from the compiler that the value is the same in each
 // iteration of a loop. The compiler would otherwise keep everything derived from the value in
 // registers, and spill.
 __device__ inline float2 hide_from_compiler(float2 value) {
     asm volatile("" : "+f"(value.x), "+f"(value.y));
     return value;
-}
-
-__device__ inline void prefetch_into_l2(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
 // Returns the lanes whose `value` has the same low byte as this lane's. The whole warp must call
@@ -59,6 +69,17 @@ __device__ inline bool is_less(uint3 a, uint3 b) {
         : "=r"(borrow)
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(b.x), "r"(b.y), "r"(b.z));
     return borrow != 0;
+}
+
+// Compares two 128-bit numbers likewise.
+__device__ inline bool is_less(uint128_t a, uint128_t b) {
+    uint64_t borrow = 0;
+    asm("{.reg .u64 unused; sub.cc.u64 unused, %1, %3; subc.cc.u64 unused, %2, %4; subc.u64 %0, 0, "
+        "0;}"
+        : "=l"(borrow)
+        : "l"(static_cast<uint64_t>(a)), "l"(static_cast<uint64_t>(a >> 64)),
+          "l"(static_cast<uint64_t>(b)), "l"(static_cast<uint64_t>(b >> 64)));
+    return static_cast<uint32_t>(borrow) != 0;
 }
 
 } // namespace gs

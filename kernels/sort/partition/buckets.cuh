@@ -47,6 +47,26 @@ struct LinearBuckets {
         return static_cast<uint32_t>((word - range.low) << shift >> tail_bits);
     }
 
+    // Calls `visit` with a function that does what `offset` does. To shift 16 bytes by any amount
+    // takes two dozen instructions, so the whole limbs of the shift are settled here, once for all
+    // the words.
+    template <typename Visit>
+    __device__ void with_offsets(Visit visit) const {
+        if constexpr (sizeof(Word) == 16) {
+            unrolled<4>([&](int limbs) {
+                if (shift / 32 == limbs) {
+                    visit([&](Word word) {
+                        const auto top =
+                            static_cast<uint64_t>((word - range.low) << 32 * limbs >> 64);
+                        return static_cast<uint32_t>(top << (shift & 31) >> 32);
+                    });
+                }
+            });
+        } else {
+            visit([&](Word word) { return offset(word); });
+        }
+    }
+
     __device__ uint32_t bucket_at(uint32_t offset) const {
         return __umulhi(offset, scale);
     }

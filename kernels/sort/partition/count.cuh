@@ -28,10 +28,6 @@ __device__ void count_buckets(const Params &params, const Span<Word> &span) {
         // Only the narrowest buckets can depend on the bits of a carried value.
         auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
         const bool is_exact = !Params::has_indices && tile.method == Method::exact_histogram;
-        if (XPF &&
-            is_exact) { // Barriers keep the warps in step, so they cannot hide each other's loads.
-            prefetch(params, part_of(tile, first + part.size, end));
-        }
         share.accept(params, part);
         uint32_t buckets[Share<Word>::count] = {};
         if (is_exact) {
@@ -80,7 +76,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const auto *segments = params.counted_segments;
     const auto first_tile_of = [&](size_t block) {
-        return static_cast<uint32_t>(block * round.planned.counted.tiles() / gridDim.x);
+        return static_cast<uint32_t>(block * round.planned.counted.tiles() / block_count());
     };
     // All state but `i` is in shared memory or found anew, since the keys leave no registers for
     // it.
@@ -91,7 +87,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
         const Segment<Word> &segment = segments[i];
         const uint32_t begin = greater(segment.first_tile, first_tile_of(blockIdx.x));
         const uint32_t end =
-            lesser(segment.first_tile + tile_count_of(segment), first_tile_of(blockIdx.x + 1));
+            lesser(segment.first_tile + segment.tile_count, first_tile_of(blockIdx.x + 1));
         if (begin >= end) {
             return;
         }
@@ -158,7 +154,7 @@ __device__ void scan_counters(Counter *counters, int bucket_count, size_t segmen
 
 template <typename Params>
 __device__ void scan_segments(const Params &params, const Round &round) {
-    for (uint32_t i = blockIdx.x; i < round.planned.counted.segments(); i += gridDim.x) {
+    for (uint32_t i = blockIdx.x; i < round.planned.counted.segments(); i += block_count()) {
         using Word = typename Params::Word;
         const Segment<Word> &segment = params.counted_segments[i];
         Counter *counters = params.counters_at(segment.first);

@@ -31,23 +31,24 @@ __device__ void estimate_buckets(const Params &params, const Span<Word> &span) {
     counts[thread_index()] = 0;
     __syncthreads();
 
-    const size_t stratum_count = (span.end - tile.first) / stratum_size;
+    // A span takes the strata that start in it.
+    const size_t end = lesser(ceil_div(span.end, stratum_size), params.row_length / stratum_size);
     const int warp_count = thread_count() / warp_lanes;
-    for (size_t first = warp_index(); first < stratum_count; first += size_t{batch} * warp_count) {
+    for (size_t first = ceil_div(tile.first, stratum_size) + warp_index(); first < end;
+         first += size_t{batch} * warp_count) {
         const auto stratum_of = [&](int k) { return first + static_cast<size_t>(k) * warp_count; };
         Word words[batch];
         unrolled<batch>([&](int k) {
-            const size_t start =
-                tile.first + lesser(stratum_of(k), stratum_count - 1) * stratum_size;
+            const size_t stratum = lesser(stratum_of(k), end - 1);
             const uint32_t part =
-                hashed_index(static_cast<uint32_t>(start / stratum_size), keys_per_estimate_sample);
-            const size_t index = start + (part * warp_lanes + lane_index());
+                hashed_index(static_cast<uint32_t>(stratum), keys_per_estimate_sample);
+            const size_t index = stratum * stratum_size + (part * warp_lanes + lane_index());
             words[k] = params.word_of(params.keys[index], index);
         });
         uint32_t buckets[batch];
         find_buckets<Params>(tile.linear_buckets, tile.method, words, buckets);
         unrolled<batch>([&](int k) {
-            if (stratum_of(k) < stratum_count) {
+            if (stratum_of(k) < end) {
                 atomicAdd(&counts[buckets[k]], 1);
             }
         });
@@ -200,7 +201,7 @@ __device__ void for_own_corrections(const Params &params, Visit visit) {
     using Word = typename Params::Word;
     const int bucket_count = params.counted_segments->bucket_count;
     for (auto bucket = static_cast<int>(blockIdx.x); bucket < bucket_count;
-         bucket += static_cast<int>(gridDim.x)) {
+         bucket += static_cast<int>(block_count())) {
         visit(Correction<Word>::of(params.counters, bucket_count, bucket,
                                    Shared<Word>::template arena<Counter>()[bucket]));
     }

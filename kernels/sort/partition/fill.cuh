@@ -97,7 +97,7 @@ __device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<
             return tile.method == Method::dictionary ? static_cast<Word>(table.words[value])
                                                      : tile.linear_buckets.range.low + value;
         };
-        params.with_result([&](auto *result, auto convert) {
+        params.with_result(destination_of(params), [&](auto *result, auto convert) {
             fill_streaks(result + begin, begin, static_cast<int>(end - begin), starts, value_count,
                          [&](int value) { return convert(word_of(value)); });
         });

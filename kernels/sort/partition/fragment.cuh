@@ -124,13 +124,8 @@ __device__ HeldBucket await_bucket(Counter *counters, int bucket_count, uint32_t
     if (thread_index() < bucket_count) {
         const cuda::atomic_ref<Counter, cuda::thread_scope_device> bits(
             counters[bucket_count + 1 + thread_index()]);
-        while (cursor.arrivals() < tile_count) {
-            cursor = {bits.load(cuda::memory_order_relaxed)};
-#if NS
-            if (cursor.arrivals() < tile_count) {
-                __nanosleep(NS);
-            }
-#endif
+        while ((cursor = {bits.load(cuda::memory_order_relaxed)}).arrivals() < tile_count) {
+            __nanosleep(poll_nanoseconds);
         }
     }
     const auto size = static_cast<uint32_t>(cursor.without_arrivals().words());

@@ -30,15 +30,11 @@ __device__ void count_frequent_values(const Params &params) {
     __syncthreads();
 
     const Tile<Word> row{{}, 0, 0, 0, 0, Place::input, Method::none};
-    const size_t stride = size_t{gridDim.x} * tile_capacity<Word>();
+    const size_t stride = size_t{block_count()} * tile_capacity<Word>();
     for (size_t first = size_t{blockIdx.x} * tile_capacity<Word>(); first < params.row_length;
          first += stride) {
         const Tile<Word> part = part_of(row, first, params.row_length);
         auto share = Share<Word>::request(params, part);
-        if (XPF) {
-            prefetch(params,
-                     part_of(row, lesser(first + stride, params.row_length), params.row_length));
-        }
         share.accept(params, part);
         append_words(
             share, own.count_known(share), params.buffer(Place::front),
@@ -65,15 +61,15 @@ __device__ void order_frequent_values(const Params &params) {
     scan_counters<Word>(params.frequent_counters, table.capacity + 2, 0);
 }
 
-// The sorted outliers are at the start of the result. This function copies them out of the merge's
-// way, and replaces the table's counts with the positions at which the streaks start.
+// The sorted outliers are at the start of the back buffer. This function replaces the table's
+// counts with the positions at which the streaks start among them.
 template <typename Params>
 __device__ void locate_streaks(const Params &params) {
     using Key = typename Params::Key;
     const auto table = frequent_values(params);
     const Counter *earlier_keys = params.frequent_counters + 1;
     const size_t outlier_count = params.control->outlier_count;
-    const auto *outliers = static_cast<const Key *>(params.result);
+    const Key *outliers = params.buffer(Place::back);
     const Team grid = Team::grid();
     for (size_t value = grid.member; value <= table.capacity; value += grid.size) {
         // The empty streaks after the last value start at the row's end.
@@ -88,8 +84,6 @@ __device__ void locate_streaks(const Params &params) {
         }
         table.counts[value] = earlier_keys[value] + low;
     }
-    write_span(params.buffer(Place::back), 0, outlier_count, grid,
-               [&](size_t i) { return outliers[i]; });
 }
 
 // Each warp takes a chunk of the result at a time, and writes outliers and streaks in turn.

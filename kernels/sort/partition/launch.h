@@ -35,7 +35,7 @@ GS_INLINE size_t gs_partition_word_bytes(const gs_sort_params *params) {
 // Returns whether an argsort's words have room for these values, beside a key and its index.
 GS_INLINE bool gs_partition_can_carry(const gs_sort_params *params, size_t value_bytes) {
     const bool is_word = value_bytes > 0 && (value_bytes & (value_bytes - 1)) == 0;
-    return is_word && params->row_length - 1 <= UINT32_MAX &&
+    return is_word && params->row_length <= UINT32_MAX &&
            params->codec.key_bytes + sizeof(uint32_t) + value_bytes <= 16;
 }
 

@@ -37,6 +37,29 @@ __device__ void prepare_leaves() {
     bins_for<Word>(thread_count()).clear();
 }
 
+// A 16-byte word as the networks see it, since the compiler's own comparison takes twice the
+// instructions. Where the upper half holds both the rank and the index, that half decides. The
+// index is then never all ones, so no word ties with the padding.
+template <typename Key>
+struct WideItem {
+    uint128_t word;
+
+    __device__ bool operator<(const WideItem &other) const {
+        if constexpr (sizeof(Key) == 4) {
+            return static_cast<uint64_t>(word >> 64) < static_cast<uint64_t>(other.word >> 64);
+        }
+        return is_less(word, other.word);
+    }
+
+    __device__ WideItem operator^(const WideItem &other) const {
+        return {word ^ other.word};
+    }
+};
+
+template <typename Params>
+using ItemOf = std::conditional_t<sizeof(typename Params::Word) == 16,
+                                  WideItem<typename Params::Key>, typename Params::Word>;
+
 // load_vectors and store_vectors copy `count` words between registers and shared memory that is
 // aligned to 16 bytes.
 
@@ -113,8 +136,10 @@ __device__ void find_linear_bins(const Tile<Word> &leaf, Share<Word> &share,
     if (thread_index() == 0) {
         Shared<Word>::fixed().leaf_buckets = linear_buckets;
     }
-    share.for_each(
-        [&](int k) { bins[k] = linear_buckets.bucket_at(linear_buckets.offset(share.words[k])); });
+    linear_buckets.with_offsets([&](auto offset_of) {
+        share.for_each(
+            [&](int k) { bins[k] = linear_buckets.bucket_at(offset_of(share.words[k])); });
+    });
 }
 
 // Spreads the leaf into bins of equal width, with the padding last.
@@ -192,13 +217,13 @@ __device__ bool suits_second_spread(const Tile<Word> &leaf) {
 // Each thread sorts its strip, and merges the strip's end with the next strip's start, across their
 // *seam*. Every strip is sorted afterwards in any case. Returns how many seams are still out of
 // order.
-template <typename Word>
+template <typename Item, typename Word>
 __device__ int sort_strips(const Tile<Word> &leaf) {
     constexpr int length = words_per_thread<Word>;
     constexpr int reach = seam_reach<Word>;
     static_assert(2 * reach < length, "the words that are checked must lie in neither seam");
-    Word *own = Shared<Word>::arena() + thread_index() * length;
-    Word strip[length + reach] = {};
+    Item *own = Shared<Word>::template arena<Item>() + thread_index() * length;
+    Item strip[length + reach] = {};
     if (thread_index() < strip_count_for<Word>(leaf.size)) {
         load_vectors<length>(strip, own);
         if (!exchange_neighbours<length, neighbour_rounds<Word>>(strip)) {
@@ -210,10 +235,10 @@ __device__ int sort_strips(const Tile<Word> &leaf) {
 
     const int strip_count = strip_count_for<Word>(leaf.size);
     bool is_beyond_reach = false;
-    Word *seam = strip + length - reach;
+    Item *seam = strip + length - reach;
     if (thread_index() + 1 < strip_count) {
         load_vectors<reach>(seam + reach, own + length);
-        is_beyond_reach = seam[-1] > seam[reach] || seam[reach - 1] > own[length + reach];
+        is_beyond_reach = seam[reach] < seam[-1] || own[length + reach] < seam[reach - 1];
         if (!is_beyond_reach) {
             merge_halves<2 * reach>(seam);
             store_vectors<reach>(own + length, seam + reach);
@@ -275,7 +300,7 @@ __device__ void merge_strips(int strip_count) {
 // boundary, so that the other stores are of whole sectors.
 template <typename Params, typename Word>
 __device__ void write_leaf(const Params &params, const Tile<Word> &leaf) {
-    params.with_result([&](auto *result, auto convert) {
+    params.with_result(destination_of(params), [&](auto *result, auto convert) {
         using Element = std::remove_pointer_t<decltype(result)>;
         const Word *words = Shared<Word>::arena();
         result += leaf.first;
@@ -319,7 +344,7 @@ __device__ void sort_leaf(const Params &params, const Queue<Word> &queue, Share<
     int failures = 0;
 #pragma unroll 1
     for (bool may_retry = leaf.method != Method::modelled;; may_retry = false) {
-        failures = sort_strips(leaf);
+        failures = sort_strips<ItemOf<Params>>(leaf);
         if (!may_retry || failures * seams_per_failure <= strip_count_for<Word>(leaf.size) ||
             !suits_second_spread<Params>(leaf)) {
             break;

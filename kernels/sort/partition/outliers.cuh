@@ -17,18 +17,20 @@ __device__ void append_words(const Share<Word> &share, uint32_t wanted, Word *bu
     const uint32_t own_count = __popc(wanted);
     const uint32_t before = block_exclusive_sum(own_count, fixed.warp_sums);
     if (thread_index() == thread_count() - 1) {
+        fixed.outlier_count = before + own_count;
         fixed.outlier_position = claim(before + own_count);
     }
     __syncthreads();
-#if DIRECT
-    Word *own = buffer + fixed.outlier_position + before;
-    share.for_each([&](int k) {
-        if (wanted >> k & 1) {
-            *own++ = share.words[k];
-        }
-    });
-    return;
-#endif
+    if (fixed.outlier_count <
+        static_cast<uint32_t>(tile_capacity<Word>() / words_per_sparse_outlier)) {
+        Word *to = buffer + fixed.outlier_position + before;
+        share.for_each([&](int k) {
+            if (wanted >> k & 1) {
+                *to++ = share.words[k];
+            }
+        });
+        return;
+    }
     Word *to = buffer + fixed.outlier_position + __shfl_sync(all_lanes, before, 0);
     int written = 0;
     share.for_each(
@@ -44,7 +46,7 @@ __device__ void move_outliers(const Params &params, const Span<Word> &span,
     const Tile<Word> &tile = span.tile;
     uint32_t furthest = 0; // Bucket 0 wraps round to the greatest.
     share.for_each([&](int k) { furthest = max(furthest, buckets[k] - 1); });
-    if (!__syncthreads_or(furthest + 2 >= tile.bucket_count || furthest == UINT32_MAX)) {
+    if (!__syncthreads_or(furthest + 2 >= tile.bucket_count)) {
         return;
     }
     uint32_t below = 0;

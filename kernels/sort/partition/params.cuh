@@ -45,15 +45,20 @@ struct Params {
     Counter *frequent_counters;
     Counter *counters;
 
+    // Returns what a word has in place of the key: its rank in an argsort, and otherwise its code.
+    __device__ Key code_of(Key key) const {
+        return static_cast<Key>(has_indices ? gs_rank(&codec, key, sizeof(Key))
+                                            : gs_encode(&codec, key, sizeof(Key)));
+    }
+
     // The word has no value in it yet.
+    __device__ Word word_from(Key code, size_t index) const {
+        const Word index_field = has_indices ? static_cast<Key>(index) << index_shift : 0;
+        return Word{code} << rank_shift | index_field << index_field_shift;
+    }
+
     __device__ Word word_of(Key key, size_t index) const {
-        if constexpr (has_indices) {
-            const Word rank = gs_rank(&codec, key, sizeof(Key));
-            const Word index_field = static_cast<Key>(index) << index_shift;
-            return rank << rank_shift | index_field << index_field_shift;
-        } else {
-            return static_cast<Word>(gs_encode(&codec, key, sizeof(Key)));
-        }
+        return word_from(code_of(key), index);
     }
 
     // Returns a word's index as a fraction of 2^32.
@@ -69,15 +74,15 @@ struct Params {
         }
     }
 
-    // Calls write(array, convert) for each array of results. `convert` turns a word into an element
-    // of that array, and is safe to call on padding.
+    // Calls write(array, convert) for each array of results, with `to` in place of `result`.
+    // `convert` turns a word into an element of that array, and is safe to call on padding.
     template <typename Write>
-    __device__ void with_result(Write write) const {
+    __device__ void with_result(void *to, Write write) const {
         if constexpr (has_indices) {
             const auto index_of = [this](Word word) {
                 return static_cast<Key>(word >> index_field_shift) >> index_shift;
             };
-            with_elements<4>(result, index_bytes, [&](auto *to) { write(to, index_of); });
+            with_elements<4>(to, index_bytes, [&](auto *indices) { write(indices, index_of); });
             if (sorted_keys) {
                 write(sorted_keys, [this, index_of](Word word) {
                     const auto rank = static_cast<Key>(word >> rank_shift);
@@ -87,14 +92,15 @@ struct Params {
                 });
             }
             if constexpr (may_carry_values) {
-                with_elements<1>(sorted_values, value_bytes,
-                                 [&](auto *to) { write(to, [](Word word) { return word; }); });
+                with_elements<1>(sorted_values, value_bytes, [&](auto *array) {
+                    write(array, [](Word word) { return word; });
+                });
             }
         } else if (gs_is_integer(codec.kind)) {
-            write(static_cast<Key *>(result),
+            write(static_cast<Key *>(to),
                   [this](Word word) { return word ^ static_cast<Word>(codec.flip_if_sign_clear); });
         } else {
-            write(static_cast<Key *>(result),
+            write(static_cast<Key *>(to),
                   [this](Word word) { return gs_decode(&codec, word, sizeof(Key)); });
         }
     }

@@ -23,7 +23,7 @@ __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
         const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
     } else {
-        const float per_held_bucket = leaves / (held_share * static_cast<float>(gridDim.x));
+        const float per_held_bucket = leaves / (held_share * static_cast<float>(block_count()));
         const float aligned =
             per_held_bucket *
             fmaxf(ceilf(0.95F * fmaxf(wanted, min_fan_out) / per_held_bucket), min_held_segments);
@@ -156,8 +156,10 @@ template <typename Params, typename Word>
 __device__ bool plan_dictionary(const Params &params, Segment<Word> &segment, Word word,
                                 bool is_lone_row) {
     const bool may_leave_outliers =
-        is_lone_row && segment.size >= gridDim.x * min_frequent_keys_per_block;
-    if (segment.size < min_dictionary_keys || (segment.has_many_values && !may_leave_outliers) ||
+        is_lone_row && segment.size >= block_count() * min_frequent_keys_per_block;
+    if (segment.size <
+            (segment.place == Place::input ? min_dictionary_row_length : min_dictionary_keys) ||
+        (segment.has_many_values && !may_leave_outliers) ||
         distinct_share<Word>(hashed_index(word, 32 * thread_count())) > max_distinct_share) {
         return false;
     }
@@ -249,10 +251,13 @@ __device__ void publish_frequent_values(const Params &params, const Round &round
 template <typename Params, typename Word>
 __device__ void submit(const Params &params, const Round &round, Segment<Word> segment) {
     Planned &planned = params.agenda(round.number).planned;
-    const uint32_t tile_count = tile_count_of(segment);
+    const auto tile_count =
+        static_cast<uint32_t>(ceil_div<size_t>(segment.size, tile_capacity<Word>()));
+    segment.tile_count = tile_count;
     const bool is_held =
         !counts_values(segment.method) &&
-        tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <= gridDim.x;
+        tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <=
+            block_count();
     if (lane_index() == 0) {
         const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();
@@ -262,7 +267,7 @@ __device__ void submit(const Params &params, const Round &round, Segment<Word> s
         }
         if (params.may_estimate && segment.place == Place::input &&
             !counts_values(segment.method) && !segment.is_misjudged &&
-            tile_count >= greater(min_estimated_tiles_per_block * gridDim.x,
+            tile_count >= greater(min_estimated_tiles_per_block * block_count(),
                                   min_estimated_tiles_per_bucket * segment.bucket_count)) {
             planned.annex_size = segment.size / (2 * segment.bucket_count);
         }
@@ -278,7 +283,7 @@ __device__ void submit(const Params &params, const Round &round, Segment<Word> s
 template <typename Params>
 __device__ void plan_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
-    for (uint32_t i = blockIdx.x; i < round.listed.segment_count; i += gridDim.x) {
+    for (uint32_t i = blockIdx.x; i < round.listed.segment_count; i += block_count()) {
         const Segment<Word> row{i * params.row_length, params.row_length, Place::input};
         Segment<Word> segment = round.number == 0 ? row : params.listed_segments[i];
         plan_segment(params, round, segment);

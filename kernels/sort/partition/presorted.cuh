@@ -24,31 +24,36 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
         return order == Order::ascending ? lesser(i, last) : last - lesser(i, last);
     };
 
-    const size_t warp = (size_t{blockIdx.x} * blockDim.x + thread_index()) / warp_lanes;
-    const size_t stride = size_t{gridDim.x} * blockDim.x * batch;
+    const size_t warp = (size_t{blockIdx.x} * thread_count() + thread_index()) / warp_lanes;
+    const size_t stride = size_t{block_count()} * blockDim.x * batch;
     for (size_t first = warp * warp_lanes * batch; first <= last; first += stride) {
         const auto position_of = [&](int k) { return first + (warp_lanes * k + lane_index()); };
-        Key keys[batch + 1];
-        Word words[batch] = {};
-        unrolled<batch>([&](int k) { keys[k] = params.keys[source_of(position_of(k))]; });
-        keys[batch] = params.keys[source_of(first + size_t{warp_lanes} * batch)];
+        Key codes[batch + 1];
+        uint64_t carried[batch] = {};
+        unrolled<batch>([&](int k) { codes[k] = params.keys[source_of(position_of(k))]; });
+        codes[batch] = params.keys[source_of(first + size_t{warp_lanes} * batch)];
         params.with_values([&](const auto *values) {
-            unrolled<batch>([&](int k) { words[k] = values[source_of(position_of(k))]; });
+            unrolled<batch>([&](int k) { carried[k] = values[source_of(position_of(k))]; });
         });
         const bool has_given_up = is_out_of_order.load(cuda::memory_order_relaxed) != 0;
+        unrolled<batch + 1>([&](int k) { codes[k] = params.code_of(codes[k]); });
+
+        // To reverse equal keys would reverse their indices too.
+        const bool forbids_ties = Params::has_indices && order == Order::descending;
         bool gives_up = false;
         unrolled<batch>([&](int k) {
-            const Word word = params.word_of(keys[k], source_of(position_of(k)));
-            const Key successor = __shfl_sync(all_lanes, lane_index() == 0 ? keys[k + 1] : keys[k],
-                                              (lane_index() + 1) % warp_lanes);
-            gives_up |= params.word_of(successor, source_of(position_of(k) + 1)) < word;
-            words[k] |= word;
+            const Key next = __shfl_sync(all_lanes, lane_index() == 0 ? codes[k + 1] : codes[k],
+                                         (lane_index() + 1) % warp_lanes);
+            gives_up |=
+                next < codes[k] || (forbids_ties && next == codes[k] && position_of(k) < last);
         });
-        params.with_result([&](auto *result, auto convert) {
+        params.with_result(params.result, [&](auto *result, auto convert) {
             using Element = std::remove_pointer_t<decltype(result)>;
             unrolled<batch>([&](int k) {
+                const Word word = params.word_from(codes[k], source_of(position_of(k)));
                 if (position_of(k) <= last) {
-                    result[position_of(k)] = static_cast<Element>(convert(words[k]));
+                    result[position_of(k)] =
+                        static_cast<Element>(convert(word | static_cast<Word>(carried[k])));
                 }
             });
         });

@@ -116,13 +116,14 @@ __device__ void list_remainder(const Params &params, const Round &round, Segment
     }
 }
 
-// Other blocks may still be moving keys, but no block reads the lists before the next round.
+// Other blocks may still be moving keys, but no block reads the lists before the next round. The
+// last blocks go first, since they have had the fewest tiles.
 template <typename Params>
 __device__ void schedule_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const uint32_t held_count = round.planned.held.segments();
-    for (uint32_t i = blockIdx.x; i < held_count + round.planned.counted.segments();
-         i += gridDim.x) {
+    for (uint32_t i = block_count() - 1 - blockIdx.x;
+         i < held_count + round.planned.counted.segments(); i += block_count()) {
         const bool is_held = i < held_count;
         const auto segment =
             is_held ? params.held_segments[i] : params.counted_segments[i - held_count];
@@ -133,10 +134,10 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
         __syncthreads();
         Counter *counters = params.counters_at(segment.first);
         const size_t start =
-            is_held ? segment.first +
-                          await_bucket<Word>(counters, segment.bucket_count, tile_count_of(segment))
-                              .offset
-                    : counters[lesser<int>(thread_index(), segment.bucket_count)];
+            is_held
+                ? segment.first +
+                      await_bucket<Word>(counters, segment.bucket_count, segment.tile_count).offset
+                : counters[lesser<int>(thread_index(), segment.bucket_count)];
         list_buckets(params, round, segment, start);
     }
 }

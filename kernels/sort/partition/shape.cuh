@@ -4,18 +4,6 @@
 
 #include "kernels/block.cuh"
 
-#ifndef NS
-#define NS 0
-#endif
-#ifndef XPF
-#define XPF 1
-#endif
-#ifndef DIRECT
-#define DIRECT 0
-#endif
-#ifndef EST
-#define EST 6
-#endif
 namespace gs::partition {
 
 // With two such blocks on a multiprocessor, each thread has 80 registers. Cards with less shared
@@ -64,7 +52,7 @@ constexpr int large_samples_per_thread = 16;
 // A row of random keys then has a few in a hundred in the wrong bucket's range.
 constexpr int keys_per_estimate_sample = 16;
 // With fewer tiles for each block, a count takes less time than the correction of an estimate.
-constexpr unsigned min_estimated_tiles_per_block = EST;
+constexpr unsigned min_estimated_tiles_per_block = 6;
 // An annex loses a tile to late bodies, and needs room beyond that.
 constexpr unsigned min_estimated_tiles_per_bucket = 3;
 
@@ -95,9 +83,10 @@ constexpr float min_model_gain = 0.04F;
 // With more words than this for each quantile, a leaf's bins would be crowded.
 constexpr int max_words_per_quantile = 8;
 
-// A shorter segment has too few counters for a useful dictionary, and too small a sample to judge
-// by.
-constexpr size_t min_dictionary_keys = size_t{1} << 17;
+// A shorter segment has too few counters for a useful dictionary. A row must be longer still, since
+// one split would finish it as soon.
+constexpr size_t min_dictionary_keys = size_t{1} << 15;
+constexpr size_t min_dictionary_row_length = size_t{1} << 17;
 // A small sample with more distinct words than this share comes from over 2,000 values.
 constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.
@@ -116,6 +105,9 @@ constexpr float max_long_tail_share = 0.35F;
 constexpr float long_tail_growth = 0.5F;
 // With fewer keys for each block, the further steps would cost more than the frequent values save.
 constexpr size_t min_frequent_keys_per_block = size_t{1} << 15;
+// If fewer than one word in this many is an outlier, each thread writes its own. That takes fewer
+// instructions than for the warp to gather them, but more sectors.
+constexpr int words_per_sparse_outlier = 8;
 // A warp merges this much of the result for each search among the streaks.
 constexpr size_t merge_chunk_bytes = 8192;
 // An overflow is noticed before a block has counted this many times the keys that caused it.
@@ -136,6 +128,9 @@ constexpr float planned_fan_out_share = 0.7F;
 // A segment is held only if the grid can hold this many at once, or it is the only one. Otherwise
 // too many blocks would wait idle.
 constexpr int min_held_segments = 2;
+// A block waits this long between two looks at a held segment's cursors, which leaves them to the
+// claims.
+constexpr unsigned poll_nanoseconds = 200;
 // The share of the grid that is planned to hold a whole number of segments at once. The rest is for
 // segments that are longer than the average, by chance or by the error of a sample.
 constexpr float even_held_share = 0.95F;

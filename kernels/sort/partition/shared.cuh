@@ -39,6 +39,7 @@ struct Shared {
         Counter scanned_end;
         int claimed_words;
         int used_words;
+        uint32_t outlier_count;
         uint32_t total;
         uint32_t value_count;
         float byte_entropies[sizeof(uint64_t)];

@@ -62,7 +62,7 @@ __device__ void prepare_model(const Params &params, const Round &round) {
             round.number == 0 ? Segment<Word>{0, params.row_count * params.row_length, Place::input}
                               : Segment<Word>{0, params.control->outlier_count, Place::front};
         const bool has_byte_model = round.listed.segment_count > 0 &&
-                                    all.size >= gridDim.x * min_modelled_keys_per_block<Word> &&
+                                    all.size >= block_count() * min_modelled_keys_per_block<Word> &&
                                     build_byte_model(params, all);
         if (thread_index() == 0) {
             fixed.has_byte_model = has_byte_model;
@@ -86,9 +86,9 @@ __device__ void sort_leaves(const Params &params, const Round &round) {
     // The grid has passed no barrier yet, so each block lists the rows that it will sort itself.
     if (round.number == 0) {
         const auto size = static_cast<uint16_t>(params.row_length);
-        const size_t stride = size_t{gridDim.x} * blockDim.x;
-        for (size_t row = blockIdx.x + size_t{gridDim.x} * thread_index(); row < params.row_count;
-             row += stride) {
+        const size_t stride = size_t{block_count()} * blockDim.x;
+        for (size_t row = blockIdx.x + size_t{block_count()} * thread_index();
+             row < params.row_count; row += stride) {
             params.leaves[row] = {{}, row * size, row * size, size, 0, Place::input, Method::none};
         }
         tickets = nullptr;
@@ -178,7 +178,7 @@ __device__ void correct_estimate(const Params &params, const Round &round) {
     for_own_corrections(params, [&](const auto &correction) { correction.evict(front, back); });
     sync_grid();
     for_own_corrections(params, [&](const auto &correction) { correction.fill_gaps(front, back); });
-    if (blockIdx.x == gridDim.x - 1) { // It has the fewest buckets.
+    if (blockIdx.x == block_count() - 1) { // It has the fewest buckets.
         __syncthreads();
         list_buckets(params, round, *params.counted_segments,
                      Shared<Word>::template arena<Counter>()[thread_index()]);
@@ -227,7 +227,7 @@ __global__ void __launch_bounds__(compiled_architecture.sort_threads,
         }
         if constexpr (!Params::has_indices) { // The first block is planning the outliers meanwhile.
             if (round.number > 0 && round.planned.has_frequent_values &&
-                blockIdx.x == gridDim.x - 1) {
+                blockIdx.x == block_count() - 1) {
                 order_frequent_values(params);
             }
         }

@@ -199,14 +199,16 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     if (fragment.size > 0 && !is_estimated) {
         fragment.write_wrapped_parts(buffer, arena);
     }
+    // The next tile's words leave no registers for the whole fragment.
+    Word *body = (is_late ? params.buffer(Place::back) : buffer) +
+                 fragment.ring.position_of(fragment.body_number());
+    const int body_size = fragment.straight_body_size();
     const auto lookup = queue.begin_lookup();
     if (!is_held) {
         share = request_for_split<sizing>(params, queue.next());
     }
     if (bulk.are_available()) {
-        bulk.store((is_late ? params.buffer(Place::back) : buffer) +
-                       fragment.ring.position_of(fragment.body_number()),
-                   arena + fragment.start, fragment.straight_body_size());
+        bulk.store(body, arena + fragment.start, body_size);
     } else {
         write_bodies(params, tile, buffer);
     }

@@ -94,16 +94,18 @@ struct Share : Stripe<Word> {
             const Word *from = tile.place == Place::input ? params.keys : params.buffer(tile.place);
             share.load_in_any_order(from + tile.first, tile.size);
         } else if (tile.place == Place::input) {
-            const auto *keys = params.keys + tile.first + share.first();
-            share.for_each_real([&](int k) {
-                share.words[k] = Word{keys[ptrdiff_t{k} * warp_lanes]} << waiting_key_shift;
-            });
-            if (wants_values) {
-                params.with_values([&](const auto *values) {
-                    values += tile.first + share.first();
-                    share.for_each_real(
-                        [&](int k) { share.words[k] |= values[ptrdiff_t{k} * warp_lanes]; });
+            const size_t first = tile.first + share.first();
+            const auto load = [&](auto value_at) {
+                share.for_each_real([&](int k) {
+                    const size_t i = first + size_t{warp_lanes} * k;
+                    share.words[k] = Word{params.keys[i]} << waiting_key_shift | value_at(i);
                 });
+            };
+            if (Params::may_carry_values && wants_values && params.value_bytes > 0) {
+                params.with_values(
+                    [&](const auto *values) { load([&](size_t i) { return values[i]; }); });
+            } else {
+                load([](size_t /*i*/) { return 0U; });
             }
         } else {
             share.load_in_any_order(params.buffer(tile.place) + tile.first, tile.size);
@@ -147,6 +149,15 @@ struct Share : Stripe<Word> {
     }
 };
 
+// Returns where finished keys go. The outliers of frequent values have yet to be merged into the
+// result.
+template <typename Params>
+__device__ void *destination_of(const Params &params) {
+    const bool will_merge =
+        !Params::has_indices && Shared<typename Params::Word>::fixed().owes_frequent_values;
+    return will_merge ? params.buffer(Place::back) : params.result;
+}
+
 // Describes the keys of `tile`'s segment from position `first` on, up to a whole tile or to `end`.
 template <typename Word>
 __device__ Tile<Word> part_of(const Tile<Word> &tile, size_t first, size_t end) {
@@ -174,21 +185,6 @@ __device__ void find_buckets(const LinearBuckets<Word> &linear_buckets, Method m
         unrolled<count>([&](int k) { buckets[k] = table.bucket_at(buckets[k]); });
     } else {
         unrolled<count>([&](int k) { buckets[k] = linear_buckets.bucket_at(buckets[k]); });
-    }
-}
-
-// Prefetches a tile into the L2 cache, for use when no registers are free to load it yet.
-template <typename Params, typename Word>
-__device__ void prefetch(const Params &params, const Tile<Word> &tile) {
-    const bool is_input = tile.place == Place::input;
-    const char *data = is_input
-                           ? reinterpret_cast<const char *>(params.keys + tile.first)
-                           : reinterpret_cast<const char *>(params.buffer(tile.place) + tile.first);
-    const auto bytes =
-        static_cast<int>(tile.size * (is_input ? sizeof *params.keys : sizeof(Word)));
-#pragma unroll 1
-    for (int i = thread_index() * line_bytes; i < bytes; i += thread_count() * line_bytes) {
-        prefetch_into_l2(data + i);
     }
 }
 

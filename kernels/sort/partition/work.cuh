@@ -48,9 +48,10 @@ struct Segment {
 
     // The plan fills in the rest.
     Method method = Method::none;
-    uint32_t first_tile = 0; // Tiles are numbered through all the segments of one list.
-    uint16_t bucket_count = 0;
     bool has_modelled_leaves = false;
+    uint16_t bucket_count = 0;
+    uint32_t first_tile = 0; // Tiles are numbered through all the segments of one list.
+    uint32_t tile_count = 0;
     LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
 };
 
@@ -87,11 +88,6 @@ struct Span {
 template <typename Word>
 __device__ int tile_capacity() {
     return thread_count() * words_per_thread<Word>;
-}
-
-template <typename Word>
-__device__ uint32_t tile_count_of(const Segment<Word> &segment) {
-    return static_cast<uint32_t>(ceil_div<size_t>(segment.size, tile_capacity<Word>()));
 }
 
 // Describes tile `number` of a list. A number past the segment's last tile gives an empty tile at

@@ -20,7 +20,8 @@ struct Team {
     }
 
     static __device__ Team grid() {
-        return {size_t{blockIdx.x} * blockDim.x + thread_index(), size_t{gridDim.x} * blockDim.x};
+        return {size_t{blockIdx.x} * thread_count() + thread_index(),
+                size_t{block_count()} * blockDim.x};
     }
 };
 

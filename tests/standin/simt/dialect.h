@@ -57,6 +57,8 @@ inline int __syncthreads_and(int vote, SIMT_HERE) {
     return simt::meet_block(vote != 0, place).no == 0;
 }
 
+inline void __nanosleep(unsigned /*nanoseconds*/) {}
+
 // Votes and shuffles.
 
 inline unsigned __reduce_or_sync(unsigned mask, unsigned value, SIMT_HERE) {

@@ -16,13 +16,16 @@ inline int thread_index() {
     return static_cast<int>(threadIdx.x);
 }
 
-inline float2 hide_from_compiler(float2 value) {
-    return value;
+inline int thread_count() {
+    return static_cast<int>(blockDim.x);
 }
 
-// It reads, so that AddressSanitizer sees the address.
-inline void prefetch_into_l2(const void *address) {
-    (void)*static_cast<const volatile char *>(address);
+inline unsigned block_count() {
+    return gridDim.x;
+}
+
+inline float2 hide_from_compiler(float2 value) {
+    return value;
 }
 
 inline unsigned match_low_byte(unsigned value) {
@@ -34,6 +37,10 @@ inline bool is_less(uint3 a, uint3 b) {
         return uint128_t{words.z} << 64 | uint128_t{words.y} << 32 | words.x;
     };
     return number(a) < number(b);
+}
+
+inline bool is_less(uint128_t a, uint128_t b) {
+    return a < b;
 }
 
 } // namespace gs
