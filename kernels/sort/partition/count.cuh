@@ -75,8 +75,10 @@ template <typename Params>
 __device__ void count_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const auto *segments = params.counted_segments;
-    const auto first_tile_of = [&](size_t block) {
-        return static_cast<uint32_t>(block * round.planned.counted.tiles() / block_count());
+    const auto first_tile_of = [&](uint32_t block) {
+        const uint32_t tile_count = round.planned.counted.tiles();
+        const uint32_t blocks = block_count();
+        return block * (tile_count / blocks) + lesser(block, tile_count % blocks);
     };
     // All state but `i` is in shared memory or found anew, since the keys leave no registers for
     // it.
@@ -84,7 +86,7 @@ __device__ void count_segments(const Params &params, const Round &round) {
     for (uint32_t i =
              segment_of_tile(segments, round.planned.counted.segments(), first_tile_of(blockIdx.x));
          i < round.planned.counted.segments(); i++) {
-        const Segment<Word> &segment = segments[i];
+        const Segment<Word> segment = segments[i];
         const uint32_t begin = greater(segment.first_tile, first_tile_of(blockIdx.x));
         const uint32_t end =
             lesser(segment.first_tile + segment.tile_count, first_tile_of(blockIdx.x + 1));

@@ -73,7 +73,11 @@ struct Histogram : Counters {
         const int first = thread_index() * per_thread;
         if (first < count) {
             auto *vectors = reinterpret_cast<uint4 *>(counters + first);
-            unrolled<per_thread / 4>([&](int v) { visit(vectors[v]); });
+            // With more than three vectors in flight, a leaf's words would be spilled.
+#pragma unroll(per_thread > 12 ? 1 : 3)
+            for (int v = 0; v < per_thread / 4; v++) {
+                visit(vectors[v]);
+            }
         }
     }
 };

@@ -46,7 +46,7 @@ __device__ void move_outliers(const Params &params, const Span<Word> &span,
     const Tile<Word> &tile = span.tile;
     uint32_t furthest = 0; // Bucket 0 wraps round to the greatest.
     share.for_each([&](int k) { furthest = max(furthest, buckets[k] - 1); });
-    if (!__syncthreads_or(furthest + 2 >= tile.bucket_count)) {
+    if (!__syncthreads_or(furthest >= tile.bucket_count - 2U)) {
         return;
     }
     uint32_t below = 0;

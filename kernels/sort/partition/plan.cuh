@@ -157,9 +157,7 @@ __device__ bool plan_dictionary(const Params &params, Segment<Word> &segment, Wo
                                 bool is_lone_row) {
     const bool may_leave_outliers =
         is_lone_row && segment.size >= block_count() * min_frequent_keys_per_block;
-    if (segment.size <
-            (segment.place == Place::input ? min_dictionary_row_length : min_dictionary_keys) ||
-        (segment.has_many_values && !may_leave_outliers) ||
+    if (segment.size < min_dictionary_keys || (segment.has_many_values && !may_leave_outliers) ||
         distinct_share<Word>(hashed_index(word, 32 * thread_count())) > max_distinct_share) {
         return false;
     }
@@ -254,10 +252,10 @@ __device__ void submit(const Params &params, const Round &round, Segment<Word> s
     const auto tile_count =
         static_cast<uint32_t>(ceil_div<size_t>(segment.size, tile_capacity<Word>()));
     segment.tile_count = tile_count;
-    const bool is_held =
-        !counts_values(segment.method) &&
-        tile_count * lesser<uint32_t>(round.listed.segment_count, min_held_segments) <=
-            block_count();
+    const bool is_planned = round.number == 0 || params.row_count == 1;
+    const uint32_t at_once = lesser(round.listed.segment_count,
+                                    is_planned ? min_held_segments : min_uneven_held_segments);
+    const bool is_held = !counts_values(segment.method) && tile_count * at_once <= block_count();
     if (lane_index() == 0) {
         const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();

@@ -48,7 +48,7 @@ __device__ int large_sample_per_thread(const Segment<Word> &segment) {
 template <typename Params, typename Word, typename Visit>
 __device__ void for_large_sample(const Params &params, const Segment<Word> &segment, int per_thread,
                                  Visit visit) {
-    constexpr int batch = sizeof(Word) == 16 ? 4 : 8; // The loads in flight for each thread.
+    constexpr int batch = 64 / sizeof(Word); // The loads in flight for each thread.
     const size_t stratum_size = segment.size / (per_thread * thread_count());
 #pragma unroll 1
     for (int first = 0; first < per_thread; first += batch) {

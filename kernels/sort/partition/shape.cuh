@@ -83,10 +83,9 @@ constexpr float min_model_gain = 0.04F;
 // With more words than this for each quantile, a leaf's bins would be crowded.
 constexpr int max_words_per_quantile = 8;
 
-// A shorter segment has too few counters for a useful dictionary. A row must be longer still, since
-// one split would finish it as soon.
-constexpr size_t min_dictionary_keys = size_t{1} << 15;
-constexpr size_t min_dictionary_row_length = size_t{1} << 17;
+// A shorter segment has too few counters for a useful dictionary, and one split finishes it as
+// soon.
+constexpr size_t min_dictionary_keys = size_t{1} << 17;
 // A small sample with more distinct words than this share comes from over 2,000 values.
 constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.
@@ -127,7 +126,10 @@ constexpr float planned_fan_out_share = 0.7F;
 
 // A segment is held only if the grid can hold this many at once, or it is the only one. Otherwise
 // too many blocks would wait idle.
-constexpr int min_held_segments = 2;
+constexpr uint32_t min_held_segments = 2;
+// The buckets of several rows have no table, so their sizes may vary too much to fill the grid
+// well.
+constexpr uint32_t min_uneven_held_segments = 4;
 // A block waits this long between two looks at a held segment's cursors, which leaves them to the
 // claims.
 constexpr unsigned poll_nanoseconds = 200;
