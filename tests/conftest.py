@@ -47,7 +47,7 @@ PATHS = {
     "default": {},
     "network": NETWORK,
     "merge": MERGE,
-    "partition": PARTITION,
+    "partition": PARTITION | {"carry_min_bytes": 0},
     "counting": COUNTING,
     # The fixture `path` also pretends to be this card.
     "t4": COUNTING | {"partition_min_keys": 1, "radix_min_length": 1},
@@ -60,7 +60,8 @@ PATHS = {
 
 
 # The fixtures that repeat a test on each path, and those of their parameters that force nothing.
-PATH_FIXTURES = {"path", "spectra", "call", "place", "card", "counting", "pieces", "route"}
+PATH_FIXTURES = {"path", "spectra", "call", "place", "counting", "pieces", "route"}
+PATH_FIXTURES |= {"card", "two_cards"}
 DEFAULT_PATHS = ("cpu", "default", "resident-default", "slice", "hopper", "one-merge")
 
 

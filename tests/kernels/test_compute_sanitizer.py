@@ -60,6 +60,42 @@ for card in (None, "t4"):
         check(generate(name, dtype, 12_001), place=gpusort.to_device)
 """
 
+SANITIZED_PARTITIONS = """
+import sys, numpy as np, gpusort
+from gpusort import _native
+from gpusort.bench._distributions import generate
+from tests.cards import pretend
+from tests.conftest import PATHS
+from tests.kernels.support import *
+from tests.support import *
+
+def check(function, a):
+    gpusort.release_memory()
+    function(a)
+
+def check_pairs(keys):
+    values = np.arange(keys.size, dtype="u4")
+    _, order = gpusort.sort_by_key(gpusort.to_device(keys), gpusort.to_device(values))
+    assert_stable_order(keys, gpusort.to_host(order), np.sort(keys))
+
+tool, rng = sys.argv[1], np.random.default_rng(0)
+# initcheck does not see what bulk copies write. The other card's thresholds are a tenth as high.
+card, scale = ("t4", 10) if tool == "initcheck" else ("slice", 1)
+pretend(card)
+_native.tune_sort(**PATHS["partition"])
+for dtype in ("i4", "i8"):
+    check(check_argsort, generate("digits", dtype, 17_001 * scale))  # The byte model.
+    check(check_pairs, generate("few-distinct", dtype, 12_001))  # Ties are spread again.
+    if tool != "racecheck":  # A hash table's entries are read while other threads claim them.
+        a = rng.choice(random_bits(rng, dtype, 50), 132_001 * scale)
+        check(check_sort, a)  # A dictionary.
+        a[::9] = random_bits(rng, dtype, a[::9].size)
+        check(check_sort, a)  # Frequent values.
+if tool != "racecheck":  # It is too slow for so many keys.
+    pretend("t4")
+    check(check_argsort, generate("uniform", "i8", 1_100_003))  # Estimated sizes.
+"""
+
 SANITIZED_SPECTRA = """
 import numpy as np, gpusort
 from gpusort import fft, signal
@@ -194,6 +230,7 @@ WORK = {
     "tables": SANITIZED_TABLES,
     "rows": SANITIZED_ROW_OPERATIONS,
     "sorts": SANITIZED_SORTS,
+    "partitions": SANITIZED_PARTITIONS,
     "spectra": SANITIZED_SPECTRA,
     "products": SANITIZED_PRODUCTS,
 }

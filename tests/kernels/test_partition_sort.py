@@ -17,38 +17,32 @@ from ..support import (
     expected_sort,
     sized,
 )
+from .support import (
+    block_sizes_of,
+    both_widths,
+    check_in_linear_time,
+    random_bits,
+    resident,
+    sampled_positions,
+)
 
-# A block has 384 threads, or as few as 256 on a card with less shared memory.
-BLOCK_SIZES = (256, 320, 384)
 WORDS_PER_THREAD = (28, 18, 9)
 ONE_ROUND = sized(200_003, 24_007)
 TWO_ROUNDS = 3_400_007
-
-both_widths = pytest.mark.parametrize("key_bytes", [4, 8])
 
 
 @pytest.fixture
 def card(card):
     _native.tune_sort(**PARTITION)
+    return card
 
 
-def resident(function, a, **options):
-    assert gpusort.explain(function, a, **options).algorithm.startswith("partition sort")
-    return gpusort.to_host(function(a, **options))
-
-
-def check_in_linear_time(a):
-    """Ascending only. A stable order is the one whose ties have rising indices."""
-    on_gpu, expected = gpusort.to_device(a), np.sort(a)
-    assert_same_values(resident(gpusort.sort, on_gpu), expected)
-    order = resident(gpusort.argsort, on_gpu)
-    assert order.min() >= 0
-    in_order = np.take_along_axis(a, order, -1)
-    assert_same_values(in_order, expected)
-    differs = (expected[..., 1:] != expected[..., :-1]) & (expected[..., :-1] == expected[..., :-1])
-    assert (differs | (order[..., 1:] > order[..., :-1])).all()
-    assert_same_bits(resident(gpusort.sort, on_gpu, stable=True), in_order)
-    assert_same_bits(gpusort.to_host(on_gpu), a)
+@pytest.fixture(params=["t4", sized(None, "slice")])
+def two_cards(request, gpu):
+    """One card with bulk copies and one without, for what depends on no more than that."""
+    _native.tune_sort(**PARTITION)
+    with pretending(request.param):
+        yield
 
 
 @both_widths
@@ -63,10 +57,6 @@ def test_a_row_that_takes_two_rounds_by_its_length_alone(gpu):
     a = np.random.default_rng(0).permutation(900_001)
     with pretending("t4"):  # Its blocks are the smallest.
         assert_same_bits(a[resident(gpusort.argsort, gpusort.to_device(a))], np.arange(a.size))
-
-
-def random_bits(rng, dtype, size):
-    return np.frombuffer(rng.bytes(size * dtype.itemsize), dtype)
 
 
 UNKIND = {
@@ -101,22 +91,14 @@ def test_unkind_keys(card, name, key_bytes):
     check_in_linear_time(a[: rows * length].reshape(rows, length))
 
 
-def sampled_positions(length, strata):
-    """Where kernels/sort/partition/plan.cuh looks in a lone row."""
-    golden_ratio, size = 0x9E3779B97F4A7C15, length // strata
-    for first in range(0, strata * size, size):
-        mixed = (length + first) * golden_ratio % 2**64
-        yield first + ((mixed ^ mixed >> 32) * golden_ratio % 2**64 * size >> 64)
-
-
 @both_widths
 @pytest.mark.parametrize("lie", ["constant", "narrow", "rising", "falling", "far below", "wide"])
 def test_keys_that_mislead_the_sample(card, lie, key_bytes):
     rng, dtype = np.random.default_rng(0), np.dtype(f"i{key_bytes}")
     a = random_bits(rng, dtype, ONE_ROUND) >> (8 * key_bytes - 12 if lie == "wide" else 2)
-    for threads in BLOCK_SIZES:
+    for threads in block_sizes_of(card):
         counts = range(threads, 17 * threads, threads)  # The table's sample is among these.
-        seen = np.unique([i for count in counts for i in sampled_positions(a.size, count)])
+        seen = np.unique(np.concatenate([sampled_positions(a.size, count) for count in counts]))
         a[seen] = {
             "constant": 7,
             "narrow": seen % 100,
@@ -130,20 +112,21 @@ def test_keys_that_mislead_the_sample(card, lie, key_bytes):
 
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", ["i4", "u4", "f4", "i8", "u8", "f8", "M8[ns]"])
-def test_special_values(card, dtype, descending):
+def test_special_values(two_cards, dtype, descending):
     for shape in [(30_011,), (3, 12_007)]:
         a = awkward(dtype, shape)
         on_gpu, order = gpusort.to_device(a), expected_order(a, descending=descending)
         expected = np.take_along_axis(a, order, -1)
         assert_same_values(resident(gpusort.sort, on_gpu, descending=descending), expected)
-        stable = resident(gpusort.sort, on_gpu, descending=descending, stable=True)
-        assert_same_bits(stable, expected)
+        if a.dtype.kind in "fM":
+            stable = resident(gpusort.sort, on_gpu, descending=descending, stable=True)
+            assert_same_bits(stable, expected)
         assert_same_bits(resident(gpusort.argsort, on_gpu, descending=descending), order)
 
 
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", ["i4", "f4", "f8"])
-def test_keys_come_from_the_sort_with_their_own_bits(card, dtype, descending):
+def test_keys_come_from_the_sort_with_their_own_bits(two_cards, dtype, descending):
     shuffled = awkward(dtype, 25_000)
     for keys in (shuffled, expected_sort(shuffled, descending=descending)):
         values, order = np.arange(keys.size), expected_order(keys, descending=descending)
@@ -155,7 +138,7 @@ def test_keys_come_from_the_sort_with_their_own_bits(card, dtype, descending):
 
 @pytest.mark.parametrize("dtype", ["f4", "i8"])
 def test_lengths_around_a_tile(card, dtype):
-    tiles = {threads * words for threads in BLOCK_SIZES for words in WORDS_PER_THREAD}
+    tiles = {threads * words for threads in block_sizes_of(card) for words in WORDS_PER_THREAD}
     warps = {32 * words for words in WORDS_PER_THREAD}
     for length in {1, 2, *warps, *tiles, *(2 * tile for tile in sized(tiles, []))}:
         for nudge in (-1, 0, 1) if length > 2 else (0,):

@@ -12,6 +12,7 @@
 #include "csrc/runtime/driver.h"
 #include "csrc/runtime/pages.h"
 #include "kernels/pack/deltas.h"
+#include "kernels/sort/partition/launch.h"
 
 static void hand_out(char *data, size_t bytes) {
     if (data) {
@@ -79,8 +80,11 @@ gs_status __wrap_gs_sorter_launch(const gs_sorter *sorter, const gs_sort_params 
     if (params->result || params->value_bytes == 0) {
         standin_require_device_memory(params->result, count * result_bytes);
     }
-    const region scratch = {params->scratch,
-                            gs_sorter_scratch_bytes(sorter, params->row_count, params->row_length)};
+    const region scratch = {
+        params->scratch,
+        params->value_bytes > 0
+            ? gs_partition_scratch_bytes(params)
+            : gs_sorter_scratch_bytes(sorter, params->row_count, params->row_length)};
     if (scratch.bytes > 0) {
         standin_require_device_memory(scratch.data, scratch.bytes);
         GS_TRY(gs_cuda(standin_enqueue(stream, poison_region, &scratch, sizeof scratch),
