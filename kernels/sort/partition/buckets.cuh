@@ -1,5 +1,5 @@
-// The three ways of assigning a segment's words to buckets: linear buckets, a table and an exact
-// histogram. All three are monotonic and accept any word, so a poor choice can cost time but never
+// Three ways of assigning a segment's words to buckets: linear buckets, a table and an exact
+// histogram. All are monotonic and accept any word, so a poor choice can cost time but never
 // correctness. A leaf also uses linear buckets, but skips the clamping because it knows true bounds
 // on its words.
 #pragma once

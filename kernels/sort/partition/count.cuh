@@ -1,5 +1,6 @@
-// The second step of a round counts the words in every bucket. Knowing all the sizes before any
-// word moves lets each bucket be placed where its keys belong in the result.
+// The step of a round that counts the words in every bucket of the segments that are not held.
+// Knowing all the sizes before any word moves lets each bucket be placed where its keys belong in
+// the result.
 #pragma once
 
 #include "kernels/sort/partition/dictionary.cuh"

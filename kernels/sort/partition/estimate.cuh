@@ -66,7 +66,7 @@ struct Estimate {
     Range<size_t> annex;
 
     // Half of the back buffer is shared out by the buckets' sizes. The other half is shared
-    // equally, since a sample can miss a small bucket, and a shift of the bounds can evict all of
+    // equally, since a sample can miss a small bucket, or misplace all of
     // it.
     static __device__ Estimate of(int bucket, size_t begin, size_t end) {
         const size_t equal_part = Shared<Word>::fixed().round.planned.annex_size;

@@ -28,7 +28,7 @@ struct Params {
     int index_shift;      // Moves the index up against the rank, so that ties spread evenly.
     int joined_leaf_size; // Small buckets are joined up to this size.
     bool has_bulk_copies;
-    bool may_estimate; // There is one row, and both buffers are aligned and apart from it.
+    bool may_estimate; // There is one row, both buffers are aligned, and neither is the input.
 
     const Key *keys;
     const void *values;

@@ -50,6 +50,9 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
                           const Counter *bounds, int first_bucket, int end_bucket) {
     Segment<Word> range{bounds[first_bucket], bounds[end_bucket] - bounds[first_bucket],
                         place_after(parent.place)};
+    if (range.size == 0) {
+        return;
+    }
     Range<Word> words{};
     if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
         range.is_even = is_even(parent, bounds, first_bucket);

@@ -49,7 +49,8 @@ constexpr int cells_per_thread = 8;
 // within a fifth.
 constexpr int large_samples_per_thread = 16;
 
-// A row of random keys then has a few in a hundred in the wrong bucket's range.
+// An estimate samples one key in this many. Of random keys, a few in a hundred then have to be
+// moved.
 constexpr int keys_per_estimate_sample = 16;
 // With fewer tiles for each block, a count takes less time than the correction of an estimate.
 constexpr unsigned min_estimated_tiles_per_block = 6;
@@ -137,6 +138,8 @@ constexpr unsigned poll_nanoseconds = 200;
 // segments that are longer than the average, by chance or by the error of a sample.
 constexpr float even_held_share = 0.95F;
 constexpr float sampled_held_share = 0.82F;
+// To fill the grid so, the fan-out may fall to this share of what is wanted.
+constexpr float min_aligned_share = 0.95F;
 
 // A sample misses a little of each end of its segment's range, which would crowd the outermost
 // buckets. So each end moves outwards by the range divided by this number.

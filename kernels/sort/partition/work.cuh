@@ -55,9 +55,9 @@ struct Segment {
     LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
 };
 
-// How the sizes of a segment's buckets are found. A segment is *held* if it is to be split and the
-// grid has a block for each of its tiles. Any other is *counted*, in a pass of its own. See
-// split.cuh.
+// How the sizes of a segment's buckets are found. A segment is *held* if it is to be split, and is
+// short enough for the grid to have all its tiles at once. Any other is *counted*, or estimated, in
+// a step of its own. See split.cuh.
 enum class Sizing : uint8_t { held, counted };
 
 // A *tile* is at most as many neighbouring keys as a block can hold, with all that the block needs

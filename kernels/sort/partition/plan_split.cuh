@@ -1,0 +1,154 @@
+// Chooses the buckets of a segment that is to be split: how many, and whether they are linear,
+// follow a table or follow the byte model.
+#pragma once
+
+#include "kernels/sort/partition/byte_model.cuh"
+#include "kernels/sort/partition/histogram.cuh"
+
+namespace gs::partition {
+
+// Returns the *fan-out*, the number of buckets, that finishes the segment in the fewest rounds.
+// Earlier rounds scatter over more memory, so they get fewer buckets.
+//
+// The blocks of a held segment wait for each other, so the next round wastes fewest blocks if a
+// whole number of buckets fills `held_share` of the grid.
+template <typename Word>
+__device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
+    const float leaves =
+        static_cast<float>(segment.size) / static_cast<float>(tile_capacity<Word>());
+    const auto most = static_cast<float>(thread_count() - 1);
+    const float later_rounds = floorf(__log2f(leaves * min_buckets_per_leaf) / __log2f(most));
+    float wanted = leaves * buckets_per_leaf / __powf(most * planned_fan_out_share, later_rounds);
+    if (later_rounds == 0) { // A leaf should take a whole number of buckets, and be nearly full.
+        const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
+        wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
+    } else {
+        const float per_held_bucket = leaves / (held_share * static_cast<float>(block_count()));
+        const float aligned =
+            per_held_bucket *
+            fmaxf(ceilf(min_aligned_share * fmaxf(wanted, min_fan_out) / per_held_bucket),
+                  min_held_segments);
+        wanted = aligned <= most ? aligned : wanted;
+    }
+    const auto max_buckets =
+        static_cast<float>((segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2);
+    return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), fminf(most, max_buckets)));
+}
+
+template <typename Word>
+__device__ Range<Word> with_margins(Range<Word> sampled) {
+    return widened<Word>(sampled, (sampled.high - sampled.low) / margin_divisor);
+}
+
+// What the cells of a table show of a large sample.
+struct Survey {
+    bool is_uneven;
+    // The share of the keys in cells so full that they would need a further round. No table can
+    // divide a cell's keys if they are close together.
+    float crowded_share;
+};
+
+// Builds a table from a large sample. `cell_buckets` divides the segment's range into its cells.
+template <typename Params, typename Word>
+__device__ Survey build_table(const Params &params, const Segment<Word> &segment,
+                              const LinearBuckets<Word> &cell_buckets) {
+    const int cell_count = thread_count() * cells_per_thread;
+    const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
+                                                         cell_count + 1};
+    const int per_thread = large_sample_per_thread(segment);
+    const int sample_count = per_thread * thread_count();
+    __syncthreads();
+    histogram.clear();
+    __syncthreads();
+    for_large_sample(params, segment, per_thread, [&](Word word) {
+        atomicAdd(&histogram.counters[cell_buckets.bucket_of(word)], 1);
+    });
+    histogram.scan();
+
+    const uint32_t end = (segment.bucket_count << Table::fraction_bits) - 1;
+    const uint32_t scale = (end << 16) / sample_count;
+    const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
+    const uint32_t max_samples = max_buckets_per_cell * sample_count / segment.bucket_count;
+    uint32_t crowded = 0;
+    for (int cell = thread_index(); cell < cell_count; cell += thread_count()) {
+        params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+        const uint32_t samples = histogram.counters[cell + 1] - histogram.counters[cell];
+        crowded += samples > max_samples ? samples : 0;
+    }
+    const auto below = static_cast<int>(histogram.counters[thread_index() * cells_per_thread]);
+    return {__syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8) != 0,
+            static_cast<float>(sum_over_block<Word>(crowded)) / static_cast<float>(sample_count)};
+}
+
+template <typename Word>
+__device__ bool has_even_quartiles(Word word, Range<Word> range) {
+    const uint32_t quarter = LinearBuckets<Word>::around(range, 4).bucket_of(word);
+    bool are_even = true;
+    for (uint32_t i = 1; i < 4; i++) {
+        const float below = share_of_block(__syncthreads_count(quarter < i));
+        are_even &= fabsf(below - static_cast<float>(i) / 4) <= max_quartile_error;
+    }
+    return are_even;
+}
+
+// Returns how many narrow buckets of the range the small sample opens, as a share of the sample.
+template <typename Word>
+__device__ float spread_of_sample(Word word, Range<Word> range) {
+    const auto buckets =
+        LinearBuckets<Word>::around(range, trial_buckets_per_thread * thread_count());
+    return distinct_share<Word>(buckets.bucket_of(word));
+}
+
+template <typename Word>
+struct ModelTrial {
+    bool helps_split;
+    bool helps_leaves;
+    Range<Word> quantiles;
+};
+
+// Tries the byte model on the small sample, since bytes that depend on each other can defeat it.
+template <typename Params, typename Word>
+__device__ ModelTrial<Word> try_byte_model(Word word, Range<Word> range, size_t key_count) {
+    const Word stand_in = ByteModel<Params>{}.stand_in_for(word);
+    const Range<Word> quantiles = range_of_sample(stand_in);
+    if (!LinearBuckets<Word>::spans_many_heads(quantiles)) {
+        return {};
+    }
+    const float plain_spread = spread_of_sample(word, range);
+    const float spread = spread_of_sample(stand_in, quantiles);
+    const bool helps_split = spread >= plain_spread + min_model_gain;
+    // A sample is too coarse to show what leaves would gain, so it is enough that the model fits.
+    const bool wastes_bits = wasted_bits<Params>(range, key_count) >= min_wasted_bits;
+    return {helps_split, helps_split || (wastes_bits && spread >= even_spread), quantiles};
+}
+
+// Chooses buckets that the words will be moved to. Only a round's sole segment can get a table,
+// since most distributions are nearly flat within one bucket of the first round.
+template <typename Params, typename Word>
+__device__ void plan_split(const Params &params, Segment<Word> &segment, Word word,
+                           Range<Word> range, bool is_sole) {
+    ModelTrial<Word> model{};
+    if (Shared<Word>::fixed().has_byte_model) {
+        model = try_byte_model<Params>(word, range, segment.size);
+    }
+    segment.has_modelled_leaves = model.helps_leaves;
+    segment.bucket_count = choose_fan_out(segment, sampled_held_share);
+    if (is_sole && (model.helps_split || !has_even_quartiles(word, range))) {
+        segment.linear_buckets =
+            LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
+        const Survey survey = build_table(params, segment, segment.linear_buckets);
+        const bool is_crowded = survey.crowded_share > max_crowded_share<Word>;
+        if (model.helps_split ? !is_crowded : survey.is_uneven) {
+            segment.method = Method::table;
+            return;
+        }
+    }
+    if (!model.helps_split) {
+        segment.bucket_count = choose_fan_out(segment, even_held_share);
+    }
+    segment.method = model.helps_split ? Method::modelled : Method::linear;
+    segment.linear_buckets = LinearBuckets<Word>::around(
+        with_margins(model.helps_split ? model.quantiles : range), segment.bucket_count);
+}
+
+} // namespace gs::partition
