@@ -132,7 +132,7 @@ __device__ void scan_counters(Counter *counters, int bucket_count, size_t segmen
         unrolled<per_thread>([&](int k) { own[k] = striped(k) < left ? counters[striped(k)] : 0; });
         unrolled<per_thread>([&](int k) { staged[striped(k)] = own[k]; });
         __syncthreads();
-        Counter *strip = staged + thread_index() * per_thread;
+        Counter *strip = staged + ptrdiff_t{thread_index()} * per_thread;
         Counter sum = 0;
         unrolled<per_thread>([&](int k) { sum += own[k] = strip[k]; });
         Counter end = part_start + block_exclusive_sum(sum, Shared<Word>::fixed().wide_warp_sums);
@@ -149,7 +149,7 @@ __device__ void scan_counters(Counter *counters, int bucket_count, size_t segmen
                 counters[striped(k)] = staged[striped(k)];
             }
         });
-        counters += per_thread * thread_count();
+        counters += ptrdiff_t{per_thread} * thread_count();
         part_start = Shared<Word>::fixed().scanned_end;
     }
     __syncthreads();

@@ -252,7 +252,7 @@ __device__ void count_values(const Params &params, const Span<Word> &span) {
     const auto own = BlockDictionary<Word>::cleared(shared.capacity);
     size_t first = tile.first;
     for (size_t interval = tile_capacity<Word>(); first < end; interval *= interval_growth) {
-        const size_t stop = end - first > 2 * interval_growth * interval ? first + interval : end;
+        const size_t stop = end - first > 2 * interval * interval_growth ? first + interval : end;
         bool has_room = true;
         for (; first < stop && __all_sync(all_lanes, has_room); first += tile_capacity<Word>()) {
             const Tile<Word> part = part_of(tile, first, end);

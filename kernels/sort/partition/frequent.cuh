@@ -105,13 +105,13 @@ __device__ void merge_streaks(const Params &params) {
             streak_at(starts, static_cast<int>(table.capacity), greater<size_t>(first, starts[0]));
         for (size_t written = first; written < end; value++) {
             const size_t shift = earlier_keys[value];
-            const size_t begin = clamped(starts[value]);
+            const size_t streak = clamped(starts[value]);
             const size_t stop = clamped(starts[value] + earlier_keys[value + 1] - shift);
             const auto key =
                 static_cast<Key>(gs_decode(&params.codec, table.words[value], sizeof(Key)));
-            write_span(result, written, begin, Team::warp(),
+            write_span(result, written, streak, Team::warp(),
                        [&](size_t i) { return outliers[i - shift]; });
-            write_span(result, begin, stop, Team::warp(), [&](size_t /*i*/) { return key; });
+            write_span(result, streak, stop, Team::warp(), [&](size_t /*i*/) { return key; });
             written = stop;
         }
     }

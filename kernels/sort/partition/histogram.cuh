@@ -74,7 +74,8 @@ struct Histogram : Counters {
         if (first < count) {
             auto *vectors = reinterpret_cast<uint4 *>(counters + first);
             // With more than three vectors in flight, a leaf's words would be spilled.
-#pragma unroll(per_thread > 12 ? 1 : 3)
+            [[maybe_unused]] constexpr int in_flight = per_thread > 12 ? 1 : 3;
+#pragma unroll in_flight
             for (int v = 0; v < per_thread / 4; v++) {
                 visit(vectors[v]);
             }

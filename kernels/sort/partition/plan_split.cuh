@@ -30,9 +30,10 @@ __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
                   min_held_segments);
         wanted = aligned <= most ? aligned : wanted;
     }
-    const auto max_buckets =
-        static_cast<float>((segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2);
-    return static_cast<int>(fminf(fmaxf(wanted, min_fan_out), fminf(most, max_buckets)));
+    const size_t max_buckets =
+        (segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2; // Each takes two counters.
+    return static_cast<int>(
+        lesser(static_cast<size_t>(fminf(fmaxf(wanted, min_fan_out), most)), max_buckets));
 }
 
 template <typename Word>

@@ -16,7 +16,7 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
     using Key = typename Params::Key;
     using Word = typename Params::Word;
     // Enough loads in flight to reach the bandwidth.
-    constexpr int batch = sizeof(Word) == 4 ? 12 : sizeof(Word) == 8 ? 6 : 5;
+    constexpr int batch = Params::may_carry_values ? 5 : 48 / sizeof(Word);
     const cuda::atomic_ref<uint32_t, cuda::thread_scope_device> is_out_of_order(
         agenda.is_out_of_order);
     const size_t last = params.row_length - 1;

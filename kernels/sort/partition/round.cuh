@@ -29,9 +29,8 @@ __device__ void begin_round(const Params &params) {
         const uint32_t number = ++round.number;
         const auto rows = static_cast<uint32_t>(params.row_count);
         const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
-        round.listed = number > 0   ? params.agenda(number).listed
-                       : are_leaves ? Listed{0, rows}
-                                    : Listed{rows, 0};
+        const Listed all_rows = are_leaves ? Listed{0, rows} : Listed{rows, 0};
+        round.listed = number > 0 ? params.agenda(number).listed : all_rows;
         if (number == 0) {
             Shared<Word>::fixed().owes_frequent_values = false;
         }
