@@ -215,7 +215,6 @@ struct Census {
     // The number of values is growing as this power of the number of keys. It is the singles' share
     // of the values.
     float growth;
-    // For a long tail that growth goes on, and for others it slows, so this errs on the high side.
     float value_count;
 };
 
@@ -231,14 +230,20 @@ __device__ Census take_census(const Params &params, const Segment<Word> &segment
         __syncwarp();
     });
     __syncthreads();
-    const auto count_entries = [&](auto test) {
-        return static_cast<float>(sum_over_block<Word>(refused + __popc(table.select(test))));
+    const auto count_entries = [&](uint32_t others, auto test) {
+        return static_cast<float>(sum_over_block<Word>(others + __popc(table.select(test))));
     };
-    const float values = count_entries([](uint32_t count) { return count > 0; });
-    const float singles = count_entries([](uint32_t count) { return count == 1; });
+    const float values = count_entries(refused, [](uint32_t count) { return count > 0; });
+    const float singles = count_entries(refused, [](uint32_t count) { return count == 1; });
     const auto sample_count = static_cast<float>(per_thread * thread_count());
-    return {singles / sample_count, singles / values,
-            values * __powf(static_cast<float>(segment.size) / sample_count, singles / values)};
+    const float doubles = count_entries(0, [](uint32_t count) { return count == 2; });
+    // A long tail has at least twice as many singles as doubles, and goes on growing. Where the
+    // values are about equally likely, Chao's estimate is the closer one.
+    const float value_count =
+        singles < max_flat_singles * doubles
+            ? values + singles * singles / (2 * doubles)
+            : values * __powf(static_cast<float>(segment.size) / sample_count, singles / values);
+    return {singles / sample_count, singles / values, value_count};
 }
 
 // Adds a span's keys to their segment's dictionary. The block hands its counts on

@@ -16,6 +16,7 @@ struct Params {
     using Word = WordType;
     static constexpr bool has_indices = sizeof(Word) > sizeof(Key);
     static constexpr bool may_carry_values = sizeof(Word) == 16;
+    static constexpr size_t max_value_bytes = 16 - sizeof(Key) - sizeof(uint32_t);
     static constexpr int rank_shift = 8 * (sizeof(Word) - sizeof(Key));
     // The index has a field as wide as the key, just below the rank.
     static constexpr int index_field_shift = has_indices ? rank_shift - 8 * sizeof(Key) : 0;
@@ -70,7 +71,7 @@ struct Params {
     template <typename Visit>
     __device__ void with_values(Visit visit) const {
         if constexpr (may_carry_values) {
-            with_elements<1>(values, value_bytes, visit);
+            with_elements<1, max_value_bytes>(values, value_bytes, visit);
         }
     }
 
@@ -82,7 +83,7 @@ struct Params {
             const auto index_of = [this](Word word) {
                 return static_cast<Key>(word >> index_field_shift) >> index_shift;
             };
-            with_elements<4>(to, index_bytes, [&](auto *indices) { write(indices, index_of); });
+            with_elements<4, 8>(to, index_bytes, [&](auto *indices) { write(indices, index_of); });
             if (sorted_keys) {
                 write(sorted_keys, [this, index_of](Word word) {
                     const auto rank = static_cast<Key>(word >> rank_shift);
@@ -92,7 +93,7 @@ struct Params {
                 });
             }
             if constexpr (may_carry_values) {
-                with_elements<1>(sorted_values, value_bytes, [&](auto *array) {
+                with_elements<1, max_value_bytes>(sorted_values, value_bytes, [&](auto *array) {
                     write(array, [](Word word) { return word; });
                 });
             }
@@ -107,12 +108,12 @@ struct Params {
 
     // Calls `visit` with `array` as a pointer to unsigned elements of the given width. A width of 0
     // means that there is no array.
-    template <size_t min_bytes, typename Void, typename Visit>
+    template <size_t min_bytes, size_t max_bytes, typename Void, typename Visit>
     static __device__ void with_elements(Void *array, size_t bytes, Visit visit) {
         const auto visit_as = [&](auto element) {
             using Element = decltype(element);
             using Qualified = std::conditional_t<std::is_const_v<Void>, const Element, Element>;
-            if constexpr (sizeof(Element) >= min_bytes) {
+            if constexpr (sizeof(Element) >= min_bytes && sizeof(Element) <= max_bytes) {
                 if (bytes == sizeof(Element)) {
                     visit(static_cast<Qualified *>(array));
                 }

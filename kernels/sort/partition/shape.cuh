@@ -92,6 +92,9 @@ constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.
 constexpr float max_dictionary_load = 0.4F;
 constexpr int max_probes = 32;
+// A sample with fewer singles than this for each double has no long tail, with some room for
+// chance.
+constexpr float max_flat_singles = 1.5F;
 // The sample for a dictionary has one word for each thread for every this many keys. Many short
 // segments would otherwise read a good part of the memory.
 constexpr size_t keys_per_dictionary_sample = size_t{1} << 17;

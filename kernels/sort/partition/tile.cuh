@@ -117,7 +117,13 @@ struct Share : Stripe<Word> {
     // so a key's index is its offset in the segment.
     template <typename Params>
     __device__ void accept(const Params &params, const Tile<Word> &tile) {
-        if (tile.place == Place::input) {
+        if (tile.place != Place::input) {
+            return;
+        }
+        if (!Params::has_indices && gs_is_integer(params.codec.kind)) {
+            const auto flip = static_cast<Word>(params.codec.flip_if_sign_clear);
+            this->for_each([&](int k) { words[k] ^= flip; });
+        } else {
             const size_t index = tile.first - tile.segment_first + this->first();
             this->for_each([&](int k) {
                 const auto key = static_cast<typename Params::Key>(words[k] >> waiting_key_shift);
