@@ -9,7 +9,6 @@ from ..support import assert_same_bits, assert_same_values
 
 # A block has 384 threads, or as few as 256 on a card with less shared memory.
 BLOCK_SIZES = (256, 320, 384)
-GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 both_widths = pytest.mark.parametrize("key_bytes", [4, 8])
 
@@ -23,14 +22,17 @@ def random_bits(rng, dtype, size):
     return np.frombuffer(rng.bytes(size * np.dtype(dtype).itemsize), dtype).copy()
 
 
+def hashed_index(words, count):
+    """The function of that name in kernels/sort/partition/sample.cuh, for 32-bit words."""
+    mixed = words.astype("u4") * np.uint32(0x9E3779B9)
+    return ((mixed ^ mixed >> 15) * np.uint32(0x2C1B3C6D)).astype("u8") * count >> 32
+
+
 def sampled_positions(length, strata, row=0):
     """Where sample_index, in kernels/sort/partition/sample.cuh, looks in a row."""
     size = length // strata
-    firsts = np.arange(strata, dtype="u8") * size
-    mixed = ((row + 1) * length + firsts) * GOLDEN_RATIO
-    mixed = (mixed ^ mixed >> 32) * GOLDEN_RATIO
-    offsets = ((mixed >> 32) * size + ((mixed & 0xFFFFFFFF) * size >> 32)) >> 32
-    return (firsts + offsets).astype(np.intp)
+    numbers = np.arange(strata, dtype="u8")
+    return (numbers * size + hashed_index((row + 1) * length + numbers, size)).astype(np.intp)
 
 
 def resident(function, a, **options):

@@ -17,12 +17,12 @@ from ..conftest import PARTITION, PATHS
 from ..support import assert_same_bits, assert_same_values, sized, special_values
 from .support import (
     BLOCK_SIZES,
-    GOLDEN_RATIO,
     assert_stable_order,
     both_widths,
     check_argsort,
     check_in_linear_time,
     check_sort,
+    hashed_index,
     random_bits,
     resident,
     sampled_positions,
@@ -220,15 +220,10 @@ def test_an_argsort_spreads_ties_by_their_indices(gpu, dtype):
 
 
 def estimated_positions(length):
-    """Where estimate_buckets, in kernels/sort/partition/estimate.cuh, may look.
-
-    It reads 32 keys of each 512, from the start of a tile on. Tiles start at multiples of 64.
-    """
-    strata = np.arange(length // 512 - 1, dtype="u4")
-    mixed = strata * np.uint32(GOLDEN_RATIO >> 32)
-    parts = (mixed ^ mixed >> 15) * np.uint32(0x2C1B3C6D) >> 28
-    firsts = (512 * strata + 32 * parts)[:, None] + np.arange(0, 512, 64)
-    return (firsts[..., None] + np.arange(32)).ravel()
+    """Where estimate_buckets, in kernels/sort/partition/estimate.cuh, looks: at 32 keys of 512."""
+    strata = np.arange(length // 512, dtype="u8")
+    firsts = (512 * strata + 32 * hashed_index(strata, 16)).astype(np.intp)
+    return (firsts[:, None] + np.arange(32)).ravel()
 
 
 def keys_to_estimate(kind, dtype, length):

@@ -44,41 +44,54 @@ __device__ Range<Word> with_margins(Range<Word> sampled) {
 // What the cells of a table show of a large sample.
 struct Survey {
     bool is_uneven;
-    // The share of the keys in cells so full that they would need a further round. No table can
-    // divide a cell's keys if they are close together.
+    // The share of the keys in cells that are several buckets' worth. A table takes the keys of a
+    // cell to be evenly spread, and cannot divide them well if they are close together.
     float crowded_share;
 };
 
-// Builds a table from a large sample. `cell_buckets` divides the segment's range into its cells.
+template <typename Word>
+__device__ Histogram<Word, counters_per_thread> cell_histogram() {
+    return {{Shared<Word>::template arena<uint32_t>()}, thread_count() * cells_per_thread + 1};
+}
+
+// Leaves in the cell histogram how much of a large sample comes before each cell. The segment's
+// linear buckets must be the cells.
 template <typename Params, typename Word>
-__device__ Survey build_table(const Params &params, const Segment<Word> &segment,
-                              const LinearBuckets<Word> &cell_buckets) {
-    const int cell_count = thread_count() * cells_per_thread;
-    const Histogram<Word, counters_per_thread> histogram{{Shared<Word>::template arena<uint32_t>()},
-                                                         cell_count + 1};
+__device__ Survey survey_cells(const Params &params, const Segment<Word> &segment) {
+    const auto histogram = cell_histogram<Word>();
     const int per_thread = large_sample_per_thread(segment);
     const int sample_count = per_thread * thread_count();
     __syncthreads();
     histogram.clear();
     __syncthreads();
     for_large_sample(params, segment, per_thread, [&](Word word) {
-        atomicAdd(&histogram.counters[cell_buckets.bucket_of(word)], 1);
+        atomicAdd(&histogram.counters[segment.linear_buckets.bucket_of(word)], 1);
     });
     histogram.scan();
 
-    const uint32_t end = (segment.bucket_count << Table::fraction_bits) - 1;
-    const uint32_t scale = (end << 16) / sample_count;
-    const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
     const uint32_t max_samples = max_buckets_per_cell * sample_count / segment.bucket_count;
     uint32_t crowded = 0;
-    for (int cell = thread_index(); cell < cell_count; cell += thread_count()) {
-        params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+#pragma unroll 1
+    for (int cell = thread_index(); cell + 1 < histogram.count; cell += thread_count()) {
         const uint32_t samples = histogram.counters[cell + 1] - histogram.counters[cell];
         crowded += samples > max_samples ? samples : 0;
     }
     const auto below = static_cast<int>(histogram.counters[thread_index() * cells_per_thread]);
     return {__syncthreads_or(abs(below - thread_index() * per_thread) > sample_count / 8) != 0,
             static_cast<float>(sum_over_block<Word>(crowded)) / static_cast<float>(sample_count)};
+}
+
+// Turns the cell histogram into the segment's table.
+template <typename Params, typename Word>
+__device__ void write_table(const Params &params, const Segment<Word> &segment) {
+    const auto histogram = cell_histogram<Word>();
+    const uint32_t end = (segment.bucket_count << Table::fraction_bits) - 1;
+    const uint32_t scale = (end << 16) / (large_sample_per_thread(segment) * thread_count());
+    const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
+#pragma unroll 1
+    for (int cell = thread_index(); cell + 1 < histogram.count; cell += thread_count()) {
+        params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
+    }
 }
 
 template <typename Word>
@@ -137,10 +150,17 @@ __device__ void plan_split(const Params &params, Segment<Word> &segment, Word wo
     if (is_sole && (model.helps_split || !has_even_quartiles(word, range))) {
         segment.linear_buckets =
             LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
-        const Survey survey = build_table(params, segment, segment.linear_buckets);
+        const Survey survey = survey_cells(params, segment);
         const bool is_crowded = survey.crowded_share > max_crowded_share<Word>;
         if (model.helps_split ? !is_crowded : survey.is_uneven) {
+            // Crowded cells give uneven buckets, and the next round has little room to spare for
+            // those if the fan-out is well above the least.
+            if (survey.crowded_share > max_crowded_table_share &&
+                segment.bucket_count > min_fan_out + min_fan_out / 2) {
+                segment.bucket_count = thread_count() - 1;
+            }
             segment.method = Method::table;
+            write_table(params, segment);
             return;
         }
     }

@@ -18,24 +18,18 @@ __device__ uint32_t hashed_index(Word word, uint32_t count) {
 // Returns an index in part number `stratum` of a segment's equal parts. The offset within the part
 // is hashed, so that periodic keys look no different from shuffled keys.
 template <typename Word>
-__device__ size_t sample_index(const Segment<Word> &segment, size_t stratum_size, int stratum) {
-    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    const size_t first = stratum * stratum_size;
-    const uint64_t mixed = (segment.first + segment.size + first) * golden_ratio;
-    return first + __umul64hi((mixed ^ mixed >> 32) * golden_ratio, stratum_size);
-}
-
-template <typename Params, typename Word>
-__device__ Word word_at(const Params &params, const Segment<Word> &segment, size_t index) {
-    return segment.place == Place::input ? params.word_of(params.keys[segment.first + index], index)
-                                         : params.buffer(segment.place)[segment.first + index];
+__device__ size_t sample_index(const Segment<Word> &segment, uint32_t stratum_size,
+                               uint32_t stratum) {
+    const auto seed = static_cast<uint32_t>(segment.first + segment.size);
+    return size_t{stratum} * stratum_size + hashed_index(seed + stratum, stratum_size);
 }
 
 // Returns this thread's word of the small sample.
 template <typename Params, typename Word>
 __device__ Word small_sample(const Params &params, const Segment<Word> &segment) {
-    return word_at(params, segment,
-                   sample_index(segment, segment.size / thread_count(), thread_index()));
+    const size_t index = sample_index(segment, segment.size / thread_count(), thread_index());
+    return segment.place == Place::input ? params.word_of(params.keys[segment.first + index], index)
+                                         : params.buffer(segment.place)[segment.first + index];
 }
 
 template <typename Word>
@@ -44,24 +38,34 @@ __device__ int large_sample_per_thread(const Segment<Word> &segment) {
         lesser<size_t>(large_samples_per_thread, segment.size / tile_capacity<Word>()));
 }
 
-// Visits this thread's words of a large sample.
+// Visits this thread's words of a large sample. An argsort takes one only of its input.
 template <typename Params, typename Word, typename Visit>
 __device__ void for_large_sample(const Params &params, const Segment<Word> &segment, int per_thread,
                                  Visit visit) {
-    constexpr int batch = 64 / sizeof(Word); // The loads in flight for each thread.
-    const size_t stratum_size = segment.size / (per_thread * thread_count());
+    using Key = typename Params::Key;
+    // The loads in flight for each thread. A segment of wider words takes more registers itself.
+    constexpr int batch = (Params::has_indices ? 32 : 64) / sizeof(Key);
+    const bool is_input = Params::has_indices || segment.place == Place::input;
+    const Key *keys =
+        (is_input ? params.keys : reinterpret_cast<const Key *>(params.buffer(segment.place))) +
+        segment.first;
+    const uint32_t threads = thread_count();
+    const uint32_t thread = thread_index();
+    const auto stratum_size = static_cast<uint32_t>(segment.size / (per_thread * threads));
+    const auto index_of = [&](int i) {
+        return sample_index(segment, stratum_size, i * threads + thread);
+    };
 #pragma unroll 1
     for (int first = 0; first < per_thread; first += batch) {
-        Word words[batch];
-        unrolled<batch>([&](int k) {
-            const int stratum = lesser(first + k, per_thread - 1) * thread_count() + thread_index();
-            words[k] = word_at(params, segment, sample_index(segment, stratum_size, stratum));
-        });
-        // Shifting the words along keeps them in registers with a single copy of `visit`.
+        Key loaded[batch];
+        unrolled<batch>(
+            [&](int k) { loaded[k] = keys[index_of(lesser(first + k, per_thread - 1))]; });
+        // This code runs once, so its length sets its time. Shifting the keys along keeps them in
+        // registers with a single copy of `visit`.
 #pragma unroll 1
         for (int i = first; i < lesser(first + batch, per_thread); i++) {
-            visit(words[0]);
-            unrolled<batch - 1>([&](int k) { words[k] = words[k + 1]; });
+            visit(is_input ? params.word_of(loaded[0], index_of(i)) : loaded[0]);
+            unrolled<batch - 1>([&](int k) { loaded[k] = loaded[k + 1]; });
         }
     }
 }

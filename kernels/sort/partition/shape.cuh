@@ -67,6 +67,9 @@ constexpr float min_wasted_bits = 3;
 constexpr float min_byte_entropy = 0.25F;
 // The next round can absorb a cell with this many buckets' worth of keys.
 constexpr int max_buckets_per_cell = 3;
+// A table whose crowded cells hold more than this share of the keys needs all the buckets that it
+// can have.
+constexpr float max_crowded_table_share = 0.5F;
 // The model is worth its lookups in a first round if a table would leave this share of the keys for
 // a further round. Of 4-byte words, that round is usually just a count of values.
 template <typename Word>

@@ -137,6 +137,14 @@ struct Share : Stripe<Word> {
     // warps but the last load aligned vectors.
     __device__ void load_in_any_order(const Word *from, int size) {
         constexpr int width = words_per_vector<Word>;
+        if constexpr (width == 1) { // Every word is an aligned vector.
+            const auto *vectors = reinterpret_cast<const uint4 *>(from) + this->first();
+            this->for_each_real([&](int k) {
+                const uint4 bits = __ldcg(vectors + ptrdiff_t{k} * warp_lanes);
+                memcpy(words + k, &bits, sizeof bits);
+            });
+            return;
+        }
         const int head = lesser(elements_to_boundary(from, line_bytes), size - 1);
         const int warp_first = head + size - this->left_for_warp;
         if (warp_first + this->per_warp <= size) {
