@@ -13,7 +13,7 @@ struct Architecture {
     // Two blocks of the partition sort hide each other's barriers, where the shared memory holds
     // two. Elsewhere one block may as well have all the registers.
     int sort_blocks;
-    int sort_threads;      // The most in a block. Any more would not fit in the shared memory.
+    int sort_threads;      // The most in a block. More would outgrow the shared memory, or spill.
     int select_blocks;     // Turing has threads for no more than four.
     int spectrum_threads;  // Of the fused transform.
     int power_threads;     // Likewise. Summing powers takes 17 more registers.
@@ -32,7 +32,7 @@ constexpr Architecture architectures[] = {
     {87,  128,   2, 320,   4,      768, 640,  8,     false, false}, // Jetson Orin
     {89,  128,   1, 384,   4,      768, 640,  8,     false, false}, // Ada
     {90,  128,   2, 384,   4,      768, 640,  8,     false, true},  // Hopper
-    {100, 128,   2, 384,   4,      768, 640,  8,     false, true},  // Data centre Blackwell, Thor
+    {100, 128,   2, 320,   4,      768, 640,  8,     false, true},  // Data centre Blackwell, Thor
     {120, 128,   1, 384,   4,      768, 640,  8,     false, true},  // Other Blackwell
 };
 // clang-format on

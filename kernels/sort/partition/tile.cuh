@@ -94,23 +94,32 @@ struct Share : Stripe<Word> {
             const Word *from = tile.place == Place::input ? params.keys : params.buffer(tile.place);
             share.load_in_any_order(from + tile.first, tile.size);
         } else if (tile.place == Place::input) {
-            const size_t first = tile.first + share.first();
-            const auto load = [&](auto value_at) {
-                share.for_each_real([&](int k) {
-                    const size_t i = first + size_t{warp_lanes} * k;
-                    share.words[k] = Word{params.keys[i]} << waiting_key_shift | value_at(i);
-                });
-            };
-            if (Params::may_carry_values && wants_values && params.value_bytes > 0) {
-                params.with_values(
-                    [&](const auto *values) { load([&](size_t i) { return values[i]; }); });
-            } else {
-                load([](size_t /*i*/) { return 0U; });
-            }
+            share.load_input(params, tile.first + share.first(), wants_values);
         } else {
             share.load_in_any_order(params.buffer(tile.place) + tile.first, tile.size);
         }
         return share;
+    }
+
+    template <typename Params>
+    __device__ void load_input(const Params &params, size_t first, bool wants_values) {
+        const auto *keys = params.keys + first;
+        const auto key_at = [&](int k) {
+            return Word{keys[ptrdiff_t{k} * warp_lanes]} << waiting_key_shift;
+        };
+        if (!Params::may_carry_values || !wants_values || params.value_bytes == 0) {
+            this->for_each_real([&](int k) { words[k] = key_at(k); });
+            return;
+        }
+        const int left = this->left_for_warp - lane_index();
+        params.with_values([&](const auto *values) {
+            values += first;
+            unrolled<Stripe<Word>::count>([&](int k) {
+                if (k * warp_lanes < left) {
+                    words[k] = key_at(k) | values[ptrdiff_t{k} * warp_lanes];
+                }
+            });
+        });
     }
 
     // Turns keys that were read from the input into words. A segment in the input is a whole row,
