@@ -120,3 +120,10 @@ def run_python(code, timeout=120, imports="import numpy as np, gpusort", **envir
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def sort_copies(dtype, stable):
+    """The device memory that the manual allows `sort` of packed keys, in multiples of them."""
+    if np.dtype(dtype) == "c16":
+        return 4.25
+    return 6.5 if stable and np.dtype(dtype) == "c8" else 2

@@ -16,7 +16,7 @@ from gpusort._ops.sort_operations import DeviceSort
 from ..core.test_process import IN_CHILD
 from ..ops.sort.test_layout import LAYOUTS
 from ..producers import address_of
-from ..support import DTYPES, assert_same_bits, awkward, expected_order, run_python
+from ..support import DTYPES, assert_same_bits, awkward, expected_order, run_python, sort_copies
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -157,19 +157,25 @@ def test_rows_over_the_limit_go_in_batches(empty_gpu, axis):
         gpusort.sort(keys, axis, out=keys)
 
 
+def rereads_keys(dtype, stable):
+    """Such a sort cannot overwrite the packed copy of strided keys."""
+    return np.dtype(dtype) == "c16" or (stable and np.dtype(dtype).kind in "fc")
+
+
 @pytest.mark.parametrize("stable", [False, True])
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_one_dimensional_sort_plans_little_over_twice_its_input(gpu, dtype, stable):
+def test_a_one_dimensional_sort_can_do_with_little_over_twice_its_input(gpu, dtype, stable):
     view = to_device(np.zeros(1, dtype))._view
     for length in np.geomspace(1, 2**34, 100).astype(int).tolist():
         for strides in (None, (0,)):
             keys = view.replace(shape=(length,), strides=strides)
-            planned = (
-                DeviceSort(keys, 0, None, None, stable, False, False)
-                .plan_gpu(UNLIMITED)
-                .device_bytes
-            )
-            assert keys.nbytes <= planned <= 2.2 * keys.nbytes + 64 * MIB
+            sort = DeviceSort(keys, 0, None, None, stable, False, False)
+            is_packed = strides is None
+            copies = sort_copies(dtype, stable) + (not is_packed and rereads_keys(dtype, stable))
+            quickest = sort.plan_gpu(UNLIMITED).device_bytes
+            assert keys.nbytes <= quickest <= (copies + 0.2) * keys.nbytes + 64 * MIB
+            tight = int(2.2 * keys.nbytes) + 64 * MIB
+            assert keys.nbytes <= sort.plan_gpu(tight).device_bytes <= tight
 
 
 def test_threads_make_and_free_each_others_results(empty_gpu):

@@ -16,7 +16,7 @@ from gpusort._core.request import New
 from gpusort._core.sizes import UNLIMITED
 from gpusort._ops.sort_operations import HostSort
 
-from ..support import DTYPES, assert_same_bits, awkward, expected_order, run_python
+from ..support import DTYPES, assert_same_bits, awkward, expected_order, run_python, sort_copies
 
 MIB = 1 << 20
 
@@ -87,11 +87,14 @@ def test_a_job_larger_than_the_card(gpu):
 
 @pytest.mark.parametrize("stable", [False, True])
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_one_dimensional_sort_plans_little_over_twice_its_input(dtype, stable):
+def test_a_one_dimensional_sort_can_do_with_little_over_twice_its_input(dtype, stable):
     for length in np.geomspace(1, 2**34, 200).astype(int):
         a = np.broadcast_to(np.zeros((), dtype), length)
-        planned = HostSort(a, 0, None, None, stable, False, False).plan_gpu(UNLIMITED).device_bytes
-        assert 2 * a.nbytes <= planned <= 2.2 * a.nbytes + 64 * MIB
+        sort = HostSort(a, 0, None, None, stable, False, False)
+        quickest = sort.plan_gpu(UNLIMITED).device_bytes
+        assert 2 * a.nbytes <= quickest <= (sort_copies(dtype, stable) + 0.2) * a.nbytes + 64 * MIB
+        tight = int(2.2 * a.nbytes) + 64 * MIB
+        assert 2 * a.nbytes <= sort.plan_gpu(tight).device_bytes <= tight
 
 
 def test_the_cache_obeys_a_new_limit_and_can_be_emptied(gpu):
