@@ -260,7 +260,11 @@ def test_dtypes_of_ml_dtypes(device, name):
     for descending in (False, True):
         order = expected_order(exact, descending=descending)
         assert_array_equal(argsort(a, descending=descending), order)
-        assert_same_bits(sort(a, descending=descending), np.take_along_axis(a, order, -1))
+        expected = np.take_along_axis(a, order, -1)
+        assert_same_bits(sort(a, descending=descending, stable=True), expected)
+        unstable = sort(a, descending=descending)  # NumPy's own may change the bits of a NaN.
+        assert unstable.dtype == a.dtype
+        assert_array_equal(unstable.astype("f4"), expected.astype("f4"))
     values, positions = gpusort.top_k(a, 2)
     assert_array_equal(positions, order[:, :2])
     assert_same_bits(values, np.take_along_axis(a, positions, -1))
