@@ -10,8 +10,7 @@
 #define PIECES_PER_WORKER 2
 
 // The calling thread never yields its core, since a busy process would keep that for a whole time
-// slice. It spins, and after this long naps between polls, at little relative cost: a virtual
-// machine can overshoot a nap by 100 microseconds.
+// slice. It spins, and after this long naps between polls, at little relative cost.
 #define PATIENCE_WITH_GPU_SECONDS 10e-3
 // A worker that keeps it waiting for this long has lost its own core, and could use the caller's.
 #define PATIENCE_WITH_WORKERS_SECONDS 200e-6

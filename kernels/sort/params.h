@@ -32,8 +32,7 @@ GS_INLINE size_t gs_scratch_aligned(size_t bytes) {
     return (bytes + 255) / 256 * 256;
 }
 
-// The scratch of a radix or merge argsort opens with a second array of keys and a second array of
-// indices.
+// The scratch of a merge argsort opens with a second array of keys and a second array of indices.
 typedef struct {
     size_t indices_offset;
     size_t end_offset;

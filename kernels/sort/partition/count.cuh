@@ -10,9 +10,9 @@
 
 namespace gs::partition {
 
-// Adds a span's keys to their segment's counters. Warps stream through the keys
-// without barriers. Each bucket's counter has several replicas, one for each lane if there is room,
-// so that lanes do not collide in a bank. An extra bucket takes the padding.
+// Adds a span's keys to their segment's counters. Warps meet at barriers only to move an exact
+// histogram's outliers. Each bucket's counter has several replicas, one for each lane if there is
+// room, so that lanes do not collide in a bank. An extra bucket takes the padding.
 template <typename Params, typename Word>
 __device__ void count_buckets(const Params &params, const Span<Word> &span) {
     const Tile<Word> &tile = span.tile;
