@@ -15,8 +15,7 @@ struct Architecture {
     int sort_blocks;
     int sort_threads;      // The most in a block. More would outgrow the shared memory, or spill.
     int select_blocks;     // Turing has threads for no more than four.
-    int spectrum_threads;  // Of the fused transform.
-    int power_threads;     // Likewise. Summing powers takes 17 more registers.
+    int transform_threads; // Of the fused transforms. More would spill.
     int small_tile_blocks; // Of a product. Volta's instructions need more registers.
 
     bool has_slow_collisions; // Atomics on one address in shared memory take turns.
@@ -26,14 +25,14 @@ struct Architecture {
 // clang-format off
 constexpr Architecture architectures[] = {
     //    lanes  sort      select  transform  tiles  slow   bulk
-    {70,  64,    1, 384,   4,      768, 640,  6,     true,  false}, // Volta and Turing
-    {80,  64,    2, 320,   4,      768, 640,  8,     false, false}, // A100
-    {86,  128,   1, 384,   4,      768, 640,  8,     false, false}, // Other Ampere
-    {87,  128,   2, 320,   4,      768, 640,  8,     false, false}, // Jetson Orin
-    {89,  128,   1, 384,   4,      768, 640,  8,     false, false}, // Ada
-    {90,  128,   2, 384,   4,      768, 640,  8,     false, true},  // Hopper
-    {100, 128,   2, 320,   4,      768, 640,  8,     false, true},  // Data centre Blackwell, Thor
-    {120, 128,   1, 384,   4,      768, 640,  8,     false, true},  // Other Blackwell
+    {70,  64,    1, 384,   4,      640,       6,     true,  false}, // Volta and Turing
+    {80,  64,    2, 320,   4,      640,       8,     false, false}, // A100
+    {86,  128,   1, 384,   4,      640,       8,     false, false}, // Other Ampere
+    {87,  128,   2, 320,   4,      640,       8,     false, false}, // Jetson Orin
+    {89,  128,   1, 384,   4,      640,       8,     false, false}, // Ada
+    {90,  128,   2, 384,   4,      640,       8,     false, true},  // Hopper
+    {100, 128,   2, 320,   4,      640,       8,     false, true},  // Data centre Blackwell, Thor
+    {120, 128,   1, 384,   4,      640,       8,     false, true},  // Other Blackwell
 };
 // clang-format on
 

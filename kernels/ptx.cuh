@@ -44,6 +44,11 @@ __device__ inline float2 hide_from_compiler(float2 value) {
     return value;
 }
 
+// Starts to bring the line that holds `address` into the L2 cache, and does not wait.
+__device__ inline void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));
+}
+
 // Returns the lanes whose `value` has the same low byte as this lane's. The whole warp must call
 // together. __match_any_sync slows with each distinct value, whereas eight votes take a fixed time.
 __device__ inline unsigned match_low_byte(unsigned value) {

@@ -238,32 +238,48 @@ typedef struct {
     bool converts; // Otherwise the two have one dtype, which need not be a number.
 } gs_cast_options;
 
-// Every function of gpusort.fft and gpusort.signal, from samples to a result. spectra/problem.h
-// explains the terms. Two more results may be new on the device, and are copies of the options
-// `frequencies` and `times`. A request of their own would take as long as a small transform.
+// Every function of gpusort.fft and gpusort.signal. spectra/problem.h explains the terms, and lists
+// the operands. Two more results may be new on the device: the frequencies, and the times. A
+// request of their own would take as long as a small transform.
 extern const gs_operation gs_spectra_operation;
 
 typedef struct {
     gs_transform transform;
-    gs_sizes axes; // The last is the one that is cut into frames, or halved.
-    gs_sizes lengths;
+    // The last axis is the one that is cut into frames, or halved. Spectra for overlap-add have
+    // two: that of their frames, and that of their bins.
+    gs_sizes axes;
+    gs_sizes lengths; // Of the transform.
     size_t frame_length;
-    size_t hop;
-    size_t frame_count;
     bool is_double;
-    bool has_pairs;  // The samples have a further dimension, for I and Q.
-    bool has_frames; // The result has a further dimension, for the frames.
-    bool conjugates; // The half spectrum of a real transform, whether it goes in or comes out.
+    bool has_pairs; // The samples have a further dimension, for I and Q.
     double scale;
     double real_offset;
     double imaginary_offset;
     gs_table window; // A weight for each part. It takes the place of `scale`.
+    gs_table partner_window;
     gs_detrend detrend;
+    size_t hop;
+    size_t frame_count;
+    size_t lead; // The first frame starts so far before its row, and the row is extended as far.
+    gs_extension extension;
+    bool has_frames; // The result has a further dimension, for the frames.
+    bool conjugates; // The half spectrum of a real transform, whether it goes in or comes out.
+
     gs_measure measure;
     gs_average average;
     double average_factor;
+    bool in_decibels;
+
+    gs_synthesis synthesis;
+    size_t result_hop;
+    size_t result_lead;
+    size_t added_length; // Of each frame, in overlap-add.
+    gs_table weights;    // As in a gs_overlap, or the taps of a gs_polyphase.
+    gs_table gains;
+    size_t phase_shift;
+
     gs_table frequencies;
-    gs_table times;
+    gs_table clock; // A gs_clock.
 } gs_spectra_options;
 
 // alpha a b + beta c, from the inputs a, b and c in the shapes of numpy.matmul's. They are float32,

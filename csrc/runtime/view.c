@@ -19,6 +19,15 @@ void gs_view_narrow(gs_view *view, int dim, size_t first, size_t length) {
     view->shape[dim] = length;
 }
 
+void gs_view_insert(gs_view *view, int dim, size_t length, ptrdiff_t stride) {
+    for (int moved = view->ndim++; moved > dim; moved--) {
+        view->shape[moved] = view->shape[moved - 1];
+        view->strides[moved] = view->strides[moved - 1];
+    }
+    view->shape[dim] = length;
+    view->strides[dim] = stride;
+}
+
 gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim) {
     gs_view result = *view;
     result.ndim = ndim;

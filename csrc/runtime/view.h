@@ -25,6 +25,9 @@ size_t gs_view_bytes(const gs_view *view);
 // Keeps `length` entries of dimension `dim`, from `first` on.
 void gs_view_narrow(gs_view *view, int dim, size_t first, size_t length);
 
+// Adds a dimension before `dim`, or after the last. The view must have room for it.
+void gs_view_insert(gs_view *view, int dim, size_t length, ptrdiff_t stride);
+
 // Returns a view whose dimension i is dimension order[i] of `view`. `order` may leave out
 // dimensions of length 1.
 gs_view gs_view_transposed(const gs_view *view, const int *order, int ndim);

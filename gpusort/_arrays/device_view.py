@@ -36,6 +36,10 @@ class Library:
         """Return an array that shares the memory of `result`, which is in C order."""
         raise NotImplementedError
 
+    def transpose(self, a: Any, axes: Sequence[int]) -> Any:
+        """Return one of the library's arrays with its axes in another order."""
+        return a.transpose(axes)
+
     def borrow(self, device: int, size: int) -> Loan | None:
         """Return memory that is ready on the library's current stream, or None if it has none.
 

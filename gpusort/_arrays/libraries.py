@@ -8,7 +8,7 @@ is asked for the default stream, or names its own. CuPy and PyTorch also lend th
 import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -175,6 +175,9 @@ class _PyTorch(Library):
         if self.table is None:
             return self.torch.from_dlpack(OWN_LIBRARY.wrap(result))
         return _native.make_through_dlpack_table(result, type_code, self.table)
+
+    def transpose(self, a: Any, axes: Sequence[int]) -> Any:
+        return a.permute(axes)
 
     def borrow(self, device: int, size: int) -> Loan | None:
         try:

@@ -352,6 +352,7 @@ def of_string_matches(test_count: int, count: int, *, is_packed: bool) -> Cost:
 # Fixed rates.
 
 _CONVERSION_SECONDS = 0.3e-9  # For each sample.
+_TAP_SECONDS = 0.6e-9  # For each multiply-add of SciPy's polyphase filter.
 _BUTTERFLY_SECONDS = 0.3e-9  # For each real number, in each halving of a transform's length.
 _VECTOR_PARTITION_SECONDS = 1.4e-9  # For each number, in a partition at one place.
 _SCALAR_PARTITION_SECONDS = 10e-9  # For each element, in any other.
@@ -401,6 +402,11 @@ def of_transforms(number_count: int, length: int, link_bytes: int, is_segmented:
     halvings = math.log2(max(length, 1)) + (12 if is_segmented else 0)
     seconds = number_count * halvings * _BUTTERFLY_SECONDS
     return Cost(seconds, link_bytes, _FIXED_ROUNDS, has_own_bits=True)
+
+
+def of_resampling(term_count: int, link_bytes: int) -> Cost:
+    """A term is one tap's share of one number of the result."""
+    return Cost(term_count * _TAP_SECONDS, link_bytes, _FIXED_ROUNDS, has_own_bits=True)
 
 
 def of_product(a: Array, b: Array, result_size: int) -> Cost:

@@ -54,7 +54,7 @@ def _fallback(operation: Operation, error: Error) -> _OnCpu:
 
 
 def _choose(operation: Operation, device: DeviceLike) -> Choice:
-    home = operation.home
+    home, device = operation.home, operation.device if device is None else device
     if home is None:
         return device_choice.choose(device)
     if device is not None and device_choice.choose(device) not in ("auto", "cuda", home):
@@ -294,6 +294,8 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Plan:
     >>> plan.device, plan.device_bytes
     ('cpu', 0)
     """
+    if inspect.ismethod(func) and func.__func__ in _builders:
+        args, func = (func.__self__, *args), func.__func__
     if not callable(func) or func not in _builders:
         raise TypeError(
             "explain takes a function that computes or moves arrays, such as gpusort.sort or "

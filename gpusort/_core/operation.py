@@ -6,7 +6,7 @@ from typing import Any
 from .._native import DeviceView
 from .auto import Verdict
 from .costs import Cost
-from .device_choice import Choice
+from .device_choice import Choice, DeviceLike
 from .gpus import Device
 from .request import GpuPlan, New, Request, Target
 from .types import Array, Dtype, Shape
@@ -27,6 +27,7 @@ class Operation:
     is_trivial = False  # The answer depends on no value, so NumPy gives it wherever they are.
     least_gpu_size = 0  # Below this size, "auto" takes NumPy without asking for the cost.
     gpu: Device  # Set before the operation is planned or run there.
+    device: DeviceLike = None  # That of the object whose method this is.
     verdict: Verdict | None = None  # Set if the choice of device was left to "auto".
     host_out: Array | None = None  # The user's own array for the result, which may map a file.
     afterwards: Callable[[Any], Any] | None = None

@@ -35,6 +35,13 @@ class New(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def model(self) -> DeviceView:
+        """Return a view with its layout on the GPU, for planning a request that will read it."""
+        strides, step = [0] * len(self.shape), self.dtype.itemsize
+        for axis in reversed(self.order or range(len(self.shape))):
+            strides[axis], step = step, step * self.shape[axis]
+        return DeviceView(None, self.library, 0, self.shape, tuple(strides), self.dtype, 0, 0)
+
 
 class Rows(NamedTuple):
     """An input or a result of a request."""

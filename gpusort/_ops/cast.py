@@ -15,6 +15,12 @@ from .._core.request import New, Operand, Request, Rows
 from .._core.types import BFLOAT16_STAND_IN, FLOAT32, Array, Dtype, Shape, is_gpu_key
 
 
+def cast_request(source: Operand, result: Operand | New) -> Request:
+    converts = source.dtype.newbyteorder("=") != result.dtype.newbyteorder("=")
+    inputs, results = (Rows(source, ()),), (Rows(result, ()),)
+    return Request("cast", {"converts": converts}, inputs, results, 1, wants_report=converts)
+
+
 class _Cast(Operation):
     """Gives the result's DeviceView, or None if a number is out of the range of its dtype."""
 
@@ -23,9 +29,7 @@ class _Cast(Operation):
         self.find_home([source, result])
 
     def request(self) -> Request:
-        converts = self.source.dtype.newbyteorder("=") != self.result.dtype.newbyteorder("=")
-        inputs, results = (Rows(self.source, ()),), (Rows(self.result, ()),)
-        return Request("cast", {"converts": converts}, inputs, results, 1, wants_report=converts)
+        return cast_request(self.source, self.result)
 
     def finish(self, results: list[Any], report: int) -> Any:
         return None if report else results[0]

@@ -4,15 +4,14 @@ import contextlib
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .._core.types import Array
-from . import _polars
+from . import _fft_peers, _polars
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,7 @@ class Peer:
     release_memory: Callable[[], object]
     adopt: Callable[[Any], Any]  # Wraps another library's device array without a copy.
     wait: Callable[[Any], object]  # Waits until a result, or a tuple of results, is complete.
-    # The functions of the suite "fft" that the peer has. Each takes raw samples and a segment's
-    # length.
-    spectra: Mapping[str, Callable[[Any, int], Any]]
+    spectra: _fft_peers.Functions  # Those of the suite "fft" that the peer has.
     matmul: Callable[[Any, Any], Any]  # In float32, with TF32 off.
     top_k: Callable[[Any, int], Sequence[Any]] | None = None  # Gives the values, then the indices.
 
@@ -53,37 +50,11 @@ class Peer:
         return to_the_end
 
 
-def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    """Return the dtype that samples are converted to before they are transformed."""
-    return np.result_type(dtype, np.float32)
+_JAX_SPECTRA = ("to_float", "rfft", "welch", "csd", "stft", "istft", "WelchStream")
 
 
-def _array_spectra(xp: Any, signal_module: str) -> dict[str, Callable[[Any, int], Any]]:
-    """Return `Peer.spectra` for a library that follows the interfaces of NumPy and SciPy."""
-
-    def to_float(a: Any, _: int = 0) -> Any:
-        return a.astype(float_dtype(a.dtype), copy=False)
-
-    def by_segments(name: str) -> Callable[[Any, int], Any]:
-        def call(x: Any, length: int) -> Any:
-            function = getattr(importlib.import_module(signal_module), name)
-            return function(to_float(x), nperseg=length)[-1]
-
-        return call
-
-    return {
-        "to_float": to_float,
-        "rfft": lambda a, _: xp.fft.rfft(to_float(a)),
-        "welch": by_segments("welch"),
-        "spectrogram": by_segments("spectrogram"),
-    }
-
-
-def _torch_spectra(torch: Any) -> dict[str, Callable[[Any, int], Any]]:
-    def to_float(a: Any, _: int = 0) -> Any:
-        return a.float() if a.element_size() <= 2 or a.dtype == torch.float32 else a.double()
-
-    return {"to_float": to_float, "rfft": lambda a, _: torch.fft.rfft(to_float(a))}
+def _importer(module: str) -> Callable[[], Any]:
+    return functools.partial(importlib.import_module, module)
 
 
 def _cupy_sort_by_key(keys: Any, values: Any) -> tuple[Any, Any]:
@@ -111,7 +82,7 @@ def _cupy(index: int) -> Iterator[Peer]:
             release_memory=cupy.get_default_memory_pool().free_all_blocks,
             adopt=cupy.asarray,
             wait=lambda _: stream.synchronize(),
-            spectra=_array_spectra(cupy, "cupyx.scipy.signal"),
+            spectra=_fft_peers.like_numpy(cupy, _importer("cupyx.scipy.signal")),
             matmul=cupy.matmul,
         )
 
@@ -130,7 +101,7 @@ def _torch(index: int) -> Iterator[Peer]:
         release_memory=torch.cuda.empty_cache,
         adopt=torch.from_dlpack,
         wait=lambda _: stream.synchronize(),
-        spectra=_torch_spectra(torch),
+        spectra=_fft_peers.PyTorch(torch, index).functions(),
         matmul=torch.matmul,
         top_k=torch.topk,
     )
@@ -157,8 +128,10 @@ def _jax(index: int) -> Iterator[Peer]:
             matmul=jax.jit(functools.partial(jax.numpy.matmul, precision="highest")),
             spectra={
                 name: jax.jit(function, static_argnums=1)
-                for name, function in _array_spectra(jax.numpy, "jax.scipy.signal").items()
-                if name != "spectrogram"
+                for name, function in _fft_peers.like_numpy(
+                    jax.numpy, _importer("jax.scipy.signal")
+                ).items()
+                if name in _JAX_SPECTRA
             },
         )
     finally:

@@ -54,25 +54,60 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-// Adds up the sums of each column's slices. A column is shared by `lanes` neighbouring lanes, and
-// `lanes` is a power of two.
+__device__ void write_average(const gs_measures &to, size_t column, double value,
+                              const gs_finish &finish) {
+    value *= finish.factor;
+    value = finish.in_decibels ? decibels_of(value) : value;
+    if (to.is_double) {
+        static_cast<double *>(to.data)[column] = value;
+    } else {
+        static_cast<float *>(to.data)[column] = static_cast<float>(value);
+    }
+}
+
+// A column of `to` is shared by `lanes` neighbouring lanes, and `lanes` is a power of two.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    join_sums(gs_measures to, const double *sums, size_t slice_count, unsigned lanes,
-              double factor) {
-    const size_t column_count = to.row_count * to.bin_count;
+    join_sums(gs_measures to, gs_measures sums, Divisor bins, unsigned lanes, gs_finish finish) {
     const size_t column = grid_thread() / lanes;
-    double sum = 0;
-    if (column < column_count) {
+    const bool is_live = column < to.row_count * to.bin_count;
+    const auto sum_of = [&](size_t number) {
+        const auto [row, bin] = bins.divide(number);
+        const size_t first = row * sums.frames_per_row * sums.bin_count + bin;
+        const size_t end = is_live ? sums.frames_per_row : 0;
+        double sum = 0;
 #pragma unroll 8
-        for (size_t slice = threadIdx.x % lanes; slice < slice_count; slice += lanes) {
-            sum += sums[slice * column_count + column];
+        for (size_t frame = threadIdx.x % lanes; frame < end; frame += lanes) {
+            sum += static_cast<const Real *>(sums.data)[first + frame * sums.bin_count];
         }
+        return warp_sum(sum, static_cast<int>(lanes));
+    };
+    double value = 0;
+    if (finish.is_coherence) {
+        double four[4];
+        unrolled<4>([&](int k) { four[k] = sum_of(4 * column + k); });
+        value = four[0] / four[2] * (four[0] / four[3]) + four[1] / four[2] * (four[1] / four[3]);
+    } else {
+        value = sum_of(column);
     }
-    sum = warp_sum(sum, static_cast<int>(lanes));
-    if (column < column_count && threadIdx.x % lanes == 0) {
-        static_cast<Real *>(to.data)[column] = static_cast<Real>(sum * factor);
+    if (is_live && threadIdx.x % lanes == 0) {
+        write_average(to, column, finish.earlier_sums ? finish.earlier_sums[column] + value : value,
+                      finish);
     }
+}
+
+// These map the bits of a number to a word that sorts as the number does, and back.
+template <typename Word>
+constexpr Word sign_bit = Word{1} << (8 * sizeof(Word) - 1);
+
+template <typename Word>
+__device__ Word ordered(Word bits) {
+    return bits & sign_bit<Word> ? ~bits : bits | sign_bit<Word>;
+}
+
+template <typename Word>
+__device__ Word unordered(Word word) {
+    return word & sign_bit<Word> ? word ^ sign_bit<Word> : ~word;
 }
 
 constexpr int digit_values = 1 << GS_MEDIAN_DIGIT_BITS;
@@ -103,8 +138,7 @@ struct Selection {
     }
 };
 
-// Counts the next digit of the powers whose leading digits match those of a middle value. Powers
-// are never negative, so their bits are in the same order as their values.
+// Counts the next digit of the powers whose leading digits match those of a middle value.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     count_digits(Counter *state, gs_measures powers, size_t slice_count, int shift) {
@@ -125,7 +159,7 @@ __global__ void __launch_bounds__(block_threads)
         has_nan |= isnan(power);
         WordFor<Real> bits = 0;
         memcpy(&bits, &power, sizeof bits);
-        bits >>= shift;
+        bits = ordered(bits) >> shift;
         unrolled<2>([&](int middle) {
             if (bits / digit_values == prefixes[middle]) {
                 counts[middle][bits % digit_values][threadIdx.x]++;
@@ -163,7 +197,8 @@ __device__ Counter settle_digit(const Selection &selection, int middle, size_t r
 
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    settle_digits(gs_measures to, Counter *state, size_t frame_count, bool is_last, double factor) {
+    settle_digits(gs_measures to, Counter *state, size_t frame_count, bool is_last,
+                  gs_finish finish) {
     const size_t column_count = to.row_count * to.bin_count;
     if (grid_thread() >= column_count) {
         return;
@@ -172,14 +207,14 @@ __global__ void __launch_bounds__(block_threads)
     double median = 0;
     unrolled<2>([&](int middle) {
         const size_t rank = (frame_count - 1 + middle) / 2;
-        const auto bits = static_cast<WordFor<Real>>(settle_digit(selection, middle, rank));
+        const auto bits =
+            unordered(static_cast<WordFor<Real>>(settle_digit(selection, middle, rank)));
         Real value = 0;
         memcpy(&value, &bits, sizeof value);
         median += 0.5 * value;
     });
     if (is_last) {
-        static_cast<Real *>(to.data)[grid_thread()] =
-            static_cast<Real>(selection.nans() > 0 ? nan("") : median * factor);
+        write_average(to, grid_thread(), selection.nans() > 0 ? nan("") : median, finish);
     }
 }
 
@@ -200,14 +235,14 @@ cudaError_t gs_launch_add_to_mean(void *state, const gs_measures *powers, bool i
     });
 }
 
-cudaError_t gs_launch_finish_mean(const gs_measures *to, const void *state, double factor,
-                                  cudaStream_t stream) {
+cudaError_t gs_launch_finish_mean(const gs_measures *to, const gs_measures *sums,
+                                  const gs_finish *finish, cudaStream_t stream) {
     using namespace gs;
-    const size_t slice_count = gs_mean_slice_count(columns_of(to));
+    const size_t slice_count = gs_mean_slice_count(columns_of(sums));
     const auto lanes = static_cast<unsigned>(lesser<size_t>(slice_count, warp_lanes));
-    return with_real(to->is_double, [&](auto real) {
-        return launch_threads(join_sums<decltype(real)>, lanes * columns_of(to), stream, *to,
-                              static_cast<const double *>(state), slice_count, lanes, factor);
+    return with_real(sums->is_double, [&](auto real) {
+        return launch_threads(join_sums<decltype(real)>, lanes * columns_of(to), stream, *to, *sums,
+                              Divisor(sums->bin_count), lanes, *finish);
     });
 }
 
@@ -224,11 +259,11 @@ cudaError_t gs_launch_count_for_median(void *state, const gs_measures *powers, s
 }
 
 cudaError_t gs_launch_end_median_pass(const gs_measures *to, void *state, size_t frame_count,
-                                      size_t pass, double factor, cudaStream_t stream) {
+                                      size_t pass, const gs_finish *finish, cudaStream_t stream) {
     using namespace gs;
     const bool is_last = pass + 1 == gs_median_pass_count(to->is_double);
     return with_real(to->is_double, [&](auto real) {
         return launch_threads(settle_digits<decltype(real)>, columns_of(to), stream, *to,
-                              static_cast<Counter *>(state), frame_count, is_last, factor);
+                              static_cast<Counter *>(state), frame_count, is_last, *finish);
     });
 }

@@ -14,8 +14,7 @@
 
 GS_BEGIN_C
 
-// Types up to GS_FLOAT32 are converted to floats, and the rest to doubles. GS_BOOL may become
-// either.
+// Any type can be converted to doubles, and those up to GS_FLOAT32 to floats too.
 typedef enum {
     GS_BOOL,
     GS_INT8,
@@ -34,6 +33,9 @@ typedef enum {
 
 typedef enum { GS_KEEP_TREND, GS_REMOVE_MEAN, GS_REMOVE_LINE } gs_detrend;
 
+// How a row goes on beyond its ends. An odd mirror image is turned about the last sample's value.
+typedef enum { GS_ZEROS, GS_CONSTANT, GS_EVEN_MIRROR, GS_ODD_MIRROR } gs_extension;
+
 // Each part becomes (part - level) * weight. The level is the frame's trend, or else the offset.
 typedef struct {
     gs_part_type type;
@@ -43,19 +45,31 @@ typedef struct {
     double offsets[2];  // One offset for the real parts, and one for the imaginary parts.
     double scale;       // The weight of every part, if there is no window.
     const void *window; // NULL, or a weight for each part of a frame, aligned to 16 bytes.
+    gs_extension extension;
+    size_t extension_length; // In samples, and less than a row's. Zeros lie further out.
 } gs_front_end;
 
+// Frames may reach past the ends of their rows. A zero there is a zero after the offset.
 typedef struct {
     gs_front_end front;
     const char *data; // Aligned to a part. Within a row, the parts are packed.
     size_t row_count;
     ptrdiff_t row_stride_bytes;
     size_t frames_per_row;
-    // `hop`, `length` and `padded_length` count samples.
+    // The rest count samples.
+    size_t row_length;
+    ptrdiff_t start; // Where a row's first frame starts.
     size_t hop;
     size_t length;        // The samples that a frame takes from its row.
     size_t padded_length; // The length with the zeros that follow the samples.
 } gs_frames;
+
+GS_INLINE size_t gs_raw_part_bytes(const gs_front_end *front) {
+    if (front->type <= GS_BFLOAT16) {
+        return front->type <= GS_UINT8 ? 1 : 2;
+    }
+    return front->type <= GS_UINT32 ? 4 : 8;
+}
 
 GS_INLINE size_t gs_part_count(const gs_front_end *front) {
     return front->is_complex ? 2 : 1;

@@ -81,16 +81,41 @@ class GroupFft {
         sync();
         const float2 twiddle = hide_from_compiler(real_twiddle_);
         unrolled<half>([&](int j) {
-            const float2 mirror = conjugate(shared_[length / 2 - member_ - j * group_size]);
-            float2 odd = times_minus_i(values[j] - mirror);
-            values[j] = values[j] + mirror;
-            butterfly(values[j], odd, turned(twiddle, j, 2 * values_per_thread));
-            values[half + j] = {odd.x, 0 - odd.y}; // The conjugate, without a negative zero.
+            values[half + j] = conjugate(shared_[length / 2 - member_ - j * group_size]);
+            mix(values[j], values[half + j], turned(twiddle, j, 2 * values_per_thread));
         });
         return middle;
     }
 
+    // The way back. It takes the conjugate of a half spectrum in the order that `untangle` leaves,
+    // and bin length / 2 from member 0. Transforming what it leaves gives the conjugates of pairs
+    // of real samples, times 2 * length. The caller must call sync() before that transform.
+    __device__ __forceinline__ void tangle(Values &values, float2 middle) const {
+        constexpr int half = values_per_thread / 2;
+        const float2 twiddle = hide_from_compiler(real_twiddle_);
+        sync();
+        unrolled<half>([&](int j) {
+            float2 mirror = conjugate(values[half + j]);
+            mix(values[j], mirror, turned(twiddle, j, 2 * values_per_thread));
+            shared_[length / 2 - member_ - j * group_size] = mirror;
+        });
+        if (member_ == 0) {
+            shared_[0] = conjugate(middle + middle);
+        }
+        sync();
+        unrolled<half>([&](int j) { values[half + j] = shared_[member_ + j * group_size]; });
+    }
+
   private:
+    // The step between a transform of pairs and a real transform, which is the same in both
+    // directions. It takes bin b and the conjugate of bin length - b, and leaves the two new bins.
+    __device__ __forceinline__ static void mix(float2 &low, float2 &high, float2 twiddle) {
+        float2 odd = times_minus_i(low - high);
+        low = low + high;
+        butterfly(low, odd, twiddle);
+        high = {odd.x, 0 - odd.y}; // The conjugate, without a negative zero.
+    }
+
     static constexpr int twiddled_passes = length > 256 ? 2 : 1;
     static constexpr int first_radix = length >> 4 * twiddled_passes;
     static_assert(first_radix >= 2 && first_radix <= 16);

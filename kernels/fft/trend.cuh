@@ -31,12 +31,13 @@ __device__ inline double sum_by_part(double value, bool is_complex) {
     return value;
 }
 
-template <typename Real, typename Part>
+template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    sum_stretches(Moments *moments, gs_frames frames, FrameFinder<Part> finder, Divisor stretches) {
+    sum_stretches(Moments *moments, const __grid_constant__ FrameFinder finder, Divisor stretches) {
+    const gs_frames &frames = finder.frames;
     const size_t warp = grid_thread() / warp_lanes;
-    const auto [frame, stretch] = stretches.divide(warp);
-    if (frame >= frames.row_count * frames.frames_per_row) {
+    const auto [number, stretch] = stretches.divide(warp);
+    if (number >= finder.count()) {
         return;
     }
     const int shift = frames.front.is_complex ? 1 : 0;
@@ -44,18 +45,31 @@ __global__ void __launch_bounds__(block_threads)
     const size_t first = stretch * GS_TREND_STRETCH_PARTS;
     const auto count =
         static_cast<int>(lesser<size_t>((frames.length << shift) - first, GS_TREND_STRETCH_PARTS));
-    const Part *parts = finder[frame];
-    const auto pivot = static_cast<Real>(parts[pivot_position(frames) + (lane & shift)]);
+    const Frame frame = finder[number];
+    const size_t pivot_at = pivot_position(frames) + (lane & shift);
 
     Real sum = 0;
     // The lever is taken about the middle of the stretch, which keeps it small.
     Real lever = 0;
     const int middle = count / 2 >> shift;
-#pragma unroll 8
-    for (int i = lane; i < count; i += warp_lanes) {
-        const Real value = static_cast<Real>(parts[first + i]) - pivot;
+    const auto add = [&](int i, Real value) {
         sum += value;
         lever += value * static_cast<Real>((i >> shift) - middle);
+    };
+    if (frame.has(frames, 0, frames.length << shift)) {
+        with_parts<Real>(frames.front.type, frame.row, [&](const auto *row) {
+            const auto *parts = row + frame.start;
+            const auto pivot = static_cast<Real>(parts[pivot_at]);
+#pragma unroll 8
+            for (int i = lane; i < count; i += warp_lanes) {
+                add(i, static_cast<Real>(parts[first + i]) - pivot);
+            }
+        });
+    } else {
+        const Real pivot = frame.part<Real>(frames, pivot_at, 0);
+        for (int i = lane; i < count; i += warp_lanes) {
+            add(i, frame.part(frames, first + i, pivot));
+        }
     }
     const double whole_sum = sum_by_part(sum, shift);
     const double whole_lever = sum_by_part(lever, shift);
@@ -69,12 +83,13 @@ __global__ void __launch_bounds__(block_threads)
 
 // Adds up the moments of a frame's stretches and solves for its trend, with one warp for each
 // frame.
-template <typename Real, typename Part>
+template <typename Real>
 __global__ void __launch_bounds__(block_threads)
-    fit_trends(Trend<Real> *trends, const Moments *moments, gs_frames frames,
-               FrameFinder<Part> finder) {
+    fit_trends(Trend<Real> *trends, const Moments *moments,
+               const __grid_constant__ FrameFinder finder) {
+    const gs_frames &frames = finder.frames;
     const size_t frame = grid_thread() / warp_lanes;
-    if (frame >= frames.row_count * frames.frames_per_row) {
+    if (frame >= finder.count()) {
         return;
     }
     const size_t stretch_count = gs_trend_stretch_count(&frames);
@@ -91,7 +106,7 @@ __global__ void __launch_bounds__(block_threads)
         const auto length = static_cast<double>(frames.length);
         const bool has_slope = frames.front.detrend == GS_REMOVE_LINE && frames.length > 1;
         const size_t pivot = pivot_position(frames) + (frames.front.is_complex ? part : 0);
-        trends[frame].level.coarse[part] = static_cast<Real>(finder[frame][pivot]);
+        trends[frame].level.coarse[part] = finder[frame].part<Real>(frames, pivot, 0);
         trends[frame].level.fine[part] = static_cast<Real>(sum / length);
         trends[frame].slope[part] =
             has_slope ? static_cast<Real>(12 * lever / (length * (length * length - 1))) : 0;
@@ -99,17 +114,15 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 // Leaves a trend for each frame at the start of `scratch`.
-template <typename Real, typename Part>
-cudaError_t find_trends(const gs_frames &frames, void *scratch, cudaStream_t stream) {
-    const size_t frame_count = frames.row_count * frames.frames_per_row;
-    const size_t stretch_count = gs_trend_stretch_count(&frames);
-    const FrameFinder<Part> finder(frames);
+template <typename Real>
+cudaError_t find_trends(const FrameFinder &finder, void *scratch, cudaStream_t stream) {
+    const size_t stretch_count = gs_trend_stretch_count(&finder.frames);
+    const size_t lanes = finder.count() * warp_lanes;
     auto *trends = static_cast<Trend<Real> *>(scratch);
-    auto *moments = reinterpret_cast<Moments *>(trends + frame_count);
-    GS_CUDA_TRY(launch_threads(sum_stretches<Real, Part>, frame_count * stretch_count * warp_lanes,
-                               stream, moments, frames, finder, Divisor(stretch_count)));
-    return launch_threads(fit_trends<Real, Part>, frame_count * warp_lanes, stream, trends, moments,
-                          frames, finder);
+    auto *moments = reinterpret_cast<Moments *>(trends + finder.count());
+    GS_CUDA_TRY(launch_threads(sum_stretches<Real>, lanes * stretch_count, stream, moments, finder,
+                               Divisor(stretch_count)));
+    return launch_threads(fit_trends<Real>, lanes, stream, trends, moments, finder);
 }
 
 } // namespace gs

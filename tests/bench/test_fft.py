@@ -7,6 +7,8 @@ import gpusort
 from gpusort.__main__ import main
 from gpusort.bench import _fft_functions, _timing
 
+from ..producers import real
+
 
 @pytest.fixture(autouse=True)
 def _brief(monkeypatch):
@@ -37,6 +39,29 @@ def test_other_functions_and_dtypes(device):
     assert [(row["function"], row["dtype"]) for row in ours] == [
         (f, d) for f in functions for d in dtypes
     ]
+
+
+def test_signals_and_streams(device):
+    functions = list(_fft_functions.FUNCTIONS)[4:]
+    results = gpusort.bench.run("fft", sizes=[8192], functions=functions, peers=[])
+    assert results.notes == []
+    ours = [row for row in results.rows if row["implementation"] == "gpusort"]
+    assert {row["function"] for row in ours} == set(functions)
+    assert all(row["error"] < 2e-6 for row in ours)
+    assert "160/441" in str(results)
+
+
+@pytest.mark.parametrize("peer", ["cupy", "torch"])
+def test_the_peers_give_the_same_answers(gpu, peer):
+    real(peer)
+    functions = ["decibels", "coherence", "stft", "istft", "oaconvolve", "resample_poly"]
+    results = gpusort.bench.run(
+        "fft", sizes=[1 << 15], functions=functions, peers=[peer], only="resident"
+    )
+    assert results.notes == []
+    assert {row["function"] for row in results.rows if row["implementation"] == peer} == set(
+        functions
+    )
 
 
 def test_a_wrong_result_is_not_timed(monkeypatch):

@@ -2,14 +2,15 @@
 //
 // A *batch* is a box of rows, and within them a *piece*: some of their frames. Its steps are:
 //
-//     pack -> frame -> cuFFT -> measure -> average -> copy to the result
-//              `--- or fused ---'
+//     pack -> frame -> cuFFT -> measure -> average ------------> copy to the result
+//                        |                                   |
+//                        `-> respond -> cuFFT -> overlap-add -'
 //
-// Any that would change nothing is left out, and the last writes the result itself if it can.
+// A fused kernel can take the place of those from the frames up to the measure or the signal. Any
+// step that would change nothing is left out, and the last writes the result itself if it can.
 #pragma once
 
 #include "csrc/engine/boxes.h"
-#include "csrc/engine/operation.h"
 #include "csrc/ops/spectra/problem.h"
 
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
     size_t sweep_count;    // How often each piece is computed. A median may need several sweeps.
     size_t frames_per_sum; // The frames in each sum of powers.
 
-    bool packs;
+    bool joins_sources; // They are interleaved on the host, and cross the link as one array.
+    bool packs[GS_SOURCE_COUNT];
     bool writes_frames;
     bool measures;
     bool copies;
@@ -38,10 +40,10 @@ typedef struct {
     size_t max_frames, min_frames, min_rows;
 
     size_t depth; // How many buffers each array on the host has.
-    gs_buffer sample_buffers[GS_MAX_DEPTH];
-    gs_buffer result_buffers[GS_MAX_DEPTH];
+    gs_buffer buffers[GS_ARRAY_COUNT][GS_MAX_DEPTH];
     struct {
-        size_t window, packed, scratch, frames, spectra, measures, state, averages, work_area;
+        size_t tables[GS_TABLE_COUNT], packed[GS_SOURCE_COUNT], spectra[GS_SOURCE_COUNT];
+        size_t scratch, frames, measures, state, outcome, work_area;
     } offsets;
     size_t workspace_bytes;    // Without cuFFT's work area.
     gs_cached_plan cufft_plan; // Set once the plan is given to the engine.
@@ -51,32 +53,6 @@ typedef struct {
 void gs_plan_spectra(gs_spectra_plan *plan, const gs_spectra_problem *problem);
 bool gs_shrink_spectra(gs_spectra_plan *plan);
 
-typedef struct {
-    gs_view samples; // In the forms of the problem's.
-    gs_view result;
-    size_t row_count;
-    size_t frame_count;
-    size_t piece;
-    size_t sweep;
-} gs_spectra_batch;
-
-size_t gs_spectra_batch_count(const gs_spectra_plan *plan);
-gs_spectra_batch gs_spectra_batch_at(const gs_spectra_plan *plan, size_t index);
-
-// Whether kernels can read `samples`, a batch's, as they lie. If so, gives the stride of its lines.
-bool gs_are_plain_lines(const gs_view *samples, ptrdiff_t *stride_bytes);
-
-// The frames that kernels see in a batch, but for where they and the window lie.
-gs_frames gs_frames_of(const gs_spectra_plan *plan, const gs_spectra_batch *batch);
-
-// Where a batch's outer axes have been padded.
-gs_view gs_padded_samples(const gs_spectra_plan *plan, const gs_view *samples, char *data);
-
-static inline size_t gs_window_bytes(const gs_spectra_problem *problem) {
-    const gs_front_end *front = &problem->front;
-    return front->window ? problem->frame_length * gs_part_count(front) * gs_real_bytes(front) : 0;
-}
-
-static inline size_t gs_bins_per_line(const gs_spectra_problem *problem) {
-    return problem->result.shape[problem->result.ndim - 1];
+static inline size_t gs_spectra_batch_count(const gs_spectra_plan *plan) {
+    return plan->rows.count * plan->sweep_count * plan->piece_count;
 }

@@ -1,16 +1,16 @@
-// The one operation behind gpusort.fft and gpusort.signal. This file reads the request into a
-// problem, and tells the engine of the plan's batches.
+// The one operation behind gpusort.fft and gpusort.signal. This file tells the engine of the plan's
+// batches.
 #include <stdlib.h>
 
 #include "csrc/ops/operations.h"
+#include "csrc/ops/spectra/reading.h"
 #include "csrc/ops/spectra/steps.h"
+#include "kernels/fft/times.h"
 
 // So many of the largest batches take some milliseconds, which repay a gap between them.
 #define BATCHES_IN_FLIGHT 8
 
-_Static_assert(GS_MAX_SIZES == GS_MAX_RANK, "the options have room for each axis, and no more");
-
-enum { SAMPLES, RESULT, FREQUENCIES, TIMES, MAX_OPERANDS };
+enum { FREQUENCIES = GS_ARRAY_COUNT, TIMES, OPERAND_COUNT };
 
 typedef struct {
     gs_spectra_problem problem;
@@ -18,121 +18,36 @@ typedef struct {
     gs_spectra_batch batches[2]; // By the parity of their numbers.
 } spectra_state;
 
-// Returns false for a type that is not transformed in this precision.
-static bool read_part_type(const gs_operand *samples, bool has_pairs, gs_front_end *front) {
-    static const struct {
-        gs_key_kind kind;
-        unsigned bytes;
-        gs_part_type type;
-    } types[] = {
-        {GS_KEY_BOOL, 1, GS_BOOL},         {GS_KEY_SIGNED, 1, GS_INT8},
-        {GS_KEY_UNSIGNED, 1, GS_UINT8},    {GS_KEY_SIGNED, 2, GS_INT16},
-        {GS_KEY_UNSIGNED, 2, GS_UINT16},   {GS_KEY_FLOAT, 2, GS_FLOAT16},
-        {GS_KEY_FLOAT, 4, GS_FLOAT32},     {GS_KEY_COMPLEX, 8, GS_FLOAT32},
-        {GS_KEY_SIGNED, 4, GS_INT32},      {GS_KEY_UNSIGNED, 4, GS_UINT32},
-        {GS_KEY_SIGNED, 8, GS_INT64},      {GS_KEY_UNSIGNED, 8, GS_UINT64},
-        {GS_KEY_FLOAT, 8, GS_FLOAT64},     {GS_KEY_COMPLEX, 16, GS_FLOAT64},
-        {GS_KEY_BFLOAT16, 2, GS_BFLOAT16},
-    };
-    front->is_complex = has_pairs || samples->codec.kind == GS_KEY_COMPLEX;
-    for (size_t i = 0; samples->has_codec && i < sizeof types / sizeof *types; i++) {
-        if (types[i].kind == samples->codec.kind && types[i].bytes == samples->item_bytes) {
-            front->type = types[i].type;
-            return front->type == GS_BOOL || front->is_double == (front->type > GS_FLOAT32);
-        }
-    }
-    return false;
-}
-
-static bool add_dim(gs_view *view, size_t length, size_t stride) {
-    if (view->ndim == GS_MAX_DIMS) {
-        return false;
-    }
-    view->shape[view->ndim] = length;
-    view->strides[view->ndim++] = (ptrdiff_t)stride;
-    return true;
-}
-
-// Gives the samples a dimension for their parts, and the result one for its frames.
-static bool arrange(gs_spectra_problem *problem, const gs_spectra_options *options) {
-    gs_view *samples = &problem->samples;
-    if (!options->has_pairs) {
-        const size_t part_count = gs_part_count(&problem->front);
-        samples->element_bytes /= part_count;
-        (void)add_dim(samples, part_count, samples->element_bytes);
-    }
-    if (samples->ndim == 1) { // A scalar is a row of one.
-        samples->shape[1] = samples->shape[0];
-        samples->strides[1] = samples->strides[0];
-        samples->shape[0] = 1;
-        samples->ndim = 2;
-        (void)add_dim(&problem->result, 1, 0);
-    }
-    int axes[GS_MAX_RANK] = {0};
-    for (int axis = 0; axis < problem->rank; axis++) {
-        axes[axis] = (int)gs_min(options->axes.values[axis], GS_MAX_DIMS);
-        problem->lengths[axis] = options->lengths.values[axis];
-    }
-    return (options->has_frames || add_dim(&problem->result, 1, 0)) &&
-           gs_arrange_spectra(problem, axes);
-}
-
-static bool read_problem(gs_spectra_problem *problem, const gs_request *request) {
-    const gs_spectra_options *options = request->options;
-    const gs_operand *operands = request->operands;
-    *problem = (gs_spectra_problem){
-        .samples = operands[SAMPLES].view,
-        .result = operands[RESULT].view,
-        .rank = (int)options->axes.count,
-        .frame_length = options->frame_length,
-        .hop = options->hop,
-        .frame_count = options->frame_count,
-        .front = {.is_double = options->is_double,
-                  .detrend = options->detrend,
-                  .offsets = {options->real_offset, options->imaginary_offset},
-                  .scale = options->scale,
-                  .window = options->window.data},
-        .transform = options->transform,
-        .conjugates = options->conjugates,
-        .measure = options->measure,
-        .average = options->average,
-        .average_factor = options->average_factor,
-        .device = request->device,
-        .are_samples_resident = !operands[SAMPLES].is_on_host,
-        .is_result_resident = !operands[RESULT].is_on_host,
-    };
-    return read_part_type(&operands[SAMPLES], options->has_pairs, &problem->front) &&
-           options->lengths.count == options->axes.count &&
-           options->window.bytes == gs_window_bytes(problem) &&
-           problem->result.element_bytes == gs_result_element_bytes(problem) &&
-           arrange(problem, options);
-}
-
 static gs_status prepare(gs_request *request, void **state) {
     spectra_state *spectra = *state = malloc(sizeof *spectra);
     if (!spectra) {
         return gs_fail_to_allocate();
     }
-    if (request->input_count != 1 || request->result_count == 0 ||
-        RESULT + request->result_count > MAX_OPERANDS ||
-        !read_problem(&spectra->problem, request)) {
+    if (request->input_count + request->result_count != OPERAND_COUNT ||
+        !gs_read_spectra(&spectra->problem, request)) {
         return gs_fail(GS_INVALID, "the recipe does not match the samples or the result");
     }
     const gs_operand *operands = request->operands;
-    if (gs_is_resident(&spectra->problem) && !operands[RESULT].is_new &&
-        gs_views_may_overlap(&operands[RESULT].view, &operands[SAMPLES].view)) {
+    if (gs_is_resident(&spectra->problem) && !operands[GS_OUTPUT].is_new &&
+        gs_views_may_overlap(&operands[GS_OUTPUT].view, &operands[GS_SAMPLES].view)) {
         return gs_fail(GS_INVALID, "out must not share memory with the samples");
     }
     return GS_OK;
 }
 
+static const char *algorithm_of(const gs_spectra_plan *plan) {
+    if (plan->problem->transform == GS_NO_TRANSFORM) {
+        return plan->problem->synthesis == GS_RESAMPLE ? "polyphase filter" : "conversion";
+    }
+    return plan->is_fused ? "fused FFT" : "cuFFT";
+}
+
 static gs_plan summary_of(gs_spectra_plan *plan) {
-    const char *transform = plan->is_fused ? "fused FFT" : "cuFFT";
     if (plan->uses_cufft) {
         plan->cufft_plan = gs_cufft_plan(&plan->cufft, plan->problem->device);
     }
     return (gs_plan){
-        .algorithm = plan->problem->transform == GS_NO_TRANSFORM ? "conversion" : transform,
+        .algorithm = algorithm_of(plan),
         .workspace_bytes = plan->workspace_bytes,
         .cached_plan = plan->uses_cufft ? &plan->cufft_plan : NULL,
         .batch_count = gs_spectra_batch_count(plan),
@@ -154,48 +69,80 @@ static bool shrink(void *state, gs_plan *plan) {
 }
 
 // Leaves `view` where the kernels will find it.
-static void stage(const gs_batch *batch, size_t operand, gs_view *view, gs_buffer *buffers) {
-    const spectra_state *spectra = batch->state;
-    gs_part *part = &batch->parts[operand];
-    if (batch->request->operands[operand].is_on_host) {
-        gs_use_buffer(batch, part, view, &buffers[batch->number % spectra->plan.depth],
-                      view->element_bytes);
-        *view = part->staged;
-    }
+static void stage(const gs_batch *batch, gs_spectra_role role, gs_view *view) {
+    gs_spectra_plan *plan = &((spectra_state *)batch->state)->plan;
+    gs_part *part = &batch->parts[role];
+    gs_use_buffer(batch, part, view, &plan->buffers[role][batch->number % plan->depth],
+                  view->element_bytes);
+    *view = part->staged;
 }
 
 static void find(gs_batch *batch) {
     spectra_state *spectra = batch->state;
-    // A new result had no memory yet when the problem was arranged.
-    spectra->problem.result.data = batch->request->operands[RESULT].view.data;
+    gs_spectra_problem *problem = &spectra->problem;
+    const gs_operand *operands = batch->request->operands;
+    // New results had no memory yet when the problem was read.
+    for (int role = GS_OUTPUT; role < GS_ARRAY_COUNT; role++) {
+        problem->arrays[role].view.data = operands[role].view.data;
+    }
     gs_spectra_batch *next = &spectra->batches[batch->number % 2];
-    *next = gs_spectra_batch_at(&spectra->plan, batch->number);
-    stage(batch, SAMPLES, &next->samples, spectra->plan.sample_buffers);
-    stage(batch, RESULT, &next->result, spectra->plan.result_buffers);
-    batch->parts[RESULT].is_used &= gs_writes_result(&spectra->plan, next);
+    gs_find_spectra_batch(&spectra->plan, batch->number, next);
+    if (spectra->plan.joins_sources) {
+        gs_view joint = gs_joint_sources(problem, next);
+        stage(batch, GS_SAMPLES, &joint);
+        gs_split_sources(problem, &joint, next);
+    }
+    for (int role = spectra->plan.joins_sources ? GS_SOURCE_COUNT : 0; role < GS_ARRAY_COUNT;
+         role++) {
+        if (operands[role].is_on_host) {
+            stage(batch, role, &next->shares[role].view);
+        }
+    }
+    batch->parts[GS_OUTPUT].is_used &= gs_writes_result(&spectra->plan, next);
 }
 
-static gs_status send_coordinates(const gs_batch *batch) {
-    const gs_request *request = batch->request;
-    const gs_spectra_options *options = request->options;
-    for (size_t i = FREQUENCIES; i < RESULT + request->result_count; i++) {
-        const gs_operand *result = &request->operands[i];
-        const gs_table *values = i == FREQUENCIES ? &options->frequencies : &options->times;
-        if (!gs_is_new_on_device(result) || gs_view_bytes(&result->view) != values->bytes) {
-            return gs_fail(GS_INVALID, "the coordinates do not match their result");
+// Tables are small beside their samples, so they do without the pipeline.
+static gs_status send_tables(const gs_batch *batch, const gs_spectra_plan *plan) {
+    for (int i = 0; i < GS_TABLE_COUNT; i++) {
+        const gs_table *table = &plan->problem->tables[i];
+        if (table->data) {
+            GS_TRY(gs_batch_send(batch, batch->workspace + plan->offsets.tables[i], table->data,
+                                 table->bytes));
         }
-        GS_TRY(gs_batch_send(batch, result->view.data, values->data, values->bytes));
     }
     return GS_OK;
 }
 
+static gs_status write_coordinates(const gs_batch *batch) {
+    const gs_spectra_options *options = batch->request->options;
+    const gs_operand *frequencies = &batch->request->operands[FREQUENCIES];
+    const gs_operand *times = &batch->request->operands[TIMES];
+    if ((frequencies->is_given &&
+         (!gs_is_new_on_device(frequencies) ||
+          gs_view_bytes(&frequencies->view) != options->frequencies.bytes)) ||
+        (times->is_given && (!gs_is_new_on_device(times) || times->item_bytes < sizeof(float) ||
+                             options->clock.bytes != sizeof(gs_clock)))) {
+        return gs_fail(GS_INVALID, "the coordinates do not match their result");
+    }
+    if (gs_has_elements(times)) {
+        GS_TRY(
+            gs_cuda(gs_launch_times(times->view.data, times->item_bytes == sizeof(double),
+                                    gs_view_size(&times->view), options->clock.data, batch->stream),
+                    "compute times"));
+    }
+    return frequencies->is_given
+               ? gs_batch_send(batch, frequencies->view.data, options->frequencies.data,
+                               options->frequencies.bytes)
+               : GS_OK;
+}
+
 static gs_status launch(gs_batch *batch) {
     const spectra_state *spectra = batch->state;
-    const gs_spectra_steps steps = {&spectra->plan, batch->workspace, batch->stream};
-    GS_TRY(batch->number == 0 ? gs_begin_spectra(&steps) : GS_OK);
-    GS_TRY(gs_launch_spectra(&steps, &spectra->batches[batch->number % 2]));
-    const bool is_last = batch->number + 1 == gs_spectra_batch_count(&spectra->plan);
-    return is_last ? send_coordinates(batch) : GS_OK;
+    const gs_spectra_plan *plan = &spectra->plan;
+    GS_TRY(batch->number == 0 ? send_tables(batch, plan) : GS_OK);
+    GS_TRY(gs_launch_spectra(&(gs_spectra_steps){plan, &spectra->batches[batch->number % 2],
+                                                 batch->workspace, batch->stream}));
+    return batch->number + 1 == gs_spectra_batch_count(plan) ? write_coordinates(batch) : GS_OK;
 }
 
 static const char *const transforms[] = {
@@ -206,11 +153,27 @@ static const char *const transforms[] = {
 static const char *const detrends[] = {
     [GS_KEEP_TREND] = "none", [GS_REMOVE_MEAN] = "constant", [GS_REMOVE_LINE] = "linear", NULL};
 static const char *const measures[] = {
-    [GS_COMPLEX] = "complex", [GS_POWER] = "power", [GS_MAGNITUDE] = "magnitude",
-    [GS_ANGLE] = "angle",     [GS_PHASE] = "phase", NULL,
+    [GS_COMPLEX] = "complex",     [GS_POWER] = "power",
+    [GS_MAGNITUDE] = "magnitude", [GS_ANGLE] = "angle",
+    [GS_PHASE] = "phase",         [GS_CROSS] = "cross",
+    [GS_COHERENCE] = "coherence", NULL,
 };
 static const char *const averages[] = {
     [GS_NO_AVERAGE] = "none", [GS_MEAN] = "mean", [GS_MEDIAN] = "median", NULL};
+static const char *const extensions[] = {
+    [GS_ZEROS] = "zeros",
+    [GS_CONSTANT] = "constant",
+    [GS_EVEN_MIRROR] = "even",
+    [GS_ODD_MIRROR] = "odd",
+    NULL,
+};
+static const char *const syntheses[] = {
+    [GS_NO_SYNTHESIS] = "none",
+    [GS_OVERLAP_ADD] = "overlap_add",
+    [GS_FILTER] = "filter",
+    [GS_RESAMPLE] = "resample",
+    NULL,
+};
 
 static const gs_option option_list[] = {
     GS_CHOICE_OPTION(gs_spectra_options, transform, transforms),
@@ -219,20 +182,31 @@ static const gs_option option_list[] = {
     GS_OPTION(gs_spectra_options, frame_length, GS_SIZE),
     GS_OPTION(gs_spectra_options, is_double, GS_FLAG),
     GS_OPTION(gs_spectra_options, has_pairs, GS_FLAG),
-    GS_OPTION(gs_spectra_options, conjugates, GS_FLAG),
     GS_OPTION(gs_spectra_options, scale, GS_REAL),
     GS_OPTION(gs_spectra_options, real_offset, GS_REAL),
     GS_OPTION(gs_spectra_options, imaginary_offset, GS_REAL),
     GS_OPTION(gs_spectra_options, window, GS_TABLE),
+    GS_OPTION(gs_spectra_options, partner_window, GS_TABLE),
     GS_CHOICE_OPTION(gs_spectra_options, detrend, detrends),
     GS_OPTION(gs_spectra_options, hop, GS_SIZE),
     GS_OPTION(gs_spectra_options, frame_count, GS_SIZE),
+    GS_OPTION(gs_spectra_options, lead, GS_SIZE),
+    GS_CHOICE_OPTION(gs_spectra_options, extension, extensions),
     GS_OPTION(gs_spectra_options, has_frames, GS_FLAG),
+    GS_OPTION(gs_spectra_options, conjugates, GS_FLAG),
     GS_CHOICE_OPTION(gs_spectra_options, measure, measures),
     GS_CHOICE_OPTION(gs_spectra_options, average, averages),
     GS_OPTION(gs_spectra_options, average_factor, GS_REAL),
+    GS_OPTION(gs_spectra_options, in_decibels, GS_FLAG),
+    GS_CHOICE_OPTION(gs_spectra_options, synthesis, syntheses),
+    GS_OPTION(gs_spectra_options, result_hop, GS_SIZE),
+    GS_OPTION(gs_spectra_options, result_lead, GS_SIZE),
+    GS_OPTION(gs_spectra_options, added_length, GS_SIZE),
+    GS_OPTION(gs_spectra_options, weights, GS_TABLE),
+    GS_OPTION(gs_spectra_options, gains, GS_TABLE),
+    GS_OPTION(gs_spectra_options, phase_shift, GS_SIZE),
     GS_OPTION(gs_spectra_options, frequencies, GS_TABLE),
-    GS_OPTION(gs_spectra_options, times, GS_TABLE),
+    GS_OPTION(gs_spectra_options, clock, GS_TABLE),
     {0},
 };
 

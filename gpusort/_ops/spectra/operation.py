@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 
 from ... import _native
-from ..._arrays.device_view import DeviceView
+from ..._arrays.device_view import DeviceView, transposed
 from ..._arrays.libraries import device_view
 from ..._arrays.outputs import check_device_out, check_out
 from ..._arrays.transfers import upload_request
-from ..._core.layout import layout_model
+from ..._core.layout import inverse_order, layout_model
 from ..._core.maps import overlap_in_a_file
 from ..._core.operation import Operation
-from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Rows, Target
+from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Target
 from ..._core.sizes import UNLIMITED
-from ..._core.types import FLOAT64, Array, Dtype, Shape
+from ..._core.types import FLOAT64, Array, Dtype
+from .clock import Clock
 from .extra import is_cufft_ready, require_cufft
-from .recipe import Step
+from .recipe import Arrays, Step
 from .samples import Samples
 
 # No machine has so much memory, and the engine's sums of a few such sizes cannot overflow.
 _MAX_BYTES = 1 << 56
 # A request that is kept for later calls keeps its window too.
 _MAX_KEPT_WINDOW_LENGTH = 1 << 13
-_COORDINATE_NAMES = ("frequencies", "times")
 
 
 def _result_bytes(step: Step) -> int:
@@ -36,15 +36,23 @@ class Spectra(Operation):
     """Each step takes the result of the one before. There are none if there are no samples."""
 
     steps: Sequence[Step] = ()
-    # Frequencies, and perhaps times, are returned before the result, and kept where that is. Only
-    # an operation with one step, or none, has any.
-    coordinate_shapes: tuple[Shape, ...] = ()
+    partner: Samples | None = None  # The second samples of a cross measure, or a filter's taps.
+    # Frequencies and times are returned before the result, and kept where that is. Only an
+    # operation with one step has any.
+    frequencies: Array | None = None
+    clock: Clock | None = None
+    # If so, a result on the GPU has its step's order too, and not C order.
+    keeps_order = False
+    may_repeat = False  # If so, a lone step's request gives the whole answer.
     obstacle: str | None = None
     out: DeviceView | Array | None = None
     given_out: object = None
 
     def __init__(self, function: str, samples: Samples) -> None:
         self.function, self.samples, self.size = function, samples, samples.size
+        self.check_dtype(samples)
+
+    def check_dtype(self, samples: Samples) -> None:
         if samples.real_dtype.itemsize > FLOAT64.itemsize:
             self.obstacle = f"the GPU cannot transform samples of dtype {samples.array.dtype}"
 
@@ -56,7 +64,15 @@ class Spectra(Operation):
         raise NotImplementedError
 
     def coordinates(self) -> Sequence[Array]:
-        return ()
+        frequencies = () if self.frequencies is None else (self.frequencies,)
+        return frequencies if self.clock is None else (*frequencies, self.clock.times())
+
+    def host_result(self) -> Array:
+        """Return the array for the CPU to fill."""
+        step = self.steps[-1]
+        if isinstance(self.out, np.ndarray):
+            return self.out
+        return _native.empty(New(step.shape, step.dtype, order=step.order))
 
     def set_out(self, out: Any, shape: tuple[int, ...], dtype: Dtype) -> None:
         view: DeviceView | Array | None = device_view(out, keeps_values=True)
@@ -76,16 +92,17 @@ class Spectra(Operation):
         """Called last, when the operation is complete."""
         if any(_result_bytes(step) > _MAX_BYTES for step in self.steps):
             raise ValueError(f"a result of shape {self.steps[-1].shape} is too big")
-        self.find_home([self.samples.array, self.out])
+        self.find_home([self.samples.array, self.partner and self.partner.array, self.out])
         if self.out is not None:
             self.library = self.out.library if isinstance(self.out, DeviceView) else None
-        elif len(self.steps) == 1 and not self.coordinate_shapes:
+        elif len(self.steps) == 1 and self.may_repeat:
             window = self.steps[0].recipe.window
             self.is_repeatable = window is None or window.size <= _MAX_KEPT_WINDOW_LENGTH
 
     def link_bytes(self) -> int:
         """Return the bytes of the samples and of the result."""
-        return self.samples.array.nbytes + sum(map(_result_bytes, self.steps[-1:]))
+        partner_bytes = 0 if self.partner is None else self.partner.array.nbytes
+        return self.samples.array.nbytes + partner_bytes + sum(map(_result_bytes, self.steps[-1:]))
 
     def gpu_obstacle(self) -> str | None:
         return self.obstacle
@@ -98,23 +115,28 @@ class Spectra(Operation):
         result = result if self.out is None else self.given_out
         return (*coordinates, result) if coordinates else result
 
-    def _new_coordinates(self) -> list[New]:
-        if self.library is None:
-            return []
-        dtype = self.library.coordinate_dtype()
-        return [self.new(shape, dtype) for shape in self.coordinate_shapes]
-
-    def _request(self, step: Step, source: Operand, coordinates: Sequence[Array] = ()) -> Request:
-        """A request that is only to be planned needs no `coordinates`."""
-        new = New(step.shape, step.dtype, self.library, None if self.library else step.order)
-        options, results = step.recipe._asdict(), self._new_coordinates()
-        for name, result, values in zip(_COORDINATE_NAMES, results, coordinates, strict=False):
-            options[name] = values.astype(result.dtype, copy=False)
-        rows = (Rows(new if self.out is None else self.out), *map(Rows, results))
-        request = Request("spectra", options, (Rows(source),), rows)
+    def checked(self, request: Request) -> Request:
+        """Return the request, once cuFFT has been loaded if it is needed."""
         if not is_cufft_ready(self.gpu) and request.plan(UNLIMITED, self.gpu).algorithm == "cuFFT":
             require_cufft(self.gpu)
         return request
+
+    def step_request(self, step: Step, source: Operand, partner: Operand | None) -> Request:
+        has_order = self.library is None or self.keeps_order
+        new = New(step.shape, step.dtype, self.library, step.order if has_order else None)
+        options, frequencies, times = step.recipe._asdict(), None, None
+        if self.library is not None and self.frequencies is not None:
+            frequencies = self.new(self.frequencies.shape, self.library.coordinate_dtype())
+            options["frequencies"] = self.frequencies.astype(frequencies.dtype, copy=False)
+        if self.library is not None and self.clock is not None:
+            times = self.new((self.clock.length,), self.library.coordinate_dtype())
+            options["clock"] = self.clock.table()
+        result = new if self.out is None else self.out
+        arrays = Arrays(source, partner, result=result, frequencies=frequencies, times=times)
+        return self.checked(arrays.request(options))
+
+    def _request(self, step: Step, source: Operand) -> Request:
+        return self.step_request(step, source, self.partner.array if self.partner else None)
 
     def request(self) -> Request:
         return self._request(self.steps[0], self.samples.array)
@@ -140,7 +162,7 @@ class Spectra(Operation):
             if self.library is None:
                 source = layout_model(step.shape, step.dtype, step.order)
             else:
-                source = DeviceView(None, self.library, 0, step.shape, None, step.dtype, 0, 0)
+                source = self.new(step.shape, step.dtype).model()
                 held = _native.block_footprint(source.nbytes)
         return largest
 
@@ -159,14 +181,17 @@ class Spectra(Operation):
         target.held_bytes = 0
         if not self.steps:
             return self._run_with_no_samples(target)
-        coordinates, result = self.coordinates(), self.samples.array
+        result: Any = self.samples.array
         for step in self.steps:
-            result, *views = target.run(self._request(step, result, coordinates)).results
+            result, *views = target.run(self._request(step, result)).results
             target.held_bytes = _native.block_footprint(result.nbytes) if self.library else 0
         if self.library is None:
-            return self._answer(coordinates, result)
-        if self.out is None:
-            result = self.library.wrap(result)
-        else:
+            return self._answer(self.coordinates(), result)
+        if self.out is not None:
             self.library.note_write(self.given_out)
-        return self._answer(list(map(self.library.wrap, views)), result)
+        elif self.keeps_order and step.order is not None:
+            packed = self.library.wrap(transposed(result, step.order))
+            result = self.library.transpose(packed, inverse_order(step.order))
+        else:
+            result = self.library.wrap(result)
+        return self._answer([self.library.wrap(view) for view in views if view is not None], result)

@@ -1,40 +1,44 @@
-"""The operations behind gpusort.signal. On every device they check arguments as SciPy does."""
+"""The base of the functions that cut samples into segments, with SciPy's rules for arguments."""
 
 import math
-import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ... import _native
 from ..._core import costs
-from ..._core.request import New
+from ..._core.errors import warn_caller
 from ..._core.types import FLOAT32, FLOAT64, Array
 from . import numpy_segments, windows
 from .extra import scipy_signal
 from .operation import Spectra
-from .recipe import Average, Detrend, Measure, Recipe, Step, Transform
-from .samples import Samples, complex_dtype
+from .recipe import Detrend, Recipe, Transform
+from .samples import Samples, with_entry
 
 _DEFAULT_SEGMENT_LENGTH = 256
 _DETRENDS = {
     **dict.fromkeys(("constant", "c"), Detrend.CONSTANT),
     **dict.fromkeys(("linear", "l"), Detrend.LINEAR),
 }
-_MODES = {
-    "psd": Measure.POWER,
-    "complex": Measure.COMPLEX,
-    "magnitude": Measure.MAGNITUDE,
-    "angle": Measure.ANGLE,
-    "phase": Measure.PHASE,
-}
-_AVERAGES = {"mean": Average.MEAN, "median": Average.MEDIAN}
 _SCALINGS = ("density", "spectrum")
 
 
-def _check_choice(name: str, value: object, choices: Any) -> None:
+class Segmentation(NamedTuple):
+    """The arguments that these functions share, by SciPy's names."""
+
+    fs: float
+    window: Any
+    nperseg: int | None
+    noverlap: int | None
+    nfft: int | None
+    detrend: Any
+    return_onesided: bool
+    scaling: str
+    axis: int
+
+
+def check_choice(name: str, value: object, choices: Any) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
@@ -54,45 +58,32 @@ def _read_window(window: Any, nperseg: Any, available: int, no_length: type[Exce
         raise ValueError(f"nperseg must be a positive integer, not {nperseg}")
     if length > available:
         message = f"nperseg = {length} is greater than input length = {available}"
-        warnings.warn(f"{message}, using nperseg = {available}", stacklevel=5)
+        warn_caller(f"{message}, using nperseg = {available}", UserWarning)
     return windows.named(window, min(length, available))
 
 
-def _median_bias(count: int) -> float:
-    """The median of so many exponential variables, over their mean: 1 - 1/2 + 1/3 and so on."""
-    last = count - 1 + count % 2
-    if last < 500:
-        return math.fsum(-((-1) ** k) / k for k in range(1, last + 1))
-    return math.log(2) + 1 / (2 * last) - 1 / (4 * last**2) + 1 / (8 * last**4)  # To the last bit.
-
-
-class _Segments(Spectra):
+class Segments(Spectra):
     """On the CPU it goes block by block, unless the arguments are ones that only SciPy takes."""
 
-    default_overlap_divisor: int
-    scalar_window_error: type[Exception]
-    own_argument: str  # The one after those that the two functions share.
+    frequencies: Array
+    default_overlap_divisor = 2
+    scalar_window_error: type[Exception] = ValueError
     transformed_count = transform_length = 0  # They stay 0 if there are no samples.
+    empty_coordinate_count = 1  # With no samples, SciPy's are as empty as its result.
 
-    def cut(
-        self,
-        fs: float,
-        window: Any,
-        nperseg: int | None,
-        noverlap: int | None,
-        nfft: int | None,
-        detrend: Any,
-        return_onesided: bool,
-        scaling: str,
-        axis: int,
-    ) -> Recipe:
-        """Return the recipe up to the spectra, and set the window, the gain and the frequencies."""
-        samples = self.samples
+    def __init__(self, function: str, samples: Samples) -> None:
+        super().__init__(function, samples)
         if samples.array.dtype.kind == "b":  # Here SciPy and NumPy differ.
             samples.real_dtype = FLOAT32
-        given_axis = int(axis)  # What SciPy shows a detrend function depends on how it is counted.
+
+    def cut(self, arguments: Segmentation) -> Recipe:
+        """Return the recipe up to the spectra, and set the window, the gain and the frequencies."""
+        fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, _ = arguments
+        samples = self.samples
+        # What SciPy shows a detrend function depends on how the axis is counted.
+        given_axis = int(arguments.axis)
         axis = normalize_axis_index(given_axis, len(samples.shape))
-        available = samples.shape[axis]
+        available = max(source.shape[axis] for source in self.sources())
         self.window = _read_window(window, nperseg, available, self.scalar_window_error)
         length = len(self.window)
         nfft = length if nfft is None else int(nfft)
@@ -101,31 +92,26 @@ class _Segments(Spectra):
         noverlap = length // self.default_overlap_divisor if noverlap is None else int(noverlap)
         if noverlap >= length:
             raise ValueError(f"noverlap must be less than nperseg, {length}, not {noverlap}")
-        _check_choice("scaling", scaling, _SCALINGS)
+        check_choice("scaling", scaling, _SCALINGS)
         if detrend and not callable(detrend):
-            _check_choice("detrend", detrend, _DETRENDS)
+            check_choice("detrend", detrend, _DETRENDS)
 
         is_one_sided = bool(return_onesided) and not samples.is_complex
         self.frequencies = (np.fft.rfftfreq if is_one_sided else np.fft.fftfreq)(nfft, 1 / fs)
-        self.coordinate_shapes = (self.frequencies.shape,)
-        self.scipy_arguments = (
-            fs,
-            self.window,
-            length,
-            noverlap,
-            nfft,
-            detrend,
-            is_one_sided,
-            scaling,
-            given_axis,
+        self.arguments = Segmentation(
+            fs, self.window, length, noverlap, nfft, detrend, is_one_sided, scaling, given_axis
         )
         self.gain = self._find_gain(fs, scaling)
         if callable(detrend):
             self.obstacle = "the GPU cannot call a detrend function"
-        hop = min(length - noverlap, available)
-        frame_count = (available - length) // hop + 1
+        lead, extended_length = self.extent(available, length, length - noverlap)
+        hop = min(length - noverlap, extended_length)
+        frame_count = (extended_length - length) // hop + 1
         self.transform_length = nfft
-        self.transformed_count = self.size // available * frame_count * nfft
+        self.transformed_count = self.size // samples.shape[axis] * frame_count * nfft
+        weights = [
+            None if self.obstacle else s.weights(self.window, self.gain) for s in self.sources()
+        ]
         return Recipe(
             Transform.FORWARD_REAL if is_one_sided else Transform.FORWARD,
             (axis,),
@@ -135,14 +121,23 @@ class _Segments(Spectra):
             samples.has_pairs,
             1.0,
             *samples.offsets,
-            window=None if self.obstacle else samples.weights(self.window, self.gain),
+            window=weights[0],
+            partner_window=None if self.partner is None else weights[1],
             detrend=_DETRENDS[detrend] if detrend and not callable(detrend) else Detrend.NONE,
             hop=hop,
             frame_count=frame_count,
+            lead=lead,
         )
 
+    def sources(self) -> list[Samples]:
+        return [self.samples] if self.partner is None else [self.samples, self.partner]
+
+    def extent(self, available: int, length: int, hop: int) -> tuple[int, int]:
+        """Return how far the segments start before a row, and how many samples they may cover."""
+        return 0, available
+
     def cost(self) -> costs.Cost:
-        count, length = self.transformed_count, self.transform_length
+        count, length = self.transformed_count * len(self.sources()), self.transform_length
         return costs.of_transforms(count, length, self.link_bytes(), is_segmented=True)
 
     def _find_gain(self, fs: float, scaling: str) -> float:
@@ -162,102 +157,28 @@ class _Segments(Spectra):
         return math.nan
 
     def result_shape(self, recipe: Recipe) -> tuple[int, ...]:
-        shape = list(self.samples.shape)
-        shape[recipe.axes[0]] = len(self.frequencies)
-        return tuple(shape)
+        return with_entry(self.samples.shape, recipe.axes[0], len(self.frequencies))
+
+    def scipy_arguments(self) -> dict[str, Any]:
+        """Return what SciPy's function of the same name takes after the samples."""
+        raise NotImplementedError
 
     def compute(self) -> Array:
-        (step,), samples = self.steps, self.samples
-        result = (
-            self.out
-            if isinstance(self.out, np.ndarray)
-            else _native.empty(New(step.shape, step.dtype, order=step.order))
-        )
+        result, recipe = self.host_result(), self.steps[0].recipe
         if not self.obstacle:
-            numpy_segments.compute(result, samples, step.recipe, self.window * self.gain)
+            numpy_segments.compute(result, self.sources(), recipe, self.window * self.gain)
             return result
         function = getattr(scipy_signal(f"{self.function} with these arguments"), self.function)
-        x = samples.converted(np.asarray(samples.array), samples.real_dtype)
-        result[...] = function(x, *self.scipy_arguments, self.own_argument)[-1]
+        signals = [source.whole() for source in self.sources()]
+        result[...] = numpy_segments.on_its_scale(
+            function(*signals, **self.scipy_arguments())[-1], recipe
+        )
         return result
+
+    def coordinates(self) -> Sequence[Array]:
+        if self.steps:
+            return super().coordinates()
+        return [self.empty_result() for _ in range(self.empty_coordinate_count)]
 
     def empty_result(self) -> Array:
         return np.empty(self.samples.shape)
-
-
-class Welch(_Segments):
-    default_overlap_divisor = 2
-    scalar_window_error = TypeError
-
-    def __init__(
-        self, x: Any, *arguments: Any, scale: float, offset: float, iq: str | None
-    ) -> None:
-        super().__init__("welch", Samples(x, scale, offset, iq))
-        *common, average = arguments
-        _check_choice("average", average, _AVERAGES)
-        self.own_argument = average
-        if self.size == 0:
-            self.coordinate_shapes = (self.samples.shape,)
-        else:
-            if not (fs := common[0]) > 0:
-                raise ValueError(f"fs must be positive, not {fs}")
-            recipe = self.cut(*common)
-            if self.obstacle and not np.isfinite(self.window).all():
-                raise ValueError("the window must have finite values")
-            count = recipe.frame_count
-            recipe = recipe._replace(
-                measure=Measure.POWER,
-                average=_AVERAGES[average],
-                average_factor=1 / (count if average == "mean" else _median_bias(count)),
-            )
-            shape = self.result_shape(recipe)
-            self.steps = [Step(recipe, shape, self.samples.real_dtype, None)]
-        self.place()
-
-    def coordinates(self) -> Sequence[Array]:
-        return (self.frequencies if self.steps else self.empty_result(),)
-
-
-class Spectrogram(_Segments):
-    default_overlap_divisor = 8
-    scalar_window_error = ValueError
-
-    def __init__(
-        self, x: Any, *arguments: Any, out: Any, scale: float, offset: float, iq: str | None
-    ) -> None:
-        super().__init__("spectrogram", samples := Samples(x, scale, offset, iq))
-        *common, mode = arguments
-        fs, _, _, _, _, _, return_onesided, _, axis = common
-        _check_choice("mode", mode, _MODES)
-        self.own_argument = mode
-        if samples.shape[normalize_axis_index(axis, len(samples.shape))] == 0:
-            raise ValueError(f"there are no samples along axis {axis}")
-        if self.size == 0:
-            self.coordinate_shapes = (samples.shape, samples.shape)
-            shape, dtype = samples.shape, FLOAT64
-        else:
-            recipe = self.cut(*common)._replace(has_frames=True, measure=_MODES[mode])
-            if return_onesided and samples.is_complex:
-                warnings.warn(
-                    "Input data is complex, switching to return_onesided=False", stacklevel=3
-                )
-            self.coordinate_shapes += ((recipe.frame_count,),)
-            self.fs = float(fs)
-
-            shape = (*self.result_shape(recipe), recipe.frame_count)
-            dtype = complex_dtype(samples.real_dtype) if mode == "complex" else samples.real_dtype
-            (axis,) = recipe.axes  # As in SciPy, each spectrum's bins lie together.
-            order = (*(other for other in range(len(shape)) if other != axis), axis)
-            self.steps = [Step(recipe, shape, dtype, order)]
-        if out is not None:
-            self.set_out(out, shape, dtype)
-        self.place()
-
-    def coordinates(self) -> Sequence[Array]:
-        if not self.steps:
-            return self.empty_result(), self.empty_result()
-        recipe = self.steps[0].recipe
-        first = recipe.frame_length / 2  # Halves add up exactly, so the count is right.
-        times = np.arange(first, first + recipe.frame_count * recipe.hop, recipe.hop)
-        times /= self.fs
-        return self.frequencies, times

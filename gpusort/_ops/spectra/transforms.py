@@ -38,6 +38,8 @@ _OPPOSITE_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "fo
 
 
 class Conversion(Spectra):
+    may_repeat = True
+
     def __init__(self, samples: Any, scale: float, offset: float, iq: str | None) -> None:
         super().__init__("to_float", source := Samples(samples, scale, offset, iq))
         self.dtype = source.dtype_in(source.real_dtype)
@@ -62,7 +64,7 @@ class Conversion(Spectra):
         return costs.of_conversion(self.size, self.link_bytes())
 
     def compute(self) -> Array:
-        return self.samples.converted(np.asarray(self.samples.array), self.samples.real_dtype)
+        return self.samples.whole()
 
     def empty_result(self) -> Array:
         return np.empty(self.samples.shape, self.dtype)
@@ -109,6 +111,8 @@ class Transforms(Spectra):
 
     A Hermitian transform is the real one of the other direction, with its half spectrum conjugated.
     """
+
+    may_repeat = True
 
     def __init__(
         self,
@@ -193,8 +197,8 @@ class Transforms(Spectra):
         samples, first = self.samples, self.lines[0]
         used = (slice(None),) * first.axis + (slice(first.input_count()),)
         a: Array = np.asarray(samples.array)[used]
-        is_plain = samples.scale == 1 and not any(samples.offsets) and self.window is None
-        if not is_plain or samples.has_pairs or a.dtype != samples.dtype_in(samples.real_dtype):
+        is_plain = samples.is_plain() and self.window is None
+        if not is_plain or a.dtype != samples.dtype_in(samples.real_dtype):
             a = samples.converted(a, samples.real_dtype)
         if self.window is not None:
             np.moveaxis(a, first.axis, -1)[...] *= self.window.astype(samples.real_dtype)

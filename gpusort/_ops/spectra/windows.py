@@ -39,11 +39,13 @@ def _make(window: Any, length: int) -> Array:
 _kept = functools.lru_cache(maxsize=16)(_make)
 
 
+def is_hashable(window: Any) -> bool:
+    entries = window if isinstance(window, tuple) else (window,)
+    return all(isinstance(entry, str | int | float) for entry in entries)
+
+
 def named(window: Any, length: int) -> Array:
-    is_hashable = isinstance(window, str) or all(
-        isinstance(entry, str | int | float) for entry in window
-    )
-    return (_kept if is_hashable and length <= _MAX_KEPT_LENGTH else _make)(window, length)
+    return (_kept if is_hashable(window) and length <= _MAX_KEPT_LENGTH else _make)(window, length)
 
 
 def given(window: Any, no_length: type[Exception] = TypeError) -> Array:

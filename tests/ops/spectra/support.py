@@ -1,6 +1,7 @@
 """Inputs and oracles for spectra. The oracles are NumPy and SciPy in double precision."""
 
 import numpy as np
+from hypothesis import strategies as st
 
 import gpusort
 
@@ -21,7 +22,7 @@ def call_on_host(function, a, *args, **kwargs):
 
 def call_resident(function, a, *args, **kwargs):
     a = np.asarray(a)
-    resident = in_same_layout(a) if a.dtype.isnative and a.size else gpusort.to_device(a)
+    resident = on_gpu(a)
     results = function(resident, *args, **kwargs)
     assert gpusort.to_host(resident).astype(a.dtype).tobytes() == a.tobytes()
     arrays = results if isinstance(results, tuple) else (results,)
@@ -96,3 +97,36 @@ LAYOUTS = {
     "shifted": shifted,
     "records": in_records,
 }
+
+
+def draw_path(data):
+    """Returns where arrays are to be put, once it has chosen a device and tuned it."""
+    path = data.draw(st.sampled_from(["host", "resident", "cpu"]))
+    gpusort.set_device("cpu" if path == "cpu" else "cuda")
+    gpusort._native.tune_spectra(
+        max_batch_frames=data.draw(st.sampled_from([1 << 30, 17, 3, 1])),
+        fuses=data.draw(st.sampled_from([1, 1, 0])),
+    )
+    return on_gpu if path == "resident" else np.asarray
+
+
+def draw_rows(data, length, dtypes=(*NARROW, "f4", "f8", "c8")):
+    """Returns noise in some layout, and the axis along which it has that length."""
+    shape = data.draw(st.lists(st.integers(1, 3), max_size=2))
+    axis = data.draw(st.integers(0, len(shape)))
+    shape.insert(axis, length)
+    a = noise(data.draw(st.sampled_from(dtypes)), shape)
+    return LAYOUTS[data.draw(st.sampled_from(list(LAYOUTS)))](a[np.newaxis])[0], axis
+
+
+def on_gpu(a):
+    return in_same_layout(a) if a.dtype.isnative and a.size else gpusort.to_device(a)
+
+
+def precision_of(*arrays):
+    return np.finfo(np.result_type(*arrays, np.float32)).dtype
+
+
+def dtype_like(expected, *arrays):
+    """Our dtype for those arrays, where SciPy gives `expected` once they are widened."""
+    return np.result_type(precision_of(*arrays), "c8" if expected.dtype.kind == "c" else "f4")

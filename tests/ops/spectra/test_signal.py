@@ -30,7 +30,7 @@ def check(call, name, x, scale=1.0, offset=0.0, iq=None, **options):
     )
 
 
-@pytest.mark.parametrize("name", BOTH)
+@pytest.mark.parametrize("name", [name for name in signal.__all__ if name.islower()])
 def test_scipys_arguments_and_defaults(name):
     ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (signal, scipy.signal))
     positional = [(p.name, p.default) for p in ours.values() if p.kind != p.KEYWORD_ONLY]
@@ -102,6 +102,35 @@ def test_modes(spectra, nperseg, return_onesided):
         result = spectra(signal.spectrogram, x, mode=mode, **options)[2]
         assert result.dtype == "f4"
         np.testing.assert_allclose(result, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+def test_decibels(spectra, dtype):
+    x = noise(dtype, (2, 900))
+    x[1] = 0
+    for name, own, factor in [
+        ("welch", {}, 10),
+        ("welch", {"average": "median"}, 10),
+        ("spectrogram", {}, 10),
+        ("spectrogram", {"mode": "magnitude"}, 20),
+    ]:
+        options = {"nperseg": 128, "detrend": False, **own}
+        expected = factor * np.log10(getattr(scipy.signal, name)(widened(x[0]), **options)[-1])
+        result = spectra(getattr(signal, name), x, db=True, **options)[-1]
+        assert_close(result[0], expected, np.result_type(dtype, "f4"), 2e-6)
+        assert (result[1] == -np.inf).all()
+
+
+def test_decibels_of_what_only_scipy_can_do():
+    x, options = noise("i2", 600), {"detrend": np.negative}
+    expected = 10 * np.log10(scipy.signal.welch(widened(x), **options)[1])
+    assert_close(signal.welch(x, db=True, **options)[1], expected, "f4")
+
+
+@pytest.mark.parametrize("mode", ["complex", "angle", "phase"])
+def test_some_modes_have_no_decibels(mode):
+    with pytest.raises(ValueError, match=f"db=True.*{mode}"):
+        signal.spectrogram(np.ones(300), mode=mode, db=True)
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f8"])

@@ -164,15 +164,17 @@ inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
     return static_cast<uint64_t>(__uint128_t{a} * b >> 64);
 }
 
-inline void sincospif(float half_turns, float *sine, float *cosine) {
+template <typename Real>
+void sincospi(Real half_turns, Real *sine, Real *cosine) {
     // Whole quarter turns are taken out first, so that they give exact zeros and ones.
     const double quarters = rint(2.0 * half_turns);
     const double angle = (half_turns - quarters / 2) * std::numbers::pi;
     const double values[] = {sin(angle), cos(angle), 0 - sin(angle), 0 - cos(angle)};
-    *sine = static_cast<float>(values[static_cast<int>(quarters) & 3]);
-    *cosine = static_cast<float>(values[(static_cast<int>(quarters) + 1) & 3]);
+    *sine = static_cast<Real>(values[static_cast<int>(quarters) & 3]);
+    *cosine = static_cast<Real>(values[(static_cast<int>(quarters) + 1) & 3]);
 }
 
+#define sincospif sincospi<float>
 #define __popc(bits) std::popcount<uint32_t>(bits)
 #define __clz(bits) std::countl_zero<uint32_t>(bits)
 #define __clzll(bits) std::countl_zero<uint64_t>(bits)

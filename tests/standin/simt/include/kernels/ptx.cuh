@@ -28,6 +28,8 @@ inline float2 hide_from_compiler(float2 value) {
     return value;
 }
 
+inline void prefetch(const void * /*address*/) {}
+
 inline unsigned match_low_byte(unsigned value) {
     return __match_any_sync(all_lanes, static_cast<uint8_t>(value));
 }
