@@ -45,6 +45,9 @@ class KeptCall:
     def run(self, views: list[DeviceView], /) -> Any:
         """Return what `finish` makes of the results and the report."""
 
+    def run_on(self, inputs: tuple[Array | DeviceView | None, ...], /) -> Any:
+        """Likewise with all its inputs replaced. They are taken whole, and may have any layout."""
+
 def signature_of(views: list[Any], options: tuple[Any, ...], /) -> bytes | None:
     """Return a key that is equal only for arguments that one KeptCall can serve, or None."""
 

@@ -509,14 +509,14 @@ class WelchStream:
         segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
         self._stream = Stream(Segmentation(*segments), average, db, (scale, offset, iq), device)
 
-    @explained_by(lambda self, block: Update(self._stream, block))
+    @explained_by(lambda self, block: Update(self._stream, self._stream.read(block)))
     def update(self, block: Any) -> None:
         """Add a block of any length, from the host or a GPU.
 
         It must have the dtype and the channels of the first block. If the call raises, the stream
         is as it was before. The block's memory may be used again as soon as the call returns.
         """
-        run(Update(self._stream, block), None)
+        self._stream.update(block)
 
     def result(self) -> tuple[Any, Any]:
         """Return `welch`'s frequencies and power for all the samples so far.

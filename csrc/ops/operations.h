@@ -259,7 +259,7 @@ typedef struct {
     gs_table partner_window;
     gs_detrend detrend;
     size_t hop;
-    size_t frame_count;
+    size_t frame_count; // A stream's follows from its operands, as does its lead.
     size_t lead; // The first frame starts so far before its row, and the row is extended as far.
     gs_extension extension;
     bool has_frames; // The result has a further dimension, for the frames.

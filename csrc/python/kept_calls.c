@@ -70,7 +70,22 @@ static bool replace_models(gs_py_call *call, PyObject *views) {
     return !PyErr_Occurred();
 }
 
-static PyObject *run(PyObject *object, PyObject *views) {
+static bool replace_inputs(gs_py_call *call, PyObject *inputs) {
+    const gs_request *request = &call->request.request;
+    if (PyTuple_Size(inputs) != (Py_ssize_t)request->input_count) {
+        return gs_py_refuse("a kept call needs a tuple with as many inputs as its request");
+    }
+    bool is_read = true;
+    for (size_t i = 0; is_read && i < request->input_count; i++) {
+        PyObject *array = PyTuple_GetItem(inputs, (Py_ssize_t)i);
+        request->operands[i] = (gs_operand){.row_ndim = GS_SHARED};
+        is_read = array == Py_None || gs_py_read_operand(array, &request->operands[i], NULL);
+    }
+    return is_read;
+}
+
+static PyObject *run_copy(PyObject *object, bool (*replace)(gs_py_call *, PyObject *),
+                          PyObject *replacements) {
     gs_py_call call = ((kept_call *)object)->call;
     gs_request *request = &call.request.request;
     const size_t operand_bytes =
@@ -87,7 +102,7 @@ static PyObject *run(PyObject *object, PyObject *views) {
         Py_XINCREF(results[i].array);
     }
     gs_outcome outcome;
-    PyObject *list = replace_models(&call, views) ? gs_py_run(&call, &outcome) : NULL;
+    PyObject *list = replace(&call, replacements) ? gs_py_run(&call, &outcome) : NULL;
     for (size_t i = 0; i < request->result_count; i++) {
         Py_XDECREF(results[i].array);
     }
@@ -95,6 +110,14 @@ static PyObject *run(PyObject *object, PyObject *views) {
     return list ? PyObject_CallFunction(((kept_call *)object)->finish, "NK", list,
                                         (unsigned long long)outcome.report)
                 : NULL;
+}
+
+static PyObject *run(PyObject *object, PyObject *views) {
+    return run_copy(object, replace_models, views);
+}
+
+static PyObject *run_on(PyObject *object, PyObject *inputs) {
+    return run_copy(object, replace_inputs, inputs);
 }
 
 // A signature holds all that an operation can learn of its arguments, other than the operands'
@@ -186,7 +209,7 @@ static PyObject *signature_of(PyObject *Py_UNUSED(module), PyObject *const *argu
 static PyMethodDef functions[] = {
     {"signature_of", GS_PY_FUNCTION(signature_of), METH_FASTCALL, NULL}, {0}};
 
-static PyMethodDef methods[] = {{"run", run, METH_O, NULL}, {0}};
+static PyMethodDef methods[] = {{"run", run, METH_O, NULL}, {"run_on", run_on, METH_O, NULL}, {0}};
 
 static PyType_Slot slots[] = {GS_PY_SLOT(Py_tp_new, create),
                               GS_PY_SLOT(Py_tp_dealloc, destroy),

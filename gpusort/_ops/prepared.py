@@ -29,8 +29,18 @@ class _Kept(NamedTuple):
     models: list[DeviceView]  # They keep alive what the signature names by its address.
 
 
-# By builder and signature, and by the limit and the thread, on which a target depends.
+# By builder and signature, and by the circumstances.
 kept_calls: dict[tuple[Any, ...], _Kept] = {}
+
+
+def circumstances() -> tuple[Any, int]:
+    """Return what a kept call's target depends on, other than its GPU."""
+    return memory.limit_setting(), threading.get_ident()
+
+
+def is_watched() -> bool:
+    """Whether a profile or a progress bar wants to see calls, which a kept call would hide."""
+    return bool(open_profiles.get() or are_bars_wanted.get())
 
 
 def _then_delivered(operation: Operation) -> Callable[[list[Any], int], Any]:
@@ -66,8 +76,8 @@ def call(
             return run(build(*arrays, *options), device)
         views.append(read(a, keeps_values))
     signature = _native.signature_of(views, options)
-    if signature and device is None and not (open_profiles.get() or are_bars_wanted.get()):
-        key = (build, signature, memory.limit_setting(), threading.get_ident())
+    if signature and device is None and not is_watched():
+        key = (build, signature, circumstances())
         kept_call = (kept_calls.get(key) or _keep(key, views, options)).call
         if kept_call is not None:
             try:

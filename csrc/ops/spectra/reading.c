@@ -166,13 +166,18 @@ static void cut_source(gs_spectra_problem *problem, gs_spectra_array *source,
         problem->frame_length = view->shape[dim + 1];
         return;
     }
-    const size_t end = gs_span_of_frames(&source->cut, problem->frame_count) - options->lead;
+    if (problem->arrays[GS_SUMS].is_given) {
+        source->cut.lead = gs_cut_length(problem, GS_HEAD);
+        const size_t length = source->cut.lead + view->shape[dim];
+        const size_t after_first = length - gs_min(length, options->frame_length);
+        problem->frame_count = after_first / options->hop + 1;
+        source->cut.remainder = after_first % options->hop;
+        return;
+    }
     if (options->extension != GS_ZEROS) {
         source->cut.mirrored = options->lead + 1;
-    } else if (problem->arrays[GS_TAIL].is_given) {
-        source->cut.remainder = view->shape[dim] - gs_min(end, view->shape[dim]);
     } else {
-        shorten(view, dim, end);
+        shorten(view, dim, gs_span_of_frames(&source->cut, problem->frame_count) - options->lead);
     }
 }
 
@@ -259,8 +264,8 @@ static bool stream_matches(const gs_spectra_problem *problem) {
            arrays[GS_TAIL].is_resident && arrays[GS_HEAD].is_resident == arrays[GS_HEAD].is_given &&
            gs_is_plain_array(&arrays[GS_SUMS].view, sizeof(double)) &&
            gs_view_bytes(&arrays[GS_SUMS].view) == gs_view_bytes(&arrays[GS_OUTPUT].view) &&
-           gs_cut_length(problem, GS_HEAD) == cut->lead && cut->remainder < cut->hop &&
-           gs_cut_length(problem, GS_TAIL) == cut->length && !gs_has_edges(problem, GS_SAMPLES);
+           cut->lead < cut->length && gs_cut_length(problem, GS_TAIL) == cut->length &&
+           !gs_has_edges(problem, GS_SAMPLES);
 }
 
 static bool read_arrays(gs_spectra_problem *problem, const gs_request *request) {

@@ -194,4 +194,4 @@ class Spectra(Operation):
             result = self.library.transpose(packed, inverse_order(step.order))
         else:
             result = self.library.wrap(result)
-        return self._answer([self.library.wrap(view) for view in views if view is not None], result)
+        return self._answer(list(map(self.library.wrap, views)), result)

@@ -13,13 +13,15 @@ from ... import _native
 from ..._arrays.device_handle import OWN_LIBRARY
 from ..._arrays.device_view import DeviceView, dtype_name
 from ..._arrays.transfers import Upload, upload_request
-from ..._core import costs
+from ..._core import costs, memory
 from ..._core.device_choice import DeviceLike, choose
 from ..._core.dispatch import run
+from ..._core.gpus import Device
 from ..._core.layout import inverse_order
 from ..._core.request import NOTHING_TO_DO, GpuPlan, New, Operand, Request, Target
 from ..._core.types import FLOAT64, Array
 from ..cast import cast_request
+from ..prepared import circumstances, is_watched
 from ..transfer import to_host
 from . import numpy_segments, windows
 from .averages import AVERAGES, Welch
@@ -55,6 +57,7 @@ class _Recording:
         self.model = model = _endless_welch(first, axis, arguments, db)
         self.recipe = model.steps[0].recipe._replace(average_factor=1.0, in_decibels=False)
         self.options = self.recipe._asdict()
+        self.kept: tuple[Any, _native.KeptCall] | None = None
         array = first.array
         self.dtype, self.channels = array.dtype, with_entry(first.shape, axis, 0)
         self.home = (array.library, array.device) if isinstance(array, DeviceView) else None
@@ -93,6 +96,35 @@ class _Recording:
         count = max((length - self.recipe.frame_length) // self.recipe.hop + 1, 0)
         return count, length - count * self.recipe.hop
 
+    def keep_call(self, gpu: Device) -> None:
+        """Prepare the request once, since that takes as long as a block's work on the GPU."""
+        target = Target(gpu, memory.limit_on(gpu))
+        target.meter = None
+        arrays = Arrays(self.head.model(), result=self.sums, tail=self.head)
+        call = _native.KeptCall(arrays.request(self.options), target, lambda results, _: results)
+        self.kept = (circumstances(), call)
+
+    def add_quickly(self, block: Samples) -> bool:
+        """Add a block by the kept call, or return False if it needs the usual way."""
+        sums, head, head_length, segment_count = self.state
+        array = block.array
+        count, left = self.count_segments(head_length + block.shape[self.axis])
+        if self.kept is None or self.kept[0] != circumstances() or is_watched():
+            return False
+        if (
+            not count
+            or head_length < 0
+            or getattr(array, "device", "cpu") not in ("cpu", sums.device)
+        ):
+            return False
+        used = narrowed(head, self.axis, 0, head_length) if head_length else None
+        try:
+            sums, head = self.kept[1].run_on((array, None, used, sums))
+        except _native.AllocationError:  # The usual way says what is short.
+            return False
+        self.state = _State(sums, head, left, segment_count + count)
+        return True
+
 
 class Stream:
     def __init__(
@@ -115,6 +147,17 @@ class Stream:
         _endless_welch(Samples(np.zeros((1, 2), "f4"), *levels), 0, arguments._replace(axis=0), db)
         if device is not None:
             choose(device)
+
+    def read(self, block: Any) -> Samples:
+        samples = Samples(block, *self.levels)
+        if self.recording is not None:
+            self.recording.check(samples)
+        return samples
+
+    def update(self, block: Any) -> None:
+        samples = self.read(block)
+        if self.recording is None or not self.recording.add_quickly(samples):
+            run(Update(self, samples), None)
 
     def result(self) -> tuple[Any, Any]:
         recording = self.recording
@@ -141,13 +184,12 @@ class Stream:
 
 
 class Update(Spectra):
-    def __init__(self, stream: Stream, block: Any) -> None:
-        super().__init__("WelchStream.update", samples := Samples(block, *stream.levels))
+    def __init__(self, stream: Stream, samples: Samples) -> None:
+        super().__init__("WelchStream.update", samples)
         self.stream, self.device = stream, stream.device
         self.recording = recording = stream.recording or _Recording(
             samples, stream.arguments, stream.db
         )
-        recording.check(samples)
         self.obstacle = recording.model.obstacle
         self.state = state = recording.state
         length = samples.shape[recording.axis]
@@ -175,10 +217,11 @@ class Update(Spectra):
         axis, head_length = recording.axis, max(self.state.head_length, 0)
         if self.segment_count == 0:  # The block goes into the head's spare room.
             return cast_request(block, narrowed(head, axis, head_length, block.shape[axis]))
-        options = recording.options | {"frame_count": self.segment_count, "lead": head_length}
         used = narrowed(head, axis, 0, head_length) if head_length else None
         return self.checked(
-            Arrays(block, None, used, sums, recording.sums, recording.head).request(options)
+            Arrays(block, None, used, sums, recording.sums, recording.head).request(
+                recording.options
+            )
         )
 
     def plan_gpu(self, budget: int) -> GpuPlan:
@@ -198,7 +241,10 @@ class Update(Spectra):
             target.held_bytes = 0
             sums, head = (self._uploaded(a, target) for a in (sums, head))
         results = target.run(self._request_on(sums, head)).results
-        return self._finish(*results[:2]) if self.segment_count else self._finish(sums, head)
+        if self.segment_count:
+            sums, head = results
+            self.recording.keep_call(self.gpu)
+        return self._finish(sums, head)
 
     @staticmethod
     def _uploaded(a: Any, target: Target) -> Operand:

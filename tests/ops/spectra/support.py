@@ -102,7 +102,7 @@ LAYOUTS = {
 def draw_path(data):
     """Returns where arrays are to be put, once it has chosen a device and tuned it."""
     path = data.draw(st.sampled_from(["host", "resident", "cpu"]))
-    gpusort.set_device("cpu" if path == "cpu" else "cuda")
+    gpusort.set_device("cpu" if path == "cpu" else "cuda:0")
     gpusort._native.tune_spectra(
         max_batch_frames=data.draw(st.sampled_from([1 << 30, 17, 3, 1])),
         fuses=data.draw(st.sampled_from([1, 1, 0])),

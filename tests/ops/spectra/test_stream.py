@@ -111,7 +111,7 @@ def test_the_state_is_on_the_gpu_and_counts_against_the_limit(gpu):
 
 def test_the_state_moves_to_the_gpu_and_stays(gpu):
     x, stream = noise("i2", 1500), WelchStream()
-    for device, block in zip(["cpu", "cuda", "cpu"], x.reshape(3, -1), strict=True):
+    for device, block in zip(["cpu", gpu, "cpu"], x.reshape(3, -1), strict=True):
         with gpusort.use_device(device):
             stream.update(block)
     assert gpusort.memory_info().in_use > 0
