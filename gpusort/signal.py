@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from ._core.device_choice import DeviceLike
 from ._core.dispatch import explained_by, run
+from ._ops.prepared import call
 from ._ops.spectra.averages import Coherence, csd_operation, welch_operation
 from ._ops.spectra.convolution import Convolution
 from ._ops.spectra.overlap_add import Istft
@@ -105,8 +106,16 @@ def welch(
     ((8, 257), dtype('float32'))
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
-    operation = welch_operation(x, *segments, average, db=db, scale=scale, offset=offset, iq=iq)
-    return run(operation, device)  # type: ignore[no-any-return]
+    return call(  # type: ignore[no-any-return]
+        welch_operation,
+        (x,),
+        (*segments, average),
+        device,
+        db=db,
+        scale=scale,
+        offset=offset,
+        iq=iq,
+    )
 
 
 @explained_by(Spectrogram)
@@ -163,8 +172,17 @@ def spectrogram(
     (256, 18)
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
-    operation = Spectrogram(x, *segments, mode, db=db, out=out, scale=scale, offset=offset, iq=iq)
-    return run(operation, device)  # type: ignore[no-any-return]
+    return call(  # type: ignore[no-any-return]
+        Spectrogram,
+        (x,),
+        (*segments, mode),
+        device,
+        db=db,
+        out=out,
+        scale=scale,
+        offset=offset,
+        iq=iq,
+    )
 
 
 @explained_by(csd_operation)
@@ -215,8 +233,11 @@ def csd(
     90
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis)
-    operation = csd_operation(x, y, *segments, average, scale=scale, offset=offset, iq=iq)
-    return run(operation, device)  # type: ignore[no-any-return]
+    if y is x:  # A kept request would not know.
+        return welch(x, *segments, average, scale=scale, offset=offset, iq=iq, device=device)
+    return call(  # type: ignore[no-any-return]
+        csd_operation, (x, y), (*segments, average), device, scale=scale, offset=offset, iq=iq
+    )
 
 
 @explained_by(Coherence)
@@ -260,8 +281,7 @@ def coherence(
     True
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, axis)
-    operation = Coherence(x, y, *segments, scale=scale, offset=offset, iq=iq)
-    return run(operation, device)  # type: ignore[no-any-return]
+    return call(Coherence, (x, y), segments, device, scale=scale, offset=offset, iq=iq)  # type: ignore[no-any-return]
 
 
 @explained_by(Stft)
@@ -315,10 +335,15 @@ def stft(
     ((65, 17), dtype('complex64'))
     """
     segments = (fs, window, nperseg, noverlap, nfft, detrend, return_onesided)
-    operation = Stft(
-        x, *segments, boundary, padded, axis, scaling, scale=scale, offset=offset, iq=iq
+    return call(  # type: ignore[no-any-return]
+        Stft,
+        (x,),
+        (*segments, boundary, padded, axis, scaling),
+        device,
+        scale=scale,
+        offset=offset,
+        iq=iq,
     )
-    return run(operation, device)  # type: ignore[no-any-return]
 
 
 @explained_by(Istft)
@@ -369,8 +394,9 @@ def istft(
     True
     """
     segments = (fs, window, nperseg, noverlap, nfft)
-    operation = Istft(Zxx, *segments, input_onesided, boundary, time_axis, freq_axis, scaling)
-    return run(operation, device)  # type: ignore[no-any-return]
+    return call(  # type: ignore[no-any-return]
+        Istft, (Zxx,), (*segments, input_onesided, boundary, time_axis, freq_axis, scaling), device
+    )
 
 
 @explained_by(Convolution)
@@ -457,8 +483,8 @@ def resample_poly(
     >>> gpusort.signal.resample_poly(stereo, 16000, 44100).shape
     (16000, 2)
     """
-    arguments = (x, up, down, axis, window, padtype, cval)
-    return run(resampling_operation(*arguments, scale=scale, offset=offset, iq=iq), device)
+    options = (up, down, axis, window, padtype, cval)
+    return call(resampling_operation, (x,), options, device, scale=scale, offset=offset, iq=iq)
 
 
 class WelchStream:

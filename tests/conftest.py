@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import gpusort
 from gpusort import _native
+from gpusort._ops.prepared import kept_calls
 from gpusort.bench import _resident, _timing
 
 from .cards import CARDS, KERNEL_CARDS, pretending
@@ -120,6 +121,7 @@ def _isolated(request):
             need_gpu()
             stack.enter_context(pretending(request.config.option.card))
         yield
+    kept_calls.clear()
     _native.tune_sort()
     _native.tune_spectra()
     _native.tune_gemm()

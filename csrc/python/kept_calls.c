@@ -154,8 +154,9 @@ static bool append_view(signature *to, const gs_py_view *view) {
     return true;
 }
 
-// Only None, bool, int, float and str have a signature. The type is part of it, since 1, 1.0 and
-// True are equal, but are not all accepted alike.
+// Only None, bool, int, float, str and tuples of them have a signature. The type is part of it,
+// since 1, 1.0 and True are equal, but are not all accepted alike.
+// NOLINTNEXTLINE(misc-no-recursion): each level adds to the signature, which has a bound.
 static bool append_option(signature *to, PyObject *option) {
     append_word(to, (intptr_t)Py_TYPE(option));
     if (PyLong_CheckExact(option) || PyBool_Check(option)) {
@@ -177,6 +178,15 @@ static bool append_option(signature *to, PyObject *option) {
         append_word(to, length);
         append(to, text, (size_t)length);
         return true;
+    }
+    if (PyTuple_CheckExact(option)) {
+        const Py_ssize_t count = PyTuple_Size(option);
+        append_word(to, count);
+        bool is_made = to->length <= MAX_SIGNATURE_BYTES;
+        for (Py_ssize_t i = 0; is_made && i < count; i++) {
+            is_made = append_option(to, PyTuple_GetItem(option, i));
+        }
+        return is_made;
     }
     return option == Py_None;
 }

@@ -47,9 +47,11 @@ def _then_delivered(operation: Operation) -> Callable[[list[Any], int], Any]:
     return lambda results, report: operation.delivered(operation.finish(results, report))
 
 
-def _keep(key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...]) -> _Kept:
+def _keep(
+    key: tuple[Any, ...], views: list[Any], options: tuple[Any, ...], keywords: dict[str, Any]
+) -> _Kept:
     models = [view.model(position) for position, view in enumerate(views)]
-    operation, kept_call = key[0](*models, *options), None
+    operation, kept_call = key[0](*models, *options, **keywords), None
     if operation.is_repeatable:
         operation.gpu = gpus.device_at(operation.home)
         target = Target(operation.gpu, memory.limit_on(operation.gpu), operation.neighbour)
@@ -68,17 +70,18 @@ def call(
     options: tuple[Any, ...],
     device: DeviceLike,
     keeps_values: bool = True,
+    **keywords: Any,
 ) -> Any:
-    """Return ``run(build(*arrays, *options), device)``, by a kept request if there can be one."""
+    """Return ``run(build(*arrays, *options, **keywords), device)``, by a kept request if it can."""
     views: list[Any] = []
     for a in arrays:
         if (read := quick_reader_of(type(a))) is None:
-            return run(build(*arrays, *options), device)
+            return run(build(*arrays, *options, **keywords), device)
         views.append(read(a, keeps_values))
-    signature = _native.signature_of(views, options)
+    signature = _native.signature_of(views, (*options, *keywords.values()) if keywords else options)
     if signature and device is None and not is_watched():
         key = (build, signature, circumstances())
-        kept_call = (kept_calls.get(key) or _keep(key, views, options)).call
+        kept_call = (kept_calls.get(key) or _keep(key, views, options, keywords)).call
         if kept_call is not None:
             try:
                 return kept_call.run(views)
@@ -87,4 +90,5 @@ def call(
             except BaseException as error:
                 clear_own_frames(error)
                 raise
-    return run(build(*[view or a for view, a in zip(views, arrays, strict=True)], *options), device)
+    operands = [view or a for view, a in zip(views, arrays, strict=True)]
+    return run(build(*operands, *options, **keywords), device)

@@ -6,10 +6,14 @@ namespace gs {
 namespace {
 
 // Returns the frames in a sequence when powers are not summed. Two frames repay the cost of the
-// twiddles. Groups that share a warp take only one, so that they write neighbouring spectra at the
-// same time; otherwise the ends of the spectra would reach memory as partial sectors.
+// twiddles, or four where a multiprocessor has too few blocks to hide a block's start. Groups that
+// share a warp take only one, so that they write neighbouring spectra at the same time; otherwise
+// the ends of the spectra would reach memory as partial sectors.
 constexpr size_t unsummed_sequence_length(size_t pair_count) {
-    return pair_count < size_t{warp_lanes} * values_per_thread ? 1 : 2;
+    if (pair_count < size_t{warp_lanes} * values_per_thread) {
+        return 1;
+    }
+    return pair_count > size_t{min_threads_per_block} * values_per_thread ? 4 : 2;
 }
 
 struct Params {

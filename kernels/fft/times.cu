@@ -14,8 +14,7 @@ __global__ void __launch_bounds__(block_threads)
     const size_t first = size_t{blockIdx.x} * block_threads * times_per_thread + threadIdx.x;
     unrolled<times_per_thread>([&](int k) {
         if (const size_t index = first + size_t{block_threads} * k; index < count) {
-            const double sample = clock.first + static_cast<double>(index) * clock.step;
-            to[index] = static_cast<Real>(sample / clock.rate - clock.shift);
+            to[index] = static_cast<Real>(gs_time_at(&clock, static_cast<double>(index)));
         }
     });
 }

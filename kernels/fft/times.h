@@ -10,12 +10,16 @@
 
 GS_BEGIN_C
 
-// Time i is (first + i * step) / rate - shift. The steps are SciPy's, and so are the bits.
 typedef struct {
     double first, step; // In samples. Both are multiples of a half, so that their sums are exact.
     double rate;
     double shift;
 } gs_clock;
+
+// The steps are SciPy's, and so are the bits.
+GS_INLINE double gs_time_at(const gs_clock *clock, double index) {
+    return (clock->first + index * clock->step) / clock->rate - clock->shift;
+}
 
 cudaError_t gs_launch_times(void *to, bool is_double, size_t count, const gs_clock *clock,
                             cudaStream_t stream);

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpusort
-from gpusort import to_device, to_host
+from gpusort import signal, to_device, to_host
 from gpusort._ops.prepared import kept_calls
 
 from ..support import assert_same_bits
@@ -36,13 +36,56 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_each_call_reads_its_own_operands(gpu, name):
-    kept_calls.clear()
     for seed in range(3):
         a, b = whole_numbers((9, 20), seed), whole_numbers((9, 20), seed + 9)
         with gpusort.use_device("cpu"):
             expected = CALLS[name](a, b)
         assert_same_bits(to_host(CALLS[name](to_device(a), to_device(b))), expected)
     assert 1 <= sum(kept.call is not None for kept in kept_calls.values()) <= 2
+
+
+SIGNALS = {
+    "welch": lambda a, b: signal.welch(a, 3, ("kaiser", 4), 8, db=True),
+    "spectrogram": lambda a, b: signal.spectrogram(
+        a, nperseg=8, iq="interleaved", return_onesided=False
+    ),
+    "csd": lambda a, b: signal.csd(a[:, 2:], b[0], nperseg=8),
+    "coherence": lambda a, b: signal.coherence(a, b, nperseg=4, axis=0),
+    "stft": lambda a, b: signal.stft(a, 3, nperseg=4, axis=0),
+    "istft": lambda a, b: signal.istft(a, 3),
+    "resample_poly": lambda a, b: [signal.resample_poly(a, 3, 2)],
+}
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_each_signal_reads_its_own_operands(gpu, name):
+    for seed in range(2):
+        a, b = whole_numbers((9, 20), seed, "f8"), whole_numbers((9, 20), seed + 9, "f8")
+        with gpusort.use_device("cpu"):
+            expected = SIGNALS[name](a, b)
+        for actual, wanted in zip(SIGNALS[name](to_device(a), to_device(b)), expected, strict=True):
+            np.testing.assert_allclose(to_host(actual), wanted, atol=1e-9)
+    assert [kept.call is not None for kept in kept_calls.values()] == [True]
+
+
+def test_options_in_tuples_and_keywords_are_told_apart(gpu):
+    a = whole_numbers(64, 0, "f8")
+    for options in (
+        {"window": ("kaiser", 2)},
+        {"window": ("kaiser", 9)},
+        {"scale": 2},
+        {"offset": 2},
+    ):
+        expected = signal.welch(a, nperseg=8, detrend=False, **options, device="cpu")[1]
+        actual = signal.welch(to_device(a), nperseg=8, detrend=False, **options)[1]
+        np.testing.assert_allclose(to_host(actual), expected)
+
+
+def test_each_call_gives_its_warning_once(gpu):
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="nperseg") as caught:
+            signal.welch(to_device(np.ones(9)))
+        assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_a_product_that_is_symmetric_only_at_first(gpu):

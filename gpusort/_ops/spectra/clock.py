@@ -9,8 +9,8 @@ from ..._core.request import New
 from ..._core.threads import for_each_stretch
 from ..._core.types import FLOAT64, Array
 
-# A thread's share at a time. It stays in the cache between NumPy's passes over it.
-_STRETCH_LENGTH = 1 << 17
+# A thread's share at a time. It takes a few milliseconds, which repays starting the thread.
+_STRETCH_LENGTH = 1 << 21
 
 
 class Clock(NamedTuple):
@@ -27,14 +27,10 @@ class Clock(NamedTuple):
 
     def times(self) -> Array:
         times = _native.empty(New((self.length,), FLOAT64))
-        steps = np.arange(min(self.length, _STRETCH_LENGTH), dtype=FLOAT64) * self.step
 
         def fill(stretch: slice) -> None:
-            part = times[stretch]
-            np.add(steps[: len(part)], self.first + stretch.start * self.step, out=part)
-            part /= self.rate
-            if self.shift:
-                part -= self.shift
+            first = self.first + stretch.start * self.step
+            _native.write_times(times[stretch], first, self.step, self.rate, self.shift)
 
         if self.length:
             for_each_stretch(fill, self.length, _STRETCH_LENGTH)

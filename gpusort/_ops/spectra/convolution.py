@@ -104,6 +104,7 @@ class Convolution(Spectra):
         elif self.size:
             self._read_shapes(_read_axes(axes, len(first.shape)))
         self.place()
+        self.is_repeatable = False  # It takes two requests.
 
     def _read_shapes(self, axes: Shape) -> None:
         first, second = self.inputs
@@ -175,9 +176,8 @@ class Convolution(Spectra):
     def _response_request(self) -> tuple[Request, New]:
         recipe, taps = self.steps[0].recipe, self.partner
         if taps.real_dtype.itemsize > self.real_dtype.itemsize:
-            taps = Samples(
-                taps.converted(to_host(taps.array), FLOAT64).astype(taps.dtype_in(FLOAT32))
-            )
+            wide = taps.array if isinstance(taps.array, np.ndarray) else to_host(taps.array)
+            taps = Samples(taps.converted(wide, FLOAT64).astype(taps.dtype_in(FLOAT32)))
         (axis,), (length,) = recipe.axes, recipe.lengths
         bin_count = length if recipe.transform == Transform.FORWARD else length // 2 + 1
         shape = with_entry(taps.shape, axis, bin_count)

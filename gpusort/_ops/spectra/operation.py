@@ -11,6 +11,7 @@ from ..._arrays.device_view import DeviceView, transposed
 from ..._arrays.libraries import device_view
 from ..._arrays.outputs import check_device_out, check_out
 from ..._arrays.transfers import upload_request
+from ..._core.errors import warn_caller
 from ..._core.layout import inverse_order, layout_model
 from ..._core.maps import overlap_in_a_file
 from ..._core.operation import Operation
@@ -24,8 +25,8 @@ from .samples import Samples
 
 # No machine has so much memory, and the engine's sums of a few such sizes cannot overflow.
 _MAX_BYTES = 1 << 56
-# A request that is kept for later calls keeps its window too.
-_MAX_KEPT_WINDOW_LENGTH = 1 << 13
+# A request that is kept for later calls keeps its tables too.
+_MAX_KEPT_TABLE_BYTES = 128 << 10
 
 
 def _result_bytes(step: Step) -> int:
@@ -43,7 +44,6 @@ class Spectra(Operation):
     clock: Clock | None = None
     # If so, a result on the GPU has its step's order too, and not C order.
     keeps_order = False
-    may_repeat = False  # If so, a lone step's request gives the whole answer.
     obstacle: str | None = None
     out: DeviceView | Array | None = None
     given_out: object = None
@@ -95,9 +95,19 @@ class Spectra(Operation):
         self.find_home([self.samples.array, self.partner and self.partner.array, self.out])
         if self.out is not None:
             self.library = self.out.library if isinstance(self.out, DeviceView) else None
-        elif len(self.steps) == 1 and self.may_repeat:
-            window = self.steps[0].recipe.window
-            self.is_repeatable = window is None or window.size <= _MAX_KEPT_WINDOW_LENGTH
+        elif len(self.steps) == 1 and self.home is not None:
+            values = (self.frequencies, *self.steps[0].recipe)
+            table_bytes = sum(a.nbytes for a in values if isinstance(a, np.ndarray))
+            self.is_repeatable = table_bytes <= _MAX_KEPT_TABLE_BYTES
+
+    def warn(self, message: str) -> None:
+        """Give one of SciPy's warnings with the result, so that a kept request repeats it."""
+
+        def warned(result: Any) -> Any:
+            warn_caller(message, UserWarning)
+            return result
+
+        self.then(warned)
 
     def link_bytes(self) -> int:
         """Return the bytes of the samples and of the result."""
@@ -142,7 +152,19 @@ class Spectra(Operation):
         return self._request(self.steps[0], self.samples.array)
 
     def finish(self, results: list[Any], report: int) -> Any:
-        return results[0] if self.library is None else self.library.wrap(results[0])
+        result, *coordinates = results
+        library, order = self.library, self.steps[-1].order
+        if library is None:
+            return self._answer(self.coordinates(), result)
+        if self.out is not None:
+            library.note_write(self.given_out)
+        elif self.keeps_order and order is not None:
+            result = library.transpose(
+                library.wrap(transposed(result, order)), inverse_order(order)
+            )
+        else:
+            result = library.wrap(result)
+        return self._answer(list(map(library.wrap, coordinates)), result)
 
     def _empty_answer(self) -> list[Array]:
         """Return the arrays to upload where there are no samples, and the result is on the GPU."""
@@ -181,17 +203,8 @@ class Spectra(Operation):
         target.held_bytes = 0
         if not self.steps:
             return self._run_with_no_samples(target)
-        result: Any = self.samples.array
+        results: list[Any] = [self.samples.array]
         for step in self.steps:
-            result, *views = target.run(self._request(step, result)).results
-            target.held_bytes = _native.block_footprint(result.nbytes) if self.library else 0
-        if self.library is None:
-            return self._answer(self.coordinates(), result)
-        if self.out is not None:
-            self.library.note_write(self.given_out)
-        elif self.keeps_order and step.order is not None:
-            packed = self.library.wrap(transposed(result, step.order))
-            result = self.library.transpose(packed, inverse_order(step.order))
-        else:
-            result = self.library.wrap(result)
-        return self._answer(list(map(self.library.wrap, views)), result)
+            results = target.run(self._request(step, results[0])).results
+            target.held_bytes = _native.block_footprint(results[0].nbytes) if self.library else 0
+        return self.finish(results, 0)

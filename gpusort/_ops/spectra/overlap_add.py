@@ -6,7 +6,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._core import costs
-from ..._core.errors import warn_caller
 from ..._core.layout import memory_order
 from ..._core.types import FLOAT64, Array
 from . import numpy_signals, windows
@@ -52,9 +51,8 @@ def _read_window(window: Any, length: int) -> Array:
 
 
 def _cover(window: Array, hop: int, segment_count: int) -> Array:
-    """Return the sum of the windows' squares, in the form of a gs_overlap's gains."""
-    depth = -(-len(window) // hop)
-    squares = np.broadcast_to(np.square(window), (min(segment_count, depth), len(window)))
+    """Return the sum of the squares of so many windows."""
+    squares = np.broadcast_to(np.square(window), (segment_count, len(window)))
     return numpy_signals.overlapped(squares, hop)
 
 
@@ -136,19 +134,16 @@ class Istft(Spectra):
         gain = window.sum() if scaling == "spectrum" else np.sqrt(fs * np.square(window).sum())
         self.weights = np.zeros(nfft)
         self.weights[:length] = window * (gain / nfft)
-        cover = _cover(window, hop, self.samples.shape[recipe.axes[0]])
-        is_covered = cover > _LEAST_COVER
-        self.gains = 1 / np.where(is_covered, cover, 1)
-
-        count = self.samples.shape[recipe.axes[0]]
-        end = length + (min(count, recipe.frame_length) - 1) * hop - trim
-        has_gaps = count > 1 and hop > length
-        middle = is_covered[(recipe.frame_length - 1) * hop :][
-            : hop if count > recipe.frame_length else 0
-        ]
-        if has_gaps or not (is_covered[trim:end].all() and middle.all()):
+        count, depth = self.samples.shape[recipe.axes[0]], recipe.frame_length
+        cover = _cover(window, hop, min(count, depth))
+        self.gains = 1 / np.where(cover > _LEAST_COVER, cover, 1)
+        # With one more segment, a whole hop of the middle outlasts the trimming, as do any gaps.
+        count = min(count, depth + 1)
+        if not (
+            _cover(window, hop, count)[trim : length + (count - 1) * hop - trim] > _LEAST_COVER
+        ).all():
             cause = "" if trim else " Possibly due to missing boundary"
-            warn_caller(f"NOLA condition failed, STFT may not be invertible.{cause}", UserWarning)
+            self.warn(f"NOLA condition failed, STFT may not be invertible.{cause}")
         return recipe._replace(
             weights=for_each_part(self.weights, self.dtype),
             gains=for_each_part(self.gains, self.dtype),

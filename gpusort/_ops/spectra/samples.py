@@ -127,6 +127,8 @@ class Samples:
     def broadcast_around(self, own_axis: int, shape: Shape, axis: int) -> "Samples":
         """Return these with `own_axis` at `axis`, and their other axes broadcast to `shape`."""
         array, ndim = self.array, len(self.shape)
+        if own_axis == axis and with_entry(shape, axis, self.shape[axis]) == self.shape:
+            return self
         layout = list(zip(array.shape, array.strides, strict=True))
         along = layout.pop(own_axis)
         layout[:0] = [(1, 0)] * (len(shape) - ndim)

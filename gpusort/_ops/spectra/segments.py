@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._core import costs
-from ..._core.errors import warn_caller
 from ..._core.types import FLOAT32, FLOAT64, Array
 from . import numpy_segments, windows
 from .extra import scipy_signal
@@ -56,9 +55,6 @@ def _read_window(window: Any, nperseg: Any, available: int, no_length: type[Exce
     length = _DEFAULT_SEGMENT_LENGTH if nperseg is None else int(nperseg)
     if length < 1:
         raise ValueError(f"nperseg must be a positive integer, not {nperseg}")
-    if length > available:
-        message = f"nperseg = {length} is greater than input length = {available}"
-        warn_caller(f"{message}, using nperseg = {available}", UserWarning)
     return windows.named(window, min(length, available))
 
 
@@ -86,6 +82,10 @@ class Segments(Spectra):
         available = max(source.shape[axis] for source in self.sources())
         self.window = _read_window(window, nperseg, available, self.scalar_window_error)
         length = len(self.window)
+        asked = _DEFAULT_SEGMENT_LENGTH if nperseg is None else int(nperseg)
+        if windows.is_name(window) and asked > length:
+            excess = f"nperseg = {asked} is greater than input length = {length}"
+            self.warn(f"{excess}, using nperseg = {length}")
         nfft = length if nfft is None else int(nfft)
         if nfft < length:
             raise ValueError(f"nfft must be greater than or equal to nperseg, {length}, not {nfft}")

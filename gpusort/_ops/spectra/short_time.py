@@ -4,7 +4,6 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..._core.errors import warn_caller
 from ..._core.types import FLOAT64
 from .clock import Clock
 from .recipe import Extension, Measure, Recipe, Step
@@ -29,7 +28,7 @@ class _ShortTime(Segments):
         """Set the step and the times. Those are `shift` samples earlier than the centres."""
         samples, fs = self.samples, float(arguments.fs)
         if arguments.return_onesided and samples.is_complex:
-            warn_caller("Input data is complex, switching to return_onesided=False", UserWarning)
+            self.warn("Input data is complex, switching to return_onesided=False")
         self.clock = Clock(recipe.frame_count, fs, recipe.frame_length / 2, recipe.hop, shift / fs)
         shape = (*self.result_shape(recipe), recipe.frame_count)
         is_complex = recipe.measure == Measure.COMPLEX

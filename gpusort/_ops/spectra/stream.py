@@ -173,9 +173,8 @@ class Stream:
             )
         else:  # SciPy shortens the segment to what there is.
             head = narrowed(to_host(state.head), recording.axis, 0, state.head_length)
-            frequencies, power = Welch(
-                model.samples.holding(head), self.arguments, "mean", self.db
-            ).run_cpu()
+            welch = Welch(model.samples.holding(head), self.arguments, "mean", self.db)
+            frequencies, power = welch.delivered(welch.run_cpu())
         if recording.home is None:
             return frequencies, power
         library, device = recording.home

@@ -38,8 +38,6 @@ _OPPOSITE_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "fo
 
 
 class Conversion(Spectra):
-    may_repeat = True
-
     def __init__(self, samples: Any, scale: float, offset: float, iq: str | None) -> None:
         super().__init__("to_float", source := Samples(samples, scale, offset, iq))
         self.dtype = source.dtype_in(source.real_dtype)
@@ -111,8 +109,6 @@ class Transforms(Spectra):
 
     A Hermitian transform is the real one of the other direction, with its half spectrum conjugated.
     """
-
-    may_repeat = True
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import gpusort
+from gpusort._ops.prepared import kept_calls
 
 from ...producers import in_same_layout
 
@@ -101,6 +102,7 @@ LAYOUTS = {
 
 def draw_path(data):
     """Returns where arrays are to be put, once it has chosen a device and tuned it."""
+    kept_calls.clear()  # One that was fused has not loaded cuFFT.
     path = data.draw(st.sampled_from(["host", "resident", "cpu"]))
     gpusort.set_device("cpu" if path == "cpu" else "cuda:0")
     gpusort._native.tune_spectra(
