@@ -11,7 +11,7 @@
 
 // The calling thread never yields its core, since a busy process would keep that for a whole time
 // slice. It spins, and after this long naps between polls, at little relative cost.
-#define PATIENCE_WITH_GPU_SECONDS 10e-3
+#define PATIENCE_WITH_GPU_SECONDS 2e-3
 // A worker that keeps it waiting for this long has lost its own core, and could use the caller's.
 #define PATIENCE_WITH_WORKERS_SECONDS 200e-6
 #define NAP_NANOSECONDS 20000
