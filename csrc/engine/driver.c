@@ -240,6 +240,10 @@ static gs_status run_on_stream(gs_call *call, const gs_turn *turn) {
     GS_TRY(make_way_for_neighbours(call));
     const double began_at = gs_now_seconds();
     gs_status status = gs_queue_batches(call);
+    // A lender reuses memory in its stream's order, so its code can run while the kernels do.
+    if (status == GS_OK && call->stream == call->target->lender_stream) {
+        gs_pool_return_borrowed_workspace(call->target->device);
+    }
     const cudaError_t error = cudaStreamSynchronize(call->stream);
     if (status == GS_OK) {
         status = gs_cuda(error, "finish its work");

@@ -383,6 +383,19 @@ gs_status gs_pool_take_workspace(int device, size_t bytes, size_t later_bytes, c
     return GS_OK;
 }
 
+void gs_pool_return_borrowed_workspace(int device) {
+    device_pool *pool = &pools[device];
+    gs_block *workspace = pool->workspace;
+    if (workspace && workspace->lender) {
+        pthread_mutex_lock(&lock);
+        pool->peak_bytes = gs_max(pool->peak_bytes, in_use_bytes(pool));
+        pool->workspace = NULL;
+        pool->used_workspace_bytes = 0;
+        pthread_mutex_unlock(&lock);
+        gs_dispose(workspace);
+    }
+}
+
 void gs_pool_end(int device, bool was_refused) {
     device_pool *pool = &pools[device];
     pthread_mutex_lock(&lock);

@@ -40,6 +40,9 @@ gs_status gs_pool_take_result(int device, size_t bytes, gs_block **result);
 gs_status gs_pool_take_plan(int device, gs_cached_plan *plan);
 // Leaves `later_bytes` of the limit for results that the call has yet to take.
 gs_status gs_pool_take_workspace(int device, size_t bytes, size_t later_bytes, char **workspace);
+// Gives a borrowed workspace back before the call ends. All the work that uses it must be queued,
+// on the lender's stream.
+void gs_pool_return_borrowed_workspace(int device);
 
 // The most that a call could take from the card, whatever the limit, and apart from any lender.
 // `device` must be current.
