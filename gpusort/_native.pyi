@@ -188,9 +188,6 @@ def host_cached_bytes() -> int: ...
 def write_whole(to: Array, values: Array, /) -> None:
     """``to[...] = values``, which Ctrl-C, SIGTERM and SIGHUP wait for."""
 
-def write_times(to: Array, first: float, step: float, rate: float, shift: float, /) -> None:
-    """Fill `to` by a gs_clock, without the GIL."""
-
 def read_quantiles(
     options: dict[str, Any], sorted_rows: Array, result: Array, sums: Array = ..., /
 ) -> int:

@@ -9,8 +9,11 @@ from .extension import RESOURCE_REPORT
 
 MAX_SPILL_BYTES = 64
 
-# Parts of the mangled names of the sorts, the selections and the fused transform.
-_WATCHED = r"partition|network|merge|counting|radix_sort|enumeration|select|transform_frames"
+# Parts of the mangled names of the sorts, the selections and the fused transforms.
+_WATCHED = (
+    r"partition|network|merge|counting|radix_sort|enumeration|select"
+    r"|(transform|filter|inverse)_frames"
+)
 _ENTRY = r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes spill stores"
 
 

@@ -282,6 +282,10 @@ gs_status gs_batch_fetch(const gs_batch *batch, void *host, const void *device, 
     return catch_up(batch->call);
 }
 
+void gs_batch_delegate(const gs_batch *batch, gs_chore chore) {
+    gs_pipeline_delegate(batch->call->pipeline, chore);
+}
+
 gs_status gs_batch_report(const gs_batch *batch, const uint64_t *report) {
     return gs_batch_fetch(batch, &batch->call->outcome->report, report, sizeof *report);
 }

@@ -180,7 +180,8 @@ static gs_status take_memory(gs_call *call) {
 // Running.
 
 void gs_expect_result(const gs_call *call, const gs_operand *result) {
-    if (result->is_on_host && gs_has_elements(result) && !gs_is_uncounted(result)) {
+    if (result->is_on_host && gs_has_elements(result) && !gs_is_uncounted(result) &&
+        !result->is_chore) {
         gs_pipeline_expect(call->pipeline, &result->view, result->pooled);
     }
 }

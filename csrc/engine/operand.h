@@ -33,6 +33,7 @@ typedef struct gs_operand {
     bool is_new;
     bool is_counted; // It is new, and its length is only a bound until gs_batch_count sets `count`.
     bool is_sorted;  // Sorted keys can cross the link as differences, which take fewer bytes.
+    bool is_chore;   // It is on the host, and the operation has a chore write it.
     bool is_widened; // The engine sets it for positions that cross the link as uint32.
     // For int64 positions, a bound on their values, or 0 if none is known. A low one allows
     // widening.

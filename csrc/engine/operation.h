@@ -131,6 +131,10 @@ void gs_use_buffer(const gs_batch *batch, gs_part *part, const gs_view *home, gs
 gs_status gs_batch_send(const gs_batch *batch, void *device, const void *host, size_t bytes);
 gs_status gs_batch_fetch(const gs_batch *batch, void *host, const void *device, size_t bytes);
 
+// Has idle workers write a result that `is_chore` and is not empty. Use it at most once in a
+// request.
+void gs_batch_delegate(const gs_batch *batch, gs_chore chore);
+
 // Fetches the request's report from the device.
 gs_status gs_batch_report(const gs_batch *batch, const uint64_t *report);
 

@@ -239,8 +239,8 @@ typedef struct {
 } gs_cast_options;
 
 // Every function of gpusort.fft and gpusort.signal. spectra/problem.h explains the terms, and lists
-// the operands. Two more results may be new on the device: the frequencies, and the times. A
-// request of their own would take as long as a small transform.
+// the operands. Two more results may be new: the frequencies on the device, and the times on either
+// side. A request of their own would take as long as a small transform.
 extern const gs_operation gs_spectra_operation;
 
 typedef struct {

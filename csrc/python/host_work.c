@@ -2,7 +2,6 @@
 #include "csrc/python/binding.h"
 
 #include "csrc/ops/groups/outputs.h"
-#include "csrc/ops/spectra/host_times.h"
 #include "csrc/runtime/signals.h"
 
 // NumPy does not look for Ctrl-C while it copies, and here no other signal cuts the copy short.
@@ -122,31 +121,11 @@ static PyObject *join_summaries(PyObject *Py_UNUSED(module), PyObject *arguments
     return status == GS_OK ? PyBool_FromLong(overflows) : gs_py_raise(status);
 }
 
-static PyObject *write_times(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyArrayObject *to = NULL;
-    gs_clock clock;
-    if (!PyArg_ParseTuple(arguments, "O!dddd", &PyArray_Type, &to, &clock.first, &clock.step,
-                          &clock.rate, &clock.shift)) {
-        return NULL;
-    }
-    if (!PyArray_ISCARRAY(to) || PyArray_TYPE(to) != NPY_DOUBLE) {
-        PyErr_SetString(PyExc_ValueError, "times go into a packed array of float64");
-        return NULL;
-    }
-    double *times = PyArray_DATA(to);
-    const size_t count = (size_t)PyArray_SIZE(to);
-    PyThreadState *thread = PyEval_SaveThread();
-    gs_write_times_on_host(times, count, &clock);
-    PyEval_RestoreThread(thread);
-    return gs_py_none();
-}
-
 static PyMethodDef functions[] = {
     {"write_whole", write_whole, METH_VARARGS, NULL},
     {"read_quantiles", read_quantiles, METH_VARARGS, NULL},
     {"cut_runs", cut_runs, METH_VARARGS, NULL},
     {"join_summaries", join_summaries, METH_VARARGS, NULL},
-    {"write_times", write_times, METH_VARARGS, NULL},
     {0},
 };
 

@@ -16,15 +16,15 @@
 #define PATIENCE_WITH_WORKERS_SECONDS 200e-6
 #define NAP_NANOSECONDS 20000
 
-static bool do_one_piece(const gs_crew *crew) {
+static bool do_one_piece(gs_crew *crew) {
     return gs_ring_copy(crew->uploads) || gs_ring_copy(crew->downloads) ||
-           gs_prefault_step(crew->prefault);
+           gs_prefault_step(crew->prefault) || gs_chore_step(&crew->chore);
 }
 
 static size_t waiting_pieces(const gs_crew *crew) {
     return gs_backlog_length(&crew->uploads->backlog) +
            gs_backlog_length(&crew->downloads->backlog) +
-           gs_backlog_length(&crew->prefault->pieces);
+           gs_backlog_length(&crew->prefault->pieces) + gs_backlog_length(&crew->chore.pieces);
 }
 
 // Spins until a piece is waiting. Returns false if the call ends, or if no piece comes in time.
@@ -64,7 +64,14 @@ void gs_crew_init(gs_crew *crew, gs_ring *uploads, gs_ring *downloads, gs_prefau
 }
 
 void gs_crew_begin(gs_crew *crew) {
+    crew->chore.pieces.released = 0;
+    crew->chore.pieces.claimed = 0;
     crew->is_on_duty = true;
+}
+
+void gs_crew_take_on(gs_crew *crew, gs_chore chore) {
+    crew->chore.chore = chore;
+    crew->chore.pieces.released = chore.piece_count;
 }
 
 void gs_crew_grow(gs_crew *crew) {

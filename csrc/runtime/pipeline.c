@@ -194,6 +194,10 @@ gs_status gs_pipeline_end(gs_pipeline *pipeline, gs_status status, gs_phases *ph
     if (status == GS_OK) {
         status = complete(pipeline, &pipeline->downloads, pipeline->downloads.queued);
     }
+    while (status == GS_OK && gs_chore_step(&pipeline->crew.chore)) {
+        gs_crew_grow(&pipeline->crew);
+        status = check_interrupt(pipeline, gs_now_seconds());
+    }
     gs_crew_dismiss(&pipeline->crew);
     // Completing the transfers has seen their two streams finish, and the kernels before a
     // download.
@@ -231,6 +235,10 @@ void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result, void *pool
     } else {
         gs_prefault_add(&pipeline->prefault, result);
     }
+}
+
+void gs_pipeline_delegate(gs_pipeline *pipeline, gs_chore chore) {
+    gs_crew_take_on(&pipeline->crew, chore);
 }
 
 void gs_pipeline_write_in_place(gs_pipeline *pipeline) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "csrc/runtime/channel.h"
+#include "csrc/runtime/chore.h"
 
 typedef struct gs_pipeline gs_pipeline;
 
@@ -45,6 +46,10 @@ cudaStream_t gs_pipeline_stream(const gs_pipeline *pipeline);
 // Announces a result before any download into it, so that its pages can be pinned, or faulted in by
 // idle workers. `pooled` is NULL, or the result's buffer if that is new from the result pool.
 void gs_pipeline_expect(gs_pipeline *pipeline, const gs_view *result, void *pooled);
+
+// Leaves a chore to idle workers, and what they do not get to, to the end of the call. Use it at
+// most once in a call.
+void gs_pipeline_delegate(gs_pipeline *pipeline, gs_chore chore);
 
 // Declares that downloads overwrite the input. Once such a download has begun, interrupts wait
 // until the call ends, and so do signals that would end the process. Use it at most once in a call.

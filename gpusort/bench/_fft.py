@@ -77,9 +77,11 @@ class _Trial:
         self.scipy_error = relative_error(function.part(answer), self.expected)
 
     def _measure(self, name: str, is_resident: bool, call: Callable[[], Any]) -> None:
-        """Check the result of one call, and then time further calls."""
+        """Check the result of one call, and then time further calls. A slow one is timed once."""
         error = checked_error(name, self.case, self.function.part(call()), self.expected)
-        self.setup.record(self.case, name, times_of(call), is_resident, error=error, **self.label)
+        seconds = timed(call)[1]
+        times = [seconds] if seconds > SLOW_SECONDS else times_of(call)
+        self.setup.record(self.case, name, times, is_resident, error=error, **self.label)
 
     def _measure_ours(self, name: str, call: Callable[..., Any], samples: Any) -> None:
         with self.setup.noting_failure(name, self.case):

@@ -263,6 +263,8 @@ def test_spectra(call):
     expected = scipy.signal.welch(exact, window=wide(window).astype("f8"), detrend="linear")[1]
     found = call(gpusort.signal.welch, a, window=window, detrend="linear")[1]
     assert_allclose(found, expected, 1e-3)
+    expected = scipy.signal.resample_poly(exact, 2, 3, axis=1)
+    assert_allclose(call(gpusort.signal.resample_poly, a, up=2, down=3, axis=1), expected, atol=1)
 
 
 def test_products_are_float32(call):

@@ -113,6 +113,9 @@ for n in (128, 256, 512, 1024, 2048, 4096, 8192):
     check(fft.rfft, noise("i2", (5, n)))
     check(fft.fft, noise("u1", (3, n - 2)), n=n // 2, iq="interleaved", window=np.ones(n // 2 - 1))
     check(signal.welch, noise("i2", (3, 3 * n + 1)), window=np.hanning(n))
+    check(signal.stft, noise("i2", (2, 2 * n + 1)), window=np.hanning(n), nperseg=n)
+    check(signal.istft, noise("c8", (2, n // 2 + 1, 5)), window=np.ones(n), noverlap=n // 2 + n % 3)
+    check(signal.oaconvolve, noise("i2", (2, n + 1)), in2=np.ones((1, n // 12)))
 check(fft.to_float, noise("i1", 4099))
 for dtype in ("i2", "f8"):
     x, options = noise(dtype, (2, 1001)), {"window": np.hanning(11), "nfft": 12}
@@ -122,6 +125,11 @@ for dtype in ("i2", "f8"):
     check(signal.welch, x, detrend="linear", **options)
     check(signal.welch, x, average="median", **options)
     check(signal.spectrogram, x, mode="phase", **options)
+    check(signal.coherence, x, y=x[:, 9:], **options)
+    check(signal.stft, x, boundary="odd", detrend="linear", nperseg=11, **options)
+    check(signal.oaconvolve, x, in2=np.full((1, 5), 1j), mode="same")
+    for up, down in ((16, 45), (3, 1), (1, 70)):
+        check(signal.resample_poly, x, up=up, down=down, axis=1, window=np.hanning(301))
 """
 
 SANITIZED_PRODUCTS = """

@@ -13,6 +13,8 @@ CXX_OPTIONS := $(call ask,standin_options)
 OPTIONS := -g1 -fPIC -MMD -MP -march=native -ffp-contract=off $(if $(GPUSORT_WERROR),-Werror)
 # Fibers have small stacks, with no guard page.
 KERNEL_OPTIONS := -xc++ -include $(HERE)/simt/dialect.h -fvisibility=hidden -Wstack-usage=65536
+# These two passes take about a third of the time to compile a kernel.
+KERNEL_OPTIONS += -fno-gcse -fno-schedule-insns2
 GUARDED := gs_pool_take_result gs_pool_take_workspace gs_sorter_launch gs_launch_pack_deltas \
 	gs_pages_move gs_driver_has_device_files gs_driver_function
 LIBRARIES := $(GUARDED:%=-Wl,--wrap=%) -lboost_context -ldl -lpthread

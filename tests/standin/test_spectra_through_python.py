@@ -1,5 +1,6 @@
 """Faults in transforms, and the life of cuFFT's plans."""
 
+import contextlib
 import ctypes
 import itertools
 
@@ -16,7 +17,7 @@ from ..support import run_python, standin
 standin.standin_failure_is_pending.restype = ctypes.c_bool
 
 
-@pytest.mark.parametrize("name", ["irfft", "fftn", "welch", "median"])
+@pytest.mark.parametrize("name", ["irfft", "fftn", "welch", "median", "stft", "oaconvolve"])
 @pytest.mark.parametrize("place", [np.asarray, gpusort.to_device])
 def test_a_fault_in_any_call_leaks_nothing(gpu, name, place):
     function, options = CALLS[name]
@@ -40,6 +41,18 @@ def test_a_fault_in_any_call_leaks_nothing(gpu, name, place):
         del results
         if has_met_no_fault:
             break
+
+
+def test_a_fault_in_a_block_leaves_its_stream_as_it_was(gpu):
+    x, stream = noise("i2", 1000), gpusort.signal.WelchStream()
+    for block in np.split(x, [100, 150, 500]):
+        for n in itertools.count(1):
+            standin.standin_fail_call(ctypes.c_long(n))
+            with contextlib.suppress(gpusort.Error):
+                stream.update(block)
+                break
+        standin.standin_fail_call(ctypes.c_long(0))
+    assert error(stream.result()[1], gpusort.signal.welch(x, device="cpu")[1]) < 1e-6
 
 
 def test_plans_are_reused_on_their_own_device(gpu):

@@ -1,7 +1,15 @@
-// Times for a result on the host. NumPy would take several times as long over those of a long
-// signal as the GPU takes over the signal itself.
+// Times for a result on the host. Those of a long signal have more bytes than the signal, so idle
+// workers write them while the signal crosses the link.
 #pragma once
 
+#include "csrc/runtime/chore.h"
 #include "kernels/fft/times.h"
 
-void gs_write_times_on_host(double *to, size_t count, const gs_clock *clock);
+typedef struct {
+    double *data;
+    size_t count;
+    gs_clock clock;
+} gs_host_times;
+
+// `times` must outlive the chore.
+gs_chore gs_chore_of_times(const gs_host_times *times);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "csrc/ops/operations.h"
+#include "csrc/ops/spectra/host_times.h"
 #include "csrc/ops/spectra/reading.h"
 #include "csrc/ops/spectra/steps.h"
 #include "kernels/fft/times.h"
@@ -16,7 +17,20 @@ typedef struct {
     gs_spectra_problem problem;
     gs_spectra_plan plan;
     gs_spectra_batch batches[2]; // By the parity of their numbers.
+    gs_host_times times;
 } spectra_state;
+
+static bool do_coordinates_match(const gs_request *request) {
+    const gs_spectra_options *options = request->options;
+    const gs_operand *frequencies = &request->operands[FREQUENCIES];
+    const gs_operand *times = &request->operands[TIMES];
+    const size_t least_time_bytes = times->is_on_host ? sizeof(double) : sizeof(float);
+    return (!frequencies->is_given ||
+            (gs_is_new_on_device(frequencies) &&
+             gs_view_bytes(&frequencies->view) == options->frequencies.bytes)) &&
+           (!times->is_given || (times->is_new && times->item_bytes >= least_time_bytes &&
+                                 options->clock.bytes == sizeof(gs_clock)));
+}
 
 static gs_status prepare(gs_request *request, void **state) {
     spectra_state *spectra = *state = malloc(sizeof *spectra);
@@ -24,10 +38,11 @@ static gs_status prepare(gs_request *request, void **state) {
         return gs_fail_to_allocate();
     }
     if (request->input_count + request->result_count != OPERAND_COUNT ||
-        !gs_read_spectra(&spectra->problem, request)) {
+        !gs_read_spectra(&spectra->problem, request) || !do_coordinates_match(request)) {
         return gs_fail(GS_INVALID, "the recipe does not match the samples or the result");
     }
-    const gs_operand *operands = request->operands;
+    gs_operand *operands = request->operands;
+    operands[TIMES].is_chore = operands[TIMES].is_on_host;
     if (gs_is_resident(&spectra->problem) && !operands[GS_OUTPUT].is_new &&
         gs_views_may_overlap(&operands[GS_OUTPUT].view, &operands[GS_SAMPLES].view)) {
         return gs_fail(GS_INVALID, "out must not share memory with the samples");
@@ -113,36 +128,42 @@ static gs_status send_tables(const gs_batch *batch, const gs_spectra_plan *plan)
     return GS_OK;
 }
 
-static gs_status write_coordinates(const gs_batch *batch) {
+static gs_status write_times(const gs_batch *batch) {
+    spectra_state *spectra = batch->state;
     const gs_spectra_options *options = batch->request->options;
-    const gs_operand *frequencies = &batch->request->operands[FREQUENCIES];
     const gs_operand *times = &batch->request->operands[TIMES];
-    if ((frequencies->is_given &&
-         (!gs_is_new_on_device(frequencies) ||
-          gs_view_bytes(&frequencies->view) != options->frequencies.bytes)) ||
-        (times->is_given && (!gs_is_new_on_device(times) || times->item_bytes < sizeof(float) ||
-                             options->clock.bytes != sizeof(gs_clock)))) {
-        return gs_fail(GS_INVALID, "the coordinates do not match their result");
+    const gs_clock *clock = options->clock.data;
+    if (!gs_has_elements(times)) {
+        return GS_OK;
     }
-    if (gs_has_elements(times)) {
-        GS_TRY(
-            gs_cuda(gs_launch_times(times->view.data, times->item_bytes == sizeof(double),
-                                    gs_view_size(&times->view), options->clock.data, batch->stream),
-                    "compute times"));
+    const size_t count = gs_view_size(&times->view);
+    if (times->is_on_host) {
+        spectra->times = (gs_host_times){(double *)times->view.data, count, *clock};
+        gs_batch_delegate(batch, gs_chore_of_times(&spectra->times));
+        return GS_OK;
     }
-    return frequencies->is_given
-               ? gs_batch_send(batch, frequencies->view.data, options->frequencies.data,
-                               options->frequencies.bytes)
-               : GS_OK;
+    return gs_cuda(gs_launch_times(times->view.data, times->item_bytes == sizeof(double), count,
+                                   clock, batch->stream),
+                   "compute times");
 }
 
+static gs_status write_coordinates(const gs_batch *batch) {
+    const gs_table *values = &((const gs_spectra_options *)batch->request->options)->frequencies;
+    const gs_operand *frequencies = &batch->request->operands[FREQUENCIES];
+    if (frequencies->is_given) {
+        GS_TRY(gs_batch_send(batch, frequencies->view.data, values->data, values->bytes));
+    }
+    return write_times(batch);
+}
+
+// The coordinates come after the first batch's kernels, which hide the time of queueing them.
 static gs_status launch(gs_batch *batch) {
     const spectra_state *spectra = batch->state;
     const gs_spectra_plan *plan = &spectra->plan;
     GS_TRY(batch->number == 0 ? send_tables(batch, plan) : GS_OK);
     GS_TRY(gs_launch_spectra(&(gs_spectra_steps){plan, &spectra->batches[batch->number % 2],
                                                  batch->workspace, batch->stream}));
-    return batch->number + 1 == gs_spectra_batch_count(plan) ? write_coordinates(batch) : GS_OK;
+    return batch->number == 0 ? write_coordinates(batch) : GS_OK;
 }
 
 static const char *const transforms[] = {

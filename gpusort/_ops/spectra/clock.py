@@ -4,13 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import _native
-from ..._core.request import New
-from ..._core.threads import for_each_stretch
 from ..._core.types import FLOAT64, Array
-
-# A thread's share at a time. It takes a few milliseconds, which repays starting the thread.
-_STRETCH_LENGTH = 1 << 21
 
 
 class Clock(NamedTuple):
@@ -26,12 +20,10 @@ class Clock(NamedTuple):
         return np.array([self.first, self.step, self.rate, self.shift], FLOAT64)
 
     def times(self) -> Array:
-        times = _native.empty(New((self.length,), FLOAT64))
-
-        def fill(stretch: slice) -> None:
-            first = self.first + stretch.start * self.step
-            _native.write_times(times[stretch], first, self.step, self.rate, self.shift)
-
-        if self.length:
-            for_each_stretch(fill, self.length, _STRETCH_LENGTH)
+        """Return them from NumPy, for the CPU path."""
+        times = np.arange(
+            self.first, self.first + self.length * self.step, self.step, dtype=FLOAT64
+        )
+        times /= self.rate
+        times -= self.shift
         return times

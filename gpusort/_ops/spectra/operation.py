@@ -138,8 +138,9 @@ class Spectra(Operation):
         if self.library is not None and self.frequencies is not None:
             frequencies = self.new(self.frequencies.shape, self.library.coordinate_dtype())
             options["frequencies"] = self.frequencies.astype(frequencies.dtype, copy=False)
-        if self.library is not None and self.clock is not None:
-            times = self.new((self.clock.length,), self.library.coordinate_dtype())
+        if self.clock is not None:
+            dtype = FLOAT64 if self.library is None else self.library.coordinate_dtype()
+            times = self.new((self.clock.length,), dtype)
             options["clock"] = self.clock.table()
         result = new if self.out is None else self.out
         arrays = Arrays(source, partner, result=result, frequencies=frequencies, times=times)
@@ -155,7 +156,8 @@ class Spectra(Operation):
         result, *coordinates = results
         library, order = self.library, self.steps[-1].order
         if library is None:
-            return self._answer(self.coordinates(), result)
+            frequencies = [] if self.frequencies is None else [self.frequencies]
+            return self._answer(frequencies + coordinates, result)
         if self.out is not None:
             library.note_write(self.given_out)
         elif self.keeps_order and order is not None:

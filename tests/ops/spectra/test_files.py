@@ -10,7 +10,7 @@ from numpy.lib.format import open_memmap
 
 import gpusort
 from gpusort import fft, signal, to_device, to_host
-from gpusort._ops.spectra import numpy_segments
+from gpusort._ops.spectra import numpy_segments, numpy_signals, stream
 
 from ...producers import in_same_layout
 from ...support import assert_same_bits
@@ -114,6 +114,34 @@ def test_the_cpu_needs_no_more_memory_for_a_longer_recording(monkeypatch, name, 
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + x.nbytes / 20
+
+
+@pytest.mark.parametrize("name", ["coherence", "istft", "oaconvolve", "resample_poly", "update"])
+def test_the_cpu_needs_little_memory_beside_a_result(monkeypatch, name):
+    for module, size in [
+        (numpy_segments, "BLOCK_SIZE"),
+        (numpy_signals, "BLOCK_SIZE"),
+        (stream, "_CHUNK_SIZE"),
+    ]:
+        monkeypatch.setattr(module, size, 1 << 13)
+    gpusort.set_device("cpu")
+    call = {
+        "coherence": lambda x: signal.coherence(x[:, 0], x[:, 1]),
+        "istft": lambda x: signal.istft(x.reshape(256, -1), input_onesided=False),
+        "oaconvolve": lambda x: signal.oaconvolve(x, np.ones((9, 1))),
+        "resample_poly": lambda x: signal.resample_poly(x, 2, 3),
+        "update": lambda x: signal.WelchStream(axis=0).update(x),
+    }[name]
+    excesses = []
+    for length in (1 << 15, 1 << 15, 1 << 18):
+        x = noise("i2", (length, 2))
+        tracemalloc.start()
+        result = call(x)
+        held, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        excesses.append(peak - held)
+        del result
+    assert excesses[2] < excesses[1] + x.nbytes / 20
 
 
 @pytest.mark.parametrize("mode", ["psd", "complex"])

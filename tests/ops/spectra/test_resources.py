@@ -24,6 +24,12 @@ CALLS = {
     "welch": (signal.welch, {"nperseg": 100, "detrend": "linear"}),
     "median": (signal.welch, {"nperseg": 128, "average": "median"}),
     "spectrogram": (signal.spectrogram, {"nperseg": 128}),
+    "coherence": (signal.coherence, {"y": noise("i2", 150, seed=1), "nperseg": 50}),
+    "stft": (signal.stft, {"nperseg": 100, "boundary": "even"}),
+    "istft": (signal.istft, {"time_axis": 0, "freq_axis": 1, "input_onesided": False}),
+    "oaconvolve": (signal.oaconvolve, {"in2": np.ones((1, 9))}),
+    "oaconvolve, complex": (signal.oaconvolve, {"in2": 1j * np.ones((1, 9))}),
+    "resample_poly": (signal.resample_poly, {"up": 20, "down": 63, "axis": 1}),
 }
 
 
@@ -68,6 +74,14 @@ def test_the_memory_does_not_grow_with_the_recording(gpu):
                 average=average,
             )
             assert plan.device_bytes < 512 * MIB
+    for function, *arguments in [
+        (signal.coherence, endless, endless[1:]),
+        (signal.stft, endless),
+        (signal.istft, np.broadcast_to(np.complex64(0), (129, 1 << 22))),
+        (signal.oaconvolve, endless, np.ones(20_000)),
+        (signal.resample_poly, endless, 160, 441),
+    ]:
+        assert gpusort.explain(function, *arguments).device_bytes < 256 * MIB
 
 
 @pytest.mark.parametrize("varies", ["batch", "length"])
@@ -130,6 +144,10 @@ def test_results_have_the_inputs_type(gpu, library, upload):
     x = upload(real(library), a)
     spectrum = fft.rfft(x, window=upload(real(library), np.ones(1000, "f4")))
     results = (spectrum, fft.irfft(spectrum), *signal.welch(x), *signal.spectrogram(x))
+    (stream := signal.WelchStream()).update(x)
+    results += (*signal.coherence(x, x[::1]), *stream.result(), signal.resample_poly(x, 2, 3))
+    results += (signal.oaconvolve(x, [[1, 2]]), *(short := signal.stft(x)), *signal.istft(short[2]))
+    assert_close(to_host(results[-1])[:, :1000], widened(a), "f4")
     assert {type(result) for result in results} == {type(x)}
     assert_close(to_host(results[1]), widened(a), "f4")
     assert_close(to_host(results[3]), scipy.signal.welch(widened(a))[1], "f4")
@@ -152,6 +170,10 @@ def test_without_cufft(gpu):
             assert gpusort.fft.rfft(place(np.ones(1024, "i2")), device="cuda")[0] == 1024
             assert gpusort.signal.welch(place(np.ones(999, "i2")), device="cuda")[1].max() == 0
             samples = place(np.ones(1000, "i2"))
+            signal, on_gpu = gpusort.signal, {"device": "cuda"}
+            assert signal.istft(signal.stft(samples, **on_gpu)[2], **on_gpu)[1][500] > 0.99
+            assert signal.oaconvolve(samples, [1, 1], **on_gpu)[500] > 1.99
+            assert signal.resample_poly(samples, 2, 3, **on_gpu)[500] > 0.99
             with pytest.raises(gpusort.DeviceUnavailableError, match=r"gpusort\\[fft\\]"):
                 gpusort.fft.rfft(samples, device="cuda")
         with pytest.warns(gpusort.FallbackWarning, match=r"gpusort\\[fft\\]"):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import gpusort
 from gpusort import signal, to_device, to_host
-from gpusort._ops.spectra import clock, numpy_signals
+from gpusort._ops.spectra import numpy_signals
 
 from ...support import assert_same_bits
 from .support import LAYOUTS, assert_close, draw_path, draw_rows, dtype_like, noise, widened
@@ -139,9 +139,12 @@ def test_the_bits_do_not_depend_on_the_batches(gpu):
     assert_same_bits(signal.istft(values, noverlap=100)[1], whole)
 
 
-def test_many_times_are_shared_among_threads(monkeypatch):
-    monkeypatch.setattr(clock, "_STRETCH_LENGTH", 7)
-    check("stft", noise("i2", 300), fs=44100, nperseg=9)
+@pytest.mark.parametrize("hop", [20_001, 600_001])
+def test_many_times_are_shared_among_workers(gpu, hop):
+    spectra, options = np.ones((3, 2), "c8"), {"fs": 44100, "noverlap": 4 - hop}
+    with pytest.warns(UserWarning, match="NOLA"):
+        times = signal.istft(spectra, **options)[0]
+    assert_same_bits(times, np.arange(hop) / 44100)
 
 
 def test_what_only_scipy_can_do():
