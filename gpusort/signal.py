@@ -1,8 +1,8 @@
 """scipy.signal's spectra and filters on a GPU, in one streamed pass over raw samples.
 
 A recording may be a memory map of any size: neither the GPU nor the CPU holds more of it at a time
-than a fixed amount. Named windows need SciPy, and on a GPU most lengths need cuFFT:
-``pip install 'gpusort[fft]'``.
+than a fixed amount, except with arguments that only SciPy takes. Named windows need SciPy, and on a
+GPU most lengths need cuFFT: ``pip install 'gpusort[fft]'``.
 
 >>> tone = (1000 * np.sin(np.arange(4096) * np.pi / 4)).astype(np.int16)
 >>> f, power = gpusort.signal.welch(tone, fs=8000)
@@ -476,6 +476,7 @@ def resample_poly(
     -------
     array
         With ``ceil(n * up / down)`` samples along `axis`, in single precision for 8 or 16 bits.
+        As in SciPy, equal factors give a plain copy, unless the samples are to be converted.
 
     Examples
     --------

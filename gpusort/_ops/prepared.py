@@ -20,7 +20,8 @@ from .._core.operation import Operation
 from .._core.profiles import open_profiles
 from .._core.request import Target
 
-# Enough for the calls of an inner loop. Each entry holds a few kilobytes for each operand.
+# Enough for the calls of an inner loop. Each entry holds a few kilobytes for each operand, and
+# perhaps a window or a filter of moderate length.
 _MAX_KEPT = 256
 
 

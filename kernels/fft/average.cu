@@ -5,6 +5,7 @@
 
 #include "kernels/block.cuh"
 #include "kernels/fft/parts.cuh"
+#include "kernels/sort/codec.h"
 
 namespace gs {
 namespace {
@@ -96,20 +97,6 @@ __global__ void __launch_bounds__(block_threads)
     }
 }
 
-// These map the bits of a number to a word that sorts as the number does, and back.
-template <typename Word>
-constexpr Word sign_bit = Word{1} << (8 * sizeof(Word) - 1);
-
-template <typename Word>
-__device__ Word ordered(Word bits) {
-    return bits & sign_bit<Word> ? ~bits : bits | sign_bit<Word>;
-}
-
-template <typename Word>
-__device__ Word unordered(Word word) {
-    return word & sign_bit<Word> ? word ^ sign_bit<Word> : ~word;
-}
-
 constexpr int digit_values = 1 << GS_MEDIAN_DIGIT_BITS;
 // The frames whose digits one thread counts. With fewer, the counting would not repay the atomics
 // that add the thread's counts to the state.
@@ -138,7 +125,7 @@ struct Selection {
     }
 };
 
-// Counts the next digit of the powers whose leading digits match those of a middle value.
+// Counts the next digit of the codes whose leading digits match those of a middle value.
 template <typename Real>
 __global__ void __launch_bounds__(block_threads)
     count_digits(Counter *state, gs_measures powers, size_t slice_count, int shift) {
@@ -154,12 +141,13 @@ __global__ void __launch_bounds__(block_threads)
         unrolled<digit_values>([&](int digit) { counts[middle][digit][threadIdx.x] = 0; });
     });
 
+    const gs_codec codec = gs_make_codec(GS_KEY_FLOAT, sizeof(Real), false);
     bool has_nan = false;
     slice.for_each(powers, slice_count, [&](Real power) {
         has_nan |= isnan(power);
         WordFor<Real> bits = 0;
         memcpy(&bits, &power, sizeof bits);
-        bits = ordered(bits) >> shift;
+        bits = static_cast<WordFor<Real>>(gs_encode(&codec, bits, sizeof bits)) >> shift;
         unrolled<2>([&](int middle) {
             if (bits / digit_values == prefixes[middle]) {
                 counts[middle][bits % digit_values][threadIdx.x]++;
@@ -204,11 +192,12 @@ __global__ void __launch_bounds__(block_threads)
         return;
     }
     const Selection selection = {state + grid_thread(), column_count};
+    const gs_codec codec = gs_make_codec(GS_KEY_FLOAT, sizeof(Real), false);
     double median = 0;
     unrolled<2>([&](int middle) {
         const size_t rank = (frame_count - 1 + middle) / 2;
-        const auto bits =
-            unordered(static_cast<WordFor<Real>>(settle_digit(selection, middle, rank)));
+        const auto bits = static_cast<WordFor<Real>>(
+            gs_decode(&codec, settle_digit(selection, middle, rank), sizeof(Real)));
         Real value = 0;
         memcpy(&value, &bits, sizeof value);
         median += 0.5 * value;

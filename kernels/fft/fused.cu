@@ -60,7 +60,7 @@ __device__ __forceinline__ void store(const Params &params, int member, size_t f
         to += frame * (length + 1);
         each_bin([&](int bin, Bin value, bool /*has_mirror*/) { to[bin] = value; });
     } else {
-        to += frame * (2 * length);
+        to += frame * 2 * length;
         each_bin([&](int bin, Bin value, bool has_mirror) {
             to[bin] = value;
             if (has_mirror) {

@@ -27,6 +27,11 @@ static_assert(tile_places == warp_lanes, "a warp stores one strand at a time");
 // Beyond this ratio, a batch from the host has too few tiles to fill a card.
 constexpr size_t max_tiled_decimation = 64;
 
+// Some positions. Unlike a Range of them, it includes its last.
+struct Extent {
+    int first, last;
+};
+
 template <typename Real>
 struct Params {
     gs_frames frames;
@@ -55,7 +60,7 @@ struct Params {
 
     // Returns the first and the last of `count` positions from `start` on that are within the row.
     // If they all lie beyond its end, the last is the negative position of that end.
-    __device__ Range<int> inner(ptrdiff_t start, int count) const {
+    __device__ Extent inner(ptrdiff_t start, int count) const {
         const ptrdiff_t last = static_cast<ptrdiff_t>(frames.row_length) - 1 - start;
         return {static_cast<int>(greater<ptrdiff_t>(-start, 0)),
                 static_cast<int>(lesser<ptrdiff_t>(last, count - 1))};
@@ -79,23 +84,23 @@ template <int step, typename Real>
 __device__ __noinline__ double sum_terms(const Params<Real> &params, Place place, int first) {
     constexpr int run_length = 8;
     const ptrdiff_t start = params.first_under(place.sample);
-    const Range<int> inner = params.inner(start, static_cast<int>(params.filter.tap_count));
-    const int stride = 1 << params.shift();
+    const Extent inner = params.inner(start, static_cast<int>(params.filter.tap_count));
+    const int shift = params.shift();
     const Real *taps = params.taps_of(place.sample);
     double total = 0;
     with_parts<Real>(params.frames.front.type, row_at(params.frames, place.row), [&](auto *row) {
-        const auto *parts = row + start * stride + place.kind;
+        const auto *parts = row + start * (1 << shift) + place.kind;
         const auto term = [&](int k) {
-            return __ldg(taps + k) * params.levelled(parts[k * stride], place.kind);
+            return __ldg(taps + k) * params.levelled(parts[k << shift], place.kind);
         };
-        int k = inner.low + first;
-        for (; k + (run_length - 1) * step <= inner.high; k += run_length * step) {
+        int k = inner.first + first;
+        for (; k + (run_length - 1) * step <= inner.last; k += run_length * step) {
             Real sum = 0;
             unrolled<run_length>([&](int i) { sum += term(k + i * step); });
             total += sum;
         }
 #pragma unroll 1
-        for (; k <= inner.high; k += step) {
+        for (; k <= inner.last; k += step) {
             total += term(k);
         }
     });
@@ -129,13 +134,13 @@ class Tile {
     // position 0 has or would have, and only the positions in `inner` exist.
     struct alignas(16) Line {
         const char *origin;
-        Range<int> inner;
+        Extent inner;
 
         // Returns zero where there is nothing. It reads the nearest element instead of branching,
         // so that a thread has all its loads in flight together.
         template <typename T, typename Convert>
         __device__ Real read(int position, int stride, Convert convert) const {
-            const int nearest = lesser(greater(position, inner.low), inner.high);
+            const int nearest = lesser(greater(position, inner.first), inner.last);
             const Real value =
                 convert(*reinterpret_cast<const T *>(origin + ptrdiff_t{nearest} * stride));
             return nearest == position ? value : 0;
@@ -168,7 +173,7 @@ class Tile {
         Sums totals = {};
         __syncthreads();
         const Line *places = shared_.places + warp_index() * places_per_warp;
-        const Range<int> tapped = {places->inner.low, places[places_per_warp - 1].inner.high + 1};
+        const Range<int> tapped = {places->inner.first, places[places_per_warp - 1].inner.last + 1};
         for (int slab = 0; slab < span_; slab += slab_length) {
             const Range<int> band = {greater(tapped.low - slab, 0) / 4,
                                      ceil_div(lesser(tapped.high - slab, slab_length), 4)};
@@ -290,7 +295,7 @@ class Tile {
             const int place = first_place + i / strands_per_lane;
             const int strand = lane_index() * strands_per_lane + i % strands_per_lane;
             Real &sum = shared_.samples[lane_index()][place].at[i % strands_per_lane];
-            if (isnan(sum) && place <= shared_.results[strand].inner.high) {
+            if (isnan(sum) && place <= shared_.results[strand].inner.last) {
                 Place spoiled = first_place_of(strand);
                 spoiled.sample += place;
                 sum = static_cast<Real>(sum_terms<1>(params_, spoiled, 0));
@@ -316,7 +321,7 @@ class Tile {
             const Lane sums = shared_.samples[owner][lane];
             unrolled<strands_per_lane>([&](int j) {
                 const Line result = shared_.results[owner * strands_per_lane + j];
-                if (lane <= result.inner.high) {
+                if (lane <= result.inner.last) {
                     reinterpret_cast<Real *>(
                         const_cast<char *>(result.origin))[lane << params_.shift()] = sums.at[j];
                 }

@@ -24,12 +24,10 @@ __global__ void __launch_bounds__(block_threads)
 
 cudaError_t gs_launch_times(void *to, bool is_double, size_t count, const gs_clock *clock,
                             cudaStream_t stream) {
-    return gs::with_real(is_double, [&](auto real) {
-        using Real = decltype(real);
-        return gs::launch_threads(
-            gs::write_times<Real>,
-            gs::ceil_div<size_t>(count, gs::block_threads * gs::times_per_thread) *
-                gs::block_threads,
-            stream, static_cast<Real *>(to), count, *clock);
+    using namespace gs;
+    const size_t blocks = ceil_div(count, size_t{block_threads} * times_per_thread);
+    return with_real(is_double, [&](auto real) {
+        return launch_threads(write_times<decltype(real)>, blocks * block_threads, stream,
+                              static_cast<decltype(real) *>(to), count, *clock);
     });
 }

@@ -55,6 +55,13 @@ def test_a_fault_in_a_block_leaves_its_stream_as_it_was(gpu):
     assert error(stream.result()[1], gpusort.signal.welch(x, device="cpu")[1]) < 1e-6
 
 
+def test_a_block_on_another_gpu_than_its_stream(gpu):
+    stream = gpusort.signal.WelchStream()
+    stream.update(np.ones(300))
+    with pytest.raises(ValueError, match="block is on cuda:1, but the stream is on cuda:0"):
+        stream.update(gpusort.to_device(np.ones(300), device=1))
+
+
 def test_plans_are_reused_on_their_own_device(gpu):
     gpusort.release_memory()
     for count, device in [(1, 0), (1, 0), (2, 1), (2, 0)]:

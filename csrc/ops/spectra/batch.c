@@ -39,7 +39,7 @@ void gs_find_spectra_batch(const gs_spectra_plan *plan, size_t index, gs_spectra
             gs_min(batch->first_frame, problem->frame_count - plan->frames_per_piece);
     }
     batch->frame_count = gs_min(plan->frames_per_piece, problem->frame_count - batch->first_frame);
-    for (int role = 0; role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = 0; role < GS_ARRAY_COUNT; role++) {
         const gs_spectra_array *array = &problem->arrays[role];
         gs_share *share = &batch->shares[role];
         if (!array->is_given) {
@@ -64,7 +64,7 @@ void gs_find_spectra_batch(const gs_spectra_plan *plan, size_t index, gs_spectra
 void gs_model_spectra_batch(const gs_spectra_plan *plan, gs_spectra_batch *batch) {
     const gs_spectra_problem *problem = plan->problem;
     gs_find_spectra_batch(plan, 0, batch);
-    for (int role = 0; role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = 0; role < GS_ARRAY_COUNT; role++) {
         const gs_cut *cut = &problem->arrays[role].cut;
         const size_t span = gs_max(gs_span_of_frames(cut, batch->frame_count), cut->mirrored);
         batch->shares[role].view.shape[problem->row_ndim] =

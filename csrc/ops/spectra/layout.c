@@ -28,7 +28,7 @@ static bool can_fuse(const gs_spectra_problem *problem) {
     if (problem->synthesis == GS_FILTER) {
         has_kernel = is_complex == gs_is_result_complex(problem);
     }
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         has_kernel &= gs_can_fuse(&problem->fronts[source], gs_last_length(problem),
                                   gs_has_edges(problem, source));
     }
@@ -129,7 +129,7 @@ static bool must_copy(const gs_spectra_plan *plan, const gs_spectra_batch *model
 
 static void choose_steps(gs_spectra_plan *plan, const gs_spectra_batch *model) {
     const gs_spectra_problem *problem = plan->problem;
-    for (int source = 0; source < GS_SOURCE_COUNT; source++) {
+    for (gs_spectra_role source = 0; source < GS_SOURCE_COUNT; source++) {
         plan->packs[source] = problem->arrays[source].is_given && must_pack(plan, model, source);
     }
     const size_t complex_bytes = 2 * gs_real_bytes(problem->fronts);
@@ -157,7 +157,8 @@ static void lay_out_buffers(gs_spectra_plan *plan, gs_spectra_batch *model) {
         add_buffers(plan, GS_SAMPLES, &joint);
         gs_split_sources(problem, &joint, model);
     }
-    for (int role = plan->joins_sources ? GS_SOURCE_COUNT : 0; role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = plan->joins_sources ? GS_SOURCE_COUNT : 0; role < GS_ARRAY_COUNT;
+         role++) {
         if (problem->arrays[role].is_given && !problem->arrays[role].is_resident) {
             add_buffers(plan, role, &model->shares[role].view);
         }
@@ -168,7 +169,8 @@ static void lay_out_transforms(gs_spectra_plan *plan, const gs_spectra_batch *mo
     const gs_spectra_problem *problem = plan->problem;
     size_t *bytes = &plan->workspace_bytes;
     const size_t head_length = gs_cut_length(problem, GS_HEAD);
-    for (int source = 0; source < GS_SOURCE_COUNT && problem->arrays[source].is_given; source++) {
+    for (gs_spectra_role source = 0; source < GS_SOURCE_COUNT && problem->arrays[source].is_given;
+         source++) {
         const gs_view packed =
             gs_packed_source(problem, &model->shares[source].view, head_length, NULL);
         const bool packs = plan->packs[source] || head_length > 0;
@@ -181,7 +183,7 @@ static void lay_out_transforms(gs_spectra_plan *plan, const gs_spectra_batch *mo
     }
     size_t scratch_bytes = 0;
     size_t line_count = 0;
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         const gs_frames frames = gs_frames_of(plan, model, source);
         line_count = frames.row_count * frames.frames_per_row;
         scratch_bytes =

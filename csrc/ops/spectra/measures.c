@@ -20,7 +20,7 @@ static gs_status measure(const gs_spectra_steps *steps, const gs_measures *to) {
         return gs_transform_source(steps, GS_SAMPLES, to->data);
     }
     gs_spectrum_pairs from = {0};
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         char *spectra = steps->workspace + plan->offsets.spectra[source];
         GS_TRY(gs_transform_source(steps, source, spectra));
         from.spectra[source] =

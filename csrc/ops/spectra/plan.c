@@ -86,7 +86,7 @@ static size_t preferred_batch_frames(const gs_spectra_problem *problem) {
         return frame_count;
     }
     size_t bytes = gs_view_bytes(&problem->arrays[GS_OUTPUT].view);
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         bytes += gs_view_bytes(&problem->arrays[source].view);
     }
     const size_t batch_bytes =

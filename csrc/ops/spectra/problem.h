@@ -119,12 +119,16 @@ static inline bool gs_is_cross(const gs_spectra_problem *problem) {
 }
 
 // How many of the sources are cut into frames and transformed.
-static inline int gs_framed_source_count(const gs_spectra_problem *problem) {
+static inline unsigned gs_framed_source_count(const gs_spectra_problem *problem) {
     return gs_is_cross(problem) ? 2 : 1;
 }
 
+static inline size_t gs_length_along(const gs_spectra_problem *problem, int axis) {
+    return problem->lengths[axis]; // NOLINT(clang-analyzer-security.ArrayBound)
+}
+
 static inline size_t gs_last_length(const gs_spectra_problem *problem) {
-    return problem->lengths[problem->rank - 1]; // NOLINT(clang-analyzer-security.ArrayBound)
+    return gs_length_along(problem, problem->rank - 1);
 }
 
 // The length of the dimension that is cut, or 0 if the array is not given.

@@ -153,7 +153,8 @@ static void cut_source(gs_spectra_problem *problem, gs_spectra_array *source,
     if (problem->rank > 1) {
         for (int axis = 0; axis < problem->rank; axis++) {
             shorten(view, dim + axis,
-                    axis + 1 < problem->rank ? problem->lengths[axis] : problem->frame_length);
+                    axis + 1 < problem->rank ? gs_length_along(problem, axis)
+                                             : problem->frame_length);
         }
         source->cut.length = view->shape[dim];
         return;
@@ -171,7 +172,9 @@ static void cut_source(gs_spectra_problem *problem, gs_spectra_array *source,
         const size_t length = source->cut.lead + view->shape[dim];
         const size_t after_first = length - gs_min(length, options->frame_length);
         problem->frame_count = after_first / options->hop + 1;
-        source->cut.remainder = after_first % options->hop;
+        const size_t remainder = after_first % options->hop;
+        const bool has_tail = options->frame_length + remainder > options->hop;
+        source->cut.remainder = has_tail ? remainder : 0;
         return;
     }
     if (options->extension != GS_ZEROS) {
@@ -182,10 +185,10 @@ static void cut_source(gs_spectra_problem *problem, gs_spectra_array *source,
 }
 
 static void cut_arrays(gs_spectra_problem *problem, const gs_spectra_options *options) {
-    for (int role = 0; role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = 0; role < GS_ARRAY_COUNT; role++) {
         problem->arrays[role].cut = (gs_cut){.length = gs_cut_length(problem, role)};
     }
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         cut_source(problem, &problem->arrays[source], options);
     }
     if (problem->average == GS_NO_AVERAGE) {
@@ -206,7 +209,7 @@ static bool result_matches(const gs_spectra_problem *problem) {
         is_right &= shape[0] == 1;
     }
     for (int axis = 0; axis < problem->rank; axis++) {
-        const size_t length = problem->lengths[axis];
+        const size_t length = gs_length_along(problem, axis);
         const bool is_halved = problem->transform == GS_FORWARD_REAL && axis == problem->rank - 1;
         const size_t bin_count = is_halved ? length / 2 + 1 : length;
         is_right &= shape[1 + axis] == (gives_samples(problem) ? 1 : bin_count);
@@ -218,7 +221,7 @@ static bool sources_match(const gs_spectra_problem *problem) {
     const size_t length = gs_last_length(problem);
     bool is_right =
         problem->frame_length <= (problem->transform == GS_INVERSE_REAL ? length / 2 + 1 : length);
-    for (int source = 0; source < gs_framed_source_count(problem); source++) {
+    for (gs_spectra_role source = 0; source < gs_framed_source_count(problem); source++) {
         const gs_front_end *front = &problem->fronts[source];
         const size_t bytes = problem->frame_length * gs_part_count(front) * gs_real_bytes(front);
         const gs_cut *cut = &problem->arrays[source].cut;
@@ -271,7 +274,7 @@ static bool stream_matches(const gs_spectra_problem *problem) {
 static bool read_arrays(gs_spectra_problem *problem, const gs_request *request) {
     const gs_spectra_options *options = request->options;
     bool is_read = true;
-    for (int role = 0; is_read && role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = 0; is_read && role < GS_ARRAY_COUNT; role++) {
         const gs_operand *operand = &request->operands[role];
         gs_spectra_array *array = &problem->arrays[role];
         array->is_given = operand->is_given;
@@ -287,7 +290,7 @@ static bool read_arrays(gs_spectra_problem *problem, const gs_request *request) 
     }
     dimensions dims;
     is_read = is_read && find_dims(problem, &options->axes, &dims);
-    for (int role = 0; is_read && role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = 0; is_read && role < GS_ARRAY_COUNT; role++) {
         is_read = !problem->arrays[role].is_given || arrange(problem, role, &dims);
         problem->row_ndim = dims.row_count > 0 ? dims.row_count : 1;
     }
@@ -329,7 +332,7 @@ bool gs_read_spectra(gs_spectra_problem *problem, const gs_request *request) {
     for (int axis = 0; axis < problem->rank; axis++) {
         problem->lengths[axis] = options->lengths.values[axis];
     }
-    for (int source = 0; source < GS_SOURCE_COUNT; source++) {
+    for (gs_spectra_role source = 0; source < GS_SOURCE_COUNT; source++) {
         problem->fronts[source] = (gs_front_end){
             .is_double = options->is_double,
             .detrend = options->detrend,

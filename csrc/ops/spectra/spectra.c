@@ -97,7 +97,7 @@ static void find(gs_batch *batch) {
     gs_spectra_problem *problem = &spectra->problem;
     const gs_operand *operands = batch->request->operands;
     // New results had no memory yet when the problem was read.
-    for (int role = GS_OUTPUT; role < GS_ARRAY_COUNT; role++) {
+    for (gs_spectra_role role = GS_OUTPUT; role < GS_ARRAY_COUNT; role++) {
         problem->arrays[role].view.data = operands[role].view.data;
     }
     gs_spectra_batch *next = &spectra->batches[batch->number % 2];
@@ -107,8 +107,8 @@ static void find(gs_batch *batch) {
         stage(batch, GS_SAMPLES, &joint);
         gs_split_sources(problem, &joint, next);
     }
-    for (int role = spectra->plan.joins_sources ? GS_SOURCE_COUNT : 0; role < GS_ARRAY_COUNT;
-         role++) {
+    for (gs_spectra_role role = spectra->plan.joins_sources ? GS_SOURCE_COUNT : 0;
+         role < GS_ARRAY_COUNT; role++) {
         if (operands[role].is_on_host) {
             stage(batch, role, &next->shares[role].view);
         }

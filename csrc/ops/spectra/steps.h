@@ -16,7 +16,7 @@ gs_status gs_launch_spectra(const gs_spectra_steps *steps);
 // The rest are for the files of the steps.
 
 // Returns where one of the problem's tables has been put, or NULL if it has none.
-static inline const void *gs_table_at(const gs_spectra_steps *steps, int table) {
+static inline const void *gs_table_at(const gs_spectra_steps *steps, unsigned table) {
     const gs_spectra_plan *plan = steps->plan;
     return plan->problem->tables[table].data ? steps->workspace + plan->offsets.tables[table]
                                              : NULL;

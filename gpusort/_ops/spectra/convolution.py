@@ -17,8 +17,8 @@ from ..._core import costs
 from ..._core.layout import memory_order
 from ..._core.operation import to_user
 from ..._core.request import GpuPlan, New, Request, Target
-from ..._core.types import FLOAT32, FLOAT64, Array, Shape
-from ..transfer import to_host
+from ..._core.types import FLOAT32, Array, Dtype, Shape
+from ..cast import cast_request
 from . import numpy_signals
 from .extra import scipy_signal
 from .operation import Spectra
@@ -75,8 +75,17 @@ def _result_shape(first: Shape, second: Shape, axes: Shape, mode: str) -> Shape:
     )
 
 
+def _precision_of(samples: Samples, taps: Samples) -> Dtype:
+    """A filter is usually designed in float64, which narrow samples have no use for."""
+    return FLOAT32 if samples.is_narrow() else np.promote_types(samples.real_dtype, taps.real_dtype)
+
+
 class Convolution(Spectra):
+    """It has no step if there are no samples, or if only SciPy can take the arguments."""
+
     partner: Samples
+    real_dtype: Dtype
+    start: int  # Where the result starts within the full convolution of the samples and the taps.
 
     def __init__(
         self,
@@ -98,7 +107,6 @@ class Convolution(Spectra):
                 f"in1 and in2 need as many axes, but have shapes {first.shape} and {second.shape}"
             )
         self.size = max(first.size, second.size) if first.size and second.size else 0
-        self.axis: int | None = None
         if self.size and not first.shape:
             self.obstacle = "the GPU convolves along an axis, and scalars have none"
         elif self.size:
@@ -114,36 +122,33 @@ class Convolution(Spectra):
         if len(long_axes) > 1:
             self.obstacle = f"the GPU convolves along one axis, not {len(long_axes)}"
             return
-        self.axis = axis = max(long_axes or axes, key=shape.__getitem__)
+        axis = max(long_axes or axes, key=shape.__getitem__)
         for other, length in enumerate(second.shape):
             if other != axis and length > shape[other]:  # SciPy keeps the middle along every axis.
                 second = second.narrowed(other, (length - 1) // 2, 1)
         counts = first.shape[axis], second.shape[axis]
-        self.first = {"full": 0, "same": (counts[1] - 1) // 2, "valid": min(counts) - 1}[self.mode]
+        self.start = {"full": 0, "same": (counts[1] - 1) // 2, "valid": min(counts) - 1}[self.mode]
         samples, taps = (first, second) if counts[0] >= counts[1] else (second, first)
-        self._choose_precision(samples, taps)
+        self.real_dtype = _precision_of(samples, taps)
         self.samples = samples.broadcast_around(axis, shape, axis)
         self.partner = taps
-        self._make_steps(shape, axis)
+        self.steps = [self._filter_step(shape, axis)]
 
-    def _choose_precision(self, samples: Samples, taps: Samples) -> None:
-        """A filter is usually designed in float64, which narrow samples have no use for."""
-        wider = np.promote_types(samples.real_dtype, taps.real_dtype)
-        self.real_dtype = FLOAT32 if samples.is_narrow() else wider
+    def _delay(self) -> int:
+        """A zero before the taps can make frames start at even samples, which load as pairs."""
+        return self.start % 2
 
-    def _make_steps(self, shape: Shape, axis: int) -> None:
+    def _filter_step(self, shape: Shape, axis: int) -> Step:
         is_complex = self.samples.is_complex or self.partner.is_complex
         is_single = self.real_dtype == FLOAT32
-        # A leading zero among the taps lets frames start at even samples, which load as pairs.
-        delay = self.first % 2
-        tap_count, first = self.partner.shape[axis] + delay, self.first + delay
-        length = _transform_length(
-            tap_count, shape[axis], is_single * _MAX_FUSED_PARTS >> is_complex
-        )
+        max_fused = _MAX_FUSED_PARTS // (2 if is_complex else 1) if is_single else 0
+        tap_count = self.partner.shape[axis] + self._delay()
+        length = _transform_length(tap_count, shape[axis], max_fused)
         hop = (length - tap_count + 1) // _HOP_MULTIPLE * _HOP_MULTIPLE
-        if (unused := first - (length - hop)) > 0:
-            self.samples = self.samples.narrowed(axis, unused, self.samples.shape[axis] - unused)
-            self.first, first = self.first - unused, first - unused
+        lead = length - hop - self.start - self._delay()
+        if lead < 0:  # So many of the first samples play no part. It is an even number.
+            self.samples = self.samples.narrowed(axis, -lead, self.samples.shape[axis] + lead)
+            self.start += lead
         samples = self.samples
         recipe = Recipe(
             Transform.FORWARD if is_complex else Transform.FORWARD_REAL,
@@ -156,13 +161,12 @@ class Convolution(Spectra):
             *samples.offsets,
             hop=hop,
             frame_count=-(-shape[axis] // hop),
-            lead=length - hop - first,
+            lead=max(lead, 0),
             synthesis=Synthesis.FILTER,
             result_hop=hop,
         )
         dtype = complex_dtype(self.real_dtype) if is_complex else self.real_dtype
-        self.steps = [Step(recipe, shape, dtype, memory_order(samples.strides))]
-        self.delay = delay
+        return Step(recipe, shape, dtype, memory_order(samples.strides))
 
     def cost(self) -> costs.Cost:
         if not self.steps:
@@ -173,11 +177,24 @@ class Convolution(Spectra):
         count = 2 * math.prod(shape) * (2 if dtype.kind == "c" else 1)
         return costs.of_transforms(count, recipe.lengths[0], self.link_bytes(), is_segmented=True)
 
-    def _response_request(self) -> tuple[Request, New]:
+    def _has_wide_taps(self) -> bool:
+        return self.partner.real_dtype.itemsize > self.real_dtype.itemsize
+
+    def _narrow_taps(self) -> New | None:
+        """Return what taps on the GPU must first be cast to, if anything."""
+        taps = self.partner.array
+        if not (self._has_wide_taps() and isinstance(taps, DeviceView)):
+            return None
+        return New(
+            taps.shape, complex_dtype(FLOAT32) if taps.dtype.kind == "c" else FLOAT32, OWN_LIBRARY
+        )
+
+    def _response_request(self, narrow_taps: DeviceView | None) -> tuple[Request, New]:
         recipe, taps = self.steps[0].recipe, self.partner
-        if taps.real_dtype.itemsize > self.real_dtype.itemsize:
-            wide = taps.array if isinstance(taps.array, np.ndarray) else to_host(taps.array)
-            taps = Samples(taps.converted(wide, FLOAT64).astype(taps.dtype_in(FLOAT32)))
+        if narrow_taps is not None:
+            taps = taps.holding(narrow_taps)
+        elif self._has_wide_taps():
+            taps = Samples(taps.whole().astype(taps.dtype_in(FLOAT32)))
         (axis,), (length,) = recipe.axes, recipe.lengths
         bin_count = length if recipe.transform == Transform.FORWARD else length // 2 + 1
         shape = with_entry(taps.shape, axis, bin_count)
@@ -187,12 +204,12 @@ class Convolution(Spectra):
             recipe.transform,
             (axis,),
             (length,),
-            taps.shape[axis] + self.delay,
+            taps.shape[axis] + self._delay(),
             recipe.is_double,
             taps.has_pairs,
             taps.scale / length,
             *taps.offsets,
-            lead=self.delay,
+            lead=self._delay(),
         )._asdict()
         return self.checked(Arrays(taps.array, result=response).request(options)), response
 
@@ -205,32 +222,42 @@ class Convolution(Spectra):
     def plan_gpu(self, budget: int) -> GpuPlan:
         if not self.steps:
             return super().plan_gpu(budget)
-        request, response = self._response_request()
+        narrow = self._narrow_taps()
+        request, response = self._response_request(None if narrow is None else narrow.model())
+        held = 0 if narrow is None else _native.block_footprint(narrow.nbytes)
+        peak = held + request.plan(max(budget - held, 0), self.gpu).device_bytes
+        if narrow is not None:
+            peak = max(peak, cast_request(self.partner.array, narrow).plan(budget).device_bytes)
         held = _native.block_footprint(response.nbytes)
         plan = self._filter_request(response.model()).plan(max(budget - held, 0), self.gpu)
-        first_bytes = request.plan(budget, self.gpu).device_bytes
-        return plan._replace(device_bytes=max(held + plan.device_bytes, first_bytes))
+        return plan._replace(device_bytes=max(held + plan.device_bytes, peak))
 
     def run_gpu(self, target: Target) -> Any:
         if not self.steps:
             return super().run_gpu(target)
-        target.held_bytes = 0
-        response = target.run(self._response_request()[0]).results[0]
-        target.held_bytes = _native.block_footprint(response.nbytes)
-        return to_user(target.run(self._filter_request(response)).results[0])
+
+        def held_result(request: Request) -> DeviceView:
+            view: DeviceView = target.run(request).results[0]
+            target.held_bytes = _native.block_footprint(view.nbytes)
+            return view
+
+        target.held_bytes, view = 0, None
+        if narrow := self._narrow_taps():
+            view = held_result(cast_request(self.partner.array, narrow))
+        view = held_result(self._response_request(view)[0])
+        return to_user(held_result(self._filter_request(view)))
 
     def compute(self) -> Array:
-        if self.axis is None:
+        if not self.steps:
             return self._with_scipy()
-        result = self.host_result()
-        taps = self.partner.broadcast_around(self.axis, result.shape, self.axis)
-        numpy_signals.convolve(result, self.samples, taps, self.axis, self.first, self.real_dtype)
+        result, (axis,) = self.host_result(), self.steps[0].recipe.axes
+        taps = self.partner.broadcast_around(axis, result.shape, axis)
+        numpy_signals.convolve(result, self.samples, taps, axis, self.start, self.real_dtype)
         return result
 
     def _with_scipy(self) -> Array:
-        first, second = self.inputs
-        self._choose_precision(*sorted(self.inputs, key=lambda a: -a.size))
-        arrays = (a.converted(np.asarray(a.array), self.real_dtype) for a in (first, second))
+        real_dtype = _precision_of(*sorted(self.inputs, key=lambda a: -a.size))
+        arrays = (a.converted(np.asarray(a.array), real_dtype) for a in self.inputs)
         oaconvolve = scipy_signal("oaconvolve with these arguments").oaconvolve
         return oaconvolve(*arrays, self.mode, self.axes)  # type: ignore[no-any-return]
 

@@ -53,6 +53,11 @@ class HostRows(NamedTuple):
     def in_box(self, box: Box) -> "HostRows":
         return HostRows(self.samples, self.array[box])
 
+    def unbroadcast(self) -> "HostRows":
+        """Return only one of the rows along each axis that repeats them."""
+        steps = self.array.strides[: -2 if self.samples.has_pairs else -1]
+        return self.in_box(tuple(slice(None if step else 1) for step in steps))
+
     def _converted(self, index: slice | Array, real_dtype: Dtype) -> Array:
         part = self.array[..., index, :] if self.samples.has_pairs else self.array[..., index]
         return self.samples.converted(part, real_dtype)

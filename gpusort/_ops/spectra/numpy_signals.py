@@ -78,10 +78,10 @@ def convolve(
     filters = HostRows.of(taps, row_axes_of(samples, axis)[0], axis)
     count = filters.length
     for part, rows, box, start in _blocks(result, samples, axis, 1, 4 * count):
-        own = filters.in_box(box)
-        shared = tuple(slice(1 if step == 0 else None) for step in own.array.strides[: len(box)])
-        values = rows.stretch(first + start - count + 1, first + start + part.shape[-1], dtype)
-        part[...] = oaconvolve(values, own.in_box(shared).stretch(0, count, dtype), "valid", -1)
+        low, high = max(first + start - count + 1, 0), first + start + part.shape[-1]
+        values = rows.unbroadcast().stretch(low, min(high, rows.length), dtype)
+        own = filters.in_box(box).unbroadcast().stretch(0, count, dtype)
+        part[...] = oaconvolve(values, own, axes=-1)[..., first + start - low : high - low]
 
 
 def resample(result: Array, samples: Samples, axis: int, up: int, down: int, taps: Array) -> None:

@@ -85,7 +85,7 @@ class Istft(Spectra):
         window = _read_window(window, length)
         check_choice("scaling", scaling, STFT_SCALINGS)
         segments = (fs, window, length, length - hop, nfft, input_onesided, boundary)
-        self.scipy_arguments = (*segments, time_axis, freq_axis, scaling)
+        self.arguments = (*segments, time_axis, freq_axis, scaling)
         self.transformed_count = samples.size // max(samples.shape[freq_axis], 1) * nfft
 
         whole_length = length + (count - 1) * hop
@@ -159,7 +159,7 @@ class Istft(Spectra):
         result = self.host_result()
         if self.obstacle:
             istft = scipy_signal("istft with these arguments").istft
-            result[...] = istft(self.samples.whole(), *self.scipy_arguments)[1]
+            result[...] = istft(self.samples.whole(), *self.arguments)[1]
         else:
             numpy_signals.overlap_add(
                 result, self.samples, self.steps[0].recipe, self.weights, self.gains

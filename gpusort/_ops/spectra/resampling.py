@@ -145,6 +145,13 @@ class Resampling(Spectra):
         return np.zeros(self.shape, self.dtype)
 
 
+def _copying(samples: Samples) -> Operation:
+    """At the same rate, SciPy returns a copy in the same dtype."""
+    if isinstance(samples.array, DeviceView):
+        return Packing(samples.array).then(to_user)
+    return Stay("copy", samples.array, None).then(np.array)
+
+
 def resampling_operation(
     x: Any,
     up: Any,
@@ -164,8 +171,6 @@ def resampling_operation(
         raise ValueError(f"cval has no effect when padtype is {padtype!r}")
     if up != down:
         return Resampling(samples, up, down, axis, window, padtype, cval)
-    if not samples.is_plain():
-        return Conversion(x, scale, offset, iq)
-    if isinstance(samples.array, DeviceView):  # SciPy too returns a copy, in the same dtype.
-        return Packing(samples.array).then(to_user)
-    return Stay("resample_poly", samples.array, "cpu").then(np.array)
+    copying = _copying(samples) if samples.is_plain() else Conversion(x, scale, offset, iq)
+    copying.function = "resample_poly"
+    return copying

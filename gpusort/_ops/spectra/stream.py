@@ -30,7 +30,7 @@ from .recipe import Arrays
 from .samples import Samples, narrowed, with_entry, with_last
 from .segments import Segmentation, check_choice
 
-# The length of the model recording on which the arguments are checked. No segment or hop is longer.
+# The length of the model recording on which the arguments are checked. A longer hop is cut to it.
 _ENDLESS = 1 << 40
 # The CPU joins about so many samples of a block to the head at a time.
 _CHUNK_SIZE = 1 << 20
@@ -43,10 +43,16 @@ class _State(NamedTuple):
     segment_count: int = 0
 
 
+def _is_elsewhere(block: Operand, sums: Operand) -> bool:
+    return type(block) is type(sums) is DeviceView and block.device != sums.device
+
+
 def _endless_welch(first: Samples, axis: int, arguments: Segmentation, db: bool) -> Welch:
     shape = with_entry((1,) * len(first.shape), axis, _ENDLESS) + (2,) * first.has_pairs
     zeros = np.broadcast_to(np.zeros((), first.array.dtype), shape)
-    return Welch(first.holding(zeros), arguments, "mean", db)
+    model = Welch(first.holding(zeros), arguments, "mean", db)
+    model.samples = model.samples.narrowed(axis, 0, 0)  # A copy of the stream would expand them.
+    return model
 
 
 class _Recording:
@@ -63,10 +69,8 @@ class _Recording:
         self.home = (array.library, array.device) if isinstance(array, DeviceView) else None
         native = self.dtype if self.dtype.isnative else self.dtype.newbyteorder("=")
         # The kernels want each row's sums together.
-        shape, order = (
-            with_entry(first.shape, axis, len(model.frequencies)),
-            with_last(range(len(first.shape)), axis),
-        )
+        order = with_last(range(len(first.shape)), axis)
+        shape = with_entry(first.shape, axis, len(model.frequencies))
         self.sums = New(shape, FLOAT64, OWN_LIBRARY, order)
         sums = np.zeros([shape[a] for a in order]).transpose(inverse_order(order))
         self.head = New(
@@ -96,6 +100,16 @@ class _Recording:
         count = max((length - self.recipe.frame_length) // self.recipe.hop + 1, 0)
         return count, length - count * self.recipe.hop
 
+    def sum_on_cpu(self, samples: Samples, count: int) -> Array:
+        """Return the sum of the powers of the `count` segments that the samples have."""
+        model, sums = self.model, np.empty(self.sums.shape)
+        if model.obstacle:
+            sums[...] = Welch(samples, model.arguments, "mean", False).compute()
+            return sums * count
+        recipe = self.recipe._replace(frame_count=count)
+        numpy_segments.compute(sums, [samples], recipe, model.window * model.gain)
+        return sums
+
     def keep_call(self, gpu: Device) -> None:
         """Prepare the request once, since that takes as long as a block's work on the GPU."""
         target = Target(gpu, memory.limit_on(gpu))
@@ -111,11 +125,7 @@ class _Recording:
         count, left = self.count_segments(head_length + block.shape[self.axis])
         if self.kept is None or self.kept[0] != circumstances() or is_watched():
             return False
-        if (
-            not count
-            or head_length < 0
-            or getattr(array, "device", "cpu") not in ("cpu", sums.device)
-        ):
+        if not count or head_length < 0 or _is_elsewhere(array, sums):
             return False
         used = narrowed(head, self.axis, 0, head_length) if head_length else None
         try:
@@ -167,10 +177,8 @@ class Stream:
         if state.segment_count:
             means = to_host(state.sums) / state.segment_count
             power = numpy_segments.on_its_scale(means, model.steps[0].recipe)
-            frequencies, power = (
-                model.frequencies.copy(),
-                power.astype(model.samples.real_dtype, order="C"),
-            )
+            frequencies = model.frequencies.copy()
+            power = power.astype(model.samples.real_dtype, order="C")
         else:  # SciPy shortens the segment to what there is.
             head = narrowed(to_host(state.head), recording.axis, 0, state.head_length)
             welch = Welch(model.samples.holding(head), self.arguments, "mean", self.db)
@@ -186,42 +194,43 @@ class Update(Spectra):
     def __init__(self, stream: Stream, samples: Samples) -> None:
         super().__init__("WelchStream.update", samples)
         self.stream, self.device = stream, stream.device
-        self.recording = recording = stream.recording or _Recording(
-            samples, stream.arguments, stream.db
-        )
+        recording = stream.recording or _Recording(samples, stream.arguments, stream.db)
+        self.recording = recording
         self.obstacle = recording.model.obstacle
         self.state = state = recording.state
         length = samples.shape[recording.axis]
         if state.head_length < 0:
             skipped = min(-state.head_length, length)
             self.samples = samples.narrowed(recording.axis, skipped, length - skipped)
-        self.segment_count, self.head_length = recording.count_segments(state.head_length + length)
+        self.added_count, self.head_length = recording.count_segments(state.head_length + length)
         self.is_trivial = self.samples.size == 0
+        if _is_elsewhere(samples.array, state.sums):
+            raise ValueError(
+                f"the block is on cuda:{samples.array.device}, but the stream is on "
+                f"cuda:{state.sums.device}; give the stream its `device` when it is made"
+            )
         self.find_home([samples.array, state.sums])
 
     def cost(self) -> costs.Cost:
         recording = self.recording
         (length,) = recording.recipe.lengths
         row_count = recording.sums.nbytes // FLOAT64.itemsize // len(recording.model.frequencies)
-        count = row_count * self.segment_count * length
+        count = row_count * self.added_count * length
         return costs.of_transforms(count, length, self.samples.array.nbytes, is_segmented=True)
 
     def _finish(self, sums: Operand, head: Operand) -> None:
-        count = self.state.segment_count + self.segment_count
+        count = self.state.segment_count + self.added_count
         self.recording.state = _State(sums, head, self.head_length, count)
         self.stream.recording = self.recording
 
     def _request_on(self, sums: Operand, head: Operand) -> Request:
         recording, block = self.recording, self.samples.array
         axis, head_length = recording.axis, max(self.state.head_length, 0)
-        if self.segment_count == 0:  # The block goes into the head's spare room.
+        if self.added_count == 0:  # The block goes into the head's spare room.
             return cast_request(block, narrowed(head, axis, head_length, block.shape[axis]))
         used = narrowed(head, axis, 0, head_length) if head_length else None
-        return self.checked(
-            Arrays(block, None, used, sums, recording.sums, recording.head).request(
-                recording.options
-            )
-        )
+        arrays = Arrays(block, None, used, sums, recording.sums, recording.head)
+        return self.checked(arrays.request(recording.options))
 
     def plan_gpu(self, budget: int) -> GpuPlan:
         if self.is_trivial:
@@ -240,7 +249,7 @@ class Update(Spectra):
             target.held_bytes = 0
             sums, head = (self._uploaded(a, target) for a in (sums, head))
         results = target.run(self._request_on(sums, head)).results
-        if self.segment_count:
+        if self.added_count:
             sums, head = results
             self.recording.keep_call(self.gpu)
         return self._finish(sums, head)
@@ -264,8 +273,7 @@ class Update(Spectra):
             joined = np.concatenate([head, chunk], axis)
             count, left = recording.count_segments(joined.shape[axis])
             if count:
-                welch = Welch(samples.holding(joined), recording.model.arguments, "mean", False)
-                sums += np.multiply(welch.compute(), count, dtype=FLOAT64)
+                sums += recording.sum_on_cpu(samples.holding(joined), count)
             head = narrowed(joined, axis, joined.shape[axis] - left, max(left, 0))
             start += step - min(left, 0)
         room: Array = np.zeros(recording.head.shape, recording.head.dtype)

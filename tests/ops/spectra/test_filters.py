@@ -51,6 +51,15 @@ def test_each_length_of_transform(gpu, tap_count):
     assert_close(*check_convolution(x, taps, levels=levels, mode="same"), "c8", 2e-6)
 
 
+def test_wide_taps_on_the_gpu_stay_there(gpu):
+    x, taps = to_device(noise("i2", 500)), to_device(noise("f8", 9))
+    with gpusort.profile() as recorded:
+        bound = gpusort.explain(signal.oaconvolve, x, taps).device_bytes
+        signal.oaconvolve(x, taps)
+    assert [call.function for call in recorded.calls] == ["oaconvolve"]
+    assert recorded.calls[0].device_bytes <= bound
+
+
 def test_inputs_of_one_length(device):
     for mode in ("full", "same", "valid"):
         assert_close(
@@ -153,7 +162,7 @@ def test_a_sample_that_is_not_finite_spoils_no_more_than_in_scipy(device, value)
 def test_the_same_rate_gives_a_copy(device):
     x = noise("i2", 10)
     for samples in (x, to_device(x)):
-        result = signal.resample_poly(samples, 3, 3)
+        result = signal.resample_poly(samples, 3, 3, device=device)
         assert_same_bits(to_host(result), x)
         result[...] = 0
         assert to_host(samples).any()

@@ -1,5 +1,7 @@
 """`WelchStream` beside SciPy's `welch` of the whole signal."""
 
+import copy
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -132,6 +134,20 @@ def test_a_stream_keeps_its_own_device(gpu):
     assert gpusort.explain(stream.update, np.ones(999)).device == "cpu"
     stream.update(np.ones(999))
     assert gpusort.memory_info().in_use == 0
+
+
+def test_a_stream_on_the_cpu_can_be_copied():
+    x, stream = noise("i2", 1000), WelchStream(device="cpu")
+    stream.update(x[:500])
+    twin = copy.deepcopy(stream)
+    twin.update(x[500:])
+    check(twin, x)
+    check(stream, x[:500])
+
+
+def test_the_rest_of_a_gap_takes_no_memory(gpu):
+    block = np.broadcast_to(np.int16(1), 1 << 32)
+    assert gpusort.explain(WelchStream(noverlap=-(10**10)).update, block).device_bytes < 1 << 20
 
 
 def test_what_only_scipy_can_do():
