@@ -31,7 +31,7 @@ constexpr Architecture architectures[] = {
     {87,  128,   2, 320,   4,      640,       8,     false, false}, // Jetson Orin
     {89,  128,   1, 384,   4,      640,       8,     false, false}, // Ada
     {90,  128,   2, 384,   4,      640,       8,     false, true},  // Hopper
-    {100, 128,   2, 320,   4,      640,       8,     false, true},  // Data centre Blackwell, Thor
+    {100, 128,   2, 320,   4,      512,       8,     false, true},  // Data centre Blackwell, Thor
     {120, 128,   1, 384,   4,      640,       8,     false, true},  // Other Blackwell
 };
 // clang-format on

@@ -36,10 +36,11 @@ __device__ inline float mirrored(float power) {
 
 // Stores a frame's complex values or powers, which are in the order that GroupFft leaves them in.
 template <int length, typename Bin>
-__device__ __forceinline__ void store(const Params &params, int member, size_t frame,
+__device__ __forceinline__ void store(const Params &params, size_t frame,
                                       const Bin (&bins)[values_per_thread], Bin middle) {
     constexpr int half = values_per_thread / 2;
     constexpr int group_size = Group<length>::size;
+    const int member = Group<length>().member;
     auto *to = static_cast<Bin *>(params.result.data);
     if (params.is_complex()) {
         to += frame * length;
@@ -122,14 +123,14 @@ __global__ void __launch_bounds__(threads, blocks_for(threads))
             powers.add(values, middle);
             if (sums ? turn + 1 == sequence.count : turn < sequence.count) {
                 powers.finish(params.result, group.member);
-                store<length>(params, group.member, destination++, powers.bins, powers.middle);
+                store<length>(params, destination++, powers.bins, powers.middle);
                 powers = {};
             }
         } else if (turn < sequence.count) {
             if (params.result.is_inverse) {
                 unrolled<values_per_thread>([&](int k) { values[k] = conjugate(values[k]); });
             }
-            store<length>(params, group.member, destination++, values, middle);
+            store<length>(params, destination++, values, middle);
         }
     }
 }

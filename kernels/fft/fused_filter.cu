@@ -10,6 +10,9 @@ namespace {
 
 // Two transforms for each frame repay the cost of the twiddles soon.
 constexpr size_t sequence_length = 4;
+// With more threads on a multiprocessor, the two transforms spill on most cards, and gain nothing
+// on Hopper.
+constexpr int resident_threads = 512;
 
 struct Params {
     FrontEnd front;
@@ -61,7 +64,7 @@ __device__ __forceinline__ void store(float *to, Range<int> kept, const Values &
 }
 
 template <int length, int threads = threads_for(length)>
-__global__ void __launch_bounds__(threads, blocks_for(threads))
+__global__ void __launch_bounds__(threads, resident_threads / threads)
     filter_frames(const __grid_constant__ Params params) {
     using Fft = GroupFft<length>;
     __shared__ float2 exchanges[Group<length>::per_block][Fft::shared_values];
