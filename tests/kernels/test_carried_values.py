@@ -15,6 +15,9 @@ from .support import both_widths, random_bits
 CARRIED, GATHERED = "partition sort of pairs", "partition sort"
 LENGTH = sized(200_003, 17_003)
 
+# The widest values that a word holds beside each key, and those that are staged instead.
+widest_pairs = pytest.mark.parametrize(("key_bytes", "value"), [(4, "u8"), (8, "u4"), (8, "u8")])
+
 
 @pytest.fixture(autouse=True)
 def _carrying(gpu):
@@ -47,37 +50,44 @@ def check_where_they_are(algorithm, *arrays, descending=False, return_keys=True)
 @pytest.mark.parametrize("value_bytes", [1, 2, 4, 8])
 @both_widths
 def test_every_width_with_ties_and_nans(key_bytes, value_bytes, descending):
-    algorithm = GATHERED if key_bytes + value_bytes > 12 else CARRIED
     keys, values = awkward(f"f{key_bytes}", LENGTH), values_of(f"u{value_bytes}", LENGTH)
-    check(algorithm, keys, values, descending=descending)
+    check(CARRIED, keys, values, descending=descending)
 
 
-@both_widths
+@widest_pairs
 @pytest.mark.parametrize("name", ["t4", "a100"])
-def test_smaller_blocks(name, key_bytes):
+def test_smaller_blocks(name, key_bytes, value):
     with pretending(name):
-        check(CARRIED, awkward(f"i{key_bytes}", LENGTH), values_of(f"u{12 - key_bytes}", LENGTH))
+        check(CARRIED, awkward(f"i{key_bytes}", LENGTH), values_of(value, LENGTH))
 
 
 # Narrow and constant keys get buckets so fine that the count must read the values too.
-@both_widths
+@widest_pairs
 @pytest.mark.parametrize(
     "name", ["sorted", "reversed", "constant", "narrow", "few-distinct", "zipf", "digits"]
 )
-def test_distributions(name, key_bytes):
+def test_distributions(name, key_bytes, value):
     keys = generate(name, f"i{key_bytes}", LENGTH)
-    check(CARRIED, keys, values_of(f"u{12 - key_bytes}", LENGTH))
+    check(CARRIED, keys, values_of(value, LENGTH))
 
 
-@both_widths
-def test_keys_that_are_in_order_but_for_the_last(key_bytes):
-    check(CARRIED, np.roll(np.arange(LENGTH, dtype=f"i{key_bytes}"), -1), values_of("u4", LENGTH))
+@widest_pairs
+def test_keys_that_are_in_order_but_for_the_last(key_bytes, value):
+    check(CARRIED, np.roll(np.arange(LENGTH, dtype=f"i{key_bytes}"), -1), values_of(value, LENGTH))
 
 
-@both_widths
+@widest_pairs
 @pytest.mark.parametrize("size", [1, 2, 289, 3456, 3457])
-def test_rows_of_about_one_leaf(size, key_bytes):
-    check(CARRIED, awkward(f"f{key_bytes}", size), values_of("u4", size))
+def test_rows_of_about_one_leaf(size, key_bytes, value):
+    check(CARRIED, awkward(f"f{key_bytes}", size), values_of(value, size))
+
+
+@widest_pairs
+def test_keys_that_are_equal_but_for_the_first(key_bytes, value):
+    """The first round's buckets then divide the indices."""
+    keys = np.zeros(LENGTH, f"i{key_bytes}")
+    keys[0] = 1
+    check(CARRIED, keys, values_of(value, LENGTH))
 
 
 @pytest.mark.parametrize("return_keys", [False, True])

@@ -275,9 +275,10 @@ def test_a_row_is_counted_if_an_estimate_would_overwrite_its_keys_or_be_misalign
     assert_same_bits(gpusort.to_host(room), np.pad(expected, (1, 3)))
 
 
-def test_values_are_carried_through_an_estimated_split(gpu):
+@both_widths
+def test_values_are_carried_through_an_estimated_split(gpu, key_bytes):
     _native.tune_sort(**PATHS["partition"])
-    keys = generate("normal", "f4", sized(6_000_003, 1_300_003))
+    keys = generate("normal", f"f{key_bytes}", sized(6_000_003, 1_300_003))
     with pretending(sized(None, "t4")):
         on_gpu = gpusort.to_device(keys), gpusort.to_device(np.arange(keys.size))
         assert gpusort.explain(gpusort.sort_by_key, *on_gpu).algorithm == "partition sort of pairs"

@@ -150,10 +150,13 @@ struct ExactHistogram {
         return static_cast<uint32_t>(range.high - range.low) + 3;
     }
 
+    __device__ bool is_outlier(Word word) const {
+        return word - range.low > range.high - range.low;
+    }
+
+    // Returns bucket_count() for an outlier, which is counted when it is moved.
     __device__ uint32_t bucket_of(Word word) const {
-        const uint32_t inside = static_cast<uint32_t>(word - range.low) + 1;
-        const uint32_t unless_below = word > range.high ? bucket_count() - 1 : inside;
-        return word < range.low ? 0 : unless_below;
+        return is_outlier(word) ? bucket_count() : static_cast<uint32_t>(word - range.low) + 1;
     }
 };
 

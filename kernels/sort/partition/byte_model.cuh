@@ -39,14 +39,15 @@ struct ByteModel {
         return bytes ^ (bytes >> 5 & 0x07070707) * 3;
     }
 
-    // Visits the entry in `table` of each byte of the key, from the least significant.
+    // Calls visit(entry, byte) with the entry in `table` of each byte of the key, from the least
+    // significant.
     template <typename Visit>
     static __device__ void for_each_entry(uint32_t *table, Word word, Visit visit) {
         unrolled<key_bytes / 4>([&](int limb) {
             const uint32_t bytes =
                 swizzled(static_cast<uint32_t>(word >> (Params::rank_shift + 32 * limb)));
             unrolled<4>([&](int i) {
-                visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)]);
+                visit(table[(4 * limb + i) * byte_values + (bytes >> 8 * i & 0xFF)], 4 * limb + i);
             });
         });
     }
@@ -56,7 +57,7 @@ struct ByteModel {
     // gives a very common key a bucket of its own.
     __device__ uint32_t quantile_of(Word word) const {
         uint32_t quantile = Params::has_indices ? Params::index_head(word) : 1U << 31;
-        for_each_entry(entries, word, [&](uint32_t entry) {
+        for_each_entry(entries, word, [&](uint32_t entry, int /*byte*/) {
             // Adding `length` too changes no order, and lets one instruction do it all.
             const uint32_t length = entry << 16;
             quantile = (uint64_t{length} * quantile + (uint64_t{entry} << 32 | length)) >> 32;
@@ -109,12 +110,15 @@ __device__ float wasted_bits(Range<Word> range, size_t key_count) {
 
 // A warp turns the counts of one byte's values into their entries.
 template <typename Model>
-__device__ void write_intervals(const uint32_t *counts, uint32_t sample_count, uint32_t *entries) {
+__device__ void write_intervals(const uint32_t *counts, uint32_t *entries) {
     constexpr int per_lane = Model::byte_values / warp_lanes;
     const auto index_of = [](int k) { return Model::swizzled(lane_index() * per_lane + k); };
     uint32_t singles = 0;
     unrolled<per_lane>([&](int k) { singles += counts[index_of(k)] == 1 ? 1 : 0; });
     singles = warp_sum(singles);
+    uint32_t sample_count = 0;
+    unrolled<per_lane>([&](int k) { sample_count += counts[index_of(k)]; });
+    sample_count = warp_sum(sample_count);
 
     // The values that the sample has missed are together about as likely as those that it has seen
     // once (Good and Turing's estimate). All values share that much equally.
@@ -140,9 +144,6 @@ __device__ bool build_byte_model(const Params &params, const Segment<Word> &all)
     const Word word = small_sample(params, all);
     Shared<Word>::arena()[thread_index()] = word;
     auto *counts = reinterpret_cast<uint32_t *>(Shared<Word>::arena() + thread_count());
-    const auto count = [&](Word sampled) {
-        Model::for_each_entry(counts, sampled, [&](uint32_t &own) { atomicAdd(&own, 1); });
-    };
     for (int i = thread_index(); i < Model::entry_count; i += thread_count()) {
         counts[i] = 0;
     }
@@ -152,7 +153,7 @@ __device__ bool build_byte_model(const Params &params, const Segment<Word> &all)
         find_crowd(range, max_histogram_values(all), crowd) <= max_histogram_outliers) {
         return false;
     }
-    count(word);
+    Model::for_each_entry(counts, word, [](uint32_t &own, int /*byte*/) { atomicAdd(&own, 1); });
     __syncthreads();
 
     const int own_first = warp_index() * Model::byte_values;
@@ -168,12 +169,33 @@ __device__ bool build_byte_model(const Params &params, const Segment<Word> &all)
         return false;
     }
 
-    for_large_sample(params, all, large_sample_per_thread(all), count);
+    // Text is padded with zeros. A byte that the sample shows to be zero whenever the byte before
+    // is says nothing then, and to count it would leave too little room for the longer words.
+    const auto zero_bytes = [&](Word sampled) {
+        const auto key =
+            static_cast<typename Params::Key>(sampled >> Params::rank_shift) ^ params.code_of(0);
+        uint32_t bits = 0;
+        unrolled<Model::key_bytes>(
+            [&](int byte) { bits |= (key >> 8 * byte & 0xFF) == 0 ? 1U << byte : 0; });
+        return bits;
+    };
+    const uint32_t own_zeros = zero_bytes(word);
+    uint32_t padded = 0;
+#pragma unroll 1
+    for (int byte = 0; !Params::has_indices && byte + 1 < Model::key_bytes; byte++) {
+        padded |= __syncthreads_and((own_zeros >> byte & 3) != 2) ? 1U << byte : 0;
+    }
+    for_large_sample(params, all, large_sample_per_thread(all), [&](Word sampled) {
+        const uint32_t implied = padded & zero_bytes(sampled) >> 1;
+        Model::for_each_entry(counts, sampled, [&](uint32_t &own, int byte) {
+            if ((implied >> byte & 1) == 0) {
+                atomicAdd(&own, 1);
+            }
+        });
+    });
     __syncthreads();
     if (has_byte) {
-        write_intervals<Model>(counts + own_first,
-                               (1 + large_sample_per_thread(all)) * thread_count(),
-                               Shared<Word>::cells() + own_first);
+        write_intervals<Model>(counts + own_first, Shared<Word>::cells() + own_first);
     }
     return true;
 }

@@ -7,11 +7,12 @@
 #include "kernels/sort/partition/estimate.cuh"
 #include "kernels/sort/partition/histogram.cuh"
 #include "kernels/sort/partition/outliers.cuh"
+#include "kernels/sort/partition/spans.cuh"
 
 namespace gs::partition {
 
-// Adds a span's keys to their segment's counters. Warps meet at barriers only to move an exact
-// histogram's outliers. Each bucket's counter has several replicas, one for each lane if there is
+// Adds a span's keys to their segment's counters. Warps stream through the keys without barriers.
+// Each bucket's counter has several replicas, one for each lane if there is
 // room, so that lanes do not collide in a bank. An extra bucket takes the padding.
 template <typename Params, typename Word>
 __device__ void count_buckets(const Params &params, const Span<Word> &span) {
@@ -24,18 +25,23 @@ __device__ void count_buckets(const Params &params, const Span<Word> &span) {
     histogram.clear();
     __syncthreads();
 
+    Outliers<Word> outliers;
+    const auto write = [&](const Word *words, int count) {
+        write_outliers(params, span, words, count);
+    };
     for (size_t first = tile.first; first < end; first += tile_capacity<Word>()) {
         const Tile<Word> part = part_of(tile, first, end);
         // Only the narrowest buckets can depend on the bits of a carried value.
         auto share = Share<Word>::request(params, part, !tile.linear_buckets.is_coarse());
-        const bool is_exact = !Params::has_indices && tile.method == Method::exact_histogram;
         share.accept(params, part);
         uint32_t buckets[Share<Word>::count] = {};
-        if (is_exact) {
-            share.for_each([&](int k) {
-                buckets[k] =
-                    ExactHistogram<Word>{tile.linear_buckets.range}.bucket_of(share.words[k]);
-            });
+        if (!Params::has_indices && tile.method == Method::exact_histogram) {
+            const ExactHistogram<Word> exact{tile.linear_buckets.range};
+            uint32_t outside = 0;
+            share.for_each(
+                [&](int k) { outside |= exact.is_outlier(share.words[k]) ? 1U << k : 0; });
+            outliers.add(share, outside & share.real_bits(), write);
+            share.for_each([&](int k) { buckets[k] = exact.bucket_of(share.words[k]); });
         } else {
             find_buckets<Params>(tile.linear_buckets, tile.method, share.words, buckets);
         }
@@ -43,10 +49,8 @@ __device__ void count_buckets(const Params &params, const Span<Word> &span) {
         const Slot own_slot = slot_of(lane_index() & (replicas - 1));
         share.for_each(
             [&](int k) { atomicAdd(&histogram.at(buckets[k] * slot_of(replicas) + own_slot), 1); });
-        if (is_exact) {
-            move_outliers(params, span, share, buckets);
-        }
     }
+    outliers.flush(write);
     __syncthreads();
 
     for (int bucket = thread_index(); bucket < tile.bucket_count; bucket += thread_count()) {
@@ -60,61 +64,41 @@ __device__ void count_buckets(const Params &params, const Span<Word> &span) {
     }
 }
 
-template <typename Word>
-__device__ uint32_t segment_of_tile(const Segment<Word> *segments, uint32_t count, uint32_t tile) {
-    uint32_t low = 0;
-    for (uint32_t high = count; high - low > 1;) {
-        const uint32_t middle = low + (high - low) / 2;
-        (segments[middle].first_tile <= tile ? low : high) = middle;
-    }
-    return low;
-}
-
 // A block counts consecutive tiles, so that it seldom changes segment and has to add its counts to
-// global memory. The block also lists those tiles for the move, after the held ones.
+// global memory. The block also lists the tiles that will be split, after the held ones.
 template <typename Params>
 __device__ void count_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
-    const auto *segments = params.counted_segments;
-    const auto first_tile_of = [&](uint32_t block) {
-        const uint32_t tile_count = round.planned.counted.tiles();
-        const uint32_t blocks = block_count();
-        return block * (tile_count / blocks) + lesser(block, tile_count % blocks);
-    };
-    // All state but `i` is in shared memory or found anew, since the keys leave no registers for
-    // it.
-    auto &fixed = Shared<Word>::fixed();
-    for (uint32_t i =
-             segment_of_tile(segments, round.planned.counted.segments(), first_tile_of(blockIdx.x));
-         i < round.planned.counted.segments(); i++) {
-        const Segment<Word> segment = segments[i];
-        const uint32_t begin = greater(segment.first_tile, first_tile_of(blockIdx.x));
-        const uint32_t end =
-            lesser(segment.first_tile + segment.tile_count, first_tile_of(blockIdx.x + 1));
-        if (begin >= end) {
-            return;
+    for_own_spans(params, round, [&](const Segment<Word> &segment, uint32_t begin, uint32_t end) {
+        for (uint32_t number = begin + thread_index();
+             number < end && !counts_values(segment.method); number += thread_count()) {
+            const Tile<Word> tile = tile_of(segment, number);
+            if (tile.size == 0) {
+                break;
+            }
+            params.tiles[round.planned.held.tiles() + segment.first_split_tile +
+                         (number - segment.first_tile)] = tile;
         }
-        for (uint32_t number = begin + thread_index(); number < end; number += thread_count()) {
-            params.tiles[round.planned.held.tiles() + number] = tile_of(segment, number);
-        }
+        // The span is in shared memory, since the keys leave no registers for it.
+        Span<Word> &span = Shared<Word>::fixed().span;
         __syncthreads();
         if (thread_index() == 0) {
-            fixed.span = {tile_of(segment, begin), tile_of(segment, end).first,
-                          segment.first + segment.size};
+            span = {tile_of(segment, begin), tile_of(segment, end).first,
+                    segment.first + segment.size};
         }
         __syncthreads();
         if constexpr (!Params::has_indices) {
-            if (fixed.span.tile.method == Method::dictionary) {
-                count_values(params, fixed.span);
-                continue;
+            if (span.tile.method == Method::dictionary) {
+                count_values(params, span);
+                return;
             }
         }
         if (round.planned.annex_size > 0) {
-            estimate_buckets(params, fixed.span);
+            estimate_buckets(params, span);
         } else {
-            count_buckets(params, fixed.span);
+            count_buckets(params, span);
         }
-    }
+    });
 }
 
 // Turns a segment's counts into the bounds of its buckets. The counts pass through the arena a part
@@ -161,14 +145,23 @@ __device__ void scan_segments(const Params &params, const Round &round) {
         using Word = typename Params::Word;
         const Segment<Word> &segment = params.counted_segments[i];
         Counter *counters = params.counters_at(segment.first);
-        if constexpr (!Params::has_indices) {
+        if (!counts_values(segment.method)) { // A split has a thread for each counter.
+            const bool has_counter = thread_index() <= segment.bucket_count;
+            const Counter start =
+                segment.first + block_exclusive_sum(has_counter ? counters[thread_index()] : 0,
+                                                    Shared<Word>::fixed().wide_warp_sums);
+            if (has_counter) {
+                counters[thread_index()] = start;
+            }
+            __syncthreads();
+        } else if constexpr (!Params::has_indices) {
             const auto table = Dictionary<Word>::at(counters, segment.bucket_count);
             // After an overflow all the buckets stay empty, so that nothing is written.
             if (segment.method == Method::dictionary && !table.has_overflowed()) {
                 order_dictionary(table, counters);
             }
+            scan_counters<Word>(counters, segment.bucket_count, segment.first);
         }
-        scan_counters<Word>(counters, segment.bucket_count, segment.first);
     }
 }
 

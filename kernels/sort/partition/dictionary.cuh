@@ -53,9 +53,9 @@ struct HashTable {
     Count *counts;
     uint32_t capacity;
 
-    // The last entry is no word's home, so that every home has a next entry.
+    // The last entries are no word's home, so that the quick probes never wrap round.
     __device__ uint32_t home_of(Word word) const {
-        return hashed_index(word, capacity - 1);
+        return hashed_index(word, capacity - (quick_probes - 1));
     }
 
     // An entry changes only once, from zero, so a stale read can only lead on to the atomic in
@@ -134,36 +134,42 @@ struct BlockDictionary
         return table;
     }
 
-    // Counts those of a thread's words that are in the table, at home or next door, which takes no
-    // branch. Returns a bit for each other word.
-    __device__ uint32_t count_known(const Share<Word> &share) const {
+    // Counts those of a thread's words that are in the table, at home or close to it. Returns a bit
+    // for each other word. A conditional atomic would take a branch, so every word is counted
+    // somewhere: the others in a counter that nobody reads, and the padding as zeros.
+    __device__ uint32_t count_known(Share<Word> &share) const {
         constexpr int batch = Share<Word>::count / 2;
         if (!share.is_active()) {
             return 0;
         }
-        const uint32_t real = share.real_bits();
+        if (share.left_for_warp < share.per_warp) {
+            share.set_padding(share.words, Word{0});
+            atomicAdd(this->counts, __popc(share.real_bits()) - Share<Word>::count);
+        }
+        const auto unread = static_cast<int>(&Shared<Word>::fixed().unread_count - this->counts);
         uint32_t missed = 0;
         unrolled<2>([&](int half) {
             const Word *own = share.words + half * batch;
-            uint32_t places[batch];
+            int places[batch];
             unrolled<batch>([&](int k) {
-                places[k] = this->home_of(own[k]);
-                if (this->words[places[k]] != own[k] && this->words[++places[k]] != own[k]) {
-                    missed |= 1U << (half * batch + k);
-                }
+                auto place = static_cast<int>(this->home_of(own[k]));
+                Word held = this->words[place];
+                unrolled<quick_probes - 1>([&](int /*probe*/) {
+                    if (held != own[k]) {
+                        held = this->words[++place];
+                    }
+                });
+                missed |= held == own[k] ? 0 : 1U << (half * batch + k);
+                places[k] = held == own[k] ? place : unread;
             });
-            unrolled<batch>([&](int k) {
-                if ((real & ~missed) >> (half * batch + k) & 1) {
-                    atomicAdd(&this->counts[places[k]], 1);
-                }
-            });
+            unrolled<batch>([&](int k) { atomicAdd(&this->counts[places[k]], 1); });
         });
-        return missed & real;
+        return missed;
     }
 
     // Counts all a thread's words. Few need `add`, whose loop would otherwise hold up the whole
     // warp for every word.
-    __device__ bool add_share(const Share<Word> &share) const {
+    __device__ bool add_share(Share<Word> &share) const {
         bool has_room = true;
         for_each_bit(count_known(share),
                      [&](int k) { has_room = has_room && this->add(pick(share.words, k), 1); });

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/sort/partition/dictionary.cuh"
-#include "kernels/sort/partition/split.cuh"
+#include "kernels/sort/partition/spans.cuh"
 
 namespace gs::partition {
 
@@ -74,36 +74,49 @@ __device__ void fill_streaks(Key *to, size_t begin, int size, const Counter *sta
     }
 }
 
-// Writes the result at the tile's positions. Like split_tile, it leaves `share` requested for the
-// next tile.
+// Writes the result at positions [begin, end) of a segment, apart from the outliers'. A search
+// among the streaks waits for several loads in turn, so each warp takes a long chunk.
 template <typename Params, typename Word>
-__device__ void fill_tile(const Params &params, const Queue<Word> &queue, Share<Word> &share) {
-    const Tile<Word> &tile = queue.current();
-    const Counter *starts = params.counters_at(tile.segment_first) + 1;
-    const int value_count = tile.bucket_count - 2;
-    const size_t range_begin = starts[0];
-    const size_t range_end = starts[value_count];
-    __syncthreads();
-
-    const auto lookup = queue.begin_lookup();
-    const size_t warp_begin = tile.first + warp_index() * share.per_warp;
-    const size_t begin = greater(warp_begin, range_begin);
-    const size_t end =
-        lesser(lesser(warp_begin + share.per_warp, tile.first + tile.size), range_end);
-    if (begin < end) {
-        const auto table =
-            Dictionary<Word>::at(params.counters_at(tile.segment_first), tile.bucket_count);
-        const auto word_of = [&](int value) {
-            return tile.method == Method::dictionary ? static_cast<Word>(table.words[value])
-                                                     : tile.linear_buckets.range.low + value;
-        };
-        params.with_result(destination_of(params), [&](auto *result, auto convert) {
-            fill_streaks(result + begin, begin, static_cast<int>(end - begin), starts, value_count,
-                         [&](int value) { return convert(word_of(value)); });
-        });
+__device__ void fill_span(const Params &params, const Segment<Word> &segment, size_t begin,
+                          size_t end) {
+    Counter *counters = params.counters_at(segment.first);
+    const Counter *starts = counters + 1;
+    const int value_count = segment.bucket_count - 2;
+    begin = greater<size_t>(begin, starts[0]);
+    end = lesser<size_t>(end, starts[value_count]);
+    if (begin >= end) {
+        return;
     }
-    queue.end_lookup(lookup);
-    share = request_for_split<Sizing::counted>(params, queue.next());
+    const auto table = Dictionary<Word>::at(counters, segment.bucket_count);
+    const auto word_of = [&](int value) {
+        return segment.method == Method::dictionary ? static_cast<Word>(table.words[value])
+                                                    : segment.linear_buckets.range.low + value;
+    };
+    const uint32_t warp_count = thread_count() / warp_lanes;
+#pragma unroll 1
+    for (; begin < end; begin += max_fill_chunk_keys * warp_count) {
+        const auto size =
+            static_cast<uint32_t>(lesser(end - begin, max_fill_chunk_keys * warp_count));
+        const uint32_t chunk = ceil_div<uint32_t>(size, thread_count()) * warp_lanes;
+        const uint32_t offset = warp_index() * chunk;
+        if (offset < size) {
+            params.with_result(
+                destination_of(params), segment.place, [&](auto *result, auto convert) {
+                    fill_streaks(result + begin + offset, begin + offset,
+                                 static_cast<int>(lesser(chunk, size - offset)), starts,
+                                 value_count, [&](int value) { return convert(word_of(value)); });
+                });
+        }
+    }
+}
+
+template <typename Params>
+__device__ void fill_segments(const Params &params, const Round &round) {
+    for_own_spans(params, round, [&](const auto &segment, uint32_t begin, uint32_t end) {
+        if (counts_values(segment.method)) {
+            fill_span(params, segment, tile_of(segment, begin).first, tile_of(segment, end).first);
+        }
+    });
 }
 
 } // namespace gs::partition

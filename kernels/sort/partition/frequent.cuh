@@ -29,6 +29,15 @@ __device__ void count_frequent_values(const Params &params) {
     }
     __syncthreads();
 
+    Outliers<Word> outliers;
+    const auto write = [&](const Word *words, int count) {
+        Word *to =
+            params.buffer(Place::front) + claim_for_warp(&params.control->outlier_count, count);
+#pragma unroll 1
+        for (int i = lane_index(); i < count; i += warp_lanes) {
+            to[i] = words[i];
+        }
+    };
     const Tile<Word> row{{}, 0, 0, 0, 0, Place::input, Method::none};
     const size_t stride = size_t{block_count()} * tile_capacity<Word>();
     for (size_t first = size_t{blockIdx.x} * tile_capacity<Word>(); first < params.row_length;
@@ -36,10 +45,9 @@ __device__ void count_frequent_values(const Params &params) {
         const Tile<Word> part = part_of(row, first, params.row_length);
         auto share = Share<Word>::request(params, part);
         share.accept(params, part);
-        append_words(
-            share, own.count_known(share), params.buffer(Place::front),
-            [&](uint32_t count) { return atomicAdd(&params.control->outlier_count, count); });
+        outliers.add(share, own.count_known(share), write);
     }
+    outliers.flush(write);
     __syncthreads();
     own.for_each_counted([&](uint32_t i) { atomicAdd(&shared.counts[i], own.counts[i]); });
 }

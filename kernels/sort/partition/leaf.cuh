@@ -122,7 +122,7 @@ __device__ void merge_strips(int strip_count) {
 // boundary, so that the other stores are of whole sectors.
 template <typename Params, typename Word>
 __device__ void write_leaf(const Params &params, const Tile<Word> &leaf) {
-    params.with_result(destination_of(params), [&](auto *result, auto convert) {
+    params.with_result(destination_of(params), leaf.place, [&](auto *result, auto convert) {
         using Element = std::remove_pointer_t<decltype(result)>;
         const Word *words = Shared<Word>::arena();
         result += leaf.first;

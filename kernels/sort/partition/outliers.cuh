@@ -6,65 +6,91 @@
 
 namespace gs::partition {
 
-// Writes out the words of `share` whose bits are set in `wanted`. One thread calls claim(count) for
-// the whole block, which returns where to write that many words. The function contains barriers.
-template <typename Word, typename Claim>
-__device__ void append_words(const Share<Word> &share, uint32_t wanted, Word *buffer, Claim claim) {
-    if (!__syncthreads_or(wanted != 0)) {
-        return;
+// Outliers that a warp has gathered in its part of the tables. The warp claims room for hundreds at
+// a time, writes them in whole lines, and never waits for another warp.
+template <typename Word>
+struct Outliers {
+    static constexpr int capacity = warp_lanes * Shared<Word>::cells_offset / sizeof(Word);
+    static_assert(capacity >= Share<Word>::count);
+
+    int count = 0;
+
+    static __device__ Word *words() {
+        return Shared<Word>::template table<Word>() + warp_index() * capacity;
     }
-    auto &fixed = Shared<Word>::fixed();
-    const uint32_t own_count = __popc(wanted);
-    const uint32_t before = block_exclusive_sum(own_count, fixed.warp_sums);
-    if (thread_index() == thread_count() - 1) {
-        fixed.outlier_count = before + own_count;
-        fixed.outlier_position = claim(before + own_count);
-    }
-    __syncthreads();
-    if (fixed.outlier_count <
-        static_cast<uint32_t>(tile_capacity<Word>() / words_per_sparse_outlier)) {
-        Word *to = buffer + fixed.outlier_position + before;
-        share.for_each([&](int k) {
-            if (wanted >> k & 1) {
-                *to++ = share.words[k];
+
+    // Gathers the words of `share` whose bits are set in `wanted`. The lanes that find no room wait
+    // for a flush.
+    template <typename Write>
+    __device__ void add(const Share<Word> &share, uint32_t wanted, Write write) {
+#pragma unroll 1
+        while (__any_sync(all_lanes, wanted != 0)) {
+            const int own_count = __popc(wanted);
+            const int end = count + warp_inclusive_sum(own_count);
+            const int fitting_lanes = __popc(__ballot_sync(all_lanes, end <= capacity));
+            if (end <= capacity) {
+                Word *to = words() + (end - own_count);
+                unrolled<Share<Word>::count>([&](int k) {
+                    if (wanted >> k & 1) {
+                        *to++ = share.words[k];
+                    }
+                });
+                wanted = 0;
             }
-        });
-        return;
+            if (fitting_lanes == warp_lanes) {
+                count = __shfl_sync(all_lanes, end, warp_lanes - 1);
+                return;
+            }
+            count = __shfl_sync(all_lanes, end - own_count, fitting_lanes);
+            flush(write);
+        }
     }
-    Word *to = buffer + fixed.outlier_position + __shfl_sync(all_lanes, before, 0);
-    int written = 0;
-    share.for_each(
-        [&](int k) { written += warp_append(to + written, share.words[k], wanted >> k & 1); });
+
+    // The whole warp calls write(words, count).
+    template <typename Write>
+    __device__ void flush(Write write) {
+        if (count > 0) {
+            __syncwarp();
+            write(words(), count);
+            __syncwarp();
+            count = 0;
+        }
+    }
+};
+
+// A warp adds `count` to a counter, and learns its earlier value.
+__device__ inline size_t claim_for_warp(Counter *counter, int count) {
+    const Counter earlier = lane_index() == 0 && count > 0 ? atomicAdd(counter, count) : 0;
+    return __shfl_sync(all_lanes, earlier, 0);
 }
 
-// An exact histogram's two buckets of outliers lie at the ends of the segment, so they can be
-// filled from those ends inwards before their sizes are known.
+// A warp writes outliers of an exact histogram, and counts them. Their two buckets lie at the ends
+// of the segment, so they can be filled from those ends inwards before their sizes are known.
 template <typename Params, typename Word>
-__device__ void move_outliers(const Params &params, const Span<Word> &span,
-                              const Share<Word> &share,
-                              const uint32_t (&buckets)[Share<Word>::count]) {
+__device__ void write_outliers(const Params &params, const Span<Word> &span, const Word *words,
+                               int count) {
     const Tile<Word> &tile = span.tile;
-    uint32_t furthest = 0; // Bucket 0 wraps round to the greatest.
-    share.for_each([&](int k) { furthest = max(furthest, buckets[k] - 1); });
-    if (!__syncthreads_or(furthest >= tile.bucket_count - 2U)) {
-        return;
-    }
-    uint32_t below = 0;
-    uint32_t above = 0;
-    share.for_each([&](int k) {
-        below |= buckets[k] == 0 ? 1U << k : 0;
-        above |= buckets[k] + 1 == tile.bucket_count ? 1U << k : 0;
-    });
+    const auto is_below = [&](int i) {
+        return i < count && words[i] < tile.linear_buckets.range.low;
+    };
+    int below_count = 0;
 #pragma unroll 1
-    for (int side = 0; side < 2; side++) {
-        append_words(share, side == 0 ? below : above, params.buffer(place_after(tile.place)),
-                     [&](uint32_t count) {
-                         Counter *cursors =
-                             params.counters_at(tile.segment_first) + tile.bucket_count + 1;
-                         const size_t earlier = atomicAdd(&cursors[side], count);
-                         return side == 0 ? tile.segment_first + earlier
-                                          : span.segment_end - earlier - count;
-                     });
+    for (int i = lane_index(); i < count; i += warp_lanes) {
+        below_count += is_below(i) ? 1 : 0;
+    }
+    below_count = warp_sum(below_count);
+    const int above_count = count - below_count;
+
+    Counter *sizes = params.counters_at(tile.segment_first);
+    Word *buffer = params.buffer(place_after(tile.place));
+    Word *below = buffer + tile.segment_first + claim_for_warp(sizes, below_count);
+    Word *above = buffer + (span.segment_end - above_count) -
+                  claim_for_warp(sizes + tile.bucket_count - 1, above_count);
+#pragma unroll 1
+    for (int i = lane_index(); i - lane_index() < count; i += warp_lanes) {
+        const Word word = words[lesser(i, count - 1)];
+        below += warp_append(below, word, is_below(i));
+        above += warp_append(above, word, i < count && !is_below(i));
     }
 }
 

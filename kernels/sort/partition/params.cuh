@@ -17,6 +17,7 @@ struct Params {
     static constexpr bool has_indices = sizeof(Word) > sizeof(Key);
     static constexpr bool may_carry_values = sizeof(Word) == 16;
     static constexpr size_t max_value_bytes = 16 - sizeof(Key) - sizeof(uint32_t);
+    static constexpr bool may_stage_values = may_carry_values && max_value_bytes < 8;
     static constexpr int rank_shift = 8 * (sizeof(Word) - sizeof(Key));
     // The index has a field as wide as the key, just below the rank.
     static constexpr int index_field_shift = has_indices ? rank_shift - 8 * sizeof(Key) : 0;
@@ -28,6 +29,7 @@ struct Params {
     size_t value_bytes;
     int index_shift;      // Moves the index up against the rank, so that ties spread evenly.
     int joined_leaf_size; // Small buckets are joined up to this size.
+    uint32_t max_deferred_leaves;
     bool has_bulk_copies;
     bool may_estimate; // There is one row, both buffers are aligned, and neither is the input.
 
@@ -36,6 +38,7 @@ struct Params {
     void *result;
     Key *sorted_keys;
     void *sorted_values;
+    uint64_t *staged_values; // Null unless the values are staged.
     Word *buffers[2];
     Control *control;
     Segment<Word> *listed_segments;
@@ -67,7 +70,11 @@ struct Params {
         return static_cast<uint32_t>(word >> (has_indices ? rank_shift - 32 : 0));
     }
 
-    // Calls visit(values) with a pointer of their width, if there are values.
+    __device__ bool stages_values() const {
+        return may_stage_values && staged_values != nullptr;
+    }
+
+    // Calls visit(values) with a pointer of their width, if the words hold values.
     template <typename Visit>
     __device__ void with_values(Visit visit) const {
         if constexpr (may_carry_values) {
@@ -77,8 +84,9 @@ struct Params {
 
     // Calls write(array, convert) for each array of results, with `to` in place of `result`.
     // `convert` turns a word into an element of that array, and is safe to call on padding.
+    // `place` is where the words were read.
     template <typename Write>
-    __device__ void with_result(void *to, Write write) const {
+    __device__ void with_result(void *to, Place place, Write write) const {
         if constexpr (has_indices) {
             const auto index_of = [this](Word word) {
                 return static_cast<Key>(word >> index_field_shift) >> index_shift;
@@ -95,6 +103,18 @@ struct Params {
             if constexpr (may_carry_values) {
                 with_elements<1, max_value_bytes>(sorted_values, value_bytes, [&](auto *array) {
                     write(array, [](Word word) { return word; });
+                });
+            }
+            if (stages_values()) { // Words that were never split have nothing staged.
+                const bool is_input = place == Place::input;
+                const auto *from = is_input ? static_cast<const uint64_t *>(values) : staged_values;
+                const auto last = static_cast<uint32_t>(
+                    (is_input ? row_length : gs_partition_staged_length(row_length)) - 1);
+                const int shift = is_input ? index_shift : 0;
+                write(static_cast<uint64_t *>(sorted_values), [=](Word word) {
+                    const auto position =
+                        static_cast<uint32_t>(static_cast<uint64_t>(word) >> shift);
+                    return __ldcg(from + lesser(position, last));
                 });
             }
         } else if (gs_is_integer(codec.kind)) {

@@ -78,8 +78,7 @@ template <typename Params, typename Word>
 __device__ void clear_counters(const Params &params, const Segment<Word> &segment) {
     Counter *counters = segment.method == Method::frequent ? params.frequent_counters
                                                            : params.counters_at(segment.first);
-    // Each bucket of a split has a cursor, and so do an exact histogram's two of outliers.
-    const int cursor_count = counts_values(segment.method) ? 2 : segment.bucket_count;
+    const int cursor_count = counts_values(segment.method) ? 0 : segment.bucket_count;
     const bool has_hash_table = segment.method >= Method::dictionary;
     const int count = has_hash_table ? Dictionary<Word>::counter_count(segment.bucket_count - 2)
                                      : segment.bucket_count + 1 + cursor_count;
@@ -103,20 +102,21 @@ __device__ void publish_frequent_values(const Params &params, const Round &round
 }
 
 template <typename Params, typename Word>
-__device__ bool can_be_held(const Params &params, const Round &round,
-                            const Segment<Word> &segment) {
+__device__ bool can_be_held(const Params &params, const Round &round, const Segment<Word> &segment,
+                            uint32_t tile_count) {
     const bool may_be_uneven = round.number > 0 && params.row_count > 1;
     const uint32_t at_once = lesser(round.listed.segment_count,
                                     may_be_uneven ? min_uneven_held_segments : min_held_segments);
-    return !counts_values(segment.method) && size_t{segment.tile_count} * at_once <= block_count();
+    return !counts_values(segment.method) && size_t{tile_count} * at_once <= block_count();
 }
 
 template <typename Params, typename Word>
-__device__ bool can_be_estimated(const Params &params, const Segment<Word> &segment) {
+__device__ bool can_be_estimated(const Params &params, const Segment<Word> &segment,
+                                 uint32_t tile_count) {
     return params.may_estimate && segment.place == Place::input && !counts_values(segment.method) &&
            !segment.is_misjudged &&
-           segment.tile_count >= greater(min_estimated_tiles_per_block * block_count(),
-                                         min_estimated_tiles_per_bucket * segment.bucket_count);
+           tile_count >= greater(min_estimated_tiles_per_block * block_count(),
+                                 min_estimated_tiles_per_bucket * segment.bucket_count);
 }
 
 // A warp puts a planned segment on the list of held segments or of counted ones. It lists the tiles
@@ -124,25 +124,27 @@ __device__ bool can_be_estimated(const Params &params, const Segment<Word> &segm
 template <typename Params, typename Word>
 __device__ void submit(const Params &params, const Round &round, Segment<Word> segment) {
     Planned &planned = params.agenda(round.number).planned;
-    segment.tile_count =
+    const auto tile_count =
         static_cast<uint32_t>(ceil_div<size_t>(segment.size, tile_capacity<Word>()));
-    const bool is_held = can_be_held(params, round, segment);
+    const bool is_held = can_be_held(params, round, segment, tile_count);
     if (lane_index() == 0) {
-        const ListSize before =
-            (is_held ? planned.held : planned.counted).add_segment(segment.tile_count);
+        if (!is_held && !counts_values(segment.method)) {
+            segment.first_split_tile = atomicAdd(&planned.split_tiles, tile_count);
+        }
+        const ListSize before = (is_held ? planned.held : planned.counted).add_segment(tile_count);
         segment.first_tile = before.tiles();
         (is_held ? params.held_segments : params.counted_segments)[before.segments()] = segment;
         if (segment.method == Method::table) {
             planned.has_table = true;
         }
-        if (can_be_estimated(params, segment)) {
+        if (can_be_estimated(params, segment, tile_count)) {
             planned.annex_size = segment.size / (2 * segment.bucket_count);
         }
     }
     segment.first_tile = __shfl_sync(all_lanes, segment.first_tile, 0);
-    for (uint32_t i = lane_index(); is_held && i < segment.tile_count; i += warp_lanes) {
+    for (uint32_t i = lane_index(); is_held && i < tile_count; i += warp_lanes) {
         Tile<Word> tile = tile_of(segment, segment.first_tile + i);
-        tile.held_tiles = static_cast<uint16_t>(segment.tile_count);
+        tile.held_tiles = static_cast<uint16_t>(tile_count);
         params.tiles[segment.first_tile + i] = tile;
     }
 }

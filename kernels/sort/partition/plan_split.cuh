@@ -7,19 +7,43 @@
 
 namespace gs::partition {
 
+// The last thread's bucket takes the padding, and each other bucket takes two counters.
+template <typename Word>
+__device__ int max_fan_out(const Segment<Word> &segment) {
+    return static_cast<int>(
+        lesser<size_t>(thread_count() - 1, (segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2));
+}
+
+template <typename Word>
+__device__ float leaves_in(const Segment<Word> &segment) {
+    return static_cast<float>(segment.size) / static_cast<float>(tile_capacity<Word>());
+}
+
+// The fewest rounds that divide this many leaves' worth of keys.
+struct Rounds {
+    float later_count;
+    float fan_out; // Of the first. Earlier rounds scatter over more memory, so they get fewer
+                   // buckets.
+
+    static __device__ Rounds of(float leaves) {
+        const auto most = static_cast<float>(thread_count() - 1);
+        const float later = floorf(__log2f(leaves * min_buckets_per_leaf) / __log2f(most));
+        return {later, leaves * buckets_per_leaf / __powf(most * planned_fan_out_share, later)};
+    }
+};
+
 // Returns the *fan-out*, the number of buckets, that finishes the segment in the fewest rounds.
-// Earlier rounds scatter over more memory, so they get fewer buckets.
 //
 // The blocks of a held segment wait for each other, so the next round wastes fewest blocks if a
 // whole number of buckets fills `held_share` of the grid.
 template <typename Word>
 __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
-    const float leaves =
-        static_cast<float>(segment.size) / static_cast<float>(tile_capacity<Word>());
+    const float leaves = leaves_in(segment);
     const auto most = static_cast<float>(thread_count() - 1);
-    const float later_rounds = floorf(__log2f(leaves * min_buckets_per_leaf) / __log2f(most));
-    float wanted = leaves * buckets_per_leaf / __powf(most * planned_fan_out_share, later_rounds);
-    if (later_rounds == 0) { // A leaf should take a whole number of buckets, and be nearly full.
+    const Rounds rounds = Rounds::of(leaves);
+    float wanted = rounds.fan_out;
+    if (rounds.later_count ==
+        0) { // A leaf should take a whole number of buckets, and be nearly full.
         const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
     } else {
@@ -30,15 +54,42 @@ __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
                   min_held_segments);
         wanted = aligned <= most ? aligned : wanted;
     }
-    const size_t max_buckets =
-        (segment.size / GS_PARTITION_KEYS_PER_COUNTER - 1) / 2; // Each takes two counters.
-    return static_cast<int>(
-        lesser(static_cast<size_t>(fminf(fmaxf(wanted, min_fan_out), most)), max_buckets));
+    return lesser(static_cast<int>(fminf(fmaxf(wanted, min_fan_out), most)), max_fan_out(segment));
 }
 
+// Returns the fan-out that the densest part of the range calls for, or 0 if no part stands out.
+// Below the first round, further buckets repay their cost only if they can finish the segment.
 template <typename Word>
-__device__ Range<Word> with_margins(Range<Word> sampled) {
-    return widened<Word>(sampled, (sampled.high - sampled.low) / margin_divisor);
+__device__ int fan_out_for_crowd(const Segment<Word> &segment, Word word, Range<Word> range) {
+    auto *counts = Shared<Word>::template table<uint32_t>();
+    counts[thread_index()] = 0;
+    __syncthreads();
+    const uint32_t bucket = LinearBuckets<Word>::around(range, min_fan_out).bucket_of(word);
+    const uint32_t earlier = atomicAdd(&counts[bucket], 1);
+    if (!__syncthreads_or(earlier * min_fan_out >= min_crowding * thread_count())) {
+        return 0;
+    }
+    const uint32_t most =
+        block_range(Range<uint32_t>{earlier, earlier},
+                    reinterpret_cast<Range<uint32_t> *>(Shared<Word>::fixed().warp_ranges))
+            .high +
+        1;
+    const float crowding = share_of_block(static_cast<int>(most)) * min_fan_out;
+    const Rounds rounds = Rounds::of(leaves_in(segment) * crowding);
+    if (segment.place != Place::input && rounds.later_count > 0) {
+        return 0;
+    }
+    return lesser(static_cast<int>(rounds.fan_out), max_fan_out(segment));
+}
+
+// A word that gets the place of a staged value must stay in its bucket. A range of whole ranks is
+// so wide that no bucket depends on those bits.
+template <typename Params, typename Word>
+__device__ Range<Word> with_margins(const Params &params, Place place, Range<Word> sampled) {
+    const Range<Word> range = widened<Word>(sampled, (sampled.high - sampled.low) / margin_divisor);
+    const Word below_rank =
+        params.stages_values() && place == Place::input ? (Word{1} << Params::rank_shift) - 1 : 0;
+    return {range.low & ~below_rank, range.high | below_rank};
 }
 
 // What the cells of a table show of a large sample.
@@ -48,6 +99,15 @@ struct Survey {
     // cell to be evenly spread, and cannot divide them well if they are close together.
     float crowded_share;
 };
+
+// Buckets of a few tiles take one more round whatever their exact sizes, so their sample is small.
+template <typename Word>
+__device__ int survey_per_thread(const Segment<Word> &segment) {
+    const float leaves_per_bucket = leaves_in(segment) / static_cast<float>(segment.bucket_count);
+    return leaves_per_bucket > 1 && leaves_per_bucket <= max_rough_leaves_per_bucket
+               ? rough_samples_per_thread
+               : large_sample_per_thread(segment);
+}
 
 template <typename Word>
 __device__ Histogram<Word, counters_per_thread> cell_histogram() {
@@ -59,7 +119,7 @@ __device__ Histogram<Word, counters_per_thread> cell_histogram() {
 template <typename Params, typename Word>
 __device__ Survey survey_cells(const Params &params, const Segment<Word> &segment) {
     const auto histogram = cell_histogram<Word>();
-    const int per_thread = large_sample_per_thread(segment);
+    const int per_thread = survey_per_thread(segment);
     const int sample_count = per_thread * thread_count();
     __syncthreads();
     histogram.clear();
@@ -86,8 +146,12 @@ template <typename Params, typename Word>
 __device__ void write_table(const Params &params, const Segment<Word> &segment) {
     const auto histogram = cell_histogram<Word>();
     const uint32_t end = (segment.bucket_count << Table::fraction_bits) - 1;
-    const uint32_t scale = (end << 16) / (large_sample_per_thread(segment) * thread_count());
-    const auto start_of = [&](int cell) { return histogram.counters[cell] * scale >> 16; };
+    const uint32_t even_part = buckets_for_gaps << Table::fraction_bits;
+    const uint32_t per_sample = ((end - even_part) << 16) / histogram.counters[histogram.count - 1];
+    const uint32_t per_cell = (even_part << 16) / (histogram.count - 1);
+    const auto start_of = [&](int cell) {
+        return (histogram.counters[cell] * per_sample + cell * per_cell) >> 16;
+    };
 #pragma unroll 1
     for (int cell = thread_index(); cell + 1 < histogram.count; cell += thread_count()) {
         params.control->cells[cell] = start_of(cell) << 16 | (start_of(cell + 1) - start_of(cell));
@@ -148,8 +212,8 @@ __device__ void plan_split(const Params &params, Segment<Word> &segment, Word wo
     segment.has_modelled_leaves = model.helps_leaves;
     segment.bucket_count = choose_fan_out(segment, sampled_held_share);
     if (is_sole && (model.helps_split || !has_even_quartiles(word, range))) {
-        segment.linear_buckets =
-            LinearBuckets<Word>::around(with_margins(range), thread_count() * cells_per_thread);
+        segment.linear_buckets = LinearBuckets<Word>::around(
+            with_margins(params, segment.place, range), thread_count() * cells_per_thread);
         const Survey survey = survey_cells(params, segment);
         const bool is_crowded = survey.crowded_share > max_crowded_share<Word>;
         if (model.helps_split ? !is_crowded : survey.is_uneven) {
@@ -166,10 +230,15 @@ __device__ void plan_split(const Params &params, Segment<Word> &segment, Word wo
     }
     if (!model.helps_split) {
         segment.bucket_count = choose_fan_out(segment, even_held_share);
+        if (!is_sole) {
+            segment.bucket_count =
+                greater<int>(segment.bucket_count, fan_out_for_crowd(segment, word, range));
+        }
     }
     segment.method = model.helps_split ? Method::modelled : Method::linear;
     segment.linear_buckets = LinearBuckets<Word>::around(
-        with_margins(model.helps_split ? model.quantiles : range), segment.bucket_count);
+        with_margins(params, segment.place, model.helps_split ? model.quantiles : range),
+        segment.bucket_count);
 }
 
 } // namespace gs::partition

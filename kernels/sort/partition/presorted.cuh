@@ -47,7 +47,7 @@ __device__ void copy_in_order(const Params &params, Order order, Agenda &agenda)
             gives_up |=
                 next < codes[k] || (forbids_ties && next == codes[k] && position_of(k) < last);
         });
-        params.with_result(params.result, [&](auto *result, auto convert) {
+        params.with_result(params.result, Place::input, [&](auto *result, auto convert) {
             using Element = std::remove_pointer_t<decltype(result)>;
             unrolled<batch>([&](int k) {
                 const Word word = params.word_from(codes[k], source_of(position_of(k)));

@@ -20,7 +20,8 @@ __device__ __noinline__ inline void sync_grid() {
 }
 
 // Describes a round's work. The first round takes the rows, and later rounds take what the round
-// before has listed.
+// before has listed. Leaves stay on their list until the last round, if there is room, since a few
+// of them would otherwise keep the whole grid waiting in every round.
 template <typename Params>
 __device__ void begin_round(const Params &params) {
     using Word = typename Params::Word;
@@ -31,11 +32,16 @@ __device__ void begin_round(const Params &params) {
         const bool are_leaves = params.row_length <= static_cast<size_t>(tile_capacity<Word>());
         const Listed all_rows = are_leaves ? Listed{0, rows} : Listed{rows, 0};
         round.listed = number > 0 ? params.agenda(number).listed : all_rows;
+        const bool defers_leaves =
+            round.listed.segment_count > 0 && round.listed.leaf_count <= params.max_deferred_leaves;
+        const uint32_t deferred_count = defers_leaves ? round.listed.leaf_count : 0;
+        round.listed.leaf_count -= deferred_count;
         if (number == 0) {
             Shared<Word>::fixed().owes_frequent_values = false;
         }
         if (blockIdx.x == 0) {
             params.agenda(number + 1) = {};
+            params.agenda(number + 1).listed.leaf_count = deferred_count;
             if (number == 0) {
                 params.agenda(0) = {};
             }
@@ -97,28 +103,27 @@ __device__ void sort_leaves(const Params &params, const Round &round) {
 
 template <Sizing sizing, typename Params, typename Word>
 __device__ void move_tiles(const Params &params, Queue<Word> queue) {
-    for (auto share = request_for_split<sizing>(params, queue.current()); !queue.is_empty();
+    for (auto share = Share<Word>::request(params, queue.current()); !queue.is_empty();
          queue.advance()) {
-        if constexpr (sizing == Sizing::counted && !Params::has_indices) {
-            if (counts_values(queue.current().method)) {
-                fill_tile(params, queue, share);
-                continue;
-            }
-        }
         split_tile<sizing>(params, queue, share);
     }
 }
 
 // Held tiles are dealt out in turn, so that no block gets two of one segment and waits for itself.
-// Counted tiles come afterwards, and go to whichever block is ready.
+// Counted tiles come last, and go to whichever block is ready.
 template <typename Params>
 __device__ void move_segments(const Params &params, const Round &round) {
     using Word = typename Params::Word;
     const Planned &planned = round.planned;
     prepare_splits<Word>();
     move_tiles<Sizing::held>(params, Queue<Word>(params.tiles, planned.held.tiles(), nullptr));
+    if constexpr (!Params::has_indices) {
+        if (planned.split_tiles < planned.counted.tiles()) {
+            fill_segments(params, round);
+        }
+    }
     move_tiles<Sizing::counted>(params, Queue<Word>(params.tiles + planned.held.tiles(),
-                                                    planned.counted.tiles(),
+                                                    planned.split_tiles,
                                                     &params.agenda(round.number).tile_tickets));
     BulkCopies{params.has_bulk_copies}.await_writes();
 }

@@ -59,7 +59,7 @@ __device__ void for_large_sample(const Params &params, const Segment<Word> &segm
     for (int first = 0; first < per_thread; first += batch) {
         Key loaded[batch];
         unrolled<batch>(
-            [&](int k) { loaded[k] = keys[index_of(lesser(first + k, per_thread - 1))]; });
+            [&](int k) { loaded[k] = first + k < per_thread ? keys[index_of(first + k)] : 0; });
         // This code runs once, so its length sets its time. Shifting the keys along keeps them in
         // registers with a single copy of `visit`.
 #pragma unroll 1
@@ -121,13 +121,13 @@ __device__ Range<Word> widened(Range<Word> range, Word margin) {
     return {range.low - lesser(margin, range.low), range.high + lesser<Word>(margin, ~range.high)};
 }
 
-// Beside a counter for each value, an exact histogram needs five more: two buckets and two cursors
+// Beside a counter for each value, an exact histogram needs three more: two buckets
 // for the outliers, and the last bucket's end.
 template <typename Word>
 __device__ int max_histogram_values(const Segment<Word> &segment) {
     return static_cast<int>(lesser<size_t>(segment.size / GS_PARTITION_KEYS_PER_COUNTER,
                                            thread_count() * counters_per_thread)) -
-           5;
+           3;
 }
 
 // Looks for a range of up to `max_values` neighbouring values that holds most of the sample.
@@ -158,7 +158,15 @@ __device__ Range<Word> without_outliers(Range<Word> range) {
     const Word distance = greater(word, median) - lesser(word, median);
     for (;;) {
         const bool is_near = distance <= (range.high - range.low) / min_fan_out;
-        if (2 * __syncthreads_count(is_near) <= thread_count()) {
+        const int near_count = __syncthreads_count(is_near);
+        if (2 * near_count <= thread_count()) {
+            return range;
+        }
+        // A loose crowd gets several buckets as it is. To leave out many words for its sake would
+        // only put those off, and each later round would peel off another crowd.
+        const bool is_tight = distance <= (range.high - range.low) / tight_crowd_divisor;
+        if (share_of_block(near_count) <= min_loose_crowd_share &&
+            2 * __syncthreads_count(is_tight) <= thread_count()) {
             return range;
         }
         const Word kept = is_near ? word : median;

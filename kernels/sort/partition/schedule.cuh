@@ -30,15 +30,18 @@ __device__ bool is_even(const Segment<Word> &parent, const Counter *bounds, int 
     return all_alike;
 }
 
+constexpr uint32_t unclaimed = UINT32_MAX;
+
 // Lists a range for the next round: as a segment, or as a leaf if it fits in a tile. A leaf takes
-// its method and its buckets from `range`.
+// its method and its buckets from `range`, and its entry in the list may have been claimed already.
 template <typename Params, typename Word>
-__device__ void list_range(const Params &params, const Round &round, const Segment<Word> &range) {
+__device__ void list_range(const Params &params, const Round &round, const Segment<Word> &range,
+                           uint32_t entry = unclaimed) {
     Listed &listed = params.agenda(round.number + 1).listed;
     if (range.size > static_cast<size_t>(tile_capacity<Word>())) {
         params.listed_segments[atomicAdd(&listed.segment_count, 1)] = range;
     } else if (range.size > 0) {
-        params.leaves[atomicAdd(&listed.leaf_count, 1)] = {
+        params.leaves[entry == unclaimed ? atomicAdd(&listed.leaf_count, 1) : entry] = {
             range.linear_buckets, range.first, range.first, static_cast<uint16_t>(range.size), 0,
             range.place,          range.method};
     }
@@ -47,7 +50,8 @@ __device__ void list_range(const Params &params, const Round &round, const Segme
 // Lists buckets [first_bucket, end_bucket) of `parent` as one range. `bounds` holds their starts.
 template <typename Params, typename Word>
 __device__ void list_work(const Params &params, const Round &round, const Segment<Word> &parent,
-                          const Counter *bounds, int first_bucket, int end_bucket) {
+                          const Counter *bounds, int first_bucket, int end_bucket,
+                          uint32_t entry = unclaimed) {
     Segment<Word> range{bounds[first_bucket], bounds[end_bucket] - bounds[first_bucket],
                         place_after(parent.place)};
     if (range.size == 0) {
@@ -64,17 +68,21 @@ __device__ void list_work(const Params &params, const Round &round, const Segmen
             LinearBuckets<Word>::over(words, bin_count_for<Word>(static_cast<int>(range.size)));
         range.method = Method::linear;
     }
-    list_range(params, round, range);
+    list_range(params, round, range, entry);
 }
 
 // Joins neighbouring buckets into groups that fit in a leaf, and lists the groups. Each thread
 // finds where a group would end if it began at the thread's bucket. One thread then follows those
-// links from the first bucket. `start` is where the thread's bucket starts.
+// links from the first bucket, and claims entries for all the leaves. So a segment's leaves are
+// sorted at about the same time, and share its staged values in the cache. `start` is where the
+// thread's bucket starts.
 template <typename Params, typename Word>
 __device__ void list_buckets(const Params &params, const Round &round, const Segment<Word> &segment,
                              size_t start) {
-    struct Link {
+    struct alignas(8) Link {
         uint16_t group_end;
+        uint16_t is_leaf;
+        uint16_t earlier_leaves;
         bool begins_group;
     };
     auto *links = Shared<Word>::template table<Link>();
@@ -91,16 +99,25 @@ __device__ void list_buckets(const Params &params, const Round &round, const Seg
             group_end = end;
         }
     }
-    links[bucket] = {static_cast<uint16_t>(group_end), false};
+    const size_t size = bucket < bucket_count ? bounds[group_end] - start : 0;
+    const bool is_leaf = size > 0 && size <= static_cast<size_t>(tile_capacity<Word>());
+    links[bucket] = {static_cast<uint16_t>(group_end), is_leaf, 0, false};
     __syncthreads();
+    uint32_t &first_entry = Shared<Word>::fixed().total;
     if (bucket == 0) {
-        for (int i = 0; i < bucket_count; i = links[i].group_end) {
-            links[i].begins_group = true;
+        uint16_t leaves = 0;
+        for (int i = 0; i < bucket_count;) {
+            const Link link = links[i];
+            links[i] = {link.group_end, link.is_leaf, leaves, true};
+            leaves += link.is_leaf;
+            i = link.group_end;
         }
+        first_entry = atomicAdd(&params.agenda(round.number + 1).listed.leaf_count, leaves);
     }
     __syncthreads();
     if (links[bucket].begins_group) {
-        list_work(params, round, segment, bounds, bucket, group_end);
+        list_work(params, round, segment, bounds, bucket, group_end,
+                  first_entry + links[bucket].earlier_leaves);
     }
 }
 
@@ -136,11 +153,12 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
         }
         __syncthreads();
         Counter *counters = params.counters_at(segment.first);
+        const auto held_tiles =
+            ceil_div<uint32_t>(static_cast<uint32_t>(segment.size), tile_capacity<Word>());
         const size_t start =
-            is_held
-                ? segment.first +
-                      await_bucket<Word>(counters, segment.bucket_count, segment.tile_count).offset
-                : counters[lesser<int>(thread_index(), segment.bucket_count)];
+            is_held ? segment.first +
+                          await_bucket<Word>(counters, segment.bucket_count, held_tiles).offset
+                    : counters[lesser<int>(thread_index(), segment.bucket_count)];
         list_buckets(params, round, segment, start);
     }
 }

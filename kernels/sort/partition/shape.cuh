@@ -48,6 +48,15 @@ constexpr int cells_per_thread = 8;
 // At a typical fan-out this gives 25 samples for each bucket of a table, which sizes the buckets to
 // within a fifth.
 constexpr int large_samples_per_thread = 16;
+// One block's scattered loads take most of a plan's time. A rough table makes do with this many for
+// each thread, where its buckets are so short that the grid holds many at once.
+constexpr int rough_samples_per_thread = 6;
+constexpr float max_rough_leaves_per_bucket = 16;
+
+// A table spreads this many of its buckets evenly over the range. So no bucket spans a wide gap,
+// such as that between negative and positive floats, which would crowd the keys at both of its
+// ends.
+constexpr uint32_t buckets_for_gaps = 3;
 
 // An estimate samples one key in this many. Of random keys, a few in a hundred then have to be
 // moved.
@@ -95,6 +104,9 @@ constexpr float max_distinct_share = 0.9F;
 // Linear probing seldom takes more than `max_probes` steps in a table this full.
 constexpr float max_dictionary_load = 0.4F;
 constexpr int max_probes = 32;
+// Every word is looked for in this many entries without a branch. Each takes time, and with fewer
+// the words that lie further from home take more.
+constexpr int quick_probes = 3;
 // A sample with fewer singles than this for each double has no long tail, with some room for
 // chance.
 constexpr float max_flat_singles = 1.5F;
@@ -111,9 +123,8 @@ constexpr float max_long_tail_share = 0.35F;
 constexpr float long_tail_growth = 0.5F;
 // With fewer keys for each block, the further steps would cost more than the frequent values save.
 constexpr size_t min_frequent_keys_per_block = size_t{1} << 15;
-// If fewer than one word in this many is an outlier, each thread writes its own. That takes fewer
-// instructions than for the warp to gather them, but more sectors.
-constexpr int words_per_sparse_outlier = 8;
+// A warp fills up to this many keys for each search among the streaks. A sixteenth of it is slower.
+constexpr size_t max_fill_chunk_keys = size_t{1} << 16;
 // A warp merges this much of the result for each search among the streaks.
 constexpr size_t merge_chunk_bytes = 8192;
 // An overflow is noticed before a block has counted this many times the keys that caused it.
@@ -121,6 +132,8 @@ constexpr int interval_growth = 8;
 
 // Fewer buckets are no faster, and skewed keys would need more rounds.
 constexpr int min_fan_out = 128;
+// Chance never makes a small sample this many times as dense in one bucket as on average.
+constexpr uint32_t min_crowding = 8;
 // The buckets planned for each leaf's worth of keys. Neighbours are joined in pairs that nearly
 // fill a leaf, and only a bucket twice as crowded as the average needs another round.
 constexpr float buckets_per_leaf = 2.15F;
@@ -150,6 +163,11 @@ constexpr float min_aligned_share = 0.95F;
 // A sample misses a little of each end of its segment's range, which would crowd the outermost
 // buckets. So each end moves outwards by the range divided by this number.
 constexpr int margin_divisor = 96;
+
+// A crowd within the range divided by this number would mostly share one bucket. A looser one
+// narrows the range only if it is nearly all of the sample.
+constexpr int tight_crowd_divisor = 8 * min_fan_out;
+constexpr float min_loose_crowd_share = 0.875F;
 
 // With fewer keys for each block, a further block would only slow the grid's barriers.
 constexpr int min_keys_per_block = 2048;

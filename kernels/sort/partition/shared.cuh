@@ -35,13 +35,12 @@ struct Shared {
         Range<Word> warp_ranges[max_warps];
         uint32_t warp_sums[max_warps];
         Counter wide_warp_sums[max_warps];
-        size_t outlier_position;
         Counter scanned_end;
         int claimed_words;
         int used_words;
-        uint32_t outlier_count;
         uint32_t total;
         uint32_t value_count;
+        uint32_t unread_count;
         float byte_entropies[sizeof(uint64_t)];
         bool has_byte_model;
         bool owes_frequent_values;

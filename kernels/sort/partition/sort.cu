@@ -85,6 +85,8 @@ void locate_arrays(Params &params, const gs_sort_params &sort_params) {
     params.values = sort_params.values;
     params.result = sort_params.result;
     params.sorted_values = sort_params.sorted_values;
+    params.staged_values =
+        static_cast<uint64_t *>(at.end > at.staged_values ? scratch(at.staged_values) : nullptr);
     params.sorted_keys = static_cast<typename Params::Key *>(sort_params.sorted_keys);
     params.buffers[0] =
         static_cast<Word *>(at.result_holds_words ? sort_params.result : scratch(at.words[0]));
@@ -95,6 +97,7 @@ void locate_arrays(Params &params, const gs_sort_params &sort_params) {
     params.counted_segments = static_cast<Segment<Word> *>(scratch(at.segments[1]));
     params.held_segments = static_cast<Segment<Word> *>(scratch(at.segments[2]));
     params.leaves = static_cast<Tile<Word> *>(scratch(at.leaves));
+    params.max_deferred_leaves = static_cast<uint32_t>(at.max_deferred_leaves);
     params.tiles = static_cast<Tile<Word> *>(scratch(at.tiles));
     params.frequent_counters = static_cast<Counter *>(scratch(at.frequent_counters));
     params.counters = static_cast<Counter *>(scratch(at.counters));

@@ -16,13 +16,6 @@
 
 namespace gs::partition {
 
-template <Sizing sizing, typename Params, typename Word>
-__device__ Share<Word> request_for_split(const Params &params, const Tile<Word> &tile) {
-    return sizing == Sizing::counted && !Params::has_indices && counts_values(tile.method)
-               ? Share<Word>{}
-               : Share<Word>::request(params, tile);
-}
-
 // A split's tables in shared memory, in which thread t looks after bucket t. The last thread's
 // bucket takes the padding.
 template <typename Word>
@@ -140,6 +133,37 @@ __device__ void write_tails(const Tile<Word> &tile, Word *buffer) {
     }
 }
 
+// Writes the values of a tile of the input in the order that its words take in the arena, and puts
+// each value's place in its word. All the values of one bucket are then in short runs, which stay
+// in the L2 cache while that bucket's leaves fetch them. The function contains barriers.
+template <typename Params, typename Word>
+__device__ void stage_values(const Params &params, const Tile<Word> &tile, Share<Word> &share,
+                             const uint32_t (&positions)[Share<Word>::count]) {
+    static_assert(words_per_thread<Word> == 9 && Shared<Word>::arena_words_per_thread == 10 &&
+                      max_threads <= GS_PARTITION_MAX_GAPS,
+                  "see gs_partition_staged_length");
+    const auto *values = static_cast<const uint64_t *>(params.values) + tile.first + share.first();
+    const uint32_t first = static_cast<uint32_t>(tile.first) / words_per_thread<Word> *
+                           Shared<Word>::arena_words_per_thread;
+    uint64_t own[Share<Word>::count] = {};
+    share.for_each_real([&](int k) { own[k] = __ldcg(values + ptrdiff_t{k} * warp_lanes); });
+    share.for_each([&](int k) { Shared<Word>::template arena<uint64_t>()[positions[k]] = own[k]; });
+    __syncthreads();
+    auto *to = reinterpret_cast<uint4 *>(params.staged_values + first);
+    const int vector_count = Shared<Word>::fixed().claimed_words / 2;
+#pragma unroll 1
+    for (int i = thread_index(); i < vector_count; i += thread_count()) {
+        __stcg(to + i, Shared<Word>::template arena<uint4>()[i]);
+    }
+    __syncthreads();
+    // The indices are made anew, so that the values can have their registers meanwhile.
+    const uint32_t index = static_cast<uint32_t>(tile.first) + share.first();
+    unrolled<Share<Word>::count>([&](int k) {
+        const auto rank = static_cast<uint64_t>(share.words[k] >> Params::rank_shift);
+        share.words[k] = params.word_from(rank, index + k * warp_lanes) | (first + positions[k]);
+    });
+}
+
 // On entry, `share` has been requested for the current tile. On return, it has been requested for
 // the next tile.
 template <Sizing sizing, typename Params, typename Word>
@@ -166,10 +190,15 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     __syncthreads();
 
     share.for_each([&](int k) { positions[k] = Counters{&tables.starts->x}.redeem(positions[k]); });
+    if constexpr (Params::may_stage_values) {
+        if (params.stages_values() && tile.place == Place::input) {
+            stage_values(params, tile, share, positions);
+        }
+    }
     share.for_each([&](int k) { arena[positions[k]] = share.words[k]; });
     bulk.release_shared();
     if (is_held) {
-        share = request_for_split<sizing>(params, queue.next());
+        share = Share<Word>::request(params, queue.next());
         const HeldBucket bucket = await_bucket<Word>(params.counters_at(tile.segment_first),
                                                      tile.bucket_count, tile.held_tiles);
         bucket_begin = tile.segment_first + bucket.offset;
@@ -205,7 +234,7 @@ __device__ void split_tile(const Params &params, const Queue<Word> &queue, Share
     const int body_size = fragment.straight_body_size();
     const auto lookup = queue.begin_lookup();
     if (!is_held) {
-        share = request_for_split<sizing>(params, queue.next());
+        share = Share<Word>::request(params, queue.next());
     }
     if (bulk.are_available()) {
         bulk.store(body, arena + fragment.start, body_size);

@@ -107,7 +107,8 @@ struct Share : Stripe<Word> {
         const auto key_at = [&](int k) {
             return Word{keys[ptrdiff_t{k} * warp_lanes]} << waiting_key_shift;
         };
-        if (!Params::may_carry_values || !wants_values || params.value_bytes == 0) {
+        if (!Params::may_carry_values || !wants_values || params.value_bytes == 0 ||
+            params.stages_values()) {
             this->for_each_real([&](int k) { words[k] = key_at(k); });
             return;
         }

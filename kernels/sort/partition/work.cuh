@@ -50,8 +50,8 @@ struct Segment {
     Method method = Method::none;
     bool has_modelled_leaves = false;
     uint16_t bucket_count = 0;
-    uint32_t first_tile = 0; // Tiles are numbered through all the segments of one list.
-    uint32_t tile_count = 0;
+    uint32_t first_tile = 0;       // Tiles are numbered through all the segments of one list.
+    uint32_t first_split_tile = 0; // Likewise, through the counted segments that will be split.
     LinearBuckets<Word> linear_buckets = {}; // An exact histogram uses only the range.
 };
 
@@ -133,7 +133,8 @@ struct Listed {
 struct Planned {
     ListSize counted;
     ListSize held;
-    size_t annex_size; // The least, if the sizes of the buckets are estimated. Otherwise 0.
+    uint32_t split_tiles; // Of the counted segments. Their other tiles are filled.
+    size_t annex_size;    // The least, if the sizes of the buckets are estimated. Otherwise 0.
     Order sampled_order;
     bool has_table;
     bool has_frequent_values;
