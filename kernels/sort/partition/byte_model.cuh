@@ -169,8 +169,10 @@ __device__ bool build_byte_model(const Params &params, const Segment<Word> &all)
         return false;
     }
 
-    // Text is padded with zeros. A byte that the sample shows to be zero whenever the byte before
-    // is says nothing then, and to count it would leave too little room for the longer words.
+    // Text is padded with zeros. If the small sample shows that a byte is zero whenever the byte
+    // above it is, such zeros are not counted, since they would leave longer words too few
+    // quantiles. An argsort counts them, because its tied short words need quantiles to spread
+    // over.
     const auto zero_bytes = [&](Word sampled) {
         const auto key =
             static_cast<typename Params::Key>(sampled >> Params::rank_shift) ^ params.code_of(0);

@@ -12,8 +12,8 @@
 namespace gs::partition {
 
 // Adds a span's keys to their segment's counters. Warps stream through the keys without barriers.
-// Each bucket's counter has several replicas, one for each lane if there is
-// room, so that lanes do not collide in a bank. An extra bucket takes the padding.
+// Each bucket's counter has several replicas, one for each lane if there is room, so that lanes do
+// not collide in a bank. An extra bucket takes the padding, and an exact histogram's outliers.
 template <typename Params, typename Word>
 __device__ void count_buckets(const Params &params, const Span<Word> &span) {
     const Tile<Word> &tile = span.tile;
@@ -101,8 +101,8 @@ __device__ void count_segments(const Params &params, const Round &round) {
     });
 }
 
-// Turns a segment's counts into the bounds of its buckets. The counts pass through the arena a part
-// at a time, so that their loads and stores are coalesced and in flight together.
+// Turns the counts of a segment's values into their bounds. The counts pass through the arena a
+// part at a time, so that their loads and stores are coalesced and in flight together.
 template <typename Word>
 __device__ void scan_counters(Counter *counters, int bucket_count, size_t segment_first) {
     constexpr int per_thread = 15; // An odd number keeps the threads' strips in different banks.

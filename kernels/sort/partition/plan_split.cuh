@@ -22,8 +22,8 @@ __device__ float leaves_in(const Segment<Word> &segment) {
 // The fewest rounds that divide this many leaves' worth of keys.
 struct Rounds {
     float later_count;
-    float fan_out; // Of the first. Earlier rounds scatter over more memory, so they get fewer
-                   // buckets.
+    // Of the first round. Earlier rounds scatter over more memory, so they get fewer buckets.
+    float fan_out;
 
     static __device__ Rounds of(float leaves) {
         const auto most = static_cast<float>(thread_count() - 1);
@@ -42,8 +42,8 @@ __device__ int choose_fan_out(const Segment<Word> &segment, float held_share) {
     const auto most = static_cast<float>(thread_count() - 1);
     const Rounds rounds = Rounds::of(leaves);
     float wanted = rounds.fan_out;
-    if (rounds.later_count ==
-        0) { // A leaf should take a whole number of buckets, and be nearly full.
+    if (rounds.later_count == 0) {
+        // A leaf should take a whole number of buckets, and be nearly full.
         const float singly = segment.is_even ? leaves * even_buckets_per_leaf : wanted / 2;
         wanted = singly * fmaxf(ceilf(min_fan_out / singly), segment.is_even ? 1 : 2);
     } else {
@@ -69,11 +69,8 @@ __device__ int fan_out_for_crowd(const Segment<Word> &segment, Word word, Range<
     if (!__syncthreads_or(earlier * min_fan_out >= min_crowding * thread_count())) {
         return 0;
     }
-    const uint32_t most =
-        block_range(Range<uint32_t>{earlier, earlier},
-                    reinterpret_cast<Range<uint32_t> *>(Shared<Word>::fixed().warp_ranges))
-            .high +
-        1;
+    auto *warp_ranges = reinterpret_cast<Range<uint32_t> *>(Shared<Word>::fixed().warp_ranges);
+    const uint32_t most = block_range(Range<uint32_t>{earlier, earlier}, warp_ranges).high + 1;
     const float crowding = share_of_block(static_cast<int>(most)) * min_fan_out;
     const Rounds rounds = Rounds::of(leaves_in(segment) * crowding);
     if (segment.place != Place::input && rounds.later_count > 0) {

@@ -123,7 +123,7 @@ constexpr float max_long_tail_share = 0.35F;
 constexpr float long_tail_growth = 0.5F;
 // With fewer keys for each block, the further steps would cost more than the frequent values save.
 constexpr size_t min_frequent_keys_per_block = size_t{1} << 15;
-// A warp fills up to this many keys for each search among the streaks. A sixteenth of it is slower.
+// A warp fills up to this many keys for each search among the streaks, which repays the search.
 constexpr size_t max_fill_chunk_keys = size_t{1} << 16;
 // A warp merges this much of the result for each search among the streaks.
 constexpr size_t merge_chunk_bytes = 8192;
