@@ -145,8 +145,9 @@ __device__ void schedule_segments(const Params &params, const Round &round) {
     for (uint32_t i = block_count() - 1 - blockIdx.x;
          i < held_count + round.planned.counted.segments(); i += block_count()) {
         const bool is_held = i < held_count;
+        // CUDA 12.4's compiler never finishes if `?:` chooses between the segments themselves.
         const auto segment =
-            is_held ? params.held_segments[i] : params.counted_segments[i - held_count];
+            *(is_held ? params.held_segments + i : params.counted_segments + (i - held_count));
         if (!Params::has_indices && counts_values(segment.method)) {
             list_remainder(params, round, segment);
             continue;
