@@ -161,9 +161,8 @@ class Spectra(Operation):
         if self.out is not None:
             library.note_write(self.given_out)
         elif self.keeps_order and order is not None:
-            result = library.transpose(
-                library.wrap(transposed(result, order)), inverse_order(order)
-            )
+            packed = library.wrap(transposed(result, order))
+            result = library.transpose(packed, inverse_order(order))
         else:
             result = library.wrap(result)
         return self._answer(list(map(library.wrap, coordinates)), result)

@@ -139,9 +139,8 @@ class Istft(Spectra):
         self.gains = 1 / np.where(cover > _LEAST_COVER, cover, 1)
         # With one more segment, a whole hop of the middle outlasts the trimming, as do any gaps.
         count = min(count, depth + 1)
-        if not (
-            _cover(window, hop, count)[trim : length + (count - 1) * hop - trim] > _LEAST_COVER
-        ).all():
+        kept = _cover(window, hop, count)[trim : length + (count - 1) * hop - trim]
+        if not (kept > _LEAST_COVER).all():
             cause = "" if trim else " Possibly due to missing boundary"
             self.warn(f"NOLA condition failed, STFT may not be invertible.{cause}")
         return recipe._replace(

@@ -68,7 +68,7 @@ def test_real_batches_of_signals(gpu, place):
 
 
 def test_signals_past_32_bits(gpu):
-    need(5 * GIB, 65 * GIB)
+    need(5 * GIB, 45 * GIB)
     period = noise("i1", 441 * 512)
     x = to_device(np.tile(period, (1 << 32) // period.size + 1))
     last, taps = widened(period), noise("f8", 99)
