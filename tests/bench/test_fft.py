@@ -51,6 +51,7 @@ def test_signals_and_streams(device):
     assert "160/441" in str(results)
 
 
+@pytest.mark.filterwarnings("ignore:cupyx.jit.rawkernel is experimental")
 @pytest.mark.parametrize("peer", ["cupy", "torch"])
 def test_the_peers_give_the_same_answers(gpu, peer):
     real(peer)
