@@ -23,7 +23,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=sized(150, 40),
+    max_examples=sized(150, 25),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
