@@ -73,7 +73,7 @@ typedef struct {
     gs_cut cut;
 } gs_spectra_array;
 
-// The first two are the sources' windows.
+// The problem's small tables. Tables 0 and 1 are the windows of the two sources.
 typedef enum { GS_WEIGHTS = GS_SOURCE_COUNT, GS_GAINS, GS_TABLE_COUNT } gs_spectra_table;
 
 typedef struct {
@@ -137,7 +137,7 @@ static inline size_t gs_cut_length(const gs_spectra_problem *problem, gs_spectra
     return array->is_given ? array->view.shape[problem->row_ndim] : 0;
 }
 
-// The entries under so many frames.
+// Returns how many entries `frame_count` consecutive frames cover.
 static inline size_t gs_span_of_frames(const gs_cut *cut, size_t frame_count) {
     return (frame_count - 1) * cut->hop + cut->length;
 }

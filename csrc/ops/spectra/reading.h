@@ -3,5 +3,5 @@
 
 #include "csrc/ops/spectra/problem.h"
 
-// Returns false if they do not.
+// Returns false if the options and the arrays disagree.
 bool gs_read_spectra(gs_spectra_problem *problem, const gs_request *request);

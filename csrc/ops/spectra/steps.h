@@ -13,7 +13,7 @@ typedef struct {
 // Batches come in order, since an average carries over.
 gs_status gs_launch_spectra(const gs_spectra_steps *steps);
 
-// The rest are for the files of the steps.
+// Only the files that launch the steps use the functions below.
 
 // Returns where one of the problem's tables has been put, or NULL if it has none.
 static inline const void *gs_table_at(const gs_spectra_steps *steps, unsigned table) {
